@@ -1,0 +1,14 @@
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pytorch=2.13.0=cpu_generic*
+  - numpy=2.4.6
+  - scipy=1.17.1
+  - h5py=3.16.0
+  - matplotlib-base=3.11.2
+  - scikit-learn=1.9.1
+  - threadpoolctl=3.7.0
+  - pandas=3.0.6
+  - pyarrow=25.0.0
+  - jinja2=3.1.6

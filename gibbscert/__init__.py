@@ -1,0 +1,22 @@
+"""Risk certificates for neural networks. The public surface is what `__all__` lists."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gibbscert.errors import GibbscertError
+
+if TYPE_CHECKING:
+    from gibbscert.api import certify
+    from gibbscert.artifacts.inference_data import open_chains
+    from gibbscert.deploy import load
+
+__version__ = "0.1.0"
+__all__ = ["GibbscertError", "certify", "load", "open_chains"]
+_HOMES = {"certify": "api", "load": "deploy", "open_chains": "artifacts.inference_data"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that parsing the Snakefile does not load torch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gibbscert' has no attribute {name!r}")
+    return getattr(import_module(f"gibbscert.{_HOMES[name]}"), name)

@@ -1,0 +1,5 @@
+import sys
+
+from gibbscert.cli.main import main
+
+sys.exit(main())

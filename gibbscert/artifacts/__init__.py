@@ -1,0 +1,1 @@
+"""File formats: atomic, versioned, and free of pickles."""

@@ -1,0 +1,111 @@
+"""Whole files or none, and the version that each one carries."""
+
+import errno
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from gibbscert.errors import GibbscertError
+
+FORMAT = 1
+_MENDS = {
+    errno.ENOSPC: "the disk is full. Free some space and run again",
+    errno.EDQUOT: "the disk quota is used up. Free some space and run again",
+    errno.EFBIG: "the file is larger than this system allows. Raise the limit and run again",
+    errno.EROFS: "the folder is read-only. Work in a folder that you can write to",
+    errno.EACCES: "the folder is read-only for you. Change its permissions or work elsewhere",
+    errno.EPERM: "the folder is read-only for you. Change its permissions or work elsewhere",
+}
+
+
+def _write_error(path: Path, error: BaseException) -> GibbscertError | None:
+    """HDF5 reports a failed write in its message, and may fail again while closing."""
+    cause: BaseException | None = error
+    while cause is not None:
+        quoted = re.search(r"errno = (\d+)", str(cause))
+        code = int(quoted[1]) if quoted else getattr(cause, "errno", None)
+        if code in _MENDS:
+            return GibbscertError(
+                f"Cannot write {path}: {_MENDS[code]}. Finished files are intact."
+            )
+        cause = cause.__context__
+    return None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` once it is written and on the disk."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    except (OSError, RuntimeError) as error:
+        if explained := _write_error(path, error):
+            raise explained from None
+        raise
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete what killed writers of `path` left. Call it only as that file's sole writer."""
+    for leftover in path.parent.glob(f".{path.name}.*.part"):
+        with suppress(OSError):
+            leftover.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def damaged(path: Path, detail: object) -> GibbscertError:
+    return GibbscertError(
+        f"{path} is damaged or is not a gibbscert file ({detail}). "
+        "Delete it and run again: the workflow rebuilds it and what rests on it."
+    )
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise GibbscertError(f"{path} does not exist. Check the path, or run the workflow first.")
+
+
+def check_format(path: Path, found: Any) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise damaged(path, "it has no format version")
+    if found > FORMAT:
+        raise GibbscertError(
+            f"{path} has format {found}, and this gibbscert reads formats up to {FORMAT}. "
+            "Upgrade gibbscert to open it."
+        )
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    text = json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False, ensure_ascii=False)
+    write_text(path, text + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    require_file(path)
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise damaged(path, error) from None
+    check_format(path, content.get("format") if isinstance(content, dict) else None)
+    return dict(content)
+
+
+def digest_of(value: Any) -> str:
+    """SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,86 @@
+"""HDF5 artifacts: named arrays, with the attributes `format`, `kind` and `meta` (JSON).
+
+Files are opened without locks, which NFS may lack. None are needed: a file has one writer, and gets
+its name only when it is complete.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from gibbscert.artifacts.files import FORMAT, check_format, damaged, replacing, require_file
+
+
+@dataclass(frozen=True)
+class Artifact:
+    arrays: dict[str, np.ndarray]
+    meta: dict[str, Any]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+    def group(self, name: str) -> dict[str, np.ndarray]:
+        """The arrays under `name/`, by the rest of their names."""
+        start = f"{name}/"
+        return {k.removeprefix(start): v for k, v in self.arrays.items() if k.startswith(start)}
+
+
+def content_digest(arrays: Mapping[str, np.ndarray], meta: Any = None) -> str:
+    """SHA-256 of values alone, so it does not depend on how HDF5 laid them out."""
+    digest = hashlib.sha256(json.dumps(meta, sort_keys=True).encode())
+    for name in sorted(arrays):
+        array = np.ascontiguousarray(arrays[name])
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+@contextmanager
+def creating(path: Path, kind: str, meta: Mapping[str, Any]) -> Iterator[h5py.File]:
+    # Through a Python file, a failed write is an ordinary OSError and leaves HDF5 in order.
+    with replacing(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
+        file.attrs.update(format=FORMAT, kind=kind, meta=json.dumps(meta, allow_nan=False))
+        yield file
+
+
+def store(file: h5py.File, arrays: Mapping[str, Any]) -> None:
+    for name, values in arrays.items():
+        array = np.asarray(values)
+        file.create_dataset(name, data=array, fletcher32=bool(array.ndim and array.size))
+
+
+def write(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
+    with creating(path, kind, meta) as file:
+        store(file, arrays)
+
+
+def read(
+    path: Path, kind: str, only: Iterable[str] | None = None, skip: Iterable[str] = ()
+) -> Artifact:
+    """The file's arrays and metadata. `only` and `skip` name arrays or top-level groups."""
+    require_file(path)
+    arrays: dict[str, np.ndarray] = {}
+
+    def collect(name: str, item: Any) -> None:
+        names = {name, name.partition("/")[0]}
+        wanted = names.isdisjoint(skip) and (only is None or not names.isdisjoint(only))
+        if wanted and isinstance(item, h5py.Dataset):
+            arrays[name] = np.asarray(item[()])
+
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            found = file.attrs.get("format")
+            check_format(path, int(found) if isinstance(found, np.integer) else None)
+            if file.attrs["kind"] != kind:
+                raise damaged(path, f"it holds {file.attrs['kind']}, not {kind}")
+            file.visititems(collect)
+            return Artifact(arrays, json.loads(file.attrs["meta"]))
+    except (OSError, KeyError, RuntimeError, ValueError) as error:
+        raise damaged(path, error) from None

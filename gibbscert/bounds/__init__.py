@@ -1,0 +1,1 @@
+"""The arithmetic of certificates, in numpy and scipy alone."""

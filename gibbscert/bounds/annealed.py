@@ -1,0 +1,114 @@
+"""Certificates for networks on annealed paths. They assume nothing of convergence.
+
+With probability 1 - δ, kl(train risk‖true risk) ≤ (C + Λ + log(choices))/n for all the networks
+that may be chosen between. docs/annealed.md has the proof.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds.kl import confidence_term, kl_upper
+from gibbscert.errors import GibbscertError
+
+ONE_RUN = "Settings and seed were fixed beforehand, or every alternative is counted as a candidate."
+
+
+@dataclass(frozen=True)
+class Point:
+    """A path at one of its checkpoints."""
+
+    path: int
+    checkpoint: int
+    beta: float
+    work: float
+    complexity: float
+    train: Mapping[str, float]
+    test: Mapping[str, float]
+
+
+def _check(setting: Setting, points: Sequence[Point]) -> None:
+    for point in points:
+        if not point.complexity + confidence_term(setting.n, setting.delta) >= 0:
+            raise GibbscertError(
+                f"Path {point.path} has complexity {point.complexity:.6g} at β = {point.beta:g}. "
+                "C + Λ < 0 has probability below δ/(2√n), so the path or the code is wrong and no "
+                "certificate is given. Check that the model is deterministic, and report this."
+            )
+
+
+def _entries(
+    setting: Setting, group: Sequence[Point], choices: int, variant: str | None
+) -> list[Entry]:
+    """For the predictor that is uniform over `group`, one of `choices` such groups."""
+    labels = {"method": "annealed", "interval": "none", "status": "rigorous", "beta": group[0].beta}
+    return [
+        entry
+        for loss in LOSSES
+        for entry in both_bounds(
+            setting,
+            {**labels, "loss": loss, **({"variant": variant} if variant else {})},
+            risk=float(np.mean([point.train[loss] for point in group])),
+            divergence=float(np.mean([point.complexity for point in group])),
+            selection_cost=math.log(choices * setting.candidates),
+            delta_split={"bound": setting.delta},
+            assumptions=[ONE_RUN],
+            lam=None,
+        )
+    ]
+
+
+def _value(setting: Setting, group: Sequence[Point], choices: int) -> float:
+    cost = confidence_term(setting.n, setting.delta) + math.log(choices * setting.candidates)
+    complexity = float(np.mean([point.complexity for point in group]))
+    error = float(np.mean([point.train["zero_one"] for point in group]))
+    return kl_upper(error, (complexity + cost) / setting.n)
+
+
+def _describe(setting: Setting, group: Sequence[Point], choices: int) -> dict[str, Any]:
+    def mean(values: Sequence[Mapping[str, float]]) -> dict[str, float]:
+        return {key: float(np.mean([value[key] for value in values])) for key in values[0]}
+
+    return {
+        "train": mean([point.train for point in group]),
+        "test": mean([point.test for point in group]),
+        "beta": group[0].beta,
+        "complexity": float(np.mean([point.complexity for point in group])),
+        "selection_cost": math.log(choices * setting.candidates),
+        **({"path": group[0].path} if len(group) == 1 else {}),
+        "checkpoint": group[0].checkpoint,
+    }
+
+
+def annealed_certificates(
+    setting: Setting, paths: Sequence[Sequence[Point]]
+) -> tuple[list[Entry], dict[str, Any]]:
+    """The entries and the `methods.annealed` section. All paths have the same checkpoints."""
+    points = [point for path in paths for point in path]
+    _check(setting, points)
+    at_one = [point for point in points if point.beta == 1]
+    options: dict[str | None, Sequence[Sequence[Point]]] = {
+        None: [[point] for point in points],
+        "beta_1": [[point] for point in at_one],
+        "randomised": list(zip(*paths, strict=True)),
+    }
+    entries, section = [], {}
+    for variant, groups in options.items():
+        best = groups[int(np.argmin([_value(setting, group, len(groups)) for group in groups]))]
+        entries += _entries(setting, best, len(groups), variant)
+        description = _describe(setting, best, len(groups))
+        section.update({variant: description} if variant else description)
+    work = float(np.mean([point.work for point in at_one]))
+    return entries, {
+        **section,
+        "paths": len(paths),
+        "checkpoints": len(paths[0]),
+        "candidates": setting.candidates,
+        # E exp(-W) = Z, so Markov's inequality on the product over paths gives this.
+        "neg_log_z_upper": work - math.log(setting.delta) / len(paths),
+        "points": [{**asdict(p), "value": _value(setting, [p], len(points))} for p in points],
+    }

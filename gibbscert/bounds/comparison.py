@@ -1,0 +1,62 @@
+"""What needs two methods at once: the sanity bound, the tightness gap and a cross-check of F."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gibbscert.bounds.entries import Entry, Setting, both_bounds, find
+from gibbscert.bounds.gibbs import INTERVALS
+from gibbscert.bounds.intervals import Estimate
+
+Section = Mapping[str, Any]
+NO_WORSE = (
+    "The distribution Q that the chains sample has KL(Q‖Q*) ≤ KL(G‖Q*) + nλ·L̃(Q), where G is the "
+    "mean-field posterior. This cannot be checked: the figure is a sanity check."
+)
+
+
+def sanity_certificates(setting: Setting, gibbs: Section, mfvi: Section) -> list[Entry]:
+    """The 0-1 risk of whatever the chains sample, with KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P)."""
+    delta = setting.delta
+    split = {"bound": 0.4 * delta, "risk": 0.4 * delta, "mfvi_risk": 0.2 * delta}
+    baseline = Estimate(**mfvi["estimates"]["cross_entropy"]).upper(split["mfvi_risk"])
+    status = "failed_diagnostics" if 1 in gibbs["failed_betas"] else "estimate"
+    return both_bounds(
+        setting,
+        {"method": "gibbs", "loss": "zero_one", "interval": "sanity", "status": status},
+        risk=Estimate(**gibbs["nodes"][-1]["zero_one"]).upper(split["risk"]),
+        divergence=setting.n * setting.lam * baseline + mfvi["kl"],
+        selection_cost=math.log(setting.candidates),
+        delta_split=split,
+        assumptions=[NO_WORSE, INTERVALS["kl_inverse"]],
+        lam=setting.lam,
+    )
+
+
+def tightness_gap(
+    setting: Setting, entries: Sequence[Entry], gibbs: Section, mfvi: Section
+) -> dict[str, Any]:
+    """Mean-field's certificate minus Gibbs's, and KL(G‖Q*) = nλ·L̃(G) + KL(G‖P) - F."""
+    gaps = []
+    for entry in entries:
+        labels = {key: entry[key] for key in ("loss", "bound", "interval")}
+        baseline = find(entries, "mfvi", **labels)
+        if entry["method"] == "gibbs" and "variant" not in entry and baseline:
+            gap = baseline["value"] - entry["value"]
+            gaps.append({**labels, "value": gap, "status": entry["status"]})
+    objective = setting.n * setting.lam * mfvi["train"]["cross_entropy"] + mfvi["kl"]
+    return {
+        "tightness_gap": gaps,
+        "kl_mfvi_to_gibbs": {"value": objective - gibbs["neg_log_z"], "status": gaps[0]["status"]},
+    }
+
+
+def free_energy_check(gibbs: Section, annealed: Section) -> dict[str, Any]:
+    """The trapezium's F beside the annealed upper bound, which assumes no convergence."""
+    excess = gibbs["neg_log_z"] - annealed["neg_log_z_upper"]
+    return {
+        "trapezium": gibbs["neg_log_z"],
+        "trapezium_mcse": gibbs["neg_log_z_mcse"],
+        "upper_bound": annealed["neg_log_z_upper"],
+        "contradiction": excess > 2 * gibbs["neg_log_z_mcse"],
+    }

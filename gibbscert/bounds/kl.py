@@ -1,0 +1,56 @@
+"""The two PAC-Bayes bounds. Every inverse rounds away from its argument, to the safe side."""
+
+import math
+
+from gibbscert.errors import GibbscertError
+
+FEWEST_ROWS = 8  # Maurer's lemma, E exp(n·kl) ≤ 2√n, holds from here
+_SLACK = 1e-15  # covers the rounding error of `kl`, which decides where the budget is near 0
+
+
+def kl(q: float, p: float) -> float:
+    """The divergence of a Bernoulli(q) from a Bernoulli(p)."""
+    if (q > 0 and p <= 0) or (q < 1 and p >= 1):
+        return math.inf
+    ones = q * (math.log(q) - math.log(p)) if q > 0 else 0.0
+    return ones + ((1 - q) * (math.log1p(-q) - math.log1p(-p)) if q < 1 else 0.0)
+
+
+def _invert(q: float, budget: float, far: float) -> float:
+    if not (0 <= q <= 1 and budget >= 0):
+        raise ValueError(f"kl cannot be inverted at risk {q} with budget {budget}")
+    near, budget = q, budget * (1 + _SLACK) + _SLACK
+    while (middle := (near + far) / 2) not in (near, far):
+        near, far = (middle, far) if kl(q, middle) <= budget else (near, middle)
+    return far
+
+
+def kl_upper(q: float, budget: float) -> float:
+    """sup {p : kl(q‖p) ≤ budget}, rounded up."""
+    return _invert(q, budget, 1.0)
+
+
+def kl_lower(q: float, budget: float) -> float:
+    """inf {p : kl(q‖p) ≤ budget}, rounded down."""
+    return _invert(q, budget, 0.0)
+
+
+def confidence_term(n: int, delta: float) -> float:
+    """Λ = log(2√n/δ)."""
+    if n < FEWEST_ROWS:
+        raise GibbscertError(f"The bound needs at least {FEWEST_ROWS} rows, and there are {n}.")
+    if not 0 < delta < 1:
+        raise GibbscertError(f"delta must lie strictly between 0 and 1, not {delta}.")
+    return math.log(2 * math.sqrt(n)) - math.log(delta)
+
+
+def best_lambda(risk: float, budget: float) -> float:
+    """The λ that minimises `lambda_bound`. The bound holds for all λ at once, so this is free."""
+    return 2 / (math.sqrt(2 * risk / budget + 1) + 1)
+
+
+def lambda_bound(risk: float, budget: float, lam: float) -> float:
+    """(risk + budget/λ) / (1 - λ/2), for 0 < λ < 2 (Thiemann et al. 2017); budget = (KL + Λ)/n."""
+    if not 0 < lam < 2:
+        raise ValueError(f"the λ bound needs 0 < λ < 2, not {lam}")
+    return min(1.0, (risk + budget / lam) / (1 - lam / 2))

@@ -1,0 +1,61 @@
+"""Validation errors as one sentence that names the key and the mend."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from gibbscert.config.schema import Experiment, Study
+from gibbscert.errors import GibbscertError, suggestion
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
+    """Each key of a section, with the section that it opens, if any."""
+    result = {}
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        sections = (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
+        result[field.alias or name] = next(sections, None)
+    return result
+
+
+def unknown_key(model: type[BaseModel], key: str, where: str) -> GibbscertError:
+    hint = suggestion(key, fields(model))
+    if model is Study and key in fields(Experiment):
+        hint = f"It belongs under defaults or under an experiment: defaults: {{{key}: ...}}."
+    return GibbscertError(f"Config: unknown key {where}{key}. {hint}")
+
+
+def check_keys(model: type[BaseModel], values: Mapping[Any, Any], where: str) -> None:
+    known = fields(model)
+    for key, value in values.items():
+        if key not in known:
+            raise unknown_key(model, str(key), where)
+        if (section := known[key]) and isinstance(value, Mapping):
+            check_keys(section, value, f"{where}{key}.")
+
+
+def validated(model: type[M], values: Mapping[str, Any], where: str = "") -> M:
+    check_keys(model, values, where)
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        # A union fails once per member; the one that got furthest says most.
+        error = max(
+            failure.errors(), key=lambda e: (not e["type"].endswith("_type"), len(e["loc"]))
+        )
+    section: type[BaseModel] | None = model
+    path = []
+    for part in error["loc"]:
+        if section is None or part not in fields(section):
+            break
+        path.append(str(part))
+        section = fields(section)[str(part)]
+    key = (where + ".".join(path)).rstrip(".")
+    if error["type"] == "missing":
+        raise GibbscertError(f"Config: {key} is missing. Add it; docs/config.md has examples.")
+    problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    found = "" if isinstance(error["input"], Mapping) else f" has the value {error['input']!r}"
+    raise GibbscertError(f"Config: {key}{found}: {problem}.")

@@ -1,0 +1,70 @@
+"""The built-in experiments and sweeps. A config's `defaults` and `experiments` go on top."""
+
+from typing import Any
+
+_BINARY_BETAS = [0.001, 0.004, 0.015, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0]
+_DEEP_BETAS = [0.002, 0.01, 0.035, 0.1, 0.25, 0.5, 1.0]
+
+
+def _thesis(data: dict[str, Any], anneal_steps: int) -> dict[str, Any]:
+    binary = data.get("binary", False)
+    return {
+        "data": {"source": "mnist", **data},
+        "model": {"hidden": [20] if binary else [128, 128]},
+        "prior": {"variance": 0.03},
+        "methods": ["gibbs", "mfvi", "annealed"],
+        "betas": _BINARY_BETAS if binary else _DEEP_BETAS,
+        "hmc": (
+            {
+                "warmup": 60,
+                "draws": {"default": 100, 0.1: 150, 0.2: 150, 0.35: 200, 0.6: 200, 1: 300},
+            }
+            if binary
+            else {"warmup": 50, "draws": 40, "steps": 5, "prior_draws": 100}
+        ),
+        "anneal": {"steps": anneal_steps, "beta_max": 4.0, "pilot_steps": 80},
+    }
+
+
+EXPERIMENTS: dict[str, dict[str, Any]] = {
+    "digits": {
+        "data": {"source": "digits"},
+        "model": {"hidden": [20]},
+        "prior": {"variance": 0.1},
+        "methods": ["gibbs", "mfvi", "annealed"],
+        "betas": [0.005, 0.02, 0.07, 0.2, 0.5, 1.0],
+        "hmc": {"draws": 200, "warmup": 60},
+        "anneal": {"steps": 800, "paths": 2, "beta_max": 6.0},
+    },
+    "binary_half": _thesis({"binary": True, "train_size": 30000}, 1000),
+    "binary": _thesis({"binary": True}, 800),
+    "mnist14_half": _thesis({"stride": 2, "train_size": 30000}, 800),
+    "mnist14": _thesis({"stride": 2}, 700),
+    "mnist_half": _thesis({"train_size": 30000}, 900),
+    "mnist": _thesis({}, 700),
+}
+
+_ONE_CHAIN_AT_1 = {"hmc": {"chains": 1, "warmup": 40, "draws": 40}}
+SWEEPS: dict[str, dict[str, Any]] = {
+    "prior_variance": {
+        "experiment": "binary_half",
+        "key": "prior.variance",
+        "values": [round(0.03 + k * 0.97 / 9, 3) for k in range(10)],
+        "measure": "chains",
+        "overrides": _ONE_CHAIN_AT_1,
+    },
+    "step_size": {
+        "experiment": "binary_half",
+        "key": "hmc.step_size",
+        "values": [round(0.003 + k * 0.007 / 9, 5) for k in range(10)],
+        "measure": "chains",
+        "overrides": {
+            "hmc": {
+                **_ONE_CHAIN_AT_1["hmc"],
+                "sampler": "leapfrog",
+                "jitter": 0.0,
+                "persistence": 0.0,
+            }
+        },
+    },
+}

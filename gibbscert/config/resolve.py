@@ -1,0 +1,115 @@
+"""From a config as it was written to the full settings of every experiment."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gibbscert.config import presets
+from gibbscert.config.messages import check_keys, validated
+from gibbscert.config.schema import Experiment, Study, Sweep
+from gibbscert.errors import GibbscertError, suggestion
+
+RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
+
+
+def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, section by section. Draws by β are one value, and are replaced whole."""
+    result = dict(base)
+    for layer in layers:
+        for key, value in layer.items():
+            below = result.get(key)
+            sections = isinstance(value, Mapping) and isinstance(below, Mapping) and key != "draws"
+            result[key] = merged(below or {}, value) if sections else value
+    return result
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """`a.b` and 1 give {"a": {"b": 1}}."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
+
+
+def _with_nulls(value: Any) -> Any:
+    """Snakemake hands over nested values of --config as strings, null among them."""
+    if isinstance(value, Mapping):
+        return {key: _with_nulls(inner) for key, inner in value.items()}
+    return None if value in ("null", "~") else value
+
+
+@dataclass(frozen=True)
+class Run:
+    """One experiment with the top-level keys that its results depend on."""
+
+    experiment: Experiment
+    seed: int
+    delta: float
+
+
+@dataclass(frozen=True)
+class Config:
+    study: Study
+    runs: dict[str, Run]  # by folder under results/; a sweep's point is sweeps/<name>/<value>
+    sweeps: dict[str, Sweep]
+
+    def run(self, name: str) -> Run:
+        if name not in self.runs:
+            named = [known for known in self.runs if "/" not in known]
+            raise GibbscertError(f"There is no experiment {name!r}. {suggestion(name, named)}")
+        return self.runs[name]
+
+    def points(self, sweep: str) -> list[str]:
+        if sweep not in self.sweeps:
+            raise GibbscertError(f"There is no sweep {sweep!r}. {suggestion(sweep, self.sweeps)}")
+        return [_point(sweep, value) for value in self.sweeps[sweep].values]
+
+
+def _point(sweep: str, value: Any) -> str:
+    """A folder named by the value, so that adding a value moves no other."""
+    return f"sweeps/{sweep}/at_" + re.sub(r"[^\w.+-]+", "_", str(value)).strip("_")
+
+
+def _sweep_runs(
+    study: Study, name: str, sweep: Sweep, written: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Run]:
+    where, runs = f"sweeps.{name}.", {}
+    if sweep.experiment not in written:
+        hint = suggestion(sweep.experiment, written)
+        raise GibbscertError(
+            f"Config: {where}experiment: no experiment {sweep.experiment!r}. {hint}"
+        )
+    for value in sweep.values:
+        values, top = merged(written[sweep.experiment], sweep.overrides), study
+        if sweep.key in ("seed", "delta"):
+            top = validated(Study, {"seed": top.seed, "delta": top.delta, sweep.key: value}, where)
+        else:
+            values = merged(values, nested(sweep.key, value))
+        runs[_point(name, value)] = Run(validated(Experiment, values, where), top.seed, top.delta)
+    if len(runs) < len(sweep.values):
+        raise GibbscertError(f"Config: {where}values has a value twice. Remove one.")
+    return runs
+
+
+def resolve(config: Mapping[str, Any]) -> Config:
+    """Check everything, or raise one `GibbscertError` about the first fault."""
+    study = validated(Study, {k: v for k, v in _with_nulls(config).items() if v is not None})
+    check_keys(Experiment, study.defaults, "defaults.")
+    written, runs, sweeps = {}, {}, {}
+    for name in {**study.experiments, **presets.EXPERIMENTS}:
+        if name in RESERVED:
+            raise GibbscertError(f"Config: experiments.{name}: that name is taken. Choose another.")
+        own = study.experiments.get(name, {})
+        check_keys(Experiment, own, f"experiments.{name}.")
+        written[name] = merged(presets.EXPERIMENTS.get(name, {}), study.defaults, own)
+        where = f"experiments.{name}." if name in study.experiments else "defaults."
+        runs[name] = Run(validated(Experiment, written[name], where), study.seed, study.delta)
+    for name in {**presets.SWEEPS, **study.sweeps}:
+        values = merged(presets.SWEEPS.get(name, {}), study.sweeps.get(name, {}))
+        sweeps[name] = validated(Sweep, values, f"sweeps.{name}.")
+        runs.update(_sweep_runs(study, name, sweeps[name], written))
+    for name in study.run:
+        if name not in written:
+            raise GibbscertError(
+                f"Config: run: no experiment {name!r}. {suggestion(name, written)}"
+            )
+    return Config(study, runs, sweeps)

@@ -1,0 +1,222 @@
+"""Every config key, with its type, range and default."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+_Number = BeforeValidator(_no_flag)
+Count = Annotated[int, Field(ge=1), _Number]
+Positive = Annotated[float, Field(gt=0), _Number]
+Probability = Annotated[float, Field(gt=0, lt=1), _Number]
+Share = Annotated[float, Field(ge=0, lt=1), _Number]
+Beta = Annotated[float, Field(ge=0, le=1), _Number]
+Draws = Annotated[int, Field(ge=4)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Method = Literal["gibbs", "mfvi", "annealed"]
+Variance = Positive | Annotated[list[Positive], Field(min_length=1)]
+THESIS = ["binary_half", "binary", "mnist14_half", "mnist14", "mnist_half", "mnist"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Data(Section):
+    source: Literal["mnist", "fashion-mnist", "digits"] | None = None
+    train_size: Annotated[int, Field(ge=8)] | None = None
+    binary: bool = False
+    stride: Count = 1
+    pixels: Literal["customary", "unit"] = "customary"
+    train: str | None = None
+    test: str | None = None
+    label: str | None = None
+    drop: Annotated[list[str], BeforeValidator(_as_list)] = []
+    categorical: Annotated[list[str], BeforeValidator(_as_list)] = []
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    scale: Literal["auto", "none"] = "auto"
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if (self.source is None) == (self.train is None):
+            raise ValueError("give either source (a built-in data set) or train (your own file)")
+        foreign = {"binary", "stride", "pixels"}
+        if self.source:
+            foreign = {"test", "label", "drop", "categorical", "decimal", "encoding", "scale"}
+        for key in sorted(foreign):
+            if getattr(self, key) != Data.model_fields[key].default:
+                raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
+        return self
+
+
+class Features(Section):
+    kind: Literal["orientations"] = "orientations"
+    deskew: bool = False
+    bins: Annotated[int, Field(ge=2)] = 12
+    grid: Count = 7
+    pooling: Positive = 1.6
+    power: Positive = 0.5
+
+
+class Conv(Section):
+    filters: Count = 16
+    kernel: Count = 7
+    stride: Count = 3
+    pool: Count = 2
+
+
+class Model(Section):
+    hidden: Annotated[list[Count], BeforeValidator(_as_list)] | None = None
+    activation: Literal["relu", "tanh", "sigmoid", "gelu", "silu"] = "relu"
+    conv: Conv | None = None
+    factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+
+    @model_validator(mode="after")
+    def _one_architecture(self) -> Self:
+        if self.factory and (self.hidden or self.conv):
+            raise ValueError("factory builds the whole network: remove hidden and conv")
+        return self
+
+
+class Prior(Section):
+    variance: Variance | None = None
+    mean: Literal["fresh", "zero", "pretrained"] = "fresh"
+
+
+class Search(Section):
+    hidden: Annotated[list[list[Count]], Field(min_length=1)] = [[], [16], [64]]
+    variance: Annotated[list[Variance], Field(min_length=1)] = [0.03, 0.3, 3.0]
+    steps: Annotated[int, Field(ge=8)] = 150
+
+
+class Loss(Section):
+    p_min: Probability = 1e-4
+    floor: Literal["hard", "soft"] = "hard"
+
+
+class Hmc(Section):
+    chains: Count = 4
+    draws: Draws | dict[Literal["default"] | Beta, Draws] = 200
+    prior_draws: Draws = 250
+    warmup: Annotated[int, Field(ge=0)] = 100
+    warmup_annealing: Share = 0.6
+    sampler: Literal["split", "leapfrog"] = "split"
+    steps: Count = 10
+    trajectory: Positive | None = None
+    step_size: Positive | Annotated[list[Positive], Field(min_length=1)] | None = None
+    search_draws: Count = 100
+    target_acceptance: Probability = 0.85
+    persistence: Share = 0.5
+    jitter: Share = 0.2
+    keep_every: Count | None = None
+
+    @field_validator("draws")
+    @classmethod
+    def _has_default(cls, draws: Any) -> Any:
+        if isinstance(draws, dict) and "default" not in draws:
+            raise ValueError("needs a default for the other βs, as in {default: 200, 1.0: 800}")
+        return draws
+
+    def draws_at(self, beta: float) -> int:
+        if beta == 0:
+            return self.prior_draws
+        if isinstance(self.draws, dict):
+            return self.draws.get(beta, self.draws["default"])
+        return self.draws
+
+
+class Diagnostics(Section):
+    max_rhat: Annotated[float, Field(gt=1)] = 1.1
+    min_ess: Positive = 30
+    min_acceptance: Share = 0.1
+    max_divergent: Share = 0.02
+
+
+class Mfvi(Section):
+    optimizer: Literal["adam", "sgd"] = "adam"
+    learning_rate: Positive | None = None
+    momentum: Share = 0.95
+    lambda_rate: Annotated[float, Field(ge=0)] = 5e-5
+    epochs: Count = 150
+    batch_size: Count = 250
+    draws: Annotated[int, Field(ge=2)] = 1000
+
+    @model_validator(mode="after")
+    def _default_rate(self) -> Self:
+        self.learning_rate = self.learning_rate or {"adam": 0.02, "sgd": 0.005}[self.optimizer]
+        return self
+
+
+class Anneal(Section):
+    steps: Annotated[int, Field(ge=2)] = 2000
+    paths: Count = 1
+    beta_max: Annotated[float, Field(ge=1)] = 16.0
+    checkpoints: Annotated[int, Field(ge=2)] = 24
+    pilot_steps: Annotated[int, Field(ge=4)] = 150
+    leapfrog_steps: Count = 5
+    persistence: Share = 0.6
+    target_acceptance: Probability = 0.85
+
+
+class Experiment(Section):
+    data: Data
+    features: Features | None = None
+    model: Model = Model()
+    prior: Prior = Prior()
+    search: Search = Search()
+    candidates: Count = 1
+    loss: Loss = Loss()
+    lam: Annotated[float, Field(gt=0, lt=2, alias="lambda")] = 1.0
+    methods: Annotated[list[Method], Field(min_length=1), BeforeValidator(_as_list)] = ["annealed"]
+    betas: Literal["auto"] | list[Beta] = [0.001, 0.004, 0.015, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0]
+    auto_nodes: Annotated[int, Field(ge=2)] = 10
+    thesis_arithmetic: bool = False
+    hmc: Hmc = Hmc()
+    diagnostics: Diagnostics = Diagnostics()
+    mfvi: Mfvi = Mfvi()
+    anneal: Anneal = Anneal()
+
+    @field_validator("betas")
+    @classmethod
+    def _with_both_ends(cls, betas: Any) -> Any:
+        return betas if betas == "auto" else sorted({0.0, *betas, 1.0})
+
+    @model_validator(mode="after")
+    def _pretrained_has_a_source(self) -> Self:
+        if self.prior.mean == "pretrained" and not self.model.factory:
+            raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
+        return self
+
+
+class Sweep(Section):
+    experiment: Name
+    key: str
+    values: Annotated[list[Any], Field(min_length=1)]
+    measure: Literal["chains", "certificate"] = "certificate"
+    overrides: dict[str, Any] = {}
+
+
+class Study(Section):
+    """The top level. `defaults` and `experiments` are checked once they are merged."""
+
+    seed: Annotated[int, Field(ge=0), _Number] = 0
+    run: Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_list)] = THESIS
+    delta: Probability = 0.05
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    data_dir: str = "resources"
+    mirrors: dict[Literal["mnist", "fashion-mnist"], list[str]] = {}
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 60.0
+    defaults: dict[str, Any] = {}
+    experiments: dict[Name, dict[str, Any]] = {}
+    sweeps: dict[Name, dict[str, Any]] = {}

@@ -1,0 +1,23 @@
+"""Rows as they were given, and the description of what is done to them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Dataset:
+    """`x` is raw and `y` indexes `classes`. Only the training rows enter a certificate."""
+
+    x: np.ndarray
+    y: np.ndarray
+    classes: list[str]
+    test: tuple[np.ndarray, np.ndarray] | None = None
+    preprocessing: list[dict[str, Any]] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    columns: list[dict[str, Any]] | None = None  # of a table: how cells become numbers
+    label: str | None = None
+    held_out: int = 0  # rows that fitted the preprocessing and are not in `x`

@@ -1,0 +1,1 @@
+"""Checks of Markov chains, on plain arrays."""

@@ -1,0 +1,18 @@
+"""The one exception that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GibbscertError(Exception):
+    """A problem with a known cause. The message names the cause and the mend."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that points a misspelt `word` to the nearest known one, or lists them."""
+    names = list(known)
+    folded = {name.casefold(): name for name in names}
+    if near := get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean {folded[near[0]]!r}?"
+    more = ", ..." if len(names) > 20 else ""
+    return f"Choose from: {', '.join(map(repr, names[:20]))}{more}."

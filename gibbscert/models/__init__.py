@@ -1,0 +1,1 @@
+"""Networks, their prior, the bounded loss and its gradient."""

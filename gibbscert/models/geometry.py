@@ -1,0 +1,191 @@
+"""Whitened coordinates in which a Kronecker metric is diagonal, and the curvature along them.
+
+Each linear or convolutional layer is a matrix [units, inputs + 1] whose last column is the bias.
+Its rows are written in the eigenbasis Q of A, the second moment of the layer's inputs:
+w = μ₀ + σ·zQᵀ. Q is orthogonal and σ is constant on a layer, so the prior of z is N(0, I) whatever
+data Q came from. Nothing here can make a certificate wrong, only loose.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gibbscert.models.layout import Layout
+from gibbscert.models.prior import Prior
+from gibbscert.models.products import product
+from gibbscert.models.risk import Risk
+
+WIDEST_BASIS = 4096  # a layer with more inputs keeps the coordinate axes
+CURVATURE_ROWS = 2000
+MOMENT_ROWS = 20000
+CHUNK = 250
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Places in the flat weights, [units, columns]; `layer` is None for any other parameter."""
+
+    places: Tensor
+    layer: nn.Linear | nn.Conv2d | None
+
+
+def _blocks(layout: Layout) -> list[_Block]:
+    places, blocks = layout.split(torch.arange(layout.size)), []
+    for name, layer in layout.module.named_modules():
+        plain = isinstance(layer, nn.Conv2d) and layer.groups == 1
+        if not isinstance(layer, nn.Linear | nn.Conv2d) or not (plain or layer.weight.ndim == 2):
+            continue
+        keys = [f"{name}.{role}".lstrip(".") for role in ("weight", "bias")]
+        keys = keys[: 1 + (layer.bias is not None)]
+        if all(key in places for key in keys) and layer.weight[0].numel() < WIDEST_BASIS:
+            columns = [places.pop(key).reshape(len(layer.weight), -1) for key in keys]
+            blocks.append(_Block(torch.cat(columns, 1), layer))
+    return blocks + [_Block(rest.reshape(-1, 1), None) for rest in places.values()]
+
+
+def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
+    """What the layer's matrix multiplies: [rows, positions, columns]."""
+    if isinstance(layer, nn.Conv2d):
+        x = functional.pad(x, layer._reversed_padding_repeated_twice)
+        x = functional.unfold(x, layer.kernel_size, layer.dilation, 0, layer.stride).mT
+    else:
+        x = x.reshape(len(x) if x.ndim > 1 else 1, -1, layer.in_features)
+    return x if layer.bias is None else functional.pad(x, (0, 1), value=1.0)
+
+
+def _exchangeable(moment: Tensor, units: int) -> Tensor:
+    """`moment` averaged over all orders of its first `units` columns.
+
+    Each chain and path gives the hidden units other roles; this average suits all of them.
+    """
+    result, inner = moment.clone(), moment[:units, :units]
+    result[:units, :units] = (inner.sum() - inner.trace()) / max(1, units * (units - 1))
+    result.diagonal()[:units] = inner.trace() / units
+    result[:units, units:] = result[units:, :units] = moment[:units, units:].sum() / units
+    return result
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """One layer on one chunk of rows."""
+
+    block: int
+    design: Tensor
+    deltas: Tensor  # ∂loss/∂output, [rows, positions, units]
+    hidden: bool  # whether the input depends on weights
+
+
+class Geometry:
+    """The map between z and w for one network, prior and data set."""
+
+    def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
+        self.risk, self.prior, self.blocks = risk, prior, _blocks(risk.layout)
+        device = prior.mean.device
+        self.order = torch.cat([block.places.flatten() for block in self.blocks]).to(device)
+        self.inverse = self.order.argsort()
+        self.sizes = [block.places.numel() for block in self.blocks]
+        self.bases = [q.to(device) for q in bases] if bases is not None else self._fit_bases()
+        self._spectra: dict[int, Tensor] = {}
+
+    def _turn(self, vectors: Tensor, back: bool) -> Tensor:
+        parts = [
+            product(part.reshape(-1, len(q)), q.T if back else q).view(len(vectors), -1)
+            for part, q in zip(vectors.split(self.sizes, 1), self.bases, strict=True)
+        ]
+        return torch.cat(parts, 1)
+
+    def weights(self, z: Tensor) -> Tensor:
+        turned = self._turn(z.to(self.prior.mean.dtype), back=True)
+        return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
+
+    def pull_back(self, gradient: Tensor) -> Tensor:
+        """∂U/∂z from ∂U/∂w."""
+        return self._turn((gradient * self.prior.scale)[:, self.order], back=False)
+
+    def _visits(self, weights: Tensor, rows: int) -> Iterator[tuple[list[_Visit], Tensor]]:
+        """For each chunk of about `rows` evenly spaced rows: its layers, and its gradient."""
+        risk, stride = self.risk, max(1, len(self.risk) // rows)
+        for x, y in zip(risk.x[::stride].split(CHUNK), risk.y[::stride].split(CHUNK), strict=True):
+            calls: list[tuple[int, Tensor, Tensor]] = []
+            with ExitStack() as hooks, torch.enable_grad():
+                for index, block in enumerate(self.blocks):
+
+                    def note(_, inputs, output, index=index, calls=calls):  # type: ignore[no-untyped-def]
+                        calls.append((index, inputs[0], output))
+                        return output.clone()  # an in-place activation must not overwrite it
+
+                    if block.layer is not None:
+                        hooks.enter_context(block.layer.register_forward_hook(note))
+                leaf = weights.detach().requires_grad_()
+                logits = risk.layout.logits(leaf, x).T
+                seed = risk.loss.with_gradient(logits.detach(), risk.one_hot(y))[1]
+                wanted = [leaf, *(output for *_, output in calls)]
+                gradient, *deltas = torch.autograd.grad(
+                    logits, wanted, seed, materialize_grads=True
+                )
+            visits = []
+            for (index, inputs, _), delta in zip(calls, deltas, strict=True):
+                layer = self.blocks[index].layer
+                assert layer is not None
+                design = _design(layer, inputs.detach())
+                delta = delta.flatten(2).mT if isinstance(layer, nn.Conv2d) else delta
+                delta = delta.reshape(*design.shape[:2], -1)
+                visits.append(_Visit(index, design, delta, inputs.requires_grad))
+            yield visits, gradient
+
+    def _moment(self, visit: _Visit) -> Tensor:
+        """Σ over rows of the second moment of the layer's input."""
+        flat, layer = visit.design.flatten(0, 1), self.blocks[visit.block].layer
+        assert layer is not None
+        moment = product(flat.T, flat) / visit.design.shape[1]
+        return _exchangeable(moment, layer.weight[0].numel()) if visit.hidden else moment
+
+    def _fit_bases(self) -> list[Tensor]:
+        columns = [block.places.shape[1] for block in self.blocks]
+        moments = [self.prior.mean.new_zeros(size, size) for size in columns]
+        for visits, _ in self._visits(self.prior.mean, MOMENT_ROWS):
+            for visit in visits:
+                moments[visit.block] += self._moment(visit)
+        bases = [torch.linalg.eigh(m.double().nan_to_num(0, 0, 0).cpu())[1] for m in moments]
+        return [q.to(self.prior.mean).contiguous() for q in bases]
+
+    def _spectrum(self, visit: _Visit) -> Tensor:
+        """The diagonal of QᵀAQ."""
+        q = self.bases[visit.block]
+        if visit.hidden:
+            return (product(self._moment(visit), q) * q).sum(0) / len(visit.design)
+        if visit.block not in self._spectra:  # a first layer's inputs never change
+            chunks = self._visits(self.prior.mean, CURVATURE_ROWS * 2)
+            own = (v for visits, _ in chunks for v in visits if v.block == visit.block)
+            moments, rows = zip(*((self._moment(v), len(v.design)) for v in own), strict=True)
+            self._spectra[visit.block] = (product(sum(moments[1:], moments[0]), q) * q).sum(0)
+            self._spectra[visit.block] /= sum(rows)
+        return self._spectra[visit.block]
+
+    def curvature(self, weights: Tensor) -> Tensor:
+        """The Fisher information of n·L̃ along each axis of z, at one vector of weights.
+
+        For a linear layer it is c·σ²·diag(QᵀAQ), with c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
+        Where weights are shared over positions, a row's gradient is summed before it is squared.
+        """
+        sums = [weights.new_zeros(block.places.shape[1]) for block in self.blocks]
+        for visits, gradient in self._visits(weights, CURVATURE_ROWS):
+            for visit in visits:
+                if visit.design.shape[1] == 1:
+                    scale = visit.deltas.square().sum() / visit.deltas.shape[-1]
+                    sums[visit.block] += scale * self._spectrum(visit)
+                else:
+                    by_row = (visit.deltas.mT @ visit.design) @ self.bases[visit.block]
+                    sums[visit.block] += by_row.square().sum(0).mean(0)
+            for total, block in zip(sums, self.blocks, strict=True):
+                if block.layer is None:
+                    total += gradient[block.places.to(gradient.device)].square().mean()
+        n = len(self.risk)
+        share = len(range(0, n, max(1, n // CURVATURE_ROWS))) / n
+        parts = [s.repeat(len(b.places)) for s, b in zip(sums, self.blocks, strict=True)]
+        fisher = torch.cat(parts).clamp_min(0).nan_to_num(0, 0) * (self.risk.loss.ceiling / share)
+        return fisher * self.prior.scale[self.order].square()

@@ -1,0 +1,1 @@
+"""What the Snakefile needs to lay out jobs. Nothing here imports torch or Snakemake."""

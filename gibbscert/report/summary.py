@@ -1,0 +1,44 @@
+"""What a finished run prints."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from gibbscert.artifacts.files import read_json
+from gibbscert.report import wording
+
+
+def summary(certificate: wording.Certificate) -> str:
+    lines = [
+        f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
+        wording.guarantee(certificate),
+        wording.baseline(certificate),
+        "",
+        f"  {'0-1 loss, kl bound':<24}{'certificate':>12}{'train':>8}{'test':>8}  status",
+    ]
+    for row in wording.comparison_rows(certificate):
+        test = "none" if row["test"] is None else f"{row['test']:.4f}"
+        figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
+        lines.append(f"  {row['label']:<24}{figures}  {row['status']}")
+    lines += ["", "Each line holds at δ on its own; the least of them does not."]
+    compared = certificate.get("comparison", {})
+    for gap in compared.get("tightness_gap", []):
+        if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
+            lines.append(f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']}).")
+    if check := compared.get("neg_log_z"):
+        lines.append(
+            f"-log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
+            f"at most {wording.rounded_up(check['upper_bound'], 1)} by annealing."
+        )
+    if certificate["candidates"] > 1:
+        lines.append(f"The choice among {certificate['candidates']} candidate designs is paid for.")
+    lines += [f"Note: {note}" for note in certificate["data"]["notes"]]
+    lines += [f"Warning: {warning}" for warning in certificate["warnings"]]
+    return "\n".join(map(wording.printable, lines))
+
+
+def summaries(outputs: Iterable[Path]) -> str:
+    """Of the certificates among `outputs`; a combined one stands for its parts."""
+    files = {path for path in outputs if path.name == "certificate.json" and path.is_file()}
+    chosen = (path for path in files if path.parent.parent / path.name not in files)
+    own = sorted(path for path in chosen if not path.is_relative_to("results/sweeps"))
+    return "".join(f"\n{summary(read_json(path))}\nDetails: {path}\n" for path in own)

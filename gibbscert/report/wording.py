@@ -1,0 +1,79 @@
+"""Certificates in words. A bound is always rounded up, and a confidence down."""
+
+from collections.abc import Mapping
+from decimal import ROUND_CEILING, Decimal
+from typing import Any
+
+from gibbscert.bounds.entries import Entry, find
+
+Certificate = Mapping[str, Any]
+METHODS = {"annealed": "Annealed", "gibbs": "Gibbs", "mfvi": "Mean-field"}
+SUBJECTS = {
+    "annealed": "the certified network",
+    "mfvi": "a network drawn from the mean-field posterior",
+    "gibbs": "a network drawn from the Gibbs posterior",
+}
+
+
+def rounded_up(value: float, places: int = 4) -> Decimal:
+    return Decimal(repr(value)).quantize(Decimal(1).scaleb(-places), ROUND_CEILING)
+
+
+def headline(certificate: Certificate) -> Entry:
+    """The entry to lead with. It is picked by method, never by value: that would be selection."""
+    order = (("annealed", "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
+    found = (find(certificate["certificates"], method, interval=kind) for method, kind in order)
+    return next(entry for entry in found if entry)
+
+
+def guarantee(certificate: Certificate) -> str:
+    entry = headline(certificate)
+    confidence = (100 * (1 - Decimal(repr(certificate["delta"])))).normalize()
+    average = "" if entry["method"] == "annealed" else " on average"
+    claim = (
+        f"With probability at least {confidence:f}%, the true error of {SUBJECTS[entry['method']]} "
+        f"is at most {rounded_up(entry['value']).scaleb(2)}%{average}"
+    )
+    return (
+        claim
+        + {
+            "rigorous": ".",
+            "estimate": ", if the chains converged: this is an estimate.",
+            "failed_diagnostics": ", if the chains converged. They failed their diagnostics.",
+        }[entry["status"]]
+    )
+
+
+def baseline(certificate: Certificate) -> str:
+    error = certificate["data"]["majority_error"]
+    sentence = f"Always guessing the majority class errs on {error:.2%} of the training rows"
+    if headline(certificate)["value"] >= error:
+        return f"{sentence}, so this certificate is no better than that."
+    return f"{sentence}."
+
+
+def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
+    """The 0-1 kl entries that a reader compares, each with its own train and test error."""
+    rows = []
+    for method, interval, variant, label in (
+        ("annealed", "none", None, "Annealed, best network"),
+        ("annealed", "none", "beta_1", "Annealed, β = 1"),
+        ("annealed", "none", "randomised", "Annealed, randomised"),
+        ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
+        ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
+        ("gibbs", "sanity", None, "Gibbs, sanity check"),
+        ("mfvi", "kl_inverse", None, "Mean-field, kl inverse"),
+        ("mfvi", "asymptotic", None, "Mean-field, asymptotic"),
+    ):
+        entry = find(certificate["certificates"], method, interval=interval, variant=variant)
+        section = certificate["methods"].get(method)
+        if entry and not (variant == "randomised" and section["paths"] == 1):
+            section = section[variant] if variant else section
+            errors = {part: section[part].get("zero_one") for part in ("train", "test")}
+            rows.append({**entry, **errors, "label": label})
+    return rows
+
+
+def printable(text: str) -> str:
+    """Users' names may hold control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

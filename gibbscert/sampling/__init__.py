@@ -1,0 +1,1 @@
+"""Hamiltonian Monte Carlo on a potential; it knows of no data set and no file."""

@@ -1,0 +1,98 @@
+"""Annealed paths. With T_k invariant for π_{β_k}, w₀ ~ P and w_k ~ T_k(w_{k-1}):
+
+    W_k = Σ_{j≤k} (β_j - β_{j-1})·U(w_{j-1})        C_k = W_k - β_k·U(w_k)
+
+and E[exp(-C_k)·f(w_k)] = E_P[f], however badly the kernels mix. That needs kernels fixed before the
+path starts, so this module imports nothing that adapts: a path reads a `Plan` and never writes one.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.potential import Potential, State, from_prior
+from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
+from gibbscert.streams import Streams
+
+Transition = Callable[[int, State, float], tuple[State, Info]]
+
+
+class Annealing:
+    """The loop and its book-keeping. `transition(k, state, β_k)` must leave π_{β_k} invariant."""
+
+    def __init__(self, betas: np.ndarray, state: State, transition: Transition) -> None:
+        if betas[0] != 0 or not (np.diff(betas) > 0).all():
+            raise ValueError("a schedule starts at β = 0 and rises")
+        self.betas, self.state, self._transition = betas, state, transition
+        self.step, self.work = 0, torch.zeros_like(state.potential)
+
+    @property
+    def done(self) -> bool:
+        return self.step == len(self.betas) - 1
+
+    @property
+    def beta(self) -> float:
+        return float(self.betas[self.step])
+
+    @property
+    def complexity(self) -> Tensor:
+        return self.work - self.beta * self.state.potential
+
+    def advance(self) -> Info:
+        """Score the old position, then move it."""
+        step, beta = self.step + 1, float(self.betas[self.step + 1])
+        work = self.work + (beta - self.beta) * self.state.potential
+        self.state, info = self._transition(step, self.state, beta)
+        self.step, self.work = step, work
+        return info
+
+    def snapshot(self) -> Saved:
+        return to_arrays(self.state, work=self.work), {"step": self.step}
+
+    def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
+        self.state, self.work = to_state(arrays, self.work), to_tensor(arrays["work"], self.work)
+        self.step = numbers["step"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every kernel of a path, as a function of the step's number alone."""
+
+    betas: np.ndarray  # [steps + 1]
+    step_sizes: np.ndarray  # [steps + 1]; the first is not used
+    checkpoints: np.ndarray  # the steps whose networks may be certified
+    metric_betas: np.ndarray  # [knots], rising
+    metric: np.ndarray  # [knots, dimension]: M = I + β·metric, linear in β between the knots
+    leapfrog_steps: int
+    persistence: float
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def tuning(self, step: int, like: Tensor) -> Tuning:
+        beta, last = self.betas[step], len(self.metric_betas) - 1
+        knot, share = divmod(np.interp(beta, self.metric_betas, np.arange(last + 1)), 1)
+        low, high = self.metric[int(knot)], self.metric[min(int(knot) + 1, last)]
+        root = to_tensor(1 + beta * ((1 - share) * low + share * high), like).rsqrt()
+        return Tuning(float(self.step_sizes[step]), self.leapfrog_steps, root, self.persistence)
+
+
+def certified_paths(
+    potential: Potential, plan: Plan, seed: int, numbers: Sequence[int]
+) -> Annealing:
+    """Paths with these numbers, batched. They take no generator and no starting point from the
+    caller: both come from streams that only this function names."""
+    streams, kernel = [Streams(seed, "path", number) for number in numbers], Kernel(potential)
+
+    def transition(step: int, state: State, beta: float) -> tuple[State, Info]:
+        generators = [stream.generator("step", step) for stream in streams]
+        return kernel(generators, state, beta, plan.tuning(step, potential.scale))
+
+    return Annealing(plan.betas, from_prior(potential, streams), transition)

@@ -1,0 +1,85 @@
+"""The pilot: a short, self-tuning anneal whose only product is a `Plan`. It certifies nothing."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from gibbscert.sampling import adaptation, schedule
+from gibbscert.sampling.annealing import Annealing, Plan
+from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.potential import Potential, State, from_prior
+from gibbscert.sampling.resumable import Saved, to_tensor
+from gibbscert.streams import Streams
+
+
+@dataclass(frozen=True)
+class PilotSettings:
+    """The `anneal` keys that shape the pilot's own run; docs/config.md explains them."""
+
+    pilot_steps: int
+    beta_max: float
+    leapfrog_steps: int
+    persistence: float
+    target_acceptance: float
+
+
+class Pilot(Annealing):
+    def __init__(self, potential: Potential, seed: int, settings: PilotSettings) -> None:
+        self.potential, self.settings = potential, settings
+        self.stream, self.kernel = Streams(seed, "pilot"), Kernel(potential)
+        state = from_prior(potential, [self.stream])
+        first = float(state.potential)
+        betas = adaptation.geometric_schedule(settings.beta_max, settings.pilot_steps, first)
+        super().__init__(betas, state, self._adapt_and_move)
+        self.step_size = adaptation.StepSize(math.log(0.5))
+        self.potentials, self.log_step_sizes = [first], [self.step_size.log_value]
+        self.curvatures = [potential.curvature(state.position).float()]
+        self.curvature_betas = [0.0]
+
+    def _adapt_and_move(self, step: int, state: State, beta: float) -> tuple[State, Info]:
+        settings = self.settings
+        root = adaptation.inverse_root_mass(self.curvatures[-1].double(), beta)
+        tuning = Tuning(self.step_size.value, settings.leapfrog_steps, root, settings.persistence)
+        state, info = self.kernel([self.stream.generator("step", step)], state, beta, tuning)
+        if (settings.pilot_steps - step) % -(
+            -settings.pilot_steps // adaptation.METRIC_UPDATES
+        ) == 0:
+            self.curvatures.append(self.potential.curvature(state.position).float())
+            self.curvature_betas.append(beta)
+        self.step_size.track(float(info.acceptance), settings.target_acceptance)
+        self.potentials.append(float(state.potential))
+        self.log_step_sizes.append(self.step_size.log_value)
+        return state, info
+
+    def plan(self, steps: int, checkpoints: int) -> Plan:
+        """The schedule at equal thermodynamic length, with the pilot's tuning at each β."""
+        step_sizes = np.exp(schedule.smooth(np.array(self.log_step_sizes)))
+        length = schedule.thermodynamic_length(self.betas, np.array(self.potentials), step_sizes)
+        betas = schedule.spaced(self.betas, length, steps, self.settings.beta_max)
+        betas, chosen = schedule.with_checkpoints(betas, checkpoints)
+        return Plan(
+            betas=betas,
+            step_sizes=np.interp(betas, self.betas, step_sizes),
+            checkpoints=chosen,
+            metric_betas=np.array(self.curvature_betas),
+            metric=adaptation.STIFFNESS * torch.stack(self.curvatures).cpu().numpy(),
+            leapfrog_steps=self.settings.leapfrog_steps,
+            persistence=self.settings.persistence,
+        )
+
+    def snapshot(self) -> Saved:
+        arrays, numbers = super().snapshot()
+        for name in ("potentials", "log_step_sizes", "curvature_betas"):
+            arrays[name] = np.array(getattr(self, name))
+        return {**arrays, "curvatures": torch.stack(self.curvatures).cpu().numpy()}, numbers
+
+    def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
+        super().restore(arrays, numbers)
+        for name in ("potentials", "log_step_sizes", "curvature_betas"):
+            setattr(self, name, arrays[name].tolist())
+        self.curvatures = list(to_tensor(arrays["curvatures"], self.curvatures[0]))
+        self.step_size = adaptation.StepSize(self.log_step_sizes[-1])

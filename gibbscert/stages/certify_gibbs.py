@@ -1,0 +1,29 @@
+"""gibbs/certificate.json."""
+
+from gibbscert.artifacts.files import read_json
+from gibbscert.bounds.gibbs import gibbs_certificates
+from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.job import Job
+
+
+def run(job: Job) -> None:
+    certifying, diagnostics = Certifying(job), read_json(job.inputs[2])
+    nodes, warnings = diagnostics["nodes"], list(diagnostics["messages"])
+    for node in nodes:
+        certifying.require_same_inputs(node, job.inputs[2])
+    entries, section = gibbs_certificates(certifying.setting, nodes)
+    section["gradients"] = sum(node["gradients"] for node in nodes)
+    if concave := section["convexity"]["concave_at"]:
+        warnings.append(
+            f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the trapezium "
+            "may fall short there. Add nodes nearby, or quote the left_sum variant."
+        )
+    warnings += [
+        "Between β = {:g} and {:g} the slope of g does not match -Var U. ".format(*check["betas"])
+        + "Add a node between them, or raise hmc.warmup."
+        for check in diagnostics["slope_checks"]
+        if not check["consistent"]
+    ]
+    stages = {f"chains_{node['beta']}": node["provenance"] for node in nodes}
+    stages["diagnostics"] = diagnostics["provenance"]
+    certifying.write("gibbs", entries, section, stages, warnings)

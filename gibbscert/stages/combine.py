@@ -1,0 +1,38 @@
+"""certificate.json: all methods together, and what follows from comparing them."""
+
+from typing import Any
+
+from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.bounds import comparison
+from gibbscert.bounds.entries import Setting
+from gibbscert.stages.job import Job
+
+
+def run(job: Job) -> None:
+    parts = [read_json(path) for path in job.inputs]
+    entries = [entry for part in parts for entry in part["certificates"]]
+    methods = {name: section for part in parts for name, section in part["methods"].items()}
+    warnings = list(dict.fromkeys(warning for part in parts for warning in part["warnings"]))
+    first, config = parts[0], job.settings["config"]
+    setting = Setting(
+        first["n"], first["delta"], first["candidates"], config["lambda"], first["assumptions"]
+    )
+    compared: dict[str, Any] = {}
+    if {"gibbs", "mfvi"} <= methods.keys():
+        compared |= comparison.tightness_gap(setting, entries, methods["gibbs"], methods["mfvi"])
+        entries += comparison.sanity_certificates(setting, methods["gibbs"], methods["mfvi"])
+    if {"gibbs", "annealed"} <= methods.keys():
+        check = comparison.free_energy_check(methods["gibbs"], methods["annealed"])
+        compared["neg_log_z"] = check
+        if check["contradiction"]:
+            warnings.append(
+                f"The trapezium puts -log Z at {check['trapezium']:.1f}, above the annealed upper "
+                f"bound of {check['upper_bound']:.1f}. The βs are too far apart or the chains have "
+                "not converged: add βs, or raise hmc.warmup."
+            )
+    stages = {name: s for part in parts for name, s in part["provenance"]["stages"].items()}
+    stages["combine"] = job.provenance()
+    device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
+    provenance = {**first["provenance"], "config": config, "device": device, "stages": stages}
+    together = {"certificates": entries, "methods": methods, "warnings": warnings}
+    write_json(job.output, {**first, **together, "comparison": compared, "provenance": provenance})

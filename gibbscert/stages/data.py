@@ -1,0 +1,23 @@
+"""data.h5: the raw rows, and the description of their preprocessing."""
+
+from dataclasses import fields
+from pathlib import Path
+
+from gibbscert.data.builtin import load_builtin
+from gibbscert.data.dataset import Dataset
+from gibbscert.stages.job import Job
+
+
+def write_dataset(job: Job, dataset: Dataset) -> None:
+    arrays = {"train/x": dataset.x, "train/y": dataset.y.astype("int64")}
+    if dataset.test is not None:
+        arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype("int64")}
+    meta = {f.name: getattr(dataset, f.name) for f in fields(dataset)}
+    meta = {key: value for key, value in meta.items() if key not in ("x", "y", "test")}
+    shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
+    job.write("data", arrays, {**meta, **shape})
+
+
+def run(job: Job) -> None:
+    data, seed = job.settings["data"], job.settings["seed"]
+    write_dataset(job, load_builtin(data, seed, Path(job.data_dir), job.mirrors))

@@ -1,0 +1,76 @@
+"""Running one stage as a process: its arguments, its log, and errors without a traceback."""
+
+import argparse
+import io
+import json
+import os
+import sys
+import time
+import traceback
+from contextlib import redirect_stderr, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TextIO
+
+from gibbscert.artifacts.files import remove_leftovers
+from gibbscert.errors import GibbscertError
+from gibbscert.stages.job import Job
+
+
+class _Tee(io.TextIOBase):
+    """Writes to the terminal and to a log. A log that cannot be written stops nothing."""
+
+    def __init__(self, terminal: TextIO, log: Path) -> None:
+        self.terminal, self.log = terminal, log
+        with suppress(OSError):
+            log.write_text("")
+
+    def to_log(self, text: str) -> None:
+        with suppress(OSError), self.log.open("a", encoding="utf-8") as file:
+            file.write(text)
+
+    def write(self, text: str) -> int:
+        self.to_log(text)
+        with suppress(OSError):
+            self.terminal.write(text)
+            self.terminal.flush()
+        return len(text)
+
+
+def _peak_memory() -> str:
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/self/status").read_text().splitlines()
+        kilobytes = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+        return f", peak memory {kilobytes / 1024:.0f} MB"
+    return ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Run one job of the gibbscert workflow.")
+    parser.add_argument("job", type=json.loads, help="stage, settings and code digest, as JSON")
+    parser.add_argument("--inputs", type=Path, nargs="*", default=[])
+    parser.add_argument("--outputs", type=Path, nargs="+", required=True)
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("--threads", type=int, default=1)
+    given = parser.parse_args()
+    options = json.loads(os.environ.get("GIBBSCERT_OPTIONS", "{}"))
+    settings, code = given.job["settings"], given.job["code"]
+    job = Job(given.inputs, given.outputs, settings, code, given.threads, **options)
+    started, tee = time.monotonic(), _Tee(sys.stderr, given.log)
+    with redirect_stderr(tee):  # type: ignore[type-var]
+        try:
+            for output in job.outputs:
+                remove_leftovers(output)
+            import_module(f"gibbscert.stages.{given.job['stage']}").run(job)
+        except GibbscertError as error:
+            tee.write(f"Error: {error}\n")
+            return 2
+        except MemoryError:
+            tee.write(f"Error: out of memory for {job.output}. Use fewer rows or more memory.\n")
+            return 2
+        except Exception:
+            traceback.print_exc()
+            return 1
+    elapsed = time.monotonic() - started
+    tee.to_log(f"Done in {elapsed:.1f} s ({time.process_time():.1f} s of CPU){_peak_memory()}.\n")
+    return 0

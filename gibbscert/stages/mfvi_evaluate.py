@@ -1,0 +1,42 @@
+"""mfvi/evaluation.h5: the losses of independent draws from the mean-field posterior."""
+
+import torch
+
+from gibbscert.artifacts import hdf5
+from gibbscert.models.devices import repeatable_arithmetic, within_memory
+from gibbscert.models.scores import mean_losses
+from gibbscert.stages.job import Job, digest
+from gibbscert.stages.problem import Problem
+from gibbscert.stages.stepping import run_steps
+from gibbscert.streams import Streams
+
+BATCH = 4
+
+
+@repeatable_arithmetic()
+def run(job: Job) -> None:
+    problem, posterior = Problem(job), hdf5.read(job.inputs[2], "posterior")
+    problem.digests["posterior"] = digest(posterior)
+    streams, draws = Streams(job.settings["seed"], "mfvi evaluation"), job.settings["draws"]
+    risks, checkpoint = problem.risks(), problem.checkpoint()
+    done = saved.meta["batches"] if (saved := checkpoint.restore()) else 0
+
+    def advance() -> None:
+        nonlocal done
+        noise = streams.generator(done).standard_normal((BATCH, problem.layout.size))
+        weights = torch.from_numpy(posterior["mean"] + posterior["scale"] * noise)
+        weights = weights.to(problem.prior.mean)
+        for part, risk in risks.items():
+            logits = within_memory([risk], lambda: risk.logits(weights))  # noqa: B023
+            losses = mean_losses(logits, risk.y, risk.loss)
+            checkpoint.record(
+                {f"{part}/{name}": loss.cpu().numpy() for name, loss in losses.items()}
+            )
+        done += 1
+
+    steps = range(done, -(-draws // BATCH))
+    run_steps(job, checkpoint, lambda: ({}, {"batches": done}), steps, advance)
+    arrays = {name: losses.ravel()[:draws] for name, losses in checkpoint.records().items()}
+    meta = {key: posterior.meta[key] for key in ("kl", "lambda")}
+    problem.write("evaluation", arrays, {**meta, "training": posterior.meta["provenance"]})
+    checkpoint.clear()

@@ -1,0 +1,97 @@
+"""The data, network and prior of an experiment, loaded onto a device."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.checkpoints import Checkpoint
+from gibbscert.errors import GibbscertError
+from gibbscert.models.devices import choose_device
+from gibbscert.models.fast_risk import make_risk
+from gibbscert.models.layout import Layout
+from gibbscert.models.loss import BoundedLoss
+from gibbscert.models.networks import build_network
+from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.models.prior import Prior
+from gibbscert.models.risk import Risk
+from gibbscert.stages.job import Job, digest
+
+
+def network_inputs(data: hdf5.Artifact, part: str) -> tuple[Tensor, Tensor]:
+    """The rows of `train` or `test`, after the steps that the file has not applied already."""
+    x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
+    return Preprocessing(x.shape[1:], steps)(torch.from_numpy(x)), torch.from_numpy(
+        data[f"{part}/y"]
+    )
+
+
+class Problem:
+    """A job's first two inputs are the data and the prior."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.device = job, choose_device(job.device)
+        data, prior = hdf5.read(job.inputs[0], "data"), hdf5.read(job.inputs[1], "prior")
+        self.digests = {"data": digest(data), "prior": digest(prior)}
+        self.classes = len(data.meta["classes"])
+        self.loss = BoundedLoss(**job.settings["loss"])
+        self.rows = {
+            part: tuple(tensor.to(self.device) for tensor in network_inputs(data, part))
+            for part in ("train", "test")
+            if f"{part}/x" in data.arrays
+        }
+        shape = self.rows["train"][0].shape[1:]
+        module = job.module or build_network(prior.meta["model"], shape, self.classes)
+        self.layout = Layout(module.to(self.device))
+        if self.layout.size != len(prior["mean"]):
+            raise GibbscertError(
+                f"{job.inputs[1]} was made for another network. Delete it and run again."
+            )
+        buffers = {name: torch.from_numpy(array) for name, array in prior.group("buffers").items()}
+        for name, buffer in module.named_buffers():
+            buffer.copy_(buffers[name])
+        self.prior = Prior(torch.tensor(prior["mean"]), torch.tensor(prior["scale"])).to(
+            self.device
+        )
+
+    def risks(self) -> dict[str, Risk]:
+        return {
+            part: make_risk(self.layout, self.loss, x, y, self.classes, self.job.threads)
+            for part, (x, y) in self.rows.items()
+        }
+
+    def potential(self, risk: Risk, stored: hdf5.Artifact | None) -> NetworkPotential:
+        """In the coordinates that `stored` was made in, since eigenvectors vary with the machine."""
+        bases = None
+        if stored is not None:
+            arrays = stored.group("bases")
+            bases = [torch.tensor(arrays[str(index)]) for index in range(len(arrays))]
+        return NetworkPotential(risk, self.prior, self.job.settings["lambda"], bases)
+
+    def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
+        """Under checkpoints/ in the experiment's folder, which holds the prior."""
+        folder = self.job.inputs[1].parent
+        place: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
+        fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
+        return Checkpoint(place, fingerprint, self.job.checkpoint_seconds)
+
+    def write(self, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
+        self.job.write(kind, arrays, {**meta, **self.description}, self.device_name)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        n = len(self.rows["train"][1])
+        return {"n": n, "settings": dict(self.job.settings), "inputs": self.digests}
+
+    @property
+    def device_name(self) -> str:
+        return torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu"
+
+
+def bases_of(potential: NetworkPotential) -> dict[str, np.ndarray]:
+    return {f"bases/{i}": q.cpu().numpy() for i, q in enumerate(potential.geometry.bases)}

@@ -1,0 +1,23 @@
+"""The loop of every long job: step, show progress, save when it is time."""
+
+from collections.abc import Callable
+
+from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
+from gibbscert.progress import Progress
+from gibbscert.stages.job import Job
+
+
+def run_steps(
+    job: Job,
+    checkpoint: Checkpoint,
+    snapshot: Snapshot,
+    steps: range,
+    advance: Callable[[], object],
+) -> None:
+    progress = Progress(str(job.output), steps.stop, steps.start)
+    with checkpoint.deferring_sigterm():
+        for index in steps:
+            advance()
+            checkpoint.save_if_due(snapshot)
+            progress.update(index + 1)
+        checkpoint.save(snapshot)

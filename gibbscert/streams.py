@@ -1,0 +1,24 @@
+"""Random numbers, addressed by what they are for."""
+
+import hashlib
+import json
+
+import numpy as np
+
+
+class Streams:
+    """A tree of independent generators, each named by the path to it.
+
+    A generator depends on its name alone, such as (seed, "chain", β, chain, "draw", 17). So no
+    result depends on the order of jobs, and a resumed job has no generator state to restore.
+    """
+
+    def __init__(self, *name: int | float | str) -> None:
+        self.name = name
+
+    def child(self, *name: int | float | str) -> "Streams":
+        return Streams(*self.name, *name)
+
+    def generator(self, *name: int | float | str) -> np.random.Generator:
+        digest = hashlib.sha256(json.dumps([*self.name, *name]).encode()).digest()
+        return np.random.default_rng(int.from_bytes(digest, "little"))

@@ -1,0 +1,74 @@
+rule certify_gibbs:
+    """Estimates for the Gibbs posterior, by thermodynamic integration."""
+    input:
+        rows,
+        "results/{experiment}/prior.h5",
+        "results/{experiment}/diagnostics.json",
+    output:
+        "results/{experiment}/gibbs/certificate.json",
+    log:
+        "results/{experiment}/logs/certify_gibbs.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("certify_gibbs", certificate_settings("gibbs")),
+    shell:
+        COMMAND
+
+
+rule certify_mfvi:
+    """Certificates for the mean-field posterior."""
+    input:
+        rows,
+        "results/{experiment}/prior.h5",
+        "results/{experiment}/mfvi/evaluation.h5",
+    output:
+        "results/{experiment}/mfvi/certificate.json",
+    log:
+        "results/{experiment}/logs/certify_mfvi.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("certify_mfvi", certificate_settings("mfvi")),
+    shell:
+        COMMAND
+
+
+rule certify_annealed:
+    """The best network on the paths, and its certificate."""
+    input:
+        rows,
+        "results/{experiment}/prior.h5",
+        "results/{experiment}/annealed/pilot.h5",
+        all_paths,
+    output:
+        "results/{experiment}/annealed/certificate.json",
+        "results/{experiment}/annealed/network.h5",
+    log:
+        "results/{experiment}/logs/certify_annealed.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("certify_annealed", certificate_settings("annealed")),
+    shell:
+        COMMAND
+
+
+rule certificate:
+    """All methods together, with their comparison."""
+    input:
+        method_certificates,
+    output:
+        "results/{experiment}/certificate.json",
+    log:
+        "results/{experiment}/logs/certificate.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("combine", certificate_settings(None)),
+    shell:
+        COMMAND

@@ -1,0 +1,15 @@
+rule diagnostics:
+    """Summarise and check the chains at every β."""
+    input:
+        all_chains,
+    output:
+        "results/{experiment}/diagnostics.json",
+    log:
+        "results/{experiment}/logs/diagnostics.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("diagnostics"),
+    shell:
+        COMMAND
