@@ -1,4 +1,4 @@
-"""gibbscert: risk certificates for neural networks. docs/workflow.md lists the targets."""
+# gibbscert: risk certificates for neural networks. docs/workflow.md lists the targets.
 
 from pathlib import Path
 

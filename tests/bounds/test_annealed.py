@@ -1,0 +1,48 @@
+import math
+
+import pytest
+
+from gibbscert.bounds.annealed import Point, annealed_certificates
+from gibbscert.bounds.comparison import free_energy_check
+from gibbscert.bounds.entries import Setting, find
+from gibbscert.bounds.kl import kl_upper
+from gibbscert.errors import GibbscertError
+
+
+def path(number, *points):
+    return [
+        Point(
+            number, k, beta, 50.0, c, {"zero_one": e, "cross_entropy": e / 3}, {"zero_one": 1 - e}
+        )
+        for k, (beta, c, e) in enumerate(points)
+    ]
+
+
+def test_each_choice_is_paid_for():
+    paths = [
+        path(0, (1, 20, 0.20), (2, 30, 0.10), (4, 90, 0.09)),
+        path(1, (1, 22, 0.15), (2, 34, 0.12), (4, 80, 0.10)),
+    ]
+    entries, section = annealed_certificates(Setting(1000, 0.05, candidates=5), paths)
+    confidence = math.log(2 * math.sqrt(1000) / 0.05)
+    for variant, error, complexity, choices in [
+        (None, 0.10, 30, 2 * 3 * 5),
+        ("beta_1", 0.15, 22, 2 * 5),
+        ("randomised", 0.11, 32, 3 * 5),
+    ]:
+        expected = kl_upper(error, (complexity + confidence + math.log(choices)) / 1000)
+        assert find(entries, "annealed", variant=variant)["value"] == pytest.approx(expected)
+    assert (section["path"], section["beta"]) == (0, 2)
+    assert section["neg_log_z_upper"] == pytest.approx(50 + math.log(20) / 2)
+
+
+@pytest.mark.parametrize("complexity", [-20.0, math.nan])
+def test_an_impossible_complexity_fails_loudly(complexity):
+    with pytest.raises(GibbscertError, match="no certificate"):
+        annealed_certificates(Setting(1000, 0.05), [path(0, (1, complexity, 0.1))])
+
+
+def test_a_trapezium_above_the_bound_is_a_contradiction():
+    gibbs = {"neg_log_z": 110, "neg_log_z_mcse": 1}
+    assert free_energy_check(gibbs, {"neg_log_z_upper": 100})["contradiction"]
+    assert not free_energy_check(gibbs, {"neg_log_z_upper": 120})["contradiction"]

@@ -1,0 +1,62 @@
+import pytest
+import yaml
+
+from gibbscert.config import slices
+from gibbscert.config.resolve import resolve
+from gibbscert.errors import GibbscertError
+from gibbscert.orchestration.graph import beta_named
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("detla: 0.1", r"unknown key detla\. Did you mean 'delta'"),
+        ("defaults: {hmc: {drws: 5}}", r"defaults\.hmc\.drws\. Did you mean 'draws'"),
+        ("hmc: {draws: 5}", r"belongs under defaults"),
+        ("delta: 1", r"delta has the value 1: it should be less than 1"),
+        ("delta: 0", r"delta .*greater than 0"),
+        ("delta: .nan", r"delta"),
+        ("experiments: {digits: {betas: [0.5, 1.5]}}", r"digits\.betas has the value 1\.5"),
+        ("defaults: {betas: [-0.1]}", r"defaults\.betas .*-0\.1"),
+        ("defaults: {lambda: 2}", r"lambda .*less than 2"),
+        ("defaults: {hmc: {draws: {0.5: 100}}}", r"hmc\.draws.*default"),
+        ("defaults: {anneal: {paths: yes}}", r"anneal\.paths"),
+        ("run: [mnsit]", r"Did you mean 'mnist'"),
+        ("experiments: {mine: {}}", r"experiments\.mine\.data is missing"),
+        ("experiments: {tables: {data: {source: digits}}}", r"name is taken"),
+        ("experiments: {../up: {data: {source: digits}}}", r"experiments"),
+        ("sweeps: {s: {experiment: digits, key: hmc.stpes, values: [1]}}", r"'steps'"),
+        ("device: gpu", r"device .*'cuda'"),
+    ],
+)
+def test_bad_input_names_the_key(text, message):
+    with pytest.raises(GibbscertError, match=message):
+        resolve(yaml.safe_load(text))
+
+
+def test_numbers_may_arrive_as_strings():
+    text = "{delta: 1e-4, defaults: {betas: [1e-4, 1, 1e0], hmc: {draws: '7', keep_every: 'null'}}}"
+    run = resolve(yaml.safe_load(text)).run("binary_half")
+    assert run.delta == 0.0001
+    assert run.experiment.betas == [0, 0.0001, 1]
+    assert slices.chains(run, 1.0)["draws"] == 7
+
+
+def test_an_experiment_overrides_defaults_which_override_presets():
+    own = {"mnist": {"hmc": {"draws": {"default": 9, "1": 11}}}}
+    config = resolve({"defaults": {"hmc": {"draws": 5}}, "experiments": own})
+    assert config.run("binary").experiment.hmc.draws_at(1.0) == 5
+    assert [config.run("mnist").experiment.hmc.draws_at(b) for b in (0.5, 1.0)] == [9, 11]
+    assert config.run("mnist").experiment.model.hidden == [128, 128]
+
+
+def test_each_beta_has_one_file_name():
+    assert beta_named("1.0") == 1
+    with pytest.raises(GibbscertError, match=r"beta_1\.0\.h5"):
+        beta_named("1e0")
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("config/*.yaml")), ids=lambda file: file.name)
+def test_shipped_configs_are_valid(file):
+    assert resolve(yaml.safe_load(file.read_text())).study.run

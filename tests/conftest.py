@@ -1,0 +1,33 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support import pipeline
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    torch.set_num_threads(1)
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The folder of a small experiment with all three methods. Tests must not change it."""
+    run = pipeline(tmp_path_factory.mktemp("finished") / "results" / "digits")
+    run.certificate()
+    return run.folder
+
+
+@pytest.fixture
+def scratch(finished, tmp_path):
+    """A copy of `finished` to change."""
+    return shutil.copytree(finished, tmp_path / "results" / "digits")

@@ -1,0 +1,92 @@
+"""F and KL through the product's own chains, against closed forms and quadrature."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from gibbscert.bounds import integration
+from gibbscert.config.schema import Hmc
+from gibbscert.diagnostics import convergence
+from gibbscert.models.fast_risk import make_risk
+from gibbscert.models.layout import Layout
+from gibbscert.models.loss import BoundedLoss
+from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.prior import Prior
+from gibbscert.sampling.chains import Chains, ChainSettings
+from tests.support import Quadratic, assert_mean
+
+BETAS = [0.0, 0.01, 0.03, 0.07, 0.14, 0.25, 0.4, 0.65, 1.0]
+
+
+def prepared(potential, beta, **changes):
+    hmc = Hmc(**{"warmup": 30, "steps": 3, **changes})
+    settings = hmc.model_dump(exclude={"draws", "prior_draws", "keep_every"})
+    chains = Chains(potential, 0, beta, ChainSettings(**settings))
+    while not chains.ready:
+        chains.prepare()
+    return chains
+
+
+def potentials(potential, beta, draws, **changes):
+    chains, values = prepared(potential, beta, **changes), []
+    for _ in range(draws):
+        chains.draw()
+        values.append((chains.state.potential if beta else potential(chains.state.position)[0]))
+    return torch.stack(values, 1).numpy()
+
+
+def assert_integrals(draws, g, free_energy):
+    """The rule on exact values of g shows how much of a miss is the grid's, not the sampler's."""
+    means = [each.mean() for each in draws]
+    errors = [convergence.mcse(each, convergence.ess(each)) for each in draws]
+    for weights, exact in (
+        (integration.weights(BETAS, "trapezium"), free_energy),
+        (integration.kl_weights(BETAS, "trapezium"), free_energy - g[-1]),
+    ):
+        estimate, error = integration.weighted_sum(weights, means, errors)
+        assert abs(estimate - weights @ g) < 4 * error < 0.2 * exact
+        assert weights @ g == pytest.approx(exact, rel=0.06)
+
+
+def test_a_quadratic_potential():
+    potential = Quadratic()
+    draws = [potentials(potential, beta, 300) for beta in BETAS]
+    assert_integrals(draws, [potential.g(beta) for beta in BETAS], potential.free_energy())
+
+
+def test_a_two_weight_logistic_model():
+    generator = np.random.default_rng(0)
+    x = generator.standard_normal(200)
+    y = (x + 0.5 * generator.standard_normal(200) > 0).astype(int)
+    rows = torch.tensor(x[:, None]).float(), torch.tensor(y)
+    risk = make_risk(Layout(nn.Linear(1, 2, bias=False)), BoundedLoss(), *rows, 2)
+    potential = NetworkPotential(risk, Prior(torch.tensor([0.3, -0.2]), torch.ones(2)), 1.0)
+    draws = [potentials(potential, beta, 130, steps=2) for beta in BETAS]
+
+    slope = np.linspace(-12, 12, 4001)  # w₁ - w₀ ~ N(-0.5, 2) is all that the loss sees
+    prior = np.exp(-((slope + 0.5) ** 2) / 4)
+    nll = np.logaddexp(0, -slope[:, None] * x * (2 * y - 1))
+    u = np.minimum(nll / np.log(1e4), 1).sum(1)
+    g = [np.average(u, weights=prior * np.exp(-beta * u)) for beta in BETAS]
+    assert_integrals(draws, g, -np.log(np.average(np.exp(-u), weights=prior)))
+
+
+def test_the_plain_leapfrog_samples_the_same_posterior():
+    draws = potentials(Quadratic(), 1.0, 300, sampler="leapfrog", trajectory=1.5, persistence=0)
+    assert_mean(draws, Quadratic().g(1.0))
+
+
+def test_the_search_takes_the_step_size_nearest_the_target():
+    grid = {"step_size": [0.01, 0.25, 0.6], "search_draws": 30, "target_acceptance": 0.65}
+    chains = prepared(Quadratic(), 1.0, sampler="leapfrog", warmup_annealing=0, **grid)
+    assert chains.trials[0] > 0.95 > chains.trials[1] > chains.trials[2]
+    assert chains.frozen_step_size == 0.25
+
+
+def test_nothing_adapts_after_warm_up():
+    chains = prepared(Quadratic(), 0.5, warmup=100)
+    before = chains.frozen_step_size
+    acceptance = np.mean([chains.draw().acceptance.numpy() for _ in range(100)])
+    assert chains.frozen_step_size == before
+    assert acceptance == pytest.approx(0.85, abs=0.08)

@@ -1,0 +1,92 @@
+import math
+
+import h5py
+import numpy as np
+import pytest
+
+import gibbscert
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
+from gibbscert.bounds.entries import find
+from gibbscert.bounds.kl import kl_upper
+from gibbscert.data.dataset import Dataset
+from gibbscert.errors import GibbscertError
+from gibbscert.report.summary import summary
+from gibbscert.stages.data import write_dataset
+from tests.support import pipeline
+
+
+def test_every_entry_can_be_redone_by_hand(finished):
+    certificate = read_json(finished / "certificate.json")
+    entries, n = certificate["certificates"], certificate["n"]
+    keys = [(e["method"], e["loss"], e["bound"], e["interval"], e.get("variant")) for e in entries]
+    assert n == 300
+    assert len(set(keys)) == len(keys) == 16 + 2 + 8 + 12
+    for entry in entries:
+        assert sum(entry["delta_split"].values()) == pytest.approx(0.05)
+        confidence = math.log(2 * math.sqrt(n) / entry["delta_split"]["bound"])
+        budget = (entry["divergence"] + confidence + entry["selection_cost"]) / n
+        lam = entry.get("lambda")
+        value = (entry["risk"] + budget / lam) / (1 - lam / 2) if lam else None
+        assert entry["value"] == pytest.approx(min(1, value or kl_upper(entry["risk"], budget)))
+        assert entry["assumptions"]
+        assert entry["status"] != "rigorous" or entry["method"] != "gibbs"
+        if "variant" not in entry:
+            assert entry["value"] > certificate["methods"][entry["method"]]["test"][entry["loss"]]
+
+
+def test_comparisons_need_both_methods(finished):
+    certificate = read_json(finished / "certificate.json")
+    gibbs, mfvi = (certificate["methods"][name] for name in ("gibbs", "mfvi"))
+    alone = read_json(finished / "gibbs" / "certificate.json")["certificates"]
+    assert not find(alone, "gibbs", interval="sanity")
+    sanity = find(certificate["certificates"], "gibbs", interval="sanity")
+    objective = 300 * mfvi["train"]["cross_entropy"] + mfvi["kl"]
+    assert sanity["divergence"] > objective
+    assert certificate["comparison"]["kl_mfvi_to_gibbs"]["value"] == objective - gibbs["neg_log_z"]
+    assert gibbs["kl"] == pytest.approx(gibbs["neg_log_z"] - 300 * gibbs["train"]["cross_entropy"])
+    assert "the certified network is at most" in summary(certificate).splitlines()[1]
+
+
+def test_test_rows_never_enter_a_certificate(finished, tmp_path):
+    run = pipeline(tmp_path)
+    with h5py.File(tmp_path / "data.h5", "r+") as file:
+        file["test/y"][:] = 0
+    assert (
+        run.certificate()["certificates"]
+        == read_json(finished / "certificate.json")["certificates"]
+    )
+
+
+def test_random_labels_give_no_certificate_below_chance(tmp_path):
+    """The network memorises them, so only the complexity stands between it and a false claim."""
+    anneal = {"steps": 300, "beta_max": 200, "checkpoints": 12, "paths": 1}
+    changes = {"methods": ["annealed"], "prior": {"variance": 1}, "anneal": anneal}
+    run, generator = pipeline(tmp_path, changes), np.random.default_rng(0)
+    rows = Dataset(
+        generator.standard_normal((100, 60)), generator.integers(2, size=100), ["a", "b"]
+    )
+    write_dataset(run.job("data", {}, [], "data.h5"), rows)
+    points = run.certificate()["methods"]["annealed"]["points"]
+    assert min(point["train"]["zero_one"] for point in points) < 0.1
+    assert min(point["value"] for point in points) > 0.5
+
+
+def test_chains_open_in_arviz_and_moments_match_the_weights(tmp_path):
+    run = pipeline(tmp_path, {"hmc": {"keep_every": 1}})
+    run.prior()
+    file = tmp_path / run.chains(1.0)
+    data, chains = gibbscert.open_chains(file), hdf5.read(file, "chains")
+    assert data.posterior["test_zero_one"].shape == data.sample_stats["diverging"].shape == (4, 24)
+    weights = data.thinned["weights"].values.astype(float)
+    np.testing.assert_allclose(chains["moments/weights_mean"], weights.mean(1), atol=1e-12)
+    np.testing.assert_allclose(chains["moments/weights_m2"], weights.var(1) * 24, atol=1e-10)
+    repeats = (weights[:, 1:] == weights[:, :-1]).all(-1)
+    np.testing.assert_array_equal(repeats, ~data.sample_stats["accepted"].values[:, 1:])
+
+
+def test_paths_of_another_pilot_are_refused(scratch):
+    run = pipeline(scratch, {"anneal": {"steps": 41}})
+    paths = [run.path(0), "annealed/paths/path_1.h5"]
+    with pytest.raises(GibbscertError, match=r"path_1\.h5 was made from another"):
+        run._certify("annealed", [run.pilot(), *paths], "annealed/network.h5")

@@ -1,0 +1,103 @@
+"""Small problems that several tests share."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import yaml
+
+from gibbscert.config.resolve import merged, resolve
+from gibbscert.diagnostics import convergence
+from gibbscert.models.fast_risk import make_risk
+from gibbscert.models.layout import Layout
+from gibbscert.models.loss import BoundedLoss
+from gibbscert.models.networks import Network
+from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.prior import Prior, fresh_mean, layer_scales
+from gibbscert.pipeline import Pipeline
+
+ROOT = Path(__file__).parent.parent
+SMALL = {
+    "data": {"train_size": 300},
+    "model": {"hidden": [6]},
+    "betas": [0.2, 1.0],
+    "hmc": {"draws": 24, "prior_draws": 24, "warmup": 12, "steps": 4},
+    "mfvi": {"epochs": 20, "draws": 30},
+    "anneal": {"steps": 40, "pilot_steps": 12, "paths": 2, "checkpoints": 4},
+}
+
+
+def pipeline(folder, changes=None, top=None, **options):
+    """`digits` at a small size, with data.h5 written."""
+    config = resolve({"experiments": {"digits": merged(SMALL, changes or {})}, **(top or {})})
+    result = Pipeline(config.run("digits"), "digits", folder, **{"device": "cpu", **options})
+    result.data()
+    return result
+
+
+class Quadratic:
+    """U = Σ h·(z - c)²/2, for which everything has a closed form."""
+
+    def __init__(self, h=(40.0, 5.0, 0.5), c=(1.0, -0.5, 2.0)):
+        self.h, self.c = torch.tensor(h).double(), torch.tensor(c).double()
+        self.scale = torch.ones_like(self.h)
+
+    def __call__(self, z):
+        return (self.h * (z - self.c) ** 2).sum(1) / 2, self.h * (z - self.c)
+
+    def curvature(self, z):
+        return self.h
+
+    def g(self, beta):
+        precision = 1 + beta * self.h
+        return float((self.h * (1 / precision + (self.c / precision) ** 2)).sum() / 2)
+
+    def free_energy(self):
+        return float(((1 + self.h).log() + self.h * self.c**2 / (1 + self.h)).sum() / 2)
+
+
+def network_potential(rows=12, inputs=2, hidden=(2,), variance=0.5, device="cpu", conv=None):
+    generator = np.random.default_rng(0)
+    shape = inputs if conv else (inputs,)
+    x = torch.tensor(generator.standard_normal((rows, *shape))).float()
+    y = (x.flatten(1)[:, 0] > 0).long()
+    layout = Layout(Network(shape, 2, hidden, conv=conv).to(device))
+    prior = Prior(fresh_mean(layout, generator), layer_scales(layout, variance)).to(device)
+    risk = make_risk(layout, BoundedLoss(), x.to(device), y.to(device), 2)
+    return NetworkPotential(risk, prior, 1.0)
+
+
+def assert_mean(draws, expected, sigmas=4.5):
+    """Within the Monte Carlo error, for independent draws or for [chains, draws]."""
+    draws = np.asarray(draws)
+    size = convergence.ess(draws) if draws.ndim == 2 else draws.size
+    assert abs(draws.mean() - expected) < sigmas * convergence.mcse(draws, size)
+
+
+def command(*arguments, cwd, check=True, env=None):
+    """Run `python -m ...`; stdout and stderr come back together."""
+    result = subprocess.run(
+        [sys.executable, "-m", *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert not check or result.returncode == 0, result.stdout[-4000:]
+    return result
+
+
+def snakemake(folder, config, *arguments, snakefile=ROOT / "Snakefile", **options):
+    (folder / "test.yaml").write_text(yaml.safe_dump(config))
+    flags = "--snakefile", snakefile, "--configfile", "test.yaml", "--cores", 2
+    return command("snakemake", *flags, *arguments, cwd=folder, **options)
+
+
+def planned(result):
+    """The first output of each job that Snakemake printed, without `results/`."""
+    return set(re.findall(r"^\s+output: results/([^,\s]+)", result.stdout, re.MULTILINE))
