@@ -16,12 +16,27 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/sample.smk"
 include: "workflow/rules/diagnose.smk"
 include: "workflow/rules/certify.smk"
+include: "workflow/rules/studies.smk"
+include: "workflow/rules/report.smk"
+
+
+report: "workflow/report/workflow.rst"
 
 
 rule all:
     default_target: True
     input:
         expand("results/{experiment}/certificate.json", experiment=CONFIG.study.run),
+        rules.tables.output,
+        rules.report.output,
+
+
+rule thesis:
+    """Everything, side studies included."""
+    input:
+        rules.all.input,
+        rules.toy.input,
+        rules.sweeps.input,
 
 
 onstart:

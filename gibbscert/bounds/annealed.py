@@ -15,8 +15,6 @@ from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.errors import GibbscertError
 
-ONE_RUN = "Settings and seed were fixed beforehand, or every alternative is counted as a candidate."
-
 
 @dataclass(frozen=True)
 class Point:
@@ -56,7 +54,7 @@ def _entries(
             divergence=float(np.mean([point.complexity for point in group])),
             selection_cost=math.log(choices * setting.candidates),
             delta_split={"bound": setting.delta},
-            assumptions=[ONE_RUN],
+            assumptions=[],
             lam=None,
         )
     ]

@@ -19,12 +19,13 @@ def sanity_certificates(setting: Setting, gibbs: Section, mfvi: Section) -> list
     """The 0-1 risk of whatever the chains sample, with KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P)."""
     delta = setting.delta
     split = {"bound": 0.4 * delta, "risk": 0.4 * delta, "mfvi_risk": 0.2 * delta}
-    baseline = Estimate(**mfvi["estimates"]["cross_entropy"]).upper(split["mfvi_risk"])
+    alpha = setting.per_run(split)
+    baseline = Estimate(**mfvi["estimates"]["cross_entropy"]).upper(alpha["mfvi_risk"])
     status = "failed_diagnostics" if 1 in gibbs["failed_betas"] else "estimate"
     return both_bounds(
         setting,
         {"method": "gibbs", "loss": "zero_one", "interval": "sanity", "status": status},
-        risk=Estimate(**gibbs["nodes"][-1]["zero_one"]).upper(split["risk"]),
+        risk=Estimate(**gibbs["nodes"][-1]["zero_one"]).upper(alpha["risk"]),
         divergence=setting.n * setting.lam * baseline + mfvi["kl"],
         selection_cost=math.log(setting.candidates),
         delta_split=split,

@@ -19,6 +19,11 @@ class Setting:
     candidates: int = 1  # priors, architectures and features that the data could choose between
     lam: float = 1.0
     assumptions: Sequence[str] = ()
+    runs: int = 1  # finished runs that were chosen between; a factor of `candidates`
+
+    def per_run(self, split: Mapping[str, float]) -> dict[str, float]:
+        """Each Monte Carlo event's α: choosing among runs also chooses among their noise."""
+        return {event: share / self.runs for event, share in split.items() if event != "bound"}
 
 
 def both_bounds(

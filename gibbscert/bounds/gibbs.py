@@ -56,17 +56,18 @@ def gibbs_certificates(
 ) -> tuple[list[Entry], dict[str, Any]]:
     """The entries and the `methods.gibbs` section, from the nodes of a diagnostics file."""
     split = {event: share * setting.delta for event, share in SHARES.items()}
+    alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]
     entries = []
     for rule in integration.RULES:
         for interval, assumption in INTERVALS.items():
-            divergence = kl_limit(setting, nodes, rule, interval, split["kl"])
+            divergence = kl_limit(setting, nodes, rule, interval, alpha["kl"])
             for loss in LOSSES:
                 estimate = Estimate(**nodes[-1]["train"][loss])
                 if interval == "kl_inverse":
-                    risk = estimate.upper(split["risk"])
+                    risk = estimate.upper(alpha["risk"])
                 else:
-                    risk = estimate.mean + cantelli_margin(estimate.mcse, split["risk"])
+                    risk = estimate.mean + cantelli_margin(estimate.mcse, alpha["risk"])
                 labels = {"method": "gibbs", "loss": loss, "interval": interval}
                 labels["status"] = "failed_diagnostics" if failed else "estimate"
                 main = rule == "trapezium"

@@ -18,18 +18,18 @@ def mean_field_certificates(
 ) -> tuple[list[Entry], dict[str, Any]]:
     """The entries and the `methods.mfvi` section, from each draw's losses on the training rows."""
     split = {"bound": setting.delta / 2, "risk": setting.delta / 2}
-    entries, estimates = [], {}
+    alpha, entries, estimates = setting.per_run(split), [], {}
     for loss in LOSSES:
         mean, m = float(draws[loss].mean()), len(draws[loss])
         estimate = estimates[loss] = Estimate(
             mean, float(draws[loss].std(ddof=1)) / m**0.5, mean, m
         )
         for interval, status, risk, assumptions in [
-            ("kl_inverse", "rigorous", estimate.upper(split["risk"]), []),
+            ("kl_inverse", "rigorous", estimate.upper(alpha["risk"]), []),
             (
                 "asymptotic",
                 "estimate",
-                mean + normal_margin(estimate.mcse, split["risk"]),
+                mean + normal_margin(estimate.mcse, alpha["risk"]),
                 [NORMAL],
             ),
         ]:

@@ -17,6 +17,12 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = commands.add_parser("verify", help="recompute an annealed certificate from its files")
     verify.add_argument("folder", type=Path, help="results/<experiment>, or certify's --out folder")
+    plan = commands.add_parser("plan", help="print the time and disk that each target would take")
+    plan.add_argument("experiments", nargs="*", help="default: those in the config's `run`")
+    plan.add_argument(
+        "--configfile", "--configfiles", type=Path, nargs="+", default=[], action="extend"
+    )
+    plan.add_argument("--config", nargs="+", default=[], action="extend", metavar="KEY=VALUE")
     return parser
 
 

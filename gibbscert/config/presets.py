@@ -3,7 +3,7 @@
 from typing import Any
 
 _BINARY_BETAS = [0.001, 0.004, 0.015, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0]
-_DEEP_BETAS = [0.002, 0.01, 0.035, 0.1, 0.25, 0.5, 1.0]
+_DEEP_BETAS = [0.003, 0.015, 0.06, 0.2, 0.5, 1.0]
 
 
 def _thesis(data: dict[str, Any], anneal_steps: int) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def _thesis(data: dict[str, Any], anneal_steps: int) -> dict[str, Any]:
                 "draws": {"default": 100, 0.1: 150, 0.2: 150, 0.35: 200, 0.6: 200, 1: 300},
             }
             if binary
-            else {"warmup": 50, "draws": 40, "steps": 5, "prior_draws": 100}
+            else {"warmup": 50, "draws": 24, "steps": 5, "prior_draws": 100}
         ),
         "anneal": {"steps": anneal_steps, "beta_max": 4.0, "pilot_steps": 80},
     }
@@ -40,32 +40,26 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
     "binary_half": _thesis({"binary": True, "train_size": 30000}, 1000),
     "binary": _thesis({"binary": True}, 800),
     "mnist14_half": _thesis({"stride": 2, "train_size": 30000}, 800),
-    "mnist14": _thesis({"stride": 2}, 700),
+    "mnist14": _thesis({"stride": 2}, 550),
     "mnist_half": _thesis({"train_size": 30000}, 900),
-    "mnist": _thesis({}, 700),
+    "mnist": _thesis({}, 550),
 }
 
-_ONE_CHAIN_AT_1 = {"hmc": {"chains": 1, "warmup": 40, "draws": 40}}
+_SHORT_CHAIN = {"chains": 1, "warmup": 30, "draws": 30}
+_PLAIN = {"sampler": "leapfrog", "steps": 25, "jitter": 0.0, "persistence": 0.0}
 SWEEPS: dict[str, dict[str, Any]] = {
     "prior_variance": {
         "experiment": "binary_half",
         "key": "prior.variance",
         "values": [round(0.03 + k * 0.97 / 9, 3) for k in range(10)],
         "measure": "chains",
-        "overrides": _ONE_CHAIN_AT_1,
+        "overrides": {"hmc": _SHORT_CHAIN},
     },
     "step_size": {
         "experiment": "binary_half",
         "key": "hmc.step_size",
         "values": [round(0.003 + k * 0.007 / 9, 5) for k in range(10)],
         "measure": "chains",
-        "overrides": {
-            "hmc": {
-                **_ONE_CHAIN_AT_1["hmc"],
-                "sampler": "leapfrog",
-                "jitter": 0.0,
-                "persistence": 0.0,
-            }
-        },
+        "overrides": {"hmc": {**_SHORT_CHAIN, **_PLAIN}},
     },
 }

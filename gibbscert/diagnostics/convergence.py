@@ -40,7 +40,7 @@ def rhat(draws: np.ndarray) -> float:
     return max(float(rhat_from_moments(z.mean(1), z.var(1, ddof=1), z.shape[1])) for z in scores)
 
 
-def _autocorrelation_time(draws: np.ndarray) -> float:
+def autocorrelation_time(draws: np.ndarray) -> float:
     """By Geyer's initial monotone sequence; disagreement between chains lengthens it."""
     halves = _halves(draws)
     length = halves.shape[1]
@@ -52,14 +52,14 @@ def _autocorrelation_time(draws: np.ndarray) -> float:
     correlation = 1 - (covariance[0] * length / (length - 1) - covariance) / total
     correlation[0] = 1
     pairs = correlation[: length // 2 * 2].reshape(-1, 2).sum(1)
-    return float(2 * np.minimum.accumulate(pairs).clip(0).sum() - 1)
+    return max(1.0, float(2 * np.minimum.accumulate(pairs).clip(0).sum() - 1))
 
 
 def ess(draws: np.ndarray) -> float:
     """The effective sample size of the mean. It is never put above the number of draws."""
     if len(stuck_chains(draws)):
         return 0.0
-    return draws.size / max(1.0, _autocorrelation_time(draws))
+    return draws.size / autocorrelation_time(draws)
 
 
 def mcse(draws: np.ndarray, size: float) -> float:

@@ -65,6 +65,8 @@ def _problems(node: Node, limits: Mapping[str, float]) -> list[str]:
         problems.append(f"R̂ {node['rhat'] or math.inf:.2f} > {limits['max_rhat']:g}")
     if node["ess"] < limits["min_ess"]:
         problems.append(f"ESS {node['ess']:.0f} < {limits['min_ess']:g}")
+    elif node["beta"] == 1 and node["ess_zero_one"] < limits["min_ess"]:
+        problems.append(f"ESS of the 0-1 loss {node['ess_zero_one']:.0f} < {limits['min_ess']:g}")
     if slowest < limits["min_acceptance"]:
         problems.append(f"a chain accepted {slowest:.0%} of its proposals")
     if node["divergences"] > limits["max_divergent"] * node["chains"] * node["draws"]:
@@ -86,9 +88,10 @@ def summarise(
     potential, errors = draws["potential"], draws["train_zero_one"]
     chains, length = potential.shape
     size = convergence.ess(potential) if beta else float(potential.size)
-    # The error rate may rest at one value in a chain that moves; the loss then speaks for it.
-    varies = beta and not len(convergence.stuck_chains(errors))
-    error_size = min(size, convergence.ess(errors)) if varies else size
+    # The error rate may rest at one value in chains that move; the loss then speaks for it.
+    error_size = size
+    if beta and np.ptp(errors):
+        error_size = min(size, errors.size / convergence.autocorrelation_time(errors))
     node: Node = {
         "beta": beta,
         "chains": chains,
@@ -98,6 +101,7 @@ def summarise(
         "divergences": int((draws["energy_error"] > DIVERGENT).sum()),
         "stuck_chains": convergence.stuck_chains(potential).tolist() if beta else [],
         "ess": size,
+        "ess_zero_one": error_size,
         "mcse": convergence.mcse(draws["train_cross_entropy"], size),
         "rhat": _finite(convergence.rhat(potential)),
         **{

@@ -20,6 +20,10 @@ class NetworkPotential:
         self.geometry = Geometry(risk, prior, bases)
         self.scale = prior.scale[self.geometry.order].double()
 
+    @property
+    def block_rows(self) -> int:
+        return self.risk.block_rows
+
     def __call__(self, z: Tensor) -> tuple[Tensor, Tensor]:
         value, gradient = self.risk.total(self.geometry.weights(z))
         return self.lam * value, self.geometry.pull_back(gradient).double() * self.lam

@@ -24,11 +24,7 @@ def summary(certificate: wording.Certificate) -> str:
     for gap in compared.get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
             lines.append(f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']}).")
-    if check := compared.get("neg_log_z"):
-        lines.append(
-            f"-log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
-            f"at most {wording.rounded_up(check['upper_bound'], 1)} by annealing."
-        )
+    lines += filter(None, [wording.free_energy(certificate)])
     if certificate["candidates"] > 1:
         lines.append(f"The choice among {certificate['candidates']} candidate designs is paid for.")
     lines += [f"Note: {note}" for note in certificate["data"]["notes"]]

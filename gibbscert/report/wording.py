@@ -77,3 +77,13 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
 def printable(text: str) -> str:
     """Users' names may hold control characters, which a terminal would obey."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def free_energy(certificate: Certificate) -> str:
+    """The two figures for -log Z, if both were computed."""
+    if not (check := certificate.get("comparison", {}).get("neg_log_z")):
+        return ""
+    return (
+        f"-log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
+        f"at most {rounded_up(check['upper_bound'], 1)} by annealing."
+    )

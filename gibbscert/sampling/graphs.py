@@ -18,7 +18,7 @@ class CapturedIntegrator:
 
     def __init__(self, integrator: Integrator) -> None:
         self.integrator, self.usable = integrator, True
-        self._shape: tuple[int, int] | None = None
+        self._shape: tuple[int, int, int | None] | None = None
         self._recording: tuple[torch.cuda.CUDAGraph, list[Tensor], State] | None = None
 
     def _record(self, potential: Potential, inputs: list[Tensor], steps: int) -> None:
@@ -41,7 +41,9 @@ class CapturedIntegrator:
     def __call__(
         self, potential: Potential, state: State, beta: Tensor, pace: Tensor, steps: int
     ) -> State:
-        inputs, shape = [*state, beta, pace], (steps, len(state.position))
+        # A potential that moves its data to smaller blocks frees the memory that a graph reads.
+        blocks = getattr(potential, "block_rows", None)
+        inputs, shape = [*state, beta, pace], (steps, len(state.position), blocks)
         if shape != self._shape:
             self._shape, self._recording = shape, None
         elif self._recording is None and self.usable:

@@ -2,6 +2,7 @@
 
 from gibbscert.artifacts.files import read_json
 from gibbscert.bounds.gibbs import gibbs_certificates
+from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.job import Job
 
@@ -12,6 +13,8 @@ def run(job: Job) -> None:
     for node in nodes:
         certifying.require_same_inputs(node, job.inputs[2])
     entries, section = gibbs_certificates(certifying.setting, nodes)
+    if certifying.config["thesis_arithmetic"]:
+        entries += thesis_variants(certifying.setting, nodes)
     section["gradients"] = sum(node["gradients"] for node in nodes)
     if concave := section["convexity"]["concave_at"]:
         warnings.append(

@@ -14,6 +14,7 @@ from gibbscert.stages.job import Job, digest
 ALWAYS = (
     "The training rows are drawn independently from the distribution that the network will meet.",
     "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
+    "Settings, seed and δ were fixed beforehand, or every alternative is counted in `candidates`.",
 )
 PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
 OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
@@ -36,12 +37,19 @@ class Certifying:
             candidates=self.prior.meta["candidates"] * self.config["candidates"],
             lam=self.config["lambda"],
             assumptions=assumptions,
+            runs=self.config["candidates"],
         )
 
     def require_same_inputs(self, meta: Mapping[str, Any], what: object, **more: str) -> None:
-        if any(meta["inputs"][name] != value for name, value in {**self.digests, **more}.items()):
+        inputs = any(
+            meta["inputs"][key] != value for key, value in {**self.digests, **more}.items()
+        )
+        used = meta["settings"]
+        if inputs or any(
+            used[key] != self.config[key] for key in ("loss", "lambda") if key in used
+        ):
             raise GibbscertError(
-                f"{what} was made from another data file, prior or pilot than the present one. "
+                f"{what} was made from another data file, prior, pilot, loss or λ than the present one. "
                 "Delete it and run again."
             )
 

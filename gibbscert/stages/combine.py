@@ -15,7 +15,12 @@ def run(job: Job) -> None:
     warnings = list(dict.fromkeys(warning for part in parts for warning in part["warnings"]))
     first, config = parts[0], job.settings["config"]
     setting = Setting(
-        first["n"], first["delta"], first["candidates"], config["lambda"], first["assumptions"]
+        first["n"],
+        first["delta"],
+        first["candidates"],
+        config["lambda"],
+        first["assumptions"],
+        config["candidates"],
     )
     compared: dict[str, Any] = {}
     if {"gibbs", "mfvi"} <= methods.keys():

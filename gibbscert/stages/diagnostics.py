@@ -14,7 +14,7 @@ def node_of(path: Path, limits: Mapping[str, float]) -> dict[str, Any]:
     chains = hdf5.read(path, "chains", skip=["weights"])
     draws = {name: values.T for name, values in chains.group("draws").items()}
     node = summarise(chains.meta["beta"], draws, chains.group("moments"), limits)
-    kept = ("step_size", "gradients", "inputs", "provenance")
+    kept = ("step_size", "gradients", "inputs", "settings", "provenance")
     return {**node, **{key: chains.meta[key] for key in kept}}
 
 

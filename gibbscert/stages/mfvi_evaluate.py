@@ -2,10 +2,9 @@
 
 import torch
 
-from gibbscert.artifacts import hdf5
 from gibbscert.models.devices import repeatable_arithmetic, within_memory
 from gibbscert.models.scores import mean_losses
-from gibbscert.stages.job import Job, digest
+from gibbscert.stages.job import Job
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.stepping import run_steps
 from gibbscert.streams import Streams
@@ -15,8 +14,8 @@ BATCH = 4
 
 @repeatable_arithmetic()
 def run(job: Job) -> None:
-    problem, posterior = Problem(job), hdf5.read(job.inputs[2], "posterior")
-    problem.digests["posterior"] = digest(posterior)
+    problem = Problem(job)
+    posterior = problem.third_input("posterior")
     streams, draws = Streams(job.settings["seed"], "mfvi evaluation"), job.settings["draws"]
     risks, checkpoint = problem.risks(), problem.checkpoint()
     done = saved.meta["batches"] if (saved := checkpoint.restore()) else 0

@@ -5,12 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gibbscert.artifacts import hdf5
-from gibbscert.errors import GibbscertError
 from gibbscert.models.devices import repeatable_arithmetic, within_memory
 from gibbscert.models.scores import mean_losses
 from gibbscert.sampling.annealing import Plan, certified_paths
-from gibbscert.stages.job import Job, digest
+from gibbscert.stages.job import Job
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.stepping import run_steps
 
@@ -32,10 +30,9 @@ def _losses(problem: Problem, weights: Tensor) -> dict[str, float]:
 
 @repeatable_arithmetic()
 def run(job: Job) -> None:
-    problem, pilot = Problem(job), hdf5.read(job.inputs[2], "pilot")
-    if pilot.meta["inputs"] != problem.digests:
-        raise GibbscertError(f"{job.inputs[2]} was made from other data. Delete it and run again.")
-    problem.digests["pilot"] = digest(pilot)
+    problem = Problem(job)
+    pilot = problem.third_input("pilot")
+
     fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
     plan, risk = Plan(**fields), problem.risks()["train"]
     potential, checkpoint = problem.potential(risk, pilot), problem.checkpoint()

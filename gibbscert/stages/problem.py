@@ -59,6 +59,17 @@ class Problem:
             self.device
         )
 
+    def third_input(self, kind: str) -> hdf5.Artifact:
+        """An artifact that must have been made from the same data and prior."""
+        artifact = hdf5.read(self.job.inputs[2], kind)
+        if artifact.meta["inputs"] != self.digests:
+            raise GibbscertError(
+                f"{self.job.inputs[2]} was made from another data file or prior than the present "
+                "one. Delete it and run again."
+            )
+        self.digests[kind] = digest(artifact)
+        return artifact
+
     def risks(self) -> dict[str, Risk]:
         return {
             part: make_risk(self.layout, self.loss, x, y, self.classes, self.job.threads)

@@ -77,3 +77,12 @@ def test_the_slope_is_checked_against_the_variance(fall, consistent):
 @given(st.integers(1, 5), st.integers(4, 200), st.floats(0, 1000))
 def test_thinning_keeps_no_more_than_the_effective_size(chains, length, size):
     assert 1 <= len(convergence.thinned(np.zeros((chains, length)), size)) <= max(1, size)
+
+
+def test_chains_that_disagree_on_the_error_rate_fail_even_if_one_is_constant():
+    potential = autoregressive(0.1, 200)
+    errors = np.array([[0.05], [0.1], [0.15], [0.2]]) + potential / 1000
+    errors[0] = 0.05
+    result = node(potential, 1.0, train_zero_one=errors)
+    assert not result["passed"]
+    assert result["train"]["zero_one"]["m"] < 10

@@ -32,7 +32,7 @@ def potentials(potential, beta, draws, **changes):
     chains, values = prepared(potential, beta, **changes), []
     for _ in range(draws):
         chains.draw()
-        values.append((chains.state.potential if beta else potential(chains.state.position)[0]))
+        values.append(chains.state.potential if beta else potential(chains.state.position)[0])
     return torch.stack(values, 1).numpy()
 
 

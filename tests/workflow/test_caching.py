@@ -16,6 +16,7 @@ CONFIG = {
     "device": "cpu",
     "experiments": {"digits": SMALL, "other": merged(SMALL, OTHER)},
 }
+TARGETS = ["results/digits/certificate.json", "results/other/certificate.json"]
 GIBBS = {"diagnostics.json", "gibbs/certificate.json", "certificate.json"}
 MFVI = {"mfvi/posterior.h5", "mfvi/evaluation.h5", "mfvi/certificate.json", "certificate.json"}
 ANNEALED = {"annealed/certificate.json", "certificate.json"}
@@ -41,14 +42,14 @@ def project(tmp_path_factory):
     git(folder, "init")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "code")
-    result = snakemake(folder, CONFIG, snakefile="Snakefile")
+    result = snakemake(folder, CONFIG, *TARGETS, snakefile="Snakefile")
     assert "the true error of the certified network is at most" in result.stdout
     return folder
 
 
 def recomputed(project, top=None, **digits):
     config = merged(CONFIG, top or {}, {"experiments": {"digits": digits}})
-    return planned(snakemake(project, config, "--dry-run", snakefile="Snakefile"))
+    return planned(snakemake(project, config, "-n", *TARGETS, snakefile="Snakefile"))
 
 
 def in_digits(*groups):

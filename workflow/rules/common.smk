@@ -2,6 +2,7 @@ import json
 import os
 import sys
 
+from snakemake.iocontainers import Wildcards
 from snakemake.settings.types import DeploymentMethod
 
 # A checkout runs the library beside it; an installed workflow lies inside its library.
@@ -13,7 +14,7 @@ from gibbscert import sources
 from gibbscert.config import slices
 from gibbscert.config.resolve import resolve
 from gibbscert.errors import GibbscertError
-from gibbscert.orchestration import graph, resources as sizing
+from gibbscert.orchestration import catalogue, graph, resources as sizing
 
 
 def or_stop(function, *arguments):
@@ -53,6 +54,8 @@ COMMAND = (
 
 wildcard_constraints:
     experiment=r"(?!(tables|figures|sweeps|toy|logs)/)\w[\w.-]*|sweeps/[\w.-]+/at_[\w.+-]*",
+    figure=r"[\w.-]+",
+    sweep=r"[\w.-]+",
     beta=r"[\d.e+-]+",
     number=r"0|[1-9]\d*",
 
@@ -145,3 +148,18 @@ def print_summaries():
 
     outputs = (Path(path) for each in workflow.dag.jobs for path in each.output)
     print(or_stop(summaries, outputs), flush=True)
+
+
+def figure_inputs(wildcards):
+    kind, _, experiment = wildcards.figure.partition("_")
+    if kind == "traces":
+        return all_chains(Wildcards(fromdict={"experiment": experiment}))
+    return or_stop(catalogue.figure_inputs, CONFIG, wildcards.figure)
+
+
+def figure_files(names):
+    return expand("results/figures/{name}.{suffix}", name=names, suffix=["png", "pdf"])
+
+
+def sweep_files(name):
+    return [*figure_files([f"sweep_{name}"]), f"results/tables/sweep_{name}.csv"]

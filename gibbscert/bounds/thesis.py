@@ -1,0 +1,73 @@
+"""The arithmetic as the thesis prints it, to show what each correction changes. These are no bounds."""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds.gibbs import INTERVALS, SHARES, Node
+from gibbscert.bounds.intervals import Estimate, cantelli_margin
+
+DEPARTURES = {
+    "no_prior_node": "The integral starts at the first positive β.",
+    "upper_limits": "Every node takes an upper limit of its own, the subtracted g(1) too.",
+    "fewer_events": "δ for the KL is shared among K - 1 events, though K limits are used.",
+    "symmetric_margin": "The asymptotic margin is (2α)^(-1/2) standard errors.",
+}
+NO_BOUND = "This follows the thesis's printed arithmetic for comparison. It is not a valid bound."
+
+
+def _margin(mcse: float, alpha: float, printed: Collection[str]) -> float:
+    if "symmetric_margin" in printed:
+        return 1.01 * mcse / math.sqrt(2 * alpha)
+    return cantelli_margin(mcse, alpha)
+
+
+def _upper(estimate: Estimate, interval: str, alpha: float, printed: Collection[str]) -> float:
+    if interval == "kl_inverse":
+        return estimate.upper(alpha)
+    return estimate.mean + _margin(estimate.mcse, alpha, printed)
+
+
+def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collection[str]) -> float:
+    """KL/(nλ) by the trapezium."""
+    nodes = nodes["no_prior_node" in printed :]
+    widths = np.diff([node["beta"] for node in nodes])
+    weights = (np.append(widths, 0) + np.append(0, widths)) / 2
+    weights[-1] -= 1
+    losses = [Estimate(**node["train"]["cross_entropy"]) for node in nodes]
+    share = alpha / max(1, len(nodes) - ("fewer_events" in printed))
+    if "upper_limits" in printed:
+        return float(weights @ [_upper(loss, interval, share, printed) for loss in losses])
+    if interval == "kl_inverse":
+        pairs = zip(weights, losses, strict=True)
+        return sum(w * (loss.upper(share) if w > 0 else loss.lower(share)) for w, loss in pairs)
+    error = float(np.linalg.norm(weights * [loss.mcse for loss in losses]))
+    return float(weights @ [loss.mean for loss in losses]) + _margin(error, alpha, printed)
+
+
+def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
+    """The variant `thesis` undoes all corrections, and `thesis_<name>` one of them."""
+    split = {event: share * setting.delta for event, share in SHARES.items()}
+    status = "estimate" if all(node["passed"] for node in nodes) else "failed_diagnostics"
+    variants = {"thesis": list(DEPARTURES), **{f"thesis_{name}": [name] for name in DEPARTURES}}
+    entries = []
+    for variant, printed in variants.items():
+        for interval in INTERVALS:
+            kl = setting.n * setting.lam * _mean_kl(nodes, interval, split["kl"], printed)
+            for loss in LOSSES:
+                labels = {"method": "gibbs", "loss": loss, "interval": interval, "status": status}
+                entries += both_bounds(
+                    setting,
+                    {**labels, "variant": variant},
+                    risk=_upper(
+                        Estimate(**nodes[-1]["train"][loss]), interval, split["risk"], printed
+                    ),
+                    divergence=max(0.0, float(kl)),
+                    selection_cost=math.log(setting.candidates),
+                    delta_split=split,
+                    assumptions=[NO_BOUND, *(DEPARTURES[name] for name in printed)],
+                    lam=setting.lam,
+                )
+    return entries

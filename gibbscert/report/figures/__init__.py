@@ -1,0 +1,1 @@
+"""Figures. Each function takes what was read from artifacts and returns a matplotlib figure."""

@@ -1,0 +1,196 @@
+"""The thesis's tables, with our figure, the published one and their difference in each row."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gibbscert.bounds.entries import find
+from gibbscert.report.published import PUBLISHED
+from gibbscert.report.text import Table
+from gibbscert.report.wording import METHODS, Certificate, comparison_rows, rounded_up
+
+Results = Mapping[str, Certificate]
+NOT_RUN, NONE = "not run", "n/a"
+_LOSSES = {"zero_one": "0-1", "cross_entropy": "cross-entropy"}
+_COMPARED = ["experiment", "method", "quantity", "ours", "published", "difference", "status"]
+_SOURCE = f"Published: {PUBLISHED['source']}."
+_TITLES = {
+    "table_4_3": "Table 4.3: losses, KL and certificates with the kl-inverse interval",
+    "table_4_4": "Table 4.4: the kl-inverse and the asymptotic interval",
+    "table_4_5": "Table 4.5: the sanity bound",
+    "table_4_6": "Table 4.6: full MNIST beside earlier work",
+    "poster": "The poster's table",
+}
+_NOTES = {
+    "table_4_3": "Our KL/n is the estimate; the published one includes confidence slack.",
+    "table_4_4": "Two published rows, Gibbs on mnist14_half and mean-field on mnist, disagree with "
+    "the published Table 4.3.",
+    "table_4_5": "The published figures have no Monte Carlo correction.",
+}
+
+
+def _quantity(column: str) -> str:
+    match column.split():
+        case [bound, interval, loss]:
+            return f"{_LOSSES[loss]} certificate, {bound.replace('lambda', 'λ')} bound, {interval}"
+        case [part, loss]:
+            return f"{part} {_LOSSES[loss]}"
+    return {"kl_per_row": "KL/n", "lambda": "λ"}[column]
+
+
+def _ours(certificate: Certificate | None, method: str, column: str) -> tuple[str, str]:
+    """The figure and its status."""
+    if certificate is None or method not in certificate["methods"]:
+        return NOT_RUN, NOT_RUN
+    section = certificate["methods"][method]
+    status = "failed_diagnostics" if section.get("failed_betas") else "measured"
+    match column.split():
+        case [bound, interval, loss]:
+            entry = find(
+                certificate["certificates"], method, bound=bound, interval=interval, loss=loss
+            )
+            return (str(rounded_up(entry["value"])), entry["status"]) if entry else (NONE, NONE)
+        case [part, loss]:
+            value = section[part].get(loss)
+        case _:
+            value = section["lambda"] if column == "lambda" else section["kl"] / certificate["n"]
+    return (NONE, NONE) if value is None else (f"{value:.4f}", status)
+
+
+def _beside(ours: str, published: float | None) -> list[str]:
+    if published is None:
+        return [ours, NONE, NONE]
+    difference = NONE if ours in (NOT_RUN, NONE) else f"{float(ours) - published:+.4f}"
+    return [ours, f"{published:.4f}", difference]
+
+
+def _names(results: Results, published: Mapping[str, Any]) -> list[str]:
+    """The selected experiments, then the published ones that were not run."""
+    return list({**results, **published})
+
+
+def _compared(name: str, results: Results) -> Iterator[list[str]]:
+    columns, published = PUBLISHED[name]["columns"], PUBLISHED[name]["rows"]
+    for experiment in published if name == "table_4_6" else _names(results, published):
+        for method in next(iter(published.values())):
+            values = published.get(experiment, {}).get(method, [None] * len(columns))
+            for column, value in zip(columns, values, strict=True):
+                ours, status = NONE, "published only"
+                if method in METHODS:
+                    ours, status = _ours(results.get(experiment), method, column)
+                start = [experiment, METHODS.get(method, method), _quantity(column)]
+                yield [*start, *_beside(ours, value), status]
+
+
+def _architectures(results: Results) -> Table:
+    rows = []
+    for name in _names(results, PUBLISHED["table_4_1"]):
+        ours, theirs = results.get(name, {}).get("prior"), PUBLISHED["table_4_1"].get(name)
+        cells = [
+            name,
+            *([str(ours["model"]["hidden"]), str(ours["parameters"])] if ours else [NOT_RUN] * 2),
+        ]
+        cells += [str(theirs["widths"][1:-1]), str(theirs["parameters"])] if theirs else [NONE] * 2
+        rows.append(
+            [*cells, str(ours["parameters"] - theirs["parameters"]) if ours and theirs else NONE]
+        )
+    columns = ["experiment", "hidden", "parameters", "published hidden", "published", "difference"]
+    return Table("Table 4.1: networks and their numbers of parameters", columns, rows, _SOURCE)
+
+
+def _ladders(results: Results) -> Table:
+    def listed(betas: Any) -> str:
+        return " ".join(f"{beta:g}" for beta in sorted(betas))
+
+    rows = []
+    for name in _names(results, PUBLISHED["table_4_2"]):
+        nodes = results.get(name, {}).get("methods", {}).get("gibbs", {}).get("nodes", [])
+        ours, theirs = {node["beta"] for node in nodes}, set(PUBLISHED["table_4_2"].get(name, []))
+        change = (
+            f"added: {listed(ours - theirs) or 'none'}; left out: {listed(theirs - ours) or 'none'}"
+        )
+        rows.append(
+            [
+                name,
+                listed(ours) or NOT_RUN,
+                listed(theirs) or NONE,
+                change if ours and theirs else NONE,
+            ]
+        )
+    columns = ["experiment", "ours", "published", "difference"]
+    return Table("Table 4.2: the values of β", columns, rows, _SOURCE)
+
+
+def _all_methods(results: Results) -> Table:
+    rows, table = [], PUBLISHED["table_4_3"]
+    column = table["columns"].index("kl kl_inverse zero_one")
+    for name, certificate in results.items():
+        thesis = table["rows"][name]["gibbs"][column] if name in table["rows"] else None
+        for row in comparison_rows(certificate):
+            errors = [
+                NONE if row[part] is None else f"{row[part]:.4f}" for part in ("train", "test")
+            ]
+            figures = _beside(str(rounded_up(row["value"])), thesis)
+            rows.append([name, row["label"], *errors, *figures, row["status"]])
+    columns = [
+        "experiment",
+        "method",
+        "train",
+        "test",
+        "ours",
+        "published Gibbs",
+        "difference",
+        "status",
+    ]
+    return Table("0-1 kl certificates of all methods", columns, rows, _SOURCE)
+
+
+def _corrections(results: Results) -> Table:
+    rows = []
+    for name, certificate in results.items():
+        entries = certificate["certificates"]
+        printed = [
+            e for e in entries if e.get("variant", "").startswith("thesis") and e["bound"] == "kl"
+        ]
+        for entry in printed:
+            ours = find(entries, "gibbs", interval=entry["interval"], loss=entry["loss"])
+            assert ours is not None
+            quantity = _quantity(f"kl {entry['interval']} {entry['loss']}")
+            figures = _beside(str(rounded_up(ours["value"])), entry["value"])
+            rows.append([name, entry["variant"], quantity, *figures])
+        rows += [] if printed else [[name, *[NOT_RUN] * 5]]
+    columns = ["experiment", "variant", "quantity", "corrected", "as printed", "difference"]
+    note = "Needs thesis_arithmetic: true. Both columns use our chains; 'as printed' is no bound."
+    return Table("The effect of each correction", columns, rows, note)
+
+
+def all_tables(results: Results) -> dict[str, Table]:
+    """By file name, from the combined certificates of the selected experiments."""
+    compared = {
+        name: Table(
+            title,
+            _COMPARED,
+            list(_compared(name, results)),
+            f"{_NOTES.get(name, '')} {_SOURCE}".strip(),
+        )
+        for name, title in _TITLES.items()
+    }
+    return {
+        "table_4_1": _architectures(results),
+        "table_4_2": _ladders(results),
+        **compared,
+        "methods": _all_methods(results),
+        "corrections": _corrections(results),
+    }
+
+
+def sweep_table(sweep: Mapping[str, Any]) -> Table:
+    def cell(value: Any) -> str:
+        return NONE if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
+
+    rows = [
+        [str(rounded_up(v)) if key == "certificate" else cell(v) for key, v in row.items()]
+        for row in sweep["rows"]
+    ]
+    note = f"To quote the best of these rows, multiply `candidates` by {len(rows)}."
+    columns = [sweep["key"], *list(sweep["rows"][0])[1:]]
+    return Table(f"Sweep of {sweep['key']} on {sweep['experiment']}", columns, rows, note)

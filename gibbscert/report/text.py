@@ -1,0 +1,85 @@
+"""Tables as CSV, Markdown and LaTeX. Whatever a cell holds stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "β": r"$\beta$",
+    "λ": r"$\lambda$",
+    "δ": r"$\delta$",
+    "×": r"$\times$",
+    "\n": " ",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def _inert(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    formula = len(cell) > 1 and cell[0] in "=+-@\t\r" and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if formula else cell
+
+
+def csv_text(rows: Iterable[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def as_csv(table: Table) -> str:
+    return csv_text([table.columns, *table.rows])
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def as_markdown(table: Table) -> str:
+    rows = [table.columns, ["---"] * len(table.columns), *table.rows]
+    lines = [f"| {' | '.join(map(_markdown, row))} |" for row in rows]
+    return "\n".join([f"**{_markdown(table.title)}**", "", *lines, "", _markdown(table.note), ""])
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(sign, sign) for sign in text)
+
+
+def as_latex(table: Table) -> str:
+    """A longtable with booktabs rules."""
+    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [table.columns, *table.rows])
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs,longtable}.",
+            rf"\begin{{longtable}}{{{'l' * len(table.columns)}}}",
+            rf"\caption{{{_latex(f'{table.title}. {table.note}')}}} \\",
+            r"\toprule",
+            header,
+            r"\midrule\endhead",
+            *body,
+            r"\bottomrule",
+            r"\end{longtable}",
+            "",
+        ]
+    )
+
+
+FORMATS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}

@@ -1,0 +1,83 @@
+"""toy/toy.h5: the surfaces of the toy problem, and the product's HMC and mean-field on it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.models.devices import repeatable_arithmetic
+from gibbscert.models.toy import BOX, ToyPotential, toy_risk, toy_risk_and_gradient
+from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.potential import State
+from gibbscert.stages.job import Job
+from gibbscert.streams import Streams
+from gibbscert.variational.mean_field import MeanField, Optimiser, WeightedKL, gaussian_kl
+
+VARIANCES = (3.0, 200.0, 2000.0)
+START, START_VARIANCE, KL_WEIGHT, DRAWS = (32.0, 20.0), 3.0, 0.005, 500
+HMC = ChainSettings(
+    chains=1,
+    sampler="leapfrog",
+    steps=10,
+    trajectory=None,
+    step_size=2.0,
+    target_acceptance=0.65,
+    persistence=0.0,
+    jitter=0.0,
+    warmup=100,
+    warmup_annealing=0.0,
+    search_draws=1,
+)
+MFVI = Optimiser("adam", learning_rate=0.05, momentum=0.0, steps=1000)
+
+
+def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, float]:
+    chains, z = (
+        Chains(potential, seed, 1.0, HMC),
+        ((start - potential.mean) / potential.scale)[None],
+    )
+    chains.state = State(z, chains.state.momentum, *potential(z))
+    while not chains.ready:
+        chains.prepare()
+    accepted, draws = 0, []
+    for _ in range(DRAWS):
+        accepted += int(chains.draw().accepted)
+        draws.append(potential.weights(chains.state.position[0]))
+    return torch.stack(draws), accepted / DRAWS
+
+
+def _objective(potential: ToyPotential, means: Tensor, scale: Tensor) -> Tensor:
+    """E_G[R] + KL(G‖P) for G = N(mean, scale²) at each mean, by Gauss-Hermite quadrature."""
+    nodes, weights = map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(8))
+    offsets, weights = torch.cartesian_prod(nodes, nodes), torch.outer(weights, weights).flatten()
+    risk = toy_risk(means[..., None, :] + scale * offsets) @ weights / weights.sum()
+    centred = gaussian_kl(potential.mean, scale, potential.mean, potential.scale)
+    return risk + centred + ((means - potential.mean) / potential.scale).square().sum(-1) / 2
+
+
+@repeatable_arithmetic()
+def run(job: Job) -> None:
+    potential, start, seed = (
+        ToyPotential(VARIANCES[-1]),
+        torch.tensor(START).double(),
+        job.settings["seed"],
+    )
+    draws, acceptance = _sample(potential, start, seed)
+    scale = torch.full_like(start, START_VARIANCE**0.5)
+    fit = MeanField((potential.mean, potential.scale), WeightedKL(KL_WEIGHT), MFVI, (start, scale))
+    generator = Streams(seed, "toy").generator()
+    for _ in range(MFVI.steps):
+        fit.update(generator, toy_risk_and_gradient)
+    axes = [torch.linspace(max(low, 0.2), high, 130).double() for low, high in BOX]
+    grid = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1)
+    arrays = {
+        "grid": grid,
+        "risk": toy_risk(grid),
+        "objective": _objective(potential, grid, scale),
+        "draws": draws,
+        "start": start,
+        "prior_mean": potential.mean,
+        "mfvi_mean": fit.mean,
+        "mfvi_scale": fit.scale,
+    }
+    meta = {"variances": VARIANCES, "acceptance": acceptance}
+    job.write("toy", {name: tensor.numpy() for name, tensor in arrays.items()}, meta)

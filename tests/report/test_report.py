@@ -1,0 +1,81 @@
+import csv
+import io
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gibbscert.artifacts.files import read_json
+from gibbscert.orchestration.catalogue import TABLES
+from gibbscert.report import text, wording
+from gibbscert.report.figures import certificates, chains
+from gibbscert.report.page import render
+from gibbscert.report.tables import all_tables
+from tests.support import pipeline
+
+HOSTILE = "=1+<script>alert(1)</script> | $x^{$ \\input{a} 50% é"
+
+
+@pytest.fixture
+def certificate(finished):
+    return read_json(finished / "certificate.json")
+
+
+@given(st.floats(0, 1))
+def test_bounds_are_printed_rounded_up(value):
+    assert value <= float(wording.rounded_up(value)) <= value + 1e-4
+
+
+def test_ours_stands_beside_the_published_figure_and_the_rest_is_not_run(certificate):
+    tables = all_tables({"binary_half": certificate})
+    assert list(tables) == TABLES
+    rows = {tuple(row[:3]): row[3:] for row in tables["table_4_3"].rows}
+    ours, published, difference, _ = rows["binary_half", "Gibbs", "train cross-entropy"]
+    loss = certificate["methods"]["gibbs"]["train"]["cross_entropy"]
+    assert (ours, published) == (f"{loss:.4f}", "0.0166")
+    assert float(difference) == pytest.approx(loss - 0.0166, abs=1e-4)
+    assert rows["mnist", "Gibbs", "KL/n"] == ["not run", "0.0334", "n/a", "not run"]
+    assert all(len(row) == len(t.columns) and all(row) for t in tables.values() for row in t.rows)
+
+
+def test_text_stays_text_in_tables():
+    table = text.Table("t", ["a", "b"], [[HOSTILE, "-0.5"]])
+    assert list(csv.reader(io.StringIO(text.as_csv(table))))[1] == [f"'{HOSTILE}", "-0.5"]
+    assert not re.search(r"(?<!\\)[<$]|(?<!\\)\| \\\$", text.as_markdown(table))
+    assert r"\$x\textasciicircum{}\{\$ \textbackslash{}input\{a\} 50\%" in text.as_latex(table)
+
+
+def test_the_page_leads_with_the_certificate_escapes_and_fetches_nothing(certificate):
+    certificate["data"]["classes"][0] = HOSTILE
+    certificate["warnings"] = [HOSTILE]
+    page = render({"digits": certificate}, {}, {"methods": b"png"})
+    order = [wording.guarantee(certificate), "<h2>Comparison", "<h2>Diagnostics", "<h2>Provenance"]
+    assert sorted(order, key=page.index) == order
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert not re.search(r"(src|href)=\"(?!data:)", page)
+
+
+def words(figure):
+    figure.savefig(io.BytesIO(), dpi=20)
+    return {each.get_text() for each in figure.findobj(lambda a: hasattr(a, "get_text"))}
+
+
+@pytest.mark.filterwarnings("ignore:Data has no positive values")
+def test_stuck_chains_appear_as_such(tmp_path):
+    hmc = {"sampler": "leapfrog", "step_size": 50.0, "chains": 1}
+    certificate = pipeline(tmp_path, {"hmc": hmc, "methods": ["gibbs"]}).certificate()
+    report = read_json(tmp_path / "diagnostics.json")
+    assert {entry["status"] for entry in certificate["certificates"]} == {"failed_diagnostics"}
+    assert "failed their diagnostics" in wording.guarantee(certificate)
+    assert "stuck" in words(chains.diagnostics("x", report)) & words(chains.integrand("x", report))
+    assert {"stuck", "Gibbs chains not run"} <= words(chains.calibration({"x": report, "y": None}))
+    assert " not run" in words(certificates.methods({"x": certificate}))
+    assert all_tables({"x": certificate})["table_4_3"].rows[0][-1] == "failed_diagnostics"
+    assert "never moved" in render({"x": certificate}, {"x": report}, {})
+
+
+def test_a_sweep_over_any_text():
+    rows = [{"value": value, "certificate": 0.1, "status": "rigorous"} for value in (HOSTILE, [1])]
+    assert "[1]" in words(certificates.sweep({"experiment": "x", "key": "k", "rows": rows}))

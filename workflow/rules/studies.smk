@@ -1,0 +1,66 @@
+rule toy_problem:
+    """HMC and mean-field VI on the two-dimensional toy."""
+    output:
+        "results/toy/toy.h5",
+    log:
+        "results/logs/toy.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("toy", lambda wildcards: {"seed": CONFIG.study.seed}),
+    shell:
+        COMMAND
+
+
+rule toy:
+    input:
+        figure_files(catalogue.TOY_FIGURES),
+
+
+rule gather_sweep:
+    """One row for each value of a config key."""
+    input:
+        lambda wildcards: or_stop(catalogue.sweep_inputs, CONFIG, wildcards.sweep),
+    output:
+        "results/sweeps/{sweep}/sweep.json",
+    log:
+        "results/logs/sweep_{sweep}.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("sweep", lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep)),
+    shell:
+        COMMAND
+
+
+rule tabulate_sweep:
+    """The rows of a sweep as a table."""
+    input:
+        "results/sweeps/{sweep}/sweep.json",
+    output:
+        multiext("results/tables/sweep_{sweep}", ".csv", ".md", ".tex"),
+    log:
+        "results/logs/table_sweep_{sweep}.log",
+    localrule: True
+    conda:
+        CPU_ENV
+    params:
+        job=job("tables", lambda wildcards: {"sweep": True}),
+    shell:
+        COMMAND
+
+
+rule sweeps:
+    input:
+        [sweep_files(name) for name in CONFIG.sweeps],
+
+
+for sweep_name in CONFIG.sweeps:
+
+    rule:
+        name:
+            f"sweep_{sweep_name}"
+        input:
+            sweep_files(sweep_name),
