@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.data.new_rows import encode
 from gibbscert.errors import GibbscertError
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import GIVEN, build_network
@@ -25,11 +26,15 @@ class CertifiedNetwork(nn.Module):
         super().__init__()
         self.preprocessing, self.network = preprocessing, network
         self.classes: list[str] = meta["classes"]
-        self._columns = meta["columns"]
+        self.description = meta
+
+    def encode(self, table: Any) -> Tensor:
+        """Raw rows from a data frame or a file with the columns that were certified."""
+        return torch.tensor(encode(table, self.description)[0])
 
     def forward(self, raw: Tensor) -> Tensor:
-        like = next(self.network.parameters())
-        logits: Tensor = self.network(self.preprocessing(raw).to(like))
+        x, like = self.preprocessing(raw), next(self.network.parameters())
+        logits: Tensor = self.network(x.to(like) if x.is_floating_point() else x.to(like.device))
         return logits
 
 
@@ -81,7 +86,7 @@ def load(path: str | os.PathLike[str], model: nn.Module | None = None) -> Certif
     The files hold numbers and JSON, and nothing is unpickled. A network from `model.factory` is
     rebuilt by importing that factory, unless `model` supplies the architecture.
     """
-    folder = annealed_folder(path)
+    folder = Path(path) if (Path(path) / "network.h5").is_file() else annealed_folder(path)
     stored = hdf5.read(folder / "network.h5", "network")
     certified = read_json(folder / "certificate.json")["methods"]["annealed"]["network_digest"]
     if hdf5.content_digest(stored.arrays, stored.meta) != certified:

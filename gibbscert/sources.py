@@ -6,9 +6,7 @@ that import it, and neither a file's date nor the place of the installation play
 
 import ast
 import hashlib
-import sys
 from functools import cache
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
@@ -49,13 +47,3 @@ def code_digest(stage: str) -> str:
     for name in sorted(path.relative_to(PACKAGE).as_posix() for path in files_of(stage)):
         digest.update(f"{name}\0".encode() + (PACKAGE / name).read_bytes() + b"\0")
     return digest.hexdigest()
-
-
-def factory_digest(factory: str) -> str | None:
-    """Of the file of a user's `module:function`, found without importing it."""
-    folders, origin = [str(Path.cwd()), *sys.path], None
-    for part in factory.partition(":")[0].split("."):
-        if (spec := PathFinder.find_spec(part, folders)) is None:
-            return None
-        folders, origin = list(spec.submodule_search_locations or []), spec.origin
-    return hashlib.sha256(Path(origin).read_bytes()).hexdigest() if origin else None

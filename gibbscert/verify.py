@@ -77,7 +77,10 @@ class _Audit:
         stored = hdf5.Artifact({**self.network.arrays, "weights": weights}, self.network.meta)
         network, y = assemble(stored, self.model).double(), self.data["train/y"]
         blocks = torch.from_numpy(self.data["train/x"]).split(1000)
-        logits = np.concatenate([network(block).numpy() for block in blocks])
+        try:
+            logits = np.concatenate([network(block).numpy() for block in blocks])
+        except RuntimeError:  # a module that insists on float32
+            logits = np.concatenate([network.float()(block).double().numpy() for block in blocks])
         p, loss = np.exp(log_softmax(logits, 1)[np.arange(self.n), y]), self.config["loss"]
         floor = loss["p_min"]
         q = np.maximum(p, floor) if loss["floor"] == "hard" else floor + (1 - floor) * p
@@ -159,8 +162,10 @@ class _Audit:
 
     def run(self, top: Path) -> list[str]:
         self.same("n", self.certificate["n"], self.n)
-        digest = hdf5.content_digest(self.network.arrays, self.network.meta)
-        self.require(digest == self.section["network_digest"], "network: network.h5 was altered")
+        for file in filter(Path.is_file, (self.folder / "network.h5", top / "network.h5")):
+            network = hdf5.read(file, "network")
+            digest = hdf5.content_digest(network.arrays, network.meta)
+            self.require(digest == self.section["network_digest"], f"network: {file} was altered")
 
         variants = (None, "beta_1", "randomised")
         for entry in self.certificate["certificates"]:

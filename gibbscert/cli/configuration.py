@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gibbscert.config.resolve import merged
+from gibbscert.config.resolve import merged, nested
 from gibbscert.errors import GibbscertError
 
 DEFAULT_FILE = Path("config/config.yaml")
@@ -29,12 +29,18 @@ def read_file(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_config(files: Sequence[Path], pairs: Sequence[str]) -> dict[str, Any]:
-    """config/config.yaml if there is one, then `files`, then key=value pairs."""
-    layers = [read_file(path) for path in [*[DEFAULT_FILE] * DEFAULT_FILE.is_file(), *files]]
+def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
+    """key=value, where the key may be dotted and the value is YAML."""
+    layers = []
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise GibbscertError(f"--config takes key=value, not {pair!r}.")
-        layers.append({key: _parse(value, f"--config {key}")})
-    return merged({}, *layers)
+            raise GibbscertError(f"Write a setting as key=value, not as {pair!r}.")
+        layers.append(nested(key, _parse(value, f"The value of {key}")))
+    return layers
+
+
+def read_config(files: Sequence[Path], pairs: Sequence[str]) -> dict[str, Any]:
+    """config/config.yaml if there is one, then `files`, then key=value pairs."""
+    layers = [read_file(path) for path in [*[DEFAULT_FILE] * DEFAULT_FILE.is_file(), *files]]
+    return merged({}, *layers, *read_pairs(pairs))

@@ -1,38 +1,91 @@
 """Arguments of the `gibbscert` command. Each command imports what it needs when it runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from gibbscert import __version__
 from gibbscert.errors import GibbscertError
+
+_FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+
+
+def _reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--decimal", choices=".,", help="the decimal mark, if the file is ambiguous"
+    )
+    parser.add_argument("--encoding", help="if the file is not UTF-8, UTF-16 or Windows-1252")
+
+
+def _certify_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, help="CSV, TSV, Parquet, NPZ with x and y, or a folder of IDX files")
+    add("--label", help="the column to predict")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
+    add("--test", type=Path, help="rows to score for comparison; they enter no certificate")
+    add("--drop", metavar="COLUMN", help="columns to leave out", **_MANY)
+    add("--categorical", metavar="COLUMN", help="columns of numbers that are codes", **_MANY)
+    _reading_options(parser)
+    add("--methods", metavar="METHOD", help="mfvi or gibbs, to run beside annealed", **_MANY)
+    add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
+    add("--seed", type=int, default=0)
+    add("--steps", type=int, help="of the annealed path; more are slower and tighter (2000)")
+    add(
+        "--set", metavar="KEY=VALUE", help="any key of an experiment, as model.hidden=[32]", **_MANY
+    )
+    add("--settings", type=Path, metavar="FILE", help="the same keys, from a YAML file")
+    add("--device", default="auto", choices=["auto", "cpu", "cuda"])
+    add("--cores", default="all")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gibbscert", description="Risk certificates for networks.")
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    verify = commands.add_parser("verify", help="recompute an annealed certificate from its files")
-    verify.add_argument("folder", type=Path, help="results/<experiment>, or certify's --out folder")
-    plan = commands.add_parser("plan", help="print the time and disk that each target would take")
-    plan.add_argument("experiments", nargs="*", help="default: those in the config's `run`")
-    plan.add_argument(
-        "--configfile", "--configfiles", type=Path, nargs="+", default=[], action="extend"
+    command = parser.add_subparsers(dest="command", required=True).add_parser
+    _certify_options(
+        command("certify", help="find a network for a table, and bound its true error")
     )
-    plan.add_argument("--config", nargs="+", default=[], action="extend", metavar="KEY=VALUE")
+
+    predict = command("predict", help="label new rows with the certified network")
+    predict.add_argument("folder", type=Path, help=_FOLDER)
+    predict.add_argument("rows", type=Path, help="a file like the one that was certified")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    _reading_options(predict)
+
+    verify = command("verify", help="recompute an annealed certificate from its files")
+    verify.add_argument("folder", type=Path, help=_FOLDER)
+
+    command("init", help="write a commented config/config.yaml")
+    command("run", help="run the workflow here; takes targets and Snakemake's flags")
+    command("snakefile", help="print the path of the workflow, for a Snakemake `module`")
+
+    plan = command("plan", help="print the time and disk that each target would take")
+    plan.add_argument("experiments", nargs="*", help="default: those in the config's `run`")
+    plan.add_argument("--configfile", "--configfiles", type=Path, **_MANY)
+    plan.add_argument("--config", metavar="KEY=VALUE", **_MANY)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
+        if arguments[:1] == ["run"]:
+            import_module("gibbscert.cli.run").main(arguments[1:])
         given = _parser().parse_args(arguments)
+        if given.command == "snakefile":
+            print(import_module("gibbscert.cli.run").snakefile())
+            return 0
         return int(import_module(f"gibbscert.cli.{given.command}").main(given))
     except GibbscertError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         return 130

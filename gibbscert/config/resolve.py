@@ -33,8 +33,8 @@ def nested(key: str, value: Any) -> dict[str, Any]:
 def _with_nulls(value: Any) -> Any:
     """Snakemake hands over nested values of --config as strings, null among them."""
     if isinstance(value, Mapping):
-        return {key: _with_nulls(inner) for key, inner in value.items()}
-    return None if value in ("null", "~") else value
+        return {k: inner if k == "label" else _with_nulls(inner) for k, inner in value.items()}
+    return None if value == "null" else value
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class Prior(Section):
 
 class Search(Section):
     hidden: Annotated[list[list[Count]], Field(min_length=1)] = [[], [16], [64]]
-    variance: Annotated[list[Variance], Field(min_length=1)] = [0.03, 0.3, 3.0]
+    variance: Annotated[list[Variance], Field(min_length=1)] | None = None
     steps: Annotated[int, Field(ge=8)] = 150
 
 

@@ -25,10 +25,12 @@ def designs(experiment: Experiment) -> list[Settings]:
     """The networks and priors to choose between: `search` fills in what the config leaves open."""
     model, prior, search = experiment.model, experiment.prior, experiment.search
     fixed = model.hidden is not None or model.factory or model.conv
+    usual = [0.003, 0.03, 0.3] if model.factory else [0.03, 0.3, 3.0]
+    variances = search.variance or ([1e-4, 1e-3, 1e-2] if prior.mean == "pretrained" else usual)
     return [
         {"model": {**model.model_dump(), "hidden": hidden}, "variance": each, "mean": prior.mean}
         for hidden in ([model.hidden or []] if fixed else search.hidden)
-        for each in (search.variance if prior.variance is None else [prior.variance])
+        for each in (variances if prior.variance is None else [prior.variance])
     ]
 
 

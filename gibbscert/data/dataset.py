@@ -20,4 +20,5 @@ class Dataset:
     warnings: list[str] = field(default_factory=list)
     columns: list[dict[str, Any]] | None = None  # of a table: how cells become numbers
     label: str | None = None
+    dropped: list[str] = field(default_factory=list)
     held_out: int = 0  # rows that fitted the preprocessing and are not in `x`

@@ -9,7 +9,7 @@ class Layout:
     """The parameters of a module, in the order of `named_parameters`, flattened and joined."""
 
     def __init__(self, module: nn.Module) -> None:
-        self.module = module
+        self.module = module.eval()  # the mode in which a certified network is deployed
         self.shapes = {name: p.shape for name, p in module.named_parameters()}
         self.sizes = [shape.numel() for shape in self.shapes.values()]
         self.size = sum(self.sizes)

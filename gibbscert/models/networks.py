@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import math
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.errors import GibbscertError
+from gibbscert.factories import factory_folder
 
 GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
 ACTIVATIONS: dict[str, type[nn.Module]] = {
@@ -70,7 +70,8 @@ class Network(nn.Module):
 
 def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Module:
     module, _, function = name.partition(":")
-    sys.path.insert(0, os.getcwd())
+    folder = factory_folder()
+    sys.path.insert(0, folder)
     try:
         factory = getattr(importlib.import_module(module), function)
     except (ImportError, AttributeError) as error:
@@ -79,7 +80,7 @@ def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Mod
             "Put the module in the current folder, or install it."
         ) from None
     finally:
-        sys.path.remove(os.getcwd())
+        sys.path.remove(folder)
     offered = {"input_shape": tuple(input_shape), "classes": classes}
     wanted = inspect.signature(factory).parameters
     try:

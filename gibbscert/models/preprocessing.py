@@ -37,6 +37,7 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
     "affine": _affine,
     "subsample": _subsample,
     "table": _table,
+    "indices": lambda x, _: x.long(),
 }
 
 
@@ -51,7 +52,7 @@ class Preprocessing(nn.Module):
         x = x.double()
         for step in self.steps:
             x = STEPS[step["kind"]](x, step)
-        return x.float()
+        return x.float() if x.is_floating_point() else x
 
     def forward(self, raw: Tensor) -> Tensor:
         raw = torch.as_tensor(raw)

@@ -51,7 +51,7 @@ class Risk:
         self.truths = [self.one_hot(y) for y in self.y.split(block_rows)]
 
     def one_hot(self, y: Tensor) -> Tensor:
-        return (torch.arange(self.classes, device=y.device)[:, None] == y).to(self.x.dtype)
+        return (torch.arange(self.classes, device=y.device)[:, None] == y).float()
 
     def _each_block(self, work: Callable[[int], T]) -> Iterator[T]:
         return (self._pool.map if self._pool else map)(work, range(len(self.blocks)))

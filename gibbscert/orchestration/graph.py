@@ -6,7 +6,8 @@ from pathlib import Path
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run
 from gibbscert.errors import GibbscertError
-from gibbscert.sources import code_digest, factory_digest
+from gibbscert.factories import factory_digest
+from gibbscert.sources import code_digest
 
 
 def describe(stage: str, settings: slices.Settings) -> str:

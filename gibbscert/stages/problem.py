@@ -1,5 +1,6 @@
 """The data, network and prior of an experiment, loaded onto a device."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,10 @@ class Problem:
             if f"{part}/x" in data.arrays
         }
         shape = self.rows["train"][0].shape[1:]
-        module = job.module or build_network(prior.meta["model"], shape, self.classes)
-        self.layout = Layout(module.to(self.device))
+        module = copy.deepcopy(job.module)
+        if module is None:
+            module = build_network(prior.meta["model"], shape, self.classes)
+        self.layout = Layout(module.float().to(self.device))
         if self.layout.size != len(prior["mean"]):
             raise GibbscertError(
                 f"{job.inputs[1]} was made for another network. Delete it and run again."

@@ -1,6 +1,5 @@
 """toy/toy.h5: the surfaces of the toy problem, and the product's HMC and mean-field on it."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,10 +45,11 @@ def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, 
 
 
 def _objective(potential: ToyPotential, means: Tensor, scale: Tensor) -> Tensor:
-    """E_G[R] + KL(G‖P) for G = N(mean, scale²) at each mean, by Gauss-Hermite quadrature."""
-    nodes, weights = map(torch.from_numpy, np.polynomial.hermite_e.hermegauss(8))
-    offsets, weights = torch.cartesian_prod(nodes, nodes), torch.outer(weights, weights).flatten()
-    risk = toy_risk(means[..., None, :] + scale * offsets) @ weights / weights.sum()
+    """E_G[R] + KL(G‖P) for G = N(mean, scale²) at each mean, by quadrature."""
+    # R is smooth in w₀ and has a logarithmic peak at w₁ = 0, which takes many more nodes.
+    offsets = torch.cartesian_prod(torch.linspace(-3, 3, 7), torch.linspace(-4, 4, 81)).double()
+    weights = (-offsets.square().sum(1) / 2).softmax(0)
+    risk = torch.stack([toy_risk(row[:, None] + scale * offsets) @ weights for row in means])
     centred = gaussian_kl(potential.mean, scale, potential.mean, potential.scale)
     return risk + centred + ((means - potential.mean) / potential.scale).square().sum(-1) / 2
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
@@ -11,8 +12,13 @@ from gibbscert.report.figures import style
 
 def _surface(axes: Axes, toy: Artifact, values: np.ndarray, title: str, colours: str) -> None:
     x, y = np.moveaxis(toy["grid"], -1, 0)
-    filled = axes.contourf(x, y, values, 20, cmap=colours)
-    axes.figure.colorbar(filled, ax=axes, format="%.2f")
+    # The modes are shallow, so the contours crowd at the dark end of the colours.
+    crowded = np.linspace(0, 1, 17) ** 3
+    levels = values.min() + np.ptp(values) * (
+        crowded if colours.endswith("_r") else 1 - crowded[::-1]
+    )
+    filled = axes.contourf(x, y, values, levels, cmap=colours, norm=BoundaryNorm(levels, 256))
+    axes.figure.colorbar(filled, ax=axes, format="%.3f", ticks=levels[::4])
     axes.set(
         title=title,
         xlabel="$w_0$",

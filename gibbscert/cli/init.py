@@ -1,0 +1,16 @@
+"""`gibbscert init`: a commented config to start from."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from gibbscert.artifacts.files import write_text
+from gibbscert.cli.configuration import DEFAULT_FILE
+from gibbscert.errors import GibbscertError
+
+
+def main(given: Namespace) -> int:
+    if DEFAULT_FILE.exists():
+        raise GibbscertError(f"{DEFAULT_FILE} exists already. Edit it, or move it away first.")
+    write_text(DEFAULT_FILE, Path(__file__).with_suffix(".yaml").read_text("utf-8"))
+    print(f"Wrote {DEFAULT_FILE}. Edit it, then `gibbscert plan` and `gibbscert run`.")
+    return 0

@@ -1,0 +1,84 @@
+"""prior.h5, when there are several designs: a short anneal on each picks one.
+
+The pick looks at the data, so every certificate pays the logarithm of the number of designs. The
+anneals here certify nothing.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.checkpoints import Checkpoint
+from gibbscert.models.devices import choose_device, repeatable_arithmetic
+from gibbscert.models.fast_risk import make_risk
+from gibbscert.models.loss import BoundedLoss
+from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.scores import mean_losses
+from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.stages.job import Job, digest
+from gibbscert.stages.prior import make_prior, write_prior
+from gibbscert.stages.problem import network_inputs
+from gibbscert.stages.stepping import run_steps
+
+_TILTS = np.geomspace(0.01, 20, 100)
+
+
+def _promise(error: float, complexity: float, n: int) -> float:
+    """Roughly the certificate, in Catoni's form. It is kept apart from gibbscert.bounds so that
+    editing a bound cannot change the prior and re-run every sampler."""
+    budget = (max(complexity, 0) + np.log(100 * n)) / n
+    return float((np.expm1(-_TILTS * error - budget) / np.expm1(-_TILTS)).min())
+
+
+def _score(
+    job: Job, design: Mapping[str, Any], data: Mapping[str, Any], x: Tensor, y: Tensor
+) -> float:
+    layout, prior = make_prior(job, design, data)
+    layout.module.to(x.device)
+    risk = make_risk(
+        layout, BoundedLoss(**job.settings["loss"]), x, y, len(data["classes"]), job.threads
+    )
+    potential = NetworkPotential(risk, prior.to(x.device), job.settings["lambda"])
+    pilot, promises = (
+        Pilot(potential, job.settings["seed"], PilotSettings(**job.settings["anneal"])),
+        [],
+    )
+    while not pilot.done:
+        pilot.advance()
+        if pilot.beta >= 0.5:
+            logits = risk.logits(potential.geometry.weights(pilot.state.position))
+            error = float(mean_losses(logits, y, risk.loss)["zero_one"])
+            promises.append(_promise(error, float(pilot.complexity), len(y)))
+    return float(np.nan_to_num(np.mean(sorted(promises)[:5]), nan=2.0))
+
+
+@repeatable_arithmetic()
+def run(job: Job) -> None:
+    data, designs = hdf5.read(job.inputs[0], "data"), job.settings["designs"]
+    device = choose_device(job.device)
+    for design in designs:  # a design that cannot work stops the job before any is tried
+        make_prior(job, design, data.meta)
+    x, y = (torch.as_tensor(part, device=device) for part in network_inputs(data, "train"))
+    fingerprint = job.fingerprint(digest(data), device.type)
+    checkpoint = Checkpoint(
+        job.output.parent / "checkpoints" / "prior", fingerprint, job.checkpoint_seconds
+    )
+    scores = saved.meta["scores"] if (saved := checkpoint.restore()) else []
+
+    def advance() -> None:
+        scores.append(_score(job, designs[len(scores)], data.meta, x, y))
+
+    run_steps(
+        job, checkpoint, lambda: ({}, {"scores": scores}), range(len(scores), len(designs)), advance
+    )
+    best = designs[int(np.argmin(scores))]
+    tried = [
+        {"hidden": design["model"]["hidden"], "variance": design["variance"], "score": score}
+        for design, score in zip(designs, scores, strict=True)
+    ]
+    write_prior(job, best, *make_prior(job, best, data.meta), search=tried)
+    checkpoint.clear()

@@ -1,0 +1,173 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gibbscert import memory
+from gibbscert.config.schema import Data
+from gibbscert.data import idx
+from gibbscert.data.numbers import number
+from gibbscert.data.own import load_own
+from gibbscert.errors import GibbscertError
+from tests.data.test_download import FILES
+
+HEADER = ["größe", "weight", "colour", "outcome"]
+ROWS = [
+    [
+        f"{k * 0.37 - 3:.2f}",
+        "" if k % 7 == 3 else str(k * k % 31),
+        ["red", "a, b", "grün"][k % 3],
+        label,
+    ]
+    for k, label in enumerate(["béni"] * 30 + ["NA"] * 30)
+]
+
+
+def text(rows=ROWS, header=HEADER, **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **{"lineterminator": "\n", **dialect}).writerows([header, *rows])
+    return buffer.getvalue()
+
+
+def with_cell(column, value, rows=ROWS):
+    return [
+        [*row[:column], value, *row[column + 1 :]] if k == 4 else row for k, row in enumerate(rows)
+    ]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def loaded(content, name="t.csv", **settings):
+        if content is not None:
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        data = Data(**{"train": str(tmp_path / name), "label": "outcome", **settings})
+        return load_own(data.model_dump(), 0)
+
+    return loaded
+
+
+def assert_same(a, b):
+    np.testing.assert_array_equal(a.x, b.x)
+    np.testing.assert_array_equal(a.y, b.y)
+    assert (a.classes, a.preprocessing) == (b.classes, b.preprocessing)
+
+
+VARIANTS = {
+    "decimal commas": text(delimiter=";").replace(".", ","),
+    "tabs": text(delimiter="\t"),
+    "quoted": text(quoting=csv.QUOTE_ALL),
+    "BOM and CRLF": "\ufeff" + text(lineterminator="\r\n"),
+    "old Mac": text(lineterminator="\r"),
+    "Windows-1252": text().encode("cp1252"),
+    "UTF-16": text(delimiter="\t").encode("utf-16"),
+    "title": "Export of 2024, by outcome\n\n" + text(),
+    "padded title": "Export,,,\noutcome,,,\n,,,\n" + text(),
+    "sep line": "sep=;\n" + text(delimiter=";"),
+    "blank rows": text().replace("\n", "\n\n,,,\n", 5),
+    "spaces": text([[f" {c} " for c in row] for row in ROWS], [f" {h}\u00a0" for h in HEADER]),
+    "trailing delimiter": text().replace("\n", ",\n"),
+    "NA": text().replace(",,", ",NA,"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(load, variant):
+    assert_same(load(VARIANTS[variant]), load(text()))
+
+
+def test_parquet_reads_as_the_clean_csv(load):
+    frame = pd.read_csv(io.StringIO(text()), keep_default_na=False, na_values=[""])
+    assert_same(load(frame.to_parquet(), "t.parquet"), load(text()))
+
+
+def test_preprocessing_sees_only_the_slice_which_is_random_and_left_out(load):
+    rows = load(text())
+    certified = {f"{value:.2f}" for value in rows.x[:, 0]}
+    assert len(certified) == len(rows.y) == 60 - rows.held_out == 48
+    assert {row[3] for row in ROWS if row[0] not in certified} == {"béni", "NA"}
+    changed = [["999", "", "blue", row[3]] if row[0] in certified else row for row in ROWS]
+    assert load(text(changed)).preprocessing == rows.preprocessing
+    assert "left out of n = 48" in rows.notes[0]
+    assert set(load(text(), train_size=20).y) == {0, 1}
+
+
+def test_numeric_labels_keep_their_names_and_order(load):
+    rows = [[*row[:3], ["10", "-1", "7", "7.0"][k % 4]] for k, row in enumerate(ROWS)]
+    assert load(text(rows)).classes == ["-1", "7", "10"]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        (text(ROWS[:30]), {}, "only one class"),
+        (text(ROWS[26:35]), {}, "too few rows.*at least 8"),
+        (text(), {"label": "größe"}, "continuous"),
+        (text(), {"label": "Outcom"}, "Did you mean 'outcome'"),
+        (text(), {"label": None}, "--label"),
+        (text(), {"drop": ["color"]}, "Did you mean 'colour'"),
+        (text(with_cell(0, "-inf")), {}, "line 6, column 'größe'.*infinite"),
+        (text(with_cell(0, "1e999")), {}, "infinite"),
+        (text(with_cell(1, "12 kg")), {}, "line 6, column 'weight': '12 kg'"),
+        (text(with_cell(3, "")), {}, "line 6.*no class"),
+        (text([*ROWS, ["Total", "3"]]), {}, "line 62.*2 cells"),
+        (text([*ROWS, HEADER, *ROWS]), {}, "line 62.*header"),
+        (text(with_cell(2, "@")).replace("@", '"open'), {}, "line 6"),
+        (text([[f"1,{k:03}", *row[1:]] for k, row in enumerate(ROWS)]), {}, "thousands.*decimal"),
+        (text(header=["a", "a", "b", "outcome"]), {}, "two columns named 'a'"),
+        (text([]), {}, "no rows"),
+        ("", {}, "empty"),
+        (b"PK\x03\x04", {}, "Save the sheet as CSV"),
+        (b"junk", {"name": "t.parquet"}, "t.parquet"),
+        (b"junk", {"name": "t.npz"}, "t.npz"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_bad_input_names_the_cause(load, content, settings, message):
+    with pytest.raises(GibbscertError, match=message):
+        load(content, **settings)
+
+
+def test_a_file_too_large_for_memory(load, monkeypatch):
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1000)
+    with pytest.raises(GibbscertError, match="GB of memory"):
+        load(text())
+
+
+def test_duplicates_and_ids_are_warned_of_and_kept(load):
+    assert not load(text()).warnings
+    rows = load(text([[k, *row] for k, row in enumerate(ROWS + ROWS[:3])], ["nr", *HEADER]))
+    assert "'nr' looks like an ID" in rows.warnings[0]
+    assert "3 of 63 rows are duplicates" in rows.warnings[1]
+    assert len(rows.y) + rows.held_out == 63
+
+
+def test_arrays_and_idx_folders(load, tmp_path):
+    x = np.random.default_rng(0).standard_normal((40, 3))
+    np.savez(tmp_path / "t.npz", x=x, y=np.array(["b", "a"] * 20))
+    assert load(None, "t.npz").classes == ["a", "b"]
+    x[7, 1] = np.inf
+    np.savez(tmp_path / "t.npz", x=x, y=np.arange(40) % 2)
+    with pytest.raises(GibbscertError, match=r"x\[7, 1\] is infinite"):
+        load(None, "t.npz")
+    (tmp_path / "images").mkdir()
+    for name in idx.TRAIN + idx.TEST:
+        (tmp_path / "images" / name).write_bytes(FILES[name])
+    images = load(None, "images")
+    assert images.x.shape == images.test[0].shape == (20, 28, 28)
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_numbers_survive_either_mark(value):
+    assert number(repr(value), ".") == number(repr(value).replace(".", ","), ",") == value
+    grouped = f"{value:,.3f}"
+    assert (
+        number(grouped, ".")
+        == number(grouped.translate({44: 46, 46: 44}), ",")
+        == float(f"{value:.3f}")
+    )
