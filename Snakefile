@@ -40,7 +40,7 @@ rule thesis:
 
 
 onstart:
-    check_device()
+    check_before_start()
 
 
 onsuccess:

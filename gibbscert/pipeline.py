@@ -34,8 +34,7 @@ class Pipeline:
         return outputs[0]
 
     def data(self) -> None:
-        files = [str(Path(file).absolute()) for file in graph.own_files(self.run, self.name)]
-        self.do(*graph.data_stage(self.run), files, "data.h5")
+        self.do(*graph.data_stage(self.run), [], "data.h5")
 
     def prior(self) -> None:
         if self.run.experiment.features:

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,15 +22,17 @@ Snapshot = Callable[[], tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 
 class Checkpoint:
-    """A folder with `state.h5` and numbered segments of records.
+    """A folder with `state.h5` and segments of records.
 
-    A segment is written before the state that counts it, and each atomically, so a kill at any
-    moment leaves a consistent folder. The folder is used only if its fingerprint matches.
+    A segment is written before the state that lists it, and each atomically, so a kill at any
+    moment leaves a consistent folder. No name is used twice, so a job that outlived its run
+    cannot mix its records into the next one's. The folder is used only if its fingerprint matches.
     """
 
     def __init__(self, folder: Path, fingerprint: str, seconds: float = 60.0) -> None:
         self.folder, self.fingerprint, self.seconds = folder, fingerprint, seconds
-        self._segments, self._pending_bytes = 0, 0
+        self._segments: list[str] = []
+        self._pending_bytes = 0
         self._pending: dict[str, list[np.ndarray]] = {}
         self._saved_at, self._terminated = time.monotonic(), False
 
@@ -44,7 +47,7 @@ class Checkpoint:
         hdf5.write(self.folder / name, "checkpoint", arrays, meta)
 
     def _each_segment(self) -> Iterator[hdf5.Artifact]:
-        return (self._read(f"segment_{index}.h5") for index in range(self._segments))
+        return map(self._read, self._segments)
 
     def restore(self) -> hdf5.Artifact | None:
         """The last state saved, if it and all its segments are whole and belong to this job."""
@@ -57,8 +60,9 @@ class Checkpoint:
             except GibbscertError as error:
                 print(f"Not using the checkpoint in {self.folder}: {error}", file=sys.stderr)
             else:
-                for leftover in self.folder.glob(".*.part"):
-                    leftover.unlink(missing_ok=True)
+                for leftover in self.folder.iterdir():
+                    if leftover.name not in ("state.h5", *self._segments):
+                        leftover.unlink(missing_ok=True)
                 print(f"Continuing from the checkpoint in {self.folder}.", file=sys.stderr)
                 return state
         self.clear()
@@ -66,7 +70,7 @@ class Checkpoint:
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-        self._segments = 0
+        self._segments = []
 
     def record(self, values: Mapping[str, Any]) -> None:
         """Append one entry to each named series."""
@@ -78,8 +82,9 @@ class Checkpoint:
     def save(self, snapshot: Snapshot) -> None:
         if self._pending:
             series = {name: np.stack(entries) for name, entries in self._pending.items()}
-            self._write(f"segment_{self._segments}.h5", series, {})
-            self._segments, self._pending, self._pending_bytes = self._segments + 1, {}, 0
+            name = f"segment_{uuid.uuid4().hex}.h5"
+            self._write(name, series, {})
+            self._segments, self._pending, self._pending_bytes = [*self._segments, name], {}, 0
         arrays, meta = snapshot()
         self._write("state.h5", arrays, {**meta, "segments": self._segments})
         self._saved_at = time.monotonic()

@@ -4,7 +4,6 @@ import errno
 import hashlib
 import json
 import os
-import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,20 +23,6 @@ _MENDS = {
 }
 
 
-def _write_error(path: Path, error: BaseException) -> GibbscertError | None:
-    """HDF5 reports a failed write in its message, and may fail again while closing."""
-    cause: BaseException | None = error
-    while cause is not None:
-        quoted = re.search(r"errno = (\d+)", str(cause))
-        code = int(quoted[1]) if quoted else getattr(cause, "errno", None)
-        if code in _MENDS:
-            return GibbscertError(
-                f"Cannot write {path}: {_MENDS[code]}. Finished files are intact."
-            )
-        cause = cause.__context__
-    return None
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is written and on the disk."""
@@ -48,10 +33,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
-    except (OSError, RuntimeError) as error:
-        if explained := _write_error(path, error):
-            raise explained from None
-        raise
+    except OSError as error:
+        mend = _MENDS.get(error.errno or 0, f"{error}. Check the disk and the path, and run again")
+        raise GibbscertError(f"Cannot write {path}: {mend}. Finished files are intact.") from None
     finally:
         with suppress(OSError):
             temporary.unlink()

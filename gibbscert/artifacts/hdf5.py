@@ -5,6 +5,7 @@ its name only when it is complete.
 """
 
 import hashlib
+import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -42,12 +43,38 @@ def content_digest(arrays: Mapping[str, np.ndarray], meta: Any = None) -> str:
     return digest.hexdigest()
 
 
+class _Shield(io.FileIO):
+    """Keeps a failed write from HDF5, which could then not close the file and would crash later."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        whole = rest = memoryview(content).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+
 @contextmanager
 def creating(path: Path, kind: str, meta: Mapping[str, Any]) -> Iterator[h5py.File]:
-    # Through a Python file, a failed write is an ordinary OSError and leaves HDF5 in order.
-    with replacing(path) as temporary, temporary.open("w+b") as raw, h5py.File(raw, "w") as file:
-        file.attrs.update(format=FORMAT, kind=kind, meta=json.dumps(meta, allow_nan=False))
-        yield file
+    with replacing(path) as temporary, _Shield(temporary, "w+") as raw:
+        try:
+            with h5py.File(raw, "w") as file:
+                file.attrs.update(format=FORMAT, kind=kind, meta=json.dumps(meta, allow_nan=False))
+                yield file
+        finally:
+            if raw.failure:
+                raise raw.failure
 
 
 def store(file: h5py.File, arrays: Mapping[str, Any]) -> None:

@@ -52,7 +52,7 @@ def _rows(run: Run) -> tuple[torch.Tensor, int, int, float]:
         x = torch.rand(min(n, TIMED_ROWS), side, side)[:, :: data.stride, :: data.stride]
         x = x * (x < _INK.get(data.source, 0.5))
     if features:
-        x = torch.rand(len(x), features.bins * features.grid**2)
+        x = torch.rand(len(x), features.size)
         row_bytes += 4 * x.shape[1]
     return x, n, classes, row_bytes
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from gibbscert.orchestration.folders import require_writable
 from gibbscert.sources import PACKAGE
 
 _SETS_CORES = re.compile(r"-[a-z]*[cj](\d*|all)|--(cores|jobs|profile|workflow-profile)(=.*)?")
@@ -39,4 +40,6 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
+    if not {"-d", "--directory"}.intersection(arguments):
+        require_writable([".snakemake/log"])
     os.execv(sys.executable, snakemake_command(arguments))

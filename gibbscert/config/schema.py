@@ -67,6 +67,13 @@ class Features(Section):
     grid: Count = 7
     pooling: Positive = 1.6
     power: Positive = 0.5
+    signed: bool = True
+    intensity: bool = False
+
+    @property
+    def size(self) -> int:
+        """For an image of one channel."""
+        return (self.bins + self.intensity) * self.grid**2
 
 
 class Conv(Section):
@@ -193,7 +200,9 @@ class Experiment(Section):
         return betas if betas == "auto" else sorted({0.0, *betas, 1.0})
 
     @model_validator(mode="after")
-    def _pretrained_has_a_source(self) -> Self:
+    def _parts_fit_together(self) -> Self:
+        if self.features and self.data.source and self.data.pixels != "unit":
+            raise ValueError("features need a black background at 0: set data.pixels to unit")
         if self.prior.mean == "pretrained" and not self.model.factory:
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
         return self

@@ -8,6 +8,7 @@ from typing import TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
+from gibbscert.cards import claim_card, visible_cards
 from gibbscert.errors import GibbscertError
 from gibbscert.models.risk import Risk
 
@@ -21,7 +22,10 @@ def choose_device(name: str) -> torch.device:
             "device: cuda, but PyTorch finds no GPU here. Set device to auto or cpu, "
             "or install a CUDA build of PyTorch on a machine with a card."
         )
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    torch.cuda.set_device(claim_card(tuple(visible_cards(torch.cuda.device_count()))))
+    return torch.device("cuda")
 
 
 @contextmanager

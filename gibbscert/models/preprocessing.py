@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.errors import GibbscertError
+from gibbscert.models.features import orientations
 
 Step = Mapping[str, Any]
 
@@ -37,6 +38,7 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
     "affine": _affine,
     "subsample": _subsample,
     "table": _table,
+    "orientations": orientations,
     "indices": lambda x, _: x.long(),
 }
 

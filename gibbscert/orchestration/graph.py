@@ -1,6 +1,8 @@
 """Which stage makes an artifact, from which files, with which parameter."""
 
+import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 from gibbscert.config import slices
@@ -15,8 +17,29 @@ def describe(stage: str, settings: slices.Settings) -> str:
     return json.dumps({"stage": stage, "code": code_digest(stage), "settings": settings})
 
 
+@cache
+def _file_digests(key: str, name: str) -> list[str]:
+    path, digests = Path(name), []
+    try:
+        for each in sorted(path.glob("*idx*")) if path.is_dir() else [path]:
+            with each.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    except OSError as error:
+        raise GibbscertError(
+            f"data.{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
+            "to the working folder."
+        ) from None
+    return digests
+
+
 def data_stage(run: Run) -> tuple[str, slices.Settings]:
-    return "data" if run.experiment.data.source else "own_data", slices.data(run)
+    """A user's files count by content. As inputs of the rule, a large one would count by its date,
+    and braces in a name would be taken for a wildcard."""
+    settings = slices.data(run)
+    files = {key: settings["data"][key] for key in ("train", "test") if settings["data"][key]}
+    if not files:
+        return "data", settings
+    return "own_data", {**settings, "files": [_file_digests(*each) for each in files.items()]}
 
 
 def prior_stage(run: Run) -> tuple[str, slices.Settings]:
@@ -25,21 +48,6 @@ def prior_stage(run: Run) -> tuple[str, slices.Settings]:
         for design in settings["designs"]:
             design["factory_digest"] = factory_digest(factory)
     return "search" if len(settings["designs"]) > 1 else "prior", settings
-
-
-def own_files(run: Run, name: str) -> list[str]:
-    """The user's data files; a folder stands for the IDX files in it."""
-    files: list[Path] = []
-    for key in ("train", "test"):
-        if given := getattr(run.experiment.data, key):
-            path = Path(given)
-            if not path.exists():
-                raise GibbscertError(
-                    f"experiments.{name}.data.{key}: {given} does not exist. Correct the path; "
-                    "it is relative to the working folder."
-                )
-            files += sorted(path.glob("*idx*")) if path.is_dir() else [path]
-    return [str(path) for path in files]
 
 
 def beta_named(text: str) -> float:

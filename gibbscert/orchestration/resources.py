@@ -17,7 +17,7 @@ MOST_THREADS = 8
 class Request:
     mem_mb: int
     runtime: int  # minutes
-    gpu: int
+    gpu: int | None  # None asks for no card
 
 
 def _chain_gradients(run: Run, beta: float) -> float:
@@ -69,5 +69,5 @@ def request(run: Run, stage: str, beta: float, attempt: int, on_gpu: bool) -> Re
     return Request(
         mem_mb=math.ceil(((2500 if on_gpu else 900) + megabytes) * 1.5 ** (attempt - 1)),
         runtime=math.ceil((10 + seconds / 60) * 2 ** (attempt - 1)),
-        gpu=int(on_gpu and (work > 0 or stage == "prior")),
+        gpu=1 if on_gpu and work > 0 else None,
     )

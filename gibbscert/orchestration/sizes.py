@@ -53,7 +53,7 @@ def size_of(experiment: Experiment) -> Size:
     else:
         rows, inputs = _file_shape(str(data.train))
     if features := experiment.features:
-        inputs = features.bins * features.grid**2
+        inputs = features.size
     hidden = max((design["model"]["hidden"] for design in designs(experiment)), key=sum)
     width, parameters, products = inputs, 0, 0
     if conv := model.conv:

@@ -4,7 +4,9 @@ import argparse
 import io
 import json
 import os
+import signal
 import sys
+import threading
 import time
 import traceback
 from contextlib import redirect_stderr, suppress
@@ -45,6 +47,29 @@ def _peak_memory() -> str:
     return ""
 
 
+def _import_folders() -> str:
+    """The entries of sys.path that modules came from, which shows a leak into an environment."""
+    files = (
+        vars(module).get("__file__")
+        for name, module in list(sys.modules.items())
+        if "." not in name and name not in ("gibbscert", "__main__", "__mp_main__") and module
+    )
+    paths = (Path(file) for file in files if file)
+    return os.pathsep.join(sorted({str(path.parents[path.stem == "__init__"]) for path in paths}))
+
+
+def _end_with_parent() -> None:
+    """If Snakemake alone is killed, checkpoint and stop, so that the next run finds no rival."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Run one job of the gibbscert workflow.")
     parser.add_argument("job", type=json.loads, help="stage, settings and code digest, as JSON")
@@ -56,6 +81,7 @@ def main() -> int:
     options = json.loads(os.environ.get("GIBBSCERT_OPTIONS", "{}"))
     settings, code = given.job["settings"], given.job["code"]
     job = Job(given.inputs, given.outputs, settings, code, given.threads, **options)
+    _end_with_parent()
     started, tee = time.monotonic(), _Tee(sys.stderr, given.log)
     with redirect_stderr(tee):  # type: ignore[type-var]
         try:
@@ -72,5 +98,6 @@ def main() -> int:
             traceback.print_exc()
             return 1
     elapsed = time.monotonic() - started
+    tee.to_log(f"Imported from: {_import_folders()}\n")
     tee.to_log(f"Done in {elapsed:.1f} s ({time.process_time():.1f} s of CPU){_peak_memory()}.\n")
     return 0

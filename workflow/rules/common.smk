@@ -14,7 +14,7 @@ from gibbscert import sources
 from gibbscert.config import slices
 from gibbscert.config.resolve import resolve
 from gibbscert.errors import GibbscertError
-from gibbscert.orchestration import catalogue, graph, resources as sizing
+from gibbscert.orchestration import catalogue, folders, graph, resources as sizing
 
 
 def or_stop(function, *arguments):
@@ -28,6 +28,9 @@ def or_stop(function, *arguments):
 
 CONFIG = or_stop(resolve, config)
 USE_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+# The gpu profile declares cards as a resource. A --config would replace a setting of the profile.
+if CONFIG.study.device == "auto" and "gpu" in workflow.resource_settings.resources:
+    CONFIG.study.device = "cuda"
 ON_GPU = CONFIG.study.device == "cuda"
 CPU_ENV = str(ROOT / "envs" / "cpu.yaml")
 DEVICE_ENV = str(ROOT / "envs" / ("cuda.yaml" if ON_GPU else "cpu.yaml"))
@@ -45,6 +48,9 @@ if USE_CONDA:
     os.environ.update(PYTHONNOUSERSITE="1")
 if ON_GPU:  # a login node without a card can then still solve the CUDA environment
     os.environ.setdefault("CONDA_OVERRIDE_CUDA", "12.9")
+
+if workflow.is_main_process:
+    folders.clear_stale_locks(Path(".snakemake"))
 
 COMMAND = (
     'exec "$GIBBSCERT_PYTHON" -P "$GIBBSCERT_SCRIPT" {params.job:q} --threads {threads}'
@@ -76,7 +82,7 @@ def job(stage, settings=None):
 
 
 def data_job(wildcards):
-    return graph.describe(*graph.data_stage(run_of(wildcards)))
+    return graph.describe(*or_stop(graph.data_stage, run_of(wildcards)))
 
 
 def prior_job(wildcards):
@@ -93,10 +99,6 @@ def path_settings(wildcards):
 
 def certificate_settings(method):
     return lambda w: slices.certificate(run_of(w), w.experiment, method)
-
-
-def own_files(wildcards):
-    return or_stop(graph.own_files, run_of(wildcards), wildcards.experiment)
 
 
 def rows(wildcards):
@@ -136,7 +138,11 @@ def threads_of(stage):
     return lambda wildcards: sizing.threads(run_of(wildcards), stage, ON_GPU)
 
 
-def check_device():
+def check_before_start():
+    or_stop(
+        folders.require_writable,
+        [path for job in workflow.dag.needrun_jobs() for path in job.output],
+    )
     if ON_GPU and workflow.local_exec and not USE_CONDA:
         from gibbscert.models.devices import choose_device
 

@@ -1,7 +1,5 @@
 rule data:
     """The raw rows, and how to preprocess them."""
-    input:
-        own_files,
     output:
         "results/{experiment}/data.h5",
     log:
@@ -15,6 +13,27 @@ rule data:
         runtime=needs("data", "runtime"),
     params:
         job=data_job,
+    shell:
+        COMMAND
+
+
+rule features:
+    """A fixed feature map of every row."""
+    input:
+        "results/{experiment}/data.h5",
+    output:
+        "results/{experiment}/features.h5",
+    log:
+        "results/{experiment}/logs/features.log",
+    cache: True
+    conda:
+        CPU_ENV
+    threads: threads_of("features")
+    resources:
+        mem_mb=needs("features", "mem_mb"),
+        runtime=needs("features", "runtime"),
+    params:
+        job=job("features"),
     shell:
         COMMAND
 

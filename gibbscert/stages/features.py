@@ -1,0 +1,25 @@
+"""features.h5: data.h5 with all its preprocessing and a feature map applied, so that later jobs
+need not repeat them. It has the format of data.h5."""
+
+import torch
+
+from gibbscert.artifacts import hdf5
+from gibbscert.models.devices import repeatable_arithmetic
+from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.stages.job import Job, digest
+
+FIXED = "The feature map was fixed without these rows; it carries prior knowledge of images."
+
+
+@repeatable_arithmetic()
+def run(job: Job) -> None:
+    data = hdf5.read(job.inputs[0], "data")
+    steps = [*data.meta["preprocessing"], job.settings["features"]]
+    preprocessing = Preprocessing(data.meta["raw_shape"], steps)
+    arrays = {
+        name: preprocessing(torch.from_numpy(array)).numpy() if name.endswith("/x") else array
+        for name, array in data.arrays.items()
+    }
+    meta = {key: value for key, value in data.meta.items() if key != "provenance"}
+    meta |= {"preprocessing": steps, "applied": len(steps), "raw_digest": digest(data)}
+    job.write("data", arrays, {**meta, "assumptions": [*meta["assumptions"], FIXED]})

@@ -1,0 +1,112 @@
+import itertools
+import os
+import signal
+
+import numpy as np
+import pytest
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.checkpoints import Checkpoint
+from gibbscert.artifacts.files import read_json
+from gibbscert.sampling.kernel import Kernel
+from tests.support import pipeline
+
+
+class Killed(BaseException):
+    pass
+
+
+def assert_same_file(a, b, kind):
+    a, b = (hdf5.read(path, kind) for path in (a, b))
+    assert a.meta == b.meta
+    np.testing.assert_equal(a.arrays, b.arrays)
+
+
+@pytest.fixture
+def transitions(monkeypatch):
+    """One entry per transition; `transitions.then` runs after each."""
+
+    class Count(list):
+        def then(self):
+            pass
+
+    count, call = Count(), Kernel.__call__
+
+    def counted(*arguments):
+        count.append(None)
+        count.then()
+        return call(*arguments)
+
+    monkeypatch.setattr(Kernel, "__call__", counted)
+    return count
+
+
+def test_deaths_between_any_two_writes_change_no_number(finished, tmp_path, monkeypatch):
+    """Every stage dies again and again, also between a segment and the state that lists it."""
+    run, write = pipeline(tmp_path, checkpoint_seconds=0), Checkpoint._write
+    writes, deaths = itertools.count(1), []
+
+    def mortal(self, name, *arguments):
+        if next(writes) % 12 in (0, 5):
+            deaths.append((self.folder.name, name[:5]))
+            raise Killed
+        write(self, name, *arguments)
+
+    def persistent(*arguments, do=run.do):
+        while True:
+            try:
+                return do(*arguments)
+            except Killed:
+                continue
+
+    monkeypatch.setattr(Checkpoint, "_write", mortal)
+    monkeypatch.setattr(run, "do", persistent)
+    assert run.certificate() == read_json(finished / "certificate.json")
+    assert {"beta_1.0", "pilot", "path_0", "posterior"} <= {stage for stage, _ in deaths}
+    assert {name for _, name in deaths} == {"state", "segme"}
+    assert_same_file(*(f / "chains/beta_1.0.h5" for f in (finished, tmp_path)), "chains")
+
+
+def test_sigterm_saves_and_the_next_run_repeats_nothing(finished, scratch, transitions):
+    run = pipeline(scratch)
+    run.pilot()
+    transitions.clear()
+    transitions.then = lambda: len(transitions) == 15 and os.kill(os.getpid(), signal.SIGTERM)
+    with pytest.raises(SystemExit):
+        run.path(0)
+    name = run.path(0)
+    assert len(transitions) == 40
+    assert_same_file(scratch / name, finished / name, "path")
+
+
+def test_more_draws_continue_the_chains(scratch, tmp_path, transitions):
+    more = {"hmc": {"draws": 30}}
+    name = pipeline(scratch, more).chains(1.0)
+    assert len(transitions) == 6
+    unbroken = pipeline(tmp_path / "unbroken", more)
+    unbroken.prior()
+    assert_same_file(scratch / name, unbroken.folder / unbroken.chains(1.0), "chains")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"hmc": {"steps": 3}},
+        {"hmc": {"draws": 20}},
+        {"lambda": 0.5},
+        {"prior": {"variance": 0.2}},
+        {"data": {"train_size": 299}},
+        "code",
+        "damage",
+    ],
+    ids=str,
+)
+def test_any_other_checkpoint_is_not_used(scratch, transitions, monkeypatch, change):
+    run = pipeline(scratch, change if isinstance(change, dict) else {})
+    run.prior()
+    if change == "code":
+        monkeypatch.setattr("gibbscert.pipeline.code_digest", lambda stage: "other")
+    if change == "damage":
+        os.truncate(next(scratch.glob("checkpoints/chains/beta_1.0/segment*")), 1000)
+    run.chains(1.0)
+    assert len(transitions) == 12 + run.run.experiment.hmc.draws

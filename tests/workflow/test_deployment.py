@@ -1,0 +1,108 @@
+"""Environments, profiles, resources, the shared cache and killed runs."""
+
+import re
+import subprocess
+import sys
+import time
+import tomllib
+
+import pytest
+import yaml
+
+from gibbscert import sources
+from gibbscert.artifacts import hdf5
+from gibbscert.config.resolve import merged, resolve
+from gibbscert.orchestration.resources import request
+from tests.support import ROOT, SMALL, planned, snakemake
+
+PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
+CONFIG = {"device": "cpu", "experiments": {"digits": SMALL}}
+
+
+def conda_pins(flavour):
+    environment = yaml.safe_load((ROOT / "envs" / f"{flavour}.yaml").read_text())
+    assert environment["channels"] == ["conda-forge"]
+    pins = (each.split("=")[:2] for each in environment["dependencies"])
+    return {PIP_NAMES.get(name, name): version for name, version in pins if name != "python"}
+
+
+@pytest.mark.parametrize("flavour", ["cpu", "cuda"])
+def test_pip_and_conda_pins_agree(flavour):
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert conda_pins(flavour).items() <= dict(e.split("==") for e in listed if "==" in e).items()
+
+
+def test_the_environment_has_all_that_a_job_imports():
+    files = {f for s in (sources.PACKAGE / "stages").glob("*.py") for f in sources.files_of(s.stem)}
+    pattern = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import (\w+)[\w.]*(?: as \w+)?$)", re.M)
+    names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
+    foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}
+    assert foreign == set(conda_pins("cpu"))
+
+
+def test_resources_follow_the_work_and_grow_on_retry():
+    config = resolve({})
+    small, large, again = (
+        request(config.run(name), "path", 1.0, attempt, False)
+        for name, attempt in (("digits", 1), ("mnist", 1), ("mnist", 2))
+    )
+    assert small.mem_mb < large.mem_mb < again.mem_mb
+    assert small.runtime < large.runtime < again.runtime
+    assert large.gpu is None
+
+
+def test_the_gpu_profile_asks_for_a_card_per_sampling_job(tmp_path):
+    flags = "--profile", ROOT / "workflow/profiles/gpu", "-n", "results/digits/annealed/pilot.h5"
+    printed = snakemake(tmp_path, {}, *flags, env={"CUDA_VISIBLE_DEVICES": "0,1"}).stdout
+    assert len(re.findall(r"^\s+resources:.* gpu=1", printed, re.M)) == 1
+
+
+def test_a_second_folder_reuses_the_cache_and_nothing_collides(tmp_path):
+    def chains(folder, config, *betas):
+        (tmp_path / folder).mkdir()
+        targets = [f"results/digits/chains/beta_{beta}.h5" for beta in betas]
+        cache = {"SNAKEMAKE_OUTPUT_CACHE": str(tmp_path / "cache")}
+        snakemake(tmp_path / folder, config, *targets, "--cache", env=cache)
+        logs = (tmp_path / folder).glob("results/digits/logs/*")
+        ran = {log.stem for log in logs if "Done in" in log.read_text()}
+        return ran, [hdf5.read(tmp_path / folder / target, "chains") for target in targets]
+
+    (tmp_path / "cache").mkdir()
+    _, [first] = chains("a", CONFIG, 1.0)
+    ran, [same, other_beta] = chains("b", CONFIG, 1.0, 0.2)
+    assert ran == {"chains_0.2"}
+    assert (same["draws/potential"] == first["draws/potential"]).all()
+    assert other_beta.meta["beta"] == 0.2
+    _, [other_seed] = chains("c", {**CONFIG, "seed": 1}, 1.0)
+    assert other_seed.meta["settings"]["seed"] == 1
+
+
+def test_a_users_file_counts_by_its_content(tmp_path):
+    table, target = tmp_path / "t.csv", "results/mine/data.h5"
+    config = {"experiments": {"mine": {"data": {"train": "t.csv", "label": "y"}}}}
+    table.write_text("x,y\n" + "1,a\n2,b\n" * 10)
+    snakemake(tmp_path, config, target)
+    table.touch()
+    assert not planned(snakemake(tmp_path, config, "-n", target))
+    table.write_text("x,y\n" + "1,a\n3,b\n" * 10)
+    assert planned(snakemake(tmp_path, config, "-n", target)) == {"mine/data.h5"}
+
+
+def test_after_sigkill_of_snakemake_the_same_command_continues(tmp_path):
+    config = merged(
+        CONFIG, {"checkpoint_seconds": 0.2, "experiments": {"digits": {"hmc": {"draws": 500}}}}
+    )
+    target = "results/digits/chains/beta_1.0.h5"
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump(config))
+    flags = "-c1", "-s", ROOT / "Snakefile", target, "--configfile", "test.yaml"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [sys.executable, "-m", "snakemake", *flags], cwd=tmp_path, **quiet
+    ) as run:
+        while not list(tmp_path.glob("results/digits/checkpoints/chains/*/state.h5")):
+            assert run.poll() is None
+            time.sleep(0.05)
+        run.kill()
+        assert b"the next run continues" in run.stderr.read()
+    assert "Continuing from the checkpoint" in snakemake(tmp_path, config, target).stdout
+    assert len(hdf5.read(tmp_path / target, "chains")["draws/potential"]) == 500
