@@ -76,7 +76,7 @@ def certify(
     prior on them, and declares that they have never seen these rows.
 
     `x` goes to the model unscaled; any scaling of it must not have been fitted on these rows.
-    `test` is an optional (x, y) that is scored and enters no certificate. `out` keeps the artifacts.
+    `test` is an optional (x, y) that is scored and enters no certificate. `out` keeps the files.
     `settings` are an experiment's config keys, such as `anneal={"steps": 500}`.
     """
     if not isinstance(model, nn.Module):

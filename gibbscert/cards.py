@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 
 def visible_cards(count: int | None = None) -> list[str]:
-    """Their names, in the order in which CUDA numbers them. `count` is PyTorch's, if it is known."""
+    """Their names, in CUDA's order. `count` is PyTorch's, if it is known."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return list(filter(None, os.environ["CUDA_VISIBLE_DEVICES"].split(",")))[:count]
     return list(

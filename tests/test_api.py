@@ -121,7 +121,8 @@ def test_a_network_too_large_for_memory(tmp_path):
 )
 def test_the_config_takes_other_networks(tmp_path, monkeypatch, model):
     monkeypatch.chdir(tmp_path)
-    source = "from torch import nn\ndef build(classes):\n return nn.Sequential(nn.Flatten(), nn.Linear(64, classes))"
+    source = "from torch.nn import *\n"
+    source += "def build(classes): return Sequential(Flatten(), Linear(64, classes))"
     (tmp_path / "my_networks.py").write_text(source)
     certificate = pipeline(tmp_path, {"model": model, "methods": ["annealed"]}).certificate()
     assert certificate["methods"]["annealed"]["train"]["zero_one"] < 0.5

@@ -94,7 +94,8 @@ def annealed_certificates(
         "beta_1": [[point] for point in at_one],
         "randomised": list(zip(*paths, strict=True)),
     }
-    entries, section = [], {}
+    entries: list[Entry] = []
+    section: dict[str, Any] = {}
     for variant, groups in options.items():
         best = groups[int(np.argmin([_value(setting, group, len(groups)) for group in groups]))]
         entries += _entries(setting, best, len(groups), variant)

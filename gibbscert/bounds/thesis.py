@@ -1,4 +1,4 @@
-"""The arithmetic as the thesis prints it, to show what each correction changes. These are no bounds."""
+"""The thesis's printed arithmetic, to show what each correction changes. These are no bounds."""
 
 import math
 from collections.abc import Collection, Sequence

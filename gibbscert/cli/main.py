@@ -1,6 +1,7 @@
 """Arguments of the `gibbscert` command. Each command imports what it needs when it runs."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -73,6 +74,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names and Greek letters, in any locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if arguments[:1] == ["run"]:
             import_module("gibbscert.cli.run").main(arguments[1:])

@@ -117,9 +117,8 @@ def _line(target: str, jobs: list[tuple[float, float]]) -> str:
 def main(given: Namespace) -> int:
     config = resolve(read_config(given.configfile, given.config))
     device, everything = choose_device(config.study.device), []
-    print(
-        f"{'target':<56}{'one core' if device.type == 'cpu' else 'one GPU':>10}{'longest job':>13}{'disk':>12}"
-    )
+    unit = "one core" if device.type == "cpu" else "one GPU"
+    print(f"{'target':<56}{unit:>10}{'longest job':>13}{'disk':>12}")
     for name in given.experiments or config.study.run:
         run = config.run(name)
         cost = _measure(run, device)

@@ -62,7 +62,7 @@ def chains(run: Run, beta: float) -> Settings:
 
 
 def diagnostics(run: Run) -> Settings:
-    return _dump(run)["diagnostics"]  # type: ignore[no-any-return]
+    return _dump(run)["diagnostics"]
 
 
 def mfvi_train(run: Run) -> Settings:

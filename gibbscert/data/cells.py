@@ -33,7 +33,13 @@ class Cells:
         if not self.lines:
             raise GibbscertError(f"{self.origin} has a header and no rows. Check the file.")
 
+    def spelling(self, name: str) -> str:
+        """The column that `name` means. Case is ignored where that leaves one column."""
+        alike = [each for each in self.names if each.casefold() == tidy(name).casefold()]
+        return alike[0] if len(alike) == 1 else tidy(name)
+
     def column(self, name: str) -> Sequence[str]:
+        name = name if name in self.names else self.spelling(name)
         if name not in self.names:
             raise GibbscertError(
                 f"{self.origin} has no column {name!r}. {suggestion(name, self.names)}"

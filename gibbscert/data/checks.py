@@ -40,5 +40,5 @@ def duplicate_warnings(rows: Sequence[object]) -> list[str]:
         return []
     return [
         f"{repeats} of {len(rows)} rows are duplicates of another row; all were kept. If they are "
-        "copies and not separate observations, the rows are not independent and the certificate is void."
+        "copies and not separate observations, they are dependent and the certificate is void."
     ]

@@ -112,8 +112,8 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     for line, row in body:
         if len(row) < width or any(row[width:]):
             raise GibbscertError(
-                f"{path}, line {line}: the row has {len(row)} cells, and the header {width}. Complete "
-                f"or remove it; a cell that holds {delimiter!r} needs quotation marks."
+                f"{path}, line {line}: the row has {len(row)} cells, and the header {width}. "
+                f"Complete or remove it; a cell that holds {delimiter!r} needs quotation marks."
             )
         if row[:width] == header[:width]:
             raise GibbscertError(f"{path}, line {line}: the header stands here again. Remove it.")

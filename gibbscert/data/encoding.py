@@ -25,7 +25,7 @@ def vocabulary(values: Sequence[str]) -> list[str]:
 
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> np.ndarray:
-    """A number as it is; a category as its place in `levels`, or -1 if it has none; empty as NaN."""
+    """A number as it is; a category as its place in `levels`, or else -1; empty as NaN."""
     numeric = [column["name"] for column in columns if "levels" not in column]
     marks, parts = numbers.decimal_marks(cells, numeric, decimal), []
     for column in columns:
@@ -52,7 +52,7 @@ def scaling(held_out: np.ndarray) -> dict[str, float]:
 
 
 def table_step(columns: Sequence[Column], held_out: np.ndarray, scale: bool) -> dict[str, Any]:
-    """An empty number takes the centre. A column that has empty cells gains an input that says so."""
+    """An empty number takes the centre. A column with empty cells gains an input that marks them."""
     fitted = []
     for column, values in zip(columns, held_out.T, strict=True):
         constants = scaling(values) if scale else {"centre": 0.0, "spread": 1.0}

@@ -67,7 +67,7 @@ def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:
     x = arrays.x[:, None] if arrays.x.ndim == 1 else arrays.x
     if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
         raise GibbscertError(
-            f"{arrays.origin}: x must hold rows of real numbers, but it has type {x.dtype} and shape "
+            f"{arrays.origin}: x must hold rows of real numbers, not type {x.dtype} and shape "
             f"{list(x.shape)}. For text columns, use a CSV or Parquet table."
         )
     bad = np.isinf(x) if allow_empty_cells else ~np.isfinite(x)

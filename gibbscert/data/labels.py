@@ -36,7 +36,7 @@ def class_names(labels: Sequence[str], what: str) -> list[str]:
     if many or (fractional and len(keys) > min(10, len(labels) / 2)):
         kind = "is continuous" if len(numbers) == len(keys) else "is free text or an ID"
         raise GibbscertError(
-            f"{what} {kind}, with {len(keys)} different values in {len(labels)} rows. gibbscert "
+            f"{what} {kind}, with {len(keys)} values in {len(labels)} rows. gibbscert "
             "certifies classifiers: choose another column, or bin it at thresholds fixed in advance."
         )
     return [spellings[key] for key in keys]
@@ -59,6 +59,6 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> n
     numbers = {label: index.get(_key(label)) for label in dict.fromkeys(labels)}
     if unknown := [label for label, k in numbers.items() if k is None]:
         raise GibbscertError(
-            f"{what} has the class {unknown[0]!r}, which the training rows lack. Correct those rows."
+            f"{what} has the class {unknown[0]!r}, which the training rows lack. Correct it."
         )
     return np.array([numbers[label] for label in labels])

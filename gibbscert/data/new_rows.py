@@ -15,8 +15,9 @@ from gibbscert.errors import GibbscertError
 
 
 def _check_columns(cells: Cells, names: list[str], meta: Mapping[str, Any]) -> None:
-    missing = [name for name in names if name not in cells.names]
-    extra = [name for name in cells.names if name not in (*names, meta["label"], *meta["dropped"])]
+    missing = [name for name in names if cells.spelling(name) not in cells.names]
+    known = set(map(cells.spelling, (*names, meta["label"], *meta["dropped"])))
+    extra = [name for name in cells.names if name not in known]
     faults = [f"lacks the columns {missing[:10]}"] * bool(missing)
     faults += [f"has the unknown columns {extra[:10]}"] * bool(extra)
     if faults:

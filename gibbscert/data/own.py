@@ -1,4 +1,4 @@
-"""A user's rows as a `Dataset`: split off a slice, fit the preprocessing on it, and leave it out."""
+"""A user's rows as a `Dataset`: a slice fits the preprocessing and is then left out."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -63,8 +63,8 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
             f"Name the column of {cells.origin} to predict, with --label or data.label. "
             f"The last is {cells.names[-1]!r}."
         )
-    label = tidy(data["label"])
-    drop, categorical = ([tidy(name) for name in data[key]] for key in ("drop", "categorical"))
+    label = cells.spelling(data["label"])
+    drop, categorical = (list(map(cells.spelling, data[key])) for key in ("drop", "categorical"))
     for name in (label, *drop, *categorical):
         cells.column(name)
     names = [name for name in cells.names if name not in (label, *drop)]

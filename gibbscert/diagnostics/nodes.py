@@ -156,7 +156,8 @@ def _advice(node: Node, limits: Mapping[str, float]) -> str:
     if node["stuck_chains"] or slow or any("divergences" in each for each in node["problems"]):
         return f"{start} needs a smaller step size or a longer hmc.warmup, then more draws."
     factor = min(20, max(2, math.ceil(2 * limits["min_ess"] / max(1.0, node["ess"]))))
-    return f"{start} needs more draws: raise hmc.draws from {node['draws']} to {factor * node['draws']}."
+    draws = node["draws"]
+    return f"{start} needs more draws: raise hmc.draws from {draws} to {factor * draws}."
 
 
 def diagnose(nodes: Sequence[Node], limits: Mapping[str, float]) -> dict[str, Any]:

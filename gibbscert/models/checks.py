@@ -15,8 +15,8 @@ def _check_layers(module: nn.Module) -> None:
         what = f"The model's layer {name!r} ({type(layer).__name__})"
         if isinstance(layer, _DropoutNd) and layer.training and layer.p > 0:
             raise GibbscertError(
-                f"{what} is dropout in training mode. It makes the loss random, and the bound needs "
-                f"a deterministic one. {_MEND}"
+                f"{what} is dropout in training mode. It makes the loss random, and the bound "
+                f"needs a deterministic one. {_MEND}"
             )
         if isinstance(layer, _BatchNorm) and (layer.training or layer.running_mean is None):
             raise GibbscertError(
@@ -44,8 +44,8 @@ def outputs_of(module: nn.Module, probe: Tensor) -> int:
         drew = not torch.equal(before, torch.get_rng_state())
     if first.ndim != 2 or len(first) != len(probe) or first.shape[1] < 2:
         raise GibbscertError(
-            f"The model returns shape {list(first.shape)} for {len(probe)} rows. It must return one "
-            "logit per class, [rows, classes], also for two classes."
+            f"The model returns shape {list(first.shape)} for {len(probe)} rows. It must return "
+            "one logit per class, [rows, classes], also for two classes."
         )
     if drew or not torch.allclose(first, again, 0, 0, equal_nan=True):
         raise GibbscertError(

@@ -12,7 +12,7 @@ from gibbscert.errors import GibbscertError
 
 
 def deskewed(images: Tensor) -> Tensor:
-    """Sheared so that the ink's rows and columns are uncorrelated, and with its mass at the centre."""
+    """Centred on the ink, and sheared so that its rows and columns are uncorrelated."""
     height, width = images.shape[-2:]
     rows = torch.linspace(-1, 1, height).to(images)[:, None]
     columns = torch.linspace(-1, 1, width).to(images)

@@ -9,6 +9,7 @@ data Q came from. Nothing here can make a certificate wrong, only loose.
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -79,6 +80,17 @@ class _Visit:
     hidden: bool  # whether the input depends on weights
 
 
+def _note_call(
+    calls: list[tuple[int, Tensor, Tensor]],
+    block: int,
+    _: nn.Module,
+    inputs: Sequence[Tensor],
+    output: Tensor,
+) -> Tensor:
+    calls.append((block, inputs[0], output))
+    return output.clone()  # an in-place activation must not overwrite the one that was noted
+
+
 class Geometry:
     """The map between z and w for one network, prior and data set."""
 
@@ -113,12 +125,8 @@ class Geometry:
             calls: list[tuple[int, Tensor, Tensor]] = []
             with ExitStack() as hooks, torch.enable_grad():
                 for index, block in enumerate(self.blocks):
-
-                    def note(_, inputs, output, index=index, calls=calls):  # type: ignore[no-untyped-def]
-                        calls.append((index, inputs[0], output))
-                        return output.clone()  # an in-place activation must not overwrite it
-
                     if block.layer is not None:
+                        note = partial(_note_call, calls, index)
                         hooks.enter_context(block.layer.register_forward_hook(note))
                 leaf = weights.detach().requires_grad_()
                 logits = risk.layout.logits(leaf, x).T
@@ -169,7 +177,7 @@ class Geometry:
     def curvature(self, weights: Tensor) -> Tensor:
         """The Fisher information of n·L̃ along each axis of z, at one vector of weights.
 
-        For a linear layer it is c·σ²·diag(QᵀAQ), with c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
+        For a linear layer it is c·σ²·diag(QᵀAQ), c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
         Where weights are shared over positions, a row's gradient is summed before it is squared.
         """
         sums = [weights.new_zeros(block.places.shape[1]) for block in self.blocks]

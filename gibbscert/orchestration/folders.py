@@ -33,7 +33,7 @@ def _may_be_running(marker: Path) -> bool:
 
 
 def clear_stale_locks(state: Path) -> None:
-    """Each run leaves a marker while it lives. If all markers are of dead runs, so are the locks."""
+    """Each run keeps a marker while it lives. If all are of dead runs, so are the locks."""
     markers, own = state / "gibbscert", f"{socket.gethostname()}.{os.getpid()}"
     with suppress(OSError):
         markers.mkdir(parents=True, exist_ok=True)

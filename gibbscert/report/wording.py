@@ -1,5 +1,6 @@
 """Certificates in words. A bound is always rounded up, and a confidence down."""
 
+import sys
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any
@@ -76,7 +77,9 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
 
 def printable(text: str) -> str:
     """Users' names may hold control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def free_energy(certificate: Certificate) -> str:

@@ -25,7 +25,7 @@ class Potential(Protocol):
 
 
 class State(NamedTuple):
-    """Chains at one moment. The momentum is whitened, M^(-1/2)·p, so it is N(0, I) in any metric."""
+    """Chains at one moment. The momentum is whitened, M^(-1/2)·p: N(0, I) in any metric."""
 
     position: Tensor
     momentum: Tensor

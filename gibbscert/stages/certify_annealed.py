@@ -37,7 +37,7 @@ def run(job: Job) -> None:
     arrays = {f"buffers/{name}": array for name, array in prior.group("buffers").items()}
     arrays["weights"] = weights[section["checkpoint"]]
     meta = {key: data[key] for key in ("raw_shape", "preprocessing", "classes", "columns", "label")}
-    meta |= {"model": prior.meta["model"], "dropped": data.get("dropped", [])}
+    meta |= {"model": prior.meta["model"], "dropped": data["dropped"]}
     hdf5.write(job.outputs[1], "network", arrays, meta)
 
     stages = {f"path_{path.meta['path']}": path.meta["provenance"] for path in paths}

@@ -18,8 +18,8 @@ def run(job: Job) -> None:
     section["gradients"] = sum(node["gradients"] for node in nodes)
     if concave := section["convexity"]["concave_at"]:
         warnings.append(
-            f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the trapezium "
-            "may fall short there. Add nodes nearby, or quote the left_sum variant."
+            f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the "
+            "trapezium may fall short there. Add nodes nearby, or quote the left_sum variant."
         )
     warnings += [
         "Between β = {:g} and {:g} the slope of g does not match -Var U. ".format(*check["betas"])

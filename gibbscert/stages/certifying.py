@@ -49,8 +49,8 @@ class Certifying:
             used[key] != self.config[key] for key in ("loss", "lambda") if key in used
         ):
             raise GibbscertError(
-                f"{what} was made from another data file, prior, pilot, loss or λ than the present one. "
-                "Delete it and run again."
+                f"{what} was made from another data file, prior, pilot, loss or λ than the "
+                "present one. Delete it and run again."
             )
 
     def write(

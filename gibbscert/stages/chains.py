@@ -40,7 +40,7 @@ class _Moments:
 
 def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
     """Losses on each part, and the ECE and predictions on the test rows if there are any."""
-    scores = {}
+    scores: dict[str, Tensor] = {}
     for part, risk in risks.items():
         logits = risk.logits(weights)
         scores |= {f"{part}_{k}": v for k, v in mean_losses(logits, risk.y, risk.loss).items()}

@@ -21,7 +21,7 @@ def _version(package: str) -> str | None:
 
 @dataclass(frozen=True)
 class Job:
-    """`settings` and `code` decide the result; the fields after them only say where and how fast."""
+    """`settings` and `code` decide the result; later fields only say where and how fast."""
 
     inputs: Sequence[Path]
     outputs: Sequence[Path]

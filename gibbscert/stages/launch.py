@@ -83,7 +83,7 @@ def main() -> int:
     job = Job(given.inputs, given.outputs, settings, code, given.threads, **options)
     _end_with_parent()
     started, tee = time.monotonic(), _Tee(sys.stderr, given.log)
-    with redirect_stderr(tee):  # type: ignore[type-var]
+    with redirect_stderr(tee):
         try:
             for output in job.outputs:
                 remove_leftovers(output)

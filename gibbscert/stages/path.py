@@ -27,7 +27,7 @@ def _logits(layout: Layout, weights: Tensor, x: Tensor, precision: torch.dtype) 
 
 def _losses(problem: Problem, layout: Layout, weights: Tensor) -> dict[str, float]:
     """Through the plain module and in float64: these are the figures that get certified."""
-    losses = {}
+    losses: dict[str, float] = {}
     for part, (x, y) in problem.rows.items():
         try:
             logits = _logits(layout, weights, x, torch.float64)
@@ -51,7 +51,11 @@ def run(job: Job) -> None:
     path = within_memory([risk], lambda: certified_paths(potential, plan, seed, [number]))
 
     def record(acceptance: float) -> None:
-        trace = {"beta": path.beta, "potential": path.state.potential, "work": path.work}
+        trace: dict[str, Any] = {
+            "beta": path.beta,
+            "potential": path.state.potential,
+            "work": path.work,
+        }
         checkpoint.record({f"trace/{name}": float(value) for name, value in trace.items()})
         checkpoint.record({"trace/acceptance": acceptance})
         if path.step in plan.checkpoints:

@@ -80,7 +80,7 @@ class Problem:
         }
 
     def potential(self, risk: Risk, stored: hdf5.Artifact | None) -> NetworkPotential:
-        """In the coordinates that `stored` was made in, since eigenvectors vary with the machine."""
+        """In the coordinates that `stored` was made in, since eigenvectors vary by machine."""
         bases = None
         if stored is not None:
             arrays = stored.group("bases")

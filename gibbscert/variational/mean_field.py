@@ -55,7 +55,7 @@ class WeightedKL:
 
 @dataclass(frozen=True)
 class Optimiser:
-    """`adam` follows a cosine schedule and moves means in units of their first sd; `sgd` is plain."""
+    """`adam` has a cosine schedule and moves means in units of their first sd; `sgd` is plain."""
 
     name: str
     learning_rate: float

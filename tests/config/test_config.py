@@ -2,7 +2,9 @@ import pytest
 import yaml
 
 from gibbscert.config import slices
+from gibbscert.config.messages import fields
 from gibbscert.config.resolve import resolve
+from gibbscert.config.schema import Experiment, Study
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import beta_named
 from tests.support import ROOT
@@ -60,3 +62,13 @@ def test_each_beta_has_one_file_name():
 @pytest.mark.parametrize("file", sorted(ROOT.glob("config/*.yaml")), ids=lambda file: file.name)
 def test_shipped_configs_are_valid(file):
     assert resolve(yaml.safe_load(file.read_text())).study.run
+
+
+def keys(model, start=""):
+    for name, section in fields(model).items():
+        yield from keys(section, f"{start}{name}.") if section else [start + name]
+
+
+def test_the_docs_list_every_key():
+    page = (ROOT / "docs/config.md").read_text()
+    assert [key for key in (*keys(Study), *keys(Experiment)) if f"`{key}`" not in page] == []

@@ -60,6 +60,7 @@ def assert_same(a, b):
 
 VARIANTS = {
     "decimal commas": text(delimiter=";").replace(".", ","),
+    "label in capitals": text(header=[*HEADER[:3], "OUTCOME"]),
     "tabs": text(delimiter="\t"),
     "quoted": text(quoting=csv.QUOTE_ALL),
     "BOM and CRLF": "\ufeff" + text(lineterminator="\r\n"),

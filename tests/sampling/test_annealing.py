@@ -20,7 +20,7 @@ ROUTES = torch.tensor(list(itertools.product(range(3), repeat=4)))
 
 
 def enumerate_paths(loop=Annealing, aim=lambda step, beta: beta):
-    """Every route through three states as one batch, with the probability that Metropolis gives it."""
+    """Every route through three states as one batch, with its probability under Metropolis."""
     probability = P[ROUTES[:, 0]]
 
     def at(step):

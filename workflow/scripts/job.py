@@ -1,7 +1,7 @@
 """The entry point of every rule. It loads the gibbscert that ships with this workflow.
 
-The package is loaded from its folder, not through sys.path: where gibbscert is installed, its parent
-is the host's site-packages, which must not show through a rule's conda environment.
+The package is loaded from its folder, not through sys.path: where gibbscert is installed, its
+parent is the host's site-packages, which must not show through a rule's conda environment.
 """
 
 import importlib.util

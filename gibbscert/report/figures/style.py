@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -23,7 +22,7 @@ STYLE: dict[Any, Any] = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, PINK, RED, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, PINK, RED, GREY]})",
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "legend.frameon": False,

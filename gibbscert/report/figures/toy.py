@@ -85,7 +85,7 @@ def methods(toy: Artifact) -> Figure:
     )
     for panel in axes:
         dots = {"s": 9, "color": style.GREEN, "edgecolor": "white", "linewidth": 0.3}
-        panel.scatter(*toy["draws"].T, label="HMC draws", **dots)  # type: ignore[arg-type, misc]
+        panel.scatter(*toy["draws"].T, label="HMC draws", **dots)  # type: ignore[arg-type]
         _rings(panel, toy["mfvi_mean"], toy["mfvi_scale"], style.ORANGE, "mean-field, 1 and 2 sd")
         panel.plot(*toy["start"], "*", color=style.PINK, markersize=12, label="start")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)

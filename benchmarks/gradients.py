@@ -1,0 +1,68 @@
+"""One gradient: ours against PyTorch's autograd, and against the machine's matrix-product peak."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from gibbscert.models.products import product
+from gibbscert.stages.problem import Problem
+
+
+def medians(works: Mapping[str, Callable[[], Tensor]], repeats: int) -> dict[str, float]:
+    """Seconds for each. They take turns, so that a drift in the machine's speed hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in works}
+    for _ in range(repeats + 1):
+        for name, work in works.items():
+            started = time.perf_counter()
+            float(work().flatten()[0])  # waits for a GPU
+            times[name].append(time.perf_counter() - started)
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def peak_flops(device: torch.device) -> float:
+    side = 1500 if device.type == "cpu" else 8192
+    a = torch.rand(side, side, device=device)
+    seconds = medians({"torch": lambda: a @ a, "ours": lambda: product(a, a)}, 5)
+    return 2 * side**3 / min(seconds.values())
+
+
+def measure(problem: Problem, peak: float) -> dict[str, float]:
+    """Autograd runs the plain module on all rows at once, as a user of PyTorch would write it."""
+    (x, y), risk, module = problem.rows["train"], problem.risks()["train"], problem.layout.module
+    noise = torch.randn(4, problem.layout.size, generator=torch.Generator().manual_seed(0))
+    weights = problem.prior.mean + problem.prior.scale * noise.to(problem.device)
+    torch.nn.utils.vector_to_parameters(weights[0].clone(), module.parameters())
+    ceiling = problem.loss.ceiling
+
+    def autograd() -> Tensor:
+        losses = (
+            functional.cross_entropy(module(x), y, reduction="none").clamp_max(ceiling) / ceiling
+        )
+        gradients = torch.autograd.grad(losses.sum(), list(module.parameters()))
+        return torch.cat([gradient.flatten() for gradient in gradients])
+
+    if (risk.total(weights[:1])[1][0] - autograd()).norm() > 1e-3 * autograd().norm():
+        raise AssertionError("the two gradients differ")
+    ours = {"alone": lambda: risk.total(weights[:1])[1], "batched": lambda: risk.total(weights)[1]}
+    seconds = medians({"autograd": autograd, **ours}, 11)
+    seconds["batched"] /= len(weights)
+
+    widths = [
+        x[0].numel(),
+        *(shape[0] for shape in problem.layout.shapes.values() if len(shape) == 1),
+    ]
+    first, *later = (2 * len(x) * a * b for a, b in pairwise(widths))
+    filled = float((x != x.flatten()[0]).float().mean()) if x.device.type == "cpu" else 1.0
+    dense, done = (2 * first * share + 3 * sum(later) for share in (1.0, filled))
+    shares = {
+        name: (dense if name == "autograd" else done) / s / peak for name, s in seconds.items()
+    }
+    return {
+        **{f"{name}_seconds": value for name, value in seconds.items()},
+        **{f"{name}_peak_share": value for name, value in shares.items()},
+    }
