@@ -12,6 +12,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.data.new_rows import encode
 from gibbscert.errors import GibbscertError
+from gibbscert.models.checks import require_signature
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import GIVEN, build_network
 from gibbscert.models.preprocessing import Preprocessing
@@ -77,6 +78,7 @@ def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork
     with torch.no_grad():
         for name, tensor in (*module.named_parameters(), *module.named_buffers()):
             tensor.copy_(values[name])
+    require_signature(layout, stored.group("signature"))
     return CertifiedNetwork(module, preprocessing, meta).eval()
 
 

@@ -127,3 +127,26 @@ def test_the_config_takes_other_networks(tmp_path, monkeypatch, model):
     certificate = pipeline(tmp_path, {"model": model, "methods": ["annealed"]}).certificate()
     assert certificate["methods"]["annealed"]["train"]["zero_one"] < 0.5
     assert verify(tmp_path) == []
+
+
+def test_another_function_of_the_same_shapes_is_not_taken_for_the_certified_one(tmp_path, capsys):
+    small = {"betas": [1], "hmc": {"draws": 4, "warmup": 2, "prior_draws": 4}, **FIXED}
+    for function in (torch.tanh, torch.relu):
+        gibbscert.certify(Applies(function), X, Y, out=tmp_path, methods=["gibbs"], **small)
+    assert "Continuing" not in capsys.readouterr().err
+    with pytest.raises(GibbscertError, match="another function"):
+        gibbscert.load(tmp_path, Applies(torch.tanh))
+    with pytest.raises(GibbscertError, match=r"shape \[16\]"):
+        gibbscert.load(tmp_path, Applies(torch.relu))(torch.zeros(3, 2, 8))
+
+
+def test_a_factorys_random_constants_are_the_same_in_every_job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "projecting.py").write_text(
+        "import torch\nfrom tests.test_api import Applies\n"
+        "def build():\n p = torch.randn(64, 16) / 8\n return Applies(lambda x: x.flatten(1) @ p)\n"
+    )
+    model = {"hidden": [], "factory": "projecting:build"}
+    changes = {"model": model, "data": {"binary": True}, "methods": ["annealed"]}
+    pipeline(tmp_path, changes).certificate()
+    assert verify(tmp_path) == []

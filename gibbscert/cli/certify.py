@@ -35,7 +35,7 @@ def _config(given: Namespace) -> dict[str, Any]:
     data = {
         key: getattr(given, key) for key in ("label", "drop", "categorical", "decimal", "encoding")
     }
-    data |= {"train": str(given.table.resolve()), "test": given.test and str(given.test.resolve())}
+    data |= {"train": given.table, "test": given.test}
     flags = {
         "data": {key: value for key, value in data.items() if value},
         **({"anneal": {"steps": given.steps}} if given.steps is not None else {}),
@@ -43,6 +43,9 @@ def _config(given: Namespace) -> dict[str, Any]:
     experiment = merged(
         read_file(given.settings) if given.settings else {}, *read_pairs(given.set), flags
     )
+    for key in ("train", "test"):  # the workflow runs in another folder
+        if file := experiment["data"].get(key):
+            experiment["data"][key] = str(Path(str(file)).resolve())
     asked = [name for each in given.methods for name in each.split(",")] or experiment.get(
         "methods", []
     )
@@ -56,6 +59,8 @@ def _config(given: Namespace) -> dict[str, Any]:
 def _run_workflow(folder: Path, cores: str) -> None:
     """Pass on the jobs' progress, and keep Snakemake's own lines for when it fails."""
     command = snakemake_command(["results/report.html", "--cores", cores, "--configfile", CONFIG])
+    if not (folder / ".snakemake" / "metadata").is_dir():
+        command.append("--forceall")  # nothing says which settings made any results that are here
     # A model.factory is looked up in the folder that the command was typed in.
     environment = {
         **os.environ,

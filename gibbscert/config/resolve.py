@@ -51,8 +51,11 @@ class Config:
     study: Study
     runs: dict[str, Run]  # by folder under results/; a sweep's point is sweeps/<name>/<value>
     sweeps: dict[str, Sweep]
+    unusable: dict[str, GibbscertError]  # built-in experiments that `defaults` does not suit
 
     def run(self, name: str) -> Run:
+        if name in self.unusable:
+            raise self.unusable[name]
         if name not in self.runs:
             named = [known for known in self.runs if "/" not in known]
             raise GibbscertError(f"There is no experiment {name!r}. {suggestion(name, named)}")
@@ -94,7 +97,7 @@ def resolve(config: Mapping[str, Any]) -> Config:
     """Check everything, or raise one `GibbscertError` about the first fault."""
     study = validated(Study, {k: v for k, v in _with_nulls(config).items() if v is not None})
     check_keys(Experiment, study.defaults, "defaults.")
-    written, runs, sweeps = {}, {}, {}
+    written, runs, sweeps, unusable = {}, {}, {}, {}
     for name in {**study.experiments, **presets.EXPERIMENTS}:
         if name in RESERVED:
             raise GibbscertError(f"Config: experiments.{name}: that name is taken. Choose another.")
@@ -102,9 +105,16 @@ def resolve(config: Mapping[str, Any]) -> Config:
         check_keys(Experiment, own, f"experiments.{name}.")
         written[name] = merged(presets.EXPERIMENTS.get(name, {}), study.defaults, own)
         where = f"experiments.{name}." if name in study.experiments else "defaults."
-        runs[name] = Run(validated(Experiment, written[name], where), study.seed, study.delta)
+        try:
+            runs[name] = Run(validated(Experiment, written[name], where), study.seed, study.delta)
+        except GibbscertError as error:
+            if name in study.experiments or name in study.run:
+                raise
+            unusable[name] = error
     for name in {**presets.SWEEPS, **study.sweeps}:
         values = merged(presets.SWEEPS.get(name, {}), study.sweeps.get(name, {}))
+        if name not in study.sweeps and values["experiment"] in unusable:
+            continue
         sweeps[name] = validated(Sweep, values, f"sweeps.{name}.")
         runs.update(_sweep_runs(study, name, sweeps[name], written))
     for name in study.run:
@@ -112,4 +122,4 @@ def resolve(config: Mapping[str, Any]) -> Config:
             raise GibbscertError(
                 f"Config: run: no experiment {name!r}. {suggestion(name, written)}"
             )
-    return Config(study, runs, sweeps)
+    return Config(study, runs, sweeps, unusable)

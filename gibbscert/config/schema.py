@@ -87,10 +87,13 @@ class Model(Section):
     hidden: Annotated[list[Count], BeforeValidator(_as_list)] | None = None
     activation: Literal["relu", "tanh", "sigmoid", "gelu", "silu"] = "relu"
     conv: Conv | None = None
+    files: Annotated[list[str], BeforeValidator(_as_list)] = []
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
 
     @model_validator(mode="after")
     def _one_architecture(self) -> Self:
+        if self.files and not self.factory:
+            raise ValueError("files are those that a factory reads: add factory, or remove files")
         if self.factory and (self.hidden or self.conv):
             raise ValueError("factory builds the whole network: remove hidden and conv")
         return self

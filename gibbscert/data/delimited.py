@@ -49,15 +49,15 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 def _records(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[Record]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    start = 1
+    start, lines = 1, text.replace("\r\n", "\n").replace("\r", "\n").split("\n") if strict else []
+    width = 0
     try:
         for row in reader:
-            # An unclosed quote would swallow the rows after it without a word.
-            for cell in row if strict and reader.line_num > start else ():
-                if len(row) > 1 and any(
-                    s.count(delimiter) >= len(row) - 1 > 1 for s in cell.split("\n")[1:]
-                ):
-                    raise csv.Error("a quoted cell runs on over whole rows")
+            width = max(width, len(row))
+            # A stray quote would swallow the rows after it without a word.
+            spanned = [line for line in lines[start - 1 : reader.line_num] if line.strip()]
+            if len(spanned) > 1 and all(line.count(delimiter) >= width - 1 > 0 for line in spanned):
+                raise csv.Error("a quoted cell runs on over whole rows")
             yield start, list(map(tidy, row))
             start = reader.line_num + 1
     except csv.Error as error:
@@ -70,7 +70,7 @@ def _records(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[Re
 def _layout(text: str, path: Path, expected: Collection[str]) -> tuple[str, int]:
     """The delimiter and the header's line. The header is the first row with most expected names, or
     failing that the first that is as wide as most rows."""
-    options = []
+    options, wanted = [], set(map(str.casefold, expected))
     for delimiter in DELIMITERS:
         sample = islice(_records(text, delimiter, path, strict=False), SAMPLE_ROWS)
         rows = [(line, row) for line, row in sample if any(row)]
@@ -80,7 +80,7 @@ def _layout(text: str, path: Path, expected: Collection[str]) -> tuple[str, int]
 
         def fitness(record: Record, width: int = width) -> tuple[bool, int]:
             full = 2 * sum(map(bool, record[1])) >= width + (width > 1) and len(record[1]) >= width
-            return full, len(set(record[1]).intersection(expected))
+            return full, len(wanted.intersection(map(str.casefold, record[1])))
 
         line, row = max(rows, key=lambda record: fitness(record)[::-1])
         options.append(
@@ -100,10 +100,17 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     body = [(line, row) for line, row in records if line > header_line and any(row)]
     width = max(k + 1 for k, name in enumerate(header) if name)
     above = [row for line, row in records if line < header_line and any(row)]
+    if sum(len(row) >= width > 1 and all(row[:width]) for row in above) > 2:
+        raise GibbscertError(
+            f"{path}: line {header_line} is the first with the column names asked for, but whole "
+            "rows stand above it. Check the names, and put the header first."
+        )
     if above and not re.fullmatch(r"sep=.?", "".join(above[0])):
         notes.append(
             f"{path.name}: the header is line {header_line}; the lines above it were skipped."
         )
+    if joined := sum(any("\n" in cell for cell in row) for _, row in body):
+        notes.append(f"{path.name}: {joined} rows have a quoted cell that spans several lines.")
     after = [row for line, row in records if line > header_line]
     if blank := sum(len(row) > 1 and not any(row) for row in after) + (width == 1) * after.count(
         []

@@ -24,10 +24,18 @@ def vocabulary(values: Sequence[str]) -> list[str]:
     return sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])
 
 
+def decimal_marks(
+    cells: Cells, columns: Sequence[Mapping[str, Any]], given: str | None
+) -> dict[str, str]:
+    """Of the numeric columns. In a text file, a doubtful cell is read as in the training file."""
+    numeric = [column["name"] for column in columns if "levels" not in column]
+    known = {column["name"]: column["decimal"] for column in columns if "decimal" in column}
+    return numbers.decimal_marks(cells, numeric, given, known if cells.unit == "line" else {})
+
+
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> np.ndarray:
     """A number as it is; a category as its place in `levels`, or else -1; empty as NaN."""
-    numeric = [column["name"] for column in columns if "levels" not in column]
-    marks, parts = numbers.decimal_marks(cells, numeric, decimal), []
+    marks, parts = decimal_marks(cells, columns, decimal), []
     for column in columns:
         name = column["name"]
         if name in marks:
@@ -52,7 +60,7 @@ def scaling(held_out: np.ndarray) -> dict[str, float]:
 
 
 def table_step(columns: Sequence[Column], held_out: np.ndarray, scale: bool) -> dict[str, Any]:
-    """An empty number takes the centre. A column with empty cells gains an input that marks them."""
+    """An empty number takes the centre. A column with empty cells gains an input marking them."""
     fitted = []
     for column, values in zip(columns, held_out.T, strict=True):
         constants = scaling(values) if scale else {"centre": 0.0, "spread": 1.0}

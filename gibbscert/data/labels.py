@@ -1,6 +1,7 @@
 """From labels as they were written to class numbers."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,17 +17,17 @@ def _value(label: str) -> float | None:
     return number(label, ",") if value is None else value
 
 
-def _key(label: str) -> float | str:
-    """1 and 1.0 are one class. Beyond 2⁵³ a float could not tell two integers apart."""
-    value = _value(label)
-    return value if value is not None and abs(value) < 2**53 else label
+def _key(label: str) -> str:
+    """1 and 1.0 are one class; 1 and 01, or 1.1 and 1.10, are two."""
+    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", label)) else label
 
 
 def class_names(labels: Sequence[str], what: str) -> list[str]:
     """Numbers in rising order, then text in alphabetical order; each as it was spelt."""
     spellings = {_key(label): label for label in sorted(set(labels), key=lambda s: (-len(s), s))}
-    keys = sorted(spellings, key=lambda key: (isinstance(key, str), key))
-    numbers = [key for key in keys if isinstance(key, float)]
+    values = {key: v for key in spellings if (v := _value(key)) is not None and math.isfinite(v)}
+    keys = sorted(spellings, key=lambda key: (values.get(key, math.inf), key))
+    numbers = list(values.values())
     if len(keys) < 2:
         raise GibbscertError(
             f"{what} has only one class, {labels[0]!r}. A classifier needs two or more."
@@ -36,8 +37,9 @@ def class_names(labels: Sequence[str], what: str) -> list[str]:
     if many or (fractional and len(keys) > min(10, len(labels) / 2)):
         kind = "is continuous" if len(numbers) == len(keys) else "is free text or an ID"
         raise GibbscertError(
-            f"{what} {kind}, with {len(keys)} values in {len(labels)} rows. gibbscert "
-            "certifies classifiers: choose another column, or bin it at thresholds fixed in advance."
+            f"{what} {kind}, with {len(keys)} values in {len(labels)} rows. "
+            "A classifier needs classes: choose another column, or bin it at thresholds fixed "
+            "in advance."
         )
     return [spellings[key] for key in keys]
 

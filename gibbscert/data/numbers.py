@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -53,9 +53,11 @@ def _evidence(values: Iterable[str]) -> str | None:
     return None
 
 
-def decimal_marks(cells: Cells, names: Sequence[str], given: str | None) -> dict[str, str]:
-    """By the column's own cells, or else by the other columns'. 1,234 alone is ambiguous."""
-    marks = {name: given or _evidence(cells.column(name)) for name in names}
+def decimal_marks(
+    cells: Cells, names: Sequence[str], given: str | None, known: Mapping[str, str]
+) -> dict[str, str]:
+    """By the column's own cells, else as `known`, else by other columns; 1,234 is ambiguous."""
+    marks = {name: given or _evidence(cells.column(name)) or known.get(name) for name in names}
     shown = set(filter(None, marks.values()))
     for name in (name for name in names if marks[name] is None and len(shown) != 1):
         doubtful = "," if cells.delimiter != ";" and not shown else ",."

@@ -41,6 +41,12 @@ def _dataset(
     x: np.ndarray, y: np.ndarray, classes: list[str], held: int, kept: np.ndarray
 ) -> Dataset:
     dataset = Dataset(x[kept], y[kept], classes, assumptions=[GIVEN_BY_TASK], held_out=held)
+    if blanks := [
+        name for name in classes if name.lower() in ("na", "n/a", "#n/a", "nan", "null", "?")
+    ]:
+        dataset.warnings.append(
+            f"The label {blanks[0]!r} counts as a class. If it means unknown, remove its rows."
+        )
     if held:
         dataset.notes.append(
             f"Scaling, imputation and vocabularies were fitted on a random slice of {held} rows, "
@@ -87,8 +93,11 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     dataset = _dataset(
         x, labels.class_numbers(cells.column(label), classes, what), classes, len(held), kept
     )
-    dataset.columns, dataset.label, dataset.dropped = columns, label, drop
+    dataset.label, dataset.dropped = label, drop
     dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
+    marks = encoding.decimal_marks(cells, columns, data["decimal"])
+    columns = [c | {"decimal": marks[c["name"]]} if c["name"] in marks else c for c in columns]
+    dataset.columns = columns
     dataset.notes += cells.notes
     if text_names := [repr(column["name"]) for column in columns if "levels" in column]:
         dataset.notes.append(f"These columns are categorical: {', '.join(text_names)}.")
@@ -100,7 +109,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     rows = list(
         zip(*(cells.column(name) for name in (*names, label) if name not in ids), strict=True)
     )
-    dataset.warnings = checks.id_warnings(ids) + checks.duplicate_warnings(
+    dataset.warnings += checks.id_warnings(ids) + checks.duplicate_warnings(
         rows if ids != names else []
     )
     if test is not None:
@@ -134,7 +143,8 @@ def from_arrays(
     scale = data["scale"] == "auto"
     by_column = scale and arrays.x.ndim <= 2
     x, text = checked_x(arrays, by_column), _array_labels(arrays)
-    pixels = x.dtype == np.uint8 and not by_column
+    pixels = x.dtype == np.uint8 and not by_column  # bytes or booleans
+    white = 1.0 if arrays.x.dtype == bool else 255.0
     held, kept = _split(len(x), scale and not pixels, data, seed, arrays.origin)
     present = labels.class_names(text, f"The label y of {arrays.origin}")
     classes = classes or present
@@ -144,13 +154,13 @@ def from_arrays(
         columns = [{"name": f"x{k}"} for k in range(x.shape[1])]
         dataset.preprocessing = [encoding.table_step(columns, x[held].astype(float), scale=True)]
     elif scale:
-        constants = {"centre": 0.0, "spread": 255.0} if pixels else encoding.scaling(x[held])
+        constants = {"centre": 0.0, "spread": white} if pixels else encoding.scaling(x[held])
         dataset.preprocessing = [{"kind": "affine", **constants}]
     rows = [
         (hashlib.md5(row.tobytes(), usedforsecurity=False).digest(), k)
         for row, k in zip(x, y, strict=True)
     ]
-    dataset.warnings = checks.duplicate_warnings(rows)
+    dataset.warnings += checks.duplicate_warnings(rows)
     if test is not None:
         test_x = checked_x(test, by_column)
         if test_x.shape[1:] != x.shape[1:]:

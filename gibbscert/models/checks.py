@@ -1,11 +1,15 @@
 """A certificate is about a fixed function of one row and the weights. Is this module one?"""
 
+from collections.abc import Mapping
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 
 from gibbscert.errors import GibbscertError
+from gibbscert.models.layout import Layout
 
 _MEND = "Call .eval() on the model first, or remove the layer."
 
@@ -58,6 +62,29 @@ def outputs_of(module: nn.Module, probe: Tensor) -> int:
             "needs independent ones. Remove what mixes rows."
         )
     return int(first.shape[1])
+
+
+@torch.no_grad()
+def signature(layout: Layout, weights: Tensor, x: Tensor) -> dict[str, np.ndarray]:
+    """The module's logits at some weights and rows. Files hold no code; this stands in for it."""
+    tensors = {"weights": weights, "x": x, "logits": layout.logits(weights, x)}
+    return {f"signature/{name}": tensor.cpu().numpy() for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def require_signature(layout: Layout, stored: Mapping[str, np.ndarray]) -> None:
+    """`stored` is the group that `signature` made, and is empty for a built-in network."""
+    if not stored:
+        return
+    device = next(layout.module.parameters()).device
+    weights, x = (torch.tensor(stored[name], device=device) for name in ("weights", "x"))
+    ours, theirs = layout.logits(weights, x).cpu().numpy(), stored["logits"]
+    tolerance = 1e-3 * np.abs(np.nan_to_num(theirs)).max()
+    if ours.shape != theirs.shape or not np.allclose(ours, theirs, 0, tolerance, equal_nan=True):
+        raise GibbscertError(
+            "The model computes another function than the one that these results are about. "
+            "Restore its code and files, and keep its random constants in registered buffers."
+        )
 
 
 def forget_statistics(module: nn.Module) -> None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -84,7 +85,9 @@ def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Mod
     offered = {"input_shape": tuple(input_shape), "classes": classes}
     wanted = inspect.signature(factory).parameters
     try:
-        network = factory(**{key: value for key, value in offered.items() if key in wanted})
+        with torch.random.fork_rng(devices=[]):  # random constants must be the same in every job
+            torch.default_generator.manual_seed(0)
+            network = factory(**{key: value for key, value in offered.items() if key in wanted})
     except Exception as error:
         raise GibbscertError(
             f"model.factory: {name} failed ({type(error).__name__}: {error}). "

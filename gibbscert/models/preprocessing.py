@@ -58,7 +58,10 @@ class Preprocessing(nn.Module):
 
     def forward(self, raw: Tensor) -> Tensor:
         raw = torch.as_tensor(raw)
-        if raw.shape[1:].numel() != self.raw_shape.numel() or raw.ndim < 2:
+        given, own = (
+            [side for side in shape if side != 1] for shape in (raw.shape[1:], self.raw_shape)
+        )
+        if raw.ndim < 2 or given not in (own, [self.raw_shape.numel()]):
             raise GibbscertError(
                 f"The network takes a batch of rows of shape {list(self.raw_shape)}, "
                 f"and got a tensor of shape {list(raw.shape)}."

@@ -8,7 +8,7 @@ from pathlib import Path
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run
 from gibbscert.errors import GibbscertError
-from gibbscert.factories import factory_digest
+from gibbscert.factories import factory_digest, factory_folder
 from gibbscert.sources import code_digest
 
 
@@ -21,12 +21,12 @@ def describe(stage: str, settings: slices.Settings) -> str:
 def _file_digests(key: str, name: str) -> list[str]:
     path, digests = Path(name), []
     try:
-        for each in sorted(path.glob("*idx*")) if path.is_dir() else [path]:
+        for each in sorted(filter(Path.is_file, path.glob("*idx*"))) if path.is_dir() else [path]:
             with each.open("rb") as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest())
     except OSError as error:
         raise GibbscertError(
-            f"data.{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
+            f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
             "to the working folder."
         ) from None
     return digests
@@ -39,7 +39,10 @@ def data_stage(run: Run) -> tuple[str, slices.Settings]:
     files = {key: settings["data"][key] for key in ("train", "test") if settings["data"][key]}
     if not files:
         return "data", settings
-    return "own_data", {**settings, "files": [_file_digests(*each) for each in files.items()]}
+    return "own_data", {
+        **settings,
+        "files": [_file_digests(f"data.{k}", v) for k, v in files.items()],
+    }
 
 
 def prior_stage(run: Run) -> tuple[str, slices.Settings]:
@@ -47,6 +50,8 @@ def prior_stage(run: Run) -> tuple[str, slices.Settings]:
     if factory := run.experiment.model.factory:
         for design in settings["designs"]:
             design["factory_digest"] = factory_digest(factory)
+            files = (str(Path(factory_folder(), name)) for name in run.experiment.model.files)
+            design["file_digests"] = [_file_digests("model.files", file) for file in files]
     return "search" if len(settings["designs"]) > 1 else "prior", settings
 
 

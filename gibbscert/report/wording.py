@@ -87,6 +87,6 @@ def free_energy(certificate: Certificate) -> str:
     if not (check := certificate.get("comparison", {}).get("neg_log_z")):
         return ""
     return (
-        f"-log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
+        f"−log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
         f"at most {rounded_up(check['upper_bound'], 1)} by annealing."
     )

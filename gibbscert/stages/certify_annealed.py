@@ -34,7 +34,7 @@ def run(job: Job) -> None:
 
     data, prior = certifying.data.meta, certifying.prior
     weights = hdf5.read(files[section["path"]], "path")["checkpoints/weights"]
-    arrays = {f"buffers/{name}": array for name, array in prior.group("buffers").items()}
+    arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
     arrays["weights"] = weights[section["checkpoint"]]
     meta = {key: data[key] for key in ("raw_shape", "preprocessing", "classes", "columns", "label")}
     meta |= {"model": prior.meta["model"], "dropped": data["dropped"]}

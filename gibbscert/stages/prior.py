@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gibbscert.artifacts import hdf5
 from gibbscert.errors import GibbscertError
 from gibbscert.memory import require_memory
-from gibbscert.models.checks import forget_statistics, outputs_of
+from gibbscert.models.checks import forget_statistics, outputs_of, signature
 from gibbscert.models.devices import repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
@@ -53,7 +53,6 @@ def make_prior(job: Job, design: Description, data: Description) -> tuple[Layout
     streams = Streams(job.settings["seed"], "prior")
     probe = _probe(data, streams)
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(streams.generator("module").integers(2**32)))
         module = _module(job, design["model"], data, probe)
     if (outputs := outputs_of(module, probe)) != len(data["classes"]):
         raise GibbscertError(
@@ -74,9 +73,14 @@ def make_prior(job: Job, design: Description, data: Description) -> tuple[Layout
     return layout, prior
 
 
-def write_prior(job: Job, design: Description, layout: Layout, prior: Prior, **meta: Any) -> None:
+def write_prior(job: Job, design: Description, data: Description, **meta: Any) -> None:
+    layout, prior = make_prior(job, design, data)
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
+    if design["model"]["factory"]:  # the module holds a prior draw
+        arrays |= signature(
+            layout, layout.flatten(), _probe(data, Streams(job.settings["seed"], "prior"))
+        )
     counts = {"parameters": layout.size, "candidates": len(job.settings["designs"])}
     job.write("prior", arrays, {**design, **counts, **meta})
 
@@ -85,4 +89,4 @@ def write_prior(job: Job, design: Description, layout: Layout, prior: Prior, **m
 def run(job: Job) -> None:
     [design] = job.settings["designs"]
     data = hdf5.read(job.inputs[0], "data", only=()).meta
-    write_prior(job, design, *make_prior(job, design, data))
+    write_prior(job, design, data)

@@ -12,6 +12,7 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.errors import GibbscertError
+from gibbscert.models.checks import require_signature
 from gibbscert.models.devices import choose_device
 from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.layout import Layout
@@ -58,6 +59,7 @@ class Problem:
         buffers = {name: torch.from_numpy(array) for name, array in prior.group("buffers").items()}
         for name, buffer in module.named_buffers():
             buffer.copy_(buffers[name])
+        require_signature(self.layout, prior.group("signature"))
         self.prior = Prior(torch.tensor(prior["mean"]), torch.tensor(prior["scale"])).to(
             self.device
         )

@@ -80,5 +80,5 @@ def run(job: Job) -> None:
         {"hidden": design["model"]["hidden"], "variance": design["variance"], "score": score}
         for design, score in zip(designs, scores, strict=True)
     ]
-    write_prior(job, best, *make_prior(job, best, data.meta), search=tried)
+    write_prior(job, best, data.meta, search=tried)
     checkpoint.clear()

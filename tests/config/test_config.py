@@ -72,3 +72,11 @@ def keys(model, start=""):
 def test_the_docs_list_every_key():
     page = (ROOT / "docs/config.md").read_text()
     assert [key for key in (*keys(Study), *keys(Experiment)) if f"`{key}`" not in page] == []
+
+
+def test_defaults_need_not_suit_experiments_that_are_not_run():
+    mine = {"mine": {"data": {"train": "t.csv"}}}
+    config = resolve({"run": "mine", "defaults": {"data": {"label": "y"}}, "experiments": mine})
+    assert config.run("mine").experiment.data.label == "y"
+    with pytest.raises(GibbscertError, match="label does not go with source"):
+        config.run("digits")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gibbscert import memory
 from gibbscert.config.schema import Data
 from gibbscert.data import idx
+from gibbscert.data.new_rows import encode
 from gibbscert.data.numbers import number
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
@@ -122,6 +123,7 @@ def test_numeric_labels_keep_their_names_and_order(load):
         (text([[f"1,{k:03}", *row[1:]] for k, row in enumerate(ROWS)]), {}, "thousands.*decimal"),
         (text(header=["a", "a", "b", "outcome"]), {}, "two columns named 'a'"),
         (text([]), {}, "no rows"),
+        ('outcome\ttext\na\t"oh\nb\tno\na\tyes"\n', {}, "line 2.*quoted cell"),
         ("", {}, "empty"),
         (b"PK\x03\x04", {}, "Save the sheet as CSV"),
         (b"junk", {"name": "t.parquet"}, "t.parquet"),
@@ -141,10 +143,12 @@ def test_a_file_too_large_for_memory(load, monkeypatch):
 
 
 def test_duplicates_and_ids_are_warned_of_and_kept(load):
-    assert not load(text()).warnings
+    [warning] = load(text()).warnings
+    assert "'NA' counts as a class" in warning
+
     rows = load(text([[k, *row] for k, row in enumerate(ROWS + ROWS[:3])], ["nr", *HEADER]))
-    assert "'nr' looks like an ID" in rows.warnings[0]
-    assert "3 of 63 rows are duplicates" in rows.warnings[1]
+    assert "'nr' looks like an ID" in rows.warnings[1]
+    assert "3 of 63 rows are duplicates" in rows.warnings[2]
     assert len(rows.y) + rows.held_out == 63
 
 
@@ -172,3 +176,21 @@ def test_numbers_survive_either_mark(value):
         == number(grouped.translate({44: 46, 46: 44}), ",")
         == float(f"{value:.3f}")
     )
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart(load):
+    rows = [[*row[:3], ["1.1", "1.10", "01", "1"][k % 4]] for k, row in enumerate(ROWS)]
+    assert load(text(rows)).classes == ["01", "1", "1.1", "1.10"]
+
+
+def test_a_row_that_spells_the_label_is_not_the_header(load):
+    rows = load("n,Spam\n" + "1,ham\n" * 30 + "2,spam\n" * 30, label="spam")
+    assert len(rows.y) + rows.held_out == 60
+
+
+def test_new_rows_are_read_with_the_training_files_decimal_mark(load, tmp_path):
+    rows = load("n\toutcome\n" + "1.100\ta\n2,5\tb\n" * 10)
+    (tmp_path / "new.csv").write_text("n\n1.150\n")
+    meta = {"columns": rows.columns, "label": rows.label, "dropped": []}
+    assert encode(tmp_path / "new.csv", meta)[0].tolist() == [[1150]]
+    assert encode(pd.DataFrame({"n": [1.125]}), meta)[0].tolist() == [[1.125]]

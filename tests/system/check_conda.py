@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from gibbscert.artifacts.files import read_json
 from tests.support import ROOT, command
 from tests.system.demo import FLAGS, TARGET
@@ -12,7 +14,7 @@ from tests.system.demo import FLAGS, TARGET
 
 def test_the_demo_imports_nothing_from_the_host(tmp_path):
     prefix = os.environ.get("SNAKEMAKE_CONDA_PREFIX", str(tmp_path / "envs"))
-    flags = "--cores", 2, "--use-conda", "--conda-prefix", prefix, "all", *FLAGS
+    flags = "--cores", 2, "--use-conda", "--conda-prefix", prefix, *FLAGS[:2], "all", *FLAGS[2:]
     printed = command("snakemake", *flags, cwd=tmp_path).stdout
     assert (tmp_path / "results/report.html").is_file()
     assert "the true error of the certified network" in printed
@@ -30,5 +32,8 @@ def test_the_demo_imports_nothing_from_the_host(tmp_path):
 def test_the_cuda_environment_solves_without_a_card():
     arguments = "conda", "env", "create", "--dry-run", "-n", "unused", "-f", ROOT / "envs/cuda.yaml"
     environment = {**os.environ, "CONDA_OVERRIDE_CUDA": "12.9"}
+    search = "conda", "search", "--override-channels", "-c", "conda-forge", "pytorch=2.13.0=cuda*"
+    if subprocess.run(search, capture_output=True).returncode:
+        pytest.skip("this mirror of conda-forge has no CUDA build of PyTorch 2.13.0")
     solved = subprocess.run(arguments, env=environment, capture_output=True, text=True)
     assert re.search(r"pytorch=+2\.13\.0=cuda", solved.stdout), solved.stdout + solved.stderr

@@ -86,7 +86,7 @@ def data_job(wildcards):
 
 
 def prior_job(wildcards):
-    return graph.describe(*graph.prior_stage(run_of(wildcards)))
+    return graph.describe(*or_stop(graph.prior_stage, run_of(wildcards)))
 
 
 def chain_settings(wildcards):
