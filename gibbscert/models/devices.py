@@ -16,12 +16,18 @@ T = TypeVar("T")
 SMALLEST_BLOCK = 16
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
+def require_gpu() -> None:
+    if not torch.cuda.is_available():
         raise GibbscertError(
             "device: cuda, but PyTorch finds no GPU here. Set device to auto or cpu, "
             "or install a CUDA build of PyTorch on a machine with a card."
         )
+
+
+def choose_device(name: str) -> torch.device:
+    """A GPU is claimed for the rest of this process."""
+    if name == "cuda":
+        require_gpu()
     if name == "cpu" or not torch.cuda.is_available():
         return torch.device("cpu")
     torch.cuda.set_device(claim_card(tuple(visible_cards(torch.cuda.device_count()))))

@@ -144,9 +144,9 @@ def check_before_start():
         [path for job in workflow.dag.needrun_jobs() for path in job.output],
     )
     if ON_GPU and workflow.local_exec and not USE_CONDA:
-        from gibbscert.models.devices import choose_device
+        from gibbscert.models.devices import require_gpu
 
-        or_stop(choose_device, "cuda")
+        or_stop(require_gpu)
 
 
 def print_summaries():
