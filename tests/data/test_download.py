@@ -72,7 +72,7 @@ def test_a_broken_download_leaves_nothing(server, tmp_path, kind):
     assert not list((tmp_path / "mnist").iterdir())
 
 
-@pytest.mark.parametrize("content", [b"junk", gzip.compress(CONTENT[0])[:50]])
+@pytest.mark.parametrize("content", [b"junk", gzip.compress(CONTENT[0])[:50]], ids=["junk", "cut"])
 def test_a_corrupt_file_is_named_and_kept(server, tmp_path, content):
     file = tmp_path / "mnist" / "train-images-idx3-ubyte.gz"
     file.parent.mkdir()
