@@ -53,7 +53,7 @@ SWEEPS: dict[str, dict[str, Any]] = {
         "key": "prior.variance",
         "values": [round(0.03 + k * 0.97 / 9, 3) for k in range(10)],
         "measure": "chains",
-        "overrides": {"hmc": _SHORT_CHAIN},
+        "overrides": {"hmc": {**_SHORT_CHAIN, "warmup": 130}},  # wide priors anneal slowly
     },
     "step_size": {
         "experiment": "binary_half",
