@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.models.layout import Layout
+from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior
 from gibbscert.models.products import product
 from gibbscert.models.risk import Risk
@@ -58,15 +59,20 @@ def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
     return x if layer.bias is None else functional.pad(x, (0, 1), value=1.0)
 
 
-def _exchangeable(moment: Tensor, units: int) -> Tensor:
-    """`moment` averaged over all orders of its first `units` columns.
+def _exchangeable(moment: Tensor, units: int, positions: int = 1) -> Tensor:
+    """`moment` averaged over all orders of the units. Its first columns are [positions, units].
 
-    Each chain and path gives the hidden units other roles; this average suits all of them.
+    Each chain and path gives the hidden units other roles; this average suits all of them. A
+    position in the image means the same in every chain, so positions are kept apart.
     """
-    result, inner = moment.clone(), moment[:units, :units]
-    result[:units, :units] = (inner.sum() - inner.trace()) / max(1, units * (units - 1))
-    result.diagonal()[:units] = inner.trace() / units
-    result[:units, units:] = result[units:, :units] = moment[:units, units:].sum() / units
+    size, result = positions * units, moment.clone()
+    inner = moment[:size, :size].reshape(positions, units, positions, units)
+    same = inner.diagonal(dim1=1, dim2=3).sum(-1)
+    other = (inner.sum((1, 3)) - same) / max(1, units * (units - 1))
+    eye = torch.eye(units).to(moment)
+    result[:size, :size] = torch.kron(same / units, eye) + torch.kron(other, 1 - eye)
+    edge = moment[:size, size:].unflatten(0, (positions, units)).mean(1).repeat_interleave(units, 0)
+    result[:size, size:], result[size:, :size] = edge, edge.T
     return result
 
 
@@ -150,12 +156,25 @@ class Geometry:
         flat, layer = visit.design.flatten(0, 1), self.blocks[visit.block].layer
         assert layer is not None
         moment = product(flat.T, flat) / visit.design.shape[1]
-        return _exchangeable(moment, layer.weight[0].numel()) if visit.hidden else moment
+        if not visit.hidden:
+            return moment
+        module, inputs = self.risk.layout.module, layer.weight[0].numel()
+        units = inputs
+        if type(module) is Network and module.conv is not None and layer is module.layers[0]:
+            units = module.conv.out_channels
+        return _exchangeable(moment, units, inputs // units)
+
+    def _typical_weights(self) -> Tensor:
+        """The prior's mean; or a fixed draw if that is zero, where every hidden unit is silent."""
+        mean, scale = self.prior.mean, self.prior.scale
+        if mean.any():
+            return mean
+        return scale * torch.randn(len(mean), generator=torch.Generator().manual_seed(0)).to(mean)
 
     def _fit_bases(self) -> list[Tensor]:
         columns = [block.places.shape[1] for block in self.blocks]
         moments = [self.prior.mean.new_zeros(size, size) for size in columns]
-        for visits, _ in self._visits(self.prior.mean, MOMENT_ROWS):
+        for visits, _ in self._visits(self._typical_weights(), MOMENT_ROWS):
             for visit in visits:
                 moments[visit.block] += self._moment(visit)
         bases = [torch.linalg.eigh(m.double().nan_to_num(0, 0, 0).cpu())[1] for m in moments]
