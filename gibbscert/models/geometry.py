@@ -67,7 +67,7 @@ def _exchangeable(moment: Tensor, units: int, positions: int = 1) -> Tensor:
     """
     size, result = positions * units, moment.clone()
     inner = moment[:size, :size].reshape(positions, units, positions, units)
-    same = inner.diagonal(dim1=1, dim2=3).sum(-1)
+    same = inner.diagonal(dim1=1, dim2=3).sum(-1, dtype=torch.float64).to(moment)
     other = (inner.sum((1, 3)) - same) / max(1, units * (units - 1))
     eye = torch.eye(units).to(moment)
     result[:size, :size] = torch.kron(same / units, eye) + torch.kron(other, 1 - eye)
