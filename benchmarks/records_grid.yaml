@@ -1,6 +1,6 @@
 # Every design that config/records.yaml may use. Each experiment's `candidates` is the size of its
-# grid, and a test holds it to that. Designs are compared by certificates with seed 1; the seed of the
-# recorded runs is 0.
+# grid, and a test holds it to that. Designs are compared on the training rows alone. The seed of
+# the recorded runs is 0, and a pilot has a tenth of its path's steps.
 shared: &shared
   prior.mean: [fresh, zero]
   loss.p_min: [0.0001, 0.001, 0.01, 0.03, 0.1, 0.3]

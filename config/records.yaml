@@ -11,16 +11,16 @@ experiments:
     data: {source: mnist, pixels: unit}
     model: {conv: {filters: 16, kernel: 7, stride: 3, pool: 2}, hidden: []}
     prior: {variance: [0.4, 0.04], mean: zero}
-    anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
+    anneal: {steps: 1500, pilot_steps: 150, beta_max: 4}
     candidates: 518400
 
   # Fixed features, which carry knowledge of images that raw pixels do not.
   mnist_features:
     data: {source: mnist, pixels: unit}
-    features: {deskew: true, pooling: 2.0}
+    features: {deskew: true, pooling: 2.5, intensity: true}
     model: {hidden: []}
     prior: {variance: 36, mean: zero}
-    anneal: {steps: 600, pilot_steps: 60, beta_max: 4}
+    anneal: {steps: 1000, pilot_steps: 100, beta_max: 4}
     candidates: 15728640
 
   fashion_features:
@@ -28,5 +28,6 @@ experiments:
     features: {intensity: true}
     model: {hidden: []}
     prior: {variance: 16, mean: zero}
-    anneal: {steps: 600, pilot_steps: 60, beta_max: 4}
+    loss: {p_min: 0.03, floor: soft}
+    anneal: {steps: 1000, pilot_steps: 100, beta_max: 1.5}
     candidates: 15728640
