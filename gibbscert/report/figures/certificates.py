@@ -89,7 +89,7 @@ def sweep(content: Mapping[str, Any]) -> Figure:
         shown = [row["status"] != "stuck" or key == "acceptance" for row in rows]
         values = [row[key] if show else float("nan") for row, show in zip(rows, shown, strict=True)]
         panel.plot(places, values, "o-")
-        failed = [k for k, row in enumerate(rows) if row["status"] == "failed_diagnostics"]
+        failed = [k for k, r in enumerate(rows) if r["status"] in ("failed_diagnostics", "stuck")]
         if failed:
             marked = [places[k] for k in failed], [values[k] for k in failed]
             panel.plot(
