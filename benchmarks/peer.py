@@ -19,6 +19,7 @@ from gibbscert.diagnostics import convergence
 from gibbscert.stages.problem import Problem
 
 LENGTHS = (20, 60, 150)
+FINALISTS = 2
 ACCEPTANCE = 0.75
 Array = Any
 
@@ -97,9 +98,10 @@ class _Peer:
 def measure(
     problem: Problem, starts: np.ndarray, values: np.ndarray, variance: float, seconds: float
 ) -> dict[str, Any]:
-    """`seconds` is the length of the measured run; the trials take about as long again.
+    """The best of `FINALISTS` runs of `seconds` each; the trials take as long as one more.
 
-    They are too short for an ESS, so they are ranked by what their lag-one correlation implies.
+    Trials are too short for an ESS, so they are ranked by what their lag-one correlation implies.
+    That favours short trajectories, so the finalists differ in length.
     """
     peer, trials = _Peer(problem, starts, values), []
     masses = {
@@ -114,13 +116,11 @@ def measure(
             rho = max(0.0, 1 - jumps.mean() / (2 * variance))
             rate = jumps.size * (1 - rho) / (1 + rho) / trial["seconds"]
             trials.append({"mass": name, "steps": steps, "step_size": step_size, "rate": rate})
-    best = max(trials, key=lambda trial: trial["rate"])
-    final = peer.run(seconds, best["step_size"], masses[best["mass"]][1], best["steps"])
-    draws = final.pop("values")[:, 1:]
-    return {
-        **best,
-        **final,
-        "ess": convergence.ess(draws),
-        "version": blackjax.__version__,
-        "trials": trials,
-    }
+    finals: list[dict[str, Any]] = []
+    for trial in sorted(trials, key=lambda trial: -trial["rate"]):
+        if len(finals) < FINALISTS and all(trial["steps"] != final["steps"] for final in finals):
+            final = peer.run(seconds, trial["step_size"], masses[trial["mass"]][1], trial["steps"])
+            size = convergence.ess(final.pop("values")[:, 1:])
+            finals.append({**trial, **final, "ess": size})
+    best = max(finals, key=lambda final: final["ess"] / final["seconds"])
+    return {**best, "version": blackjax.__version__, "trials": trials, "finals": finals}

@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--data-dir", default="resources")
     parser.add_argument(
-        "--peer-seconds", type=float, default=300, help="of BlackJAX's measured run"
+        "--peer-seconds", type=float, default=600, help="of each measured run of BlackJAX"
     )
     parser.add_argument("--only", nargs="+", choices=table.PARTS, help="the other parts are kept")
     given = parser.parse_args()
