@@ -21,8 +21,12 @@ ROOT = Path(__file__).parent.parent
 
 
 def _machine(device: torch.device) -> str:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    processor = f"{found[1] if found else platform.machine()} with {os.cpu_count()} cores"
+    # A virtual machine gives one name to several generations, which family and model tell apart.
+    facts = dict(re.findall(r"^(.+?)\t+: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
+    name = facts.get("model name", platform.machine())
+    if "cpu family" in facts:
+        name += f" (family {facts['cpu family']}, model {facts['model']})"
+    processor = f"{name} with {os.cpu_count()} cores"
     return f"{torch.cuda.get_device_name()}, {processor}" if device.type == "cuda" else processor
 
 
