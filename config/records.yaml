@@ -19,7 +19,7 @@ experiments:
     data: {source: mnist, pixels: unit}
     features: {deskew: true, pooling: 2.5, intensity: true}
     model: {hidden: []}
-    prior: {variance: 36, mean: zero}
+    prior: {variance: 64, mean: zero}
     anneal: {steps: 1000, pilot_steps: 100, beta_max: 4}
     candidates: 15728640
 
