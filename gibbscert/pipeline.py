@@ -67,11 +67,17 @@ class Pipeline:
         self.do("diagnostics", slices.diagnostics(self.run), chains, "diagnostics.json")
         return self._certify("gibbs", ["diagnostics.json"])
 
-    def mfvi(self) -> str:
-        fit = self.do("mfvi_train", slices.mfvi_train(self.run), self.base, "mfvi/posterior.h5")
+    def _mean_field(self, stage: str, folder: str) -> str:
+        settings = getattr(slices, stage)(self.run)
+        fit = self.do(stage, settings, self.base, f"{folder}/posterior.h5")
         settings = slices.mfvi_evaluate(self.run)
-        draws = self.do("mfvi_evaluate", settings, [*self.base, fit], "mfvi/evaluation.h5")
-        return self._certify("mfvi", [draws])
+        return self.do("mfvi_evaluate", settings, [*self.base, fit], f"{folder}/evaluation.h5")
+
+    def mfvi(self) -> str:
+        draws = [self._mean_field("mfvi_train", "mfvi")]
+        if self.run.experiment.mfvi.kl_weights:
+            draws.append(self._mean_field("mfvi_weighted", "mfvi/weighted"))
+        return self._certify("mfvi", draws)
 
     def annealed(self) -> str:
         paths = [self.path(number) for number in range(self.run.experiment.anneal.paths)]

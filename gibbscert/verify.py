@@ -23,8 +23,8 @@ CANNOT_CHECK = (
     "that the rows are independent draws from the distribution that the network will meet",
     "that prior, preprocessing, settings, seed and δ were chosen without looking at these rows",
     "that no other run was tried and discarded",
-    "that the path started at a prior draw and moved by the stated kernels: U is recomputed at "
-    "the certified networks alone, so files that were all forged to agree would pass",
+    "that the path started at a prior draw and moved as its trace says: C is summed again from "
+    "the trace, and the path is not replayed, so files that were all forged to agree would pass",
     "the gibbs and mfvi entries",
 )
 
@@ -88,20 +88,29 @@ class _Audit:
         return {"zero_one": wrong.mean(), "cross_entropy": np.log(q).mean() / math.log(floor)}
 
     def point(self, number: int, checkpoint: int, weights: np.ndarray | None) -> dict[str, float]:
-        """Losses, β and C = Σ β_j·(U_{j-1} - U_j) of one path at one checkpoint."""
+        """Losses, β and C of one path at one checkpoint.
+
+        C is the sum of the kicks' contributions, or Σ β_j·(U_{j-1} - U_j) on a Metropolised path.
+        """
         path = self.paths[number]
         step, kept = path["checkpoints/step"][checkpoint], path["checkpoints/weights"][checkpoint]
         if weights is not None:
             self.require(np.array_equal(weights, kept), "network: it is not the one on the path")
-        beta, u = path["trace/beta"][: step + 1], path["trace/potential"][: step + 1]
-        planned = np.array_equal(path["trace/beta"], self.pilot["plan/betas"])
+        planned = self.pilot["plan/checkpoints"][checkpoint] == step
+        self.require(planned, f"path {number}: its checkpoints are not the pilot's")
+        trace = path.group("trace")
+        planned = np.array_equal(trace["beta"], self.pilot["plan/betas"][: len(trace["beta"])])
         self.require(planned, f"trace of path {number}: its βs are not the pilot's")
-        losses = self.losses(kept if weights is None else weights)
-        potential = self.n * self.config["lambda"] * losses["cross_entropy"]
-        self.same(
-            f"U at the end of path {number}'s trace", u[-1], potential, 0.01 + 1e-5 * potential
-        )
-        return {**losses, "beta": beta[-1], "complexity": math.fsum(beta[1:] * -np.diff(u))}
+        beta, losses = trace["beta"][: step + 1], self.losses(kept if weights is None else weights)
+        if "plan/friction" in self.pilot.arrays:
+            complexity = math.fsum(trace["kick"][1 : step + 1])
+        else:
+            u = trace["potential"][: step + 1]
+            potential = self.n * self.config["lambda"] * losses["cross_entropy"]
+            what = f"U at the end of path {number}'s trace"
+            self.same(what, u[-1], potential, 0.01 + 1e-5 * potential)
+            complexity = math.fsum(beta[1:] * -np.diff(u))
+        return {**losses, "beta": trace["beta"][step], "complexity": complexity}
 
     def entry(self, entry: Mapping[str, Any], found: Mapping[str, float], cost: float) -> None:
         name = " ".join(
@@ -123,6 +132,10 @@ class _Audit:
 
     def variant(self, variant: str | None) -> None:
         stated = self.section[variant] if variant else self.section
+        entries = [e for e in self.certificate["certificates"] if e.get("variant") == variant]
+        if stated is None:
+            self.require(not entries, f"bound: {variant} has entries, though its paths were lost")
+            return
         paths, checkpoints = len(self.paths), len(self.pilot["plan/checkpoints"])
         choices = {None: paths * checkpoints, "beta_1": paths, "randomised": checkpoints}[variant]
         cost = math.log(choices * self.prior.meta["candidates"] * self.config["candidates"])
@@ -138,9 +151,8 @@ class _Audit:
         self.same(f"{name}complexity", stated["complexity"], found["complexity"], 1e-5)
         self.same(f"{name}selection cost", stated["selection_cost"], cost)
         self.same(f"{name}β", 1.0 if variant == "beta_1" else stated["beta"], found["beta"])
-        for entry in self.certificate["certificates"]:
-            if entry.get("variant") == variant:
-                self.entry(entry, found, cost)
+        for entry in entries:
+            self.entry(entry, found, cost)
 
     def copies(self, files: Sequence[Path]) -> None:
         """The combined certificates must say what the annealed one says."""

@@ -12,12 +12,12 @@ import yaml
 
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.diagnostics import convergence
-from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
+from gibbscert.models.risks import make_risk
 from gibbscert.pipeline import Pipeline
 
 ROOT = Path(__file__).parent.parent
@@ -26,7 +26,7 @@ SMALL = {
     "model": {"hidden": [6]},
     "betas": [0.2, 1.0],
     "hmc": {"draws": 24, "prior_draws": 24, "warmup": 12, "steps": 4},
-    "mfvi": {"epochs": 20, "draws": 30},
+    "mfvi": {"epochs": 20, "draws": 30, "kl_weights": [1, 0.2]},
     "anneal": {"steps": 40, "pilot_steps": 12, "paths": 2, "checkpoints": 4},
 }
 

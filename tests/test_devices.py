@@ -9,12 +9,13 @@ import torch
 from torch import nn
 
 from gibbscert.models.devices import repeatable_arithmetic
-from gibbscert.models.fast_risk import FastRisk, make_risk
+from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior
+from gibbscert.models.risks import make_risk
 from gibbscert.sampling.integrators import leapfrog, split
 from gibbscert.sampling.kernel import Kernel, Tuning
 from gibbscert.sampling.potential import from_prior

@@ -10,6 +10,8 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.errors import GibbscertError
+from gibbscert.verify import verify
+from tests.support import pipeline
 
 
 def test_load_gives_the_certified_network_without_pickles(finished, monkeypatch):
@@ -37,9 +39,9 @@ def test_an_untouched_result_verifies(finished, capsys):
         ("annealed/network.h5", "weights", 0, "network"),
         ("data.h5", "train/y", slice(0, 50), "train error"),
         ("data.h5", "train/x", (0, 0, 0), "data"),
-        ("annealed/paths/path_0.h5", "trace/potential", 5, "complexity"),
+        ("annealed/paths/path_0.h5", "trace/kick", 5, "complexity"),
         ("annealed/paths/path_1.h5", "trace/beta", 5, "βs"),
-        ("annealed/paths/path_1.h5", "trace/work", 5, "path_1"),
+        ("annealed/paths/path_1.h5", "trace/potential", 5, "path_1"),
     ],
 )
 def test_an_altered_array_is_named(scratch, capsys, file, array, place, named):
@@ -70,6 +72,16 @@ def test_an_altered_figure_is_named(scratch, capsys, file, keys, named):
     (scratch / file).write_text(json.dumps(content))
     assert main(["verify", str(scratch)]) == 1
     assert named in capsys.readouterr().out
+
+
+def test_a_metropolised_path_verifies_until_its_trace_is_altered(tmp_path):
+    anneal = {"sampler": "hmc", "paths": 1}
+    certificate = pipeline(tmp_path, {"methods": "annealed", "anneal": anneal}).certificate()
+    assert certificate["methods"]["annealed"]["sampler"] == "hmc"
+    assert verify(tmp_path) == []
+    with h5py.File(tmp_path / "annealed/paths/path_0.h5", "r+") as file:
+        file["trace/potential"][5] = 1
+    assert any("complexity" in difference for difference in verify(tmp_path))
 
 
 def test_load_refuses_another_network_and_an_empty_folder(scratch, tmp_path):

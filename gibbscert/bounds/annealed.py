@@ -7,7 +7,7 @@ that may be chosen between. docs/annealed.md has the proof.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Point:
     complexity: float
     train: Mapping[str, float]
     test: Mapping[str, float]
+
+
+class _Choice(NamedTuple):
+    groups: Sequence[Sequence[Point]]  # each is a predictor: the uniform one over its points
+    paid: int  # how many were planned
 
 
 def _check(setting: Setting, points: Sequence[Point]) -> None:
@@ -83,31 +88,42 @@ def _describe(setting: Setting, group: Sequence[Point], choices: int) -> dict[st
 
 
 def annealed_certificates(
-    setting: Setting, paths: Sequence[Sequence[Point]]
+    setting: Setting, paths: Sequence[Sequence[Point]], planned: int | None = None
 ) -> tuple[list[Entry], dict[str, Any]]:
-    """The entries and the `methods.annealed` section. All paths have the same checkpoints."""
+    """The entries and the `methods.annealed` section.
+
+    A path that stopped has only the first of its `planned` checkpoints. The lost ones have C = ∞:
+    they are paid for, and neither they nor a mean over paths with one of them can be chosen. A
+    variant with nothing left to choose from has no entries.
+    """
+    planned = planned or max(map(len, paths))
     points = [point for path in paths for point in path]
     _check(setting, points)
     at_one = [point for point in points if point.beta == 1]
-    options: dict[str | None, Sequence[Sequence[Point]]] = {
-        None: [[point] for point in points],
-        "beta_1": [[point] for point in at_one],
-        "randomised": list(zip(*paths, strict=True)),
+    options: dict[str | None, _Choice] = {
+        None: _Choice([[point] for point in points], len(paths) * planned),
+        "beta_1": _Choice([[point] for point in at_one], len(paths)),
+        "randomised": _Choice(list(zip(*paths, strict=False)), planned),
     }
     entries: list[Entry] = []
-    section: dict[str, Any] = {}
-    for variant, groups in options.items():
-        best = groups[int(np.argmin([_value(setting, group, len(groups)) for group in groups]))]
-        entries += _entries(setting, best, len(groups), variant)
-        description = _describe(setting, best, len(groups))
-        section.update({variant: description} if variant else description)
-    work = float(np.mean([point.work for point in at_one]))
+    section: dict[str, Any] = {"beta_1": None, "randomised": None}
+    for variant, (groups, paid) in options.items():
+        if groups:
+            best = groups[int(np.argmin([_value(setting, group, paid) for group in groups]))]
+            entries += _entries(setting, best, paid, variant)
+            description = _describe(setting, best, paid)
+            section.update({variant: description} if variant else description)
+    free_energy = None
+    if len(at_one) == len(paths):
+        # E exp(-W) = Z, so Markov's inequality on the product over paths gives this.
+        free_energy = (sum(point.work for point in at_one) - math.log(setting.delta)) / len(paths)
+    values = [_value(setting, [point], options[None].paid) for point in points]
     return entries, {
         **section,
         "paths": len(paths),
-        "checkpoints": len(paths[0]),
+        "checkpoints": planned,
+        "lost_checkpoints": len(paths) * planned - len(points),
         "candidates": setting.candidates,
-        # E exp(-W) = Z, so Markov's inequality on the product over paths gives this.
-        "neg_log_z_upper": work - math.log(setting.delta) / len(paths),
-        "points": [{**asdict(p), "value": _value(setting, [p], len(points))} for p in points],
+        "neg_log_z_upper": free_energy,
+        "points": [{**asdict(p), "value": v} for p, v in zip(points, values, strict=True)],
     }

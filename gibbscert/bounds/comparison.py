@@ -53,11 +53,20 @@ def tightness_gap(
 
 
 def free_energy_check(gibbs: Section, annealed: Section) -> dict[str, Any]:
-    """The trapezium's F beside the annealed upper bound, which assumes no convergence."""
-    excess = gibbs["neg_log_z"] - annealed["neg_log_z_upper"]
+    """The chains' F beside the annealed upper bound, which assumes no convergence.
+
+    They contradict each other if the corrected F, less two Monte Carlo errors and its error of
+    discretisation, lies above the bound.
+    """
+    better = gibbs["corrected"]
+    least = better["neg_log_z"] - 2 * better["neg_log_z_mcse"] - better["discretisation_error"]
     return {
         "trapezium": gibbs["neg_log_z"],
         "trapezium_mcse": gibbs["neg_log_z_mcse"],
+        "trapezium_discretisation_error": gibbs["discretisation_error"],
+        "corrected": better["neg_log_z"],
+        "corrected_mcse": better["neg_log_z_mcse"],
+        "corrected_discretisation_error": better["discretisation_error"],
         "upper_bound": annealed["neg_log_z_upper"],
-        "contradiction": excess > 2 * gibbs["neg_log_z_mcse"],
+        "contradiction": least > annealed["neg_log_z_upper"],
     }

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gibbscert.bounds import integration
+import numpy as np
+
+from gibbscert.bounds import corrected, integration
 from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 
@@ -17,6 +19,8 @@ INTERVALS = {
     "asymptotic": "The chains are long enough for their bias to vanish and their MCSE to be right.",
 }
 CONVEX = "g(β) = E_β[U] is convex, so that the trapezium rule does not fall short of the integral."
+SMOOTH = "g(β) = E_β[U] is smooth enough for the corrected rule to err by less than its correction."
+RULES = {"trapezium": [CONVEX], "left_sum": [], "corrected": [SMOOTH]}  # with their assumptions
 
 
 def _integrand(
@@ -35,20 +39,40 @@ def _integrals(setting: Setting, nodes: Sequence[Node], rule: str) -> dict[str, 
     return {"neg_log_z": free, "neg_log_z_mcse": free_error, "kl": kl, "kl_mcse": kl_error}
 
 
+def _by_limits(setting: Setting, nodes: Sequence[Node], weights: np.ndarray, share: float) -> float:
+    """Σ weight·g(β), with the limit of each g that raises the sum; each fails with `share`."""
+    _, losses, factor = _integrand(setting, nodes)
+    limits = (
+        weight * (loss.upper(share) if weight > 0 else loss.lower(share))
+        for weight, loss in zip(weights, losses, strict=True)
+    )
+    return factor * float(sum(limits))
+
+
+def _corrected_limit(setting: Setting, nodes: Sequence[Node], interval: str, alpha: float) -> float:
+    """This rule errs to either side, so its error of discretisation is added."""
+    sums = corrected.integrals(nodes)
+    if interval == "asymptotic":
+        limit = sums["kl"] + cantelli_margin(sums["kl_mcse"], alpha)
+    else:
+        share = alpha / (len(nodes) + 1)  # the slopes are one more event
+        weights = corrected.kl_weights([node["beta"] for node in nodes])
+        slopes = sums["slope_term"] + cantelli_margin(sums["slope_term_mcse"], share)
+        limit = _by_limits(setting, nodes, weights.means, share) + slopes
+    return limit + sums["discretisation_error"]
+
+
 def kl_limit(
     setting: Setting, nodes: Sequence[Node], rule: str, interval: str, alpha: float
 ) -> float:
     """An upper limit of KL = Σ weight·g(β) that fails with probability α."""
+    if rule == "corrected":
+        return max(0.0, _corrected_limit(setting, nodes, interval, alpha))
     if interval == "asymptotic":
         sums = _integrals(setting, nodes, rule)
         return max(0.0, sums["kl"] + cantelli_margin(sums["kl_mcse"], alpha))
-    betas, losses, factor = _integrand(setting, nodes)
-    share = alpha / len(nodes)
-    limit = sum(
-        weight * (loss.upper(share) if weight > 0 else loss.lower(share))
-        for weight, loss in zip(integration.kl_weights(betas, rule), losses, strict=True)
-    )
-    return max(0.0, factor * float(limit))
+    weights = integration.kl_weights([node["beta"] for node in nodes], rule)
+    return max(0.0, _by_limits(setting, nodes, weights, alpha / len(nodes)))
 
 
 def gibbs_certificates(
@@ -59,7 +83,7 @@ def gibbs_certificates(
     alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]
     entries = []
-    for rule in integration.RULES:
+    for rule, of_rule in RULES.items():
         for interval, assumption in INTERVALS.items():
             divergence = kl_limit(setting, nodes, rule, interval, alpha["kl"])
             for loss in LOSSES:
@@ -78,13 +102,16 @@ def gibbs_certificates(
                     divergence=divergence,
                     selection_cost=math.log(setting.candidates),
                     delta_split=split,
-                    assumptions=[CONVERGED, assumption, FIXED_LENGTH, *([CONVEX] if main else [])],
+                    assumptions=[CONVERGED, assumption, FIXED_LENGTH, *of_rule],
                     lam=setting.lam,
                 )
+    plain, better = _integrals(setting, nodes, "trapezium"), corrected.integrals(nodes)
     section = {
         "train": {loss: nodes[-1]["train"][loss]["mean"] for loss in LOSSES},
         "test": nodes[-1]["test"],
-        **_integrals(setting, nodes, "trapezium"),
+        **plain,
+        "discretisation_error": abs(plain["kl"] - better["kl"]),
+        "corrected": better,
         "left_sum": _integrals(setting, nodes, "left_sum"),
         "lambda": setting.lam,
         "convexity": integration.convexity([dict(node) for node in nodes]),

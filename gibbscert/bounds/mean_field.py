@@ -14,7 +14,7 @@ NORMAL = "The mean over the Monte Carlo draws is normal, with the variance that 
 
 
 def mean_field_certificates(
-    setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float
+    setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float | None
 ) -> tuple[list[Entry], dict[str, Any]]:
     """The entries and the `methods.mfvi` section, from each draw's losses on the training rows."""
     split = {"bound": setting.delta / 2, "risk": setting.delta / 2}

@@ -11,11 +11,11 @@ from gibbscert.cli.configuration import read_config
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run, resolve
 from gibbscert.models.devices import choose_device, repeatable_arithmetic
-from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
 from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.models.risks import make_risk
 from gibbscert.orchestration.resources import gradients
 from gibbscert.progress import duration
 
@@ -62,7 +62,7 @@ def _measure(run: Run, device: torch.device) -> _Cost:
     design = max(slices.designs(run.experiment), key=lambda each: sum(each["model"]["hidden"]))
     layout = Layout(build_network(design["model"], x.shape[1:], classes).to(device))
     y = torch.arange(len(x), device=device) % classes
-    risk = make_risk(layout, BoundedLoss(), x.to(device), y, classes)
+    risk = make_risk(layout, BoundedLoss(), x.to(device), y, classes, rough_force=True)
 
     def seconds(chains: int) -> float:
         weights, times = 0.1 * torch.randn(chains, layout.size, device=device), []
@@ -82,8 +82,11 @@ def _jobs(run: Run, cost: _Cost, method: str) -> Iterator[tuple[float, float]]:
     if method == "prior":
         yield gradients(run, "prior") * cost.alone, cost.rows * cost.row_bytes + 2 * weights
     elif method == "mfvi":
-        yield gradients(run, "mfvi_train") * cost.alone, 2 * weights
-        yield gradients(run, "mfvi_evaluate") * cost.batched, 32 * experiment.mfvi.draws
+        for fit in (
+            ("mfvi_train", "mfvi_weighted") if experiment.mfvi.kl_weights else ["mfvi_train"]
+        ):
+            yield gradients(run, fit) * cost.alone, 2 * weights
+            yield gradients(run, "mfvi_evaluate") * cost.batched, 32 * experiment.mfvi.draws
     elif method == "annealed":
         anneal = experiment.anneal
         yield gradients(run, "pilot") * cost.alone, 17 * weights + 3e6

@@ -2,8 +2,16 @@
 
 from typing import Any
 
-_BINARY_BETAS = [0.001, 0.004, 0.015, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0]
-_DEEP_BETAS = [0.003, 0.015, 0.06, 0.2, 0.5, 1.0]
+# The trapezium errs least with nodes as dense as g″^(1/3). Here g falls about as β^(-1/2), so that
+# is a ladder a little flatter than geometric.
+_BINARY_BETAS = [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
+_DEEP_BETAS = [0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0]
+_BINARY_CHAINS = {"warmup": 60, "draws": 100}
+_DEEP_CHAINS = {
+    "warmup": 40,
+    "draws": {"default": 60, 0.07: 50, 0.18: 40, 0.45: 40, 1.0: 40},
+    "prior_draws": 100,
+}
 
 
 def _thesis(data: dict[str, Any], anneal_steps: int) -> dict[str, Any]:
@@ -14,15 +22,8 @@ def _thesis(data: dict[str, Any], anneal_steps: int) -> dict[str, Any]:
         "prior": {"variance": 0.03},
         "methods": ["gibbs", "mfvi", "annealed"],
         "betas": _BINARY_BETAS if binary else _DEEP_BETAS,
-        "hmc": (
-            {
-                "warmup": 60,
-                "draws": {"default": 100, 0.1: 150, 0.2: 150, 0.35: 200, 0.6: 200, 1: 300},
-            }
-            if binary
-            else {"warmup": 50, "draws": 24, "steps": 5, "prior_draws": 100}
-        ),
-        "anneal": {"steps": anneal_steps, "beta_max": 4.0, "pilot_steps": 80},
+        "hmc": _BINARY_CHAINS if binary else _DEEP_CHAINS,
+        "anneal": {"steps": anneal_steps, "beta_max": 4.0, "pilot_steps": 70 if binary else 50},
     }
 
 
@@ -32,17 +33,17 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
         "model": {"hidden": [20]},
         "prior": {"variance": 0.1},
         "methods": ["gibbs", "mfvi", "annealed"],
-        "betas": [0.015, 0.04, 0.09, 0.18, 0.3, 0.45, 0.7, 1.0],
+        "betas": [0.005, 0.015, 0.04, 0.09, 0.18, 0.33, 0.58, 1.0],
         "hmc": {"draws": 200, "warmup": 60},
         "mfvi": {"epochs": 600},
         "anneal": {"steps": 800, "paths": 2, "beta_max": 6.0},
     },
     "binary_half": _thesis({"binary": True, "train_size": 30000}, 1000),
     "binary": _thesis({"binary": True}, 800),
-    "mnist14_half": _thesis({"stride": 2, "train_size": 30000}, 800),
-    "mnist14": _thesis({"stride": 2}, 550),
-    "mnist_half": _thesis({"train_size": 30000}, 900),
-    "mnist": _thesis({}, 550),
+    "mnist14_half": _thesis({"stride": 2, "train_size": 30000}, 300),
+    "mnist14": _thesis({"stride": 2}, 200),
+    "mnist_half": _thesis({"train_size": 30000}, 340),
+    "mnist": _thesis({}, 200),
 }
 
 _SHORT_CHAIN = {"chains": 1, "warmup": 30, "draws": 30}

@@ -120,14 +120,14 @@ class Hmc(Section):
     draws: Draws | dict[Literal["default"] | Beta, Draws] = 200
     prior_draws: Draws = 250
     warmup: Annotated[int, Field(ge=0)] = 100
-    warmup_annealing: Share = 0.6
+    warmup_annealing: Share = 0.85
     sampler: Literal["split", "leapfrog"] = "split"
-    steps: Count = 10
+    steps: Count | None = None
     trajectory: Positive | None = None
     step_size: Positive | Annotated[list[Positive], Field(min_length=1)] | None = None
     search_draws: Count = 100
-    target_acceptance: Probability = 0.85
-    persistence: Share = 0.5
+    target_acceptance: Probability = 0.8
+    persistence: Share = 0.3
     jitter: Share = 0.2
     keep_every: Count | None = None
 
@@ -161,6 +161,7 @@ class Mfvi(Section):
     epochs: Count = 150
     batch_size: Count = 250
     draws: Annotated[int, Field(ge=2)] = 1000
+    kl_weights: Annotated[list[Positive], BeforeValidator(_as_list)] = [1, 0.5, 0.25, 0.125, 0.0625]
 
     @model_validator(mode="after")
     def _default_rate(self) -> Self:
@@ -169,6 +170,7 @@ class Mfvi(Section):
 
 
 class Anneal(Section):
+    sampler: Literal["langevin", "hmc"] = "langevin"
     steps: Annotated[int, Field(ge=2)] = 2000
     paths: Count = 1
     beta_max: Annotated[float, Field(ge=1)] = 16.0
@@ -177,6 +179,8 @@ class Anneal(Section):
     leapfrog_steps: Count = 5
     persistence: Share = 0.6
     target_acceptance: Probability = 0.85
+    step_scale: Positive = 0.6
+    friction: Annotated[float, Field(ge=0), _Number] = 0.2
 
 
 class Experiment(Section):
@@ -189,7 +193,7 @@ class Experiment(Section):
     loss: Loss = Loss()
     lam: Annotated[float, Field(gt=0, lt=2, alias="lambda")] = 1.0
     methods: Annotated[list[Method], Field(min_length=1), BeforeValidator(_as_list)] = ["annealed"]
-    betas: Literal["auto"] | list[Beta] = [0.001, 0.004, 0.015, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0]
+    betas: Literal["auto"] | list[Beta] = [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
     auto_nodes: Annotated[int, Field(ge=2)] = 10
     thesis_arithmetic: bool = False
     hmc: Hmc = Hmc()

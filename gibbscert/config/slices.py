@@ -45,8 +45,8 @@ def features(run: Run) -> Settings:
 def prior(run: Run) -> Settings:
     settings = {"seed": run.seed, "designs": designs(run.experiment)}
     if len(designs(run.experiment)) > 1:
-        values = _dump(run)
-        anneal = _without(values["anneal"], "steps", "paths", "checkpoints", "pilot_steps")
+        shared = {"beta_max", "leapfrog_steps", "persistence", "target_acceptance"}
+        anneal = run.experiment.anneal.model_dump(include=shared)
         anneal["pilot_steps"] = run.experiment.search.steps
         settings |= {**_pick(run, "loss", "lambda"), "anneal": anneal}
     return settings
@@ -66,7 +66,12 @@ def diagnostics(run: Run) -> Settings:
 
 
 def mfvi_train(run: Run) -> Settings:
-    return {**_pick(run, "loss", "lambda"), "mfvi": _without(_dump(run)["mfvi"], "draws")}
+    mfvi = _without(_dump(run)["mfvi"], "draws", "kl_weights")
+    return {**_pick(run, "loss", "lambda"), "mfvi": mfvi}
+
+
+def mfvi_weighted(run: Run) -> Settings:
+    return {**_pick(run, "loss"), "mfvi": _without(_dump(run)["mfvi"], "draws", "lambda_rate")}
 
 
 def mfvi_evaluate(run: Run) -> Settings:

@@ -5,16 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
-from gibbscert.models.products import DenseRows, SparseRows, product, sparse_background
+from gibbscert.models.products import DenseRows, SparseRows, affine, product, sparse_background
 from gibbscert.models.risk import Risk
 
 Layers = list[tuple[Tensor, Tensor]]
 
 # Activations whose derivative follows from their output: (apply in place, δ·derivative).
-_ACTIVATIONS: dict[type, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
+ACTIVATIONS: dict[type, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
     nn.ReLU: (torch.relu_, lambda delta, out: torch.ops.aten.threshold_backward(delta, out, 0)),
     nn.Tanh: (torch.tanh_, torch.ops.aten.tanh_backward),
     nn.Sigmoid: (torch.sigmoid_, torch.ops.aten.sigmoid_backward),
@@ -35,7 +33,7 @@ class FastRisk(Risk):
         network = self.layout.module
         assert isinstance(network, Network)
         self.conv, self.pool = network.conv, network.pool
-        self.activate, self.derivative = _ACTIVATIONS[type(network.activation)]
+        self.activate, self.derivative = ACTIVATIONS[type(network.activation)]
         background = sparse_background(self.x) if self.x.device.type == "cpu" else None
         self.background = background or 0.0
         kind = DenseRows if background is None else SparseRows
@@ -72,7 +70,7 @@ class FastRisk(Risk):
             hidden = hidden.div_(self.pool).permute(2, 0, 1, 3).flatten(2)
         inputs = [hidden]
         for weight, bias in rest[:-1]:
-            inputs.append(self.activate(product(inputs[-1], weight.mT).add_(bias[:, None])))
+            inputs.append(self.activate(affine(inputs[-1], weight, bias)))
         weight, bias = rest[-1]
         return product(weight, inputs[-1].mT).add_(bias[..., None]), out, inputs
 
@@ -123,18 +121,3 @@ class FastRisk(Risk):
     def total(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         values, gradients = zip(*map(self._group_total, self._groups(weights)), strict=True)
         return torch.cat(values), torch.cat(gradients)
-
-
-def make_risk(
-    layout: Layout, loss: BoundedLoss, x: Tensor, y: Tensor, classes: int, threads: int = 1
-) -> Risk:
-    """The fastest `Risk` that can differentiate the module, with blocks that suit the device."""
-    module, on_cpu = layout.module, x.device.type == "cpu"
-    if type(module) is not Network or type(module.activation) not in _ACTIVATIONS:
-        return Risk(layout, loss, x, y, classes, 1000 if on_cpu else 16384)
-    if module.conv is not None:
-        rows = 250 if on_cpu else 8192
-    else:
-        narrow = next(iter(layout.shapes.values()))[0] <= 32
-        rows = (4000 if narrow else 1000) if on_cpu else 65536
-    return FastRisk(layout, loss, x, y, classes, rows, threads)

@@ -1,11 +1,17 @@
-"""The matrix products that a gradient spends its time in."""
+"""The matrix products that a gradient spends its time in. docs/performance.md has their timings."""
+
+import warnings
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from gibbscert.models.processor import processor
+
 SPARSE_BELOW = 0.35  # share of cells that differ from the background
 PANEL = 64  # columns of a sparse product that stay in the registers of an AVX2 core
+NARROW = 32  # columns, up to which MKL's sparse product leads on a Xeon
+LARGE = 1 << 22  # multiplications, from which oneDNN repays the cost of calling it
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
@@ -14,6 +20,15 @@ def product(a: Tensor, b: Tensor) -> Tensor:
         return a @ b
     with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is then rejected
         return torch.from_numpy(np.matmul(a.numpy(), b.numpy()))
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """x·weightᵀ + bias for each chain; x is [chains, rows, inputs]."""
+    alone = len(x) == 1 and x.device.type == "cpu"
+    if alone and processor().avx512 and x.shape[1] * weight.numel() >= LARGE:
+        out: Tensor = torch.ops.mkldnn._linear_pointwise(x[0], weight[0], bias[0], "none", [], "")
+        return out[None]
+    return product(x, weight.mT).add_(bias[:, None])
 
 
 class DenseRows:
@@ -37,6 +52,10 @@ class _Compressed:
         self.columns = filled.nonzero()[:, 1].int()
         self.values = matrix[filled]
         self.starts = torch.nn.functional.pad(filled.sum(1).cumsum(0), (1, 0)).int()
+        with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+            self.matrix = torch.sparse_csr_tensor(
+                self.starts, self.columns, self.values, matrix.shape
+            )
 
     def _panel(self, dense: Tensor) -> Tensor:
         return torch.embedding_bag(
@@ -44,9 +63,13 @@ class _Compressed:
         )[0]
 
     def times(self, dense: Tensor) -> Tensor:
-        if dense.shape[1] <= 1.5 * PANEL:
+        width, cpu = dense.shape[1], processor()
+        if cpu.avx512 and not cpu.amd and width <= NARROW:
+            return self.matrix @ dense.contiguous()
+        panel = 2 * PANEL if cpu.avx512 else PANEL
+        if width <= 1.5 * panel:
             return self._panel(dense)
-        return torch.cat([self._panel(panel) for panel in dense.split(PANEL, 1)], 1)
+        return torch.cat([self._panel(part) for part in dense.split(panel, 1)], 1)
 
 
 class SparseRows:

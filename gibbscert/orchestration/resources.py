@@ -26,11 +26,14 @@ def _chain_gradients(run: Run, beta: float) -> float:
     if beta == 0:
         return hmc.chains * draws * FORWARD
     grid = hmc.step_size if isinstance(hmc.step_size, list) else []
-    usual = 0.004 if hmc.sampler == "leapfrog" else 0.2
+    # The step sizes and the length that the chains of the built-in networks choose for themselves.
+    usual, length = (0.004, 0.25) if hmc.sampler == "leapfrog" else (0.05 / beta ** (1 / 3), 1.4)
     step = hmc.step_size if isinstance(hmc.step_size, float) else usual
 
     def steps(step_size: float) -> float:
-        return hmc.trajectory / step_size if hmc.trajectory else hmc.steps
+        if hmc.trajectory:
+            return hmc.trajectory / step_size
+        return hmc.steps or math.ceil(length / step_size)
 
     search = hmc.search_draws * sum(map(steps, grid))
     return hmc.chains * (search + (hmc.warmup + draws) * steps(step) + draws * FORWARD)
@@ -44,6 +47,7 @@ def gradients(run: Run, stage: str, beta: float = 1.0) -> float:
         "prior": (candidates > 1) * candidates * experiment.search.steps * anneal.leapfrog_steps,
         "chains": _chain_gradients(run, beta),
         "mfvi_train": 5 * experiment.mfvi.epochs,  # small batches, and the optimiser's own work
+        "mfvi_weighted": 5 * experiment.mfvi.epochs * (1 + len(experiment.mfvi.kl_weights) / 5),
         "mfvi_evaluate": experiment.mfvi.draws * FORWARD,
         "pilot": anneal.pilot_steps * anneal.leapfrog_steps,
         "path": anneal.steps * anneal.leapfrog_steps + 3 * anneal.checkpoints,

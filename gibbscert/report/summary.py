@@ -13,12 +13,12 @@ def summary(certificate: wording.Certificate) -> str:
         wording.guarantee(certificate),
         wording.baseline(certificate),
         "",
-        f"  {'0-1 loss, kl bound':<24}{'certificate':>12}{'train':>8}{'test':>8}  status",
+        f"  {'0-1 loss, kl bound':<33}{'certificate':>12}{'train':>8}{'test':>8}  status",
     ]
     for row in wording.comparison_rows(certificate):
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
-        lines.append(f"  {row['label']:<24}{figures}  {row['status']}")
+        lines.append(f"  {row['label']:<33}{figures}  {row['status']}")
     lines += ["", "Each line holds at δ on its own; the least of them does not."]
     compared = certificate.get("comparison", {})
     for gap in compared.get("tightness_gap", []):

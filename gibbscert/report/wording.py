@@ -62,14 +62,17 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         ("annealed", "none", "randomised", "Annealed, randomised"),
         ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
         ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
+        ("gibbs", "asymptotic", "corrected", "Gibbs, corrected integral"),
         ("gibbs", "sanity", None, "Gibbs, sanity check"),
         ("mfvi", "kl_inverse", None, "Mean-field, kl inverse"),
         ("mfvi", "asymptotic", None, "Mean-field, asymptotic"),
+        ("mfvi", "kl_inverse", "weighted", "Mean-field, KL weighted"),
+        ("mfvi", "asymptotic", "weighted", "Mean-field, weighted, asymptotic"),
     ):
         entry = find(certificate["certificates"], method, interval=interval, variant=variant)
         section = certificate["methods"].get(method)
         if entry and not (variant == "randomised" and section["paths"] == 1):
-            section = section[variant] if variant else section
+            section = section[variant] if variant and method != "gibbs" else section
             errors = {part: section[part].get("zero_one") for part in ("train", "test")}
             rows.append({**entry, **errors, "label": label})
     return rows
@@ -82,11 +85,19 @@ def printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
+def _with_errors(check: Mapping[str, Any], rule: str) -> str:
+    text = f"{check[rule]:.1f} ± {check[f'{rule}_mcse']:.1f} (Monte Carlo)"
+    if (error := check.get(f"{rule}_discretisation_error")) is not None:
+        text += f" ± {error:.1f} (discretisation)"
+    return text
+
+
 def free_energy(certificate: Certificate) -> str:
-    """The two figures for -log Z, if both were computed."""
+    """The figures for -log Z, if both the chains and annealing gave one."""
     if not (check := certificate.get("comparison", {}).get("neg_log_z")):
         return ""
-    return (
-        f"−log Z: {check['trapezium']:.1f} ± {check['trapezium_mcse']:.1f} by the trapezium; "
-        f"at most {rounded_up(check['upper_bound'], 1)} by annealing."
-    )
+    parts = [f"{_with_errors(check, 'trapezium')} by the trapezium"]
+    if "corrected" in check:
+        parts.append(f"{_with_errors(check, 'corrected')} with the slopes")
+    parts.append(f"at most {rounded_up(check['upper_bound'], 1)} by annealing")
+    return f"−log Z: {'; '.join(parts)}."

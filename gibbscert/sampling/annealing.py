@@ -1,4 +1,4 @@
-"""Annealed paths. With T_k invariant for π_{β_k}, w₀ ~ P and w_k ~ T_k(w_{k-1}):
+"""Metropolised paths. With T_k invariant for π_{β_k}, w₀ ~ P and w_k ~ T_k(w_{k-1}):
 
     W_k = Σ_{j≤k} (β_j - β_{j-1})·U(w_{j-1})        C_k = W_k - β_k·U(w_k)
 
@@ -7,14 +7,14 @@ path starts, so this module imports nothing that adapts: a path reads a `Plan` a
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.kernel import Info, Kernel
+from gibbscert.sampling.plan import Plan
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
 from gibbscert.streams import Streams
@@ -59,36 +59,11 @@ class Annealing:
         self.step = numbers["step"]
 
 
-@dataclass(frozen=True)
-class Plan:
-    """Every kernel of a path, as a function of the step's number alone."""
-
-    betas: np.ndarray  # [steps + 1]
-    step_sizes: np.ndarray  # [steps + 1]; the first is not used
-    checkpoints: np.ndarray  # the steps whose networks may be certified
-    metric_betas: np.ndarray  # [knots], rising
-    metric: np.ndarray  # [knots, dimension]: M = I + β·metric, linear in β between the knots
-    leapfrog_steps: int
-    persistence: float
-
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.setflags(write=False)
-
-    def tuning(self, step: int, like: Tensor) -> Tuning:
-        beta, last = self.betas[step], len(self.metric_betas) - 1
-        knot, share = divmod(np.interp(beta, self.metric_betas, np.arange(last + 1)), 1)
-        low, high = self.metric[int(knot)], self.metric[min(int(knot) + 1, last)]
-        root = to_tensor(1 + beta * ((1 - share) * low + share * high), like).rsqrt()
-        return Tuning(float(self.step_sizes[step]), self.leapfrog_steps, root, self.persistence)
-
-
 def certified_paths(
     potential: Potential, plan: Plan, seed: int, numbers: Sequence[int]
 ) -> Annealing:
     """Paths with these numbers, batched. They take no generator and no starting point from the
-    caller: both come from streams that only this function names."""
+    caller: both come from the paths' own streams."""
     streams, kernel = [Streams(seed, "path", number) for number in numbers], Kernel(potential)
 
     def transition(step: int, state: State, beta: float) -> tuple[State, Info]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gibbscert.sampling.graphs import CapturedIntegrator
 from gibbscert.sampling.integrators import Integrator, split
-from gibbscert.sampling.potential import Potential, State, normals
+from gibbscert.sampling.potential import Potential, State, either, normals
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,5 @@ class Kernel:
         error = _energy_change(state, proposal, temperature)
         acceptance = (-error).clamp_max(0).exp()
         accepted = uniforms[:, 1] < acceptance
-
-        def choose(new: Tensor, old: Tensor) -> Tensor:
-            return torch.where(accepted if new.ndim == 1 else accepted[:, None], new, old)
-
         rejection = state._replace(momentum=-state.momentum)
-        return State(*map(choose, proposal, rejection)), Info(acceptance, accepted, error)
+        return either(accepted, proposal, rejection), Info(acceptance, accepted, error)

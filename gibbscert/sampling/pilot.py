@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 
 from gibbscert.sampling import adaptation, schedule
-from gibbscert.sampling.annealing import Annealing, Plan
+from gibbscert.sampling.annealing import Annealing
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.plan import LangevinPlan, Plan, Schedule
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_tensor
 from gibbscert.streams import Streams
@@ -25,6 +26,10 @@ class PilotSettings:
     leapfrog_steps: int
     persistence: float
     target_acceptance: float
+
+    @classmethod
+    def among(cls, anneal: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: anneal[field.name] for field in fields(cls)})
 
 
 class Pilot(Annealing):
@@ -55,21 +60,35 @@ class Pilot(Annealing):
         self.log_step_sizes.append(self.step_size.log_value)
         return state, info
 
-    def plan(self, steps: int, checkpoints: int) -> Plan:
+    def _schedule(self, steps: int, checkpoints: int) -> Schedule:
         """The schedule at equal thermodynamic length, with the pilot's tuning at each β."""
         step_sizes = np.exp(schedule.smooth(np.array(self.log_step_sizes)))
         length = schedule.thermodynamic_length(self.betas, np.array(self.potentials), step_sizes)
         betas = schedule.spaced(self.betas, length, steps, self.settings.beta_max)
         betas, chosen = schedule.with_checkpoints(betas, checkpoints)
-        return Plan(
+        return Schedule(
             betas=betas,
             step_sizes=np.interp(betas, self.betas, step_sizes),
             checkpoints=chosen,
             metric_betas=np.array(self.curvature_betas),
             metric=adaptation.STIFFNESS * torch.stack(self.curvatures).cpu().numpy(),
+        )
+
+    def plan(self, steps: int, checkpoints: int) -> Plan:
+        return Plan(
+            **vars(self._schedule(steps, checkpoints)),
             leapfrog_steps=self.settings.leapfrog_steps,
             persistence=self.settings.persistence,
         )
+
+    def langevin_plan(
+        self, steps: int, checkpoints: int, step_scale: float, friction: float
+    ) -> LangevinPlan:
+        """With as many gradients as `plan`. No test rejects a step that is too long, so
+        `step_scale` leaves a margin."""
+        tuned = self._schedule(steps * self.settings.leapfrog_steps, checkpoints)
+        cautious = replace(tuned, step_sizes=step_scale * tuned.step_sizes)
+        return LangevinPlan(**vars(cautious), friction=friction)
 
     def snapshot(self) -> Saved:
         arrays, numbers = super().snapshot()

@@ -33,6 +33,15 @@ class State(NamedTuple):
     gradient: Tensor
 
 
+def either(first: Tensor, one: State, other: State) -> State:
+    """`one` for the chains where `first` holds, and `other` for the rest."""
+
+    def choose(a: Tensor, b: Tensor) -> Tensor:
+        return torch.where(first if a.ndim == 1 else first[:, None], a, b)
+
+    return State(*map(choose, one, other))
+
+
 def normals(generators: Sequence[np.random.Generator], like: Tensor) -> Tensor:
     """One standard normal vector per generator. They are drawn on the host for every device."""
     return torch.from_numpy(np.stack([g.standard_normal(len(like)) for g in generators])).to(like)

@@ -1,17 +1,39 @@
 """mfvi/certificate.json."""
 
+from pathlib import Path
+from typing import Any, NamedTuple
+
 from gibbscert.artifacts import hdf5
+from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.mean_field import mean_field_certificates
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.job import Job
 
 
-def run(job: Job) -> None:
-    certifying, draws = Certifying(job), hdf5.read(job.inputs[2], "evaluation")
-    certifying.require_same_inputs(draws.meta, job.inputs[2])
+class _Certified(NamedTuple):
+    entries: list[Entry]
+    section: dict[str, Any]
+    meta: dict[str, Any]
+
+
+def _certified(certifying: Certifying, file: Path) -> _Certified:
+    draws = hdf5.read(file, "evaluation")
+    certifying.require_same_inputs(draws.meta, file)
     entries, section = mean_field_certificates(
         certifying.setting, draws.group("train"), draws.meta["kl"], draws.meta["lambda"]
     )
     section["test"] = {loss: float(values.mean()) for loss, values in draws.group("test").items()}
-    stages = {"mfvi_train": draws.meta["training"], "mfvi_evaluate": draws.meta["provenance"]}
+    return _Certified(entries, section, draws.meta)
+
+
+def run(job: Job) -> None:
+    certifying = Certifying(job)
+    entries, section, meta = _certified(certifying, job.inputs[2])
+    stages = {"mfvi_train": meta["training"], "mfvi_evaluate": meta["provenance"]}
+    for file in job.inputs[3:]:
+        weighted = _certified(certifying, file)
+        entries += [{**entry, "variant": "weighted"} for entry in weighted.entries]
+        section["weighted"] = {**weighted.section, **weighted.meta["choice"]}
+        stages["mfvi_weighted"] = weighted.meta["training"]
+        stages["mfvi_weighted_evaluate"] = weighted.meta["provenance"]
     certifying.write("mfvi", entries, section, stages)

@@ -53,7 +53,7 @@ def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tenso
 def run(job: Job) -> None:
     problem, settings = Problem(job), job.settings
     hmc, draws = dict(settings["hmc"]), settings["draws"]
-    keep_every, risks = hmc.pop("keep_every"), problem.risks()
+    keep_every, risks = hmc.pop("keep_every"), problem.risks(rough_force=hmc["sampler"] == "split")
     checkpoint = problem.checkpoint(but="draws")
     saved = checkpoint.restore()
     if saved and saved.meta["drawn"] > draws:

@@ -26,14 +26,14 @@ def run(job: Job) -> None:
     if {"gibbs", "mfvi"} <= methods.keys():
         compared |= comparison.tightness_gap(setting, entries, methods["gibbs"], methods["mfvi"])
         entries += comparison.sanity_certificates(setting, methods["gibbs"], methods["mfvi"])
-    if {"gibbs", "annealed"} <= methods.keys():
+    if "gibbs" in methods and methods.get("annealed", {}).get("neg_log_z_upper") is not None:
         check = comparison.free_energy_check(methods["gibbs"], methods["annealed"])
         compared["neg_log_z"] = check
         if check["contradiction"]:
             warnings.append(
-                f"The trapezium puts -log Z at {check['trapezium']:.1f}, above the annealed upper "
-                f"bound of {check['upper_bound']:.1f}. The βs are too far apart or the chains have "
-                "not converged: add βs, or raise hmc.warmup."
+                f"The chains put -log Z at {check['corrected']:.1f}, above the annealed upper "
+                f"bound of {check['upper_bound']:.1f} by more than their errors. They have not "
+                "converged, or the βs are too far apart: raise hmc.warmup, or add βs."
             )
     stages = {name: s for part in parts for name, s in part["provenance"]["stages"].items()}
     stages["combine"] = job.provenance()

@@ -1,4 +1,4 @@
-"""mfvi/evaluation.h5: the losses of independent draws from the mean-field posterior."""
+"""evaluation.h5: the losses of independent draws from a mean-field posterior."""
 
 import torch
 
@@ -36,6 +36,6 @@ def run(job: Job) -> None:
     steps = range(done, -(-draws // BATCH))
     run_steps(job, checkpoint, lambda: ({}, {"batches": done}), steps, advance)
     arrays = {name: losses.ravel()[:draws] for name, losses in checkpoint.records().items()}
-    meta = {key: posterior.meta[key] for key in ("kl", "lambda")}
+    meta = {key: posterior.meta[key] for key in ("kl", "lambda", "choice") if key in posterior.meta}
     problem.write("evaluation", arrays, {**meta, "training": posterior.meta["provenance"]})
     checkpoint.clear()

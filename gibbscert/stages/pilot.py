@@ -1,11 +1,14 @@
 """annealed/pilot.h5: the plan that every path follows. It holds no position of the pilot."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from gibbscert.models.devices import repeatable_arithmetic, within_memory
 from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.plan import Schedule
 from gibbscert.sampling.resumable import Saved
 from gibbscert.sampling.schedule import thermodynamic_length
 from gibbscert.stages.job import Job
@@ -13,12 +16,19 @@ from gibbscert.stages.problem import Problem, bases_of
 from gibbscert.stages.stepping import run_steps
 
 
+def _plan(pilot: Pilot, anneal: Mapping[str, Any]) -> Schedule:
+    steps, checkpoints = anneal["steps"], anneal["checkpoints"]
+    if anneal["sampler"] == "hmc":
+        return pilot.plan(steps, checkpoints)
+    return pilot.langevin_plan(steps, checkpoints, anneal["step_scale"], anneal["friction"])
+
+
 @repeatable_arithmetic()
 def run(job: Job) -> None:
-    problem, anneal = Problem(job), dict(job.settings["anneal"])
-    steps, checkpoints = anneal.pop("steps"), anneal.pop("checkpoints")
-    settings, checkpoint = PilotSettings(**anneal), problem.checkpoint()
-    risk, saved = problem.risks()["train"], checkpoint.restore()
+    problem, anneal = Problem(job), job.settings["anneal"]
+    settings, checkpoint = PilotSettings.among(anneal), problem.checkpoint()
+    risk = problem.risk(rough_force=anneal["sampler"] == "langevin")
+    saved = checkpoint.restore()
     potential = problem.potential(risk, saved)
     pilot = within_memory([risk], lambda: Pilot(potential, job.settings["seed"], settings))
     if saved:
@@ -30,7 +40,7 @@ def run(job: Job) -> None:
 
     remaining = range(pilot.step, settings.pilot_steps)
     run_steps(job, checkpoint, snapshot, remaining, lambda: within_memory([risk], pilot.advance))
-    arrays = {f"plan/{key}": value for key, value in asdict(pilot.plan(steps, checkpoints)).items()}
+    arrays = {f"plan/{key}": value for key, value in asdict(_plan(pilot, anneal)).items()}
     potentials = np.array(pilot.potentials)
     arrays |= {
         "trace/beta": pilot.betas,

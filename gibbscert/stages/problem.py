@@ -14,7 +14,6 @@ from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.errors import GibbscertError
 from gibbscert.models.checks import require_signature
 from gibbscert.models.devices import choose_device
-from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
@@ -22,6 +21,7 @@ from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
+from gibbscert.models.risks import make_risk
 from gibbscert.stages.job import Job, digest
 
 
@@ -75,11 +75,14 @@ class Problem:
         self.digests[kind] = digest(artifact)
         return artifact
 
-    def risks(self) -> dict[str, Risk]:
-        return {
-            part: make_risk(self.layout, self.loss, x, y, self.classes, self.job.threads)
-            for part, (x, y) in self.rows.items()
-        }
+    def risk(self, part: str = "train", *, rough_force: bool = False) -> Risk:
+        (x, y), threads = self.rows[part], self.job.threads
+        return make_risk(
+            self.layout, self.loss, x, y, self.classes, threads, rough_force=rough_force
+        )
+
+    def risks(self, *, rough_force: bool = False) -> dict[str, Risk]:
+        return {part: self.risk(part, rough_force=rough_force) for part in self.rows}
 
     def potential(self, risk: Risk, stored: hdf5.Artifact | None) -> NetworkPotential:
         """In the coordinates that `stored` was made in, since eigenvectors vary by machine."""

@@ -14,24 +14,16 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.models.devices import choose_device, repeatable_arithmetic
-from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import mean_losses
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.stages.job import Job, digest
 from gibbscert.stages.prior import make_prior, write_prior
 from gibbscert.stages.problem import network_inputs
+from gibbscert.stages.promise import promise
 from gibbscert.stages.stepping import run_steps
-
-_TILTS = np.geomspace(0.01, 20, 100)
-
-
-def _promise(error: float, complexity: float, n: int) -> float:
-    """Roughly the certificate, in Catoni's form. It is kept apart from gibbscert.bounds so that
-    editing a bound cannot change the prior and re-run every sampler."""
-    budget = (max(complexity, 0) + np.log(100 * n)) / n
-    return float((np.expm1(-_TILTS * error - budget) / np.expm1(-_TILTS)).min())
 
 
 def _score(
@@ -52,7 +44,7 @@ def _score(
         if pilot.beta >= 0.5:
             logits = risk.logits(potential.geometry.weights(pilot.state.position))
             error = float(mean_losses(logits, y, risk.loss)["zero_one"])
-            promises.append(_promise(error, float(pilot.complexity), len(y)))
+            promises.append(promise(error, float(pilot.complexity), len(y)))
     return float(np.nan_to_num(np.mean(sorted(promises)[:5]), nan=2.0))
 
 

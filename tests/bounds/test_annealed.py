@@ -42,7 +42,18 @@ def test_an_impossible_complexity_fails_loudly(complexity):
         annealed_certificates(Setting(1000, 0.05), [path(0, (1, complexity, 0.1))])
 
 
-def test_a_trapezium_above_the_bound_is_a_contradiction():
-    gibbs = {"neg_log_z": 110, "neg_log_z_mcse": 1}
-    assert free_energy_check(gibbs, {"neg_log_z_upper": 100})["contradiction"]
-    assert not free_energy_check(gibbs, {"neg_log_z_upper": 120})["contradiction"]
+def test_lost_checkpoints_are_paid_for_and_enter_no_mean():
+    paths = [path(0, (0.5, 20, 0.3), (1, 30, 0.01)), path(1, (0.5, 22, 0.3))]
+    _, section = annealed_certificates(Setting(1000, 0.05), paths, planned=5)
+    assert (section["beta"], section["selection_cost"]) == (1, math.log(10))
+    assert section["beta_1"]["selection_cost"] == math.log(2)
+    randomised = section["randomised"]
+    assert (randomised["beta"], randomised["selection_cost"]) == (0.5, math.log(5))
+    assert section["neg_log_z_upper"] is None
+
+
+@pytest.mark.parametrize(("bound", "contradiction"), [(104, True), (106, False)])
+def test_only_an_excess_beyond_both_errors_is_a_contradiction(bound, contradiction):
+    corrected = {"neg_log_z": 110, "neg_log_z_mcse": 1, "discretisation_error": 3}
+    gibbs = {**corrected, "neg_log_z": 150, "discretisation_error": 40, "corrected": corrected}
+    assert free_energy_check(gibbs, {"neg_log_z_upper": bound})["contradiction"] == contradiction

@@ -14,7 +14,7 @@ grids = st.sets(st.floats(0.001, 0.999), max_size=6).map(lambda s: [0.0, *sorted
 def node(beta, prior, u, n=100, m=500):
     prior, u = np.array(prior), np.array(u, float)
     p = prior * np.exp(-beta * u) / (prior @ np.exp(-beta * u))
-    g, errors = p @ u, {"mcse": 1e-3, "third_moment_mcse": 1e-3}
+    g, errors = p @ u, dict.fromkeys(["mcse", "variance_mcse", "third_moment_mcse"], 1e-3)
     moments = {"mean": g, "variance": p @ (u - g) ** 2, "third_moment": p @ (u - g) ** 3}
     loss = {"mean": g / n, "mcse": 1e-3 / n, "thinned_mean": g / n, "m": m}
     train = {"zero_one": loss, "cross_entropy": loss}

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from gibbscert.models.fast_risk import FastRisk, make_risk
+from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.products import SparseRows
 from gibbscert.models.risk import Risk
+from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import calibration_error, mean_losses
 
 

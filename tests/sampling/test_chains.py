@@ -8,11 +8,11 @@ from torch import nn
 from gibbscert.bounds import integration
 from gibbscert.config.schema import Hmc
 from gibbscert.diagnostics import convergence
-from gibbscert.models.fast_risk import make_risk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior
+from gibbscert.models.risks import make_risk
 from gibbscert.sampling.chains import Chains, ChainSettings
 from tests.support import Quadratic, assert_mean
 
@@ -89,4 +89,19 @@ def test_nothing_adapts_after_warm_up():
     before = chains.frozen_step_size
     acceptance = np.mean([chains.draw().acceptance.numpy() for _ in range(100)])
     assert chains.frozen_step_size == before
-    assert acceptance == pytest.approx(0.85, abs=0.08)
+    assert acceptance == pytest.approx(Hmc().target_acceptance, abs=0.08)
+
+
+def test_a_trajectory_lasts_long_enough_whatever_the_step():
+    potential = Quadratic(h=(4000.0, 5.0, 0.5))
+    potential.curvature = lambda z: potential.h * 0  # so that the step must be short
+    chains = prepared(potential, 1.0, steps=None, warmup=40)
+    steps = chains.steps_of(chains.frozen_step_size)
+    assert steps > 20
+    assert 1.3 <= steps * chains.frozen_step_size < 1.5
+
+
+def test_the_warm_up_reaches_a_distant_posterior():
+    potential = Quadratic(h=(400.0,) * 30, c=(6.0,) * 30)
+    chains = prepared(potential, 1.0, steps=None, warmup=100, chains=40)
+    assert_mean(chains.state.potential, potential.g(1.0))

@@ -21,7 +21,7 @@ def test_every_entry_can_be_redone_by_hand(finished):
     entries, n = certificate["certificates"], certificate["n"]
     keys = [(e["method"], e["loss"], e["bound"], e["interval"], e.get("variant")) for e in entries]
     assert n == 300
-    assert len(set(keys)) == len(keys) == 16 + 2 + 8 + 12
+    assert len(set(keys)) == len(keys) == 24 + 2 + 16 + 12
     for entry in entries:
         assert sum(entry["delta_split"].values()) == pytest.approx(0.05)
         confidence = math.log(2 * math.sqrt(n) / entry["delta_split"]["bound"])

@@ -8,7 +8,9 @@ import pytest
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.artifacts.files import read_json
+from gibbscert.sampling import chains
 from gibbscert.sampling.kernel import Kernel
+from gibbscert.sampling.langevin_path import LangevinPath
 from tests.support import pipeline
 
 
@@ -30,14 +32,19 @@ def transitions(monkeypatch):
         def then(self):
             pass
 
-    count, call = Count(), Kernel.__call__
+    count = Count()
 
-    def counted(*arguments):
-        count.append(None)
-        count.then()
-        return call(*arguments)
+    def counted(call):
+        def counting(*arguments):
+            count.append(None)
+            count.then()
+            return call(*arguments)
 
-    monkeypatch.setattr(Kernel, "__call__", counted)
+        return counting
+
+    monkeypatch.setattr(Kernel, "__call__", counted(Kernel.__call__))
+    monkeypatch.setattr(LangevinPath, "advance", counted(LangevinPath.advance))
+    monkeypatch.setattr(chains, "langevin_stretch", counted(chains.langevin_stretch))
     return count
 
 
@@ -75,7 +82,7 @@ def test_sigterm_saves_and_the_next_run_repeats_nothing(finished, scratch, trans
     with pytest.raises(SystemExit):
         run.path(0)
     name = run.path(0)
-    assert len(transitions) == 40
+    assert len(transitions) == 40 * 5
     assert_same_file(scratch / name, finished / name, "path")
 
 

@@ -22,7 +22,7 @@ rule certify_mfvi:
     input:
         rows,
         "results/{experiment}/prior.h5",
-        "results/{experiment}/mfvi/evaluation.h5",
+        mfvi_evaluations,
     output:
         "results/{experiment}/mfvi/certificate.json",
     log:

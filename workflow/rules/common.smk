@@ -119,6 +119,11 @@ def all_paths(wildcards):
     return [f"results/{wildcards.experiment}/annealed/paths/path_{k}.h5" for k in numbers]
 
 
+def mfvi_evaluations(wildcards):
+    fits = ["mfvi", "mfvi/weighted"] if run_of(wildcards).experiment.mfvi.kl_weights else ["mfvi"]
+    return [f"results/{wildcards.experiment}/{fit}/evaluation.h5" for fit in fits]
+
+
 def method_certificates(wildcards):
     methods = dict.fromkeys(run_of(wildcards).experiment.methods)
     return [f"results/{wildcards.experiment}/{m}/certificate.json" for m in methods]

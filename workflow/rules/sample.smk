@@ -68,6 +68,53 @@ rule mfvi_evaluate:
         COMMAND
 
 
+rule mfvi_weighted:
+    """Train a mean-field posterior whose KL weight is chosen for the 0-1 certificate."""
+    input:
+        rows,
+        "results/{experiment}/prior.h5",
+    output:
+        "results/{experiment}/mfvi/weighted/posterior.h5",
+    log:
+        "results/{experiment}/logs/mfvi_weighted.log",
+    cache: True
+    conda:
+        DEVICE_ENV
+    threads: threads_of("mfvi_weighted")
+    resources:
+        mem_mb=needs("mfvi_weighted", "mem_mb"),
+        runtime=needs("mfvi_weighted", "runtime"),
+        gpu=needs("mfvi_weighted", "gpu"),
+    params:
+        job=job("mfvi_weighted"),
+    shell:
+        COMMAND
+
+
+rule mfvi_weighted_evaluate:
+    """The losses of fresh Monte Carlo draws from the weighted posterior."""
+    input:
+        rows,
+        "results/{experiment}/prior.h5",
+        "results/{experiment}/mfvi/weighted/posterior.h5",
+    output:
+        "results/{experiment}/mfvi/weighted/evaluation.h5",
+    log:
+        "results/{experiment}/logs/mfvi_weighted_evaluate.log",
+    cache: True
+    conda:
+        DEVICE_ENV
+    threads: threads_of("mfvi_evaluate")
+    resources:
+        mem_mb=needs("mfvi_evaluate", "mem_mb"),
+        runtime=needs("mfvi_evaluate", "runtime"),
+        gpu=needs("mfvi_evaluate", "gpu"),
+    params:
+        job=job("mfvi_evaluate"),
+    shell:
+        COMMAND
+
+
 rule pilot:
     """Fix the schedule, step sizes and metric of the annealed paths."""
     input:

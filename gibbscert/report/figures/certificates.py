@@ -32,7 +32,7 @@ def annealing(certificate: wording.Certificate) -> Figure:
             ("train error", style.BLUE, [point["train"]["zero_one"] for point in points]),
             ("test error", style.ORANGE, [point["test"].get("zero_one") for point in points]),
         ):
-            if values[0] is not None:
+            if values and values[0] is not None:
                 betas = [point["beta"] for point in points]
                 axes.plot(betas, values, ".-", color=colour, label=None if number else label)
     best = wording.headline(certificate)["value"]
@@ -48,7 +48,7 @@ def annealing(certificate: wording.Certificate) -> Figure:
 
 def methods(results: Mapping[str, wording.Certificate]) -> Figure:
     title = "0-1 kl certificates (pale: an estimate; hatched: failed diagnostics; dot: test error)"
-    figure, axes = style.panels(len(results), 2, title, (6.4, 2.7))
+    figure, axes = style.panels(len(results), 2, title, (7.0, 3.4))
     for panel, (name, certificate) in zip(axes, results.items(), strict=True):
         rows = wording.comparison_rows(certificate)
         for place, row in enumerate(rows):

@@ -1,0 +1,58 @@
+import math
+
+import pytest
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
+from gibbscert.bounds.entries import find
+from gibbscert.report.summary import summary
+from gibbscert.streams import Streams
+from tests.support import pipeline
+
+
+def test_the_bound_takes_the_unweighted_kl(finished):
+    certificate = read_json(finished / "certificate.json")
+    fit = hdf5.read(finished / "mfvi/weighted/posterior.h5", "posterior")
+    prior = hdf5.read(finished / "prior.h5", "prior")
+    kl = sum(
+        math.log(s0 / s) + (s**2 + (m - m0) ** 2) / (2 * s0**2) - 0.5
+        for m, s, m0, s0 in zip(
+            *(each[key].tolist() for each in (fit, prior) for key in ("mean", "scale")), strict=True
+        )
+    )
+    entry = find(certificate["certificates"], "mfvi", interval="kl_inverse", variant="weighted")
+    assert entry["divergence"] == pytest.approx(kl)
+    assert "Mean-field, KL weighted" in summary(certificate)
+
+
+def test_a_lighter_kl_is_chosen_and_certifies_better(tmp_path):
+    changes = {"methods": ["mfvi"], "mfvi": {"epochs": 150, "draws": 300, "kl_weights": [4, 0.2]}}
+    certificate = pipeline(tmp_path, {**changes, "data": {"train_size": 1000}}).certificate()
+    assert certificate["methods"]["mfvi"]["weighted"]["kl_weight"] == 0.2
+    plain, weighted = (
+        find(certificate["certificates"], "mfvi", interval="kl_inverse", variant=variant)["value"]
+        for variant in (None, "weighted")
+    )
+    assert weighted < plain
+
+
+def test_the_certified_draws_took_no_part_in_the_choice(scratch, monkeypatch):
+    run, names, generator = pipeline(scratch), {}, Streams.generator
+    do = run.do
+
+    def noting(stage, *arguments):
+        def noted(self, *name):
+            names.setdefault(stage, set()).add((*self.name, *name))
+            return generator(self, *name)
+
+        monkeypatch.setattr(Streams, "generator", noted)
+        return do(stage, *arguments)
+
+    run.do = noting
+    run.mfvi()
+    assert names["mfvi_weighted"].isdisjoint(names["mfvi_evaluate"])
+
+
+def test_no_weights_means_no_variant(tmp_path):
+    certificate = pipeline(tmp_path, {"methods": "mfvi", "mfvi": {"kl_weights": []}}).certificate()
+    assert not any("variant" in entry for entry in certificate["certificates"])
