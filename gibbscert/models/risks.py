@@ -8,6 +8,7 @@ from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.mixed_risk import MixedRisk
 from gibbscert.models.networks import Network
 from gibbscert.models.processor import processor
+from gibbscert.models.products import NARROW
 from gibbscert.models.risk import Risk
 
 MIXED_FROM = 10**8  # rows × weights; below it a gradient's time does not go into products
@@ -34,7 +35,8 @@ def make_risk(
         return FastRisk(layout, loss, x, y, classes, 250 if on_cpu else 8192, threads)
     if not on_cpu:
         return FastRisk(layout, loss, x, y, classes, 65536, threads)
-    narrow = next(iter(layout.shapes.values()))[0] <= 32
+    if next(iter(layout.shapes.values()))[0] <= NARROW:  # its sparse products lead any dense one
+        return FastRisk(layout, loss, x, y, classes, 4000, threads)
     if rough_force and processor().bfloat16 and len(y) * layout.size >= MIXED_FROM:
-        return MixedRisk(layout, loss, x, y, classes, 2000 if narrow else 3000, threads)
-    return FastRisk(layout, loss, x, y, classes, 4000 if narrow else 1000, threads)
+        return MixedRisk(layout, loss, x, y, classes, 3000, threads)
+    return FastRisk(layout, loss, x, y, classes, 1000, threads)

@@ -22,6 +22,7 @@ from gibbscert.streams import Streams
 from gibbscert.variational.mean_field import WeightedKL
 
 TRIAL_SHARE = 0.2  # of the epochs
+SHORTEST_TRIAL = 1500  # steps; a shorter fit is far from its optimum however few the rows
 TRIAL_DRAWS = 32
 
 
@@ -33,9 +34,11 @@ class _Weighting:
         mfvi = problem.job.settings["mfvi"]
         self.weights, self.epochs = mfvi["kl_weights"], mfvi["epochs"]
         self.streams = Streams(problem.job.settings["seed"], "mfvi weighted")
-        self.trial_epochs = math.ceil(TRIAL_SHARE * self.epochs)
-        self.trial_steps = self.trial_epochs * batches_of(problem, mfvi)
-        self.steps = len(self.weights) * self.trial_steps + self.epochs * batches_of(problem, mfvi)
+        batches = batches_of(problem, mfvi)
+        wanted = math.ceil(max(TRIAL_SHARE * self.epochs, SHORTEST_TRIAL / batches))
+        self.trial_epochs = min(self.epochs, wanted)
+        self.trial_steps = self.trial_epochs * batches
+        self.steps = len(self.weights) * self.trial_steps + self.epochs * batches
         self._start_fit()
 
     @property

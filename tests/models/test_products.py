@@ -54,6 +54,6 @@ def test_only_a_processor_with_bfloat16_gets_the_rough_force(monkeypatch):
     monkeypatch.setattr(risks, "MIXED_FROM", 0)
     for kind in PROCESSORS.values():
         monkeypatch.setattr(risks, "processor", lambda kind=kind: kind)
-        arguments, _ = problem([20], 1)
+        arguments, _ = problem([64], 1)
         assert isinstance(risks.make_risk(*arguments, rough_force=True), MixedRisk) == kind.bfloat16
         assert not isinstance(risks.make_risk(*arguments), MixedRisk)

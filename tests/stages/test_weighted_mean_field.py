@@ -27,7 +27,8 @@ def test_the_bound_takes_the_unweighted_kl(finished):
 
 def test_a_lighter_kl_is_chosen_and_certifies_better(tmp_path):
     changes = {"methods": ["mfvi"], "mfvi": {"epochs": 150, "draws": 300, "kl_weights": [4, 0.2]}}
-    certificate = pipeline(tmp_path, {**changes, "data": {"train_size": 1000}}).certificate()
+    larger = {"data": {"train_size": 1500}, "model": {"hidden": [20]}}
+    certificate = pipeline(tmp_path, {**changes, **larger}).certificate()
     assert certificate["methods"]["mfvi"]["weighted"]["kl_weight"] == 0.2
     plain, weighted = (
         find(certificate["certificates"], "mfvi", interval="kl_inverse", variant=variant)["value"]
