@@ -12,6 +12,16 @@ if Path("config/config.yaml").is_file():
 
 
 include: "workflow/rules/common.smk"
+
+
+# The default, by coming first: `default_target` would override a workflow that imports this one.
+rule all:
+    input:
+        catalogue.certificates(CONFIG),
+        expand("results/tables/{name}.csv", name=catalogue.TABLES),
+        "results/report.html",
+
+
 include: "workflow/rules/data.smk"
 include: "workflow/rules/sample.smk"
 include: "workflow/rules/diagnose.smk"
@@ -21,14 +31,6 @@ include: "workflow/rules/report.smk"
 
 
 report: "workflow/report/workflow.rst"
-
-
-rule all:
-    default_target: True
-    input:
-        expand("results/{experiment}/certificate.json", experiment=CONFIG.study.run),
-        rules.tables.output,
-        rules.report.output,
 
 
 rule thesis:

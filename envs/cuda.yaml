@@ -11,4 +11,7 @@ dependencies:
   - threadpoolctl=3.7.0
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - openpyxl=3.1.5
+  - liac-arff=2.5.0
+  - beautifulsoup4=4.15.0
   - jinja2=3.1.6

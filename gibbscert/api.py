@@ -1,31 +1,40 @@
 """`gibbscert.certify`: a certificate for a torch module in one call."""
 
-import copy
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.data import images, tensors
+from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset
-from gibbscert.data.files import Arrays, checked_x
-from gibbscert.data.own import from_arrays
+from gibbscert.data.encoding import numeric_rows
+from gibbscert.data.frames import from_frame
+from gibbscert.data.reading import Arrays
 from gibbscert.deploy import load
 from gibbscert.errors import GibbscertError
-from gibbscert.models.checks import outputs_of
+from gibbscert.models.checks import outputs_of, probe_places, takes
+from gibbscert.models.copies import adopted
+from gibbscert.models.devices import torch_defaults
 from gibbscert.models.networks import GIVEN
+from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.orchestration import ownership
 from gibbscert.pipeline import Pipeline
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
 from gibbscert.stages.data import write_dataset
+
+Steps = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -38,33 +47,78 @@ class Certification:
         return summary(self.certificate)
 
 
-def _arrays(origin: str, x: Any, y: Any) -> Arrays:
-    x, y = (np.asarray(v.detach().cpu() if isinstance(v, torch.Tensor) else v) for v in (x, y))
-    return Arrays(origin, checked_x(Arrays(origin, x, y), allow_empty_cells=False), y)
+def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
+    """A frame's columns are taken by `names`, if the training rows had any."""
+    if tensors.holds_rows(x):
+        x, y = tensors.read_once(x, y, origin)
+    elif isinstance(x, pd.DataFrame):
+        cells = from_frame(x, origin)
+        names = names or cells.names
+        x = numeric_rows(cells, names)
+    labels = None if y is None else tensors.as_array(y, origin)
+    arrays = Arrays(origin, tensors.as_array(x, origin), labels, names=names)
+    return arrays._replace(x=checked_x(arrays, allow_empty_cells=False))
+
+
+def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
+    if test is None or (isinstance(test, tuple | list) and not test):
+        return None
+    if tensors.holds_rows(test):
+        return _arrays("test", test)
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise GibbscertError("test must be a pair (x, y), a data set or a loader.")
+    return _arrays("test", test[0], test[1], train.names)
+
+
+def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
+    """The forms in which the model may want the rows, the likeliest first."""
+    whole, indices = x.dtype.kind in "iu", [{"kind": "indices"}]
+    embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
+    if whole and embeds:
+        yield indices
+    yield []
+    if whole and not embeds:
+        yield indices
+    if images.channels_last(x.shape[1:]):
+        yield [images.TO_CHANNELS_FIRST]
 
 
 def _dataset(model: nn.Module, train: Arrays, test: Arrays | None, run: Run) -> Dataset:
     """The rows as they are. Whole-number labels name logits, so a class may be absent."""
-    embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
-    indices = embeds and train.x.dtype.kind in "iu"
-    probe = torch.zeros(8, *train.x.shape[1:], dtype=torch.long if indices else torch.float32)
-    outputs, y = outputs_of(model, probe), np.asarray(train.y)
+    raw = torch.tensor(train.x[probe_places(len(train.x)).numpy()])
+    ways = [(steps, Preprocessing(raw.shape[1:], steps)(raw)) for steps in _ways_in(model, train.x)]
+    steps, probe = next((way for way in ways if takes(model, way[1])), ways[0])
+    outputs, y = outputs_of(model, probe), label_column(train)
     direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
-    classes = list(map(str, range(outputs))) if direct else None
-    dataset = from_arrays(train, test, slices.data(run)["data"], run.seed, classes)
-    dataset.preprocessing = [{"kind": "indices"}] if indices else []
+    logits = list(map(str, range(outputs))) if direct else None
+    dataset = from_arrays(train, test, slices.data(run)["data"], run.seed, logits, as_given=True)
+    dataset.preprocessing = steps
     return dataset
+
+
+def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, Any]) -> Run:
+    if taken := {"data", "model", "features"} & settings.keys():
+        raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
+    given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
+    run = resolve({**top, "experiments": {"model": merged(settings, given, own)}}).run("model")
+    update = {
+        "model": run.experiment.model.model_copy(update={"factory": GIVEN}),
+        "methods": list(dict.fromkeys(["annealed", *run.experiment.methods])),
+    }
+    return replace(run, experiment=run.experiment.model_copy(update=update))
 
 
 def certify(
     model: nn.Module,
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     delta: float = 0.05,
     seed: int = 0,
     pretrained: bool = False,
-    test: Sequence[Any] | None = None,
+    constants: Sequence[str] = (),
+    classes: Sequence[Any] | None = None,
+    test: Any = None,
     out: str | os.PathLike[str] | None = None,
     device: str = "auto",
     **settings: Any,
@@ -73,40 +127,32 @@ def certify(
 
     `model` maps a batch of rows to logits, deterministically; it is left as it is. Its weights are
     ignored, since weights trained on these rows would void the bound. `pretrained=True` centres the
-    prior on them, and declares that they have never seen these rows.
+    prior on them, and declares that they have never seen these rows. `constants` declares the same
+    of the buffers and tensor attributes that it names.
 
-    `x` goes to the model unscaled; any scaling of it must not have been fitted on these rows.
-    `test` is an optional (x, y) that is scored and enters no certificate. `out` keeps the files.
-    `settings` are an experiment's config keys, such as `anneal={"steps": 500}`.
+    `x` is an array, a tensor or a frame, or a data set or a loader that brings its own labels. It
+    goes to the model unscaled; any scaling of it must not have been fitted on these rows.
+    `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
+    scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
+    keys, such as `anneal={"steps": 500}`.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
-    if taken := {"data", "model", "features"} & settings.keys():
-        raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
-    own = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
-    own = merged(settings, own, {"prior": {"mean": "pretrained"}} if pretrained else {})
-    config = resolve(
-        {"seed": seed, "delta": delta, "device": device, "experiments": {"model": own}}
-    )
-    run = config.run("model")
-    update = {
-        "model": run.experiment.model.model_copy(update={"factory": GIVEN}),
-        "methods": list(dict.fromkeys(["annealed", *run.experiment.methods])),
-    }
-    run = replace(run, experiment=run.experiment.model_copy(update=update))
-    module = copy.deepcopy(model).float().cpu()
-    dataset = _dataset(
-        module, _arrays("The data", x, y), _arrays("test", *test) if test else None, run
-    )
-    for warning in dataset.warnings:
-        warnings.warn(warning, stacklevel=2)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch if out is None else out)
-        pipeline = Pipeline(
-            run, "model", folder, device=device, module=module, threads=torch.get_num_threads()
-        )
-        write_dataset(pipeline.job("own_data", {}, [], "data.h5"), dataset)
-        certificate = pipeline.certificate()
-        return Certification(
-            wording.headline(certificate)["value"], load(folder, module), certificate
-        )
+    own: dict[str, Any] = {"constants": constants, "data": {"classes": classes}}
+    if pretrained:
+        own["prior"] = {"mean": "pretrained"}
+    run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
+    with torch_defaults(), tempfile.TemporaryDirectory() as scratch:
+        folder, module = Path(scratch if out is None else out), adopted(model)
+        ownership.require_not_a_workflows(folder)
+        with ownership.owning(folder):
+            train = _arrays("The data", x, y)
+            dataset = _dataset(module, train, _test_arrays(test, train), run)
+            threads = torch.get_num_threads()
+            pipeline = Pipeline(run, "model", folder, device=device, module=module, threads=threads)
+            for warning in (*dataset.warnings, *pipeline.check_prior(dataset)):
+                warnings.warn(warning, stacklevel=2)
+            write_dataset(pipeline.job("own_data", {}, [], "data.h5"), dataset)
+            certificate = pipeline.certificate()
+            network = load(folder / "annealed", module)
+    return Certification(wording.headline(certificate)["value"], network, certificate)

@@ -1,21 +1,25 @@
 """The certified network, as a plain torch module."""
 
-import copy
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
-from gibbscert.data.new_rows import encode
+from gibbscert.artifacts.files import damaged, read_json
+from gibbscert.data import new_rows, scales
+from gibbscert.data.reading import Reading
+from gibbscert.data.tensors import as_array
 from gibbscert.errors import GibbscertError
-from gibbscert.models.checks import require_signature
-from gibbscert.models.layout import Layout
+from gibbscert.models.devices import torch_defaults
 from gibbscert.models.networks import GIVEN, build_network
-from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.models.outputs import logits_of
+from gibbscert.models.preprocessing import Preprocessing, being_traced
+from gibbscert.models.signature import restored
 
 
 class CertifiedNetwork(nn.Module):
@@ -29,14 +33,33 @@ class CertifiedNetwork(nn.Module):
         self.classes: list[str] = meta["classes"]
         self.description = meta
 
-    def encode(self, table: Any) -> Tensor:
-        """Raw rows from a data frame or a file with the columns that were certified."""
-        return torch.tensor(encode(table, self.description)[0])
+    def encode(self, table: Any, **reading: Any) -> Tensor:
+        """Raw rows from a data frame or a file with the columns that were certified.
 
-    def forward(self, raw: Tensor) -> Tensor:
-        x, like = self.preprocessing(raw), next(self.network.parameters())
-        logits: Tensor = self.network(x.to(like) if x.is_floating_point() else x.to(like.device))
-        return logits
+        `reading` may give `decimal`, `encoding`, `sheet` or `header`, as for `gibbscert predict`.
+        """
+        source = as_array(table, "The rows") if isinstance(table, Tensor | list) else table
+        encoded = new_rows.encode(source, self.description, Reading(**reading))
+        for warning in encoded.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return torch.tensor(encoded.x)
+
+    def _rows(self, raw: Any) -> Tensor:
+        if not isinstance(raw, Tensor | np.ndarray | list | tuple):
+            return self.encode(raw)
+        rows = raw if isinstance(raw, Tensor) else torch.tensor(as_array(raw, "The rows").copy())
+        # Tracing has no values to look at, and looking would make a GPU wait.
+        if not being_traced() and rows.device.type == "cpu" and rows.ndim > 1:
+            for warning in scales.of_arrays(as_array(rows[:100], "The rows"), self.description):
+                warnings.warn(warning, stacklevel=5)
+        return rows
+
+    def forward(self, raw: Any) -> Tensor:
+        x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
+        x = x.to(like) if x.is_floating_point() else x.to(like.device)
+        if not being_traced() and not len(x):
+            return like.new_zeros(0, len(self.classes))
+        return logits_of(self.network(x), x)
 
 
 def annealed_folder(path: str | os.PathLike[str]) -> Path:
@@ -50,36 +73,36 @@ def annealed_folder(path: str | os.PathLike[str]) -> Path:
     )
 
 
+@torch_defaults()
 def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork:
-    meta = stored.meta
+    meta, weights = stored.meta, torch.from_numpy(stored["weights"])
     preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
     if model is None and meta["model"]["factory"] == GIVEN:
         raise GibbscertError(
             "This network's architecture was given as a Python object, and only its weights are "
             "stored. Pass a module of the same architecture: load(folder, model=...)."
         )
-    shape = preprocessing(torch.zeros(1, *meta["raw_shape"])).shape[1:]
-    with torch.random.fork_rng(devices=[]):
-        built = (
-            build_network(meta["model"], shape, len(meta["classes"])) if model is None else model
-        )
-    module = copy.deepcopy(built).float().cpu()
-    layout, buffers = Layout(module), stored.group("buffers")
-    if (
-        layout.size != len(stored["weights"])
-        or dict(module.named_buffers()).keys() != buffers.keys()
-    ):
+    if model is None:
+        shape = preprocessing(torch.zeros(1, *meta["raw_shape"])).shape[1:]
+        model = build_network(meta["model"], shape, len(meta["classes"]))
+    layout = restored(model, len(weights), stored.group("buffers"), stored.group("signature"))
+    layout.put(weights)
+    return CertifiedNetwork(layout.module, preprocessing, meta).eval()
+
+
+def certified_network(folder: Path) -> hdf5.Artifact:
+    """network.h5, if the certificate beside it is about it."""
+    stored, file = hdf5.read(folder / "network.h5", "network"), folder / "certificate.json"
+    try:
+        certified = read_json(file)["methods"]["annealed"]["network_digest"]
+    except (KeyError, TypeError):
+        raise damaged(file, "it has no methods.annealed.network_digest") from None
+    if hdf5.content_digest(stored.arrays, stored.meta) != certified:
         raise GibbscertError(
-            f"The stored network has {len(stored['weights'])} weights and {len(buffers)} buffers, "
-            "which do not fit this module. Use the architecture that was certified."
+            f"{folder / 'network.h5'} is not the network that the certificate is about. "
+            "Delete it and run the workflow again."
         )
-    values = layout.split(torch.from_numpy(stored["weights"]))
-    values |= {name: torch.from_numpy(array) for name, array in buffers.items()}
-    with torch.no_grad():
-        for name, tensor in (*module.named_parameters(), *module.named_buffers()):
-            tensor.copy_(values[name])
-    require_signature(layout, stored.group("signature"))
-    return CertifiedNetwork(module, preprocessing, meta).eval()
+    return stored
 
 
 def load(path: str | os.PathLike[str], model: nn.Module | None = None) -> CertifiedNetwork:
@@ -89,11 +112,4 @@ def load(path: str | os.PathLike[str], model: nn.Module | None = None) -> Certif
     rebuilt by importing that factory, unless `model` supplies the architecture.
     """
     folder = Path(path) if (Path(path) / "network.h5").is_file() else annealed_folder(path)
-    stored = hdf5.read(folder / "network.h5", "network")
-    certified = read_json(folder / "certificate.json")["methods"]["annealed"]["network_digest"]
-    if hdf5.content_digest(stored.arrays, stored.meta) != certified:
-        raise GibbscertError(
-            f"{folder / 'network.h5'} is not the network that the certificate is about. "
-            "Delete it and run the workflow again."
-        )
-    return assemble(stored, model)
+    return assemble(certified_network(folder), model)

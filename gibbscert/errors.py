@@ -16,3 +16,10 @@ def suggestion(word: str, known: Iterable[str]) -> str:
         return f"Did you mean {folded[near[0]]!r}?"
     more = ", ..." if len(names) > 20 else ""
     return f"Choose from: {', '.join(map(repr, names[:20]))}{more}."
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """The first few in quotes, and the number of the others."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more

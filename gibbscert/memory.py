@@ -1,23 +1,86 @@
 """Refusing a job that cannot fit, before it allocates anything."""
 
 import os
+import resource
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from gibbscert.errors import GibbscertError
 
+PROCESS = Path("/proc/self")
+CGROUPS = Path("/sys/fs/cgroup")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+LIBRARIES_MAPPED = 1_200_000_000  # bytes of address space that PyTorch and the others take
+LIBRARIES_RESIDENT = 350_000_000
+_ALLOCATION_FAILED = ("allocate memory", "failed to map segment", "start new thread", "bad_alloc")
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's groups and all above them, in version 1 or 2."""
+    lines = []
+    with suppress(OSError):
+        lines = (PROCESS / "cgroup").read_text().splitlines()
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        root, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            with suppress(OSError, ValueError):
+                yield int((CGROUPS / root / folder / name).read_text())
+
+
+def _slurm_limits() -> Iterator[int]:
+    """SLURM counts in MiB, and 0 stands for all of a node."""
+    cores = os.environ.get("SLURM_CPUS_ON_NODE", "1")
+    for name, times in (("SLURM_MEM_PER_NODE", "1"), ("SLURM_MEM_PER_CPU", cores)):
+        with suppress(KeyError, ValueError):
+            if megabytes := int(os.environ[name]) * int(times):
+                yield megabytes << 20
+
+
+def _ulimits() -> dict[int, int]:
+    """`ulimit -v` and `ulimit -d`, by their field of /proc/self/statm."""
+    kinds = {0: resource.RLIMIT_AS, 5: resource.RLIMIT_DATA}
+    limits = {field: resource.getrlimit(kind)[0] for field, kind in kinds.items()}
+    return {field: limit for field, limit in limits.items() if limit != resource.RLIM_INFINITY}
+
 
 def machine_memory() -> int:
-    """In bytes: the machine's, or its container's if that is less."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
-        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total
+    """The bytes that this process may yet take: the least that any limit on it leaves."""
+    total = min([PAGE * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits(), *_slurm_limits()])
+    used = [0] * 6
+    with suppress(OSError):
+        used = [PAGE * int(pages) for pages in (PROCESS / "statm").read_text().split()]
+    left = [limit - used[field] for field, limit in _ulimits().items()]
+    return max(0, min([total - min(used[1], LIBRARIES_RESIDENT), *left]))
 
 
 def require_memory(needed: float, what: str, mend: str) -> None:
     if needed > (available := machine_memory()):
         raise GibbscertError(
-            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and this machine has "
-            f"{available / 1e9:.1f} GB. {mend}"
+            f"{what} needs about {needed / 1e9:,.2f} GB of memory, and the machine or a limit on "
+            f"this job (ulimit, cgroup or SLURM) leaves {available / 1e9:.2f} GB. {mend}"
         )
+
+
+def require_room_to_start() -> None:
+    """Libraries that cannot be loaded fail in ways that name no cause."""
+    if (limit := _ulimits().get(0, LIBRARIES_MAPPED)) < LIBRARIES_MAPPED:
+        raise GibbscertError(
+            f"ulimit -v allows {limit / 1e9:.2f} GB of memory, and loading PyTorch needs "
+            f"{LIBRARIES_MAPPED / 1e9:g} GB. Raise the limit."
+        )
+    if (
+        limit := min([LIBRARIES_RESIDENT, *_cgroup_limits(), *_slurm_limits()])
+    ) < LIBRARIES_RESIDENT:
+        raise GibbscertError(
+            f"A cgroup or SLURM allows {limit / 1e9:.2f} GB of memory, and loading PyTorch needs "
+            f"{LIBRARIES_RESIDENT / 1e9:g} GB. Ask for more."
+        )
+
+
+def ran_out(error: BaseException) -> bool:
+    """Whether an exception, of whatever library, comes from a lack of memory."""
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in _ALLOCATION_FAILED)

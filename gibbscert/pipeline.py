@@ -8,9 +8,13 @@ from typing import Any
 from gibbscert.artifacts.files import read_json
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run
+from gibbscert.data.dataset import Dataset
 from gibbscert.orchestration import graph
 from gibbscert.sources import code_digest
+from gibbscert.stages.assumptions import state_warnings
+from gibbscert.stages.data import as_artifact
 from gibbscert.stages.job import Job
+from gibbscert.stages.prior import make_prior
 
 
 class Pipeline:
@@ -35,6 +39,13 @@ class Pipeline:
 
     def data(self) -> None:
         self.do(*graph.data_stage(self.run), [], "data.h5")
+
+    def check_prior(self, dataset: Dataset) -> list[str]:
+        """Refuse a module that cannot work before any file is written, and return its warnings."""
+        settings = slices.prior(self.run)
+        job, data = self.job("prior", settings, []), as_artifact(dataset)
+        built = [make_prior(job, design, data) for design in settings["designs"]]
+        return state_warnings(built[0].state)
 
     def prior(self) -> None:
         if self.run.experiment.features:

@@ -26,6 +26,8 @@ _MENDS = {
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is written and on the disk."""
+    if path.is_dir():
+        raise GibbscertError(f"Cannot write {path}: it is a folder. Name a file.")
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +86,7 @@ def read_json(path: Path) -> dict[str, Any]:
     require_file(path)
     try:
         content = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise damaged(path, error) from None
     check_format(path, content.get("format") if isinstance(content, dict) else None)
     return dict(content)

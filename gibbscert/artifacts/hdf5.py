@@ -1,7 +1,7 @@
 """HDF5 artifacts: named arrays, with the attributes `format`, `kind` and `meta` (JSON).
 
-Files are opened without locks, which NFS may lack. None are needed: a file has one writer, and gets
-its name only when it is complete.
+HDF5 is handed open files, so it takes no locks, which NFS may lack, and does not mind a file that
+the process has open already. A file has one writer, and gets its name only when it is complete.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ import h5py
 import numpy as np
 
 from gibbscert.artifacts.files import FORMAT, check_format, damaged, replacing, require_file
+from gibbscert.errors import GibbscertError
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,14 @@ def read(
             arrays[name] = np.asarray(item[()])
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with path.open("rb") as raw, h5py.File(raw, "r") as file:
             found = file.attrs.get("format")
             check_format(path, int(found) if isinstance(found, np.integer) else None)
             if file.attrs["kind"] != kind:
                 raise damaged(path, f"it holds {file.attrs['kind']}, not {kind}")
             file.visititems(collect)
             return Artifact(arrays, json.loads(file.attrs["meta"]))
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
+    except PermissionError:
+        raise GibbscertError(f"Cannot read {path}: permission denied. Allow it.") from None
+    except (OSError, KeyError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise damaged(path, error) from None

@@ -14,17 +14,24 @@ def open_chains(path: str | os.PathLike[str]) -> Any:
     """A chains/beta_<β>.h5 file as `arviz.InferenceData`.
 
     `posterior` has the losses and ECE of each draw, `sample_stats` the sampler's own record, and
-    `thinned` the weights if any were kept.
+    `thinned` the weights if any were kept, under their own draws' numbers.
     """
     import arviz
 
     chains = hdf5.read(Path(path), "chains", skip=["moments"])
     draws = {name: values.T for name, values in chains.group("draws").items()}
-    stats = {name: draws.pop(name) for name in ("accepted", "energy_error")}
+    recorded = ("accepted", "energy_error", "energy")  # format 1 has no energy
+    stats = {name: draws.pop(name) for name in recorded if name in draws}
     stats["acceptance_rate"] = draws.pop("acceptance")
     stats["diverging"] = stats["energy_error"] > DIVERGENT
+    if step_size := chains.meta["step_size"]:
+        stats["step_size"] = np.full(stats["diverging"].shape, step_size)
     data = arviz.from_dict(posterior=draws, sample_stats=stats, attrs={"beta": chains.meta["beta"]})
     if "weights" in chains.arrays:
-        weights = {"weights": np.swapaxes(chains["weights"], 0, 1)}
-        data.add_groups(thinned=arviz.dict_to_dataset(weights))
+        weights = np.swapaxes(chains["weights"], 0, 1)
+        every = chains.meta["settings"]["hmc"]["keep_every"]
+        numbers = every * np.arange(1, weights.shape[1] + 1) - 1
+        data.add_groups(
+            thinned=arviz.dict_to_dataset({"weights": weights}, coords={"draw": numbers})
+        )
     return data

@@ -7,37 +7,44 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from gibbscert import lifeline
+from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json, replacing, write_text
 from gibbscert.cli.configuration import read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config import slices
-from gibbscert.config.resolve import merged, resolve
+from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
+from gibbscert.orchestration import ownership
+from gibbscert.orchestration.requests import stale_stages
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 
-CONFIG = "gibbscert.yaml"
+CONFIG = ownership.COMMANDS_CONFIG
 HANDED_OVER = {
     "network.h5": "results/model/annealed/network.h5",
     "report.html": "results/report.html",
     "certificate.json": "results/model/certificate.json",
 }
-_FOR_USERS = re.compile(r"results/\S+: \d+/\d+ |Continuing from|Not using the|Out of memory")
+_FOR_USERS = re.compile(
+    r"results/\S+: \d+/\d+ |Continuing from|Not using the|Stopped;|Out of memory"
+)
 
 
 def _config(given: Namespace) -> dict[str, Any]:
-    data = {
-        key: getattr(given, key) for key in ("label", "drop", "categorical", "decimal", "encoding")
-    }
-    data |= {"train": given.table, "test": given.test}
+    keys = ("label", "drop", "categorical", "decimal", "encoding", "sheet", "header", "test")
+    data = {key: getattr(given, key) for key in keys}
+    classes = given.classes[0].split(",") if len(given.classes) == 1 else given.classes
+    data |= {"train": given.table, "classes": classes}
     flags = {
-        "data": {key: value for key, value in data.items() if value},
+        "data": {key: value for key, value in data.items() if value not in (None, [], "")},
         **({"anneal": {"steps": given.steps}} if given.steps is not None else {}),
     }
     experiment = merged(
@@ -46,32 +53,23 @@ def _config(given: Namespace) -> dict[str, Any]:
     for key in ("train", "test"):  # the workflow runs in another folder
         if file := experiment["data"].get(key):
             experiment["data"][key] = str(Path(str(file)).resolve())
-    asked = [name for each in given.methods for name in each.split(",")] or experiment.get(
-        "methods", []
-    )
-    experiment["methods"] = list(
-        dict.fromkeys(["annealed", *([asked] if isinstance(asked, str) else asked)])
-    )
+    asked = [name for each in given.methods for name in each.split(",")]
+    asked = asked or experiment.get("methods") or []
+    others = asked if isinstance(asked, list) else [asked]
+    experiment["methods"] = ["annealed", *(name for name in others if name != "annealed")]
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 
 
-def _run_workflow(folder: Path, cores: str) -> None:
+def _run_workflow(folder: Path, flags: Sequence[str], lock: int) -> None:
     """Pass on the jobs' progress, and keep Snakemake's own lines for when it fails."""
-    command = snakemake_command(["results/report.html", "--cores", cores, "--configfile", CONFIG])
-    if not (folder / ".snakemake" / "metadata").is_dir():
-        command.append("--forceall")  # nothing says which settings made any results that are here
+    command = snakemake_command(["results/report.html", *flags, "--configfile", CONFIG])
     # A model.factory is looked up in the folder that the command was typed in.
-    environment = {
-        **os.environ,
-        "GIBBSCERT_FACTORIES": str(Path.cwd()),
-        "PYTHONIOENCODING": "utf-8",
-    }
+    own = {"GIBBSCERT_FACTORIES": str(Path.cwd()), "PYTHONIOENCODING": "utf-8"}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "pass_fds": [lock]}
     tail: deque[str] = deque(maxlen=40)
     errors = []
-    with subprocess.Popen(
-        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
+    with lifeline.supervised(command, {**os.environ, **own}, cwd=folder, **streams) as process:
         assert process.stdout is not None
         for line in (raw.decode(errors="replace") for raw in process.stdout):
             tail.append(line)
@@ -83,32 +81,72 @@ def _run_workflow(folder: Path, cores: str) -> None:
         raise GibbscertError(errors[0] if errors else f"The workflow failed:\n{''.join(tail)}")
 
 
-def main(given: Namespace) -> int:
-    config, folder = _config(given), given.out
-    run = resolve(config).run("model")
-    rows = load_own(slices.data(run)["data"], run.seed)  # a fault in the file shows at once
-    if folder.exists() and not folder.is_dir():
-        raise GibbscertError(f"--out {folder} is a file. Name a folder.")
+def _answers(folder: Path, run: Run) -> bool:
+    """Whether the results are those of this request, and all of one piece."""
+    results = folder / "results" / "model"
+    certificate = read_json(results / "certificate.json")
+    network = hdf5.read(results / "annealed" / "network.h5", "network")
+    certified = certificate["methods"]["annealed"]["network_digest"]
+    same = hdf5.content_digest(network.arrays, network.meta) == certified
+    return same and not stale_stages(certificate, run, "model")
+
+
+def _compute(folder: Path, run: Run, cores: str, lock: int) -> None:
+    """Snakemake trusts a file that it has no record of, so its results get a second look."""
+    flags = ["--cores", cores, "--rerun-incomplete"]
+    if (folder / ".snakemake" / "metadata").is_dir():
+        try:
+            _run_workflow(folder, flags, lock)
+            if _answers(folder, run):
+                return
+        except GibbscertError as error:
+            if "was made from another" not in str(error):
+                raise
+        print("The results here were made for another request; computing anew.", file=sys.stderr)
+    _run_workflow(folder, [*flags, "--forceall"], lock)
+    if not _answers(folder, run):
+        raise GibbscertError(
+            f"The data or the files in {folder} changed during the run, so nothing is handed over. "
+            "Run the command again."
+        )
+
+
+def _require_ours(folder: Path) -> None:
     if not (folder / CONFIG).exists():
         for name in (*HANDED_OVER, "results", "config/config.yaml"):
             if (folder / name).exists():
                 raise GibbscertError(
                     f"{folder / name} is not from `gibbscert certify`. Use another --out."
                 )
+
+
+def _write_config(folder: Path, config: dict[str, Any]) -> None:
     text = yaml.safe_dump(config, sort_keys=False)
-    if (folder / "certificate.json").exists() and (folder / CONFIG).read_text("utf-8") != text:
+    if (folder / "certificate.json").exists() and (folder / CONFIG).read_bytes() != text.encode():
         print(
             "The settings have changed. Keeping the better of several runs voids the bound, unless "
             "--set candidates=N counts them all.",
             file=sys.stderr,
         )
     write_text(folder / CONFIG, text)
-    start = f"Certifying {len(rows.y)} rows in {len(rows.classes)} classes; working in {folder}."
-    print(printable(start), file=sys.stderr, flush=True)
-    _run_workflow(folder, given.cores)
-    for name, source in HANDED_OVER.items():
-        with replacing(folder / name) as temporary:
-            shutil.copyfile(folder / source, temporary)
-    print(summary(read_json(folder / "certificate.json")))
+
+
+def main(given: Namespace) -> int:
+    config, folder = _config(given), given.out
+    run = resolve(config).run("model")
+    if folder.exists() and not folder.is_dir():
+        raise GibbscertError(f"--out {folder} is a file. Name a folder.")
+    _require_ours(folder)
+    with ownership.owning(folder) as lock:
+        rows = load_own(slices.data(run)["data"], run.seed)  # a fault in the file shows at once
+        _write_config(folder, config)
+        start = f"Certifying {len(rows.y)} rows in {len(rows.classes)} classes"
+        print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
+        del rows
+        _compute(folder, run, given.cores, lock)
+        for name, source in HANDED_OVER.items():
+            with replacing(folder / name) as temporary:
+                shutil.copyfile(folder / source, temporary)
+        print(summary(read_json(folder / "certificate.json")))
     print(f"\nIn {folder}: {', '.join(reversed(HANDED_OVER))}")
     return 0

@@ -6,21 +6,50 @@ from typing import Any
 
 import yaml
 
+from gibbscert import limits
+from gibbscert.config.plain import TOO_DEEP, TOO_LARGE, plain
 from gibbscert.config.resolve import merged, nested
 from gibbscert.errors import GibbscertError
 
 DEFAULT_FILE = Path("config/config.yaml")
 
 
+def _require_small(text: str, origin: object) -> None:
+    """From the parser's events, before any alias is followed or anything is built."""
+    sizes: dict[str | None, int] = {}  # of each anchor that is complete
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
+    values = 0
+    for event in yaml.parse(text):
+        if isinstance(event, yaml.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in opened):
+                raise GibbscertError(f"{origin}: the alias *{event.anchor} refers to itself.")
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = values - start
+        values += 1
+        if len(opened) > limits.MOST_CONFIG_DEPTH:
+            raise GibbscertError(f"{origin}: {TOO_DEEP}")
+        if values > limits.MOST_CONFIG_VALUES:
+            raise GibbscertError(f"{origin}: {TOO_LARGE}")
+
+
 def _parse(text: str, origin: object) -> Any:
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        _require_small(text, origin)
+        return plain(yaml.safe_load(text))
+    except (yaml.YAMLError, ValueError) as error:
         raise GibbscertError(f"{origin} is not valid YAML: {error}") from None
 
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
+        if path.stat().st_size > limits.MOST_CONFIG_BYTES:
+            raise GibbscertError(
+                f"{path} is past the limit of {limits.MOST_CONFIG_BYTES:,} bytes for a config."
+            )
         content = _parse(path.read_text("utf-8-sig"), path) or {}
     except (OSError, UnicodeError) as error:
         raise GibbscertError(f"Cannot read the config file {path}: {error}") from None
@@ -36,6 +65,8 @@ def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
         key, equals, value = pair.partition("=")
         if not equals:
             raise GibbscertError(f"Write a setting as key=value, not as {pair!r}.")
+        if ":" in key:
+            raise GibbscertError(f"Write {key.replace(':', '.')}={value}, with dots between keys.")
         layers.append(nested(key, _parse(value, f"The value of {key}")))
     return layers
 

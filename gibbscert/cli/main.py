@@ -11,6 +11,7 @@ from typing import Any
 
 from gibbscert import __version__
 from gibbscert.errors import GibbscertError
+from gibbscert.memory import ran_out, require_room_to_start
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
@@ -21,16 +22,23 @@ def _reading_options(parser: argparse.ArgumentParser) -> None:
         "--decimal", choices=".,", help="the decimal mark, if the file is ambiguous"
     )
     parser.add_argument("--encoding", help="if the file is not UTF-8, UTF-16 or Windows-1252")
+    parser.add_argument("--sheet", help="of a workbook, by name or number")
+    parser.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first row holds names; without, columns go by number, from 1",
+    )
 
 
 def _certify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, help="CSV, TSV, Parquet, NPZ with x and y, or a folder of IDX files")
+    add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of IDX files")
     add("--label", help="the column to predict")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
     add("--test", type=Path, help="rows to score for comparison; they enter no certificate")
     add("--drop", metavar="COLUMN", help="columns to leave out", **_MANY)
     add("--categorical", metavar="COLUMN", help="columns of numbers that are codes", **_MANY)
+    add("--classes", metavar="CLASS", help="all classes of the task, in their order", **_MANY)
     _reading_options(parser)
     add("--methods", metavar="METHOD", help="mfvi or gibbs, to run beside annealed", **_MANY)
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
@@ -58,8 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     _reading_options(predict)
 
-    verify = command("verify", help="recompute an annealed certificate from its files")
+    verify = command("verify", help="recompute a certificate from its files")
     verify.add_argument("folder", type=Path, help=_FOLDER)
+    verify.add_argument("--factory", metavar="MODULE:FUNCTION", help="that builds the network")
 
     command("init", help="write a commented config/config.yaml")
     command("run", help="run the workflow here; takes targets and Snakemake's flags")
@@ -78,11 +87,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if arguments[:1] == ["run"]:
-            import_module("gibbscert.cli.run").main(arguments[1:])
+            return int(import_module("gibbscert.cli.run").main(arguments[1:]))
         given = _parser().parse_args(arguments)
         if given.command == "snakefile":
             print(import_module("gibbscert.cli.run").snakefile())
             return 0
+        require_room_to_start()
         return int(import_module(f"gibbscert.cli.{given.command}").main(given))
     except GibbscertError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -92,3 +102,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if not ran_out(error):
+            raise
+        print("Error: out of memory. Use fewer rows, or allow more memory.", file=sys.stderr)
+        return 2

@@ -1,16 +1,17 @@
 """`gibbscert run`: Snakemake on the bundled workflow, in the current folder."""
 
+import json
 import os
-import re
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import NoReturn
 
+from gibbscert import lifeline
+from gibbscert.cli.configuration import DEFAULT_FILE, read_file, read_pairs
+from gibbscert.config.resolve import merged
 from gibbscert.orchestration.folders import require_writable
 from gibbscert.sources import PACKAGE
-
-_SETS_CORES = re.compile(r"-[a-z]*[cj](\d*|all)|--(cores|jobs|profile|workflow-profile)(=.*)?")
 
 
 def snakefile() -> Path:
@@ -20,26 +21,42 @@ def snakefile() -> Path:
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
-    """It takes all cores unless told otherwise, and knows the bundled profiles by name."""
+    return [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile()), *arguments]
+
+
+def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
+    """They are known by name."""
     arguments = list(arguments)
     for place, flag in enumerate(arguments[:-1]):
         bundled = snakefile().parent / "workflow" / "profiles" / arguments[place + 1]
         if flag == "--profile" and bundled.is_dir() and not Path(arguments[place + 1]).exists():
             arguments[place + 1] = str(bundled)
-    cores = [] if any(map(_SETS_CORES.fullmatch, arguments)) else ["--cores", "all"]
-    return [
-        sys.executable,
-        "-P",
-        "-m",
-        "snakemake",
-        *cores,
-        "--snakefile",
-        str(snakefile()),
-        *arguments,
-    ]
+    return arguments
 
 
-def main(arguments: Sequence[str]) -> NoReturn:
-    if not {"-d", "--directory"}.intersection(arguments):
-        require_writable([".snakemake/log"])
-    os.execv(sys.executable, snakemake_command(arguments))
+def _with_nested_keys(arguments: list[str]) -> list[str]:
+    """Snakemake refuses `--config a.b=1`, and takes `a={"b": 1}`."""
+    for place, flag in enumerate(arguments):
+        if flag in ("--config", "-C"):
+            pairs = list(takewhile(lambda each: each[:1] != "-", arguments[place + 1 :]))
+            values = merged({}, *read_pairs(pairs))
+            if any("." in pair.partition("=")[0] for pair in pairs):
+                nested = [f"{key}={json.dumps(value)}" for key, value in values.items()]
+                return [*arguments[: place + 1], *nested, *arguments[place + 1 + len(pairs) :]]
+    return arguments
+
+
+def main(arguments: Sequence[str]) -> int:
+    """It takes all cores, unless a flag or a profile says otherwise."""
+    from snakemake.cli import parse_args
+
+    arguments = _with_nested_keys(_with_bundled_profiles(arguments))
+    _, given = parse_args(["--snakefile", str(snakefile()), *arguments])
+    folder = Path(given.directory or ".")
+    for file in filter(Path.is_file, (folder / DEFAULT_FILE, *map(Path, given.configfile or ()))):
+        read_file(file)  # within the limits, which Snakemake's own reading lacks
+    require_writable([str(folder / ".snakemake" / "log")])
+    if given.cores is None and given.jobs is None:
+        arguments = ["--cores", "all", "--snakefile", str(snakefile()), *arguments]
+    with lifeline.supervised(snakemake_command(arguments), os.environ) as process:
+        return process.wait()

@@ -1,5 +1,6 @@
 """Validation errors as one sentence that names the key and the mend."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeVar, get_args
 
@@ -57,5 +58,9 @@ def validated(model: type[M], values: Mapping[str, Any], where: str = "") -> M:
     if error["type"] == "missing":
         raise GibbscertError(f"Config: {key} is missing. Add it; docs/config.md has examples.")
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    found = "" if isinstance(error["input"], Mapping) else f" has the value {error['input']!r}"
+    found = (
+        ""
+        if isinstance(error["input"], Mapping)
+        else f" has the value {reprlib.repr(error['input'])}"
+    )
     raise GibbscertError(f"Config: {key}{found}: {problem}.")

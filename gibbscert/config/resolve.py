@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gibbscert import limits
 from gibbscert.config import presets
 from gibbscert.config.messages import check_keys, validated
+from gibbscert.config.plain import TOO_DEEP, plain
 from gibbscert.config.schema import Experiment, Study, Sweep
 from gibbscert.errors import GibbscertError, suggestion
 
@@ -26,15 +28,10 @@ def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any
 
 def nested(key: str, value: Any) -> dict[str, Any]:
     """`a.b` and 1 give {"a": {"b": 1}}."""
+    if key.count(".") > limits.MOST_CONFIG_DEPTH:
+        raise GibbscertError(f"Config: {TOO_DEEP}")
     first, _, rest = key.partition(".")
     return {first: nested(rest, value) if rest else value}
-
-
-def _with_nulls(value: Any) -> Any:
-    """Snakemake hands over nested values of --config as strings, null among them."""
-    if isinstance(value, Mapping):
-        return {k: inner if k == "label" else _with_nulls(inner) for k, inner in value.items()}
-    return None if value == "null" else value
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ def _sweep_runs(
 
 def resolve(config: Mapping[str, Any]) -> Config:
     """Check everything, or raise one `GibbscertError` about the first fault."""
-    study = validated(Study, {k: v for k, v in _with_nulls(config).items() if v is not None})
+    study = validated(Study, {k: v for k, v in plain(config).items() if v is not None})
     check_keys(Experiment, study.defaults, "defaults.")
     written, runs, sweeps, unusable = {}, {}, {}, {}
     for name in {**study.experiments, **presets.EXPERIMENTS}:

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from gibbscert import limits
+
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
@@ -16,12 +18,16 @@ def _no_flag(value: Any) -> Any:
 
 
 _Number = BeforeValidator(_no_flag)
-Count = Annotated[int, Field(ge=1), _Number]
+Count = Annotated[int, Field(ge=1, le=limits.MOST_STEPS), _Number]
+Few = Annotated[int, Field(ge=1, le=limits.MOST_COPIES), _Number]
+_SHORT = Field(max_length=limits.MOST_COPIES)
+Widths = Annotated[list[Count], _SHORT]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 Positive = Annotated[float, Field(gt=0), _Number]
 Probability = Annotated[float, Field(gt=0, lt=1), _Number]
 Share = Annotated[float, Field(ge=0, lt=1), _Number]
 Beta = Annotated[float, Field(ge=0, le=1), _Number]
-Draws = Annotated[int, Field(ge=4)]
+Draws = Annotated[int, Field(ge=4, le=limits.MOST_STEPS)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Method = Literal["gibbs", "mfvi", "annealed"]
 Variance = Positive | Annotated[list[Positive], Field(min_length=1)]
@@ -41,10 +47,21 @@ class Data(Section):
     train: str | None = None
     test: str | None = None
     label: str | None = None
-    drop: Annotated[list[str], BeforeValidator(_as_list)] = []
-    categorical: Annotated[list[str], BeforeValidator(_as_list)] = []
+    drop: Names = []
+    categorical: Names = []
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    header: bool | None = None
+    classes: (
+        Annotated[
+            list[Annotated[str, BeforeValidator(str)]],
+            Field(min_length=2),
+            _SHORT,
+            BeforeValidator(_as_list),
+        ]
+        | None
+    ) = None
     scale: Literal["auto", "none"] = "auto"
 
     @model_validator(mode="after")
@@ -54,6 +71,7 @@ class Data(Section):
         foreign = {"binary", "stride", "pixels"}
         if self.source:
             foreign = {"test", "label", "drop", "categorical", "decimal", "encoding", "scale"}
+            foreign |= {"sheet", "header", "classes"}
         for key in sorted(foreign):
             if getattr(self, key) != Data.model_fields[key].default:
                 raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
@@ -63,8 +81,8 @@ class Data(Section):
 class Features(Section):
     kind: Literal["orientations"] = "orientations"
     deskew: bool = False
-    bins: Annotated[int, Field(ge=2)] = 12
-    grid: Count = 7
+    bins: Annotated[Few, Field(ge=2)] = 12
+    grid: Few = 7
     pooling: Positive = 1.6
     power: Positive = 0.5
     signed: bool = True
@@ -84,10 +102,10 @@ class Conv(Section):
 
 
 class Model(Section):
-    hidden: Annotated[list[Count], BeforeValidator(_as_list)] | None = None
+    hidden: Annotated[Widths, BeforeValidator(_as_list)] | None = None
     activation: Literal["relu", "tanh", "sigmoid", "gelu", "silu"] = "relu"
     conv: Conv | None = None
-    files: Annotated[list[str], BeforeValidator(_as_list)] = []
+    files: Names = []
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
 
     @model_validator(mode="after")
@@ -105,9 +123,9 @@ class Prior(Section):
 
 
 class Search(Section):
-    hidden: Annotated[list[list[Count]], Field(min_length=1)] = [[], [16], [64]]
-    variance: Annotated[list[Variance], Field(min_length=1)] | None = None
-    steps: Annotated[int, Field(ge=8)] = 150
+    hidden: Annotated[list[Widths], Field(min_length=1), _SHORT] = [[], [16], [64]]
+    variance: Annotated[list[Variance], Field(min_length=1), _SHORT] | None = None
+    steps: Annotated[int, Field(ge=8, le=limits.MOST_PILOT_STEPS)] = 150
 
 
 class Loss(Section):
@@ -116,13 +134,13 @@ class Loss(Section):
 
 
 class Hmc(Section):
-    chains: Count = 4
+    chains: Few = 4
     draws: Draws | dict[Literal["default"] | Beta, Draws] = 200
     prior_draws: Draws = 250
-    warmup: Annotated[int, Field(ge=0)] = 100
+    warmup: Annotated[int, Field(ge=0, le=limits.MOST_STEPS)] = 100
     warmup_annealing: Share = 0.85
     sampler: Literal["split", "leapfrog"] = "split"
-    steps: Count | None = None
+    steps: Annotated[Count, Field(le=limits.MOST_PILOT_STEPS)] | None = None
     trajectory: Positive | None = None
     step_size: Positive | Annotated[list[Positive], Field(min_length=1)] | None = None
     search_draws: Count = 100
@@ -159,9 +177,15 @@ class Mfvi(Section):
     momentum: Share = 0.95
     lambda_rate: Annotated[float, Field(ge=0)] = 5e-5
     epochs: Count = 150
-    batch_size: Count = 250
-    draws: Annotated[int, Field(ge=2)] = 1000
-    kl_weights: Annotated[list[Positive], BeforeValidator(_as_list)] = [1, 0.5, 0.25, 0.125, 0.0625]
+    batch_size: Annotated[int, Field(ge=1, le=limits.MOST_ROWS), _Number] = 250
+    draws: Annotated[Count, Field(ge=2)] = 1000
+    kl_weights: Annotated[list[Positive], _SHORT, BeforeValidator(_as_list)] = [
+        1,
+        0.5,
+        0.25,
+        0.125,
+        0.0625,
+    ]
 
     @model_validator(mode="after")
     def _default_rate(self) -> Self:
@@ -171,16 +195,22 @@ class Mfvi(Section):
 
 class Anneal(Section):
     sampler: Literal["langevin", "hmc"] = "langevin"
-    steps: Annotated[int, Field(ge=2)] = 2000
-    paths: Count = 1
-    beta_max: Annotated[float, Field(ge=1)] = 16.0
-    checkpoints: Annotated[int, Field(ge=2)] = 24
-    pilot_steps: Annotated[int, Field(ge=4)] = 150
-    leapfrog_steps: Count = 5
+    steps: Annotated[Count, Field(ge=2)] = 2000
+    paths: Few = 1
+    beta_max: Annotated[float, Field(ge=1, le=1e9)] = 16.0
+    checkpoints: Annotated[Few, Field(ge=2)] = 24
+    pilot_steps: Annotated[int, Field(ge=4, le=limits.MOST_PILOT_STEPS)] = 150
+    leapfrog_steps: Few = 5
     persistence: Share = 0.6
     target_acceptance: Probability = 0.85
     step_scale: Positive = 0.6
     friction: Annotated[float, Field(ge=0), _Number] = 0.2
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if self.steps * self.leapfrog_steps > (most := 5 * limits.MOST_STEPS):
+            raise ValueError(f"steps × leapfrog_steps should be at most {most:,}")
+        return self
 
 
 class Experiment(Section):
@@ -189,12 +219,23 @@ class Experiment(Section):
     model: Model = Model()
     prior: Prior = Prior()
     search: Search = Search()
-    candidates: Count = 1
+    constants: Names = []
+    candidates: Annotated[int, Field(ge=1, le=10**100), _Number] = 1
     loss: Loss = Loss()
     lam: Annotated[float, Field(gt=0, lt=2, alias="lambda")] = 1.0
     methods: Annotated[list[Method], Field(min_length=1), BeforeValidator(_as_list)] = ["annealed"]
-    betas: Literal["auto"] | list[Beta] = [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
-    auto_nodes: Annotated[int, Field(ge=2)] = 10
+    betas: Literal["auto"] | Annotated[list[Beta], _SHORT] = [
+        0.001,
+        0.004,
+        0.012,
+        0.03,
+        0.07,
+        0.15,
+        0.3,
+        0.55,
+        1.0,
+    ]
+    auto_nodes: Annotated[Few, Field(ge=2)] = 10
     thesis_arithmetic: bool = False
     hmc: Hmc = Hmc()
     diagnostics: Diagnostics = Diagnostics()
@@ -212,13 +253,15 @@ class Experiment(Section):
             raise ValueError("features need a black background at 0: set data.pixels to unit")
         if self.prior.mean == "pretrained" and not self.model.factory:
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
+        if self.constants and not self.model.factory:
+            raise ValueError("constants are those of your own module: add model.factory")
         return self
 
 
 class Sweep(Section):
     experiment: Name
     key: str
-    values: Annotated[list[Any], Field(min_length=1)]
+    values: Annotated[list[Any], Field(min_length=1), _SHORT]
     measure: Literal["chains", "certificate"] = "certificate"
     overrides: dict[str, Any] = {}
 

@@ -27,8 +27,9 @@ def designs(experiment: Experiment) -> list[Settings]:
     fixed = model.hidden is not None or model.factory or model.conv
     usual = [0.003, 0.03, 0.3] if model.factory else [0.03, 0.3, 3.0]
     variances = search.variance or ([1e-4, 1e-3, 1e-2] if prior.mean == "pretrained" else usual)
+    shared = {"mean": prior.mean, **({"constants": experiment.constants} if model.factory else {})}
     return [
-        {"model": {**model.model_dump(), "hidden": hidden}, "variance": each, "mean": prior.mean}
+        {"model": {**model.model_dump(), "hidden": hidden}, "variance": each, **shared}
         for hidden in ([model.hidden or []] if fixed else search.hidden)
         for each in (variances if prior.variance is None else [prior.variance])
     ]

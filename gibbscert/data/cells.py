@@ -1,11 +1,15 @@
-"""A table as named columns of text, whatever file it came from."""
+"""A table as named columns of typed cells, whatever file or frame it came from."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from gibbscert import limits
 from gibbscert.errors import GibbscertError, suggestion
+
+# Text as it was written, or a number or truth value that the source stores as one. Empty is "".
+Cell = str | float | int | bool
 
 
 def tidy(text: str) -> str:
@@ -16,40 +20,65 @@ def tidy(text: str) -> str:
     )
 
 
+def numbered(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column {k + 1}" for k in range(count)]
+
+
 @dataclass
 class Cells:
     origin: str
     names: list[str]
-    columns: Sequence[Sequence[str]]
+    columns: Sequence[Sequence[Cell]]
     lines: Sequence[int]  # where each row stands in the file
     unit: str = "line"
-    delimiter: str = ","
+    delimiter: str | None = None  # of a text file
     text_columns: Collection[str] = ()  # which a typed file declares not to be numbers
     notes: list[str] = field(default_factory=list)
+    unnamed: bool = False  # there was no header
 
     def __post_init__(self) -> None:
+        limits.require_columns(len(self.names), self.origin)
+        limits.require_rows(len(self.lines), self.origin)
         if twice := [name for name, count in Counter(self.names).items() if count > 1]:
             raise GibbscertError(f"{self.origin} has two columns named {twice[0]!r}. Rename one.")
         if not self.lines:
             raise GibbscertError(f"{self.origin} has a header and no rows. Check the file.")
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self._alike = defaultdict(list)
+        for name in self.names:
+            self._alike[name.casefold()].append(name)
+
+    def __contains__(self, name: str) -> bool:
+        return self.spelling(name) in self._places
 
     def spelling(self, name: str) -> str:
-        """The column that `name` means. Case is ignored where that leaves one column."""
-        alike = [each for each in self.names if each.casefold() == tidy(name).casefold()]
-        return alike[0] if len(alike) == 1 else tidy(name)
+        """The column that `name` means. Case is ignored where that leaves one column, and without
+        a header a column goes by its number, or by `first` or `last`."""
+        name = tidy(name)
+        if self.unnamed:
+            ends = {"first": self.names[0], "last": self.names[-1], "-1": self.names[-1]}
+            name = f"column {name}" if name.isdigit() else ends.get(name.casefold(), name)
+        alike = self._alike.get(name.casefold(), [])
+        return alike[0] if len(alike) == 1 else name
 
-    def column(self, name: str) -> Sequence[str]:
-        name = name if name in self.names else self.spelling(name)
-        if name not in self.names:
-            raise GibbscertError(
-                f"{self.origin} has no column {name!r}. {suggestion(name, self.names)}"
-            )
-        return self.columns[self.names.index(name)]
+    def values(self, name: str) -> Sequence[Cell]:
+        name = name if name in self._places else self.spelling(name)
+        if name not in self._places:
+            hint = suggestion(name, self.names)
+            if self.unnamed:
+                hint = f"Give its number, from 1 to {len(self.names)}, or `last`."
+            raise GibbscertError(f"{self.origin} has no column {name!r}. {hint}")
+        return self.columns[self._places[name]]
 
-    def fault(self, name: str, value: str, problem: str) -> GibbscertError:
+    def texts(self, name: str) -> list[str]:
+        """For labels, levels and messages. Numbers are never read back from it."""
+        return list(map(str, self.values(name)))
+
+    def fault(self, name: str, value: Cell, problem: str) -> GibbscertError:
         """About the first cell of the column that holds `value`."""
-        line = self.lines[self.column(name).index(value)]
-        shown = repr(value[:60]) if value else "the empty cell"
+        line = self.lines[self.texts(name).index(str(value))]
+        shown = "the empty cell" if value == "" else repr(str(value)[:60])
         return GibbscertError(
             f"{self.origin}, {self.unit} {line}, column {name!r}: {shown} {problem}"
         )

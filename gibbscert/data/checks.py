@@ -1,19 +1,24 @@
-"""Signs that rows are not independent, or that a column is no feature. They change nothing."""
+"""Signs that rows are not independent, or that a row or a column is no data."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.data.cells import Cells
+from gibbscert.data.cells import Cell, Cells
+from gibbscert.data.numbers import is_number, number
+from gibbscert.errors import listed
 
+MOST_WARNINGS = 10
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed|^column 1$)|[a-z](Id|ID)$")
 
 
-def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
+def _id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
     found = []
     for name in names:
-        values = cells.column(name)
+        values = cells.texts(name)
         distinct = set(values)
         if len(distinct) < 0.95 * len(values):
             named = _ID_NAME.search(name) and len(distinct) > 20
@@ -27,18 +32,56 @@ def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
     return found
 
 
-def id_warnings(names: Sequence[str]) -> list[str]:
-    return [
-        f"Column {name!r} looks like an ID. If it follows the order of the rows or of the classes, "
-        "the certificate will not carry over to new rows: list it under `drop`."
-        for name in names
-    ]
-
-
-def duplicate_warnings(rows: Sequence[object]) -> list[str]:
+def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> list[str]:
     if not (repeats := len(rows) - len(set(rows))):
         return []
+    apart = f" if {listed(ignored)}, which looks like an ID, is ignored" if ignored else ""
     return [
-        f"{repeats} of {len(rows)} rows are duplicates of another row; all were kept. If they are "
-        "copies and not separate observations, they are dependent and the certificate is void."
+        f"{repeats} of {len(rows)} rows are duplicates of another row{apart}; all were kept. "
+        "If they "
+        "are copies and not separate observations, they are dependent and the certificate is void."
     ]
+
+
+def table_warnings(cells: Cells, names: Sequence[str], y: np.ndarray) -> list[str]:
+    ids = _id_columns(cells, names)
+    warnings = [
+        f"Column {name!r} looks like an ID. If it follows the order of the rows or of the classes, "
+        "the certificate will not carry over to new rows: list it under `drop`."
+        for name in ids[:MOST_WARNINGS]
+    ]
+    if len(ids) > MOST_WARNINGS:
+        warnings.append(f"So do {listed(ids[MOST_WARNINGS:])}.")
+    if others := [cells.values(name) for name in set(names).difference(ids)]:
+        warnings += duplicate_warnings(list(zip(y, *others, strict=True)), ids)
+    return warnings
+
+
+def _sums_up(values: Sequence[Cell]) -> bool | None:
+    """Whether the last cell is the sum of the others; None if it is no number."""
+    if not is_number(values[-1]):
+        return None
+    for mark in ".,":
+        *above, last = (number(c, mark) if isinstance(c, str) else c for c in values)
+        total = np.nansum([value or 0 for value in above])
+        if last is not None and np.isclose(last, total, rtol=1e-3):
+            return True
+    return False
+
+
+def require_no_totals(cells: Cells, label: str) -> None:
+    """A row that sums up the others would pass for a class of its own."""
+    labels = cells.texts(label)
+    counts = Counter(labels)
+    if len(counts) > len(labels) / 2:  # no classes at all, which has its own message
+        return
+    for row in (row for row, name in enumerate(labels) if counts[name] == 1):
+        named = any(_TOTAL.fullmatch(str(column[row])) for column in cells.columns)
+        last = row == len(labels) - 1
+        if named or (last and set(map(_sums_up, cells.columns)) - {None} == {True}):
+            raise cells.fault(
+                label,
+                labels[row],
+                "seems to stand in a row of totals. Remove the row or, if that is a class, list "
+                "the classes (--classes).",
+            )

@@ -21,4 +21,5 @@ class Dataset:
     columns: list[dict[str, Any]] | None = None  # of a table: how cells become numbers
     label: str | None = None
     dropped: list[str] = field(default_factory=list)
+    unnamed: list[str] | None = None  # all columns in their order, if the file had no header
     held_out: int = 0  # rows that fitted the preprocessing and are not in `x`

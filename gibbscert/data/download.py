@@ -2,16 +2,16 @@
 
 import hashlib
 import http.client
-import shutil
 import sys
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gibbscert.artifacts.files import replacing
 from gibbscert.data import idx
+from gibbscert.data.contents import unpacked
 from gibbscert.errors import GibbscertError
 
 ROUNDS = 3
@@ -22,21 +22,22 @@ class _MirrorError(Exception):
     pass
 
 
+def _chunks(url: str) -> Iterator[bytes]:
+    """Apart from the writing, since the network and the disk both fail with `OSError`."""
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            while chunk := response.read(1 << 20):
+                yield chunk
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise _MirrorError(str(error)) from None
+
+
 def _download(url: str, path: Path, sha256: str) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file:
-        try:
-            with urllib.request.urlopen(url, timeout=30) as response:
-                shutil.copyfileobj(response, file)
-        except (
-            urllib.error.URLError,
-            http.client.HTTPException,
-            ConnectionError,
-            TimeoutError,
-        ) as e:
-            raise _MirrorError(str(e)) from None
+        file.writelines(_chunks(url))
         file.flush()
         try:
-            if hashlib.sha256(idx.unpacked(temporary)).hexdigest() != sha256:
+            if hashlib.sha256(unpacked(temporary)).hexdigest() != sha256:
                 raise _MirrorError("wrong checksum")
         except GibbscertError:
             raise _MirrorError("the file arrived broken") from None
@@ -47,7 +48,8 @@ def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
     for attempt in range(ROUNDS):
         time.sleep(PAUSE * 2 ** (attempt - 1) if attempt else 0)
         for mirror in mirrors:
-            url = f"{mirror.rstrip('/')}/{path.name}"
+            base = mirror if "://" in mirror else Path(mirror).expanduser().absolute().as_uri()
+            url = f"{base.rstrip('/')}/{path.name}"
             print(f"Downloading {url}", file=sys.stderr)
             try:
                 _download(url, path, sha256)
@@ -65,7 +67,7 @@ def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
 def checked_content(folder: Path, name: str, sha256: str, mirrors: Sequence[str]) -> bytes:
     """The unpacked bytes, whose digest is `sha256`. A file that is present is never replaced."""
     path = idx.locate(folder, name) or _fetch(folder / f"{name}.gz", sha256, mirrors)
-    content = idx.unpacked(path)
+    content = unpacked(path)
     if hashlib.sha256(content).hexdigest() != sha256:
         raise GibbscertError(
             f"{path} has the wrong checksum. Delete it, and the next run downloads it again."

@@ -1,27 +1,21 @@
-"""Columns as numbers. All that is fitted here sees the held-out slice alone."""
+"""The one encoder of tables. All that is fitted here sees the held-out slice alone."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.data import numbers
+from gibbscert.data import levels, numbers
 from gibbscert.data.cells import Cells
 
-MOST_LEVELS = 100
 CLIP = 6.0  # standard deviations
 Column = dict[str, Any]
 
 
-def _level(cell: str) -> str:
-    """A code such as 3 becomes 3.0 when pandas meets an empty cell in its column."""
-    return cell[:-2] if cell.endswith(".0") and cell[:-2].lstrip("-").isdigit() else cell
-
-
-def vocabulary(values: Sequence[str]) -> list[str]:
-    counts = Counter(_level(cell) for cell in values if cell)
-    return sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])
+class Encoded(NamedTuple):
+    x: np.ndarray
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
 
 def decimal_marks(
@@ -30,22 +24,32 @@ def decimal_marks(
     """Of the numeric columns. In a text file, a doubtful cell is read as in the training file."""
     numeric = [column["name"] for column in columns if "levels" not in column]
     known = {column["name"]: column["decimal"] for column in columns if "decimal" in column}
-    return numbers.decimal_marks(cells, numeric, given, known if cells.unit == "line" else {})
+    return numbers.decimal_marks(cells, numeric, given, known if cells.delimiter else {})
 
 
-def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> np.ndarray:
+def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:
     """A number as it is; a category as its place in `levels`, or else -1; empty as NaN."""
-    marks, parts = decimal_marks(cells, columns, decimal), []
+    marks, parts, warnings = decimal_marks(cells, columns, decimal), [], []
     for column in columns:
         name = column["name"]
         if name in marks:
             parts.append(numbers.numeric_column(cells, name, marks[name]))
         else:
-            codes = {"": np.nan, **{level: k for k, level in enumerate(column["levels"])}}
-            parts.append(
-                np.array([codes.get(_level(cell), -1) for cell in cells.column(name)], float)
-            )
-    return np.stack(parts, 1)
+            codes, doubts = levels.codes(cells.values(name), column, typed=not cells.delimiter)
+            parts.append(codes)
+            warnings += doubts
+    return Encoded(np.stack(parts, 1), warnings)
+
+
+def numeric_rows(cells: Cells, names: Sequence[str]) -> np.ndarray:
+    """For a user's module, which takes the numbers as they are. Whole numbers stay whole."""
+    for name in names:
+        if (text := next((c for c in cells.values(name) if isinstance(c, str)), None)) is not None:
+            mend = "Encode the column first, or let `gibbscert certify` read the table."
+            raise cells.fault(name, text, f"is no number, and a module takes numbers. {mend}")
+    x = raw_rows(cells, [{"name": name} for name in names], None).x
+    whole = all(isinstance(cell, int) for name in names for cell in cells.values(name))
+    return x.astype(np.int64) if whole else x
 
 
 def scaling(held_out: np.ndarray) -> dict[str, float]:

@@ -1,37 +1,114 @@
-"""Typed tables: Parquet files and pandas data frames."""
+"""Tables whose columns have types: pandas data frames, Parquet and ARFF."""
 
+import datetime
+import math
+import re
+from collections.abc import Collection
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from gibbscert.data.cells import Cells, tidy
-from gibbscert.errors import GibbscertError
+import numpy as np
+
+from gibbscert import limits
+from gibbscert.data.cells import Cell, Cells, tidy
+from gibbscert.data.contents import text_of
+from gibbscert.data.reading import Reading
+from gibbscert.errors import GibbscertError, listed
 from gibbscert.memory import require_memory
 
 BYTES_PER_CELL = 120
+PARQUET = (".parquet", ".pq", ".parq")
+_ARFF_DATE = re.compile(r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""")
 
 
-def from_frame(frame: Any, origin: str) -> Cells:
+def as_cell(value: Any) -> Cell:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float | Decimal):
+        return "" if math.isnan(value) else float(value)
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else value if isinstance(value, int) else tidy(str(value))
+
+
+def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
+    """A named index counts as a column if it is `wanted`, and is otherwise noted."""
     from pandas.api import types
 
-    names, columns, text = [tidy(str(name)) for name in frame.columns], [], []
+    limits.require_columns(frame.shape[1], origin)
+    folded = set(map(str.casefold, wanted))
+    index = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if used := [name for name in index if tidy(str(name)).casefold() in folded]:
+        frame = frame.reset_index(used)
+    names, columns, text = [tidy(str(name)) for name in frame.columns], [], set()
     for name, (_, series) in zip(names, frame.items(), strict=True):
         pairs = zip(series.tolist(), series.isna(), strict=True)
-        columns.append(["" if empty else tidy(str(value)) for value, empty in pairs])
+        columns.append(["" if empty else as_cell(value) for value, empty in pairs])
         if types.infer_dtype(series) in ("string", "categorical", "boolean"):
-            text.append(name)
-    return Cells(origin, names, columns, range(1, len(frame) + 1), "row", ",", text)
+            text.add(name)
+    cells = Cells(origin, names, columns, range(1, len(frame) + 1), "row", None, text)
+    if unused := [str(name) for name in index if name not in used]:
+        cells.notes.append(
+            f"{Path(origin).name}: the index {listed(unused)} is no column and was left out. "
+            "To use it, store it as a column (reset_index)."
+        )
+    return cells
 
 
-def read_parquet(path: Path) -> Cells:
+def parquet_parts(folder: Path) -> list[Path]:
+    """Without what writers leave under names that start with a dot or an underscore."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in PARQUET)
+    visible = (f for f in files if not any(p[0] in "._" for p in f.relative_to(folder).parts))
+    return sorted(filter(Path.is_file, visible))
+
+
+def read_parquet(path: Path, reading: Reading) -> Cells:
+    """A file, or a folder of them. Subfolders named key=value give one more column."""
     import pyarrow
-    from pyarrow import parquet
+    from pyarrow import dataset, parquet
 
+    files = parquet_parts(path) if path.is_dir() else [path]
     try:
-        file = parquet.ParquetFile(path)
-        cells = file.metadata.num_rows * file.metadata.num_columns
-        require_memory(BYTES_PER_CELL * cells, f"Reading {path}", "Use fewer rows, or an NPZ file.")
-        return from_frame(file.read().to_pandas(integer_object_nulls=True), str(path))
+        parts = [parquet.read_metadata(file) for file in files]
+        rows, columns = sum(part.num_rows for part in parts), max(p.num_columns for p in parts)
+        size = sum(p.row_group(k).total_byte_size for p in parts for k in range(p.num_row_groups))
+        limits.require_rows(rows, path)
+        limits.require_columns(columns, path)
+        limits.require_size(size, limits.MOST_ARRAY_BYTES, path)
+        needed = BYTES_PER_CELL * rows * columns + 2 * size
+        require_memory(needed, f"Reading {path}", "Use fewer rows, or an NPZ file.")
+        if len({frozenset(part.schema.names) for part in parts}) > 1:
+            raise GibbscertError(f"The Parquet files in {path} have different columns. Give one.")
+        folders = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
+        table = dataset.dataset(list(map(str, files)), format="parquet", **folders).to_table()
+        frame = table.to_pandas(integer_object_nulls=True)
     except (pyarrow.ArrowException, OSError) as error:
         raise GibbscertError(
             f"Cannot read {path} as Parquet ({error}). Replace it with a whole copy."
         ) from None
+    return from_frame(frame, str(path), reading.expected)
+
+
+def read_arff(path: Path, reading: Reading) -> Cells:
+    """Nominal, string and date attributes are categorical."""
+    import arff
+
+    text, notes = text_of(path, reading.encoding)
+    text = _ARFF_DATE.sub(r"\1string", "\n".join(text.splitlines()))
+    try:
+        content = arff.loads(text, return_type=arff.DENSE_GEN)
+        names = [tidy(name) for name, _ in content["attributes"]]
+        limits.require_columns(len(names), path)
+        needed = BYTES_PER_CELL * len(names) * (text.count("\n") - len(names))  # it may be sparse
+        require_memory(needed, f"Reading {path}", "Use fewer rows.")
+        rows = [list(map(as_cell, row)) for row in content["data"]]
+    except (arff.ArffException, ValueError, IndexError) as error:
+        problem = getattr(error, "message", str(error)).replace(" at line %d", "").rstrip(".")
+        number = getattr(error, "line", 0)
+        line = f", line {number}" if number > 0 else ""
+        raise GibbscertError(f"Cannot read {path}{line} as ARFF: {problem}. Correct it.") from None
+    kinds = zip(names, content["attributes"], strict=True)
+    nominal = {name for name, (_, kind) in kinds if kind not in ("NUMERIC", "REAL", "INTEGER")}
+    columns, numbers = list(zip(*rows, strict=True)), range(1, len(rows) + 1)
+    return Cells(str(path), names, columns, numbers, "row", None, nominal, notes)

@@ -1,9 +1,7 @@
 """The IDX format of MNIST, plain or gzipped."""
 
-import gzip
 import math
 import struct
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +17,6 @@ def locate(folder: Path, name: str) -> Path | None:
     """The file, also under the name with a dot that some unpackers give it."""
     spellings = (f"{name}.gz", name, name.replace("-idx", ".idx"))
     return next((folder / each for each in spellings if (folder / each).is_file()), None)
-
-
-def unpacked(path: Path) -> bytes:
-    try:
-        content = path.read_bytes()
-        return gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
-    except (OSError, EOFError, zlib.error) as error:
-        raise GibbscertError(
-            f"Cannot read {path} ({error}). Delete it or replace it with a whole copy."
-        ) from None
 
 
 def parse(content: bytes, path: Path) -> np.ndarray:

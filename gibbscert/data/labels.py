@@ -2,12 +2,15 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from gibbscert.data.cells import tidy
 from gibbscert.data.numbers import number
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, listed
 
 MOST_CLASSES = 1000
 
@@ -22,7 +25,45 @@ def _key(label: str) -> str:
     return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", label)) else label
 
 
-def class_names(labels: Sequence[str], what: str) -> list[str]:
+class Classes(NamedTuple):
+    names: list[str]
+    warnings: Sequence[str] = ()
+
+
+def _one_spelling(labels: Sequence[str]) -> Classes:
+    """Words that differ in case alone take their commonest spelling. Single letters stay apart,
+    since a and A are two classes of handwriting."""
+    counts, groups = Counter(labels), defaultdict(list)
+    for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
+        groups[label.casefold()].append(label)
+    several = [group for group in groups.values() if len(group) > 1]
+    merged = {label: group[0] for group in several for label in group if len(label) > 1}
+    apart = [label for group in several for label in group if label not in merged]
+    warnings = [
+        f"The labels {listed(each)} differ in letter case alone, and {fate}. To decide otherwise, "
+        "list the classes (--classes)."
+        for each, fate in ((merged, "case is ignored"), (apart, "count as different classes"))
+        if each
+    ]
+    return Classes([merged.get(label, label) for label in labels], warnings)
+
+
+def classes_of(
+    labels: Sequence[str], given: Sequence[str] | None, what: str, logits: list[str] | None = None
+) -> Classes:
+    """The classes that the user lists, or a module's `logits`, or else those of the labels."""
+    if given:
+        names = list(map(tidy, given))
+        if len(set(map(_key, names))) < len(names):
+            raise GibbscertError("`classes` names a class twice. Remove one.")
+        return Classes(names)
+    spelt, warnings = _one_spelling(labels)
+    if logits and len(set(labels)) > 1:
+        return Classes(logits)
+    return Classes(_class_names(spelt, what), warnings)
+
+
+def _class_names(labels: Sequence[str], what: str) -> list[str]:
     """Numbers in rising order, then text in alphabetical order; each as it was spelt."""
     spellings = {_key(label): label for label in sorted(set(labels), key=lambda s: (-len(s), s))}
     values = {key: v for key in spellings if (v := _value(key)) is not None and math.isfinite(v)}
@@ -58,9 +99,15 @@ def unusable_label(labels: Sequence[str]) -> str | None:
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
     index = {_key(name): k for k, name in enumerate(classes)}
-    numbers = {label: index.get(_key(label)) for label in dict.fromkeys(labels)}
+    folded = Counter(key.casefold() for key in index)
+    any_case = {key.casefold(): k for key, k in index.items() if folded[key.casefold()] == 1}
+    numbers = {
+        label: index.get(_key(label), any_case.get(_key(label).casefold()))
+        for label in dict.fromkeys(labels)
+    }
     if unknown := [label for label, k in numbers.items() if k is None]:
         raise GibbscertError(
-            f"{what} has the class {unknown[0]!r}, which the training rows lack. Correct it."
+            f"{what} has the class {unknown[0]!r}, which is not one of {listed(classes)}. Correct "
+            "it, or list all the classes (--classes)."
         )
     return np.array([numbers[label] for label in labels])

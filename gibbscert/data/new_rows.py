@@ -2,24 +2,54 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gibbscert.data import encoding, idx
+from gibbscert.data import encoding, scales
+from gibbscert.data.arrays import checked_x
 from gibbscert.data.cells import Cells
-from gibbscert.data.files import Arrays, checked_x, read_idx_pair, read_rows
+from gibbscert.data.encoding import Encoded
+from gibbscert.data.files import read_rows
 from gibbscert.data.frames import from_frame
-from gibbscert.errors import GibbscertError
+from gibbscert.data.levels import OTHER
+from gibbscert.data.reading import Arrays, Reading
+from gibbscert.errors import GibbscertError, listed
+
+Description = Mapping[str, Any]
 
 
-def _check_columns(cells: Cells, names: list[str], meta: Mapping[str, Any]) -> None:
-    missing = [name for name in names if cells.spelling(name) not in cells.names]
-    known = set(map(cells.spelling, (*names, meta["label"], *meta["dropped"])))
+def _inputs(meta: Description) -> list[str]:
+    return [column["name"] for column in meta["columns"] or ()]
+
+
+def _by_position(cells: Cells, meta: Description) -> Cells:
+    """Columns without names are the certified file's: all, all but the label, or the inputs."""
+    whole = meta.get("unnamed") or []
+    layouts = [whole, [name for name in whole if name != meta["label"]], _inputs(meta)]
+    widths = [len(cells.names)]
+    if cells.columns[-1].count("") == len(cells.lines):  # perhaps a trailing delimiter
+        widths.append(len(cells.names) - 1)
+    for width in widths:
+        for names in layouts:
+            if len(names) == width > 0:
+                return replace(cells, names=names, columns=cells.columns[:width], unnamed=False)
+    allowed = " or ".join(map(str, sorted({len(names) for names in layouts if names})))
+    raise GibbscertError(
+        f"{cells.origin} has {len(cells.names)} columns without names, and the network takes "
+        f"{allowed}. Give them in the order of the certified file."
+    )
+
+
+def _check_columns(cells: Cells, meta: Description) -> None:
+    names = _inputs(meta)
+    missing = [name for name in names if name not in cells]
+    known = set(map(cells.spelling, filter(None, (*names, meta["label"], *meta["dropped"]))))
     extra = [name for name in cells.names if name not in known]
-    faults = [f"lacks the columns {missing[:10]}"] * bool(missing)
-    faults += [f"has the unknown columns {extra[:10]}"] * bool(extra)
+    faults = [f"lacks the columns {listed(missing, 10)}"] if missing else []
+    faults += [f"has the unknown columns {listed(extra, 10)}"] if extra else []
     if faults:
         raise GibbscertError(
             f"{cells.origin} {' and '.join(faults)}. Give the columns that the network was "
@@ -27,28 +57,61 @@ def _check_columns(cells: Cells, names: list[str], meta: Mapping[str, Any]) -> N
         )
 
 
-def encode(
-    source: Any, meta: Mapping[str, Any], decimal: str | None = None, codec: str | None = None
-) -> tuple[np.ndarray, list[str]]:
-    """Raw rows from a file or a data frame, and notes on them. `meta` is the network's."""
-    columns = meta["columns"]
-    names = [column["name"] for column in columns or ()]
-    rows: Cells | Arrays
-    if isinstance(source, str | os.PathLike):
-        test_files = read_idx_pair(Path(source), idx.TEST) if Path(source).is_dir() else None
-        rows = test_files or read_rows(Path(source), names, codec)
-    else:
-        rows = from_frame(source, "The data frame")
-    if isinstance(rows, Arrays) and columns is None:
-        return checked_x(rows, any(step["kind"] == "table" for step in meta["preprocessing"])), []
-    if isinstance(rows, Arrays) or columns is None:
-        wanted = "a table with named columns" if columns else "arrays: an NPZ file with x"
-        raise GibbscertError(f"{rows.origin} is of the wrong kind. This network takes {wanted}.")
-    _check_columns(rows, names, meta)
-    x = encoding.raw_rows(rows, columns, decimal)
+def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded:
+    if meta["columns"] is None:  # certified as an array, so its columns go by their order
+        x = encoding.raw_rows(cells, [{"name": name} for name in cells.names], decimal).x
+        return _from_arrays(Arrays(cells.origin, x, None, notes=cells.notes), meta)
+    counted = cells.names == [str(k) for k in range(len(cells.names))]  # by pandas
+    if cells.unnamed or (counted and not all(name in cells for name in _inputs(meta))):
+        cells = _by_position(cells, meta)
+    _check_columns(cells, meta)
+    x, warnings, _ = encoding.raw_rows(cells, meta["columns"], decimal)
     unknown = [
-        f"Column {name!r} has {count} cells outside its vocabulary; they count as 'other'."
-        for name, column, count in zip(names, columns, (x == -1).sum(0), strict=True)
+        f"Column {column['name']!r} has {count} cells outside its vocabulary; "
+        "they count as 'other'."
+        for column, count in zip(meta["columns"], (x == OTHER).sum(0), strict=True)
         if "levels" in column and count
     ]
-    return x, rows.notes + unknown
+    checked = _from_arrays(Arrays(cells.origin, x, None), meta)
+    return Encoded(x, [*warnings, *unknown, *checked.warnings], cells.notes)
+
+
+def _from_arrays(arrays: Arrays, meta: Description) -> Encoded:
+    table = any(step["kind"] == "table" for step in meta["preprocessing"])
+    x = checked_x(arrays, allow_empty_cells=table)
+    return Encoded(x, [*scales.of_arrays(x, meta), *scales.of_table(x, meta)], arrays.notes)
+
+
+def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
+    if reading.header is None and meta.get("unnamed"):
+        reading = reading._replace(header=False)
+    expected = [] if reading.header is False else _inputs(meta)
+    return read_rows(path, reading._replace(expected=expected, new_rows=True))
+
+
+def encode(source: Any, meta: Description, reading: Reading | None = None) -> Encoded:
+    """Raw rows from a file, a data frame or an array. `meta` is the network's."""
+    reading = reading or Reading()
+    rows: Cells | Arrays
+    if isinstance(source, str | os.PathLike):
+        rows = _read(Path(source), meta, reading)
+    elif isinstance(source, np.ndarray):
+        rows = Arrays("The array", source, None)
+    elif hasattr(source, "columns") and hasattr(source, "index"):
+        rows = from_frame(source, "The data frame", _inputs(meta))
+    else:
+        raise GibbscertError(
+            f"Rows come as a file, a pandas data frame, an array or a tensor, and not as a "
+            f"{type(source).__name__}."
+        )
+    if isinstance(rows, Cells):
+        return _from_cells(rows, meta, reading.decimal)
+    if any("levels" in column for column in meta["columns"] or ()):
+        raise GibbscertError(
+            f"{rows.origin} is of the wrong kind. This network takes a table with named columns."
+        )
+    if rows.test:
+        rows = rows.test._replace(
+            notes=["It holds training and test rows; the test rows were read."]
+        )
+    return _from_arrays(rows, meta)

@@ -93,7 +93,8 @@ def _note_call(
     inputs: Sequence[Tensor],
     output: Tensor,
 ) -> Tensor:
-    calls.append((block, inputs[0], output))
+    if inputs and output.requires_grad:  # not so in a backbone that runs without autograd
+        calls.append((block, inputs[0].clone(), output))
     return output.clone()  # an in-place activation must not overwrite the one that was noted
 
 

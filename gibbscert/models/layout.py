@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from gibbscert.models.outputs import logits_of
+
 
 class Layout:
     """The parameters of a module, in the order of `named_parameters`, flattened and joined."""
@@ -13,6 +15,14 @@ class Layout:
         self.shapes = {name: p.shape for name, p in module.named_parameters()}
         self.sizes = [shape.numel() for shape in self.shapes.values()]
         self.size = sum(self.sizes)
+        # Each place that holds a parameter, once. `functional_call` would find tied ones itself,
+        # but it swaps those of a layer with two names twice, and then fails to put them back.
+        names = {id(parameter): name for name, parameter in module.named_parameters()}
+        self._places = {
+            place: names[id(parameter)]
+            for prefix, layer in module.named_modules()
+            for place, parameter in layer.named_parameters(prefix, False, remove_duplicate=False)
+        }
 
     def split(self, weights: Tensor) -> dict[str, Tensor]:
         """Views of `weights` [..., size] by parameter name; leading axes are kept."""
@@ -25,7 +35,18 @@ class Layout:
     def flatten(self) -> Tensor:
         return torch.cat([p.detach().flatten() for p in self.module.parameters()])
 
+    @torch.no_grad()
+    def put(self, weights: Tensor) -> None:
+        """Make `weights` the module's own."""
+        parts = self.split(weights)
+        for name, parameter in self.module.named_parameters():
+            parameter.copy_(parts[name])
+
     def logits(self, weights: Tensor, x: Tensor) -> Tensor:
-        """The module's output [rows, classes] with one vector of weights in place of its own."""
-        logits: Tensor = functional_call(self.module, self.split(weights), (x,))
-        return logits
+        """The module's output [rows, classes] with one vector of weights in place of its own.
+
+        It gets a copy of the rows, since a layer may work in place.
+        """
+        parts = self.split(weights)
+        values = {place: parts[name] for place, name in self._places.items()}
+        return logits_of(functional_call(self.module, values, (x.clone(),), tie_weights=False), x)

@@ -75,9 +75,9 @@ def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Mod
     sys.path.insert(0, folder)
     try:
         factory = getattr(importlib.import_module(module), function)
-    except (ImportError, AttributeError) as error:
+    except Exception as error:
         raise GibbscertError(
-            f"model.factory: cannot import {name!r} ({error}). "
+            f"model.factory: cannot import {name!r} ({type(error).__name__}: {error}). "
             "Put the module in the current folder, or install it."
         ) from None
     finally:
@@ -104,6 +104,6 @@ def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes:
     """The module that the `model` section of a config describes."""
     if model.get("factory"):
         return _from_factory(model["factory"], input_shape, classes)
-    return Network(
-        input_shape, classes, model["hidden"], model.get("activation", "relu"), model.get("conv")
-    )
+    activation = model.get("activation", "relu")
+    with torch.random.fork_rng(devices=[]):  # its first weights are never used
+        return Network(input_shape, classes, model["hidden"], activation, model.get("conv"))

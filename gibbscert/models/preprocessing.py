@@ -1,11 +1,14 @@
 """From raw rows to a network's inputs. Each step acts on a row alone, with constants from JSON."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from gibbscert.artifacts.hdf5 import Artifact
+from gibbscert.data import images
 from gibbscert.errors import GibbscertError
 from gibbscert.models.features import orientations
 
@@ -20,18 +23,36 @@ def _subsample(x: Tensor, step: Step) -> Tensor:
     return x[..., :: step["stride"], :: step["stride"]]
 
 
+class _Input(NamedTuple):
+    """One input of a table's network: a scaled number, or whether a cell holds a level or NaN."""
+
+    column: int
+    kind: int
+    level: int = 0
+    centre: float = 0.0
+    spread: float = 1.0
+
+
+_NUMBER, _LEVEL, _EMPTY = range(3)
+
+
+def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
+    for k, column in enumerate(columns):
+        if "levels" in column:
+            yield from (_Input(k, _LEVEL, level) for level in range(len(column["levels"])))
+        else:
+            yield _Input(k, _NUMBER, 0, column["centre"], column["spread"])
+        if column["flag_empty"]:
+            yield _Input(k, _EMPTY)
+
+
 def _table(x: Tensor, step: Step) -> Tensor:
     """Numbers are scaled and clipped, categories are one-hot, and NaN is an empty cell."""
-    parts = []
-    for values, column in zip(x.flatten(1).T, step["columns"], strict=True):
-        if "levels" in column:
-            parts.append(values[:, None] == torch.arange(len(column["levels"]), device=x.device))
-        else:
-            scaled = ((values - column["centre"]) / column["spread"]).nan_to_num(0.0)
-            parts.append(scaled.clamp(-step["clip"], step["clip"])[:, None])
-        if column["flag_empty"]:
-            parts.append(values.isnan()[:, None])
-    return torch.cat([part.to(x.dtype) for part in parts], 1)
+    column, kind, level, centre, spread = x.new_tensor(list(_inputs(step["columns"]))).T
+    cells = x.flatten(1)[:, column.long()]
+    scaled = ((cells - centre) / spread).nan_to_num(0.0).clamp(-step["clip"], step["clip"])
+    marks = ((kind == _LEVEL) & (cells == level)) | ((kind == _EMPTY) & cells.isnan())
+    return torch.where(kind == _NUMBER, scaled, marks.to(x.dtype))
 
 
 STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
@@ -39,12 +60,19 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
     "subsample": _subsample,
     "table": _table,
     "orientations": orientations,
+    "channels_first": lambda x, _: x.movedim(-1, 1).contiguous(),
     "indices": lambda x, _: x.long(),
 }
 
 
+def being_traced() -> bool:
+    """By `torch.export`, `torch.compile`, ONNX or `torch.jit.trace`."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 class Preprocessing(nn.Module):
-    """Computes in float64 and returns float32. Images may come flat or in their own shape."""
+    """Computes in float64 and returns float32. Images may come flat, or with their channels first
+    or last."""
 
     def __init__(self, raw_shape: Sequence[int], steps: Sequence[Step]) -> None:
         super().__init__()
@@ -57,14 +85,24 @@ class Preprocessing(nn.Module):
         return x.float() if x.is_floating_point() else x
 
     def forward(self, raw: Tensor) -> Tensor:
-        raw = torch.as_tensor(raw)
-        given, own = (
-            [side for side in shape if side != 1] for shape in (raw.shape[1:], self.raw_shape)
-        )
-        if raw.ndim < 2 or given not in (own, [self.raw_shape.numel()]):
+        raw = raw if isinstance(raw, Tensor) else torch.as_tensor(raw)
+        shape = [int(side) for side in raw.shape[1:]]
+        if axes := images.other_layout(shape, self.raw_shape):
+            raw, shape = raw.movedim(*axes), list(self.raw_shape)
+        given, own = ([side for side in each if side != 1] for each in (shape, self.raw_shape))
+        if raw.ndim < 2 or given not in (own, [math.prod(self.raw_shape)]):
             raise GibbscertError(
                 f"The network takes a batch of rows of shape {list(self.raw_shape)}, "
                 f"and got a tensor of shape {list(raw.shape)}."
             )
-        rows = raw.reshape(len(raw), *self.raw_shape)
+        rows = raw.reshape(-1, *self.raw_shape)
+        if being_traced():  # blocks would fix the size of the batch
+            return self._apply_steps(rows)
         return torch.cat([self._apply_steps(block) for block in rows.split(1000)])
+
+
+def network_inputs(data: Artifact, part: str) -> tuple[Tensor, Tensor]:
+    """The rows of `train` or `test`, after the steps that the file has not applied already."""
+    x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
+    inputs = Preprocessing(x.shape[1:], steps)(torch.from_numpy(x))
+    return inputs, torch.from_numpy(data[f"{part}/y"])

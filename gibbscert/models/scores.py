@@ -1,11 +1,39 @@
 """Mean losses and calibration from logits [chains, classes, rows]."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from gibbscert.models.loss import BoundedLoss
 
 ECE_BINS = 15
+TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
+ROUNDING = 1e-3  # of the logits' size, past which two computations of them are two functions
+
+
+def agree(first: Tensor, second: Tensor) -> bool:
+    """Whether two computations of the same logits [rows, classes] differ by rounding alone."""
+    if first.shape != second.shape:
+        return False
+    first, second = first.detach().double(), second.detach().double()
+    sizes = first.nan_to_num(0, 0, 0).abs().amax(1, keepdim=True)
+    tolerance = ROUNDING * sizes.clamp_min(sizes.mean())
+    same = (first == second) | (first.isnan() & second.isnan())
+    return bool((same | ((first - second).abs() <= tolerance)).all())
+
+
+def unsure_or_wrong(computations: Sequence[Tensor], y: Tensor) -> Tensor:
+    """The rows whose class does not lead by more than rounding, in each computation of the logits.
+
+    Rounding is taken as TIE, plus the most by which the computations of that lead differ.
+    """
+    logits = torch.stack([each.double() for each in computations])
+    truth = torch.arange(logits.shape[-1], device=y.device) == y[:, None]
+    own, rival = logits[:, truth], logits.masked_fill(truth, -torch.inf).amax(-1)
+    leads, size = own - rival, torch.maximum(own.abs(), rival.abs()).nan_to_num(0, 0).amax(0)
+    rounding = TIE * size + (leads.amax(0) - leads.amin(0)).nan_to_num(0)
+    return ~(leads.amin(0) > rounding)
 
 
 def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run
+from gibbscert.data.files import files_in
 from gibbscert.errors import GibbscertError
 from gibbscert.factories import factory_digest, factory_folder
 from gibbscert.sources import code_digest
@@ -18,12 +19,19 @@ def describe(stage: str, settings: slices.Settings) -> str:
 
 
 @cache
-def _file_digests(key: str, name: str) -> list[str]:
+def _digest(path: Path, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_digests(key: str, name: str) -> list[str]:
+    """The name of a file within a folder counts too: it may hold a part or a column's value."""
     path, digests = Path(name), []
     try:
-        for each in sorted(filter(Path.is_file, path.glob("*idx*"))) if path.is_dir() else [path]:
-            with each.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        for each in files_in(path):
+            digests.append(_digest(each.absolute(), each.stat().st_ctime_ns))
+            if each != path:
+                digests.append(each.relative_to(path).as_posix())
     except OSError as error:
         raise GibbscertError(
             f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
@@ -41,7 +49,8 @@ def data_stage(run: Run) -> tuple[str, slices.Settings]:
         return "data", settings
     return "own_data", {
         **settings,
-        "files": [_file_digests(f"data.{k}", v) for k, v in files.items()],
+        "as_given": bool(run.experiment.model.factory),
+        "files": [file_digests(f"data.{k}", v) for k, v in files.items()],
     }
 
 
@@ -51,7 +60,7 @@ def prior_stage(run: Run) -> tuple[str, slices.Settings]:
         for design in settings["designs"]:
             design["factory_digest"] = factory_digest(factory)
             files = (str(Path(factory_folder(), name)) for name in run.experiment.model.files)
-            design["file_digests"] = [_file_digests("model.files", file) for file in files]
+            design["file_digests"] = [file_digests("model.files", file) for file in files]
     return "search" if len(settings["designs"]) > 1 else "prior", settings
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from gibbscert.config.schema import Experiment
 from gibbscert.config.slices import designs
+from gibbscert.data.array_files import image_files
+from gibbscert.data.files import files_in
 
 _SOURCES = {"mnist": (60000, 28), "fashion-mnist": (60000, 28), "digits": (1500, 8)}
 _UNKNOWN_WIDTH = 256  # stands in for a factory's network, which only torch could measure
@@ -28,11 +30,15 @@ def _file_shape(name: str) -> tuple[int, int]:
     path = Path(name)
     try:
         if path.is_dir():
-            return sum(each.stat().st_size for each in path.glob("train-images*")) // 150, 784
-        if zipfile.is_zipfile(path):
+            size = sum(each.stat().st_size for each in files_in(path))
+            return (size // 150, 784) if image_files(path) else (size // 100, 50)
+        if zipfile.is_zipfile(path):  # of arrays or a workbook
             with zipfile.ZipFile(path) as archive:
-                rows = max(1, archive.getinfo("y.npy").file_size // 8)
-                return rows, max(1, archive.getinfo("x.npy").file_size // 4 // rows)
+                sizes = sorted(member.file_size for member in archive.infolist())
+            if path.suffix.lower() != ".npz":
+                return sizes[-1] // 1000, 30
+            rows = max(1, sizes[0] // 8)
+            return rows, max(1, sizes[-1] // 4 // rows)
         with path.open("rb") as file:
             head = file.read(1 << 16)
         if head.startswith(b"PAR1"):
@@ -40,7 +46,7 @@ def _file_shape(name: str) -> tuple[int, int]:
         lines = max(1, len(head.splitlines()))
         columns = 1 + max(head.count(mark) for mark in (b",", b";", b"\t")) // lines
         return lines * path.stat().st_size // max(1, len(head)), columns
-    except (OSError, KeyError, zipfile.BadZipFile):
+    except (OSError, IndexError, zipfile.BadZipFile):
         return 1000, 50
 
 

@@ -1,13 +1,18 @@
 """annealed/certificate.json, and annealed/network.h5: the network that it certifies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import write_json
 from gibbscert.bounds.annealed import Point, annealed_certificates
-from gibbscert.bounds.entries import LOSSES, Setting
+from gibbscert.bounds.entries import LOSSES, Entry, Setting
+from gibbscert.data import scales
 from gibbscert.errors import GibbscertError
+from gibbscert.models.devices import repeatable_arithmetic
 from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.delivery import delivered_error
 from gibbscert.stages.job import Job, digest
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."
@@ -41,33 +46,87 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Mapping[str, Any]) -> list
     ]
 
 
+class Paths:
+    """The checkpoints of all paths, and the files that can be made of them."""
+
+    def __init__(self, job: Job) -> None:
+        self.certifying = certifying = Certifying(job)
+        self.pilot = hdf5.read(job.inputs[2], "pilot", only=["plan/checkpoints"])
+        certifying.require_same_inputs(self.pilot.meta, job.inputs[2])
+        self.files = job.inputs[3:]
+        self.paths = [hdf5.read(file, "path", skip=["checkpoints/weights"]) for file in self.files]
+        for number, (file, path) in enumerate(zip(self.files, self.paths, strict=True)):
+            certifying.require_same_inputs(path.meta, file, pilot=digest(self.pilot))
+            if path.meta["path"] != number:
+                raise GibbscertError(f"{file} is a copy of another path. Delete it and run again.")
+        self.points = [_points(path, certifying.setting) for path in self.paths]
+        self.warnings = _warnings(self.paths, certifying.config["anneal"])
+        if not any(self.points):
+            raise GibbscertError(
+                f"No path reached a checkpoint, so there is no network. {self.warnings[0]}"
+            )
+        self.recounted: list[dict[str, Any]] = []
+
+    def recount(self, path: int, checkpoint: int, zero_one: float) -> bool:
+        """Raise a network's train error to that of its delivered form. False if it is no higher."""
+        point = self.points[path][checkpoint]
+        if zero_one <= point.train["zero_one"]:
+            return False
+        self.points[path][checkpoint] = replace(point, train={**point.train, "zero_one": zero_one})
+        self.recounted.append({"path": path, "checkpoint": checkpoint, "zero_one": zero_one})
+        return True
+
+    def _certificates(self) -> tuple[list[Entry], dict[str, Any]]:
+        planned = len(self.pilot["plan/checkpoints"])
+        return annealed_certificates(self.certifying.setting, self.points, planned)
+
+    def best(self) -> tuple[int, int]:
+        """Its path and checkpoint."""
+        section = self._certificates()[1]
+        return section["path"], section["checkpoint"]
+
+    def network(self, raw: hdf5.Artifact) -> hdf5.Artifact:
+        """The content of network.h5. `raw` is data.h5."""
+        data, prior = self.certifying.data.meta, self.certifying.prior
+        path, checkpoint = self.best()
+        arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
+        arrays["weights"] = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
+        kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
+        meta = {key: data[key] for key in kept if key in data}
+        meta |= {"model": prior.meta["model"], "row_sizes": scales.row_sizes(raw["train/x"], data)}
+        return hdf5.Artifact(arrays, meta)
+
+    def content(self, network: hdf5.Artifact) -> dict[str, Any]:
+        entries, section = self._certificates()
+        section |= {
+            "sampler": self.paths[0].meta.get("sampler", "hmc"),
+            "gradients": sum(each.meta["gradients"] for each in (self.pilot, *self.paths)),
+            "recounted": self.recounted,
+            "network_digest": hdf5.content_digest(network.arrays, network.meta),
+        }
+        stages = {f"path_{path.meta['path']}": path.meta["provenance"] for path in self.paths}
+        stages = {"pilot": self.pilot.meta["provenance"], **stages}
+        return self.certifying.content("annealed", entries, section, stages, self.warnings)
+
+
+def _raw_rows(job: Job, rows: hdf5.Artifact) -> hdf5.Artifact:
+    """data.h5, which the job's first input is or was made from."""
+    file = job.inputs[0].with_name("data.h5")
+    raw = hdf5.read(file, "data", skip=["test"])
+    if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
+        raise GibbscertError(
+            f"{job.inputs[0]} was made from another {file.name} than the present one. "
+            "Delete it and run again."
+        )
+    return raw
+
+
+@repeatable_arithmetic()
 def run(job: Job) -> None:
-    certifying = Certifying(job)
-    pilot = hdf5.read(job.inputs[2], "pilot", only=["plan/checkpoints"])
-    files = job.inputs[3:]
-    paths = [hdf5.read(file, "path", skip=["checkpoints/weights"]) for file in files]
-    for number, (file, path) in enumerate(zip(files, paths, strict=True)):
-        certifying.require_same_inputs(path.meta, file, pilot=digest(pilot))
-        if path.meta["path"] != number:
-            raise GibbscertError(f"{file} is a copy of another path. Delete it and run again.")
-    points = [_points(path, certifying.setting) for path in paths]
-    warnings = _warnings(paths, certifying.config["anneal"])
-    if not any(points):
-        raise GibbscertError(f"No path reached a checkpoint, so there is no network. {warnings[0]}")
-    planned = len(pilot["plan/checkpoints"])
-    entries, section = annealed_certificates(certifying.setting, points, planned)
-    section["sampler"] = paths[0].meta.get("sampler", "hmc")
-    section["gradients"] = sum(each.meta["gradients"] for each in (pilot, *paths))
-
-    data, prior = certifying.data.meta, certifying.prior
-    weights = hdf5.read(files[section["path"]], "path")["checkpoints/weights"]
-    arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
-    arrays["weights"] = weights[section["checkpoint"]]
-    meta = {key: data[key] for key in ("raw_shape", "preprocessing", "classes", "columns", "label")}
-    meta |= {"model": prior.meta["model"], "dropped": data["dropped"]}
-    hdf5.write(job.outputs[1], "network", arrays, meta)
-
-    stages = {f"path_{path.meta['path']}": path.meta["provenance"] for path in paths}
-    section["network_digest"] = hdf5.content_digest(arrays, meta)
-    stages = {"pilot": pilot.meta["provenance"], **stages}
-    certifying.write("annealed", entries, section, stages, warnings)
+    paths = Paths(job)
+    raw = _raw_rows(job, paths.certifying.data)
+    network = paths.network(raw)
+    while paths.recount(*paths.best(), delivered_error(job, network, raw)):
+        network = paths.network(raw)
+    hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
+    write_json(job.output, paths.content(network))

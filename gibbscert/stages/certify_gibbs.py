@@ -1,13 +1,15 @@
 """gibbs/certificate.json."""
 
-from gibbscert.artifacts.files import read_json
+from typing import Any
+
+from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.job import Job
 
 
-def run(job: Job) -> None:
+def content(job: Job) -> dict[str, Any]:
     certifying, diagnostics = Certifying(job), read_json(job.inputs[2])
     nodes, warnings = diagnostics["nodes"], list(diagnostics["messages"])
     for node in nodes:
@@ -29,4 +31,8 @@ def run(job: Job) -> None:
     ]
     stages = {f"chains_{node['beta']}": node["provenance"] for node in nodes}
     stages["diagnostics"] = diagnostics["provenance"]
-    certifying.write("gibbs", entries, section, stages, warnings)
+    return certifying.content("gibbs", entries, section, stages, warnings)
+
+
+def run(job: Job) -> None:
+    write_json(job.output, content(job))

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import write_json
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.mean_field import mean_field_certificates
 from gibbscert.stages.certifying import Certifying
@@ -26,7 +27,7 @@ def _certified(certifying: Certifying, file: Path) -> _Certified:
     return _Certified(entries, section, draws.meta)
 
 
-def run(job: Job) -> None:
+def content(job: Job) -> dict[str, Any]:
     certifying = Certifying(job)
     entries, section, meta = _certified(certifying, job.inputs[2])
     stages = {"mfvi_train": meta["training"], "mfvi_evaluate": meta["provenance"]}
@@ -36,4 +37,8 @@ def run(job: Job) -> None:
         section["weighted"] = {**weighted.section, **weighted.meta["choice"]}
         stages["mfvi_weighted"] = weighted.meta["training"]
         stages["mfvi_weighted_evaluate"] = weighted.meta["provenance"]
-    certifying.write("mfvi", entries, section, stages)
+    return certifying.content("mfvi", entries, section, stages)
+
+
+def run(job: Job) -> None:
+    write_json(job.output, content(job))

@@ -1,23 +1,15 @@
 """What the three methods' certificate files have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import write_json
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.errors import GibbscertError
+from gibbscert.stages.assumptions import assumptions_of, state_warnings
 from gibbscert.stages.job import Job, digest
-
-ALWAYS = (
-    "The training rows are drawn independently from the distribution that the network will meet.",
-    "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
-    "Settings, seed and δ were fixed beforehand, or every alternative is counted in `candidates`.",
-)
-PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
-OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
 
 
 class Certifying:
@@ -28,48 +20,52 @@ class Certifying:
         self.data = hdf5.read(job.inputs[0], "data", only=["train/y"])
         self.prior = hdf5.read(job.inputs[1], "prior")
         self.digests = {"data": digest(self.data), "prior": digest(self.prior)}
-        assumptions = [*ALWAYS, *self.data.meta["assumptions"]]
-        assumptions += [PRETRAINED] * (self.prior.meta["mean"] == "pretrained")
-        assumptions += [OWN_MODULE] * bool(self.prior.meta["model"]["factory"])
         self.setting = Setting(
             n=self.data.meta["n"],
             delta=job.settings["delta"],
             candidates=self.prior.meta["candidates"] * self.config["candidates"],
             lam=self.config["lambda"],
-            assumptions=assumptions,
+            assumptions=assumptions_of(self.data.meta, self.prior.meta),
             runs=self.config["candidates"],
         )
 
+    def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
+        asked = {**self.config, "seed": self.job.settings["seed"]}
+        for key in sorted(used.keys() & asked.keys()):
+            if key == "hmc" and used["beta"] == 0:  # exact draws, whatever the sampler
+                continue
+            if isinstance(used[key], Mapping):
+                yield from (f"{key}.{k}" for k, v in used[key].items() if asked[key].get(k) != v)
+            elif used[key] != asked[key]:
+                yield key
+
     def require_same_inputs(self, meta: Mapping[str, Any], what: object, **more: str) -> None:
-        inputs = any(
-            meta["inputs"][key] != value for key, value in {**self.digests, **more}.items()
-        )
-        used = meta["settings"]
-        if inputs or any(
-            used[key] != self.config[key] for key in ("loss", "lambda") if key in used
-        ):
+        inputs = {**self.digests, **more}
+        others = [name for name, value in inputs.items() if meta["inputs"][name] != value]
+        if others := [*others, *self._other_settings(meta["settings"])]:
             raise GibbscertError(
-                f"{what} was made from another data file, prior, pilot, loss or λ than the "
-                "present one. Delete it and run again."
+                f"{what} was made from another {', '.join(others)} than the present one. "
+                "Delete it and run again."
             )
 
-    def write(
+    def content(
         self,
         method: str,
         entries: Sequence[Entry],
         section: Mapping[str, Any],
         stages: Mapping[str, Any],
         warnings: Sequence[str] = (),
-    ) -> None:
+    ) -> dict[str, Any]:
         """`stages` is the provenance of the artifacts between the prior and this certificate."""
         data, prior, settings = self.data.meta, self.prior.meta, self.job.settings
         stages = {
-            "data": data["provenance"],
+            "data": data.get("raw_provenance", data["provenance"]),
+            **({"features": data["provenance"]} if "raw_provenance" in data else {}),
             "prior": prior["provenance"],
             **stages,
             f"certify_{method}": self.job.provenance(),
         }
-        content = {
+        return {
             "experiment": settings["experiment"],
             "n": self.setting.n,
             "delta": self.setting.delta,
@@ -82,7 +78,7 @@ class Certifying:
             "prior": {key: value for key, value in prior.items() if key != "provenance"},
             "candidates": self.setting.candidates,
             "assumptions": list(self.setting.assumptions),
-            "warnings": [*data["warnings"], *warnings],
+            "warnings": [*data["warnings"], *state_warnings(prior.get("state", {})), *warnings],
             "provenance": {
                 "seed": settings["seed"],
                 "config": self.config,
@@ -92,4 +88,3 @@ class Certifying:
                 "stages": stages,
             },
         }
-        write_json(self.job.output, content)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.memory import require_memory
 from gibbscert.models.devices import repeatable_arithmetic, within_memory
 from gibbscert.models.risk import Risk
 from gibbscert.models.scores import calibration_error, mean_losses
@@ -18,6 +19,7 @@ from gibbscert.stages.problem import Problem, bases_of
 from gibbscert.stages.stepping import run_steps
 
 MOST_PREDICTED_ROWS = 10000  # whose predictions have running moments
+BYTES_PER_WEIGHT = 150  # of one chain
 
 
 class _Moments:
@@ -53,6 +55,8 @@ def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tenso
 def run(job: Job) -> None:
     problem, settings = Problem(job), job.settings
     hmc, draws = dict(settings["hmc"]), settings["draws"]
+    needed = hmc["chains"] * BYTES_PER_WEIGHT * problem.layout.size
+    require_memory(needed, f"A batch of {hmc['chains']} chains", "Lower hmc.chains.")
     keep_every, risks = hmc.pop("keep_every"), problem.risks(rough_force=hmc["sampler"] == "split")
     checkpoint = problem.checkpoint(but="draws")
     saved = checkpoint.restore()
@@ -82,7 +86,9 @@ def run(job: Job) -> None:
         weights = potential.geometry.weights(chains.state.position)
         scores, predictions = fitting(lambda: _scores(risks, weights))
         scores["potential"] = scores["train_cross_entropy"] * (len(risks["train"]) * potential.lam)
-        series = {**scores, **info._asdict()}
+        squares = chains.state.position.square().sum(1) + chains.state.momentum.square().sum(1)
+        energy = settings["beta"] * scores["potential"] + squares / 2
+        series = {**scores, **info._asdict(), "energy": energy}
         checkpoint.record(
             {f"draws/{name}": tensor.cpu().numpy() for name, tensor in series.items()}
         )

@@ -1,5 +1,6 @@
 """certificate.json: all methods together, and what follows from comparing them."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gibbscert.artifacts.files import read_json, write_json
@@ -8,8 +9,7 @@ from gibbscert.bounds.entries import Setting
 from gibbscert.stages.job import Job
 
 
-def run(job: Job) -> None:
-    parts = [read_json(path) for path in job.inputs]
+def content(job: Job, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     entries = [entry for part in parts for entry in part["certificates"]]
     methods = {name: section for part in parts for name, section in part["methods"].items()}
     warnings = list(dict.fromkeys(warning for part in parts for warning in part["warnings"]))
@@ -40,4 +40,8 @@ def run(job: Job) -> None:
     device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
     provenance = {**first["provenance"], "config": config, "device": device, "stages": stages}
     together = {"certificates": entries, "methods": methods, "warnings": warnings}
-    write_json(job.output, {**first, **together, "comparison": compared, "provenance": provenance})
+    return {**first, **together, "comparison": compared, "provenance": provenance}
+
+
+def run(job: Job) -> None:
+    write_json(job.output, content(job, [read_json(path) for path in job.inputs]))

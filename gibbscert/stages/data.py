@@ -3,19 +3,25 @@
 from dataclasses import fields
 from pathlib import Path
 
+from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.data.builtin import load_builtin
 from gibbscert.data.dataset import Dataset
 from gibbscert.stages.job import Job
 
 
-def write_dataset(job: Job, dataset: Dataset) -> None:
+def as_artifact(dataset: Dataset) -> Artifact:
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype("int64")}
     if dataset.test is not None:
         arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype("int64")}
     meta = {f.name: getattr(dataset, f.name) for f in fields(dataset)}
     meta = {key: value for key, value in meta.items() if key not in ("x", "y", "test")}
     shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
-    job.write("data", arrays, {**meta, **shape})
+    return Artifact(arrays, {**meta, **shape})
+
+
+def write_dataset(job: Job, dataset: Dataset) -> None:
+    data = as_artifact(dataset)
+    job.write("data", data.arrays, data.meta)
 
 
 def run(job: Job) -> None:

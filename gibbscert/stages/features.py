@@ -22,4 +22,5 @@ def run(job: Job) -> None:
     }
     meta = {key: value for key, value in data.meta.items() if key != "provenance"}
     meta |= {"preprocessing": steps, "applied": len(steps), "raw_digest": digest(data)}
+    meta["raw_provenance"] = data.meta["provenance"]
     job.write("data", arrays, {**meta, "assumptions": [*meta["assumptions"], FIXED]})

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import digest_of
 
 
+@cache
 def _version(package: str) -> str | None:
     try:
         return metadata.version(package)
@@ -41,7 +43,12 @@ class Job:
     def provenance(self, device: str = "cpu") -> dict[str, Any]:
         versions = {"gibbscert": gibbscert.__version__, "python": platform.python_version()}
         packages = {name: _version(name) for name in ("torch", "numpy", "scipy", "h5py")}
-        return {"code": self.code, "device": device, "versions": {**versions, **packages}}
+        return {
+            "code": self.code,
+            "settings": digest_of(self.settings),
+            "device": device,
+            "versions": {**versions, **packages},
+        }
 
     def write(
         self, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any], device: str = "cpu"

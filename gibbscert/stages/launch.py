@@ -14,8 +14,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from gibbscert import lifeline
 from gibbscert.artifacts.files import remove_leftovers
 from gibbscert.errors import GibbscertError
+from gibbscert.memory import ran_out, require_room_to_start
 from gibbscert.stages.job import Job
 
 
@@ -82,19 +84,23 @@ def main() -> int:
     settings, code = given.job["settings"], given.job["code"]
     job = Job(given.inputs, given.outputs, settings, code, given.threads, **options)
     _end_with_parent()
+    lifeline.watch()
     started, tee = time.monotonic(), _Tee(sys.stderr, given.log)
     with redirect_stderr(tee):
         try:
+            require_room_to_start()
             for output in job.outputs:
                 remove_leftovers(output)
             import_module(f"gibbscert.stages.{given.job['stage']}").run(job)
         except GibbscertError as error:
             tee.write(f"Error: {error}\n")
             return 2
-        except MemoryError:
-            tee.write(f"Error: out of memory for {job.output}. Use fewer rows or more memory.\n")
-            return 2
-        except Exception:
+        except Exception as error:
+            if ran_out(error):
+                tee.write(
+                    f"Error: out of memory for {job.output}. Use fewer rows or more memory.\n"
+                )
+                return 2
             traceback.print_exc()
             return 1
     elapsed = time.monotonic() - started

@@ -36,6 +36,8 @@ def run(job: Job) -> None:
     steps = range(done, -(-draws // BATCH))
     run_steps(job, checkpoint, lambda: ({}, {"batches": done}), steps, advance)
     arrays = {name: losses.ravel()[:draws] for name, losses in checkpoint.records().items()}
-    meta = {key: posterior.meta[key] for key in ("kl", "lambda", "choice") if key in posterior.meta}
+    meta = {
+        key: value for key, value in posterior.meta.items() if key in ("kl", "lambda", "choice")
+    }
     problem.write("evaluation", arrays, {**meta, "training": posterior.meta["provenance"]})
     checkpoint.clear()

@@ -6,4 +6,5 @@ from gibbscert.stages.job import Job
 
 
 def run(job: Job) -> None:
-    write_dataset(job, load_own(job.settings["data"], job.settings["seed"]))
+    data, seed, as_given = (job.settings[key] for key in ("data", "seed", "as_given"))
+    write_dataset(job, load_own(data, seed, as_given=as_given))

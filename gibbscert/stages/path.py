@@ -1,16 +1,17 @@
 """annealed/paths/path_<k>.h5: one certified path's trace, and its network at each checkpoint."""
 
-import copy
 import math
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.models.copies import copy_of
 from gibbscert.models.devices import repeatable_arithmetic, within_memory
 from gibbscert.models.layout import Layout
-from gibbscert.models.scores import mean_losses
+from gibbscert.models.scores import mean_losses, unsure_or_wrong
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan
@@ -20,47 +21,47 @@ from gibbscert.stages.problem import Problem
 from gibbscert.stages.stepping import run_steps
 
 
-@torch.no_grad()
-def _logits(layout: Layout, weights: Tensor, x: Tensor, precision: torch.dtype) -> Tensor:
-    blocks = (block.to(precision) if x.is_floating_point() else block for block in x.split(1000))
-    try:
-        layout.module.to(precision)
-        return torch.cat([layout.logits(weights.to(precision), block) for block in blocks]).double()
-    finally:
-        layout.module.float()
+class _Scorer:
+    """The figures that get certified, through the plain module in float32 and in float64."""
 
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.double = problem, Layout(copy_of(problem.layout.module).double())
 
-def _losses(problem: Problem, layout: Layout, weights: Tensor) -> dict[str, float]:
-    """Through the plain module and in float64: these are the figures that get certified."""
-    losses: dict[str, float] = {}
-    for part, (x, y) in problem.rows.items():
-        try:
-            logits = _logits(layout, weights, x, torch.float64)
-        except RuntimeError:  # a module that insists on float32
-            logits = _logits(layout, weights, x, torch.float32)
-        scores = mean_losses(logits.T, y, problem.loss)
-        losses |= {f"{part}_{name}": float(value) for name, value in scores.items()}
-    return losses
+    @staticmethod
+    def _logits(layout: Layout, weights: Tensor, x: Tensor) -> Tensor:
+        blocks = (b.to(weights.dtype) if x.is_floating_point() else b for b in x.split(1000))
+        return torch.cat([layout.logits(weights, block) for block in blocks]).double()
+
+    @torch.no_grad()
+    def __call__(self, weights: Tensor) -> dict[str, float]:
+        losses: dict[str, float] = {}
+        for part, (x, y) in self.problem.rows.items():
+            computations = [self._logits(self.problem.layout, weights, x)]
+            with suppress(RuntimeError):  # a module that insists on float32
+                computations.append(self._logits(self.double, weights.double(), x))
+            scores = mean_losses(computations[-1].T, y, self.problem.loss)
+            scores["zero_one"] = unsure_or_wrong(computations, y).double().mean()
+            losses |= {f"{part}_{name}": float(value) for name, value in scores.items()}
+        return losses
 
 
 class _Recorder:
     """What both kinds of path need: the potential, and a place for the trace and the networks."""
 
     def __init__(self, problem: Problem, pilot: hdf5.Artifact, *, rough_force: bool) -> None:
-        self.problem, self.risk = problem, problem.risk(rough_force=rough_force)
+        self.risk = problem.risk(rough_force=rough_force)
         self.potential, self.checkpoint = problem.potential(self.risk, pilot), problem.checkpoint()
-        # A copy, so that changing its precision moves no tensor of the sampler.
-        self._scorer = copy.deepcopy(problem.layout)
+        self._losses = _Scorer(problem)
 
     def trace(self, **values: float | Tensor) -> None:
         self.checkpoint.record({f"trace/{name}": float(value) for name, value in values.items()})
 
     def keep(self, step: int, position: Tensor, complexity: Tensor) -> bool:
-        """Record the network at `position`, unless its losses are not finite."""
+        """Record the network at `position`, unless its weights are not finite."""
         [weights] = self.potential.geometry.weights(position)
-        losses = _losses(self.problem, self._scorer, weights)
-        if not all(map(math.isfinite, losses.values())):
+        if not weights.isfinite().all():
             return False
+        losses = self._losses(weights)
         point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}
         self.checkpoint.record({f"checkpoints/{k}": v for k, v in (point | losses).items()})
         return True

@@ -1,21 +1,23 @@
 """prior.h5: the network and its prior, which all methods share."""
 
-import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, suggestion
 from gibbscert.memory import require_memory
-from gibbscert.models.checks import forget_statistics, outputs_of, signature
+from gibbscert.models import state
+from gibbscert.models.checks import outputs_of, probe_places, takes
+from gibbscert.models.copies import adopted, fill_lazy_layers
 from gibbscert.models.devices import repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
+from gibbscert.models.signature import signature
 from gibbscert.stages.job import Job
 from gibbscert.streams import Streams
 
@@ -24,63 +26,101 @@ BYTES_PER_INPUT = 20
 Description = Mapping[str, Any]
 
 
-def _probe(data: Description, streams: Streams) -> Tensor:
-    """Made-up rows in the form that the network takes."""
-    raw = 2 * streams.generator("probe").random((8, *data["raw_shape"]))
-    probe: Tensor = Preprocessing(data["raw_shape"], data["preprocessing"])(torch.from_numpy(raw))
-    return probe
+class Built(NamedTuple):
+    layout: Layout
+    prior: Prior
+    signed_rows: Tensor | None  # those of a user's module's signature
+    state: dict[str, list[str]]  # its `constants`, those that are `undeclared`, and `reset_masks`
 
 
-def _module(job: Job, model: Description, data: Description, probe: Tensor) -> nn.Module:
-    shape, classes = probe.shape[1:], len(data["classes"])
-    with torch.device("cpu" if model["factory"] else "meta"):  # sized before it takes any memory
-        module = (
-            build_network(model, shape, classes)
-            if job.module is None
-            else copy.deepcopy(job.module)
-        )
-    size = sum(parameter.numel() for parameter in module.parameters())
+def _real_rows(data: hdf5.Artifact) -> Tensor:
+    """A few rows in the form that the network takes."""
+    x, steps = data["train/x"], data.meta["preprocessing"][data.meta["applied"] :]
+    rows: Tensor = Preprocessing(x.shape[1:], steps)(torch.tensor(x[probe_places(len(x)).numpy()]))
+    return rows
+
+
+def _rows_to_sign(module: nn.Module, data: Description, real: Tensor, streams: Streams) -> Tensor:
+    """The signature goes out with the network, so real rows are the last resort."""
+    raw = torch.from_numpy(2 * streams.generator("probe").random((8, *data["raw_shape"])))
+    preprocessing = Preprocessing(data["raw_shape"], data["preprocessing"])
+    made_up = (preprocessing(rows) for rows in (raw, raw + 1, torch.ones_like(raw)))
+    return next((rows for rows in made_up if takes(module, rows)), real[:8])
+
+
+def _require_room(module: nn.Module, n: int, x: Tensor) -> None:
+    size = sum(p.numel() for p in module.parameters() if not nn.parameter.is_lazy(p))
     require_memory(
-        BYTES_PER_WEIGHT * size + BYTES_PER_INPUT * data["n"] * shape.numel(),
-        f"A network of {size:,} weights on {data['n']:,} rows",
+        BYTES_PER_WEIGHT * size + BYTES_PER_INPUT * n * x[0].numel(),
+        f"A network of {size:,} weights on {n:,} rows",
         "Use a smaller network, or fewer rows with data.train_size.",
     )
-    return module.float().cpu() if model["factory"] else build_network(model, shape, classes)
 
 
-def make_prior(job: Job, design: Description, data: Description) -> tuple[Layout, Prior]:
-    """From the design, the seed and the data's description; it is given no row."""
-    streams = Streams(job.settings["seed"], "prior")
-    probe = _probe(data, streams)
-    with torch.random.fork_rng(devices=[]):
-        module = _module(job, design["model"], data, probe)
-    if (outputs := outputs_of(module, probe)) != len(data["classes"]):
+def _own_module(job: Job, design: Description, data: hdf5.Artifact, x: Tensor) -> nn.Module:
+    classes = len(data.meta["classes"])
+    module = job.module
+    if module is None:
+        module = build_network(design["model"], x.shape[1:], classes)
+    _require_room(module, data.meta["n"], x)
+    if (outputs := outputs_of(module, x)) != classes:
         raise GibbscertError(
-            f"The model returns {outputs} logits, and the data has {len(data['classes'])} classes. "
+            f"The model returns {outputs} logits, and the data has {classes} classes. "
             "Make them the same."
         )
-    layout = Layout(module)
+    return adopted(module)
+
+
+def _state(module: nn.Module, design: Description, masks: list[str]) -> dict[str, list[str]]:
+    constants, listed = state.constants_of(module), design["constants"]
+    for name in listed:
+        if not any(state.declared(constant, [name]) for constant in constants):
+            hint = suggestion(name, constants) if constants else "It has none."
+            raise GibbscertError(f"constants: the model has no constant {name!r}. {hint}")
+    undeclared = [name for name in constants if not state.declared(name, listed)]
     if design["mean"] == "pretrained":
-        mean = layout.flatten()
-    else:
-        forget_statistics(module)
+        undeclared = []
+    return {"constants": constants, "undeclared": undeclared, "reset_masks": masks}
+
+
+def _prior(layout: Layout, design: Description, streams: Streams) -> Prior:
+    mean = layout.flatten()
+    if design["mean"] != "pretrained":
         mean = fresh_mean(layout, streams.generator("mean")) * (design["mean"] == "fresh")
-    prior = Prior(mean, layer_scales(layout, design["variance"]))
-    # Weights that start at zero could hide what a module does, so look again at a prior draw.
+    return Prior(mean, layer_scales(layout, design["variance"]))
+
+
+def make_prior(job: Job, design: Description, data: hdf5.Artifact) -> Built:
+    """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
+    streams, x = Streams(job.settings["seed"], "prior"), _real_rows(data)
+    if not design["model"]["factory"]:
+        arguments = design["model"], x.shape[1:], len(data.meta["classes"])
+        with torch.device("meta"):  # sized before it takes any memory
+            _require_room(build_network(*arguments), data.meta["n"], x)
+        layout = Layout(build_network(*arguments))
+        return Built(layout, _prior(layout, design, streams), None, {})
+
+    module = _own_module(job, design, data, x)
+    signed_rows = _rows_to_sign(module, data.meta, x, streams)
+    fill_lazy_layers(module, signed_rows)
+    _require_room(module, data.meta["n"], x)
+    masks = []
+    if design["mean"] != "pretrained":
+        masks = state.forget_training(module, design["constants"])
+    layout = Layout(module)
+    prior = _prior(layout, design, streams)
     noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
-    nn.utils.vector_to_parameters(prior.mean + prior.scale * noise, module.parameters())
-    outputs_of(module, probe)
-    return layout, prior
+    layout.put(prior.mean + prior.scale * noise)
+    return Built(layout, prior, signed_rows, _state(module, design, masks))
 
 
-def write_prior(job: Job, design: Description, data: Description, **meta: Any) -> None:
-    layout, prior = make_prior(job, design, data)
+def write_prior(job: Job, design: Description, data: hdf5.Artifact, **meta: Any) -> None:
+    layout, prior, signed_rows, held = make_prior(job, design, data)
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
-    if design["model"]["factory"]:  # the module holds a prior draw
-        arrays |= signature(
-            layout, layout.flatten(), _probe(data, Streams(job.settings["seed"], "prior"))
-        )
+    if signed_rows is not None:  # the module holds a prior draw
+        arrays |= signature(layout, layout.flatten(), signed_rows)
+        meta["state"] = held
     counts = {"parameters": layout.size, "candidates": len(job.settings["designs"])}
     job.write("prior", arrays, {**design, **counts, **meta})
 
@@ -88,5 +128,4 @@ def write_prior(job: Job, design: Description, data: Description, **meta: Any) -
 @repeatable_arithmetic()
 def run(job: Job) -> None:
     [design] = job.settings["designs"]
-    data = hdf5.read(job.inputs[0], "data", only=()).meta
-    write_prior(job, design, data)
+    write_prior(job, design, hdf5.read(job.inputs[0], "data", skip=["test"]))

@@ -1,36 +1,25 @@
 """The data, network and prior of an experiment, loaded onto a device."""
 
-import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.errors import GibbscertError
-from gibbscert.models.checks import require_signature
 from gibbscert.models.devices import choose_device
-from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
 from gibbscert.models.potential import NetworkPotential
-from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
 from gibbscert.models.risks import make_risk
+from gibbscert.models.signature import restored
 from gibbscert.stages.job import Job, digest
-
-
-def network_inputs(data: hdf5.Artifact, part: str) -> tuple[Tensor, Tensor]:
-    """The rows of `train` or `test`, after the steps that the file has not applied already."""
-    x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
-    return Preprocessing(x.shape[1:], steps)(torch.from_numpy(x)), torch.from_numpy(
-        data[f"{part}/y"]
-    )
 
 
 class Problem:
@@ -48,18 +37,12 @@ class Problem:
             if f"{part}/x" in data.arrays
         }
         shape = self.rows["train"][0].shape[1:]
-        module = copy.deepcopy(job.module)
+        module = job.module
         if module is None:
             module = build_network(prior.meta["model"], shape, self.classes)
-        self.layout = Layout(module.float().to(self.device))
-        if self.layout.size != len(prior["mean"]):
-            raise GibbscertError(
-                f"{job.inputs[1]} was made for another network. Delete it and run again."
-            )
-        buffers = {name: torch.from_numpy(array) for name, array in prior.group("buffers").items()}
-        for name, buffer in module.named_buffers():
-            buffer.copy_(buffers[name])
-        require_signature(self.layout, prior.group("signature"))
+        stored = len(prior["mean"]), prior.group("buffers"), prior.group("signature")
+        self.layout = restored(module, *stored)
+        self.layout.module.to(self.device)
         self.prior = Prior(torch.tensor(prior["mean"]), torch.tensor(prior["scale"])).to(
             self.device
         )

@@ -16,23 +16,21 @@ from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.models.devices import choose_device, repeatable_arithmetic
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import mean_losses
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.stages.job import Job, digest
 from gibbscert.stages.prior import make_prior, write_prior
-from gibbscert.stages.problem import network_inputs
 from gibbscert.stages.promise import promise
 from gibbscert.stages.stepping import run_steps
 
 
-def _score(
-    job: Job, design: Mapping[str, Any], data: Mapping[str, Any], x: Tensor, y: Tensor
-) -> float:
-    layout, prior = make_prior(job, design, data)
+def _score(job: Job, design: Mapping[str, Any], data: hdf5.Artifact, x: Tensor, y: Tensor) -> float:
+    layout, prior, *_ = make_prior(job, design, data)
     layout.module.to(x.device)
     risk = make_risk(
-        layout, BoundedLoss(**job.settings["loss"]), x, y, len(data["classes"]), job.threads
+        layout, BoundedLoss(**job.settings["loss"]), x, y, len(data.meta["classes"]), job.threads
     )
     potential = NetworkPotential(risk, prior.to(x.device), job.settings["lambda"])
     pilot, promises = (
@@ -53,7 +51,7 @@ def run(job: Job) -> None:
     data, designs = hdf5.read(job.inputs[0], "data"), job.settings["designs"]
     device = choose_device(job.device)
     for design in designs:  # a design that cannot work stops the job before any is tried
-        make_prior(job, design, data.meta)
+        make_prior(job, design, data)
     x, y = (torch.as_tensor(part, device=device) for part in network_inputs(data, "train"))
     fingerprint = job.fingerprint(digest(data), device.type)
     checkpoint = Checkpoint(
@@ -62,7 +60,7 @@ def run(job: Job) -> None:
     scores = saved.meta["scores"] if (saved := checkpoint.restore()) else []
 
     def advance() -> None:
-        scores.append(_score(job, designs[len(scores)], data.meta, x, y))
+        scores.append(_score(job, designs[len(scores)], data, x, y))
 
     run_steps(
         job, checkpoint, lambda: ({}, {"scores": scores}), range(len(scores), len(designs)), advance
@@ -72,5 +70,5 @@ def run(job: Job) -> None:
         {"hidden": design["model"]["hidden"], "variance": design["variance"], "score": score}
         for design, score in zip(designs, scores, strict=True)
     ]
-    write_prior(job, best, data.meta, search=tried)
+    write_prior(job, best, data, search=tried)
     checkpoint.clear()

@@ -16,6 +16,7 @@ from gibbscert.orchestration.resources import request
 from tests.support import ROOT, SMALL, planned, snakemake
 
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
+PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4"}
 CONFIG = {"device": "cpu", "experiments": {"digits": SMALL}}
 
 

@@ -37,7 +37,7 @@ rule certify_mfvi:
 
 
 rule certify_annealed:
-    """The best network on the paths, and its certificate."""
+    """The best network on the paths, and its certificate once it is checked as delivered."""
     input:
         rows,
         "results/{experiment}/prior.h5",
@@ -48,9 +48,11 @@ rule certify_annealed:
         "results/{experiment}/annealed/network.h5",
     log:
         "results/{experiment}/logs/certify_annealed.log",
-    localrule: True
     conda:
         CPU_ENV
+    resources:
+        mem_mb=needs("certify_annealed", "mem_mb"),
+        runtime=needs("certify_annealed", "runtime"),
     params:
         job=job("certify_annealed", certificate_settings("annealed")),
     shell:

@@ -1,0 +1,42 @@
+"""A config as plain dicts, lists and scalars, within the stated limits."""
+
+import datetime
+import os
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from gibbscert import limits
+from gibbscert.errors import GibbscertError
+
+TOO_DEEP = (
+    f"it is nested more deeply than the limit of {limits.MOST_CONFIG_DEPTH} levels, or refers to "
+    "itself."
+)
+TOO_LARGE = (
+    f"it has more values than the limit of {limits.MOST_CONFIG_VALUES:,}, "
+    "counting each alias in full."
+)
+
+
+def plain(config: Any) -> Any:
+    """Arrays become lists. Snakemake hands over nested values of --config as strings, and so
+    "null" becomes None."""
+    values = count()
+
+    def convert(value: Any, key: Any, depth: int) -> Any:
+        if depth > limits.MOST_CONFIG_DEPTH:
+            raise GibbscertError(f"Config: {TOO_DEEP}")
+        if next(values) > limits.MOST_CONFIG_VALUES:
+            raise GibbscertError(f"Config: {TOO_LARGE}")
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {name: convert(inner, name, depth + 1) for name, inner in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [convert(inner, None, depth + 1) for inner in value]
+        if isinstance(value, datetime.date | os.PathLike):
+            return str(value)
+        return None if value == "null" and key not in (None, "label") else value
+
+    return convert(config, None, 0)

@@ -1,0 +1,140 @@
+"""A user's arrays as a `Dataset`."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from gibbscert import limits
+from gibbscert.data import checks, encoding, images, labels, scales
+from gibbscert.data.cells import tidy
+from gibbscert.data.dataset import Dataset
+from gibbscert.data.reading import Arrays
+from gibbscert.data.splits import Settings, certified_part, split
+from gibbscert.errors import GibbscertError
+
+
+def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:
+    """Rows of real numbers, in a type that torch takes."""
+    x = arrays.x[:, None] if arrays.x.ndim == 1 else arrays.x
+    if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
+        raise GibbscertError(
+            f"{arrays.origin}: x must hold rows of real numbers, not type {x.dtype} and shape "
+            f"{list(x.shape)}. For text columns, use a CSV or Parquet table."
+        )
+    limits.require_rows(len(x), arrays.origin)
+    kind = np.float64 if x.dtype.itemsize > 8 else x.dtype.newbyteorder("=")
+    x = np.ascontiguousarray(x, np.uint8 if x.dtype == bool else kind)
+    bad = np.isinf(x) if allow_empty_cells else ~np.isfinite(x)
+    if bad.any():
+        place = np.unravel_index(bad.argmax(), x.shape)
+        problem = "infinite" if np.isinf(x[place]) else "NaN"
+        raise GibbscertError(
+            f"{arrays.origin}: x{list(map(int, place))} is {problem}. Put a number there."
+        )
+    return x
+
+
+def label_column(arrays: Arrays) -> np.ndarray:
+    """One label for each row; one-hot labels give their places."""
+    y, rows = arrays.y, len(arrays.x)
+    if y is not None and y.ndim == 2 and len(y) == rows and y.shape[1] > 1:
+        if y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+            return y.argmax(1)
+        raise GibbscertError(
+            f"{arrays.origin}: y has {y.shape[1]} numbers for each row, and is not one-hot. Each "
+            "row needs one class: for soft labels, pass y.argmax(1)."
+        )
+    if y is None or y.shape not in ((rows,), (rows, 1)):
+        found = "there is no y" if y is None else f"y has shape {list(y.shape)}"
+        raise GibbscertError(
+            f"{arrays.origin}: x has {rows} rows, and {found}. Give one label per row."
+        )
+    return y.ravel()
+
+
+def _label_text(value: Any, origin: str) -> str:
+    """Empty for None and for the missing values of numpy and pandas."""
+    if isinstance(value, bytes):
+        try:
+            value = value.decode()
+        except UnicodeDecodeError:
+            raise GibbscertError(
+                f"{origin}: the label {value!r} is not UTF-8. Store the labels as strings."
+            ) from None
+    missing = value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>", "NaT"))
+    return "" if missing else tidy(str(value))
+
+
+def _labels(arrays: Arrays) -> list[str]:
+    values = label_column(arrays).tolist()
+    text = [_label_text(value, arrays.origin) for value in values]
+    if (bad := labels.unusable_label(text)) is not None:
+        place = text.index(bad)
+        raise GibbscertError(
+            f"{arrays.origin}: y[{place}] is {values[place]!r}, which is no class. Correct it."
+        )
+    return text
+
+
+def _test_rows(test: Arrays, x: np.ndarray, allow_empty_cells: bool) -> np.ndarray:
+    rows = checked_x(test, allow_empty_cells)
+    if axes := images.other_layout(rows.shape[1:], x.shape[1:]):
+        rows = np.ascontiguousarray(np.moveaxis(rows, *axes))
+    if rows.shape[1:] != x.shape[1:]:
+        raise GibbscertError(
+            f"The rows of {test.origin} have shape {list(rows.shape[1:])}, and the training "
+            f"rows {list(x.shape[1:])}. Make them the same."
+        )
+    return rows
+
+
+def _scaling(arrays: Arrays, held_out: np.ndarray) -> dict[str, Any]:
+    """Rows of numbers are scaled by column, images of bytes by 255, and other arrays as a whole."""
+    if held_out.ndim == 2:
+        columns = [{"name": f"x{k}"} for k in range(held_out.shape[1])]
+        return encoding.table_step(columns, held_out.astype(float), scale=True)
+    if held_out.dtype == np.uint8:
+        return {"kind": "affine", "centre": 0.0, "spread": 1.0 if arrays.x.dtype == bool else 255.0}
+    return {"kind": "affine", **encoding.scaling(held_out)}
+
+
+def from_arrays(
+    arrays: Arrays,
+    test: Arrays | None,
+    data: Settings,
+    seed: int,
+    logits: list[str] | None = None,
+    *,
+    as_given: bool = False,
+) -> Dataset:
+    """`logits` are the classes, if a module's outputs fix them. A user's module gets images
+    `as_given`; the built-in ones get them with their channels first."""
+    scale = data["scale"] == "auto"
+    by_column = scale and arrays.x.ndim <= 2
+    x, text = checked_x(arrays, by_column), _labels(arrays)
+    if by_column:
+        limits.require_columns(x.shape[1], arrays.origin)
+    rows = split(len(x), by_column or (scale and x.dtype != np.uint8), data, seed, arrays.origin)
+    what = f"The label y of {arrays.origin}"
+    classes = labels.classes_of(text, data["classes"], what, logits)
+    y = labels.class_numbers(text, classes.names, arrays.origin)
+    read_off = [] if data["classes"] else ["the classes"]
+    dataset = certified_part(x, y, classes.names, rows, [*read_off, "the rows' shape and type"])
+    if not as_given and images.channels_last(x.shape[1:]):
+        dataset.preprocessing.append(images.TO_CHANNELS_FIRST)
+    if scale:
+        dataset.preprocessing.append(_scaling(arrays, x[rows.held]))
+    if arrays.names:
+        dataset.columns = [{"name": name} for name in arrays.names]
+    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
+    dataset.notes += arrays.notes
+    dataset.warnings += classes.warnings
+    dataset.warnings += checks.duplicate_warnings(list(zip(digests, y, strict=True)))
+    if test is not None:
+        test_x = _test_rows(test, x, by_column)
+        dataset.test = test_x, labels.class_numbers(_labels(test), classes.names, test.origin)
+        steps = {"preprocessing": dataset.preprocessing}
+        known = {**steps, "row_sizes": scales.row_sizes(x, steps)}
+        dataset.warnings += [f"Test rows: {each}" for each in scales.of_arrays(test_x, known)]
+    return dataset

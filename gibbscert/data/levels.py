@@ -1,0 +1,78 @@
+"""The levels of a categorical column, and which of them a cell means."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from gibbscert.data.cells import Cell
+from gibbscert.errors import listed
+
+MOST_LEVELS = 100
+OTHER = -1
+# pandas reads these as missing, so its frame has lost them.
+LOST_IN_FRAMES = {"NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "None", "NULL", "null", "<NA>"}
+LOST_IN_FRAMES |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
+
+
+def _level(cell: Cell) -> str:
+    """A code such as 3 becomes 3.0 when pandas meets an empty cell in its column."""
+    text = str(cell)
+    return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
+
+
+def _meaning(cell: Cell) -> str | Decimal:
+    """What is left of a level when another program reads it: TRUE is True, and 01 is 1."""
+    text = str(cell).casefold().removesuffix(" 00:00:00")
+    return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def vocabulary(values: Sequence[Cell]) -> list[str]:
+    counts = Counter(_level(cell) for cell in values if cell != "")
+    return sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])
+
+
+def codes(
+    values: Sequence[Cell], column: Mapping[str, Any], *, typed: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place in `levels`, OTHER, or NaN if it is empty; and warnings.
+
+    A cell that is no level stands for the only level with its meaning. Format 1 was certified
+    without that, so its columns allow it to typed numbers and truth values alone.
+    """
+    levels, name, warnings = column["levels"], column["name"], []
+    exact: dict[str, float] = {"": np.nan, **{level: k for k, level in enumerate(levels)}}
+    alike = defaultdict(list)
+    for k, level in enumerate(levels):
+        alike[_meaning(level)].append(k)
+
+    lost = [level for level in levels if level in LOST_IN_FRAMES]
+    if typed and lost and "" in values:
+        taken = len(lost) == 1 and not column.get("empty_cells")
+        exact[""] = exact[lost[0]] if taken else np.nan
+        warnings.append(
+            f"Column {name!r} has missing values, and pandas reads its level {listed(lost)} as "
+            f"missing. They count as {repr(lost[0]) if taken else 'empty cells'}; to keep the two "
+            "apart, pass the file itself."
+        )
+
+    doubtful: set[str] = set()
+
+    def code(cell: Cell) -> float:
+        written = isinstance(cell, str)
+        same = alike.get(_meaning(cell), []) if column.get("by_meaning") or not written else []
+        if len(same) > 1 and not written:
+            doubtful.update(levels[k] for k in same)
+        return exact.get(_level(cell), same[0] if len(same) == 1 else OTHER)
+
+    known = {key: code(key[1]) for key in {(type(cell), cell) for cell in values}}
+    if doubtful:
+        warnings.append(
+            f"Column {name!r} holds numbers or truth values, which cannot tell its levels "
+            f"{listed(sorted(doubtful))} apart. Pass it as text."
+        )
+    return np.array([known[type(cell), cell] for cell in values], float), warnings

@@ -1,0 +1,67 @@
+"""Warnings for new rows on another scale than the certified ones. They change no prediction."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gibbscert.errors import listed
+
+FACTOR = 10  # between the sizes of new and certified rows, from which they draw a warning
+FEWEST_NUMBERS = 64  # fewer can be that far off by chance
+FEWEST_ROWS = 5
+_NO_GUARANTEE = "The certificate says nothing of such rows."
+
+
+def _sizes(x: np.ndarray) -> np.ndarray:
+    """Each row's largest magnitude, for a sample of the rows."""
+    sample = x[:: max(1, len(x) // 1000)].astype(float)
+    return np.asarray(np.abs(np.nan_to_num(sample.reshape(len(sample), -1))).max(1))
+
+
+def _table_step(meta: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    return next((step for step in meta["preprocessing"] if step["kind"] == "table"), None)
+
+
+def row_sizes(x: np.ndarray, meta: Mapping[str, Any]) -> list[float] | None:
+    """The median and the largest, to keep with the network. Tables and indices have none."""
+    if _table_step(meta) or {"kind": "indices"} in meta["preprocessing"]:
+        return None
+    return [float(np.median(_sizes(x))), float(_sizes(x).max())]
+
+
+def _certified_sizes(meta: Mapping[str, Any]) -> list[float] | None:
+    """Format 1 kept none, but shows bytes by dividing them by 255."""
+    bytes_ = {"kind": "affine", "centre": 0.0, "spread": 255.0} in meta["preprocessing"]
+    return meta.get("row_sizes", [255.0, 255.0] if bytes_ else None)
+
+
+def of_arrays(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
+    if not (certified := _certified_sizes(meta)) or x.size < FEWEST_NUMBERS:
+        return []
+    (usual, largest), new = certified, _sizes(x)
+    if 0 < FACTOR * new.max() < usual or np.median(new) > FACTOR * largest > 0:
+        return [
+            f"These rows seem to be on another scale: their values reach {new.max():.4g}, and the "
+            f"certified ones {largest:.4g}. {_NO_GUARANTEE}"
+        ]
+    return []
+
+
+def of_table(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
+    """About the columns whose numbers are mostly clipped, or all far smaller than they were."""
+    step = _table_step(meta)
+    if step is None or len(x) < FEWEST_ROWS or x[0].size != len(step["columns"]):
+        return []
+    off = []
+    for column, cells in zip(step["columns"], x.reshape(len(x), -1).T, strict=True):
+        values = cells[~np.isnan(cells)].astype(float)
+        if "levels" in column or len(values) < FEWEST_ROWS:
+            continue
+        clipped = np.abs(values - column["centre"]) > step["clip"] * column["spread"]
+        shrunk = 0 < FACTOR * np.abs(values).max() < abs(column["centre"]) - column["spread"]
+        if clipped.mean() > 0.5 or shrunk:
+            off.append(column["name"])
+    if not off:
+        return []
+    return [f"The columns {listed(off)} seem to be on another scale than before. {_NO_GUARANTEE}"]

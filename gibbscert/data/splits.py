@@ -1,0 +1,57 @@
+"""The slice that fits the preprocessing and is then left out, and the rows that are certified."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gibbscert.data.dataset import Dataset
+from gibbscert.errors import GibbscertError
+from gibbscert.streams import Streams
+
+FEWEST_ROWS = 8
+Settings = Mapping[str, Any]
+
+
+class Split(NamedTuple):
+    held: np.ndarray
+    kept: np.ndarray
+
+
+def split(rows: int, fits: bool, data: Settings, seed: int, origin: str) -> Split:
+    """The choice is uniform, and blind to what rows hold."""
+    held = max(2, min(20, rows // 5), min(1000, rows // 20)) if fits else 0
+    if rows - held < FEWEST_ROWS:
+        extra = f", and {held} more to fit the preprocessing on" if held else ""
+        raise GibbscertError(
+            f"{origin} has too few rows: {rows}. The bound needs at least {FEWEST_ROWS}{extra}."
+        )
+    if (size := data["train_size"] or rows - held) > rows - held:
+        raise GibbscertError(
+            f"data.train_size is {size}, but {origin} leaves {rows - held} rows. Lower it."
+        )
+    order = Streams(seed, "slice").generator().permutation(rows)
+    return Split(order[:held], np.sort(order[held : held + size]))
+
+
+def certified_part(
+    x: np.ndarray, y: np.ndarray, classes: list[str], rows: Split, read_off: list[str]
+) -> Dataset:
+    """`read_off` is what was taken from all the rows, certified ones included."""
+    held, kept = len(rows.held), rows.kept
+    dataset = Dataset(x[kept], y[kept], classes, held_out=held)
+    dataset.assumptions.append(
+        f"This was read off all the rows, and counts as given by the task: {'; '.join(read_off)}."
+    )
+    if blanks := [c for c in classes if c.lower() in ("na", "n/a", "#n/a", "nan", "null", "?")]:
+        dataset.warnings.append(
+            f"The label {blanks[0]!r} counts as a class. If it means unknown, remove its rows."
+        )
+    if held:
+        dataset.notes.append(
+            f"Scaling, imputation and vocabularies were fitted on a random slice of {held} rows, "
+            f"which is left out of n = {len(kept)}."
+        )
+    if held + len(kept) < len(y):
+        dataset.notes.append(f"train_size took a random {len(kept)} of the {len(y)} rows.")
+    return dataset

@@ -1,0 +1,95 @@
+"""A user's table as a `Dataset`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gibbscert.data import checks, encoding, labels, levels, numbers
+from gibbscert.data.cells import Cells
+from gibbscert.data.dataset import Dataset
+from gibbscert.data.grids import NO_HEADER
+from gibbscert.data.splits import Settings, certified_part, split
+from gibbscert.errors import GibbscertError, listed
+
+
+def _labels(cells: Cells, label: str) -> list[str]:
+    if (bad := labels.unusable_label(cells.texts(label))) is not None:
+        raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
+    return cells.texts(label)
+
+
+def _label_name(cells: Cells, data: Settings) -> str:
+    if data["label"] is None:
+        hint = f"The last is {cells.names[-1]!r}; if that is no header, pass {NO_HEADER} too."
+        raise GibbscertError(
+            f"Name the column of {cells.origin} to predict, with --label or data.label. "
+            + ("Give its number, or `last`." if cells.unnamed else hint)
+        )
+    return cells.spelling(data["label"])
+
+
+def _column(cells: Cells, name: str, categorical: bool, held: np.ndarray) -> encoding.Column:
+    values = cells.values(name)
+    if not categorical and name not in cells.text_columns and numbers.looks_numeric(values):
+        return {"name": name}
+    seen = [values[row] for row in held]
+    vocabulary = levels.vocabulary(seen)
+    return {"name": name, "levels": vocabulary, "by_meaning": True, "empty_cells": "" in seen}
+
+
+def _read_off(cells: Cells, data: Settings) -> list[str]:
+    taken = [] if data["classes"] else ["the classes"]
+    taken.append("the columns, and which of them are numeric")
+    if cells.delimiter:
+        taken.append("the encoding, the delimiter and the header's place")
+    if not data["decimal"] and (cells.delimiter or cells.unit == "row"):
+        taken.append("the decimal mark of numbers that are written as text")
+    return taken
+
+
+def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> list[str]:
+    notes = list(cells.notes)
+    if text_names := [column["name"] for column in columns if "levels" in column]:
+        notes.append(f"These columns are categorical: {listed(text_names, 100)}.")
+    if empty := int(np.isnan(x).sum()):
+        notes.append(f"{empty} cells are empty or hold a mark such as NA; their rows were kept.")
+    return notes
+
+
+def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
+    label = _label_name(cells, data)
+    drop, categorical = (list(map(cells.spelling, data[key])) for key in ("drop", "categorical"))
+    for name in (label, *drop, *categorical):
+        cells.values(name)
+    left_out, as_text = {label, *drop}, set(categorical)
+    names = [name for name in cells.names if name not in left_out]
+    if not names:
+        raise GibbscertError(
+            f"{cells.origin} has no column besides the label. Check its delimiter."
+        )
+    rows = split(len(cells.lines), True, data, seed, cells.origin)
+    what, written = f"The label {label!r} of {cells.origin}", _labels(cells, label)
+    if not data["classes"]:
+        checks.require_no_totals(cells, label)
+    classes = labels.classes_of(written, data["classes"], what)
+    columns = [_column(cells, name, name in as_text, rows.held) for name in names]
+    x = encoding.raw_rows(cells, columns, data["decimal"]).x
+
+    y = labels.class_numbers(written, classes.names, what)
+    dataset = certified_part(x, y, classes.names, rows, _read_off(cells, data))
+    dataset.label, dataset.dropped = label, drop
+    dataset.unnamed = cells.names if cells.unnamed else None
+    dataset.preprocessing = [encoding.table_step(columns, x[rows.held], data["scale"] == "auto")]
+    marks = encoding.decimal_marks(cells, columns, data["decimal"])
+    dataset.columns = [
+        column | {"decimal": marks[column["name"]]} if column["name"] in marks else column
+        for column in columns
+    ]
+    dataset.notes += _notes(cells, columns, x)
+    dataset.warnings += [*classes.warnings, *checks.table_warnings(cells, names, y)]
+    if test is not None:
+        test_y = labels.class_numbers(_labels(test, label), classes.names, test.origin)
+        encoded = encoding.raw_rows(test, dataset.columns, data["decimal"])
+        dataset.test = encoded.x, test_y
+        dataset.warnings += encoded.warnings
+    return dataset

@@ -1,0 +1,62 @@
+"""A folder belongs to one run at a time, and to one way of running."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gibbscert.errors import GibbscertError
+
+LOCK = ".gibbscert.lock"
+COMMANDS_CONFIG = "gibbscert.yaml"
+
+
+def _lock(folder: Path) -> int:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder / LOCK, os.O_CREAT | os.O_RDWR, 0o666)
+    except OSError as error:
+        cause = "it is a file" if folder.is_file() else error.strerror
+        if error.errno in (errno.EACCES, errno.EROFS):
+            cause = "the folder is read-only"
+        raise GibbscertError(f"Cannot write in {folder}: {cause}. Name another folder.") from None
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise GibbscertError(
+            f"Another run is using {folder}, so this one has touched nothing. Wait for it to end, "
+            "or name another folder."
+        ) from None
+    except OSError:
+        pass  # a file system without locks; what is handed over is still checked
+    return descriptor
+
+
+@contextmanager
+def owning(folder: Path) -> Iterator[int]:
+    """Yields the lock. It lasts as long as any process that holds it, so a kill cannot leave it."""
+    existed, descriptor = folder.is_dir(), _lock(folder)
+    try:
+        yield descriptor
+    finally:
+        with suppress(OSError):
+            if list(folder.iterdir()) == [folder / LOCK]:  # a run that was refused leaves nothing
+                (folder / LOCK).unlink()
+                if not existed:
+                    folder.rmdir()
+        os.close(descriptor)
+
+
+def require_not_a_workflows(folder: Path) -> None:
+    """For `gibbscert.certify`, which would overwrite the results of the command or of Snakemake."""
+    commands = (folder / COMMANDS_CONFIG).exists()
+    workflows = (folder / "logs" / "data.log").exists()
+    foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
+    if commands or workflows or foreign:
+        raise GibbscertError(
+            f"{folder} holds results of the `gibbscert` command or of the workflow, which this "
+            "would overwrite. Use another `out`."
+        )

@@ -1,0 +1,48 @@
+"""What every certificate of an experiment rests on, in sentences. `verify` expects them word for
+word, so a released one is reworded only with a new format."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gibbscert.errors import listed
+
+ALWAYS = (
+    "The training rows are drawn independently from the distribution that the network will meet.",
+    "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
+    "Settings, seed and δ were fixed beforehand, or every alternative is counted in `candidates`.",
+)
+TUNED = (
+    "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
+    "(MNIST, Fashion-MNIST and digits), and on those that tuning is not paid for."
+)
+PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
+OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
+
+
+def assumptions_of(data: Mapping[str, Any], prior: Mapping[str, Any]) -> list[str]:
+    sentences = [*ALWAYS, TUNED, *data["assumptions"]]
+    if prior["mean"] == "pretrained":
+        sentences.append(PRETRAINED)
+    if prior["model"]["factory"]:
+        sentences.append(OWN_MODULE)
+    if constants := prior.get("state", {}).get("constants"):
+        names = ", ".join(map(repr, constants))
+        sentences.append(f"These tensors of the module have not seen the training rows: {names}.")
+    return sentences
+
+
+def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
+    warnings = []
+    if undeclared := state.get("undeclared"):
+        warnings.append(
+            f"The model holds tensors that are not sampled and keep their values: "
+            f"{listed(undeclared)}. If one was fitted on these rows, the certificate is void. If "
+            "none was, list them in `constants`."
+        )
+    if masks := state.get("reset_masks"):
+        warnings.append(
+            f"Pruning may have seen these rows, so these masks were reset to ones: "
+            f"{listed(masks)}. "
+            "To keep masks from other data, pass pretrained=True."
+        )
+    return warnings
