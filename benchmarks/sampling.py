@@ -21,7 +21,7 @@ def measure(problem: Problem, pipeline: Pipeline, peer_seconds: float) -> dict[s
 
     hmc = slices.chains(pipeline.run, 1.0)["hmc"]
     del hmc["keep_every"]
-    potential = problem.potential(problem.risks()["train"], None)
+    potential = problem.potential(problem.risk(rough_force=True), None)
     chains = Chains(potential, pipeline.run.seed, 1.0, ChainSettings(**hmc))
     while not chains.ready:
         chains.prepare()

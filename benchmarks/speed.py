@@ -20,7 +20,7 @@ from gibbscert.models.devices import choose_device, repeatable_arithmetic
 ROOT = Path(__file__).parent.parent
 
 
-def _machine(device: torch.device) -> str:
+def machine(device: torch.device) -> str:
     # A virtual machine gives one name to several generations, which family and model tell apart.
     facts = dict(re.findall(r"^(.+?)\t+: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
     name = facts.get("model name", platform.machine())
@@ -59,16 +59,16 @@ def main() -> None:
     if given.device == "cpu":  # JAX has no setting for its threads, so all share one core
         os.sched_setaffinity(0, cores[:1])
     os.environ.update(JAX_PLATFORMS=given.device, XLA_PYTHON_CLIENT_PREALLOCATE="false")
-    machine = {"device": given.device, "machine": _machine(choose_device(given.device))}
+    where = {"device": given.device, "machine": machine(choose_device(given.device))}
     if not given.only:
-        write_json(file, machine)
+        write_json(file, where)
     for part in given.only or table.PARTS:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():
             measured = json.loads(
                 json.dumps(_measure(part, given, Path(scratch), cores), default=float)
             )
-        write_json(file, {**(read_json(file) if file.exists() else {}), **machine, part: measured})
+        write_json(file, {**(read_json(file) if file.exists() else {}), **where, part: measured})
     table.update(ROOT / "docs" / "performance.md", read_json(file))
     print(table.markdown(read_json(file)))
 

@@ -4,6 +4,7 @@
 seed: 0
 delta: 0.05
 run: [mnist_cnn, mnist_features, fashion_features]
+defaults: {anneal: {sampler: hmc}}
 
 experiments:
   # Raw pixels, every weight sampled.

@@ -51,6 +51,8 @@ def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = No
     """A frame's columns are taken by `names`, if the training rows had any."""
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, origin)
+    elif isinstance(x, pd.DataFrame) and not x.columns.is_unique:
+        x = x.to_numpy()
     elif isinstance(x, pd.DataFrame):
         cells = from_frame(x, origin)
         names = names or cells.names

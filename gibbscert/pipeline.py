@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from gibbscert.artifacts.files import read_json
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run
+from gibbscert.config.schema import Method
 from gibbscert.data.dataset import Dataset
 from gibbscert.orchestration import graph
 from gibbscert.sources import code_digest
@@ -96,6 +97,9 @@ class Pipeline:
 
     def certificate(self) -> dict[str, Any]:
         """Everything after data.h5."""
+        for stale in self.folder.glob("*/certificate.json"):  # of methods that an earlier run had
+            if stale.parent.name in get_args(Method):
+                stale.unlink()
         self.prior()
         parts = [getattr(self, method)() for method in dict.fromkeys(self.run.experiment.methods)]
         self.do("combine", slices.certificate(self.run, self.name), parts, "certificate.json")

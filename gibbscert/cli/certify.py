@@ -3,13 +3,12 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
@@ -20,6 +19,7 @@ from gibbscert.cli.configuration import read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config import slices
 from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.config.schema import Method
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration import ownership
@@ -66,12 +66,17 @@ def _run_workflow(folder: Path, flags: Sequence[str], lock: int) -> None:
     command = snakemake_command(["results/report.html", *flags, "--configfile", CONFIG])
     # A model.factory is looked up in the folder that the command was typed in.
     own = {"GIBBSCERT_FACTORIES": str(Path.cwd()), "PYTHONIOENCODING": "utf-8"}
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "pass_fds": [lock]}
+    # Snakemake holds the reading end too: it hangs on a broken pipe, as after this command's death.
+    reading, writing = os.pipe()
+    streams = {"stdout": writing, "stderr": writing, "pass_fds": [lock, reading]}
     tail: deque[str] = deque(maxlen=40)
     errors = []
-    with lifeline.supervised(command, {**os.environ, **own}, cwd=folder, **streams) as process:
-        assert process.stdout is not None
-        for line in (raw.decode(errors="replace") for raw in process.stdout):
+    with (
+        open(reading, "rb") as output,
+        lifeline.supervised(command, {**os.environ, **own}, cwd=folder, **streams) as process,
+    ):
+        os.close(writing)
+        for line in (raw.decode(errors="replace") for raw in output):
             tail.append(line)
             if line.startswith("Error: "):
                 errors.append(line.removeprefix("Error: ").strip())
@@ -144,6 +149,9 @@ def main(given: Namespace) -> int:
         print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
         del rows
         _compute(folder, run, given.cores, lock)
+        for method in set(get_args(Method)).difference(run.experiment.methods):
+            # An earlier request's certificate would pass for this one's. Its draws stay cached.
+            (folder / "results" / "model" / method / "certificate.json").unlink(missing_ok=True)
         for name, source in HANDED_OVER.items():
             with replacing(folder / name) as temporary:
                 shutil.copyfile(folder / source, temporary)

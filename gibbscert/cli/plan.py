@@ -43,7 +43,9 @@ def _rows(run: Run) -> tuple[torch.Tensor, int, int, float]:
     if data.source is None:
         from gibbscert.data.own import load_own
 
-        rows = load_own(slices.data(run)["data"], run.seed)
+        rows = load_own(
+            slices.data(run)["data"], run.seed, as_given=bool(run.experiment.model.factory)
+        )
         x = Preprocessing(rows.x.shape[1:], rows.preprocessing)(torch.tensor(rows.x[:TIMED_ROWS]))
         n, classes, row_bytes = len(rows.y), len(rows.classes), rows.x[0].nbytes
     else:

@@ -9,6 +9,7 @@ _SHALLOW = {
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
     "hmc": {"warmup": 60, "draws": 100},
 }
+_SHALLOW_ON_ALL_ROWS = {**_SHALLOW, "hmc": {"warmup": 40, "draws": 60, "prior_draws": 100}}
 _DEEP = {
     "model": {"hidden": [128, 128]},
     "betas": [0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0],
@@ -26,7 +27,7 @@ _DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer node
 
 
 def _thesis(network: dict[str, Any], anneal_steps: int, **data: Any) -> dict[str, Any]:
-    pilot_steps = 70 if network is _SHALLOW else 50
+    pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50
     return {
         "data": {"source": "mnist", **data},
         "prior": {"variance": 0.03},
@@ -48,7 +49,7 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
         "anneal": {"steps": 800, "paths": 2, "beta_max": 6.0},
     },
     "binary_half": _thesis(_SHALLOW, 1000, binary=True, train_size=30000),
-    "binary": _thesis(_SHALLOW, 800, binary=True),
+    "binary": _thesis(_SHALLOW_ON_ALL_ROWS, 800, binary=True),
     "mnist14_half": _thesis(_DEEP, 300, stride=2, train_size=30000),
     "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 200, stride=2),
     "mnist_half": _thesis(_DEEP, 340, train_size=30000),

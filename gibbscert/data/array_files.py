@@ -83,7 +83,7 @@ def read_npz(path: Path, label: str | None) -> Arrays:
         raise GibbscertError(f"{path} holds {listed(held)}. Name the rows x and the labels y.")
     arrays, used = main
     if test and test is not main:
-        arrays, used = arrays._replace(test=test[0]), used | test[1]
+        arrays, used = arrays._replace(test=test[0], named_train=not plain), used | test[1]
     unused = [name for name in held if name not in used]
     if label and labels is LABELS:
         if any(held[name].shape[:1] == arrays.x.shape[:1] for name in unused):

@@ -12,7 +12,7 @@ from gibbscert.errors import listed
 
 MOST_WARNINGS = 10
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed|^column 1$)|[a-z](Id|ID)$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
 
 def _id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
@@ -38,8 +38,8 @@ def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> l
     apart = f" if {listed(ignored)}, which looks like an ID, is ignored" if ignored else ""
     return [
         f"{repeats} of {len(rows)} rows are duplicates of another row{apart}; all were kept. "
-        "If they "
-        "are copies and not separate observations, they are dependent and the certificate is void."
+        "If they are copies and not separate observations, they are dependent and the certificate "
+        "is void."
     ]
 
 
@@ -76,7 +76,8 @@ def require_no_totals(cells: Cells, label: str) -> None:
     if len(counts) > len(labels) / 2:  # no classes at all, which has its own message
         return
     for row in (row for row, name in enumerate(labels) if counts[name] == 1):
-        named = any(_TOTAL.fullmatch(str(column[row])) for column in cells.columns)
+        worded = (column for column in cells.columns if _TOTAL.fullmatch(str(column[row])))
+        named = any(column.count(column[row]) == 1 for column in worded)
         last = row == len(labels) - 1
         if named or (last and set(map(_sums_up, cells.columns)) - {None} == {True}):
             raise cells.fault(

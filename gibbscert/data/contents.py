@@ -37,21 +37,27 @@ def unpacked(path: Path, limit: int = limits.MOST_ARRAY_BYTES, growth: int = 3) 
         ) from None
 
 
-def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    """The text, and notes on it."""
+def _decoded(content: bytes) -> tuple[str, str | None]:
     from bs4 import UnicodeDammit
 
+    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+    used = None if decoded.contains_replacement_characters else decoded.original_encoding
+    return decoded.unicode_markup or "", used
+
+
+def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The text, and notes on it."""
     content = unpacked(path, limits.MOST_TEXT_BYTES, BYTES_PER_CHARACTER)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise GibbscertError(
             f"{path} is an archive, or a workbook without the ending .xlsx. Save the sheet as CSV "
             "or .xlsx."
         )
-    allowed = [encoding] if encoding else [*ENCODINGS, "utf-16le", "utf-16be"]
-    decoded = UnicodeDammit(content, allowed if encoding else [], user_encodings=ENCODINGS)
-    used, text = decoded.original_encoding, decoded.unicode_markup or ""
-    right = not decoded.contains_replacement_characters and used in {e.lower() for e in allowed}
-    if text and (not right or "\0" in text):
+    try:
+        text, used = (content.decode(encoding), encoding) if encoding else _decoded(content)
+    except (LookupError, UnicodeError):
+        text, used = "\0", None
+    if "\0" in text or (text and not encoding and used not in (*ENCODINGS, "utf-16le", "utf-16be")):
         raise GibbscertError(
             f"{path} is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Set "
             "`encoding` to the one that it has, or save it as UTF-8."

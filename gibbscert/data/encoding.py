@@ -21,10 +21,10 @@ class Encoded(NamedTuple):
 def decimal_marks(
     cells: Cells, columns: Sequence[Mapping[str, Any]], given: str | None
 ) -> dict[str, str]:
-    """Of the numeric columns. In a text file, a doubtful cell is read as in the training file."""
+    """Of the numeric columns. A doubtful cell is read as in the training file."""
     numeric = [column["name"] for column in columns if "levels" not in column]
     known = {column["name"]: column["decimal"] for column in columns if "decimal" in column}
-    return numbers.decimal_marks(cells, numeric, given, known if cells.delimiter else {})
+    return numbers.decimal_marks(cells, numeric, given, known)
 
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:

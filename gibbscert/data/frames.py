@@ -96,18 +96,22 @@ def read_arff(path: Path, reading: Reading) -> Cells:
 
     text, notes = text_of(path, reading.encoding)
     text = _ARFF_DATE.sub(r"\1string", "\n".join(text.splitlines()))
+    rows: list[list[Cell]] = []
     try:
         content = arff.loads(text, return_type=arff.DENSE_GEN)
         names = [tidy(name) for name, _ in content["attributes"]]
         limits.require_columns(len(names), path)
         needed = BYTES_PER_CELL * len(names) * (text.count("\n") - len(names))  # it may be sparse
         require_memory(needed, f"Reading {path}", "Use fewer rows.")
-        rows = [list(map(as_cell, row)) for row in content["data"]]
+        for row in content["data"]:
+            rows.append(list(map(as_cell, row)))
     except (arff.ArffException, ValueError, IndexError) as error:
-        problem = getattr(error, "message", str(error)).replace(" at line %d", "").rstrip(".")
-        number = getattr(error, "line", 0)
-        line = f", line {number}" if number > 0 else ""
-        raise GibbscertError(f"Cannot read {path}{line} as ARFF: {problem}. Correct it.") from None
+        problem = getattr(error, "message", str(error)).replace(" at line %d", "").rstrip(".,")
+        line = getattr(error, "line", 0)
+        place = f"line {line}" if line > 0 else f"row {len(rows) + 1}"
+        raise GibbscertError(
+            f"{path}, {place}: this is not ARFF ({problem}). Correct it."
+        ) from None
     kinds = zip(names, content["attributes"], strict=True)
     nominal = {name for name, (_, kind) in kinds if kind not in ("NUMERIC", "REAL", "INTEGER")}
     columns, numbers = list(zip(*rows, strict=True)), range(1, len(rows) + 1)

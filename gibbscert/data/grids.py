@@ -49,6 +49,7 @@ def find_header(sample: Sequence[Record], expected: Collection[str]) -> Header |
 def _looks_like_data(first: Record, records: Sequence[Record]) -> bool:
     """Whether each of its cells is a number above numbers, or a value that its column repeats."""
     below = [r.cells for r in records if r.line > first.line and len(r.cells) == len(first.cells)]
+    below = [cells for cells in below if cells != first.cells]  # a header may stand twice
     names = [str(cell) for cell in first.cells if cell != ""]
     if not below or names == [str(k) for k in range(len(names))]:  # pandas numbers its columns
         return False
@@ -93,13 +94,15 @@ class _Grid:
             wide = (row for row in sample if len(row.cells) == first.usual_width)
             return next((row for row in wide if any(map(is_number, row.cells))), first.record)
         doubtful = self.reading.header is None and not (self.reading.new_rows and named.matches)
-        above = named.matches and first.record.filled < named.record.filled
-        if doubtful and not above and _looks_like_data(first.record, self.records):
+        is_title = first.record.filled < named.record.filled
+        after_short_header = first.record.line > named.record.line  # as R writes it
+        explained = named.matches and (is_title or after_short_header)
+        if doubtful and not explained and _looks_like_data(first.record, self.records):
             raise GibbscertError(
                 f"{self.origin} seems to have no header: {self.unit} {first.record.line} "
-                "looks like "
-                f"the rows below it. Pass {NO_HEADER}, and give columns by number, as in --label "
-                f"{len(first.record.cells)} or --label last. If it is a header, pass --header."
+                f"looks like the rows below it. Pass {NO_HEADER}, and give columns by number, as "
+                f"in --label {len(first.record.cells)} or --label last. If it holds the columns' "
+                "names, pass --header."
             )
         return named.record
 

@@ -30,12 +30,18 @@ def _by_position(cells: Cells, meta: Description) -> Cells:
     whole = meta.get("unnamed") or []
     layouts = [whole, [name for name in whole if name != meta["label"]], _inputs(meta)]
     widths = [len(cells.names)]
-    if cells.columns[-1].count("") == len(cells.lines):  # perhaps a trailing delimiter
+    if cells.delimiter and cells.columns[-1].count("") == len(
+        cells.lines
+    ):  # perhaps a trailing delimiter
         widths.append(len(cells.names) - 1)
-    for width in widths:
-        for names in layouts:
-            if len(names) == width > 0:
-                return replace(cells, names=names, columns=cells.columns[:width], unnamed=False)
+    fits = [names for width in widths for names in layouts if len(names) == width > 0]
+    if len(set(map(len, fits))) > 1 and whole[-1:] != [meta["label"]]:
+        raise GibbscertError(
+            f"{cells.origin}: every row ends in an empty cell, so it may have {widths[0]} columns "
+            f"or {widths[1]}. Remove the last delimiter, or write NA for an empty cell."
+        )
+    if fits:
+        return replace(cells, names=fits[0], columns=cells.columns[: len(fits[0])], unnamed=False)
     allowed = " or ".join(map(str, sorted({len(names) for names in layouts if names})))
     raise GibbscertError(
         f"{cells.origin} has {len(cells.names)} columns without names, and the network takes "
@@ -98,6 +104,8 @@ def encode(source: Any, meta: Description, reading: Reading | None = None) -> En
     elif isinstance(source, np.ndarray):
         rows = Arrays("The array", source, None)
     elif hasattr(source, "columns") and hasattr(source, "index"):
+        if meta["columns"] is None:  # they go by their order, so their names may repeat
+            source = source.set_axis(range(source.shape[1]), axis=1)
         rows = from_frame(source, "The data frame", _inputs(meta))
     else:
         raise GibbscertError(
@@ -110,7 +118,7 @@ def encode(source: Any, meta: Description, reading: Reading | None = None) -> En
         raise GibbscertError(
             f"{rows.origin} is of the wrong kind. This network takes a table with named columns."
         )
-    if rows.test:
+    if rows.test and rows.named_train:
         rows = rows.test._replace(
             notes=["It holds training and test rows; the test rows were read."]
         )

@@ -61,6 +61,10 @@ def _written(cells: Cells, name: str) -> Iterator[str]:
     return (cell for cell in texts if "." in cell or "," in cell)
 
 
+def any_marks(cells: Cells, names: Sequence[str]) -> bool:
+    return any(is_number(cell) for name in names for cell in _written(cells, name))
+
+
 def _evidence(values: Iterable[str]) -> str | None:
     """The mark of the first cell that only one of the two can read."""
     for cell in values:

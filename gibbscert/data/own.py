@@ -41,5 +41,9 @@ def load_own(data: Settings, seed: int, *, as_given: bool = False) -> Dataset:
         raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
     if ONLY_TEST_ROWS in train.notes:
         raise GibbscertError(f"{path} has test images alone. Put the training images there too.")
-    labelled = train.test if train.test and train.test.y is not None else None
-    return from_arrays(train, test or labelled, data, seed, as_given=as_given)
+    if test is None and train.test:
+        try:
+            return from_arrays(train, train.test, data, seed, as_given=as_given)
+        except GibbscertError as error:  # nobody asked for them, and their labels may be withheld
+            train = train._replace(notes=[*train.notes, f"Its test rows were not scored. {error}"])
+    return from_arrays(train, test, data, seed, as_given=as_given)

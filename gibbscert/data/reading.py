@@ -23,3 +23,4 @@ class Arrays(NamedTuple):
     test: "Arrays | None" = None  # that the same file or folder holds
     notes: Sequence[str] = ()
     names: Sequence[str] | None = None  # of the columns, if the rows came from a frame
+    named_train: bool = True  # as x_train is, and a plain x is not

@@ -81,6 +81,8 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     dataset.unnamed = cells.names if cells.unnamed else None
     dataset.preprocessing = [encoding.table_step(columns, x[rows.held], data["scale"] == "auto")]
     marks = encoding.decimal_marks(cells, columns, data["decimal"])
+    if not data["decimal"] and not numbers.any_marks(cells, list(marks)):
+        marks = {}  # the file shows none, so it can settle no doubt about new rows
     dataset.columns = [
         column | {"decimal": marks[column["name"]]} if column["name"] in marks else column
         for column in columns

@@ -1,5 +1,6 @@
 """Rows as a PyTorch user holds them: tensors, arrays, frames, data sets and loaders."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -61,14 +62,30 @@ def _places(loader: data.DataLoader) -> list[int]:
     raise GibbscertError(f"{what} may weight, repeat or leave out rows. {_EACH_ONCE}")
 
 
+def _origin(dataset: Any, place: int) -> tuple[int, int]:
+    """The data set that a row finally comes from, and its place there."""
+    place %= len(dataset)
+    if isinstance(dataset, data.Subset):
+        return _origin(dataset.dataset, int(dataset.indices[place]))
+    if isinstance(dataset, data.ConcatDataset):
+        part = bisect_right(dataset.cumulative_sizes, place)
+        return _origin(dataset.datasets[part], place - [0, *dataset.cumulative_sizes][part])
+    return id(dataset), place
+
+
 def _items(source: Any) -> Iterator[Any]:
-    dataset = source.dataset if isinstance(source, data.DataLoader) else source
+    dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
+    if isinstance(dataset, data.ChainDataset):
+        _distinct(map(id, dataset.datasets), "The ChainDataset")
     if isinstance(dataset, data.IterableDataset):
         return iter(dataset)
-    if isinstance(dataset, data.Subset):
-        _distinct(dataset.indices, "The Subset")
-    limits.require_rows(len(dataset), "The data set")  # type: ignore[arg-type]
+    limits.require_rows(len(dataset), "The data set")
     places = range(len(dataset)) if dataset is source else _places(source)
+    if len({_origin(dataset, place) for place in places}) < len(places):
+        raise GibbscertError(
+            "The data set repeats rows, through a Subset or a ConcatDataset. The bound needs each "
+            "row once: pass the data set from before the repeats."
+        )
     return (dataset[place] for place in places)
 
 

@@ -16,6 +16,7 @@ from gibbscert.models.copies import adopted, fill_lazy_layers
 from gibbscert.models.layout import Layout
 from gibbscert.models.outputs import logits_of, scores_in
 from gibbscert.models.scores import agree
+from gibbscert.models.state import require_own_weights
 
 PROBE_ROWS = 32
 BATCH = 8
@@ -48,8 +49,6 @@ def _check_layers(module: nn.Module) -> None:
             raise GibbscertError(
                 f"{what} has max_norm, which rewrites its weights at each call. Remove max_norm."
             )
-    if not list(module.parameters()):
-        raise GibbscertError("The model has no parameters, so there is nothing to certify.")
 
 
 @contextmanager
@@ -169,6 +168,7 @@ def outputs_of(module: nn.Module, x: Tensor) -> int:
     with torch.random.fork_rng(devices=[]):
         layout = _trial(module, x[:BATCH])
         logits = _require_no_memory(module, layout, x)
+        require_own_weights(layout.module, x)
         single = scores_in(layout.module(x.clone()))[0].numel() == 1
         _require_one_function(layout, x)
         if single:

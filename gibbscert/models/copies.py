@@ -36,6 +36,8 @@ def copy_of(module: nn.Module) -> nn.Module:
 
 
 def _require_samplable(module: nn.Module) -> None:
+    if not list(module.parameters()):
+        raise GibbscertError("The model has no parameters, so there is nothing to certify.")
     for name, layer in module.named_modules():
         if isinstance(layer, torch.jit.ScriptModule):
             raise GibbscertError(

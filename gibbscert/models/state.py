@@ -13,6 +13,7 @@ from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from gibbscert.errors import GibbscertError
+from gibbscert.models.reads import lasting_reads
 
 DEEPEST = 6  # levels of lists, dicts and objects that are searched for arrays
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
@@ -68,30 +69,68 @@ def _parts(value: Any) -> Sequence[Any]:
     return [*getattr(value, "__dict__", {}).values(), *getattr(value, "keywords", {}).values()]
 
 
-def _holds_array(value: Any, registered: set[int], depth: int = 0) -> bool:
+def _arrays_in(value: Any, registered: set[int], depth: int = 0) -> Iterator[Any]:
+    """Tensors, and arrays of numpy or pandas."""
     if id(value) in registered or depth > DEEPEST:
-        return False
-    if isinstance(value, Tensor | np.ndarray):
-        return True
-    return any(_holds_array(part, registered, depth + 1) for part in _parts(value))
+        return
+    if isinstance(value, Tensor | np.ndarray) or hasattr(type(value), "to_numpy"):
+        yield value
+    else:
+        for part in _parts(value):
+            yield from _arrays_in(part, registered, depth + 1)
 
 
-def constants_of(module: nn.Module) -> list[str]:
-    """The buffers, and the attributes with arrays in them, that `forget_training` leaves alone."""
+def _attributes(layer: nn.Module) -> dict[str, Any]:
+    """Its own, and the values on those of its classes that are not PyTorch's."""
+    classes = (kind for kind in type(layer).__mro__ if not kind.__module__.startswith("torch."))
+    shared = {k: v for kind in classes for k, v in vars(kind).items() if not k.startswith("__")}
+    shared = {name: value for name, value in shared.items() if not callable(value)}
+    return {
+        name: value for name, value in (shared | vars(layer)).items() if name not in _REGISTRIES
+    }
+
+
+def _constants(module: nn.Module) -> dict[str, list[Any]]:
     registered = set(map(id, (*module.modules(), *module.parameters(), *module.buffers())))
-    found = []
+    found = {}
     for prefix, layer in module.named_modules():
         known = {name for name, _ in _untrained(layer)} | _recomputed(layer)
-        names = [name for name, _ in layer.named_buffers(recurse=False)]
-        names += [
-            name
-            for name, value in vars(layer).items()
-            if name not in _REGISTRIES and _holds_array(value, registered)
-        ]
         if parametrize.is_parametrized(layer) or prune.is_pruned(layer):
             known.add("_forward_pre_hooks")  # a pruning hook may keep the mask that it applied
-        found += [_joined(prefix, name) for name in names if name not in known]
+        held: dict[str, list[Any]] = {k: [v] for k, v in layer.named_buffers(recurse=False)}
+        held |= {k: list(_arrays_in(v, registered)) for k, v in _attributes(layer).items()}
+        found |= {_joined(prefix, k): v for k, v in held.items() if v and k not in known}
     return found
+
+
+@torch.no_grad()
+def constants_of(module: nn.Module, x: Tensor) -> list[str]:
+    """What `forget_training` leaves alone: buffers, attributes with arrays in them, and other
+    tensors that a call on the rows `x` reads."""
+    constants = _constants(module)
+    named = {id(array) for arrays in constants.values() for array in arrays}
+    shapes = (each.shape for each in lasting_reads(module, x) if id(each) not in named)
+    return [*constants, *dict.fromkeys(f"global_{'x'.join(map(str, s))}" for s in shapes)]
+
+
+@torch.no_grad()
+def require_own_weights(module: nn.Module, x: Tensor) -> None:
+    """Weights that are read but not sampled would keep their training."""
+    lasting = lasting_reads(module, x)
+    for prefix, layer in module.named_modules():
+        for name in _recomputed(layer):
+            if any(getattr(layer, name) is tensor for tensor in lasting):
+                raise GibbscertError(
+                    f"The model reads {_joined(prefix, name)!r} without calling its layer, so "
+                    "the pruning or normalisation on it never runs and its old value stays. "
+                    "Remove that with prune.remove, remove_weight_norm or remove_spectral_norm."
+                )
+    if foreign := [tensor for tensor in lasting if isinstance(tensor, nn.Parameter)]:
+        raise GibbscertError(
+            f"The model reads a weight of shape {list(foreign[0].shape)} through a reference of "
+            "its own, such as a lambda, a list or a global, so sampled ones would not reach it. "
+            "Call each layer as an attribute of the model."
+        )
 
 
 def declared(name: str, constants: Sequence[str]) -> bool:
@@ -108,7 +147,7 @@ def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) ->
                 "values, so it holds what it has seen. Pass the model from before quantisation, "
                 f"{_OR_PRETRAINED}."
             )
-    for name in constants_of(module):
+    for name in _constants(module):
         if ".parametrizations." in f".{name}" and not declared(name, constants):
             raise GibbscertError(
                 f"The parametrisation's {name!r} may have been fitted on these rows. Remove it "

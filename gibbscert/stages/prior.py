@@ -71,8 +71,10 @@ def _own_module(job: Job, design: Description, data: hdf5.Artifact, x: Tensor) -
     return adopted(module)
 
 
-def _state(module: nn.Module, design: Description, masks: list[str]) -> dict[str, list[str]]:
-    constants, listed = state.constants_of(module), design["constants"]
+def _state(
+    module: nn.Module, design: Description, masks: list[str], x: Tensor
+) -> dict[str, list[str]]:
+    constants, listed = state.constants_of(module, x), design["constants"]
     for name in listed:
         if not any(state.declared(constant, [name]) for constant in constants):
             hint = suggestion(name, constants) if constants else "It has none."
@@ -111,7 +113,7 @@ def make_prior(job: Job, design: Description, data: hdf5.Artifact) -> Built:
     prior = _prior(layout, design, streams)
     noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
     layout.put(prior.mean + prior.scale * noise)
-    return Built(layout, prior, signed_rows, _state(module, design, masks))
+    return Built(layout, prior, signed_rows, _state(module, design, masks, signed_rows))
 
 
 def write_prior(job: Job, design: Description, data: hdf5.Artifact, **meta: Any) -> None:

@@ -89,9 +89,8 @@ class _Audit:
         file, together = self.folder / "certificate.json", None
         if file.is_file() or (self.top / "certificate.json").is_file():
             together = self._open(file)
-        if together:  # the others may be left from a run with more methods
-            shown = together.json["methods"]
-            methods = [m for m in METHODS if m in shown or (m == "annealed" and m in methods)]
+        if together:
+            methods = [m for m in METHODS if m in methods or m in together.json["methods"]]
         opened = {m: self._open(self.folder / m / "certificate.json") for m in methods}
         parts = {method: stated for method, stated in opened.items() if stated}
         for method, stated in parts.items():

@@ -1,7 +1,9 @@
 import gzip
 import hashlib
+import ssl
 import struct
 import threading
+import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -87,3 +89,19 @@ def test_unpacked_files_are_accepted(server, tmp_path):
     for name, content in FILES.items():
         (tmp_path / "mnist" / name).write_bytes(content)
     assert len(server[0](tmp_path, "gone").y) == 20
+
+
+def test_after_a_tls_failure_a_plain_folder_serves_as_a_mirror(tmp_path, monkeypatch):
+    opening, name = urllib.request.urlopen, "rows"
+
+    def failing(url, **options):
+        if url.startswith("https:"):
+            raise ssl.SSLError(1, "bad record mac")
+        return opening(url, **options)
+
+    monkeypatch.setattr(urllib.request, "urlopen", failing)
+    (tmp_path / f"{name}.gz").write_bytes(gzip.compress(b"content"))
+    mirrors, digest = ["https://mirror.invalid", str(tmp_path)], hashlib.sha256(b"content")
+    assert (
+        download.checked_content(tmp_path / "new", name, digest.hexdigest(), mirrors) == b"content"
+    )

@@ -8,11 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert import memory
-from gibbscert.config.schema import Data
 from gibbscert.data import idx
 from gibbscert.data.new_rows import encode
 from gibbscert.data.numbers import number
-from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
 from tests.data.test_download import FILES
 
@@ -38,19 +36,6 @@ def with_cell(column, value, rows=ROWS):
     return [
         [*row[:column], value, *row[column + 1 :]] if k == 4 else row for k, row in enumerate(rows)
     ]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def loaded(content, name="t.csv", **settings):
-        if content is not None:
-            (tmp_path / name).write_bytes(
-                content if isinstance(content, bytes) else content.encode()
-            )
-        data = Data(**{"train": str(tmp_path / name), "label": "outcome", **settings})
-        return load_own(data.model_dump(), 0)
-
-    return loaded
 
 
 def assert_same(a, b):
@@ -192,5 +177,6 @@ def test_new_rows_are_read_with_the_training_files_decimal_mark(load, tmp_path):
     rows = load("n\toutcome\n" + "1.100\ta\n2,5\tb\n" * 10)
     (tmp_path / "new.csv").write_text("n\n1.150\n")
     meta = {"columns": rows.columns, "label": rows.label, "dropped": []}
+    meta["preprocessing"] = rows.preprocessing
     assert encode(tmp_path / "new.csv", meta)[0].tolist() == [[1150]]
     assert encode(pd.DataFrame({"n": [1.125]}), meta)[0].tolist() == [[1.125]]

@@ -19,6 +19,7 @@ CONFIG = {
 TARGETS = ["results/digits/certificate.json", "results/other/certificate.json"]
 GIBBS = {"diagnostics.json", "gibbs/certificate.json", "certificate.json"}
 MFVI = {"mfvi/posterior.h5", "mfvi/evaluation.h5", "mfvi/certificate.json", "certificate.json"}
+MFVI |= {"mfvi/weighted/posterior.h5", "mfvi/weighted/evaluation.h5"}
 ANNEALED = {"annealed/certificate.json", "certificate.json"}
 PATHS = {"annealed/pilot.h5", "annealed/paths/path_0.h5", "annealed/paths/path_1.h5"}
 CHAINS = {f"chains/beta_{beta}.h5" for beta in (0.0, 0.2, 1.0)}

@@ -48,7 +48,7 @@ def work(tmp_path):
 
 
 def test_the_walk_through_in_the_docs(programs, work):
-    page = (ROOT / "docs/own-data.md").read_text()
+    page = "".join((ROOT / "docs" / name).read_text() for name in ("own-data.md", "modules.md"))
     printed = shell(programs, work, "\n".join(re.findall(r"```bash\n(.*?)```", page, re.S))).stdout
     for words in (
         "true error of the certified network",
@@ -104,9 +104,11 @@ def test_run_init_and_use_as_a_module(programs, work):
     snakefile = shell(programs, work, "gibbscert snakefile").stdout.strip()
     assert snakefile.startswith(str(programs.parent))
     (work / "Snakefile").write_text(
+        "rule mine:\n    output: touch('results/mine.txt')\n"
         f"module cert:\n    snakefile: {snakefile!r}\n    config: {{'run': ['digits']}}\n"
         "use rule * from cert as cert_*\n"
     )
+    assert planned(shell(programs, work, "python -m snakemake -n")) == {"mine.txt"}
     shell(programs, work, "python -m snakemake -c1 results/digits/prior.h5")
     assert (work / "results/digits/prior.h5").is_file()
     assert "digits/certificate.json" in planned(

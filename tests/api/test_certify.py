@@ -97,7 +97,7 @@ class Applies(nn.Module):
         (Applies(nn.BatchNorm1d(16, track_running_stats=False)).eval(), "batch norm"),
         (Applies(nn.functional.dropout), "random numbers"),
         (Applies(lambda x: x - x.mean(0)), "other rows"),
-        (nn.Linear(16, 1), "one logit per class"),
+        (nn.Sequential(nn.Linear(16, 4), nn.Unflatten(1, (2, 2))), "one logit per class"),
         (nn.Linear(5, 2), r"shape \[8, 16\]"),
     ],
 )
@@ -143,7 +143,7 @@ def test_another_function_of_the_same_shapes_is_not_taken_for_the_certified_one(
 def test_a_factorys_random_constants_are_the_same_in_every_job(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "projecting.py").write_text(
-        "import torch\nfrom tests.test_api import Applies\n"
+        "import torch\nfrom tests.api.test_certify import Applies\n"
         "def build():\n p = torch.randn(64, 16) / 8\n return Applies(lambda x: x.flatten(1) @ p)\n"
     )
     model = {"hidden": [], "factory": "projecting:build"}

@@ -1,0 +1,206 @@
+"""The tables of the README and docs/results.md, from the results in benchmarks/recorded/.
+
+`python -m benchmarks.recorded` rewrites the tables. Given the folders of finished experiments, it
+first records them.
+"""
+
+import argparse
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.speed import machine
+from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.bounds.entries import find
+from gibbscert.config.schema import THESIS
+from gibbscert.report.published import PUBLISHED
+from gibbscert.report.wording import rounded_up
+
+ROOT = Path(__file__).parent.parent
+FOLDER = ROOT / "benchmarks" / "recorded"
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+_DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
+_NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed")
+
+
+def record(results: Path) -> None:
+    """Keep an experiment's certificate as it is, and beside it its diagnostics and its cost."""
+    certificate = read_json(results / "certificate.json")
+    name = certificate["experiment"]
+    found = {log.stem: _DONE.search(log.read_text()) for log in sorted(results.glob("logs/*.log"))}
+    jobs = {
+        job: {"cpu_seconds": float(m[1]), "megabytes": int(m[2])} for job, m in found.items() if m
+    }
+    nodes = read_json(results / "diagnostics.json")["nodes"]
+    kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]
+    write_json(FOLDER / name / "certificate.json", certificate)
+    write_json(
+        FOLDER / name / "run.json",
+        {"machine": machine(torch.device("cpu")), "nodes": kept, "jobs": jobs},
+    )
+
+
+@dataclass(frozen=True)
+class Recorded:
+    name: str
+    certificate: Mapping[str, Any]
+    run: Mapping[str, Any]
+
+    def figure(self, path: str) -> Any:
+        """By its dotted path under `methods`."""
+        value = self.certificate["methods"]
+        for key in path.split("."):
+            value = value[key]
+        return value
+
+    def bound(self, method: str, interval: str, variant: str | None = None) -> str:
+        entry = find(self.certificate["certificates"], method, interval=interval, variant=variant)
+        assert entry is not None
+        failed = ", failed diagnostics" if entry["status"] == "failed_diagnostics" else ""
+        return f"{rounded_up(entry['value'])}{failed}"
+
+    def thesis(self, table: str, method: str, column: str) -> str:
+        printed = PUBLISHED[table]
+        return f"{printed['rows'][self.name][method][printed['columns'].index(column)]:.4f}"
+
+    def beside_thesis(self, method: str, interval: str) -> str:
+        table = "table_4_3" if interval == "kl_inverse" else "table_4_4"
+        theirs = self.thesis(table, method, f"kl {interval} zero_one")
+        return f"{self.bound(method, interval)} ({theirs})"
+
+    def errors(self, section: str) -> str:
+        return " / ".join(
+            f"{self.figure(f'{section}.{p}.zero_one'):.4f}" for p in ("train", "test")
+        )
+
+    def free_energy(self, section: str) -> str:
+        sums = self.figure(section)
+        return "{neg_log_z:,.0f} ± {neg_log_z_mcse:.0f} ± {discretisation_error:.0f}".format(**sums)
+
+    def minutes(self, *jobs: str) -> str:
+        taken = (job for name, job in self.run["jobs"].items() if name.startswith(jobs))
+        return f"{sum(job['cpu_seconds'] for job in taken) / 60:.1f}"
+
+    @property
+    def sampled(self) -> Sequence[Mapping[str, Any]]:
+        return self.run["nodes"][1:]
+
+
+Cells = Mapping[str, Callable[[Recorded], str]]
+HEADLINE: Cells = {
+    "annealed": lambda r: f"**{r.bound('annealed', 'none')}**",
+    "its test error": lambda r: f"{r.figure('annealed.test.zero_one'):.4f}",
+    "Gibbs (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
+    "mean-field (thesis)": lambda r: r.beside_thesis("mfvi", "asymptotic"),
+    "mean-field, KL weighted": lambda r: r.bound("mfvi", "asymptotic", "weighted"),
+}
+ANNEALED: Cells = {
+    "certificate": HEADLINE["annealed"],
+    "at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
+    "train / test error": lambda r: r.errors("annealed"),
+    "β": lambda r: f"{r.figure('annealed.beta'):.2f}",
+    "C": lambda r: f"{r.figure('annealed.complexity'):,.0f}",
+    "gradients": lambda r: f"{r.figure('annealed.gradients'):,}",
+    "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
+}
+GIBBS: Cells = {
+    "train cross-entropy (thesis)": lambda r: (
+        f"{r.figure('gibbs.train.cross_entropy'):.4f} "
+        f"({r.thesis('table_4_3', 'gibbs', 'train cross_entropy')})"
+    ),
+    "train / test error": lambda r: r.errors("gibbs"),
+    "KL/n": lambda r: f"{r.figure('gibbs.kl') / r.certificate['n']:.4f}",
+    "certificate, asymptotic (thesis)": HEADLINE["Gibbs (thesis)"],
+    "the same, corrected integral": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
+    "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("gibbs", "kl_inverse"),
+    "βs that pass": lambda r: f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}",
+    "largest R̂": lambda r: f"{max(node['rhat'] for node in r.sampled):.3f}",
+    "least ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",
+    "−log Z, trapezium": lambda r: r.free_energy("gibbs"),
+    "−log Z, corrected": lambda r: r.free_energy("gibbs.corrected"),
+    "−log Z, annealed upper bound": lambda r: f"{r.figure('annealed.neg_log_z_upper'):,.0f}",
+    "warnings": lambda r: str(len(r.certificate["warnings"])),
+    "minutes": lambda r: r.minutes("chains"),
+    "largest job, MB": lambda r: f"{max(job['megabytes'] for job in r.run['jobs'].values()):,}",
+}
+MEAN_FIELD: Cells = {
+    "train / test error": lambda r: r.errors("mfvi"),
+    "certificate, asymptotic (thesis)": HEADLINE["mean-field (thesis)"],
+    "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
+    "weighted: the KL's weight": lambda r: f"{r.figure('mfvi.weighted.kl_weight'):g}",
+    "weighted: train / test error": lambda r: r.errors("mfvi.weighted"),
+    "weighted: certificate, asymptotic": HEADLINE["mean-field, KL weighted"],
+    "weighted: certificate, kl-inverse": lambda r: r.bound("mfvi", "kl_inverse", "weighted"),
+    "minutes": lambda r: r.minutes("mfvi"),
+}
+COVERAGE = {
+    "task": "{task}",
+    "sampler": "{sampler}",
+    "δ": "{delta}",
+    "sets": "{sets}",
+    "violated": "**{violated}**",
+    "allowed": "{allowed}",
+    "violated with C halved": "{violated_with_half_of_c}",
+    "least slack": "{least_slack:.4f}",
+    "median slack": "{median_slack:.3f}",
+}
+
+
+def _markdown(rows: Iterable[Sequence[str]]) -> str:
+    head, *body = rows
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))
+
+
+def experiments() -> list[Recorded]:
+    return [
+        Recorded(name, *(read_json(FOLDER / name / f) for f in ("certificate.json", "run.json")))
+        for name in THESIS
+    ]
+
+
+def tables() -> dict[str, str]:
+    recorded = experiments()
+
+    def grid(cells: Cells) -> list[list[str]]:
+        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in recorded)
+        return [["experiment", *cells], *rows]
+
+    coverage = json.loads((FOLDER / "coverage.json").read_text())
+    rows = ([cell.format(**each) for cell in COVERAGE.values()] for each in coverage)
+    return {
+        "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
+        "headline": _markdown(grid(HEADLINE)),
+        "annealed": _markdown(grid(ANNEALED)),
+        "gibbs": _markdown(zip(*grid(GIBBS), strict=True)),
+        "mean-field": _markdown(zip(*grid(MEAN_FIELD), strict=True)),
+        "coverage": _markdown([list(COVERAGE), *rows]),
+    }
+
+
+def with_tables(page: str) -> str:
+    """What stands between each pair of `<!-- recorded: NAME -->` is replaced."""
+    made = tables()
+    return re.sub(
+        r"(<!-- recorded: (\S+) -->).*?\1",
+        lambda m: f"{m[1]}\n{made[m[2]]}\n{m[1]}",
+        page,
+        flags=re.S,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, nargs="*", help="results/<experiment>")
+    for results in parser.parse_args().results:
+        record(results)
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""Checks of validity that can fail: each passes the product, and catches it with a fault put in."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from benchmarks import validity
+from gibbscert.bounds import annealed
+from gibbscert.bounds.entries import Setting, find
+from gibbscert.config.schema import Data
+from gibbscert.data import arrays, splits
+from gibbscert.data.reading import Arrays
+from gibbscert.stages import certify_annealed
+
+
+@pytest.mark.parametrize("sampler", validity.SAMPLERS)
+def test_halving_c_fails_on_memorised_coin_flips(sampler, monkeypatch):
+    def violations():
+        task = validity.TASKS["memorised"]
+        found = validity.summary(task, [validity.outcome(task, sampler, k) for k in range(8)])
+        return found["violated"] - found["allowed"]
+
+    assert violations() <= 0
+    honest = certify_annealed._points
+
+    def halved(*arguments):
+        return [replace(each, complexity=each.complexity / 2) for each in honest(*arguments)]
+
+    monkeypatch.setattr(certify_annealed, "_points", halved)
+    assert violations() > 0
+
+
+def chance_of_a_violation(n, paths, candidates, delta):
+    """Exactly, for the best of many prior draws on coin flips, whose errors are binomial."""
+
+    def certified(errors):
+        losses = [{"zero_one": k / n, "cross_entropy": 0.5} for k in [errors] + [n] * (paths - 1)]
+        points = [[annealed.Point(k, 0, 1.0, 0, 0, each, {})] for k, each in enumerate(losses)]
+        entries, _ = annealed.annealed_certificates(Setting(n, delta, candidates), points)
+        return find(entries, "annealed")["value"]
+
+    most = max(errors for errors in range(n // 2) if certified(errors) < 0.5)
+    return 1 - binom.sf(most, n, 0.5) ** (paths * candidates)
+
+
+@pytest.mark.parametrize(("paths", "candidates"), [(300, 1), (1, 1000), (20, 50)])
+def test_dropping_the_selection_cost_fails_for_the_best_of_many(paths, candidates, monkeypatch):
+    assert 0 < chance_of_a_violation(40, paths, candidates, 0.05) <= 0.05
+    honest = annealed.both_bounds
+
+    def free_choice(*arguments, **inputs):
+        return honest(*arguments, **{**inputs, "selection_cost": 0.0})
+
+    monkeypatch.setattr(annealed, "both_bounds", free_choice)
+    assert chance_of_a_violation(40, paths, candidates, 0.05) > 0.05
+
+
+def scaling_depends_on_certified_rows(shape):
+    x, y = np.random.default_rng(0).standard_normal((60, *shape)), np.arange(60) % 2
+    settings = Data(train="rows.npz").model_dump()
+    before = arrays.from_arrays(Arrays("rows", x, y), None, settings, 0)
+    certified = np.isin(x, before.x)
+    assert certified.sum() == len(before.y) * math.prod(shape)
+    after = arrays.from_arrays(
+        Arrays("rows", np.where(certified, 9 * x + 1, x), y), None, settings, 0
+    )
+    return before.preprocessing != after.preprocessing
+
+
+@pytest.mark.parametrize("shape", [(3,), (5, 5)])
+def test_fitting_the_scaling_on_certified_rows_is_seen(shape, monkeypatch):
+    assert not scaling_depends_on_certified_rows(shape)
+
+    def leaky(*arguments):
+        rows = splits.split(*arguments)
+        return rows._replace(held=np.append(rows.held, rows.kept[0]))
+
+    monkeypatch.setattr(arrays, "split", leaky)
+    assert scaling_depends_on_certified_rows(shape)

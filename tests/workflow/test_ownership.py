@@ -1,0 +1,108 @@
+"""A folder belongs to one run at a time, and what it hands over answers the request."""
+
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from itertools import takewhile
+
+import numpy as np
+import pytest
+from torch import nn
+
+import gibbscert
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
+from gibbscert.cli.main import main
+from gibbscert.errors import GibbscertError
+from gibbscert.orchestration.ownership import owning
+from tests.support import command
+
+QUICK = ["--cores", "1", "--set", "model.hidden=[]", "prior.variance=1", "anneal.pilot_steps=10"]
+
+
+def write_table(file, rows):
+    file.write_text("x,y\n" + "".join(f"{k % 2 + k / 50},{'ab'[k % 2]}\n" for k in range(rows)))
+    return file
+
+
+def certify(table, out, steps=20):
+    return ["certify", str(table), "--label", "y", "--out", str(out), "--steps", str(steps), *QUICK]
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("owned")
+    assert main(certify(write_table(folder / "a.csv", 60), folder / "out")) == 0
+    return folder / "out"
+
+
+def test_a_second_run_is_refused_and_touches_nothing(result, tmp_path, capsys):
+    before = contents(result)
+    with owning(result):
+        assert main(certify(write_table(tmp_path / "b.csv", 80), result)) == 2
+    assert "Another run" in capsys.readouterr().err
+    for folder in (result, result / "results" / "model"):
+        with pytest.raises(GibbscertError, match="would overwrite"):
+            gibbscert.certify(nn.Linear(9, 2), np.eye(9), np.arange(9) % 2, out=folder)
+    assert contents(result) == before
+
+
+def test_a_copied_folder_is_computed_anew(result, tmp_path):
+    copy = shutil.copytree(result, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    (copy / ".snakemake" / "metadata").mkdir(parents=True)  # as a run that failed leaves it
+    assert main(certify(write_table(tmp_path / "b.csv", 80), copy)) == 0
+    certificate = read_json(copy / "certificate.json")
+    assert certificate["n"] + certificate["data"]["held_out"] == 80
+    assert main(["verify", str(copy)]) == 0
+
+
+def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
+    table = str(result.parent / "a.csv")
+    assert main(["predict", str(result), table, "--out", str(tmp_path)]) == 2
+    assert "is a folder" in capsys.readouterr().err
+    copy = shutil.copytree(result, tmp_path / "copy")
+    (copy / "certificate.json").write_text('{"format": 2}')
+    assert main(["predict", str(copy), table]) == 2
+    assert "methods.annealed" in capsys.readouterr().err
+
+
+def is_free(folder):
+    try:
+        with owning(folder):
+            return True
+    except GibbscertError:
+        return False
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_killing_the_command_checkpoints_and_stops_its_jobs(tmp_path, ending):
+    arguments = certify(write_table(tmp_path / "a.csv", 60), tmp_path / "out", steps=40_000)
+    results = tmp_path / "out" / "results" / "model"
+    log = results / "logs" / "path_0.log"
+    with subprocess.Popen([sys.executable, "-m", "gibbscert", *arguments]) as run:
+        while not (log.exists() and "/200000" in log.read_text()):
+            assert run.poll() is None
+            time.sleep(0.1)
+        run.send_signal(ending)
+    for _ in takewhile(lambda _: not is_free(tmp_path / "out"), range(600)):
+        time.sleep(0.1)
+    assert is_free(tmp_path / "out")
+    assert "the next run continues" in log.read_text()
+    assert (results / "checkpoints/annealed/paths/path_0/state.h5").is_file()
+    assert not list(results.rglob("certificate.json"))
+
+
+def test_run_obeys_a_profiles_cores_and_takes_nested_keys(tmp_path):
+    (tmp_path / "one").mkdir()
+    (tmp_path / "one" / "config.yaml").write_text("cores: 1\n")
+    flags = "--profile", "one", "--config", "experiments.digits.data.train_size=50"
+    printed = command("gibbscert", "run", "results/digits/data.h5", *flags, cwd=tmp_path).stdout
+    assert "Provided cores: 1 " in printed
+    data = hdf5.read(tmp_path / "results/digits/data.h5", "data")
+    assert data.meta["n"] == 50
