@@ -32,8 +32,9 @@ def _meaning(cell: Cell) -> str | Decimal:
 
 
 def vocabulary(values: Sequence[Cell]) -> list[str]:
+    """The commonest levels, in an order that does not depend on how they are spelt."""
     counts = Counter(_level(cell) for cell in values if cell != "")
-    return sorted(sorted(counts, key=lambda level: (-counts[level], level))[:MOST_LEVELS])
+    return [level for level, _ in counts.most_common(MOST_LEVELS)]
 
 
 def codes(

@@ -180,3 +180,11 @@ def test_test_rows_with_withheld_labels_are_left_with_a_note(load, tmp_path):
     rows = load(None, "t.npz", label=None)
     assert rows.test is None
     assert any("not scored" in note for note in rows.notes)
+
+
+def test_the_spelling_of_dates_changes_no_input(load):
+    def dated(pattern):
+        days = pd.date_range("2023-01-30", periods=5).strftime(pattern)
+        return load(text([[days[k % 5], k % 2] for k in range(60)], ["day", "outcome"])).x
+
+    np.testing.assert_array_equal(dated("%d/%m/%Y"), dated("%Y-%m-%d"))
