@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gibbscert.config import slices
 from gibbscert.config.resolve import resolve
+from gibbscert.methods.gibbs.spec import Chains
 from gibbscert.pipeline import Pipeline
 from gibbscert.stages.problem import Problem
 
@@ -12,7 +12,5 @@ def load_problem(name: str, scratch: Path, data_dir: str, device: str) -> tuple[
     run = resolve({}).run(name)
     pipeline = Pipeline(run, name, scratch / name, data_dir=data_dir, device=device)
     pipeline.data()
-    pipeline.prior()
-    return Problem(
-        pipeline.job("chains", slices.chains(run, 1.0), pipeline.base, "unused")
-    ), pipeline
+    pipeline.make("prior.h5")
+    return Problem(pipeline.job(pipeline.graph.stage_for(Chains.at(beta=1.0)))), pipeline

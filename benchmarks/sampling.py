@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.config import slices
 from gibbscert.diagnostics import convergence
+from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.pipeline import Pipeline
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.stages.problem import Problem
@@ -19,9 +19,8 @@ def measure(problem: Problem, pipeline: Pipeline, peer_seconds: float) -> dict[s
     """Our chains with the default settings, then the peer from where they ended."""
     from benchmarks import peer
 
-    hmc = slices.chains(pipeline.run, 1.0)["hmc"]
-    del hmc["keep_every"]
-    potential = problem.potential(problem.risk(rough_force=True), None)
+    hmc = pipeline.run.keys(Keys).hmc.model_dump(exclude={"keep_every", "draws", "prior_draws"})
+    potential = problem.potential(problem.risk(rough_force=True), pipeline.run.experiment.lam, None)
     chains = Chains(potential, pipeline.run.seed, 1.0, ChainSettings(**hmc))
     while not chains.ready:
         chains.prepare()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.report.wording import headline
 
 ROWS, COLUMNS = 5000, 30
@@ -80,7 +80,7 @@ def rows(scratch: Path, available: Sequence[int], device: str) -> dict[str, Any]
             device,
         ]
         measured = _run(arguments, scratch, available[:2])
-        certificate = read_json(scratch / str(count) / "certificate.json")
+        certificate = read_certificate(scratch / str(count) / "certificate.json")
         chosen = {
             "hidden": certificate["prior"]["model"]["hidden"],
             "value": headline(certificate)["value"],

@@ -15,7 +15,8 @@ import torch
 from benchmarks import gradients, sampling, scaling, table
 from benchmarks.problems import load_problem
 from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.models.devices import choose_device, repeatable_arithmetic
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.runtime.devices import choose_device
 
 ROOT = Path(__file__).parent.parent
 

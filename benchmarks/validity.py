@@ -20,10 +20,10 @@ from torch import nn
 
 import gibbscert
 from gibbscert.bounds.kl import confidence_term, kl_upper
-from gibbscert.progress import Progress
+from gibbscert.runtime.progress import Progress
 
 SAMPLERS = ("langevin", "hmc")
-SHORT = {"steps": 24, "pilot_steps": 8, "leapfrog_steps": 2, "checkpoints": 4, "beta_max": 30}
+SHORT = {"steps": 12, "pilot_steps": 6, "leapfrog_steps": 2, "checkpoints": 4, "beta_max": 30}
 LONGER = {"steps": 100, "pilot_steps": 12, "checkpoints": 2, "beta_max": 25}
 
 

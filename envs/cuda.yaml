@@ -15,3 +15,4 @@ dependencies:
   - liac-arff=2.5.0
   - beautifulsoup4=4.15.0
   - jinja2=3.1.6
+  - pydantic=2.14.1

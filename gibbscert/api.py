@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from gibbscert.config import slices
+from gibbscert.artifacts.certificate import Certificate
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data import images, tensors
 from gibbscert.data.arrays import checked_x, from_arrays, label_column
@@ -25,14 +25,17 @@ from gibbscert.deploy import load
 from gibbscert.errors import GibbscertError
 from gibbscert.models.checks import outputs_of, probe_places, takes
 from gibbscert.models.copies import adopted
-from gibbscert.models.devices import torch_defaults
 from gibbscert.models.networks import GIVEN
+from gibbscert.models.precision import torch_defaults
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.orchestration import ownership
 from gibbscert.pipeline import Pipeline
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
-from gibbscert.stages.data import write_dataset
+from gibbscert.stages.assumptions import state_warnings
+from gibbscert.stages.data import as_artifact
+from gibbscert.stages.prior import make_prior
+from gibbscert.stages.spec import Prior
 
 Steps = list[dict[str, Any]]
 
@@ -41,7 +44,7 @@ Steps = list[dict[str, Any]]
 class Certification:
     value: float  # the bound on the true error of `network`
     network: nn.Module = field(repr=False)  # a copy of the model, with the certified weights
-    certificate: dict[str, Any] = field(repr=False)  # the content of certificate.json
+    certificate: Certificate = field(repr=False)  # the content of certificate.json
 
     def __str__(self) -> str:
         return summary(self.certificate)
@@ -93,7 +96,9 @@ def _dataset(model: nn.Module, train: Arrays, test: Arrays | None, run: Run) -> 
     outputs, y = outputs_of(model, probe), label_column(train)
     direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
     logits = list(map(str, range(outputs))) if direct else None
-    dataset = from_arrays(train, test, slices.data(run)["data"], run.seed, logits, as_given=True)
+    dataset = from_arrays(
+        train, test, run.experiment.data.as_json(), run.seed, logits, as_given=True
+    )
     dataset.preprocessing = steps
     return dataset
 
@@ -108,6 +113,13 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
         "methods": list(dict.fromkeys(["annealed", *run.experiment.methods])),
     }
     return replace(run, experiment=run.experiment.model_copy(update=update))
+
+
+def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> list[str]:
+    """Refuse a module that cannot work before any file is written, and return its warnings."""
+    job, data = pipeline.job(pipeline.graph.stage_for(Prior.at())), as_artifact(dataset)
+    built = [make_prior(job, design, data) for design in job.settings.designs]
+    return state_warnings(built[0].state)
 
 
 def certify(
@@ -152,9 +164,9 @@ def certify(
             dataset = _dataset(module, train, _test_arrays(test, train), run)
             threads = torch.get_num_threads()
             pipeline = Pipeline(run, "model", folder, device=device, module=module, threads=threads)
-            for warning in (*dataset.warnings, *pipeline.check_prior(dataset)):
+            for warning in (*dataset.warnings, *_checked_prior(pipeline, dataset)):
                 warnings.warn(warning, stacklevel=2)
-            write_dataset(pipeline.job("own_data", {}, [], "data.h5"), dataset)
+            pipeline.data(dataset)
             certificate = pipeline.certificate()
             network = load(folder / "annealed", module)
     return Certification(wording.headline(certificate)["value"], network, certificate)

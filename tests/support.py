@@ -21,6 +21,11 @@ from gibbscert.models.risks import make_risk
 from gibbscert.pipeline import Pipeline
 
 ROOT = Path(__file__).parent.parent
+SCRIPTS = [
+    ".".join(file.relative_to(ROOT).with_suffix("").parts)
+    for file in sorted(ROOT.glob("gibbscert/**/*.py"))
+    if "\ndef run(job: " in file.read_text()
+]
 SMALL = {
     "data": {"train_size": 300},
     "model": {"hidden": [6]},

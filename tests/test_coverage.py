@@ -13,7 +13,7 @@ from gibbscert.bounds.entries import Setting, find
 from gibbscert.config.schema import Data
 from gibbscert.data import arrays, splits
 from gibbscert.data.reading import Arrays
-from gibbscert.stages import certify_annealed
+from gibbscert.methods.annealed import certify
 
 
 @pytest.mark.parametrize("sampler", validity.SAMPLERS)
@@ -24,12 +24,12 @@ def test_halving_c_fails_on_memorised_coin_flips(sampler, monkeypatch):
         return found["violated"] - found["allowed"]
 
     assert violations() <= 0
-    honest = certify_annealed._points
+    honest = certify._points
 
     def halved(*arguments):
         return [replace(each, complexity=each.complexity / 2) for each in honest(*arguments)]
 
-    monkeypatch.setattr(certify_annealed, "_points", halved)
+    monkeypatch.setattr(certify, "_points", halved)
     assert violations() > 0
 
 

@@ -8,18 +8,18 @@ import pytest
 import torch
 from torch import nn
 
-from gibbscert.models.devices import repeatable_arithmetic
+from gibbscert.base.streams import Streams
 from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.prior import Prior
 from gibbscert.models.risks import make_risk
 from gibbscert.sampling.integrators import leapfrog, split
 from gibbscert.sampling.kernel import Kernel, Tuning
 from gibbscert.sampling.potential import from_prior
-from gibbscert.streams import Streams
 from gibbscert.verify import verify
 from tests.support import network_potential, pipeline
 
@@ -91,7 +91,9 @@ def test_out_of_memory_falls_back_to_smaller_blocks(tmp_path, monkeypatch, capsy
 
 def test_local_jobs_take_different_cards(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    script = "from gibbscert.cards import *; print(claim_card(('3', '5')), flush=True); input()"
+    script = (
+        "from gibbscert.runtime.cards import *; print(claim_card(('3', '5')), flush=True); input()"
+    )
 
     def start():
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

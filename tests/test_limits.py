@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from gibbscert import limits, memory
+from gibbscert.base import limits, memory
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from gibbscert.data.contents import unpacked

@@ -1,124 +1,54 @@
-"""A certificate file as typed fields. docs/formats.md says what each one means."""
+"""A certificate file, as typed fields. docs/formats.md says what each one means."""
 
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Any, NotRequired, cast
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
 
-Method = Literal["gibbs", "mfvi", "annealed"]
-Loss = Literal["zero_one", "cross_entropy"]
-Share = Annotated[float, Field(ge=0, le=1)]
-Probability = Annotated[float, Field(gt=0, lt=1)]
-Count = Annotated[int, Field(ge=1)]
-Index = Annotated[int, Field(ge=0)]
-Losses = dict[Loss, Share]
+from gibbscert.artifacts.files import read_json
+from gibbscert.bounds.entries import Entry
+from gibbscert.bounds.sections import Comparison, Methods, Scores
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, extra="allow")
+class Rows(TypedDict):
+    classes: list[str]
+    held_out: int
+    notes: list[str]
+    majority_error: float
 
 
-class Entry(_Part):
-    method: Method
-    loss: Loss
-    bound: Literal["kl", "lambda"]
-    interval: Literal["kl_inverse", "asymptotic", "sanity", "none"]
-    variant: str | None = None
-    status: Literal["rigorous", "estimate", "failed_diagnostics"]
-    value: Share
-    risk: Share
-    divergence: float
-    confidence_term: float
-    selection_cost: float
-    delta_split: dict[str, Probability]
-    lam: Annotated[float, Field(gt=0, lt=2)] | None = Field(None, alias="lambda")
-    assumptions: list[str]
-
-    @property
-    def name(self) -> str:
-        interval = None if self.interval == "none" else self.interval
-        words = self.method, self.variant, interval, self.loss, self.bound, "bound"
-        return " ".join(filter(None, words))
-
-
-class Estimate(_Part):
-    mean: Share
-    mcse: Annotated[float, Field(ge=0)]
-    thinned_mean: Share
-    m: Count
-
-
-class Node(_Part):
-    beta: Share
-    zero_one: Estimate
-    cross_entropy: Estimate
-
-
-class Gibbs(_Part):
-    train: Losses
-    test: Losses
-    kl: float
-    neg_log_z: float
-    lam: float = Field(alias="lambda")
-    nodes: list[Node] = Field(min_length=2)
-
-
-class MeanField(_Part):
-    train: Losses
-    test: Losses
-    kl: float
-    estimates: dict[Loss, Estimate]
-    weighted: "MeanField | None" = None
-
-
-class Predictor(_Part):
-    """One network, or without `path` a random one of all paths' at that checkpoint."""
-
-    train: Losses
-    test: Losses
-    beta: float
-    complexity: float
-    selection_cost: float
-    path: Index | None = None
-    checkpoint: Index
-
-
-class Recount(_Part):
-    path: Index
-    checkpoint: Index
-    zero_one: Share
-
-
-class Annealed(Predictor):
-    beta_1: Predictor | None
-    randomised: Predictor | None
-    paths: Count
-    network_digest: str
-    recounted: list[Recount] = []
-
-
-class Methods(_Part):
-    model_config = ConfigDict(extra="forbid")
-
-    gibbs: Gibbs | None = None
-    mfvi: MeanField | None = None
-    annealed: Annealed | None = None
-
-
-class Provenance(_Part):
+class Provenance(TypedDict):
     seed: int
     config: dict[str, Any]
     data_digest: str
+    versions: dict[str, str | None]
+    device: str
     stages: dict[str, dict[str, Any]]
 
 
-class Certificate(_Part):
-    format: Count
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
+class Certificate(TypedDict):
+    format: int
     experiment: str
-    n: Count
-    delta: Probability
-    certificates: list[Entry] = Field(min_length=1)
+    n: int
+    delta: float
+    certificates: list[Entry]
     methods: Methods
-    candidates: Count
+    data: Rows
+    prior: dict[str, Any]
+    candidates: int
     assumptions: list[str]
     warnings: list[str]
     provenance: Provenance
+    comparison: NotRequired[Comparison]
+
+
+def read_certificate(path: Path) -> Certificate:
+    """Only `verify` checks the fields."""
+    return cast(Certificate, read_json(path))
+
+
+def sections_of(certificate: Certificate) -> dict[str, Scores]:
+    """`methods`, for a name that is known only at run time."""
+    return cast(dict[str, Scores], certificate["methods"])

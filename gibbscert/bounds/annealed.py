@@ -7,12 +7,13 @@ that may be chosen between. docs/annealed.md has the proof.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds, with_variant
 from gibbscert.bounds.kl import confidence_term, kl_upper
+from gibbscert.bounds.sections import Choice, Predictor
 from gibbscert.errors import GibbscertError
 
 
@@ -29,7 +30,7 @@ class Point:
     test: Mapping[str, float]
 
 
-class _Choice(NamedTuple):
+class _Options(NamedTuple):
     groups: Sequence[Sequence[Point]]  # each is a predictor: the uniform one over its points
     paid: int  # how many were planned
 
@@ -48,13 +49,22 @@ def _entries(
     setting: Setting, group: Sequence[Point], choices: int, variant: str | None
 ) -> list[Entry]:
     """For the predictor that is uniform over `group`, one of `choices` such groups."""
-    labels = {"method": "annealed", "interval": "none", "status": "rigorous", "beta": group[0].beta}
+
+    def labels(loss: str) -> Labels:
+        main: Labels = {
+            "method": "annealed",
+            "loss": loss,
+            "interval": "none",
+            "status": "rigorous",
+        }
+        return with_variant({**main, "beta": group[0].beta}, variant)
+
     return [
         entry
         for loss in LOSSES
         for entry in both_bounds(
             setting,
-            {**labels, "loss": loss, **({"variant": variant} if variant else {})},
+            labels(loss),
             risk=float(np.mean([point.train[loss] for point in group])),
             divergence=float(np.mean([point.complexity for point in group])),
             selection_cost=math.log(choices * setting.candidates),
@@ -72,24 +82,24 @@ def _value(setting: Setting, group: Sequence[Point], choices: int) -> float:
     return kl_upper(error, (complexity + cost) / setting.n)
 
 
-def _describe(setting: Setting, group: Sequence[Point], choices: int) -> dict[str, Any]:
+def _describe(setting: Setting, group: Sequence[Point], choices: int) -> Predictor:
     def mean(values: Sequence[Mapping[str, float]]) -> dict[str, float]:
         return {key: float(np.mean([value[key] for value in values])) for key in values[0]}
 
-    return {
+    predictor: Predictor = {
         "train": mean([point.train for point in group]),
         "test": mean([point.test for point in group]),
         "beta": group[0].beta,
         "complexity": float(np.mean([point.complexity for point in group])),
         "selection_cost": math.log(choices * setting.candidates),
-        **({"path": group[0].path} if len(group) == 1 else {}),
         "checkpoint": group[0].checkpoint,
     }
+    return {**predictor, "path": group[0].path} if len(group) == 1 else predictor
 
 
 def annealed_certificates(
     setting: Setting, paths: Sequence[Sequence[Point]], planned: int | None = None
-) -> tuple[list[Entry], dict[str, Any]]:
+) -> tuple[list[Entry], Choice]:
     """The entries and the `methods.annealed` section.
 
     A path that stopped has only the first of its `planned` checkpoints. The lost ones have C = ∞:
@@ -100,26 +110,27 @@ def annealed_certificates(
     points = [point for path in paths for point in path]
     _check(setting, points)
     at_one = [point for point in points if point.beta == 1]
-    options: dict[str | None, _Choice] = {
-        None: _Choice([[point] for point in points], len(paths) * planned),
-        "beta_1": _Choice([[point] for point in at_one], len(paths)),
-        "randomised": _Choice(list(zip(*paths, strict=False)), planned),
+    options: dict[str | None, _Options] = {
+        None: _Options([[point] for point in points], len(paths) * planned),
+        "beta_1": _Options([[point] for point in at_one], len(paths)),
+        "randomised": _Options(list(zip(*paths, strict=False)), planned),
     }
     entries: list[Entry] = []
-    section: dict[str, Any] = {"beta_1": None, "randomised": None}
+    chosen: dict[str | None, Predictor] = {}
     for variant, (groups, paid) in options.items():
         if groups:
             best = groups[int(np.argmin([_value(setting, group, paid) for group in groups]))]
             entries += _entries(setting, best, paid, variant)
-            description = _describe(setting, best, paid)
-            section.update({variant: description} if variant else description)
+            chosen[variant] = _describe(setting, best, paid)
     free_energy = None
     if len(at_one) == len(paths):
         # E exp(-W) = Z, so Markov's inequality on the product over paths gives this.
         free_energy = (sum(point.work for point in at_one) - math.log(setting.delta)) / len(paths)
     values = [_value(setting, [point], options[None].paid) for point in points]
     return entries, {
-        **section,
+        **chosen[None],
+        "beta_1": chosen.get("beta_1"),
+        "randomised": chosen.get("randomised"),
         "paths": len(paths),
         "checkpoints": planned,
         "lost_checkpoints": len(paths) * planned - len(points),

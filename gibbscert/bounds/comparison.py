@@ -1,27 +1,26 @@
 """What needs two methods at once: the sanity bound, the tightness gap and a cross-check of F."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from gibbscert.bounds.entries import Entry, Setting, both_bounds, find
+from gibbscert.bounds.entries import Entry, Setting, Status, both_bounds, find
 from gibbscert.bounds.gibbs import INTERVALS
 from gibbscert.bounds.intervals import Estimate
+from gibbscert.bounds.sections import Comparison, Gap, Gibbs, MeanField
 
-Section = Mapping[str, Any]
 NO_WORSE = (
     "The distribution Q that the chains sample has KL(Q‖Q*) ≤ KL(G‖Q*) + nλ·L̃(Q), where G is the "
     "mean-field posterior. This cannot be checked: the figure is a sanity check."
 )
 
 
-def sanity_certificates(setting: Setting, gibbs: Section, mfvi: Section) -> list[Entry]:
+def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Entry]:
     """The 0-1 risk of whatever the chains sample, with KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P)."""
     delta = setting.delta
     split = {"bound": 0.4 * delta, "risk": 0.4 * delta, "mfvi_risk": 0.2 * delta}
     alpha = setting.per_run(split)
     baseline = Estimate(**mfvi["estimates"]["cross_entropy"]).upper(alpha["mfvi_risk"])
-    status = "failed_diagnostics" if 1 in gibbs["failed_betas"] else "estimate"
+    status: Status = "failed_diagnostics" if 1 in gibbs["failed_betas"] else "estimate"
     return both_bounds(
         setting,
         {"method": "gibbs", "loss": "zero_one", "interval": "sanity", "status": status},
@@ -35,16 +34,18 @@ def sanity_certificates(setting: Setting, gibbs: Section, mfvi: Section) -> list
 
 
 def tightness_gap(
-    setting: Setting, entries: Sequence[Entry], gibbs: Section, mfvi: Section
-) -> dict[str, Any]:
+    setting: Setting, entries: Sequence[Entry], gibbs: Gibbs, mfvi: MeanField
+) -> Comparison:
     """Mean-field's certificate minus Gibbs's, and KL(G‖Q*) = nλ·L̃(G) + KL(G‖P) - F."""
     gaps = []
     for entry in entries:
-        labels = {key: entry[key] for key in ("loss", "bound", "interval")}
-        baseline = find(entries, "mfvi", **labels)
+        loss, bound, interval = entry["loss"], entry["bound"], entry["interval"]
+        baseline = find(entries, "mfvi", loss=loss, bound=bound, interval=interval)
         if entry["method"] == "gibbs" and "variant" not in entry and baseline:
             gap = baseline["value"] - entry["value"]
-            gaps.append({**labels, "value": gap, "status": entry["status"]})
+            gaps.append(
+                Gap(loss=loss, bound=bound, interval=interval, value=gap, status=entry["status"])
+            )
     objective = setting.n * setting.lam * mfvi["train"]["cross_entropy"] + mfvi["kl"]
     return {
         "tightness_gap": gaps,
@@ -52,7 +53,7 @@ def tightness_gap(
     }
 
 
-def free_energy_check(gibbs: Section, annealed: Section) -> dict[str, Any]:
+def free_energy_check(gibbs: Gibbs, upper_bound: float) -> dict[str, float | bool]:
     """The chains' F beside the annealed upper bound, which assumes no convergence.
 
     They contradict each other if the corrected F, less two Monte Carlo errors and its error of
@@ -67,6 +68,6 @@ def free_energy_check(gibbs: Section, annealed: Section) -> dict[str, Any]:
         "corrected": better["neg_log_z"],
         "corrected_mcse": better["neg_log_z_mcse"],
         "corrected_discretisation_error": better["discretisation_error"],
-        "upper_bound": annealed["neg_log_z_upper"],
-        "contradiction": least > annealed["neg_log_z_upper"],
+        "upper_bound": upper_bound,
+        "contradiction": least > upper_bound,
     }

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.bounds.sections import CorrectedIntegrals
+
 LINEAR = 1e4  # an offset at which log(β + b) is β for all purposes
 
 
@@ -42,7 +44,7 @@ def kl_weights(betas: Sequence[float]) -> Weights:
     return Weights(means, correction.variances.sum(0))
 
 
-def integrals(nodes: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+def integrals(nodes: Sequence[Mapping[str, Any]]) -> CorrectedIntegrals:
     """F and the KL, with their Monte Carlo errors and the error of discretisation.
 
     A node's mean and variance come from the same draws, so their errors add. The error of

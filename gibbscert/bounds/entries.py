@@ -2,12 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
 
 LOSSES = ("zero_one", "cross_entropy")
-Entry = dict[str, Any]
+Status = Literal["rigorous", "estimate", "failed_diagnostics"]
+WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
+
+
+class Labels(TypedDict):
+    method: str
+    loss: str
+    interval: str
+    status: Status
+    variant: NotRequired[str]
+    beta: NotRequired[float]
+
+
+class Entry(Labels, WithLambda):
+    bound: str
+    value: float
+    risk: float
+    divergence: float
+    confidence_term: float
+    selection_cost: float
+    delta_split: dict[str, float]
+    assumptions: list[str]
 
 
 @dataclass(frozen=True)
@@ -28,7 +51,7 @@ class Setting:
 
 def both_bounds(
     setting: Setting,
-    labels: Mapping[str, Any],
+    labels: Labels,
     *,
     risk: float,
     divergence: float,
@@ -45,7 +68,10 @@ def both_bounds(
     risk, confidence = min(1.0, risk), confidence_term(setting.n, delta_split["bound"])
     budget = (divergence + confidence + selection_cost) / setting.n
     lam = best_lambda(risk, budget) if lam is None else lam
-    inputs = {
+    by_kl: Entry = {
+        **labels,
+        "bound": "kl",
+        "value": kl_upper(risk, budget),
         "risk": risk,
         "divergence": divergence,
         "confidence_term": confidence,
@@ -54,10 +80,11 @@ def both_bounds(
         "assumptions": [*assumptions, *setting.assumptions],
     }
     by_lambda = lambda_bound(risk, budget, lam)
-    return [
-        {**labels, "bound": "kl", "value": kl_upper(risk, budget), **inputs},
-        {**labels, "bound": "lambda", "value": by_lambda, "lambda": lam, **inputs},
-    ]
+    return [by_kl, {**by_kl, "bound": "lambda", "value": by_lambda, "lambda": lam}]
+
+
+def with_variant(labels: Labels, variant: str | None) -> Labels:
+    return {**labels, "variant": variant} if variant else labels
 
 
 def find(entries: Sequence[Entry], method: str, **labels: str | None) -> Entry | None:

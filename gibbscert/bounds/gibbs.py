@@ -6,9 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds import corrected, integration
-from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds import corrected, integration, sections
+from gibbscert.bounds.entries import (
+    LOSSES,
+    Entry,
+    Labels,
+    Setting,
+    Status,
+    both_bounds,
+    with_variant,
+)
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
+from gibbscert.bounds.sections import Gibbs, Integrals
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}
@@ -31,7 +40,7 @@ def _integrand(
     return [node["beta"] for node in nodes], losses, setting.n * setting.lam
 
 
-def _integrals(setting: Setting, nodes: Sequence[Node], rule: str) -> dict[str, float]:
+def _integrals(setting: Setting, nodes: Sequence[Node], rule: str) -> Integrals:
     betas, losses, factor = _integrand(setting, nodes)
     g = [factor * loss.mean for loss in losses], [factor * loss.mcse for loss in losses]
     free, free_error = integration.weighted_sum(integration.weights(betas, rule), *g)
@@ -75,13 +84,21 @@ def kl_limit(
     return max(0.0, _by_limits(setting, nodes, weights, alpha / len(nodes)))
 
 
-def gibbs_certificates(
-    setting: Setting, nodes: Sequence[Node]
-) -> tuple[list[Entry], dict[str, Any]]:
+def _losses_at(node: Node) -> sections.Node:
+    train = node["train"]
+    return {
+        "beta": node["beta"],
+        "zero_one": train["zero_one"],
+        "cross_entropy": train["cross_entropy"],
+    }
+
+
+def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[Entry], Gibbs]:
     """The entries and the `methods.gibbs` section, from the nodes of a diagnostics file."""
     split = {event: share * setting.delta for event, share in SHARES.items()}
     alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]
+    status: Status = "failed_diagnostics" if failed else "estimate"
     entries = []
     for rule, of_rule in RULES.items():
         for interval, assumption in INTERVALS.items():
@@ -92,12 +109,10 @@ def gibbs_certificates(
                     risk = estimate.upper(alpha["risk"])
                 else:
                     risk = estimate.mean + cantelli_margin(estimate.mcse, alpha["risk"])
-                labels = {"method": "gibbs", "loss": loss, "interval": interval}
-                labels["status"] = "failed_diagnostics" if failed else "estimate"
-                main = rule == "trapezium"
+                labels = Labels(method="gibbs", loss=loss, interval=interval, status=status)
                 entries += both_bounds(
                     setting,
-                    labels if main else {**labels, "variant": rule},
+                    with_variant(labels, None if rule == "trapezium" else rule),
                     risk=risk,
                     divergence=divergence,
                     selection_cost=math.log(setting.candidates),
@@ -106,7 +121,7 @@ def gibbs_certificates(
                     lam=setting.lam,
                 )
     plain, better = _integrals(setting, nodes, "trapezium"), corrected.integrals(nodes)
-    section = {
+    section: Gibbs = {
         "train": {loss: nodes[-1]["train"][loss]["mean"] for loss in LOSSES},
         "test": nodes[-1]["test"],
         **plain,
@@ -116,6 +131,7 @@ def gibbs_certificates(
         "lambda": setting.lam,
         "convexity": integration.convexity([dict(node) for node in nodes]),
         "failed_betas": failed,
-        "nodes": [{"beta": node["beta"], **node["train"]} for node in nodes],
+        "nodes": [_losses_at(node) for node in nodes],
+        "gradients": sum(node.get("gradients", 0) for node in nodes),
     }
     return entries, section

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gibbscert.bounds.sections import Convexity
+
 RULES = ("trapezium", "left_sum")
 
 
@@ -34,7 +36,7 @@ def weighted_sum(
     return float(factors @ means), float(np.linalg.norm(factors * errors))
 
 
-def convexity(nodes: Sequence[dict[str, Any]], sigmas: float = 3.0) -> dict[str, Any]:
+def convexity(nodes: Sequence[dict[str, Any]], sigmas: float = 3.0) -> Convexity:
     """Whether the draws support a convex g, by g″ = U's third central moment and by the chords.
 
     `contradicted` if either is negative beyond its error; `supported` if no chord bends the wrong

@@ -2,37 +2,31 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds.entries import LOSSES, Entry, Setting, Status, both_bounds
 from gibbscert.bounds.intervals import Estimate, normal_margin
+from gibbscert.bounds.sections import Fitted, Mean
 
 NORMAL = "The mean over the Monte Carlo draws is normal, with the variance that they show."
 
 
 def mean_field_certificates(
     setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float | None
-) -> tuple[list[Entry], dict[str, Any]]:
-    """The entries and the `methods.mfvi` section, from each draw's losses on the training rows."""
+) -> tuple[list[Entry], Fitted]:
+    """The entries and the section, from each draw's losses on the training rows."""
     split = {"bound": setting.delta / 2, "risk": setting.delta / 2}
-    alpha, entries, estimates = setting.per_run(split), [], {}
+    alpha, entries, means = setting.per_run(split), [], {}
     for loss in LOSSES:
         mean, m = float(draws[loss].mean()), len(draws[loss])
-        estimate = estimates[loss] = Estimate(
-            mean, float(draws[loss].std(ddof=1)) / m**0.5, mean, m
-        )
-        for interval, status, risk, assumptions in [
-            ("kl_inverse", "rigorous", estimate.upper(alpha["risk"]), []),
-            (
-                "asymptotic",
-                "estimate",
-                mean + normal_margin(estimate.mcse, alpha["risk"]),
-                [NORMAL],
-            ),
-        ]:
+        error = float(draws[loss].std(ddof=1)) / m**0.5
+        means[loss] = Mean(mean=mean, mcse=error, thinned_mean=mean, m=m)
+        limits: list[tuple[str, Status, float, list[str]]] = [
+            ("kl_inverse", "rigorous", Estimate(**means[loss]).upper(alpha["risk"]), []),
+            ("asymptotic", "estimate", mean + normal_margin(error, alpha["risk"]), [NORMAL]),
+        ]
+        for interval, status, risk, assumptions in limits:
             entries += both_bounds(
                 setting,
                 {"method": "mfvi", "loss": loss, "interval": interval, "status": status},
@@ -43,10 +37,5 @@ def mean_field_certificates(
                 assumptions=assumptions,
                 lam=lam,
             )
-    section = {
-        "train": {loss: estimate.mean for loss, estimate in estimates.items()},
-        "kl": kl,
-        "lambda": lam,
-        "estimates": {loss: asdict(estimate) for loss, estimate in estimates.items()},
-    }
-    return entries, section
+    train = {loss: each["mean"] for loss, each in means.items()}
+    return entries, {"train": train, "test": {}, "kl": kl, "lambda": lam, "estimates": means}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gibbscert.bounds.entries import LOSSES, Entry, Setting, both_bounds
+from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, Status, both_bounds
 from gibbscert.bounds.gibbs import INTERVALS, SHARES, Node
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 
@@ -32,12 +32,14 @@ def _upper(estimate: Estimate, interval: str, alpha: float, printed: Collection[
 
 def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collection[str]) -> float:
     """KL/(nλ) by the trapezium."""
-    nodes = nodes["no_prior_node" in printed :]
+    if "no_prior_node" in printed:
+        nodes = nodes[1:]
     widths = np.diff([node["beta"] for node in nodes])
     weights = (np.append(widths, 0) + np.append(0, widths)) / 2
     weights[-1] -= 1
     losses = [Estimate(**node["train"]["cross_entropy"]) for node in nodes]
-    share = alpha / max(1, len(nodes) - ("fewer_events" in printed))
+    events = len(nodes) - 1 if "fewer_events" in printed else len(nodes)
+    share = alpha / max(1, events)
     if "upper_limits" in printed:
         return float(weights @ [_upper(loss, interval, share, printed) for loss in losses])
     if interval == "kl_inverse":
@@ -50,14 +52,15 @@ def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collec
 def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
     """The variant `thesis` undoes all corrections, and `thesis_<name>` one of them."""
     split = {event: share * setting.delta for event, share in SHARES.items()}
-    status = "estimate" if all(node["passed"] for node in nodes) else "failed_diagnostics"
+    passed = all(node["passed"] for node in nodes)
+    status: Status = "estimate" if passed else "failed_diagnostics"
     variants = {"thesis": list(DEPARTURES), **{f"thesis_{name}": [name] for name in DEPARTURES}}
     entries = []
     for variant, printed in variants.items():
         for interval in INTERVALS:
             kl = setting.n * setting.lam * _mean_kl(nodes, interval, split["kl"], printed)
             for loss in LOSSES:
-                labels = {"method": "gibbs", "loss": loss, "interval": interval, "status": status}
+                labels = Labels(method="gibbs", loss=loss, interval=interval, status=status)
                 entries += both_bounds(
                     setting,
                     {**labels, "variant": variant},

@@ -8,24 +8,23 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import yaml
 
-from gibbscert import lifeline
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json, replacing, write_text
+from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.files import replacing, write_text
 from gibbscert.cli.configuration import read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
-from gibbscert.config import slices
 from gibbscert.config.resolve import Run, merged, resolve
-from gibbscert.config.schema import Method
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration import ownership
-from gibbscert.orchestration.requests import stale_stages
+from gibbscert.orchestration.requests import answers, remove_other_certificates
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
+from gibbscert.runtime import lifeline
 
 CONFIG = ownership.COMMANDS_CONFIG
 HANDED_OVER = {
@@ -89,11 +88,11 @@ def _run_workflow(folder: Path, flags: Sequence[str], lock: int) -> None:
 def _answers(folder: Path, run: Run) -> bool:
     """Whether the results are those of this request, and all of one piece."""
     results = folder / "results" / "model"
-    certificate = read_json(results / "certificate.json")
+    certificate = read_certificate(results / "certificate.json")
     network = hdf5.read(results / "annealed" / "network.h5", "network")
     certified = certificate["methods"]["annealed"]["network_digest"]
     same = hdf5.content_digest(network.arrays, network.meta) == certified
-    return same and not stale_stages(certificate, run, "model")
+    return same and answers(results, run, "model")
 
 
 def _compute(folder: Path, run: Run, cores: str, lock: int) -> None:
@@ -143,18 +142,18 @@ def main(given: Namespace) -> int:
         raise GibbscertError(f"--out {folder} is a file. Name a folder.")
     _require_ours(folder)
     with ownership.owning(folder) as lock:
-        rows = load_own(slices.data(run)["data"], run.seed)  # a fault in the file shows at once
+        rows = load_own(
+            run.experiment.data.as_json(), run.seed
+        )  # a fault in the file shows at once
         _write_config(folder, config)
         start = f"Certifying {len(rows.y)} rows in {len(rows.classes)} classes"
         print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
         del rows
         _compute(folder, run, given.cores, lock)
-        for method in set(get_args(Method)).difference(run.experiment.methods):
-            # An earlier request's certificate would pass for this one's. Its draws stay cached.
-            (folder / "results" / "model" / method / "certificate.json").unlink(missing_ok=True)
+        remove_other_certificates(folder / "results" / "model", run)
         for name, source in HANDED_OVER.items():
             with replacing(folder / name) as temporary:
                 shutil.copyfile(folder / source, temporary)
-        print(summary(read_json(folder / "certificate.json")))
+        print(summary(read_certificate(folder / "certificate.json")))
     print(f"\nIn {folder}: {', '.join(reversed(HANDED_OVER))}")
     return 0

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.config.plain import TOO_DEEP, TOO_LARGE, plain
 from gibbscert.config.resolve import merged, nested
 from gibbscert.errors import GibbscertError
@@ -73,5 +73,6 @@ def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
 
 def read_config(files: Sequence[Path], pairs: Sequence[str]) -> dict[str, Any]:
     """config/config.yaml if there is one, then `files`, then key=value pairs."""
-    layers = [read_file(path) for path in [*[DEFAULT_FILE] * DEFAULT_FILE.is_file(), *files]]
+    default = [DEFAULT_FILE] if DEFAULT_FILE.is_file() else []
+    layers = [read_file(path) for path in (*default, *files)]
     return merged({}, *layers, *read_pairs(pairs))

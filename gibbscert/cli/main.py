@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert import __version__
+from gibbscert.base.memory import ran_out, require_room_to_start
 from gibbscert.errors import GibbscertError
-from gibbscert.memory import ran_out, require_room_to_start
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}

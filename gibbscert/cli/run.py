@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from gibbscert import lifeline
 from gibbscert.cli.configuration import DEFAULT_FILE, read_file, read_pairs
 from gibbscert.config.resolve import merged
 from gibbscert.orchestration.folders import require_writable
-from gibbscert.sources import PACKAGE
+from gibbscert.runtime import lifeline
+from gibbscert.runtime.code_digests import BUNDLE
 
 
 def snakefile() -> Path:
-    """Inside an installed package, and beside it in a checkout."""
-    bundled = PACKAGE / "bundle" / "Snakefile"
-    return bundled if bundled.is_file() else PACKAGE.parent / "Snakefile"
+    return BUNDLE / "workflow" / "Snakefile"
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
@@ -28,7 +26,7 @@ def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
     """They are known by name."""
     arguments = list(arguments)
     for place, flag in enumerate(arguments[:-1]):
-        bundled = snakefile().parent / "workflow" / "profiles" / arguments[place + 1]
+        bundled = BUNDLE / "workflow" / "profiles" / arguments[place + 1]
         if flag == "--profile" and bundled.is_dir() and not Path(arguments[place + 1]).exists():
             arguments[place + 1] = str(bundled)
     return arguments

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.schema import Experiment, Study
 from gibbscert.errors import GibbscertError, suggestion
 
@@ -24,7 +25,8 @@ def fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
 
 def unknown_key(model: type[BaseModel], key: str, where: str) -> GibbscertError:
     hint = suggestion(key, fields(model))
-    if model is Study and key in fields(Experiment):
+    sections: list[type[BaseModel]] = [Experiment, *map(keys_of, METHODS)]
+    if model is Study and any(key in fields(section) for section in sections):
         hint = f"It belongs under defaults or under an experiment: defaults: {{{key}: ...}}."
     return GibbscertError(f"Config: unknown key {where}{key}. {hint}")
 

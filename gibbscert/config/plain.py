@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.errors import GibbscertError
 
 TOO_DEEP = (

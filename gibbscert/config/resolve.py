@@ -3,16 +3,29 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
-from gibbscert import limits
+from pydantic import create_model
+
+from gibbscert.base import limits
 from gibbscert.config import presets
 from gibbscert.config.messages import check_keys, validated
+from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.plain import TOO_DEEP, plain
 from gibbscert.config.schema import Experiment, Study, Sweep
+from gibbscert.config.values import Section
 from gibbscert.errors import GibbscertError, suggestion
 
 RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
+Keys = TypeVar("Keys", bound=Section)
+
+
+@cache
+def experiment_model() -> type[Experiment]:
+    """An experiment with the keys of every method."""
+    bases: Any = (*map(keys_of, METHODS), Experiment)
+    return create_model("Experiment", __base__=bases)
 
 
 def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,6 +54,11 @@ class Run:
     experiment: Experiment
     seed: int
     delta: float
+
+    def keys(self, of_method: type[Keys]) -> Keys:
+        """The experiment, typed as one method's keys."""
+        assert isinstance(self.experiment, of_method)
+        return self.experiment
 
 
 @dataclass(frozen=True)
@@ -84,7 +102,9 @@ def _sweep_runs(
             top = validated(Study, {"seed": top.seed, "delta": top.delta, sweep.key: value}, where)
         else:
             values = merged(values, nested(sweep.key, value))
-        runs[_point(name, value)] = Run(validated(Experiment, values, where), top.seed, top.delta)
+        runs[_point(name, value)] = Run(
+            validated(experiment_model(), values, where), top.seed, top.delta
+        )
     if len(runs) < len(sweep.values):
         raise GibbscertError(f"Config: {where}values has a value twice. Remove one.")
     return runs
@@ -93,17 +113,19 @@ def _sweep_runs(
 def resolve(config: Mapping[str, Any]) -> Config:
     """Check everything, or raise one `GibbscertError` about the first fault."""
     study = validated(Study, {k: v for k, v in plain(config).items() if v is not None})
-    check_keys(Experiment, study.defaults, "defaults.")
+    check_keys(experiment_model(), study.defaults, "defaults.")
     written, runs, sweeps, unusable = {}, {}, {}, {}
     for name in {**study.experiments, **presets.EXPERIMENTS}:
         if name in RESERVED:
             raise GibbscertError(f"Config: experiments.{name}: that name is taken. Choose another.")
         own = study.experiments.get(name, {})
-        check_keys(Experiment, own, f"experiments.{name}.")
+        check_keys(experiment_model(), own, f"experiments.{name}.")
         written[name] = merged(presets.EXPERIMENTS.get(name, {}), study.defaults, own)
         where = f"experiments.{name}." if name in study.experiments else "defaults."
         try:
-            runs[name] = Run(validated(Experiment, written[name], where), study.seed, study.delta)
+            runs[name] = Run(
+                validated(experiment_model(), written[name], where), study.seed, study.delta
+            )
         except GibbscertError as error:
             if name in study.experiments or name in study.run:
                 raise

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert import limits
+from gibbscert.base import limits
+from gibbscert.base.memory import require_memory
 from gibbscert.data import idx
 from gibbscert.data.contents import unpacked
 from gibbscert.data.reading import Arrays
 from gibbscert.errors import GibbscertError, listed
-from gibbscert.memory import require_memory
 
 ROWS = ("x", "images", "image", "imgs", "data", "features", "inputs", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.data import checks, encoding, images, labels, scales
 from gibbscert.data.cells import tidy
 from gibbscert.data.dataset import Dataset

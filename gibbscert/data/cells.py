@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.errors import GibbscertError, suggestion
 
 # Text as it was written, or a number or truth value that the source stores as one. Empty is "".

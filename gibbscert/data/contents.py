@@ -4,9 +4,9 @@ import gzip
 import zlib
 from pathlib import Path
 
-from gibbscert import limits
+from gibbscert.base import limits
+from gibbscert.base.memory import require_memory
 from gibbscert.errors import GibbscertError
-from gibbscert.memory import require_memory
 
 BYTES_PER_CHARACTER = 20  # that a parsed table takes in memory
 ENCODINGS = ("utf-8", "windows-1252")  # in this order, after whatever a byte order mark names

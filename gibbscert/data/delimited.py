@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.data.cells import Cell, Cells, tidy
 from gibbscert.data.contents import text_of
 from gibbscert.data.grids import SAMPLE_ROWS, Record, as_table, find_header

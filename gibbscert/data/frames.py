@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert import limits
+from gibbscert.base import limits
+from gibbscert.base.memory import require_memory
 from gibbscert.data.cells import Cell, Cells, tidy
 from gibbscert.data.contents import text_of
 from gibbscert.data.reading import Reading
 from gibbscert.errors import GibbscertError, listed
-from gibbscert.memory import require_memory
 
 BYTES_PER_CELL = 120
 PARQUET = (".parquet", ".pq", ".parq")

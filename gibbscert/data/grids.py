@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from gibbscert import limits
+from gibbscert.base import limits
 from gibbscert.data.cells import Cell, Cells, numbered
 from gibbscert.data.numbers import is_number, looks_numeric
 from gibbscert.data.reading import Reading

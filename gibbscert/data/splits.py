@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.base.streams import Streams
 from gibbscert.data.dataset import Dataset
 from gibbscert.errors import GibbscertError
-from gibbscert.streams import Streams
 
 FEWEST_ROWS = 8
 Settings = Mapping[str, Any]

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.utils import data
 
-from gibbscert import limits
+from gibbscert.base import limits
+from gibbscert.base.memory import require_memory
 from gibbscert.errors import GibbscertError
-from gibbscert.memory import require_memory
 
 LABEL_KEYS = ("label", "labels", "y", "target")
 _EACH_ONCE = "The bound needs each row once: pass the data set, or a loader without that sampler."

@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from gibbscert import limits
+from gibbscert.base import limits
+from gibbscert.base.memory import require_memory
 from gibbscert.data.cells import Cells
 from gibbscert.data.frames import as_cell
 from gibbscert.data.grids import SAMPLE_ROWS, Record, as_table
 from gibbscert.data.reading import Reading
 from gibbscert.errors import GibbscertError, listed, suggestion
-from gibbscert.memory import require_memory
 
 BYTES_PER_CELL = 40
 

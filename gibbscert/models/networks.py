@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.errors import GibbscertError
-from gibbscert.factories import factory_folder
+from gibbscert.models.factories import factory_folder
 
 GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
 ACTIVATIONS: dict[str, type[nn.Module]] = {

@@ -92,7 +92,7 @@ def _attributes(layer: nn.Module) -> dict[str, Any]:
 
 def _constants(module: nn.Module) -> dict[str, list[Any]]:
     registered = set(map(id, (*module.modules(), *module.parameters(), *module.buffers())))
-    found = {}
+    found: dict[str, list[Any]] = {}
     for prefix, layer in module.named_modules():
         known = {name for name, _ in _untrained(layer)} | _recomputed(layer)
         if parametrize.is_parametrized(layer) or prune.is_pruned(layer):

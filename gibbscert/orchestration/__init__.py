@@ -1,1 +1,1 @@
-"""What the Snakefile needs to lay out jobs. Nothing here imports torch or Snakemake."""
+"""Laying the declared stages out, for Snakemake and for a scheduler."""

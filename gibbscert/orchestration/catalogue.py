@@ -1,8 +1,14 @@
 """The tables and figures that a config gives rise to, and what each is drawn from."""
 
+import json
+from pathlib import Path
+
 from gibbscert.config.resolve import Config
-from gibbscert.config.slices import Settings
+from gibbscert.config.schema import Sweep
 from gibbscert.errors import GibbscertError
+from gibbscert.methods.gibbs.keys import Keys
+from gibbscert.methods.gibbs.spec import Chains
+from gibbscert.stages.spec import Combine
 
 TABLES = [*(f"table_4_{k}" for k in range(1, 7)), "poster", "methods", "corrections"]
 TOY_FIGURES = ["toy_prior", "toy_objective", "toy_methods"]
@@ -33,9 +39,10 @@ def figures(config: Config) -> list[str]:
     return ["methods", *(["ece"] if diagnostics(config) else []), *own]
 
 
-def figure_settings(config: Config, figure: str) -> Settings:
+def figure_settings(config: Config, figure: str) -> str:
     kind, _, subject = figure.partition("_")
-    return {"kind": kind, "subject": selected(config) if figure in ("methods", "ece") else subject}
+    experiments = selected(config) if figure in ("methods", "ece") else []
+    return json.dumps({"kind": kind, "subject": subject, "experiments": experiments})
 
 
 def figure_inputs(config: Config, figure: str) -> list[str]:
@@ -54,13 +61,14 @@ def figure_inputs(config: Config, figure: str) -> list[str]:
     raise GibbscertError(f"There is no figure {figure!r}. docs/workflow.md lists them.")
 
 
+def sweep_target(sweep: Sweep) -> Path:
+    return Chains.at(beta=1.0) if sweep.measure == "chains" else Combine.at()
+
+
 def sweep_inputs(config: Config, name: str) -> list[str]:
-    points, chains = config.points(name), config.sweeps[name].measure == "chains"
-    return [f"results/{p}/{'chains/beta_1.0.h5' if chains else 'certificate.json'}" for p in points]
+    return [f"results/{p}/{sweep_target(config.sweeps[name])}" for p in config.points(name)]
 
 
-def sweep_settings(config: Config, name: str) -> Settings:
-    limits = [
-        config.run(point).experiment.diagnostics.model_dump() for point in config.points(name)
-    ]
-    return {**config.sweeps[name].model_dump(mode="json"), "limits": limits}
+def sweep_settings(config: Config, name: str) -> str:
+    limits = [config.run(point).keys(Keys).diagnostics.as_json() for point in config.points(name)]
+    return json.dumps({"sweep": config.sweeps[name].as_json(), "limits": limits})

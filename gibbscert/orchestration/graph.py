@@ -1,79 +1,54 @@
-"""Which stage makes an artifact, from which files, with which parameter."""
+"""The jobs of one experiment, found from their outputs as Snakemake finds them."""
 
-import hashlib
-import json
-from functools import cache
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
-from gibbscert.config import slices
+from gibbscert.config.methods import METHODS, part_of
 from gibbscert.config.resolve import Run
-from gibbscert.data.files import files_in
-from gibbscert.errors import GibbscertError
-from gibbscert.factories import factory_digest, factory_folder
-from gibbscert.sources import code_digest
+from gibbscert.runtime.stage import Reader, Stage
+from gibbscert.stages import spec
 
 
-def describe(stage: str, settings: slices.Settings) -> str:
-    """All that decides a job's result besides its input files."""
-    return json.dumps({"stage": stage, "code": code_digest(stage), "settings": settings})
+def all_stages() -> list[type[Stage]]:
+    return [*spec.STAGES, *(stage for each in METHODS for stage in part_of(each, "spec").STAGES)]
 
 
-@cache
-def _digest(path: Path, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def listed(files: Path | list[Path]) -> list[Path]:
+    return files if isinstance(files, list) else [files]
 
 
-def file_digests(key: str, name: str) -> list[str]:
-    """The name of a file within a folder counts too: it may hold a part or a column's value."""
-    path, digests = Path(name), []
-    try:
-        for each in files_in(path):
-            digests.append(_digest(each.absolute(), each.stat().st_ctime_ns))
-            if each != path:
-                digests.append(each.relative_to(path).as_posix())
-    except OSError as error:
-        raise GibbscertError(
-            f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
-            "to the working folder."
-        ) from None
-    return digests
+class Graph:
+    """`visit` is called once for each job that a target needs, after the jobs of its inputs."""
+
+    def __init__(self, run: Run, name: str, visit: Callable[[Stage], object], read: Reader) -> None:
+        self.run, self.name, self._visit, self._read = run, name, visit, read
+        self.reached: set[Path] = set()
+
+    def _reach_and_read(self, target: Path) -> Mapping[str, Any] | None:
+        self.reach(target)
+        return self._read(target)
+
+    def stage_for(self, target: Path) -> Stage:
+        for kind in all_stages():
+            pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(kind.outputs[0]))
+            if match := re.fullmatch(pattern, target.as_posix()):
+                return kind(self.run, self.name, match.groupdict(), self._reach_and_read)
+        raise LookupError(f"no stage makes {target}")
+
+    def reach(self, target: Path) -> None:
+        if target not in self.reached:
+            stage = self.stage_for(target)
+            for _, files in stage.inputs():
+                for file in listed(files):
+                    self.reach(file)
+            self._visit(stage)
+            self.reached.add(target)
 
 
-def data_stage(run: Run) -> tuple[str, slices.Settings]:
-    """A user's files count by content. As inputs of the rule, a large one would count by its date,
-    and braces in a name would be taken for a wildcard."""
-    settings = slices.data(run)
-    files = {key: settings["data"][key] for key in ("train", "test") if settings["data"][key]}
-    if not files:
-        return "data", settings
-    return "own_data", {
-        **settings,
-        "as_given": bool(run.experiment.model.factory),
-        "files": [file_digests(f"data.{k}", v) for k, v in files.items()],
-    }
-
-
-def prior_stage(run: Run) -> tuple[str, slices.Settings]:
-    settings = slices.prior(run)
-    if factory := run.experiment.model.factory:
-        for design in settings["designs"]:
-            design["factory_digest"] = factory_digest(factory)
-            files = (str(Path(factory_folder(), name)) for name in run.experiment.model.files)
-            design["file_digests"] = [file_digests("model.files", file) for file in files]
-    return "search" if len(settings["designs"]) > 1 else "prior", settings
-
-
-def beta_named(text: str) -> float:
-    """The β of a chain's file name. Each β has one name, the one that Python prints."""
-    try:
-        beta = float(text)
-    except ValueError:
-        beta = -1
-    if not 0 <= beta <= 1:
-        raise GibbscertError(f"chains/beta_{text}.h5: β must be a number in [0, 1].")
-    if str(abs(beta)) != text:
-        raise GibbscertError(
-            f"chains/beta_{text}.h5 is named chains/beta_{abs(beta)}.h5. Ask for that."
-        )
-    return beta
+def jobs_for(run: Run, name: str, target: Path, read: Reader = lambda _: None) -> dict[str, Stage]:
+    """By their names, in an order in which they could run."""
+    stages: list[Stage] = []
+    Graph(run, name, stages.append, read).reach(target)
+    return {stage.name.format(**stage.wildcards): stage for stage in stages}

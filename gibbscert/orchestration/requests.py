@@ -4,33 +4,26 @@ Snakemake knows that only from .snakemake/, which a copied folder may lack. Each
 the digest of the settings that made it, and a certificate lists those of all that it rests on.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
-from gibbscert.artifacts.files import digest_of
-from gibbscert.config import slices
+from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.files import digest_of, read_json
+from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import Run
-from gibbscert.orchestration import graph
+from gibbscert.orchestration.graph import jobs_for
+from gibbscert.stages.spec import Combine
 
 
-def _settings(run: Run, name: str, stage: str) -> slices.Settings:
-    kind, _, which = stage.partition("_")
-    if kind in ("data", "prior"):
-        return {"data": graph.data_stage, "prior": graph.prior_stage}[kind](run)[1]
-    if kind == "path":
-        return slices.path(run, int(which))
-    if kind == "chains":
-        return slices.chains(run, float(which))
-    if kind in ("certify", "combine"):
-        return slices.certificate(run, name, which or None)
-    slicer = slices.mfvi_evaluate if stage.endswith("evaluate") else getattr(slices, stage)
-    return dict(slicer(run))
+def answers(folder: Path, run: Run, name: str) -> bool:
+    jobs = jobs_for(run, name, Combine.at(), lambda file: read_json(folder / file))
+    stages = read_certificate(folder / Combine.at())["provenance"]["stages"]
+    return all(
+        stage in jobs and made.get("settings") == digest_of(jobs[stage].settings().as_json())
+        for stage, made in stages.items()
+    )
 
 
-def stale_stages(certificate: Mapping[str, Any], run: Run, name: str) -> list[str]:
-    """Those that were made for another request."""
-    return [
-        stage
-        for stage, made in certificate["provenance"]["stages"].items()
-        if made.get("settings") != digest_of(_settings(run, name, stage))
-    ]
+def remove_other_certificates(folder: Path, run: Run) -> None:
+    """Those of methods that only an earlier request had, which would pass for this one's."""
+    for method in set(METHODS).difference(run.experiment.methods):
+        (folder / method / "certificate.json").unlink(missing_ok=True)

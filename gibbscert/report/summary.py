@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.report import wording
 
 
@@ -37,4 +37,4 @@ def summaries(outputs: Iterable[Path]) -> str:
     files = {path for path in outputs if path.name == "certificate.json" and path.is_file()}
     chosen = (path for path in files if path.parent.parent / path.name not in files)
     own = sorted(path for path in chosen if not path.is_relative_to("results/sweeps"))
-    return "".join(f"\n{summary(read_json(path))}\nDetails: {path}\n" for path in own)
+    return "".join(f"\n{summary(read_certificate(path))}\nDetails: {path}\n" for path in own)

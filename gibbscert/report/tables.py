@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gibbscert.artifacts.certificate import sections_of
 from gibbscert.bounds.entries import find
 from gibbscert.report.published import PUBLISHED
 from gibbscert.report.text import Table
@@ -41,7 +42,7 @@ def _ours(certificate: Certificate | None, method: str, column: str) -> tuple[st
     """The figure and its status."""
     if certificate is None or method not in certificate["methods"]:
         return NOT_RUN, NOT_RUN
-    section = certificate["methods"][method]
+    section: Any = sections_of(certificate)[method]
     status = "failed_diagnostics" if section.get("failed_betas") else "measured"
     match column.split():
         case [bound, interval, loss]:
@@ -84,7 +85,8 @@ def _compared(name: str, results: Results) -> Iterator[list[str]]:
 def _architectures(results: Results) -> Table:
     rows = []
     for name in _names(results, PUBLISHED["table_4_1"]):
-        ours, theirs = results.get(name, {}).get("prior"), PUBLISHED["table_4_1"].get(name)
+        ours = results[name]["prior"] if name in results else None
+        theirs = PUBLISHED["table_4_1"].get(name)
         cells = [
             name,
             *([str(ours["model"]["hidden"]), str(ours["parameters"])] if ours else [NOT_RUN] * 2),
@@ -103,7 +105,8 @@ def _ladders(results: Results) -> Table:
 
     rows = []
     for name in _names(results, PUBLISHED["table_4_2"]):
-        nodes = results.get(name, {}).get("methods", {}).get("gibbs", {}).get("nodes", [])
+        gibbs = results[name]["methods"].get("gibbs") if name in results else None
+        nodes = gibbs["nodes"] if gibbs else []
         ours, theirs = {node["beta"] for node in nodes}, set(PUBLISHED["table_4_2"].get(name, []))
         change = (
             f"added: {listed(ours - theirs) or 'none'}; left out: {listed(theirs - ours) or 'none'}"

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
+from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.bounds.entries import Entry, find
 
-Certificate = Mapping[str, Any]
 METHODS = {"annealed": "Annealed", "gibbs": "Gibbs", "mfvi": "Mean-field"}
 SUBJECTS = {
     "annealed": "the certified network",
@@ -24,15 +24,16 @@ def headline(certificate: Certificate) -> Entry:
     """The entry to lead with. It is picked by method, never by value: that would be selection."""
     order = (("annealed", "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
     found = (find(certificate["certificates"], method, interval=kind) for method, kind in order)
-    return next(entry for entry in found if entry)
+    return next(filter(None, found), certificate["certificates"][0])
 
 
 def guarantee(certificate: Certificate) -> str:
     entry = headline(certificate)
     confidence = (100 * (1 - Decimal(repr(certificate["delta"])))).normalize()
+    subject = SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
     average = "" if entry["method"] == "annealed" else " on average"
     claim = (
-        f"With probability at least {confidence:f}%, the true error of {SUBJECTS[entry['method']]} "
+        f"With probability at least {confidence:f}%, the true error of {subject} "
         f"is at most {rounded_up(entry['value']).scaleb(2)}%{average}"
     )
     return (
@@ -70,11 +71,18 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         ("mfvi", "asymptotic", "weighted", "Mean-field, weighted, asymptotic"),
     ):
         entry = find(certificate["certificates"], method, interval=interval, variant=variant)
-        section = certificate["methods"].get(method)
+        section: Any = sections_of(certificate).get(method)
         if entry and not (variant == "randomised" and section["paths"] == 1):
             section = section[variant] if variant and method != "gibbs" else section
             errors = {part: section[part].get("zero_one") for part in ("train", "test")}
             rows.append({**entry, **errors, "label": label})
+    for method, scores in sections_of(certificate).items():
+        if method not in METHODS and (entry := find(certificate["certificates"], method)):
+            errors = {
+                "train": scores["train"].get("zero_one"),
+                "test": scores["test"].get("zero_one"),
+            }
+            rows.append({**entry, **errors, "label": method.capitalize()})
     return rows
 
 

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gibbscert.base.streams import Streams
 from gibbscert.sampling.kernel import Info, Kernel
 from gibbscert.sampling.plan import Plan
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
-from gibbscert.streams import Streams
 
 Transition = Callable[[int, State, float], tuple[State, Info]]
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, integrators
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
 from gibbscert.sampling.potential import Potential, from_prior, normals
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
 from gibbscert.sampling.warmup import langevin_stretch
-from gibbscert.streams import Streams
 
 MOST_STEPS = 2000  # of a trajectory of given length
 TURN = 1.4  # radians of the prior's oscillation in a trajectory; much shorter ones only diffuse

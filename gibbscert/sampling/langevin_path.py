@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from gibbscert.base.streams import Streams
 from gibbscert.sampling.langevin import Kick, Phase, langevin_step
 from gibbscert.sampling.plan import LangevinPlan
 from gibbscert.sampling.potential import Potential, normals
 from gibbscert.sampling.resumable import Saved, to_tensor
-from gibbscert.streams import Streams
 
 HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise
 

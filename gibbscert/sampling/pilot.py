@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, schedule
 from gibbscert.sampling.annealing import Annealing
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
 from gibbscert.sampling.plan import LangevinPlan, Plan, Schedule
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_tensor
-from gibbscert.streams import Streams
 
 
 @dataclass(frozen=True)

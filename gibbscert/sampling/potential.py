@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.streams import Streams
+from gibbscert.base.streams import Streams
 
 
 class Potential(Protocol):

@@ -1,1 +1,1 @@
-"""One module per job of the workflow: read inputs, call the library, write outputs."""
+"""The stages and helpers that the methods share."""

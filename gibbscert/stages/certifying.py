@@ -1,28 +1,30 @@
-"""What the three methods' certificate files have in common."""
+"""What the methods' certificate files have in common."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.files import FORMAT
 from gibbscert.bounds.entries import Entry, Setting
+from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.errors import GibbscertError
+from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.assumptions import assumptions_of, state_warnings
-from gibbscert.stages.job import Job, digest
+from gibbscert.stages.spec import Claim, OnNetwork
 
 
 class Certifying:
-    """A job's first two inputs are the data and the prior."""
-
-    def __init__(self, job: Job) -> None:
-        self.job, self.config = job, job.settings["config"]
-        self.data = hdf5.read(job.inputs[0], "data", only=["train/y"])
-        self.prior = hdf5.read(job.inputs[1], "prior")
+    def __init__(self, job: Job[OnNetwork, Claim]) -> None:
+        self.job, self.config = job, job.settings.config
+        self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
+        self.prior = hdf5.read(job.inputs.prior, "prior")
         self.digests = {"data": digest(self.data), "prior": digest(self.prior)}
         self.setting = Setting(
             n=self.data.meta["n"],
-            delta=job.settings["delta"],
+            delta=job.settings.delta,
             candidates=self.prior.meta["candidates"] * self.config["candidates"],
             lam=self.config["lambda"],
             assumptions=assumptions_of(self.data.meta, self.prior.meta),
@@ -30,7 +32,7 @@ class Certifying:
         )
 
     def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
-        asked = {**self.config, "seed": self.job.settings["seed"]}
+        asked = {**self.config, "seed": self.job.settings.seed}
         for key in sorted(used.keys() & asked.keys()):
             if key == "hmc" and used["beta"] == 0:  # exact draws, whatever the sampler
                 continue
@@ -52,10 +54,10 @@ class Certifying:
         self,
         method: str,
         entries: Sequence[Entry],
-        section: Mapping[str, Any],
+        section: Scores,
         stages: Mapping[str, Any],
         warnings: Sequence[str] = (),
-    ) -> dict[str, Any]:
+    ) -> Certificate:
         """`stages` is the provenance of the artifacts between the prior and this certificate."""
         data, prior, settings = self.data.meta, self.prior.meta, self.job.settings
         stages = {
@@ -66,13 +68,16 @@ class Certifying:
             f"certify_{method}": self.job.provenance(),
         }
         return {
-            "experiment": settings["experiment"],
+            "format": FORMAT,
+            "experiment": settings.experiment,
             "n": self.setting.n,
             "delta": self.setting.delta,
             "certificates": list(entries),
-            "methods": {method: dict(section)},
+            "methods": cast(Methods, {method: section}),
             "data": {
-                **{key: data[key] for key in ("classes", "held_out", "notes")},
+                "classes": data["classes"],
+                "held_out": data["held_out"],
+                "notes": data["notes"],
                 "majority_error": 1 - int(np.bincount(self.data["train/y"]).max()) / data["n"],
             },
             "prior": {key: value for key, value in prior.items() if key != "provenance"},
@@ -80,7 +85,7 @@ class Certifying:
             "assumptions": list(self.setting.assumptions),
             "warnings": [*data["warnings"], *state_warnings(prior.get("state", {})), *warnings],
             "provenance": {
-                "seed": settings["seed"],
+                "seed": settings.seed,
                 "config": self.config,
                 "data_digest": data.get("raw_digest", self.digests["data"]),
                 "versions": self.job.provenance()["versions"],

@@ -1,47 +1,68 @@
 """certificate.json: all methods together, and what follows from comparing them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.artifacts.files import write_json
 from gibbscert.bounds import comparison
 from gibbscert.bounds.entries import Setting
-from gibbscert.stages.job import Job
+from gibbscert.bounds.sections import Methods
+from gibbscert.runtime.job import Job
+from gibbscert.stages.spec import Claim, Combine
+
+CONTRADICTION = (
+    "The chains put -log Z at {corrected:.1f}, above the annealed upper bound of {upper_bound:.1f} "
+    "by more than their errors. They have not converged, or the βs are too far apart: raise "
+    "hmc.warmup, or add βs."
+)
 
 
-def content(job: Job, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    entries = [entry for part in parts for entry in part["certificates"]]
-    methods = {name: section for part in parts for name, section in part["methods"].items()}
-    warnings = list(dict.fromkeys(warning for part in parts for warning in part["warnings"]))
-    first, config = parts[0], job.settings["config"]
+def _compare(whole: Certificate) -> None:
+    """Add what needs two methods at once."""
+    methods, config = whole["methods"], whole["provenance"]["config"]
     setting = Setting(
-        first["n"],
-        first["delta"],
-        first["candidates"],
-        config["lambda"],
-        first["assumptions"],
-        config["candidates"],
+        n=whole["n"],
+        delta=whole["delta"],
+        candidates=whole["candidates"],
+        lam=config["lambda"],
+        assumptions=whole["assumptions"],
+        runs=config["candidates"],
     )
-    compared: dict[str, Any] = {}
-    if {"gibbs", "mfvi"} <= methods.keys():
-        compared |= comparison.tightness_gap(setting, entries, methods["gibbs"], methods["mfvi"])
-        entries += comparison.sanity_certificates(setting, methods["gibbs"], methods["mfvi"])
-    if "gibbs" in methods and methods.get("annealed", {}).get("neg_log_z_upper") is not None:
-        check = comparison.free_energy_check(methods["gibbs"], methods["annealed"])
-        compared["neg_log_z"] = check
+    gibbs, mfvi, annealed = methods.get("gibbs"), methods.get("mfvi"), methods.get("annealed")
+    if gibbs and mfvi:
+        whole["comparison"] = comparison.tightness_gap(setting, whole["certificates"], gibbs, mfvi)
+        whole["certificates"] += comparison.sanity_certificates(setting, gibbs, mfvi)
+    if gibbs and annealed and annealed["neg_log_z_upper"] is not None:
+        check = comparison.free_energy_check(gibbs, annealed["neg_log_z_upper"])
+        whole["comparison"]["neg_log_z"] = check
         if check["contradiction"]:
-            warnings.append(
-                f"The chains put -log Z at {check['corrected']:.1f}, above the annealed upper "
-                f"bound of {check['upper_bound']:.1f} by more than their errors. They have not "
-                "converged, or the βs are too far apart: raise hmc.warmup, or add βs."
-            )
-    stages = {name: s for part in parts for name, s in part["provenance"]["stages"].items()}
+            whole["warnings"].append(CONTRADICTION.format(**check))
+
+
+def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Certificate:
+    methods, stages = Methods(), dict[str, Any]()
+    for part in parts:
+        methods |= part["methods"]
+        stages |= part["provenance"]["stages"]
     stages["combine"] = job.provenance()
     device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
-    provenance = {**first["provenance"], "config": config, "device": device, "stages": stages}
-    together = {"certificates": entries, "methods": methods, "warnings": warnings}
-    return {**first, **together, "comparison": compared, "provenance": provenance}
+    whole: Certificate = {
+        **parts[0],
+        "certificates": [entry for part in parts for entry in part["certificates"]],
+        "methods": methods,
+        "warnings": list(dict.fromkeys(each for part in parts for each in part["warnings"])),
+        "comparison": {},
+        "provenance": {
+            **parts[0]["provenance"],
+            "config": job.settings.config,
+            "device": device,
+            "stages": stages,
+        },
+    }
+    _compare(whole)
+    return whole
 
 
-def run(job: Job) -> None:
-    write_json(job.output, content(job, [read_json(path) for path in job.inputs]))
+def run(job: Job[Combine.Inputs, Claim]) -> None:
+    write_json(job.output, content(job, list(map(read_certificate, job.inputs.certificates))))

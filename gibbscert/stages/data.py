@@ -4,9 +4,11 @@ from dataclasses import fields
 from pathlib import Path
 
 from gibbscert.artifacts.hdf5 import Artifact
+from gibbscert.config.values import Section
 from gibbscert.data.builtin import load_builtin
 from gibbscert.data.dataset import Dataset
-from gibbscert.stages.job import Job
+from gibbscert.runtime.job import Job
+from gibbscert.stages.spec import Data
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
@@ -19,11 +21,11 @@ def as_artifact(dataset: Dataset) -> Artifact:
     return Artifact(arrays, {**meta, **shape})
 
 
-def write_dataset(job: Job, dataset: Dataset) -> None:
+def write_dataset(job: Job[Section, Section], dataset: Dataset) -> None:
     data = as_artifact(dataset)
     job.write("data", data.arrays, data.meta)
 
 
-def run(job: Job) -> None:
-    data, seed = job.settings["data"], job.settings["seed"]
+def run(job: Job[Section, Data.Settings]) -> None:
+    data, seed = job.settings.data.as_json(), job.settings.seed
     write_dataset(job, load_builtin(data, seed, Path(job.data_dir), job.mirrors))

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.deploy import assemble
 from gibbscert.errors import GibbscertError
+from gibbscert.models.certified import assemble
 from gibbscert.models.networks import build_network
 from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.scores import agree, unsure_or_wrong
 from gibbscert.models.signature import restored
-from gibbscert.stages.job import Job
+from gibbscert.runtime.job import Job
+from gibbscert.stages.spec import Claim, OnNetwork
 
 BATCH = 333  # unlike any that a sampler uses
 
@@ -27,9 +28,9 @@ def _batches(network: nn.Module, raw: np.ndarray) -> Iterator[Tensor]:
 
 
 @torch.no_grad()
-def _sampled_logits(job: Job, network: hdf5.Artifact) -> Tensor:
+def _sampled_logits(job: Job[OnNetwork, Claim], network: hdf5.Artifact) -> Tensor:
     """By the samplers' route: their inputs, and weights swapped into the prior's module."""
-    data, prior = hdf5.read(job.inputs[0], "data"), hdf5.read(job.inputs[1], "prior")
+    data, prior = hdf5.read(job.inputs.rows, "data"), hdf5.read(job.inputs.prior, "prior")
     x, _ = network_inputs(data, "train")
     module = job.module
     if module is None:
@@ -39,7 +40,9 @@ def _sampled_logits(job: Job, network: hdf5.Artifact) -> Tensor:
     return torch.cat([layout.logits(weights, block) for block in x.split(1000)])
 
 
-def delivered_error(job: Job, network: hdf5.Artifact, raw: hdf5.Artifact) -> float:
+def delivered_error(
+    job: Job[OnNetwork, Claim], network: hdf5.Artifact, raw: hdf5.Artifact
+) -> float:
     """The share of raw rows that it gets wrong or nearly ties on, with autograd or without."""
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"

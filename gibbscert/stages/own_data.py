@@ -1,10 +1,12 @@
 """data.h5, from a user's files."""
 
+from gibbscert.config.values import Section
 from gibbscert.data.own import load_own
+from gibbscert.runtime.job import Job
 from gibbscert.stages.data import write_dataset
-from gibbscert.stages.job import Job
+from gibbscert.stages.spec import Data
 
 
-def run(job: Job) -> None:
-    data, seed, as_given = (job.settings[key] for key in ("data", "seed", "as_given"))
-    write_dataset(job, load_own(data, seed, as_given=as_given))
+def run(job: Job[Section, Data.Settings]) -> None:
+    settings = job.settings
+    write_dataset(job, load_own(settings.data.as_json(), settings.seed, as_given=settings.as_given))

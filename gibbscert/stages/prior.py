@@ -7,23 +7,26 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.memory import require_memory
+from gibbscert.base.streams import Streams
+from gibbscert.config.designs import Design
 from gibbscert.errors import GibbscertError, suggestion
-from gibbscert.memory import require_memory
 from gibbscert.models import state
 from gibbscert.models.checks import outputs_of, probe_places, takes
 from gibbscert.models.copies import adopted, fill_lazy_layers
-from gibbscert.models.devices import repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
+from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
 from gibbscert.models.signature import signature
-from gibbscert.stages.job import Job
-from gibbscert.streams import Streams
+from gibbscert.runtime.job import Job
+from gibbscert.stages import spec
 
 BYTES_PER_WEIGHT = 500  # positions, momenta, gradients, the metric's knots and the checkpoints
 BYTES_PER_INPUT = 20
 Description = Mapping[str, Any]
+PriorJob = Job[spec.OnRows, spec.Prior.Settings]
 
 
 class Built(NamedTuple):
@@ -57,11 +60,11 @@ def _require_room(module: nn.Module, n: int, x: Tensor) -> None:
     )
 
 
-def _own_module(job: Job, design: Description, data: hdf5.Artifact, x: Tensor) -> nn.Module:
+def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -> nn.Module:
     classes = len(data.meta["classes"])
     module = job.module
     if module is None:
-        module = build_network(design["model"], x.shape[1:], classes)
+        module = build_network(design.model.as_json(), x.shape[1:], classes)
     _require_room(module, data.meta["n"], x)
     if (outputs := outputs_of(module, x)) != classes:
         raise GibbscertError(
@@ -72,31 +75,33 @@ def _own_module(job: Job, design: Description, data: hdf5.Artifact, x: Tensor) -
 
 
 def _state(
-    module: nn.Module, design: Description, masks: list[str], x: Tensor
+    module: nn.Module, design: Design, listed: list[str], masks: list[str], x: Tensor
 ) -> dict[str, list[str]]:
-    constants, listed = state.constants_of(module, x), design["constants"]
+    constants = state.constants_of(module, x)
     for name in listed:
         if not any(state.declared(constant, [name]) for constant in constants):
             hint = suggestion(name, constants) if constants else "It has none."
             raise GibbscertError(f"constants: the model has no constant {name!r}. {hint}")
     undeclared = [name for name in constants if not state.declared(name, listed)]
-    if design["mean"] == "pretrained":
+    if design.mean == "pretrained":
         undeclared = []
     return {"constants": constants, "undeclared": undeclared, "reset_masks": masks}
 
 
-def _prior(layout: Layout, design: Description, streams: Streams) -> Prior:
+def _prior(layout: Layout, design: Design, streams: Streams) -> Prior:
     mean = layout.flatten()
-    if design["mean"] != "pretrained":
-        mean = fresh_mean(layout, streams.generator("mean")) * (design["mean"] == "fresh")
-    return Prior(mean, layer_scales(layout, design["variance"]))
+    if design.mean == "fresh":
+        mean = fresh_mean(layout, streams.generator("mean"))
+    elif design.mean == "zero":
+        mean = torch.zeros_like(mean)
+    return Prior(mean, layer_scales(layout, design.variance))
 
 
-def make_prior(job: Job, design: Description, data: hdf5.Artifact) -> Built:
+def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
     """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
-    streams, x = Streams(job.settings["seed"], "prior"), _real_rows(data)
-    if not design["model"]["factory"]:
-        arguments = design["model"], x.shape[1:], len(data.meta["classes"])
+    streams, x = Streams(job.settings.seed, "prior"), _real_rows(data)
+    if not design.model.factory:
+        arguments = design.model.as_json(), x.shape[1:], len(data.meta["classes"])
         with torch.device("meta"):  # sized before it takes any memory
             _require_room(build_network(*arguments), data.meta["n"], x)
         layout = Layout(build_network(*arguments))
@@ -107,27 +112,32 @@ def make_prior(job: Job, design: Description, data: hdf5.Artifact) -> Built:
     fill_lazy_layers(module, signed_rows)
     _require_room(module, data.meta["n"], x)
     masks = []
-    if design["mean"] != "pretrained":
-        masks = state.forget_training(module, design["constants"])
+    if design.mean != "pretrained":
+        masks = state.forget_training(module, job.settings.constants)
     layout = Layout(module)
     prior = _prior(layout, design, streams)
     noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
     layout.put(prior.mean + prior.scale * noise)
-    return Built(layout, prior, signed_rows, _state(module, design, masks, signed_rows))
+    return Built(
+        layout,
+        prior,
+        signed_rows,
+        _state(module, design, job.settings.constants, masks, signed_rows),
+    )
 
 
-def write_prior(job: Job, design: Description, data: hdf5.Artifact, **meta: Any) -> None:
+def write_prior(job: PriorJob, design: Design, data: hdf5.Artifact, **meta: Any) -> None:
     layout, prior, signed_rows, held = make_prior(job, design, data)
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
     if signed_rows is not None:  # the module holds a prior draw
         arrays |= signature(layout, layout.flatten(), signed_rows)
-        meta["state"] = held
-    counts = {"parameters": layout.size, "candidates": len(job.settings["designs"])}
-    job.write("prior", arrays, {**design, **counts, **meta})
+        meta |= {"state": held, "constants": job.settings.constants, "files": job.settings.files}
+    counts = {"parameters": layout.size, "candidates": len(job.settings.designs)}
+    job.write("prior", arrays, {**design.as_json(), **counts, **meta})
 
 
 @repeatable_arithmetic()
-def run(job: Job) -> None:
-    [design] = job.settings["designs"]
-    write_prior(job, design, hdf5.read(job.inputs[0], "data", skip=["test"]))
+def run(job: PriorJob) -> None:
+    [design] = job.settings.designs
+    write_prior(job, design, hdf5.read(job.inputs.rows, "data", skip=["test"]))

@@ -10,7 +10,6 @@ import torch
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.errors import GibbscertError
-from gibbscert.models.devices import choose_device
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
 from gibbscert.models.potential import NetworkPotential
@@ -19,18 +18,18 @@ from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
 from gibbscert.models.risks import make_risk
 from gibbscert.models.signature import restored
-from gibbscert.stages.job import Job, digest
+from gibbscert.runtime.devices import choose_device
+from gibbscert.runtime.job import Job, digest
+from gibbscert.stages.spec import OnNetwork, Scored
 
 
 class Problem:
-    """A job's first two inputs are the data and the prior."""
-
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job[OnNetwork, Scored]) -> None:
         self.job, self.device = job, choose_device(job.device)
-        data, prior = hdf5.read(job.inputs[0], "data"), hdf5.read(job.inputs[1], "prior")
+        data, prior = hdf5.read(job.inputs.rows, "data"), hdf5.read(job.inputs.prior, "prior")
         self.digests = {"data": digest(data), "prior": digest(prior)}
         self.classes = len(data.meta["classes"])
-        self.loss = BoundedLoss(**job.settings["loss"])
+        self.loss = BoundedLoss(**job.settings.loss.as_json())
         self.rows = {
             part: tuple(tensor.to(self.device) for tensor in network_inputs(data, part))
             for part in ("train", "test")
@@ -40,19 +39,18 @@ class Problem:
         module = job.module
         if module is None:
             module = build_network(prior.meta["model"], shape, self.classes)
-        stored = len(prior["mean"]), prior.group("buffers"), prior.group("signature")
-        self.layout = restored(module, *stored)
+        buffers, signature = prior.group("buffers"), prior.group("signature")
+        self.layout = restored(module, len(prior["mean"]), buffers, signature)
         self.layout.module.to(self.device)
-        self.prior = Prior(torch.tensor(prior["mean"]), torch.tensor(prior["scale"])).to(
-            self.device
-        )
+        mean, scale = torch.tensor(prior["mean"]), torch.tensor(prior["scale"])
+        self.prior = Prior(mean, scale).to(self.device)
 
-    def third_input(self, kind: str) -> hdf5.Artifact:
+    def read(self, file: Path, kind: str) -> hdf5.Artifact:
         """An artifact that must have been made from the same data and prior."""
-        artifact = hdf5.read(self.job.inputs[2], kind)
+        artifact = hdf5.read(file, kind)
         if artifact.meta["inputs"] != self.digests:
             raise GibbscertError(
-                f"{self.job.inputs[2]} was made from another data file or prior than the present "
+                f"{file} was made from another data file or prior than the present "
                 "one. Delete it and run again."
             )
         self.digests[kind] = digest(artifact)
@@ -67,17 +65,17 @@ class Problem:
     def risks(self, *, rough_force: bool = False) -> dict[str, Risk]:
         return {part: self.risk(part, rough_force=rough_force) for part in self.rows}
 
-    def potential(self, risk: Risk, stored: hdf5.Artifact | None) -> NetworkPotential:
+    def potential(self, risk: Risk, lam: float, stored: hdf5.Artifact | None) -> NetworkPotential:
         """In the coordinates that `stored` was made in, since eigenvectors vary by machine."""
         bases = None
         if stored is not None:
             arrays = stored.group("bases")
             bases = [torch.tensor(arrays[str(index)]) for index in range(len(arrays))]
-        return NetworkPotential(risk, self.prior, self.job.settings["lambda"], bases)
+        return NetworkPotential(risk, self.prior, lam, bases)
 
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
         """Under checkpoints/ in the experiment's folder, which holds the prior."""
-        folder = self.job.inputs[1].parent
+        folder = self.job.inputs.prior.parent
         place: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
         fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
         return Checkpoint(place, fingerprint, self.job.checkpoint_seconds)
@@ -88,7 +86,7 @@ class Problem:
     @property
     def description(self) -> dict[str, Any]:
         n = len(self.rows["train"][1])
-        return {"n": n, "settings": dict(self.job.settings), "inputs": self.digests}
+        return {"n": n, "settings": self.job.settings.as_json(), "inputs": self.digests}
 
     @property
     def device_name(self) -> str:

@@ -4,39 +4,38 @@ The pick looks at the data, so every certificate pays the logarithm of the numbe
 anneals here certify nothing.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
-from gibbscert.models.devices import choose_device, repeatable_arithmetic
+from gibbscert.config.designs import Design
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import mean_losses
+from gibbscert.runtime.devices import choose_device
+from gibbscert.runtime.job import Job, digest
+from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.pilot import Pilot, PilotSettings
-from gibbscert.stages.job import Job, digest
 from gibbscert.stages.prior import make_prior, write_prior
 from gibbscert.stages.promise import promise
-from gibbscert.stages.stepping import run_steps
+from gibbscert.stages.spec import OnRows, Prior
+
+SearchJob = Job[OnRows, Prior.SearchSettings]
 
 
-def _score(job: Job, design: Mapping[str, Any], data: hdf5.Artifact, x: Tensor, y: Tensor) -> float:
+def _score(job: SearchJob, design: Design, data: hdf5.Artifact, x: Tensor, y: Tensor) -> float:
     layout, prior, *_ = make_prior(job, design, data)
     layout.module.to(x.device)
-    risk = make_risk(
-        layout, BoundedLoss(**job.settings["loss"]), x, y, len(data.meta["classes"]), job.threads
-    )
-    potential = NetworkPotential(risk, prior.to(x.device), job.settings["lambda"])
-    pilot, promises = (
-        Pilot(potential, job.settings["seed"], PilotSettings(**job.settings["anneal"])),
-        [],
-    )
+    settings, classes = job.settings, len(data.meta["classes"])
+    risk = make_risk(layout, BoundedLoss(**settings.loss.as_json()), x, y, classes, job.threads)
+    potential = NetworkPotential(risk, prior.to(x.device), settings.lam)
+    pilot = Pilot(potential, settings.seed, PilotSettings(**settings.anneal.as_json()))
+    promises = []
     while not pilot.done:
         pilot.advance()
         if pilot.beta >= 0.5:
@@ -47,8 +46,8 @@ def _score(job: Job, design: Mapping[str, Any], data: hdf5.Artifact, x: Tensor, 
 
 
 @repeatable_arithmetic()
-def run(job: Job) -> None:
-    data, designs = hdf5.read(job.inputs[0], "data"), job.settings["designs"]
+def run(job: SearchJob) -> None:
+    data, designs = hdf5.read(job.inputs.rows, "data"), job.settings.designs
     device = choose_device(job.device)
     for design in designs:  # a design that cannot work stops the job before any is tried
         make_prior(job, design, data)
@@ -67,7 +66,7 @@ def run(job: Job) -> None:
     )
     best = designs[int(np.argmin(scores))]
     tried = [
-        {"hidden": design["model"]["hidden"], "variance": design["variance"], "score": score}
+        {"hidden": design.model.hidden, "variance": design.variance, "score": score}
         for design, score in zip(designs, scores, strict=True)
     ]
     write_prior(job, best, data, search=tried)

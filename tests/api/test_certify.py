@@ -108,7 +108,7 @@ def test_unfit_modules_are_refused_with_the_reason(model, reason):
 
 def test_a_network_too_large_for_memory(tmp_path):
     with pytest.raises(GibbscertError, match="GB of memory"):
-        pipeline(tmp_path, {"model": {"hidden": [10**6, 10**6]}}).prior()
+        pipeline(tmp_path, {"model": {"hidden": [10**6, 10**6]}}).make("prior.h5")
 
 
 @pytest.mark.parametrize(

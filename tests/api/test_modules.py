@@ -6,7 +6,9 @@ from torch import nn
 
 import gibbscert
 from gibbscert.errors import GibbscertError
-from gibbscert.stages import certify_annealed, pilot
+from gibbscert.methods.annealed import certify as certify_annealed
+from gibbscert.methods.annealed import pilot
+from gibbscert.models.certified import CertifiedNetwork
 from gibbscert.verify import verify
 from tests.api.zoo import MODULES, Around, X, Y, certify, train_error
 
@@ -32,10 +34,8 @@ def test_logits_that_tie_in_float32_count_as_errors():
 
 
 def test_a_stored_network_that_is_another_function_gets_no_certificate(monkeypatch, tmp_path):
-    honest = gibbscert.deploy.CertifiedNetwork.forward
-    monkeypatch.setattr(
-        gibbscert.deploy.CertifiedNetwork, "forward", lambda self, x: honest(self, 1.1 * x)
-    )
+    honest = CertifiedNetwork.forward
+    monkeypatch.setattr(CertifiedNetwork, "forward", lambda self, x: honest(self, 1.1 * x))
     with pytest.raises(GibbscertError, match="more than rounding"):
         certify(nn.Linear(8, 2), out=tmp_path)
     assert not list(tmp_path.rglob("certificate.json"))

@@ -17,8 +17,7 @@ def test_kept_weights_carry_their_own_draws_number(tmp_path):
     opened = []
     for every in (1, 5):
         run = pipeline(tmp_path / str(every), {"hmc": {"keep_every": every}})
-        run.prior()
-        opened.append(gibbscert.open_chains(run.folder / run.chains(1.0)))
+        opened.append(gibbscert.open_chains(run.make("chains/beta_1.0.h5")))
     whole, thinned = (each.thinned["weights"] for each in opened)
     assert thinned.sizes["draw"] < 6
     np.testing.assert_array_equal(thinned, whole.sel(draw=thinned.draw))

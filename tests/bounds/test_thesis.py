@@ -7,7 +7,7 @@ from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.intervals import Estimate
 from gibbscert.bounds.thesis import NO_BOUND, thesis_variants
 from gibbscert.report.published import PUBLISHED
-from gibbscert.sources import files_of
+from gibbscert.runtime.code_digests import files_of
 from tests.bounds.test_integration import node
 
 TABLE = PUBLISHED["table_4_3"]
@@ -50,7 +50,16 @@ def test_each_printed_formula_gives_a_smaller_figure_and_is_marked():
             assert same["value"] == pytest.approx(find(ours, "gibbs", interval=untouched)["value"])
 
 
-@pytest.mark.parametrize("stage", ["chains", "path", "certify_gibbs", "certify_mfvi", "combine"])
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "methods.gibbs.chains",
+        "methods.annealed.path",
+        "methods.gibbs.certify",
+        "methods.mfvi.certify",
+        "stages.combine",
+    ],
+)
 def test_published_figures_feed_no_computation(stage):
-    assert "published.json" in {file.name for file in files_of("tables")}
-    assert "published.json" not in {file.name for file in files_of(stage)}
+    assert "published.json" in {file.name for file in files_of("gibbscert.stages.reports.tables")}
+    assert "published.json" not in {file.name for file in files_of(f"gibbscert.{stage}")}

@@ -1,12 +1,15 @@
+from pathlib import Path
+
+import jsonschema
 import pytest
 import yaml
 
-from gibbscert.config import slices
+from gibbscert.config import json_schema
 from gibbscert.config.messages import fields
-from gibbscert.config.resolve import resolve
-from gibbscert.config.schema import Experiment, Study
+from gibbscert.config.resolve import experiment_model, resolve
+from gibbscert.config.schema import Study
 from gibbscert.errors import GibbscertError
-from gibbscert.orchestration.graph import beta_named
+from gibbscert.orchestration.graph import jobs_for
 from tests.support import ROOT
 
 
@@ -42,7 +45,7 @@ def test_numbers_may_arrive_as_strings():
     run = resolve(yaml.safe_load(text)).run("binary_half")
     assert run.delta == 0.0001
     assert run.experiment.betas == [0, 0.0001, 1]
-    assert slices.chains(run, 1.0)["draws"] == 7
+    assert run.experiment.hmc.draws_at(1.0) == 7
 
 
 def test_an_experiment_overrides_defaults_which_override_presets():
@@ -54,9 +57,13 @@ def test_an_experiment_overrides_defaults_which_override_presets():
 
 
 def test_each_beta_has_one_file_name():
-    assert beta_named("1.0") == 1
+    def settings(beta):
+        jobs = jobs_for(resolve({}).run("digits"), "digits", Path(f"chains/beta_{beta}.h5"))
+        return jobs[f"chains_{beta}"].settings()
+
+    assert settings("1.0").beta == 1
     with pytest.raises(GibbscertError, match=r"beta_1\.0\.h5"):
-        beta_named("1e0")
+        settings("1e0")
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("config/*.yaml")), ids=lambda file: file.name)
@@ -71,7 +78,9 @@ def keys(model, start=""):
 
 def test_the_docs_list_every_key():
     page = (ROOT / "docs/config.md").read_text()
-    assert [key for key in (*keys(Study), *keys(Experiment)) if f"`{key}`" not in page] == []
+    assert [
+        key for key in (*keys(Study), *keys(experiment_model())) if f"`{key}`" not in page
+    ] == []
 
 
 def test_defaults_need_not_suit_experiments_that_are_not_run():
@@ -80,3 +89,13 @@ def test_defaults_need_not_suit_experiments_that_are_not_run():
     assert config.run("mine").experiment.data.label == "y"
     with pytest.raises(GibbscertError, match="label does not go with source"):
         config.run("digits")
+
+
+def test_the_schema_is_the_models_and_tells_good_configs_from_bad():
+    stored = yaml.safe_load((ROOT / "workflow/schemas/config.schema.yaml").read_text())
+    assert stored == json_schema.schema(), "run `make schema`"
+    validator = jsonschema.Draft202012Validator(stored)
+    for file in ROOT.glob("config/*.yaml"):
+        validator.validate(yaml.safe_load(file.read_text()))
+    assert not validator.is_valid({"defaults": {"hmc": {"drows": 5}}})
+    assert not validator.is_valid({"experiments": {"mine": {"lambda": 2}}})

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert import memory
+from gibbscert.base import memory
 from gibbscert.data import idx
 from gibbscert.data.new_rows import encode
 from gibbscert.data.numbers import number

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from gibbscert.config.schema import Diagnostics
 from gibbscert.diagnostics import convergence
 from gibbscert.diagnostics.nodes import diagnose, summarise
+from gibbscert.methods.gibbs.keys import Diagnostics
 
 LIMITS = Diagnostics().model_dump()
 

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert import sources
+from gibbscert.runtime.code_digests import files_of
 from gibbscert.sampling import schedule
 from gibbscert.sampling.annealing import Annealing, certified_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
@@ -110,7 +110,8 @@ def test_a_path_shares_nothing_with_the_pilot_and_cannot_adapt():
     assert not torch.isin(pilot.state.position, starts).any()
     with pytest.raises(ValueError, match="read-only"):
         plan.step_sizes[1] = 1
-    assert not {"adaptation.py", "pilot.py"} & {file.name for file in sources.files_of("path")}
+    imported = {file.name for file in files_of("gibbscert.methods.annealed.path")}
+    assert not {"adaptation.py", "pilot.py"} & imported
 
 
 def test_a_path_does_not_depend_on_the_others():

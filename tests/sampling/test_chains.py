@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from gibbscert.bounds import integration
-from gibbscert.config.schema import Hmc
 from gibbscert.diagnostics import convergence
+from gibbscert.methods.gibbs.keys import Hmc
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential

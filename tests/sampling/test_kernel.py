@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gibbscert.base.streams import Streams
 from gibbscert.sampling.integrators import leapfrog, split
 from gibbscert.sampling.kernel import Kernel, Tuning
 from gibbscert.sampling.potential import State, from_prior
-from gibbscert.streams import Streams
 from tests.support import Quadratic, assert_mean
 
 ONE = torch.tensor(1.0).double()

@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,7 +13,6 @@ from gibbscert.bounds.kl import kl_upper
 from gibbscert.data.dataset import Dataset
 from gibbscert.errors import GibbscertError
 from gibbscert.report.summary import summary
-from gibbscert.stages.data import write_dataset
 from tests.support import pipeline
 
 
@@ -66,7 +66,7 @@ def test_random_labels_give_no_certificate_below_chance(tmp_path):
     rows = Dataset(
         generator.standard_normal((100, 60)), generator.integers(2, size=100), ["a", "b"]
     )
-    write_dataset(run.job("data", {}, [], "data.h5"), rows)
+    run.data(rows)
     points = run.certificate()["methods"]["annealed"]["points"]
     assert min(point["train"]["zero_one"] for point in points) < 0.1
     assert min(point["value"] for point in points) > 0.5
@@ -74,8 +74,7 @@ def test_random_labels_give_no_certificate_below_chance(tmp_path):
 
 def test_chains_open_in_arviz_and_moments_match_the_weights(tmp_path):
     run = pipeline(tmp_path, {"hmc": {"keep_every": 1}})
-    run.prior()
-    file = tmp_path / run.chains(1.0)
+    file = run.make("chains/beta_1.0.h5")
     data, chains = gibbscert.open_chains(file), hdf5.read(file, "chains")
     assert data.posterior["test_zero_one"].shape == data.sample_stats["diverging"].shape == (4, 24)
     weights = data.thinned["weights"].values.astype(float)
@@ -87,6 +86,6 @@ def test_chains_open_in_arviz_and_moments_match_the_weights(tmp_path):
 
 def test_paths_of_another_pilot_are_refused(scratch):
     run = pipeline(scratch, {"anneal": {"steps": 41}})
-    paths = [run.path(0), "annealed/paths/path_1.h5"]
+    run.graph.reached.add(Path("annealed/paths/path_1.h5"))
     with pytest.raises(GibbscertError, match=r"path_1\.h5 was made from another"):
-        run._certify("annealed", [run.pilot(), *paths], "annealed/network.h5")
+        run.make("annealed/certificate.json")

@@ -24,22 +24,23 @@ def test_an_overheated_path_keeps_what_it_has_and_says_what_to_set(tmp_path):
 
 def break_paths(monkeypatch, run, after):
     """Make the force of path k not a number from its gradient `after[k]` on."""
-    honest, path = NetworkPotential.__call__, run.path
+    honest, do = NetworkPotential.__call__, run.do
 
-    def broken_path(number):
-        run.pilot()
+    def broken(stage):
         calls = []
 
         def force(self, z):
             calls.append(None)
             value, gradient = honest(self, z)
-            return value, gradient * (math.nan if len(calls) > after[number] else 1)
+            lost = len(calls) > after[int(stage.wildcards["number"])]
+            return value, gradient * (math.nan if lost else 1)
 
         with monkeypatch.context() as patch:
-            patch.setattr(NetworkPotential, "__call__", force)
-            return path(number)
+            if "number" in stage.wildcards:
+                patch.setattr(NetworkPotential, "__call__", force)
+            do(stage)
 
-    monkeypatch.setattr(run, "path", broken_path)
+    monkeypatch.setattr(run, "do", broken)
 
 
 def test_a_path_that_is_lost_whole_is_still_paid_for(tmp_path, monkeypatch):

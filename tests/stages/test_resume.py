@@ -13,6 +13,8 @@ from gibbscert.sampling.kernel import Kernel
 from gibbscert.sampling.langevin_path import LangevinPath
 from tests.support import pipeline
 
+CHAINS = "chains/beta_1.0.h5"
+
 
 class Killed(BaseException):
     pass
@@ -75,24 +77,23 @@ def test_deaths_between_any_two_writes_change_no_number(finished, tmp_path, monk
 
 
 def test_sigterm_saves_and_the_next_run_repeats_nothing(finished, scratch, transitions):
-    run = pipeline(scratch)
-    run.pilot()
+    run, name = pipeline(scratch), "annealed/paths/path_0.h5"
+    run.make("annealed/pilot.h5")
     transitions.clear()
     transitions.then = lambda: len(transitions) == 15 and os.kill(os.getpid(), signal.SIGTERM)
     with pytest.raises(SystemExit):
-        run.path(0)
-    name = run.path(0)
+        run.make(name)
+    run.make(name)
     assert len(transitions) == 40 * 5
     assert_same_file(scratch / name, finished / name, "path")
 
 
 def test_more_draws_continue_the_chains(scratch, tmp_path, transitions):
     more = {"hmc": {"draws": 30}}
-    name = pipeline(scratch, more).chains(1.0)
+    continued = pipeline(scratch, more).make(CHAINS)
     assert len(transitions) == 6
     unbroken = pipeline(tmp_path / "unbroken", more)
-    unbroken.prior()
-    assert_same_file(scratch / name, unbroken.folder / unbroken.chains(1.0), "chains")
+    assert_same_file(continued, unbroken.make(CHAINS), "chains")
 
 
 @pytest.mark.parametrize(
@@ -110,10 +111,9 @@ def test_more_draws_continue_the_chains(scratch, tmp_path, transitions):
 )
 def test_any_other_checkpoint_is_not_used(scratch, transitions, monkeypatch, change):
     run = pipeline(scratch, change if isinstance(change, dict) else {})
-    run.prior()
     if change == "code":
         monkeypatch.setattr("gibbscert.pipeline.code_digest", lambda stage: "other")
     if change == "damage":
         os.truncate(next(scratch.glob("checkpoints/chains/beta_1.0/segment*")), 1000)
-    run.chains(1.0)
+    run.make(CHAINS)
     assert len(transitions) == 12 + run.run.experiment.hmc.draws

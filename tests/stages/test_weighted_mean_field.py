@@ -4,9 +4,9 @@ import pytest
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.streams import Streams
 from gibbscert.bounds.entries import find
 from gibbscert.report.summary import summary
-from gibbscert.streams import Streams
 from tests.support import pipeline
 
 
@@ -41,17 +41,17 @@ def test_the_certified_draws_took_no_part_in_the_choice(scratch, monkeypatch):
     run, names, generator = pipeline(scratch), {}, Streams.generator
     do = run.do
 
-    def noting(stage, *arguments):
+    def noting(stage):
         def noted(self, *name):
-            names.setdefault(stage, set()).add((*self.name, *name))
+            names.setdefault(stage.name, set()).add((*self.name, *name))
             return generator(self, *name)
 
         monkeypatch.setattr(Streams, "generator", noted)
-        return do(stage, *arguments)
+        return do(stage)
 
     run.do = noting
-    run.mfvi()
-    assert names["mfvi_weighted"].isdisjoint(names["mfvi_evaluate"])
+    run.make("mfvi/certificate.json")
+    assert names["mfvi_weighted"].isdisjoint(names["mfvi_weighted_evaluate"])
 
 
 def test_no_weights_means_no_variant(tmp_path):

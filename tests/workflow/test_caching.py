@@ -58,9 +58,9 @@ def in_digits(*groups):
 
 
 @contextmanager
-def edited(file):
+def edited(file, addition="\nEDITED = 1\n"):
     before = file.read_text()
-    file.write_text(before + "\n# edited\n")
+    file.write_text(before + addition)
     yield
     file.write_text(before)
 
@@ -113,3 +113,11 @@ def test_sampler_code(project):
 def test_bound_code(project):
     with edited(project / "gibbscert/bounds/kl.py"):
         assert recomputed(project) == CERTIFICATES
+
+
+def test_comments_docstrings_and_formatting(project):
+    file = project / "gibbscert/sampling/integrators.py"
+    with edited(file, "\n\n# a remark\n"):
+        text = file.read_text().replace('"""', '"""Reworded. ', 1).replace(" = ", "  =  ", 1)
+        file.write_text(text)
+        assert recomputed(project) == set()

@@ -1,19 +1,24 @@
 """Environments, profiles, resources, the shared cache and killed runs."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 import time
 import tomllib
+from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
-from gibbscert import sources
 from gibbscert.artifacts import hdf5
 from gibbscert.config.resolve import merged, resolve
+from gibbscert.orchestration.graph import jobs_for
 from gibbscert.orchestration.resources import request
-from tests.support import ROOT, SMALL, planned, snakemake
+from gibbscert.runtime.code_digests import files_of
+from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
 PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4"}
@@ -29,22 +34,22 @@ def conda_pins(flavour):
 
 @pytest.mark.parametrize("flavour", ["cpu", "cuda"])
 def test_pip_and_conda_pins_agree(flavour):
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    listed = (ROOT / "constraints.txt").read_text().splitlines()
     assert conda_pins(flavour).items() <= dict(e.split("==") for e in listed if "==" in e).items()
 
 
 def test_the_environment_has_all_that_a_job_imports():
-    files = {f for s in (sources.PACKAGE / "stages").glob("*.py") for f in sources.files_of(s.stem)}
+    files = {file for script in SCRIPTS for file in files_of(script)}
     pattern = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import (\w+)[\w.]*(?: as \w+)?$)", re.M)
     names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
     foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}
-    assert foreign == set(conda_pins("cpu"))
+    assert foreign - {"typing_extensions"} == set(conda_pins("cpu"))  # pydantic brings that one
 
 
 def test_resources_follow_the_work_and_grow_on_retry():
-    config = resolve({})
+    config, target = resolve({}), Path("annealed/certificate.json")
     small, large, again = (
-        request(config.run(name), "path", 1.0, attempt, False)
+        request(jobs_for(config.run(name), name, target)["path_0"], attempt, False)
         for name, attempt in (("digits", 1), ("mnist", 1), ("mnist", 2))
     )
     assert small.mem_mb < large.mem_mb < again.mem_mb
@@ -106,4 +111,36 @@ def test_after_sigkill_of_snakemake_the_same_command_continues(tmp_path):
         run.kill()
         assert b"the next run continues" in run.stderr.read()
     assert "Continuing from the checkpoint" in snakemake(tmp_path, config, target).stdout
+    assert len(hdf5.read(tmp_path / target, "chains")["draws/potential"]) == 500
+
+
+def test_the_package_has_floors_and_no_pins():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert all(re.fullmatch(r"[\w-]+>=[\d.]+", each) for each in listed)
+
+
+def test_the_slurm_profile_caps_the_runtime(tmp_path):
+    profile = yaml.safe_load((ROOT / "workflow/profiles/slurm/config.yaml").read_text())
+    long = yaml.safe_load((ROOT / "config/long.yaml").read_text())
+    flags = "-n", "results/mnist/certificate.json", "--resources", *profile["resources"]
+    runtimes = re.findall(r"[ ,]runtime=(\d+)", snakemake(tmp_path, long, *flags).stdout)
+    assert max(map(int, runtimes)) == 1440 > min(map(int, runtimes))
+
+
+def test_a_job_that_is_stopped_at_the_cap_goes_on_from_its_checkpoint(tmp_path):
+    """A scheduler ends a job by SIGTERM, as this does."""
+    config = merged(
+        CONFIG, {"checkpoint_seconds": 0.2, "experiments": {"digits": {"hmc": {"draws": 500}}}}
+    )
+    target = "results/digits/chains/beta_1.0.h5"
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump(config))
+    flags = "-c1", "-s", ROOT / "Snakefile", target, "--configfile", "test.yaml"
+    command = [sys.executable, "-m", "snakemake", *flags, "--resources", "max_runtime=5"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as run:
+        while not list(tmp_path.glob("results/digits/checkpoints/chains/*/state.h5")):
+            assert run.poll() is None
+            time.sleep(0.05)
+        for job in psutil.Process(run.pid).children():
+            os.kill(job.pid, signal.SIGTERM)
+        assert b"Continuing from the checkpoint" in run.stderr.read()
     assert len(hdf5.read(tmp_path / target, "chains")["draws/potential"]) == 500

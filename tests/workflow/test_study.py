@@ -9,7 +9,8 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import merged
-from tests.support import ROOT, SMALL, planned, snakemake
+from gibbscert.runtime.code_digests import PACKAGE, files_of
+from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 THESIS = ROOT / "config" / "thesis.yaml"
 OWN = {
@@ -69,10 +70,10 @@ def test_nothing_is_left_to_do_and_snakemakes_own_report_works(results):
 
 
 def test_restyling_touches_figures_alone():
-    from gibbscert.sources import PACKAGE, files_of
-
-    stages = (file.stem for file in (PACKAGE / "stages").glob("*.py"))
-    assert [s for s in stages if PACKAGE / "report/figures/style.py" in files_of(s)] == ["figure"]
+    style = PACKAGE / "report/figures/style.py"
+    assert [each for each in SCRIPTS if style in files_of(each)] == [
+        "gibbscert.stages.reports.figure"
+    ]
 
 
 def test_plan_warns_of_a_long_run_and_writes_nothing(tmp_path, monkeypatch, capsys):

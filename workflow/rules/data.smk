@@ -1,60 +1,62 @@
+from gibbscert.stages import spec as shared
+
+DATA = Directives(SITE, shared.Data)
+FEATURES = Directives(SITE, shared.Features)
+PRIOR = Directives(SITE, shared.Prior)
+
+
 rule data:
-    """The raw rows, and how to preprocess them."""
+    """The raw rows, by gibbscert.stages.data, or by own_data for a user's files."""
     output:
-        "results/{experiment}/data.h5",
+        DATA.outputs,
     log:
-        "results/{experiment}/logs/data.log",
+        DATA.log,
     cache: True
     conda:
         CPU_ENV
-    threads: threads_of("data")
     resources:
-        mem_mb=needs("data", "mem_mb"),
-        runtime=needs("data", "runtime"),
+        **DATA.resources,
     params:
-        job=data_job,
+        **DATA.params,
     shell:
-        COMMAND
+        command("{params.script}")
 
 
 rule features:
     """A fixed feature map of every row."""
     input:
-        "results/{experiment}/data.h5",
+        rows=FEATURES.input("rows"),
     output:
-        "results/{experiment}/features.h5",
+        FEATURES.outputs,
     log:
-        "results/{experiment}/logs/features.log",
+        FEATURES.log,
     cache: True
     conda:
         CPU_ENV
-    threads: threads_of("features")
     resources:
-        mem_mb=needs("features", "mem_mb"),
-        runtime=needs("features", "runtime"),
+        **FEATURES.resources,
     params:
-        job=job("features"),
+        **FEATURES.params,
     shell:
-        COMMAND
+        command("gibbscert.stages.features", "--rows {input.rows:q}")
 
 
 rule prior:
-    """The network and prior that all methods share, chosen among candidates if there are any."""
+    """The network and prior, by gibbscert.stages.prior, or by search among several designs."""
     input:
-        rows,
+        rows=PRIOR.input("rows"),
     output:
-        "results/{experiment}/prior.h5",
+        PRIOR.outputs,
     log:
-        "results/{experiment}/logs/prior.log",
+        PRIOR.log,
     cache: True
+    retries: SITE.retries_past_the_cap
     conda:
         DEVICE_ENV
-    threads: threads_of("prior")
+    threads: PRIOR.threads
     resources:
-        mem_mb=needs("prior", "mem_mb"),
-        runtime=needs("prior", "runtime"),
-        gpu=needs("prior", "gpu"),
+        **PRIOR.resources,
     params:
-        job=prior_job,
+        **PRIOR.params,
     shell:
-        COMMAND
+        command("{params.script}", "--rows {input.rows:q}")

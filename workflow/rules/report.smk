@@ -1,7 +1,7 @@
 rule tables:
     """The tables of the thesis, with the published figures beside ours."""
     input:
-        catalogue.certificates(CONFIG),
+        certificates=catalogue.certificates(CONFIG),
     output:
         [report(f"results/tables/{name}.csv", category="Tables") for name in catalogue.TABLES],
         expand("results/tables/{name}.{suffix}", name=catalogue.TABLES, suffix=["md", "tex"]),
@@ -10,16 +10,19 @@ rule tables:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("tables", lambda wildcards: {}),
+        code=code_digest("gibbscert.stages.reports.tables"),
+        settings=lambda wildcards: "{}",
     shell:
-        COMMAND
+        command("gibbscert.stages.reports.tables", "--certificates {input.certificates:q}")
 
 
 rule figure:
     """One figure."""
     input:
-        figure_inputs,
+        results=figure_inputs,
     output:
         report("results/figures/{figure}.png", category="Figures"),
         "results/figures/{figure}.pdf",
@@ -28,10 +31,13 @@ rule figure:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("figure", lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure)),
+        code=code_digest("gibbscert.stages.reports.figure"),
+        settings=lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure),
     shell:
-        COMMAND
+        command("gibbscert.stages.reports.figure", "--results {input.results:q}")
 
 
 rule figures:
@@ -42,9 +48,9 @@ rule figures:
 rule report:
     """One page that opens offline."""
     input:
-        catalogue.certificates(CONFIG),
-        catalogue.diagnostics(CONFIG),
-        rules.figures.input,
+        certificates=catalogue.certificates(CONFIG),
+        diagnostics=catalogue.diagnostics(CONFIG),
+        figures=rules.figures.input,
     output:
         report("results/report.html", category="Summary"),
     log:
@@ -52,7 +58,14 @@ rule report:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("report", lambda wildcards: {}),
+        code=code_digest("gibbscert.stages.reports.page"),
+        settings=lambda wildcards: "{}",
     shell:
-        COMMAND
+        command(
+            "gibbscert.stages.reports.page",
+            "--certificates {input.certificates:q} --diagnostics {input.diagnostics:q}",
+            "--figures {input.figures:q}",
+        )

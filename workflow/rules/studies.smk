@@ -7,10 +7,13 @@ rule toy_problem:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("toy", lambda wildcards: {"seed": CONFIG.study.seed}),
+        code=code_digest("gibbscert.stages.reports.toy"),
+        settings=lambda wildcards: json.dumps({"seed": CONFIG.study.seed}),
     shell:
-        COMMAND
+        command("gibbscert.stages.reports.toy")
 
 
 rule toy:
@@ -21,7 +24,7 @@ rule toy:
 rule gather_sweep:
     """One row for each value of a config key."""
     input:
-        lambda wildcards: or_stop(catalogue.sweep_inputs, CONFIG, wildcards.sweep),
+        points=sweep_inputs,
     output:
         "results/sweeps/{sweep}/sweep.json",
     log:
@@ -29,16 +32,19 @@ rule gather_sweep:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("sweep", lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep)),
+        code=code_digest("gibbscert.stages.reports.sweep"),
+        settings=lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep),
     shell:
-        COMMAND
+        command("gibbscert.stages.reports.sweep", "--points {input.points:q}")
 
 
 rule tabulate_sweep:
     """The rows of a sweep as a table."""
     input:
-        "results/sweeps/{sweep}/sweep.json",
+        sweep="results/sweeps/{sweep}/sweep.json",
     output:
         multiext("results/tables/sweep_{sweep}", ".csv", ".md", ".tex"),
     log:
@@ -46,10 +52,13 @@ rule tabulate_sweep:
     localrule: True
     conda:
         CPU_ENV
+    resources:
+        launch=SITE.launch,
     params:
-        job=job("tables", lambda wildcards: {"sweep": True}),
+        code=code_digest("gibbscert.stages.reports.sweep_table"),
+        settings=lambda wildcards: "{}",
     shell:
-        COMMAND
+        command("gibbscert.stages.reports.sweep_table", "--sweep {input.sweep:q}")
 
 
 rule sweeps:

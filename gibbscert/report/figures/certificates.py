@@ -55,7 +55,7 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
             bar = panel.barh(
                 place,
                 row["value"],
-                color=style.METHOD_COLOURS[row["method"]],
+                color=style.METHOD_COLOURS.get(row["method"], "grey"),
                 alpha=1 if row["status"] == "rigorous" else 0.45,
                 hatch="///" if row["status"] == "failed_diagnostics" else None,
             )

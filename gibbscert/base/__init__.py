@@ -1,0 +1,1 @@
+"""What every layer uses: the stated limits, the memory at hand, and random streams."""

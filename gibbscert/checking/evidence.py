@@ -1,0 +1,68 @@
+"""A certificate under audit, and the artifacts that it names by their digests."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+from torch import nn
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.checking.findings import Findings
+from gibbscert.config.methods import METHODS
+from gibbscert.errors import GibbscertError
+from gibbscert.runtime.stage import Stage
+
+
+class Stated(NamedTuple):
+    file: str  # as a finding names it
+    certificate: Certificate
+
+
+def parsed(file: Path) -> Certificate:
+    certificate = read_certificate(file)
+    try:
+        TypeAdapter(Certificate).validate_python(certificate)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
+        raise GibbscertError("; ".join(faults)) from None
+    for number, entry in enumerate(certificate["certificates"]):
+        if entry["method"] not in METHODS:
+            raise GibbscertError(f"certificates.{number}.method: there is no {entry['method']!r}")
+    return certificate
+
+
+@dataclass
+class Evidence:
+    """What a method's audit is given. `model` or `factory` is the user's own architecture."""
+
+    stated: Stated
+    findings: Findings
+    folder: Path  # the experiment's
+    top: Path  # the same, or the one that `gibbscert certify` wrote
+    model: nn.Module | None
+    factory: str | None
+    intact: bool = True  # while all that was read matches its digest
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.stated.certificate
+
+    def file(self, stage: type[Stage], **wildcards: object) -> Path:
+        return self.folder / stage.at(**wildcards)
+
+    def require_digest(self, file: Path, found: str, stated: str, field: str) -> None:
+        if found != stated:
+            self.intact = False
+            self.findings.add(f"{field}: {file} is not the file that was certified")
+
+    def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:
+        file, name = self.file(stage, **wildcards), stage.name.format(**wildcards)
+        artifact, provenance = hdf5.read(file, kind), self.certificate["provenance"]
+        meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
+        field, stated = "provenance.data_digest", provenance["data_digest"]
+        if name != "data":
+            field, stated = f"provenance.stages.{name}.digest", provenance["stages"][name]["digest"]
+        self.require_digest(file, hdf5.content_digest(artifact.arrays, meta), stated, field)
+        return artifact

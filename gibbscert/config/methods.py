@@ -1,0 +1,23 @@
+"""The register of methods. Each is a plug-in, found by name: lower layers import none of them."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import Literal, get_args
+
+from gibbscert.config.values import Section
+
+Method = Literal[
+    "gibbs",
+    "mfvi",
+    "annealed",
+]
+METHODS: tuple[str, ...] = get_args(Method)
+
+
+def part_of(method: str, part: Literal["keys", "spec", "audit"]) -> ModuleType:
+    return import_module(f"gibbscert.methods.{method}.{part}")
+
+
+def keys_of(method: str) -> type[Section]:
+    keys: type[Section] = part_of(method, "keys").Keys
+    return keys

@@ -1,0 +1,44 @@
+"""The kinds of value that config keys take, with their ranges."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gibbscert.base import limits
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+OneOrMore = BeforeValidator(_as_list)
+Number = BeforeValidator(_no_flag)
+Count = Annotated[int, Field(ge=1, le=limits.MOST_STEPS), Number]
+Few = Annotated[int, Field(ge=1, le=limits.MOST_COPIES), Number]
+Short = Field(max_length=limits.MOST_COPIES)
+Widths = Annotated[list[Count], Short]
+Names = Annotated[list[str], OneOrMore]
+Positive = Annotated[float, Field(gt=0), Number]
+Probability = Annotated[float, Field(gt=0, lt=1), Number]
+Share = Annotated[float, Field(ge=0, lt=1), Number]
+Beta = Annotated[float, Field(ge=0, le=1), Number]
+Draws = Annotated[int, Field(ge=4, le=limits.MOST_STEPS)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Lambda = Annotated[float, Field(gt=0, lt=2, alias="lambda")]
+Variance = Positive | Annotated[list[Positive], Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", populate_by_name=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    def as_json(self) -> dict[str, Any]:
+        """A field has the keys of its declared type alone, even if it holds a subclass."""
+        return self.model_dump(mode="json", by_alias=True)

@@ -1,0 +1,1 @@
+"""One folder for each method. docs/contributing.md says what it holds."""

@@ -1,0 +1,1 @@
+"""Annealed paths, which assume no convergence."""

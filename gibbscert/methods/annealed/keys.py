@@ -1,0 +1,33 @@
+"""The config keys of the annealed method."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gibbscert.base import limits
+from gibbscert.config.schema import ShortAnneal
+from gibbscert.config.values import Count, Few, Number, Positive, Section
+
+
+class Planning(ShortAnneal):
+    """All of `anneal` but the number of paths, which may be raised later."""
+
+    sampler: Literal["langevin", "hmc"] = "langevin"
+    steps: Annotated[Count, Field(ge=2)] = 2000
+    checkpoints: Annotated[Few, Field(ge=2)] = 24
+    step_scale: Positive = 0.6
+    friction: Annotated[float, Field(ge=0), Number] = 0.2
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if self.steps * self.leapfrog_steps > (most := 5 * limits.MOST_STEPS):
+            raise ValueError(f"steps × leapfrog_steps should be at most {most:,}")
+        return self
+
+
+class Anneal(Planning):
+    paths: Few = 1
+
+
+class Keys(Section):
+    anneal: Anneal = Anneal()

@@ -1,0 +1,1 @@
+"""HMC at each β, and thermodynamic integration."""

@@ -1,0 +1,114 @@
+"""chains/beta_<β>.h5: the chains at one β, as scalars per draw and running moments."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.artifacts import hdf5
+from gibbscert.base.memory import require_memory
+from gibbscert.methods.gibbs import spec
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.models.risk import Risk
+from gibbscert.models.scores import calibration_error, mean_losses
+from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.job import Job
+from gibbscert.runtime.stepping import run_steps
+from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.resumable import Saved
+from gibbscert.stages.problem import Problem, bases_of
+from gibbscert.stages.spec import OnNetwork
+
+MOST_PREDICTED_ROWS = 10000  # whose predictions have running moments
+BYTES_PER_WEIGHT = 150  # of one chain
+
+
+class _Moments:
+    """Welford's running mean and sum of squared deviations, per chain."""
+
+    def __init__(self, saved: Mapping[str, np.ndarray]) -> None:
+        self.tensors = {name: torch.tensor(array) for name, array in saved.items()}
+
+    def add(self, name: str, values: Tensor, count: int) -> None:
+        values = values.flatten(1).cpu().double()
+        if count == 1:
+            self.tensors |= {f"{name}_mean": values, f"{name}_m2": torch.zeros_like(values)}
+        mean, before = self.tensors[f"{name}_mean"], values - self.tensors[f"{name}_mean"]
+        mean.add_(before, alpha=1 / count)
+        self.tensors[f"{name}_m2"].addcmul_(before, values - mean)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {f"moments/{name}": tensor.numpy() for name, tensor in self.tensors.items()}
+
+
+def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+    """Losses on each part, and the ECE and predictions on the test rows if there are any."""
+    scores: dict[str, Tensor] = {}
+    for part, risk in risks.items():
+        logits = risk.logits(weights)
+        scores |= {f"{part}_{k}": v for k, v in mean_losses(logits, risk.y, risk.loss).items()}
+    probabilities = logits.softmax(-2)
+    scores["ece"] = calibration_error(probabilities, risk.y)
+    return scores, probabilities[..., :MOST_PREDICTED_ROWS]
+
+
+@repeatable_arithmetic()
+def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
+    problem, settings = Problem(job), job.settings
+    hmc, draws = settings.hmc, settings.draws
+    needed = hmc.chains * BYTES_PER_WEIGHT * problem.layout.size
+    require_memory(needed, f"A batch of {hmc.chains} chains", "Lower hmc.chains.")
+    risks = problem.risks(rough_force=hmc.sampler == "split")
+    checkpoint = problem.checkpoint(but="draws")
+    saved = checkpoint.restore()
+    if saved and saved.meta["drawn"] > draws:
+        checkpoint.clear()
+        saved = None
+    potential = problem.potential(risks["train"], settings.lam, saved)
+
+    def fitting(work: Any) -> Any:
+        return within_memory(list(risks.values()), work)
+
+    tuning = ChainSettings(**hmc.model_dump(exclude={"keep_every"}))
+    chains: Chains = fitting(lambda: Chains(potential, settings.seed, settings.beta, tuning))
+    moments = _Moments(saved.group("moments") if saved else {})
+    if saved:
+        chains.restore(saved.arrays, saved.meta)
+
+    def snapshot() -> Saved:
+        arrays, numbers = chains.snapshot()
+        return {**arrays, **moments.arrays(), **bases_of(potential)}, numbers
+
+    def advance() -> None:
+        if not chains.ready:
+            fitting(chains.prepare)
+            return
+        info = fitting(chains.draw)
+        weights = potential.geometry.weights(chains.state.position)
+        scores, predictions = fitting(lambda: _scores(risks, weights))
+        scores["potential"] = scores["train_cross_entropy"] * (len(risks["train"]) * potential.lam)
+        squares = chains.state.position.square().sum(1) + chains.state.momentum.square().sum(1)
+        energy = settings.beta * scores["potential"] + squares / 2
+        series = {**scores, **info._asdict(), "energy": energy}
+        checkpoint.record(
+            {f"draws/{name}": tensor.cpu().numpy() for name, tensor in series.items()}
+        )
+        if hmc.keep_every and chains.drawn % hmc.keep_every == 0:
+            checkpoint.record({"weights": weights.cpu().numpy()})
+        moments.add("weights", weights, chains.drawn)
+        moments.add("predictions", predictions, chains.drawn)
+
+    steps = range(chains.prepared + chains.drawn, chains.preparations + draws)
+    run_steps(job, checkpoint, snapshot, steps, advance)
+    meta = {
+        **problem.description,
+        "beta": settings.beta,
+        "step_size": chains.frozen_step_size if settings.beta else None,
+        "gradients": chains.gradients,
+        "provenance": job.provenance(problem.device_name),
+    }
+    with hdf5.creating(job.output, "chains", meta) as file:
+        hdf5.store(file, moments.arrays())
+        checkpoint.copy_records(file)

@@ -1,0 +1,13 @@
+"""diagnostics.json: the summary and verdict of the chains at every β."""
+
+from gibbscert.artifacts.chains import node_of
+from gibbscert.artifacts.files import write_json
+from gibbscert.diagnostics.nodes import diagnose
+from gibbscert.methods.gibbs import keys, spec
+from gibbscert.runtime.job import Job
+
+
+def run(job: Job[spec.Diagnostics.Inputs, keys.Diagnostics]) -> None:
+    limits = job.settings.as_json()
+    nodes = sorted((node_of(path, limits) for path in job.inputs.chains), key=lambda n: n["beta"])
+    write_json(job.output, {**diagnose(nodes, limits), "provenance": job.provenance()})

@@ -1,0 +1,14 @@
+"""ladder.json: the nodes for `betas: auto`, an equal thermodynamic length apart on the pilot."""
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import write_json
+from gibbscert.methods.gibbs.spec import Ladder
+from gibbscert.runtime.job import Job
+from gibbscert.sampling.schedule import spaced
+
+
+def run(job: Job[Ladder.Inputs, Ladder.Settings]) -> None:
+    trace = hdf5.read(job.inputs.pilot, "pilot", only=["trace"]).group("trace")
+    betas = spaced(trace["beta"], trace["length"], job.settings.nodes, 1.0)
+    # Two digits give readable file names, and let a slightly different pilot reuse chains.
+    write_json(job.output, {"betas": sorted({float(f"{beta:.2g}") for beta in betas})})

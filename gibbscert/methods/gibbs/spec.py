@@ -1,0 +1,134 @@
+"""The stages of the Gibbs method."""
+
+import math
+from pathlib import Path
+
+from gibbscert.config.values import Section
+from gibbscert.errors import GibbscertError
+from gibbscert.methods.annealed.spec import Pilot
+from gibbscert.methods.gibbs import keys
+from gibbscert.methods.gibbs.keys import Hmc, Keys, Sampler
+from gibbscert.runtime.sizes import Size
+from gibbscert.runtime.stage import FORWARD, Cost, Stage
+from gibbscert.stages import spec
+from gibbscert.stages.spec import AfterPrior, OnNetwork, Tempered
+
+
+def _beta_named(text: str) -> float:
+    """Each β has one name, the one that Python prints."""
+    try:
+        beta = float(text)
+    except ValueError:
+        beta = -1
+    if not 0 <= beta <= 1:
+        raise GibbscertError(f"chains/beta_{text}.h5: β must be a number in [0, 1].")
+    if str(abs(beta)) != text:
+        raise GibbscertError(
+            f"chains/beta_{text}.h5 is named chains/beta_{abs(beta)}.h5. Ask for that."
+        )
+    return beta
+
+
+def _gradients(hmc: Hmc, beta: float) -> float:
+    """Of one chain, at the step sizes that chains of the built-in networks find."""
+    draws = hmc.draws_at(beta)
+    if beta == 0:
+        return draws * FORWARD
+    usual, length = (0.004, 0.25) if hmc.sampler == "leapfrog" else (0.05 / beta ** (1 / 3), 1.4)
+    step = hmc.step_size if isinstance(hmc.step_size, float) else usual
+    grid = hmc.step_size if isinstance(hmc.step_size, list) else []
+
+    def steps(step_size: float) -> float:
+        if hmc.trajectory:
+            return hmc.trajectory / step_size
+        return hmc.steps or math.ceil(length / step_size)
+
+    search = hmc.search_draws * sum(map(steps, grid))
+    return search + (hmc.warmup + draws) * steps(step) + draws * FORWARD
+
+
+class Chains(AfterPrior):
+    name = "chains_{beta}"
+    script = "gibbscert.methods.gibbs.chains"
+    outputs = ("chains/beta_{beta}.h5",)
+
+    class Settings(Tempered):
+        beta: float
+        hmc: Sampler
+        draws: int
+
+    def settings(self) -> Settings:
+        run, hmc, beta = self.run, self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
+        exact = Sampler(chains=hmc.chains, keep_every=hmc.keep_every)  # nothing else touches β = 0
+        return self.Settings(
+            seed=run.seed,
+            loss=run.experiment.loss,
+            lam=run.experiment.lam,
+            beta=beta,
+            hmc=hmc if beta else exact,
+            draws=hmc.draws_at(beta),
+        )
+
+    def cost(self, size: Size) -> Cost:
+        hmc, beta = self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
+        draws = hmc.draws_at(beta)
+        moments = 16 * (size.parameters + size.classes * min(size.rows, 10000))
+        kept = 4 * size.parameters * (draws // hmc.keep_every if hmc.keep_every else 0)
+        stored = 2 * (moments + 80 * draws + kept) + 24 * size.parameters  # with the checkpoint
+        return Cost(hmc.chains * _gradients(hmc, beta), hmc.chains * stored + 3e6, hmc.chains)
+
+
+class Ladder(Stage):
+    name = "ladder"
+    script = "gibbscert.methods.gibbs.ladder"
+    outputs = ("ladder.json",)
+
+    class Inputs(Section):
+        pilot: Path
+
+    class Settings(Section):
+        nodes: int
+
+    def inputs(self) -> Inputs:
+        return self.Inputs(pilot=Pilot.at())
+
+    def settings(self) -> Settings:
+        return self.Settings(nodes=self.run.keys(Keys).auto_nodes)
+
+
+class Diagnostics(Stage):
+    name = "diagnostics"
+    script = "gibbscert.methods.gibbs.diagnostics"
+    outputs = ("diagnostics.json",)
+
+    class Inputs(Section):
+        chains: list[Path]
+
+    def _betas(self) -> list[float]:
+        own = self.run.keys(Keys)
+        if own.betas != "auto":
+            return own.betas
+        likely = [(k / own.auto_nodes) ** 3 for k in range(own.auto_nodes + 1)]
+        return list(ladder["betas"]) if (ladder := self.read(Ladder.at())) else likely
+
+    def inputs(self) -> Inputs:
+        return self.Inputs(chains=[Chains.at(beta=beta) for beta in self._betas()])
+
+    def settings(self) -> keys.Diagnostics:
+        return self.run.keys(Keys).diagnostics
+
+
+class Certify(spec.Certify):
+    method = "gibbs"
+    name = "certify_gibbs"
+    script = "gibbscert.methods.gibbs.certify"
+    outputs = ("gibbs/certificate.json",)
+
+    class Inputs(OnNetwork):
+        diagnostics: Path
+
+    def inputs(self) -> Inputs:
+        return self.Inputs(**dict(super().inputs()), diagnostics=Diagnostics.at())
+
+
+STAGES = (Chains, Ladder, Diagnostics, Certify)

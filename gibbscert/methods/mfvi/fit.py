@@ -1,0 +1,69 @@
+"""One mean-field fit on an experiment's rows, a minibatch at a time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gibbscert.artifacts import hdf5
+from gibbscert.base.streams import Streams
+from gibbscert.errors import GibbscertError
+from gibbscert.methods.mfvi.keys import Fitting
+from gibbscert.models.risk import Risk
+from gibbscert.stages.problem import Problem
+from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl
+
+
+def batches_of(problem: Problem, mfvi: Fitting) -> int:
+    """In one epoch."""
+    return int(-(-len(problem.rows["train"][1]) // mfvi.batch_size))
+
+
+class Fit(MeanField):
+    def __init__(
+        self, problem: Problem, mfvi: Fitting, objective: Objective, epochs: int, streams: Streams
+    ) -> None:
+        assert mfvi.learning_rate is not None  # the config gives each optimiser its own
+        self.problem, self.streams, self.batches = problem, streams, batches_of(problem, mfvi)
+        self.steps = self.batches * epochs
+        optimiser = Optimiser(mfvi.optimizer, mfvi.learning_rate, mfvi.momentum, self.steps)
+        super().__init__((problem.prior.mean, problem.prior.scale), objective, optimiser)
+        self._orders: dict[int, tuple[Tensor, ...]] = {}
+
+    def _rows(self) -> Tensor:
+        epoch, batch = divmod(self.step, self.batches)
+        if epoch not in self._orders:
+            n = len(self.problem.rows["train"][1])
+            order = torch.from_numpy(self.streams.generator("order", epoch).permutation(n))
+            self._orders = {epoch: order.to(self.problem.device).tensor_split(self.batches)}
+        return self._orders[epoch][batch]
+
+    def _risk_gradient(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        problem, rows = self.problem, self._rows()
+        x, y = problem.rows["train"]
+        risk = Risk(problem.layout, problem.loss, x[rows], y[rows], problem.classes, len(rows))
+        total, gradient = risk.total(weights[None])
+        return total[0] / len(rows), gradient[0] / len(rows)
+
+    def advance(self) -> None:
+        self.update(self.streams.generator("step", self.step), self._risk_gradient)
+
+    @property
+    def kl(self) -> float:
+        """KL(G‖P), in float64."""
+        return float(gaussian_kl(*(t.double() for t in (self.mean, self.scale, *self.prior))))
+
+    def state(self) -> dict[str, Tensor]:
+        return {"parameters": self.parameters.cpu(), "memory": self.memory.cpu()}
+
+    def restore(self, saved: hdf5.Artifact) -> None:
+        self.parameters = torch.tensor(saved["parameters"], device=self.problem.device)
+        self.memory = torch.tensor(saved["memory"], device=self.problem.device)
+        self.step = saved.meta["step"]
+
+    def write(self, meta: Mapping[str, Any]) -> None:
+        if not abs(self.kl) < torch.inf:
+            raise GibbscertError("Mean-field training diverged. Lower mfvi.learning_rate.")
+        arrays = {"mean": self.mean.cpu().numpy(), "scale": self.scale.cpu().numpy()}
+        self.problem.write("posterior", arrays, {"kl": max(0.0, self.kl), **meta})

@@ -1,0 +1,32 @@
+"""mfvi/posterior.h5: the mean-field posterior."""
+
+from typing import Any
+
+from gibbscert.base.streams import Streams
+from gibbscert.methods.mfvi.fit import Fit
+from gibbscert.methods.mfvi.spec import Train
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.runtime.job import Job
+from gibbscert.runtime.stepping import run_steps
+from gibbscert.stages.problem import Problem
+from gibbscert.stages.spec import OnNetwork
+from gibbscert.variational.mean_field import LambdaBound
+
+
+@repeatable_arithmetic()
+def run(job: Job[OnNetwork, Train.Settings]) -> None:
+    problem, mfvi = Problem(job), job.settings.mfvi
+    n = len(problem.rows["train"][1])
+    objective = LambdaBound(n, job.settings.lam, mfvi.lambda_rate)
+    fit = Fit(problem, mfvi, objective, mfvi.epochs, Streams(job.settings.seed, "mfvi"))
+    checkpoint = problem.checkpoint()
+    if saved := checkpoint.restore():
+        fit.restore(saved)
+        objective.lam = saved.meta["lambda"]
+
+    def snapshot() -> tuple[dict[str, Any], dict[str, Any]]:
+        return fit.state(), {"step": fit.step, "lambda": objective.lam}
+
+    run_steps(job, checkpoint, snapshot, range(fit.step, fit.steps), fit.advance)
+    fit.write({"lambda": objective.lam})
+    checkpoint.clear()

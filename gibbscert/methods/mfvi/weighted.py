@@ -1,0 +1,98 @@
+"""mfvi/weighted/posterior.h5: mean-field with the KL's weight chosen for the 0-1 certificate.
+
+A short fit minimises L̃ + weight·KL/n at each weight, and the most promising weight gets a full one.
+The bound holds for all posteriors at once, so the choice is free. The Monte Carlo interval does
+not, so the draws that make the choice are not used again.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from gibbscert.base.streams import Streams
+from gibbscert.methods.mfvi.fit import Fit, batches_of
+from gibbscert.methods.mfvi.keys import WeightedFitting
+from gibbscert.methods.mfvi.spec import TrainWeighted
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.models.scores import mean_losses
+from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.job import Job
+from gibbscert.runtime.stepping import run_steps
+from gibbscert.stages.problem import Problem
+from gibbscert.stages.promise import promise
+from gibbscert.stages.spec import OnNetwork
+from gibbscert.variational.mean_field import WeightedKL
+
+TRIAL_SHARE = 0.2  # of the epochs
+SHORTEST_TRIAL = 1500  # steps; a shorter fit is far from its optimum however few the rows
+TRIAL_DRAWS = 32
+
+
+class _Weighting:
+    """The trials and then the full fit, as one run of steps."""
+
+    def __init__(
+        self, problem: Problem, mfvi: WeightedFitting, trials: list[dict[str, float]]
+    ) -> None:
+        self.problem, self.trials, self.risk = problem, trials, problem.risk()
+        self.mfvi = mfvi
+        self.weights, self.epochs = mfvi.kl_weights, mfvi.epochs
+        self.streams = Streams(problem.job.settings.seed, "mfvi weighted")
+        batches = batches_of(problem, mfvi)
+        wanted = math.ceil(max(TRIAL_SHARE * self.epochs, SHORTEST_TRIAL / batches))
+        self.trial_epochs = min(self.epochs, wanted)
+        self.trial_steps = self.trial_epochs * batches
+        self.steps = len(self.weights) * self.trial_steps + self.epochs * batches
+        self._start_fit()
+
+    @property
+    def trying(self) -> bool:
+        return len(self.trials) < len(self.weights)
+
+    @property
+    def step(self) -> int:
+        return len(self.trials) * self.trial_steps + self.fit.step
+
+    def _start_fit(self) -> None:
+        if self.trying:
+            self.weight, epochs = self.weights[len(self.trials)], self.trial_epochs
+        else:
+            best = min(self.trials, key=lambda trial: trial["score"])
+            self.weight, epochs = best["kl_weight"], self.epochs
+        objective = WeightedKL(self.weight / len(self.risk))
+        self.fit = Fit(self.problem, self.mfvi, objective, epochs, self.streams.child("fit"))
+
+    def _error(self, draw: int) -> float:
+        fit, risk = self.fit, self.risk
+        noise = self.streams.generator("choice", draw).standard_normal((1, len(fit.mean)))
+        weights = fit.mean + fit.scale * torch.from_numpy(noise).to(fit.mean)
+        logits = within_memory([risk], lambda: risk.logits(weights))
+        return float(mean_losses(logits, risk.y, risk.loss)["zero_one"])
+
+    def advance(self) -> None:
+        self.fit.advance()
+        if self.trying and self.fit.step == self.fit.steps:
+            error = float(np.mean([self._error(draw) for draw in range(TRIAL_DRAWS)]))
+            score = np.nan_to_num(promise(error, self.fit.kl, len(self.risk)), nan=2.0)
+            self.trials.append({"kl_weight": self.weight, "score": float(score)})
+            self._start_fit()
+
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.fit.state(), {"step": self.fit.step, "trials": self.trials}
+
+
+@repeatable_arithmetic()
+def run(job: Job[OnNetwork, TrainWeighted.Settings]) -> None:
+    problem = Problem(job)
+    checkpoint = problem.checkpoint()
+    saved = checkpoint.restore()
+    weighting = _Weighting(problem, job.settings.mfvi, saved.meta["trials"] if saved else [])
+    if saved:
+        weighting.fit.restore(saved)
+    steps = range(weighting.step, weighting.steps)
+    run_steps(job, checkpoint, weighting.snapshot, steps, weighting.advance)
+    choice = {"kl_weight": weighting.weight, "trials": weighting.trials}
+    weighting.fit.write({"lambda": None, "choice": choice})
+    checkpoint.clear()

@@ -1,0 +1,68 @@
+"""Arithmetic that is repeatable, whatever the caller has set."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small job
+
+
+@contextmanager
+def torch_defaults() -> Iterator[None]:
+    """PyTorch as it starts, whatever the caller has set; the caller's random numbers are kept."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    with ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, dtype)
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        yield
+
+
+def _set(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
+    stack.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def _full_precision(stack: ExitStack) -> None:
+    """PyTorch has old and new switches, and refuses to read the old if they contradict the new."""
+    backends: Any = torch.backends
+    cudnn, mkldnn = backends.cudnn, backends.mkldnn
+    new = (backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn)
+    for switch in new:
+        stack.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+    with suppress(RuntimeError):
+        stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
+    with suppress(RuntimeError):
+        _set(stack, cudnn, "allow_tf32", False)
+    for switch in new:
+        switch.fp32_precision = "ieee"
+
+
+@contextmanager
+def repeatable_arithmetic() -> Iterator[None]:
+    """One thread per operation, no TF32, no denormals; the caller's settings return afterwards.
+
+    TF32 is off for forces too: the energy in the Metropolis test comes from the same pass.
+    """
+    with ExitStack() as stack:
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        stack.callback(torch.set_flush_denormal, False)
+        torch.set_flush_denormal(True)
+        _full_precision(stack)
+        _set(stack, torch.backends.cudnn, "deterministic", True)
+        _set(stack, torch.backends.cudnn, "benchmark", False)
+        stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield

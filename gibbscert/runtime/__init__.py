@@ -1,0 +1,1 @@
+"""How a stage is declared and run: jobs, launching, digests, devices and progress."""

@@ -1,0 +1,65 @@
+"""The digest of the code that a stage runs: its script, and all that it imports from gibbscert.
+
+The workflow puts the digest among a job's parameters. So a change of code re-runs exactly the jobs
+that import it. Comments, docstrings, formatting, dates and the place of the installation play no
+part. Nor do config/, keys.py and spec.py, which reach a job only as the values of its settings.
+"""
+
+import ast
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+PACKAGE = Path(__file__).parent.parent
+# Snakefile, workflow/ and envs/ lie inside an installed package, and beside it in a checkout.
+BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
+
+
+class _Source(NamedTuple):
+    meaning: bytes
+    needs: list[Path]  # its gibbscert modules, and the files named after it (templates, data)
+
+
+def _file(module: str) -> Path | None:
+    parts = module.split(".")
+    path = PACKAGE.joinpath(*parts[1:]).with_suffix(".py")
+    declares = parts[1:2] == ["config"] or parts[-1] in ("keys", "spec")
+    return path if module.startswith("gibbscert.") and path.is_file() and not declares else None
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+@cache
+def _source(path: Path) -> _Source:
+    if path.suffix != ".py":
+        return _Source(path.read_bytes(), [])
+    tree, modules = ast.parse(path.read_bytes()), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [statement for statement in node.body if not _is_docstring(statement)]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+    own_data = (each for each in path.parent.glob(f"{path.stem}.*") if each.suffix != ".py")
+    return _Source(ast.dump(tree).encode(), [*filter(None, map(_file, modules)), *own_data])
+
+
+def files_of(script: str) -> set[Path]:
+    found, waiting = set(), [PACKAGE.joinpath(*script.split(".")[1:]).with_suffix(".py")]
+    while waiting:
+        if (path := waiting.pop()) not in found:
+            found.add(path)
+            waiting += _source(path).needs
+    return found
+
+
+@cache
+def code_digest(script: str) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(path.relative_to(PACKAGE).as_posix() for path in files_of(script)):
+        digest.update(f"{name}\0".encode() + _source(PACKAGE / name).meaning + b"\0")
+    return digest.hexdigest()

@@ -1,0 +1,31 @@
+"""A user's files count by content. As inputs of a rule, a large one would count by its date, and
+braces in a name would be taken for a wildcard."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from gibbscert.data.files import files_in
+from gibbscert.errors import GibbscertError
+
+
+@cache
+def _digest(path: Path, changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_digests(key: str, name: str) -> list[str]:
+    """The name of a file within a folder counts too: it may hold a part or a column's value."""
+    path, digests = Path(name), []
+    try:
+        for each in files_in(path):
+            digests.append(_digest(each.absolute(), each.stat().st_ctime_ns))
+            if each != path:
+                digests.append(each.relative_to(path).as_posix())
+    except OSError as error:
+        raise GibbscertError(
+            f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
+            "to the working folder."
+        ) from None
+    return digests

@@ -1,0 +1,55 @@
+"""figures/: one figure, in the format of each output's suffix."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json, replacing
+from gibbscert.config.values import Section
+from gibbscert.report.figures import certificates, chains, style, toy
+from gibbscert.runtime.job import Job
+
+
+class Inputs(Section):
+    results: list[Path]
+
+
+class Settings(Section):
+    kind: str
+    subject: str
+    experiments: list[str]  # of a figure that compares them
+
+
+def _draw(job: Job[Inputs, Settings]) -> Figure:
+    kind, subject = job.settings.kind, job.settings.subject
+    if kind == "toy":
+        figure: Figure = getattr(toy, subject)(hdf5.read(job.inputs.results[0], "toy"))
+        return figure
+    if kind == "traces":
+        files = (hdf5.read(path, "chains", only=["draws"]) for path in job.inputs.results)
+        return chains.traces(
+            subject, {f.meta["beta"]: f["draws/train_cross_entropy"] for f in files}
+        )
+    contents: dict[str, Any] = {path.parent.name: read_json(path) for path in job.inputs.results}
+    if kind == "methods":
+        return certificates.methods(contents)
+    if kind == "ece":
+        return chains.calibration({name: contents.get(name) for name in job.settings.experiments})
+    [content] = contents.values()
+    if kind in ("annealing", "sweep"):
+        return {"annealing": certificates.annealing, "sweep": certificates.sweep}[kind](content)
+    return {"diagnostics": chains.diagnostics, "integrand": chains.integrand}[kind](
+        subject, content
+    )
+
+
+def run(job: Job[Inputs, Settings]) -> None:
+    with matplotlib.rc_context(style.STYLE):
+        figure = _draw(job)
+        for path in job.outputs:
+            with replacing(path) as temporary:
+                undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
+                figure.savefig(temporary, format=path.suffix[1:], metadata=undated)

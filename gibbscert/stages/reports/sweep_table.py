@@ -1,0 +1,19 @@
+"""tables/sweep_<name>, in the format of each output's suffix."""
+
+from pathlib import Path
+
+from gibbscert.artifacts.files import read_json, write_text
+from gibbscert.config.values import Section
+from gibbscert.report.tables import sweep_table
+from gibbscert.report.text import FORMATS
+from gibbscert.runtime.job import Job
+
+
+class Inputs(Section):
+    sweep: Path
+
+
+def run(job: Job[Inputs, Section]) -> None:
+    table = sweep_table(read_json(job.inputs.sweep))
+    for path in job.outputs:
+        write_text(path, FORMATS[path.suffix](table))

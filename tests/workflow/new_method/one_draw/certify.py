@@ -1,0 +1,31 @@
+import math
+
+from gibbscert.methods.one_draw.spec import Certify
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import write_json
+from gibbscert.bounds.entries import both_bounds
+from gibbscert.runtime.job import Job
+from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.spec import Claim
+
+
+def content(job):
+    certifying, losses = Certifying(job), hdf5.read(job.inputs.losses, "losses")
+    setting, [error] = certifying.setting, losses["zero_one"].tolist()
+    entries = both_bounds(
+        setting,
+        {"method": "one_draw", "loss": "zero_one", "interval": "none", "status": "rigorous"},
+        risk=error,
+        divergence=0.0,
+        selection_cost=math.log(setting.candidates),
+        delta_split={"bound": setting.delta},
+        assumptions=[],
+        lam=None,
+    )
+    section = {"train": {"zero_one": error}, "test": {}}
+    return certifying.content("one_draw", entries, section, {"draw": losses.meta["provenance"]})
+
+
+def run(job: Job[Certify.Inputs, Claim]):
+    write_json(job.output, content(job))

@@ -1,0 +1,17 @@
+import torch
+from gibbscert.methods.one_draw.spec import Draw
+
+from gibbscert.base.streams import Streams
+from gibbscert.models.scores import mean_losses
+from gibbscert.runtime.job import Job
+from gibbscert.stages.problem import Problem
+from gibbscert.stages.spec import OnNetwork
+
+
+def run(job: Job[OnNetwork, Draw.Settings]):
+    problem = Problem(job)
+    generator = Streams(job.settings.seed, "one draw").generator(job.settings.number)
+    noise = torch.tensor(generator.standard_normal((1, problem.layout.size))).float()
+    risk, weights = problem.risk(), problem.prior.mean + problem.prior.scale * noise
+    error = mean_losses(risk.logits(weights), risk.y, risk.loss)["zero_one"]
+    problem.write("losses", {"zero_one": error.numpy()}, {})
