@@ -9,6 +9,8 @@ from typing_extensions import TypedDict
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
 
 LOSSES = ("zero_one", "cross_entropy")
+BOUNDS = ("kl", "lambda")
+INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity")
 Status = Literal["rigorous", "estimate", "failed_diagnostics"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
 

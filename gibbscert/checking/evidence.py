@@ -1,5 +1,6 @@
 """A certificate under audit, and the artifacts that it names by their digests."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from torch import nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.bounds.entries import BOUNDS, INTERVAL_NAMES, LOSSES
 from gibbscert.checking.findings import Findings
 from gibbscert.config.methods import METHODS
 from gibbscert.errors import GibbscertError
@@ -28,8 +30,15 @@ def parsed(file: Path) -> Certificate:
         faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
         raise GibbscertError("; ".join(faults)) from None
     for number, entry in enumerate(certificate["certificates"]):
-        if entry["method"] not in METHODS:
-            raise GibbscertError(f"certificates.{number}.method: there is no {entry['method']!r}")
+        labels: dict[str, tuple[str, Collection[str]]] = {
+            "method": (entry["method"], METHODS),
+            "loss": (entry["loss"], LOSSES),
+            "bound": (entry["bound"], BOUNDS),
+            "interval": (entry["interval"], INTERVAL_NAMES),
+        }
+        for field, (label, known) in labels.items():
+            if label not in known:
+                raise GibbscertError(f"certificates.{number}.{field}: there is no {label!r}")
     return certificate
 
 

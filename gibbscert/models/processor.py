@@ -12,6 +12,10 @@ class Processor(NamedTuple):
     bfloat16: bool  # it multiplies bfloat16 itself; elsewhere that is slower than float32
     amd: bool  # MKL and OpenBLAS keep their AVX-512 kernels from it
 
+    @property
+    def xeon(self) -> bool:
+        return self.avx512 and not self.amd
+
 
 @cache
 def processor() -> Processor:

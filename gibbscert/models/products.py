@@ -15,8 +15,8 @@ LARGE = 1 << 22  # multiplications, from which oneDNN repays the cost of calling
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b. On a CPU through numpy, whose BLAS is the faster on AMD processors."""
-    if a.device.type != "cpu":
+    """a @ b. PyTorch's BLAS leads on a Xeon, and numpy's on AMD processors."""
+    if a.device.type != "cpu" or processor().xeon:
         return a @ b
     with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is then rejected
         return torch.from_numpy(np.matmul(a.numpy(), b.numpy()))
@@ -64,7 +64,7 @@ class _Compressed:
 
     def times(self, dense: Tensor) -> Tensor:
         width, cpu = dense.shape[1], processor()
-        if cpu.avx512 and not cpu.amd and width <= NARROW:
+        if cpu.xeon and width <= NARROW:
             return self.matrix @ dense.contiguous()
         panel = 2 * PANEL if cpu.avx512 else PANEL
         if width <= 1.5 * panel:

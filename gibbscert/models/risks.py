@@ -39,4 +39,4 @@ def make_risk(
         return FastRisk(layout, loss, x, y, classes, 4000, threads)
     if rough_force and processor().bfloat16 and len(y) * layout.size >= MIXED_FROM:
         return MixedRisk(layout, loss, x, y, classes, 3000, threads)
-    return FastRisk(layout, loss, x, y, classes, 1000, threads)
+    return FastRisk(layout, loss, x, y, classes, 2000 if processor().xeon else 1000, threads)

@@ -56,4 +56,4 @@ def test_lost_checkpoints_are_paid_for_and_enter_no_mean():
 def test_only_an_excess_beyond_both_errors_is_a_contradiction(bound, contradiction):
     corrected = {"neg_log_z": 110, "neg_log_z_mcse": 1, "discretisation_error": 3}
     gibbs = {**corrected, "neg_log_z": 150, "discretisation_error": 40, "corrected": corrected}
-    assert free_energy_check(gibbs, {"neg_log_z_upper": bound})["contradiction"] == contradiction
+    assert free_energy_check(gibbs, bound)["contradiction"] == contradiction
