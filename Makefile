@@ -10,6 +10,7 @@ demo: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) --quiet rules --config run=digits
 
 test: .venv/installed
+	$(BIN)/python -m compileall -q gibbscert  # hundreds of jobs import it
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed

@@ -50,7 +50,9 @@ def read_file(path: Path) -> dict[str, Any]:
             raise GibbscertError(
                 f"{path} is past the limit of {limits.MOST_CONFIG_BYTES:,} bytes for a config."
             )
-        content = _parse(path.read_text("utf-8-sig"), path) or {}
+        text = path.read_text("utf-8-sig")
+        is_json = text.lstrip().startswith("{")  # which is YAML too, but for its tabs
+        content = _parse(text.expandtabs() if is_json else text, path) or {}
     except (OSError, UnicodeError) as error:
         raise GibbscertError(f"Cannot read the config file {path}: {error}") from None
     if not isinstance(content, dict):

@@ -32,15 +32,24 @@ def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
     return arguments
 
 
+def _nested_pairs(pairs: Sequence[str]) -> list[str]:
+    """Snakemake refuses `a.b=1`, and takes `a={"b": 1}`. Other pairs stay as they were typed."""
+    keys = {pair: pair.partition("=")[0].split(".") for pair in pairs}
+    dotted = {key[0] for key in keys.values() if len(key) > 1}
+    values = merged({}, *read_pairs([pair for pair in pairs if keys[pair][0] in dotted]))
+    others = [pair for pair in pairs if keys[pair][0] not in dotted]
+    return [*others, *(f"{key}={json.dumps(value)}" for key, value in values.items())]
+
+
 def _with_nested_keys(arguments: list[str]) -> list[str]:
-    """Snakemake refuses `--config a.b=1`, and takes `a={"b": 1}`."""
     for place, flag in enumerate(arguments):
+        before, after = arguments[:place], arguments[place + 1 :]
+        if flag.startswith("--config="):
+            [pair] = _nested_pairs([flag.removeprefix("--config=")])
+            return [*before, f"--config={pair}", *after]
         if flag in ("--config", "-C"):
-            pairs = list(takewhile(lambda each: each[:1] != "-", arguments[place + 1 :]))
-            values = merged({}, *read_pairs(pairs))
-            if any("." in pair.partition("=")[0] for pair in pairs):
-                nested = [f"{key}={json.dumps(value)}" for key, value in values.items()]
-                return [*arguments[: place + 1], *nested, *arguments[place + 1 + len(pairs) :]]
+            pairs = list(takewhile(lambda each: each[:1] != "-", after))
+            return [*before, flag, *_nested_pairs(pairs), *after[len(pairs) :]]
     return arguments
 
 

@@ -20,7 +20,10 @@ from gibbscert.runtime.stage import Stage
 from gibbscert.stages.spec import Combine
 
 FOLDER = "results/{experiment}"
+USUAL_CAP = 24 * 60  # minutes
+SPARE_RETRIES = 2
 Wildcards = Any
+Lazy = Callable[[Wildcards], str]
 Checkpoint = Callable[[Wildcards], Any]
 
 
@@ -34,38 +37,54 @@ def stopping() -> Iterator[None]:
         sys.exit(2)
 
 
+class _Unrecorded(str):
+    """A parameter that is `text` in a command, and empty where Snakemake records or hashes it.
+
+    A resource would do that too, but is lost when a user of the module overrides the others.
+    """
+
+    text: str
+
+    def __format__(self, _: str) -> str:
+        return self.text
+
+
 @dataclass(frozen=True)
 class Site:
-    """Where and how jobs run. None of it is a parameter, so a change re-runs nothing."""
+    """Where and how jobs run. A change of it re-runs nothing."""
 
     config: Config
     uses_conda: bool
-    max_runtime: int | None  # minutes
-    usual_retries: int
+    max_runtime: int = USUAL_CAP
 
     @property
     def on_gpu(self) -> bool:
         return self.config.study.device == "cuda"
 
+    def params(self, script: str | Lazy, settings: Lazy = lambda _: "{}") -> dict[str, str | Lazy]:
+        """Those that `command` in common.smk reads."""
+        return {
+            "launch": lambda _: self._launch,
+            "script": script,
+            "code": lambda found: code_digest(script(found) if callable(script) else script),
+            "settings": settings,
+        }
+
     @cached_property
-    def launch(self) -> str:
-        """The start of every command."""
+    def _launch(self) -> str:
         python = ["python", "-s"] if self.uses_conda else [sys.executable]
         script = BUNDLE / "workflow" / "scripts" / "run_stage.py"
         site = self.config.study.model_dump_json(
             include={"device", "data_dir", "mirrors", "checkpoint_seconds"}
         )
-        return shlex.join(["exec", *python, "-P", str(script), str(PACKAGE), "--site", site])
+        launch = _Unrecorded()
+        launch.text = shlex.join(["exec", *python, "-P", str(script), str(PACKAGE), "--site", site])
+        return launch
 
     @cached_property
-    def retries_past_the_cap(self) -> int:
-        """Enough for the longest job of any experiment, which goes on from its checkpoint."""
-        if not self.max_runtime:
-            return self.usual_retries
-        runs = self.config.runs.items()
-        jobs = (job for name, run in runs for job in jobs_for(run, name, Combine.at()).values())
-        longest = max(request(job, 1, self.on_gpu).runtime for job in jobs)
-        return self.usual_retries + longest // self.max_runtime
+    def selected_jobs(self) -> list[Stage]:
+        runs = {name: self.config.run(name) for name in self.config.study.run}
+        return [job for name in runs for job in jobs_for(runs[name], name, Combine.at()).values()]
 
 
 class Directives:
@@ -75,13 +94,11 @@ class Directives:
         self.site, self.kind, self.checkpoint = site, kind, checkpoint
         self.outputs = [f"{FOLDER}/{output}" for output in kind.outputs]
         self.log = f"{FOLDER}/logs/{kind.name}.log"
-        self.params = {
-            "script": lambda wildcards: self._stage(wildcards).script,
-            "code": lambda wildcards: code_digest(self._stage(wildcards).script),
-            "settings": lambda wildcards: self._settings(wildcards),
-        }
+        self.params = site.params(
+            lambda wildcards: self._stage(wildcards).script,
+            lambda wildcards: self._settings(wildcards),
+        )
         self.resources = {
-            "launch": site.launch,
             "mem_mb": lambda wildcards, attempt: self._request(wildcards, attempt).mem_mb,
             "runtime": lambda wildcards, attempt: self._runtime(wildcards, attempt),
             "gpu": lambda wildcards, attempt: self._request(wildcards, attempt).gpu,
@@ -105,8 +122,18 @@ class Directives:
         return request(self._stage(wildcards), attempt, self.site.on_gpu)
 
     def _runtime(self, wildcards: Wildcards, attempt: int) -> int:
-        wanted = self._request(wildcards, attempt).runtime
-        return min(wanted, self.site.max_runtime or wanted)
+        return min(self._request(wildcards, attempt).runtime, self.site.max_runtime)
+
+    @property
+    def retries(self) -> int:
+        """Enough for the longest such job of the selected experiments to outlast the cap.
+
+        At 0, Snakemake takes the user's own number.
+        """
+        jobs = (job for job in self.site.selected_jobs if type(job) is self.kind)
+        longest = max((request(job, 1, self.site.on_gpu).runtime for job in jobs), default=0)
+        needed = longest // self.site.max_runtime
+        return needed + SPARE_RETRIES if needed else 0
 
     def threads(self, wildcards: Wildcards) -> int:
         return self._request(wildcards, 1).threads

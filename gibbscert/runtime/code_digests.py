@@ -1,8 +1,9 @@
 """The digest of the code that a stage runs: its script, and all that it imports from gibbscert.
 
 The workflow puts the digest among a job's parameters. So a change of code re-runs exactly the jobs
-that import it. Comments, docstrings, formatting, dates and the place of the installation play no
-part. Nor do config/, keys.py and spec.py, which reach a job only as the values of its settings.
+that import it. Comments, docstrings, formatting, dates, Python's version and the place of the
+installation play no part. Nor do config/, keys.py and spec.py, which reach a job only as the values
+of its settings. Relative imports would not be followed, so ruff refuses them.
 """
 
 import ast
@@ -14,6 +15,7 @@ from typing import NamedTuple
 PACKAGE = Path(__file__).parent.parent
 # Snakefile, workflow/ and envs/ lie inside an installed package, and beside it in a checkout.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
+DATA_SUFFIXES = (".html", ".json")
 
 
 class _Source(NamedTuple):
@@ -28,24 +30,37 @@ def _file(module: str) -> Path | None:
     return path if module.startswith("gibbscert.") and path.is_file() and not declares else None
 
 
-def _is_docstring(node: ast.AST) -> bool:
+def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _outline(value: object, nodes: list[ast.AST]) -> object:
+    """A syntax tree as plain lists; each of its nodes is added to `nodes`.
+
+    Python's versions differ in the fields that a node has and leaves empty, so those are left out.
+    """
+    if isinstance(value, list):
+        return [_outline(each, nodes) for each in value if not _is_docstring(each)]
+    if not isinstance(value, ast.AST):
+        return value
+    nodes.append(value)
+    fields = {name: _outline(getattr(value, name), nodes) for name in value._fields}
+    return [type(value).__name__, *(each for each in fields.items() if each[1] not in (None, []))]
 
 
 @cache
 def _source(path: Path) -> _Source:
     if path.suffix != ".py":
         return _Source(path.read_bytes(), [])
-    tree, modules = ast.parse(path.read_bytes()), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
-        elif isinstance(node, ast.ImportFrom) and node.module:
+    nodes: list[ast.AST] = []
+    meaning, modules = ascii(_outline(ast.parse(path.read_bytes()), nodes)), []
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module:
             modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
-    own_data = (each for each in path.parent.glob(f"{path.stem}.*") if each.suffix != ".py")
-    return _Source(ast.dump(tree).encode(), [*filter(None, map(_file, modules)), *own_data])
+    own_data = filter(Path.is_file, map(path.with_suffix, DATA_SUFFIXES))
+    return _Source(meaning.encode(), [*filter(None, map(_file, modules)), *own_data])
 
 
 def files_of(script: str) -> set[Path]:

@@ -85,7 +85,9 @@ def test_the_search_takes_the_step_size_nearest_the_target():
 
 
 def test_nothing_adapts_after_warm_up():
-    chains = prepared(Quadratic(), 0.5, warmup=100)
+    potential = Quadratic()
+    potential.curvature = lambda z: potential.h * 0  # with its metric, the longest step would do
+    chains = prepared(potential, 0.5, warmup=100)
     before = chains.frozen_step_size
     acceptance = np.mean([chains.draw().acceptance.numpy() for _ in range(100)])
     assert chains.frozen_step_size == before

@@ -7,7 +7,6 @@ import pytest
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
-from gibbscert.artifacts.files import read_json
 from gibbscert.sampling import chains
 from gibbscert.sampling.kernel import Kernel
 from gibbscert.sampling.langevin_path import LangevinPath
@@ -50,9 +49,12 @@ def transitions(monkeypatch):
     return count
 
 
-def test_deaths_between_any_two_writes_change_no_number(finished, tmp_path, monkeypatch):
+def test_deaths_between_any_two_writes_change_no_number(tmp_path, monkeypatch):
     """Every stage dies again and again, also between a segment and the state that lists it."""
-    run, write = pipeline(tmp_path, checkpoint_seconds=0), Checkpoint._write
+    short = {"betas": [1], "anneal": {"steps": 6, "paths": 1}, "mfvi": {"epochs": 10}}
+    unbroken = pipeline(tmp_path / "unbroken", short)
+    expected = unbroken.certificate()
+    run, write = pipeline(tmp_path / "mortal", short, checkpoint_seconds=0), Checkpoint._write
     writes, deaths = itertools.count(1), []
 
     def mortal(self, name, *arguments):
@@ -70,10 +72,10 @@ def test_deaths_between_any_two_writes_change_no_number(finished, tmp_path, monk
 
     monkeypatch.setattr(Checkpoint, "_write", mortal)
     monkeypatch.setattr(run, "do", persistent)
-    assert run.certificate() == read_json(finished / "certificate.json")
+    assert run.certificate() == expected
     assert {"beta_1.0", "pilot", "path_0", "posterior"} <= {stage for stage, _ in deaths}
     assert {name for _, name in deaths} == {"state", "segme"}
-    assert_same_file(*(f / "chains/beta_1.0.h5" for f in (finished, tmp_path)), "chains")
+    assert_same_file(run.folder / CHAINS, unbroken.folder / CHAINS, "chains")
 
 
 def test_sigterm_saves_and_the_next_run_repeats_nothing(finished, scratch, transitions):

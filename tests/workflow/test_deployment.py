@@ -15,14 +15,22 @@ import yaml
 
 from gibbscert.artifacts import hdf5
 from gibbscert.config.resolve import merged, resolve
+from gibbscert.methods.gibbs.spec import Chains
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.orchestration.resources import request
-from gibbscert.runtime.code_digests import files_of
+from gibbscert.orchestration.rules import Directives, Site
+from gibbscert.runtime.code_digests import code_digest, files_of
+from gibbscert.stages.spec import Prior
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
 PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4"}
 CONFIG = {"device": "cpu", "experiments": {"digits": SMALL}}
+LONGER = {
+    "run": ["digits"],
+    "checkpoint_seconds": 0.2,
+    "experiments": {"digits": {"hmc": {"draws": 500}}},
+}
 
 
 def conda_pins(flavour):
@@ -95,9 +103,7 @@ def test_a_users_file_counts_by_its_content(tmp_path):
 
 
 def test_after_sigkill_of_snakemake_the_same_command_continues(tmp_path):
-    config = merged(
-        CONFIG, {"checkpoint_seconds": 0.2, "experiments": {"digits": {"hmc": {"draws": 500}}}}
-    )
+    config = merged(CONFIG, LONGER)
     target = "results/digits/chains/beta_1.0.h5"
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(config))
     flags = "-c1", "-s", ROOT / "Snakefile", target, "--configfile", "test.yaml"
@@ -119,19 +125,33 @@ def test_the_package_has_floors_and_no_pins():
     assert all(re.fullmatch(r"[\w-]+>=[\d.]+", each) for each in listed)
 
 
-def test_the_slurm_profile_caps_the_runtime(tmp_path):
-    profile = yaml.safe_load((ROOT / "workflow/profiles/slurm/config.yaml").read_text())
+def test_no_job_asks_for_more_than_a_day(tmp_path):
     long = yaml.safe_load((ROOT / "config/long.yaml").read_text())
-    flags = "-n", "results/mnist/certificate.json", "--resources", *profile["resources"]
+    flags = "-n", "results/mnist/certificate.json", "--resources", "mem_mb=64000"
     runtimes = re.findall(r"[ ,]runtime=(\d+)", snakemake(tmp_path, long, *flags).stdout)
     assert max(map(int, runtimes)) == 1440 > min(map(int, runtimes))
 
 
+def test_retries_follow_the_selected_jobs_of_each_rule():
+    long = yaml.safe_load((ROOT / "config/long.yaml").read_text())
+
+    def retries(stage, run):
+        return Directives(Site(resolve({**long, "run": run}), uses_conda=False), stage).retries
+
+    assert retries(Chains, ["mnist"]) > 20
+    assert retries(Chains, ["digits"]) == retries(Prior, ["mnist"]) == 0
+
+
+def test_each_rule_runs_the_script_whose_digest_it_records(tmp_path):
+    printed = snakemake(tmp_path, {"run": ["digits"]}, "-np", "all", "toy").stdout
+    commands = set(re.findall(r"' (gibbscert[\w.]+) .* --code (\w+)", printed))
+    assert len(commands) > 15
+    assert commands == {(script, code_digest(script)) for script, _ in commands}
+
+
 def test_a_job_that_is_stopped_at_the_cap_goes_on_from_its_checkpoint(tmp_path):
     """A scheduler ends a job by SIGTERM, as this does."""
-    config = merged(
-        CONFIG, {"checkpoint_seconds": 0.2, "experiments": {"digits": {"hmc": {"draws": 500}}}}
-    )
+    config = merged(CONFIG, LONGER)
     target = "results/digits/chains/beta_1.0.h5"
     (tmp_path / "test.yaml").write_text(yaml.safe_dump(config))
     flags = "-c1", "-s", ROOT / "Snakefile", target, "--configfile", "test.yaml"

@@ -106,7 +106,8 @@ def test_run_init_and_use_as_a_module(programs, work):
     (work / "Snakefile").write_text(
         "rule mine:\n    output: touch('results/mine.txt')\n"
         f"module cert:\n    snakefile: {snakefile!r}\n    config: {{'run': ['digits']}}\n"
-        "use rule * from cert as cert_*\n"
+        "use rule * from cert exclude prior as cert_*\n"
+        "use rule prior from cert as cert_prior with:\n    resources: mem_mb=300\n"
     )
     assert planned(shell(programs, work, "python -m snakemake -n")) == {"mine.txt"}
     shell(programs, work, "python -m snakemake -c1 results/digits/prior.h5")

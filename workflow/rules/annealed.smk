@@ -15,7 +15,7 @@ rule pilot:
     log:
         PILOT.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: PILOT.retries
     conda:
         DEVICE_ENV
     threads: PILOT.threads
@@ -38,7 +38,7 @@ rule path:
     log:
         PATH.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: PATH.retries
     conda:
         DEVICE_ENV
     threads: PATH.threads

@@ -12,8 +12,6 @@ rule certificate:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **COMBINE.resources,
     params:
         **COMBINE.params,
     shell:

@@ -12,8 +12,8 @@ if (ROOT / "gibbscert" / "__init__.py").is_file():
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import resolve
 from gibbscert.orchestration import catalogue, folders
-from gibbscert.orchestration.rules import Directives, Site, stopping
-from gibbscert.runtime.code_digests import BUNDLE, code_digest
+from gibbscert.orchestration.rules import USUAL_CAP, Directives, Site, stopping
+from gibbscert.runtime.code_digests import BUNDLE
 
 with stopping():
     CONFIG = resolve(config)
@@ -25,8 +25,7 @@ if CONFIG.study.device == "auto" and "gpu" in LIMITS:
 SITE = Site(
     CONFIG,
     uses_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
-    max_runtime=int(LIMITS["max_runtime"].value) if "max_runtime" in LIMITS else None,
-    usual_retries=workflow.execution_settings.retries if workflow.execution_settings else 0,
+    max_runtime=int(LIMITS["max_runtime"].value) if "max_runtime" in LIMITS else USUAL_CAP,
 )
 CPU_ENV = str(BUNDLE / "envs" / "cpu.yaml")
 DEVICE_ENV = str(BUNDLE / "envs" / ("cuda.yaml" if SITE.on_gpu else "cpu.yaml"))
@@ -48,7 +47,7 @@ def command(script, *inputs):
     """The shell line that runs a script of gibbscert, with an option for each of its inputs."""
     job = "--outputs {output:q} --log {log:q} --threads {threads}"
     request = "--settings {params.settings:q} --code {params.code}"
-    return " ".join(["{resources.launch}", script, *inputs, job, request])
+    return " ".join(["{params.launch}", script, *inputs, job, request])
 
 
 def check_before_start():

@@ -50,7 +50,7 @@ rule prior:
     log:
         PRIOR.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: PRIOR.retries
     conda:
         DEVICE_ENV
     threads: PRIOR.threads

@@ -19,8 +19,6 @@ checkpoint ladder:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **LADDER.resources,
     params:
         **LADDER.params,
     shell:
@@ -37,7 +35,7 @@ rule chains:
     log:
         CHAINS.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: CHAINS.retries
     conda:
         DEVICE_ENV
     threads: CHAINS.threads
@@ -60,8 +58,6 @@ rule diagnostics:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **DIAGNOSTICS.resources,
     params:
         **DIAGNOSTICS.params,
     shell:
@@ -81,8 +77,6 @@ rule certify_gibbs:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **CERTIFY_GIBBS.resources,
     params:
         **CERTIFY_GIBBS.params,
     shell:

@@ -17,7 +17,7 @@ rule mfvi_train:
     log:
         TRAIN.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: TRAIN.retries
     conda:
         DEVICE_ENV
     threads: TRAIN.threads
@@ -40,7 +40,7 @@ rule mfvi_evaluate:
     log:
         EVALUATE.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: EVALUATE.retries
     conda:
         DEVICE_ENV
     threads: EVALUATE.threads
@@ -65,7 +65,7 @@ rule mfvi_weighted:
     log:
         TRAIN_WEIGHTED.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: TRAIN_WEIGHTED.retries
     conda:
         DEVICE_ENV
     threads: TRAIN_WEIGHTED.threads
@@ -88,7 +88,7 @@ rule mfvi_weighted_evaluate:
     log:
         EVALUATE_WEIGHTED.log,
     cache: True
-    retries: SITE.retries_past_the_cap
+    retries: EVALUATE_WEIGHTED.retries
     conda:
         DEVICE_ENV
     threads: EVALUATE_WEIGHTED.threads
@@ -117,8 +117,6 @@ rule certify_mfvi:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **CERTIFY_MFVI.resources,
     params:
         **CERTIFY_MFVI.params,
     shell:

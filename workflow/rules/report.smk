@@ -10,13 +10,10 @@ rule tables:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.tables"),
-        settings=lambda wildcards: "{}",
+        **SITE.params("gibbscert.stages.reports.tables"),
     shell:
-        command("gibbscert.stages.reports.tables", "--certificates {input.certificates:q}")
+        command("{params.script}", "--certificates {input.certificates:q}")
 
 
 rule figure:
@@ -31,13 +28,13 @@ rule figure:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.figure"),
-        settings=lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure),
+        **SITE.params(
+            "gibbscert.stages.reports.figure",
+            lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure),
+        ),
     shell:
-        command("gibbscert.stages.reports.figure", "--results {input.results:q}")
+        command("{params.script}", "--results {input.results:q}")
 
 
 rule figures:
@@ -58,14 +55,11 @@ rule report:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.page"),
-        settings=lambda wildcards: "{}",
+        **SITE.params("gibbscert.stages.reports.page"),
     shell:
         command(
-            "gibbscert.stages.reports.page",
+            "{params.script}",
             "--certificates {input.certificates:q} --diagnostics {input.diagnostics:q}",
             "--figures {input.figures:q}",
         )

@@ -7,13 +7,13 @@ rule toy_problem:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.toy"),
-        settings=lambda wildcards: json.dumps({"seed": CONFIG.study.seed}),
+        **SITE.params(
+            "gibbscert.stages.reports.toy",
+            lambda wildcards: json.dumps({"seed": CONFIG.study.seed}),
+        ),
     shell:
-        command("gibbscert.stages.reports.toy")
+        command("{params.script}")
 
 
 rule toy:
@@ -32,13 +32,13 @@ rule gather_sweep:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.sweep"),
-        settings=lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep),
+        **SITE.params(
+            "gibbscert.stages.reports.sweep",
+            lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep),
+        ),
     shell:
-        command("gibbscert.stages.reports.sweep", "--points {input.points:q}")
+        command("{params.script}", "--points {input.points:q}")
 
 
 rule tabulate_sweep:
@@ -52,13 +52,10 @@ rule tabulate_sweep:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        launch=SITE.launch,
     params:
-        code=code_digest("gibbscert.stages.reports.sweep_table"),
-        settings=lambda wildcards: "{}",
+        **SITE.params("gibbscert.stages.reports.sweep_table"),
     shell:
-        command("gibbscert.stages.reports.sweep_table", "--sweep {input.sweep:q}")
+        command("{params.script}", "--sweep {input.sweep:q}")
 
 
 rule sweeps:

@@ -37,8 +37,6 @@ rule certify_draw:
     localrule: True
     conda:
         CPU_ENV
-    resources:
-        **CERTIFY_DRAW.resources,
     params:
         **CERTIFY_DRAW.params,
     shell:

@@ -4,8 +4,7 @@
 executor: slurm
 jobs: 100
 local-cores: 2
+# Jobs ask for a day at most, or for --resources max_runtime=MINUTES. A longer one gets more retries.
 retries: 2  # with more memory and time, and from the job's last checkpoint
-resources:
-  - max_runtime=1440  # minutes; a longer job gets further attempts, each from its checkpoint
 latency-wait: 60
 keep-going: true

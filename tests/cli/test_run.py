@@ -1,0 +1,21 @@
+import pytest
+
+from gibbscert.cli.configuration import read_file
+from gibbscert.cli.run import _with_nested_keys
+
+
+@pytest.mark.parametrize(
+    ("typed", "passed_on"),
+    [
+        (["--config", "data_dir=@scratch", "-n"], ["--config", "data_dir=@scratch", "-n"]),
+        (["-C", "a.b=1", "c=%d", "a.e=x", "-n"], ["-C", "c=%d", 'a={"b": 1, "e": "x"}', "-n"]),
+        (["--config=a.b=1", "all"], ['--config=a={"b": 1}', "all"]),
+    ],
+)
+def test_only_dotted_keys_are_rewritten(typed, passed_on):
+    assert _with_nested_keys(typed) == passed_on
+
+
+def test_json_may_be_indented_by_tabs(tmp_path):
+    (tmp_path / "c.json").write_text('{\n\t"seed": 1\n}')
+    assert read_file(tmp_path / "c.json") == {"seed": 1}
