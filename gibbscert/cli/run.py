@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from itertools import takewhile
@@ -34,10 +35,10 @@ def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
 
 def _nested_pairs(pairs: Sequence[str]) -> list[str]:
     """Snakemake refuses `a.b=1`, and takes `a={"b": 1}`. Other pairs stay as they were typed."""
-    keys = {pair: pair.partition("=")[0].split(".") for pair in pairs}
-    dotted = {key[0] for key in keys.values() if len(key) > 1}
-    values = merged({}, *read_pairs([pair for pair in pairs if keys[pair][0] in dotted]))
-    others = [pair for pair in pairs if keys[pair][0] not in dotted]
+    tops = {pair: re.split("[.:=]", pair)[0] for pair in pairs}
+    rewritten = {top for pair, top in tops.items() if not pair.startswith(f"{top}=")}
+    values = merged({}, *read_pairs([pair for pair in pairs if tops[pair] in rewritten]))
+    others = [pair for pair in pairs if tops[pair] not in rewritten]
     return [*others, *(f"{key}={json.dumps(value)}" for key, value in values.items())]
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from gibbscert.cli.configuration import read_file
 from gibbscert.cli.run import _with_nested_keys
+from gibbscert.errors import GibbscertError
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,12 @@ from gibbscert.cli.run import _with_nested_keys
 )
 def test_only_dotted_keys_are_rewritten(typed, passed_on):
     assert _with_nested_keys(typed) == passed_on
+
+
+@pytest.mark.parametrize(("pair", "advice"), [("a:b=1", "Write a.b=1"), ("seed", "key=value")])
+def test_a_malformed_pair_is_told_what_to_type(pair, advice):
+    with pytest.raises(GibbscertError, match=advice):
+        _with_nested_keys(["--config", pair])
 
 
 def test_json_may_be_indented_by_tabs(tmp_path):
