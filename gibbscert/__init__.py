@@ -8,11 +8,17 @@ from gibbscert.errors import GibbscertError
 if TYPE_CHECKING:
     from gibbscert.api import certify
     from gibbscert.artifacts.inference_data import open_chains
+    from gibbscert.auditing import audit
     from gibbscert.deploy import load
 
 __version__ = "0.1.0"
-__all__ = ["GibbscertError", "certify", "load", "open_chains"]
-_HOMES = {"certify": "api", "load": "deploy", "open_chains": "artifacts.inference_data"}
+__all__ = ["GibbscertError", "audit", "certify", "load", "open_chains"]
+_HOMES = {
+    "audit": "auditing",
+    "certify": "api",
+    "load": "deploy",
+    "open_chains": "artifacts.inference_data",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ import yaml
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import replacing, write_text
-from gibbscert.cli.configuration import read_file, read_pairs
+from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.own import load_own
@@ -40,8 +40,7 @@ _FOR_USERS = re.compile(
 def _config(given: Namespace) -> dict[str, Any]:
     keys = ("label", "drop", "categorical", "decimal", "encoding", "sheet", "header", "test")
     data = {key: getattr(given, key) for key in keys}
-    classes = given.classes[0].split(",") if len(given.classes) == 1 else given.classes
-    data |= {"train": given.table, "classes": classes}
+    data |= {"train": given.table, "classes": class_list(given.classes)}
     flags = {
         "data": {key: value for key, value in data.items() if value not in (None, [], "")},
         **({"anneal": {"steps": given.steps}} if given.steps is not None else {}),

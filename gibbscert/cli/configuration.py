@@ -73,6 +73,11 @@ def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
     return layers
 
 
+def class_list(words: list[str]) -> list[str]:
+    """`--classes a b` or `--classes a,b`."""
+    return words[0].split(",") if len(words) == 1 else words
+
+
 def read_config(files: Sequence[Path], pairs: Sequence[str]) -> dict[str, Any]:
     """config/config.yaml if there is one, then `files`, then key=value pairs."""
     default = [DEFAULT_FILE] if DEFAULT_FILE.is_file() else []

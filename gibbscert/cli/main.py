@@ -52,6 +52,17 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     add("--cores", default="all")
 
 
+def _audit_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, help="one row for each case that the model never saw")
+    add("--label", default="label", help="the column of true classes (label)")
+    add("--prediction", default="prediction", help="the column of the model's (prediction)")
+    add("--classes", metavar="CLASS", help="all classes of the task", **_MANY)
+    add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
+    add("--candidates", type=int, default=1, help="the models that were tried on these rows (1)")
+    _reading_options(parser)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gibbscert", description="Risk certificates for networks.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -59,11 +70,16 @@ def _parser() -> argparse.ArgumentParser:
     _certify_options(
         command("certify", help="find a network for a table, and bound its true error")
     )
+    _audit_options(command("audit", help="bound the error of your own model, from its predictions"))
 
     predict = command("predict", help="label new rows with the certified network")
     predict.add_argument("folder", type=Path, help=_FOLDER)
     predict.add_argument("rows", type=Path, help="a file like the one that was certified")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+    predict.add_argument("--keep", metavar="COLUMN", help="columns to copy to the output", **_MANY)
+    predict.add_argument(
+        "--probabilities", action="store_true", help="of each class; they are not certified"
+    )
     _reading_options(predict)
 
     verify = command("verify", help="recompute a certificate from its files")

@@ -53,7 +53,7 @@ def label_column(arrays: Arrays) -> np.ndarray:
     return y.ravel()
 
 
-def _label_text(value: Any, origin: str) -> str:
+def label_text(value: Any, origin: str) -> str:
     """Empty for None and for the missing values of numpy and pandas."""
     if isinstance(value, bytes):
         try:
@@ -66,9 +66,9 @@ def _label_text(value: Any, origin: str) -> str:
     return "" if missing else tidy(str(value))
 
 
-def _labels(arrays: Arrays) -> list[str]:
+def label_texts(arrays: Arrays) -> list[str]:
     values = label_column(arrays).tolist()
-    text = [_label_text(value, arrays.origin) for value in values]
+    text = [label_text(value, arrays.origin) for value in values]
     if (bad := labels.unusable_label(text)) is not None:
         place = text.index(bad)
         raise GibbscertError(
@@ -112,7 +112,7 @@ def from_arrays(
     `as_given`; the built-in ones get them with their channels first."""
     scale = data["scale"] == "auto"
     by_column = scale and arrays.x.ndim <= 2
-    x, text = checked_x(arrays, by_column), _labels(arrays)
+    x, text = checked_x(arrays, by_column), label_texts(arrays)
     if by_column:
         limits.require_columns(x.shape[1], arrays.origin)
     rows = split(len(x), by_column or (scale and x.dtype != np.uint8), data, seed, arrays.origin)
@@ -133,7 +133,7 @@ def from_arrays(
     dataset.warnings += checks.duplicate_warnings(list(zip(digests, y, strict=True)))
     if test is not None:
         test_x = _test_rows(test, x, by_column)
-        dataset.test = test_x, labels.class_numbers(_labels(test), classes.names, test.origin)
+        dataset.test = test_x, labels.class_numbers(label_texts(test), classes.names, test.origin)
         steps = {"preprocessing": dataset.preprocessing}
         known = {**steps, "row_sizes": scales.row_sizes(x, steps)}
         dataset.warnings += [f"Test rows: {each}" for each in scales.of_arrays(test_x, known)]

@@ -1,7 +1,8 @@
 """New rows, encoded as the certified ones were."""
 
+import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -93,6 +94,23 @@ def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
         reading = reading._replace(header=False)
     expected = [] if reading.header is False else _inputs(meta)
     return read_rows(path, reading._replace(expected=expected, new_rows=True))
+
+
+def encode_keeping(
+    path: Path, meta: Description, reading: Reading, names: Sequence[str]
+) -> tuple[Encoded, dict[str, list[str]]]:
+    """Also the text of the named columns, which the certified file need not have had."""
+    if not names:
+        return encode(path, meta, reading), {}
+    cells = _read(path, meta, reading)
+    if not isinstance(cells, Cells):
+        raise GibbscertError(f"{path} holds arrays, so it has no columns to keep.")
+    kept = {cells.spelling(name): cells.texts(name) for name in names}
+    if meta["columns"] is None:  # all others are inputs, in their order
+        others = [name for name in cells.names if name not in kept]
+        if len(others) == math.prod(meta["raw_shape"]):
+            cells = replace(cells, names=others, columns=list(map(cells.values, others)))
+    return _from_cells(cells, {**meta, "dropped": [*meta["dropped"], *kept]}, reading.decimal), kept
 
 
 def encode(source: Any, meta: Description, reading: Reading | None = None) -> Encoded:

@@ -12,7 +12,7 @@ from gibbscert.data.splits import Settings, certified_part, split
 from gibbscert.errors import GibbscertError, listed
 
 
-def _labels(cells: Cells, label: str) -> list[str]:
+def label_texts(cells: Cells, label: str) -> list[str]:
     if (bad := labels.unusable_label(cells.texts(label))) is not None:
         raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
     return cells.texts(label)
@@ -68,7 +68,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
             f"{cells.origin} has no column besides the label. Check its delimiter."
         )
     rows = split(len(cells.lines), True, data, seed, cells.origin)
-    what, written = f"The label {label!r} of {cells.origin}", _labels(cells, label)
+    what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
     if not data["classes"]:
         checks.require_no_totals(cells, label)
     classes = labels.classes_of(written, data["classes"], what)
@@ -90,7 +90,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     dataset.notes += _notes(cells, columns, x)
     dataset.warnings += [*classes.warnings, *checks.table_warnings(cells, names, y)]
     if test is not None:
-        test_y = labels.class_numbers(_labels(test, label), classes.names, test.origin)
+        test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
         encoded = encoding.raw_rows(test, dataset.columns, data["decimal"])
         dataset.test = encoded.x, test_y
         dataset.warnings += encoded.warnings

@@ -20,6 +20,14 @@ def rounded_up(value: float, places: int = 4) -> Decimal:
     return Decimal(repr(value)).quantize(Decimal(1).scaleb(-places), ROUND_CEILING)
 
 
+def percent(bound: float) -> str:
+    return f"{rounded_up(bound).scaleb(2)}%"
+
+
+def confidence(delta: float) -> str:
+    return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
+
+
 def headline(certificate: Certificate) -> Entry:
     """The entry to lead with. It is picked by method, never by value: that would be selection."""
     order = (("annealed", "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
@@ -29,12 +37,11 @@ def headline(certificate: Certificate) -> Entry:
 
 def guarantee(certificate: Certificate) -> str:
     entry = headline(certificate)
-    confidence = (100 * (1 - Decimal(repr(certificate["delta"])))).normalize()
     subject = SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
     average = "" if entry["method"] == "annealed" else " on average"
     claim = (
-        f"With probability at least {confidence:f}%, the true error of {subject} "
-        f"is at most {rounded_up(entry['value']).scaleb(2)}%{average}"
+        f"With probability at least {confidence(certificate['delta'])}, the true error of "
+        f"{subject} is at most {percent(entry['value'])}{average}"
     )
     return (
         claim

@@ -1,0 +1,36 @@
+"""The test-set bound, for a predictor that was fixed before it met the rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+_SLACK = 1e-12  # covers the rounding error of the quantile
+
+
+def binomial_upper(errors: int, rows: int, delta: float) -> float:
+    """The p at which `errors` or fewer have probability δ (Clopper and Pearson), rounded up."""
+    if errors >= rows:
+        return 1.0
+    return min(1.0, 1 - float(betaincinv(rows - errors, errors + 1, delta)) + _SLACK)
+
+
+class ClassBound(NamedTuple):
+    rows: int
+    errors: int
+    value: float
+
+
+def class_bounds(y: np.ndarray, wrong: np.ndarray, classes: int, delta: float) -> list[ClassBound]:
+    """They hold all at once: given the labels, each class has independent rows, and takes δ/K."""
+    rows, errors = (np.bincount(each, minlength=classes).tolist() for each in (y, y[wrong]))
+    return [
+        ClassBound(count, missed, binomial_upper(missed, count, delta / classes))
+        for count, missed in zip(rows, errors, strict=True)
+    ]
+
+
+def balanced(bounds: Sequence[ClassBound]) -> float:
+    """The mean of the bounds. Bounding the mean of the error rates would be too small."""
+    return float(np.mean([bound.value for bound in bounds]))

@@ -1,0 +1,16 @@
+"""`gibbscert audit`: the test-set bound, from a file of labels and predictions."""
+
+from argparse import Namespace
+
+from gibbscert.auditing import audit_of
+from gibbscert.cli.configuration import class_list
+from gibbscert.data.predictions import read_outcomes
+from gibbscert.data.reading import Reading
+
+
+def main(given: Namespace) -> int:
+    reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
+    classes = class_list(given.classes)
+    outcomes = read_outcomes(given.table, given.label, given.prediction, classes, reading)
+    print(audit_of(outcomes, given.delta, given.candidates))
+    return 0

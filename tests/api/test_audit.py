@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.stats import beta
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import gibbscert
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
+from gibbscert.cli.main import main
+from gibbscert.errors import GibbscertError
+
+X = np.linspace(-1, 1, 270)[:, None]
+Y = (X[:, 0] > 0) ^ (np.arange(270) < 8)  # the sign of x errs on eight rows
+NAMES = np.array(["no", "yes"])
+BOUND = beta.ppf(0.95, 9, 262)
+
+
+def linear(*weights):
+    layer = nn.Linear(1, len(weights), bias=False)
+    layer.weight.data = torch.tensor(weights)[:, None]
+    return layer
+
+
+CASES = {
+    "two logits": lambda: (linear(-1.0, 1.0), X, Y.astype(int)),
+    "one logit, truth values": lambda: (linear(1.0), X, Y),
+    "float64, one-hot": lambda: (linear(-1.0, 1.0).double(), torch.tensor(X), np.eye(2)[Y * 1]),
+    "loader": lambda: (linear(1.0), DataLoader(TensorDataset(*map(torch.tensor, (X, Y))), 7, True)),
+    "scikit-learn": lambda: (DecisionTreeClassifier().fit([[-1], [1]], NAMES), X, NAMES[Y * 1]),
+    "fitted on truth values": lambda: (
+        DecisionTreeClassifier().fit([[-1], [1]], [False, True]),
+        X,
+        Y,
+    ),
+    "function of a frame": lambda: (lambda rows: rows.a > 0, pd.DataFrame({"a": X[:, 0]}), Y * 1.0),
+    "function with scores": lambda: (lambda rows: np.hstack([-rows, rows]), X, list(Y * 1)),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_kind_of_model_gets_the_exact_bound(case):
+    result = gibbscert.audit(*CASES[case]())
+    assert (result.errors, result.n, result.value) == (8, 270, pytest.approx(BOUND))
+    expected = [1 - 0.025 ** (1 / 127), beta.ppf(0.975, 9, 135)]
+    assert [bound.value for bound in result.per_class.values()] == pytest.approx(expected)
+    assert result.balanced == pytest.approx(np.mean(expected))
+
+
+def test_candidates_share_delta():
+    chosen = gibbscert.audit(linear(1.0), X, Y, candidates=10)
+    alone = gibbscert.audit(linear(1.0), X, Y, delta=0.005)
+    assert (chosen.value, chosen.per_class) == (alone.value, alone.per_class)
+
+
+def test_a_module_is_run_in_evaluation_mode_and_left_as_it_was():
+    model = nn.Sequential(nn.BatchNorm1d(1), nn.Dropout(0.9), linear(-1.0, 1.0))
+    assert gibbscert.audit(model, X, NAMES[Y * 1], classes=NAMES).errors == 8
+    assert model.training and model[0].training and model[0].num_batches_tracked == 0
+
+
+@pytest.mark.parametrize("weights", [(0.0, 0.0), (1.0, 1.0000001), (1.0, float("nan"))])
+def test_ties_and_scores_that_are_no_numbers_are_errors(weights):
+    with pytest.warns(UserWarning) as caught:
+        assert gibbscert.audit(linear(*weights), X, np.zeros(270)).value == 1
+    assert "count as errors" in str(caught[0].message)
+
+
+def test_a_rare_class_that_is_never_predicted():
+    with pytest.warns(UserWarning, match="never predicts '1'"):
+        result = gibbscert.audit(lambda x: np.zeros(len(x)), X, np.arange(270) < 5)
+    assert result.value < 0.04
+    assert result.per_class["1"] == (5, 5, 1)
+    assert result.balanced > 0.5
+
+
+def test_a_certified_network_takes_its_raw_rows(finished):
+    data = hdf5.read(finished / "data.h5", "data")
+    result = gibbscert.audit(gibbscert.load(finished), data["test/x"], data["test/y"])
+    stated = read_json(finished / "certificate.json")["methods"]["annealed"]["test"]["zero_one"]
+    assert result.errors / result.n == pytest.approx(stated)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "options", "cause"),
+    [
+        (nn.Sequential(linear(1.0), nn.Sigmoid()), Y, {}, "probability or a logit"),
+        (lambda x: 1 / (1 + np.exp(-x)), Y, {}, "continuous"),
+        (lambda x: x > 0, NAMES[Y * 1], {}, "spell both alike"),
+        (linear(-1.0, 1.0), NAMES[Y * 1], {}, "`classes` must name"),
+        (linear(-1.0, 1.0), Y + 1, {}, "not one of"),
+        (linear(1.0), Y[1:], {}, "one label per row"),
+        (linear(1.0), None, {}, "no labels"),
+        (linear(1.0), Y, {"delta": 5}, "delta"),
+        (linear(1.0), Y, {"candidates": 0}, "candidates"),
+        ("model.pt", Y, {}, "not a str"),
+    ],
+)
+def test_what_cannot_be_audited_is_refused_by_its_cause(model, y, options, cause):
+    with pytest.raises(GibbscertError, match=cause):
+        gibbscert.audit(model, X, y, **options)
+
+
+def audited(tmp_path, capsys, text, *flags):
+    (tmp_path / "p.csv").write_text(text)
+    status = main(["audit", str(tmp_path / "p.csv"), *flags])
+    return status, "".join(capsys.readouterr())
+
+
+def test_the_command_gives_the_same_bounds_however_the_file_is_saved(tmp_path, capsys):
+    pairs = list(zip(NAMES[Y * 1], NAMES[(X[:, 0] > 0) * 1], strict=True))
+    clean = "label,prediction\n" + "".join(f"{a},{b}\n" for a, b in pairs)
+    saved = "Run 3\n\nPrediction;Label\r\n" + "".join(f"{b.upper()}; {a}\r\n" for a, b in pairs)
+    for text in (clean, saved):
+        status, printed = audited(tmp_path, capsys, text)
+        assert status == 0
+        assert "95%, the true error of the model is at most 5.29%" in printed
+        assert "(8 of 143 rows wrong)" in printed
+
+
+def test_the_command_counts_empty_predictions_and_keeps_letters_apart(tmp_path, capsys):
+    text = "label,prediction\n" + "a,a\n" * 5 + "b,b\n" * 5 + "a,A\nb,\n"
+    assert "errs on 2 of 12 rows" in audited(tmp_path, capsys, text)[1]
+    status, printed = audited(tmp_path, capsys, text, "--prediction", "LABEL")
+    assert status == 2 and "two columns" in printed

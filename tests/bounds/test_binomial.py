@@ -1,0 +1,53 @@
+"""The test-set bound, against exact enumeration."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom
+
+from gibbscert.bounds.binomial import balanced, binomial_upper, class_bounds
+
+
+def test_closed_forms():
+    assert binomial_upper(0, 100, 0.05) == pytest.approx(1 - 0.05 ** (1 / 100))
+    assert binomial_upper(99, 100, 0.05) == pytest.approx(0.95 ** (1 / 100))
+    assert binomial_upper(8, 270, 0.05) == pytest.approx(0.0528, abs=5e-5)
+    assert binomial_upper(7, 7, 0.05) == binomial_upper(0, 0, 0.05) == 1
+
+
+@given(st.integers(1, 10**7), st.floats(0, 1), st.floats(1e-12, 0.9))
+def test_it_is_the_exact_limit_rounded_up(rows, share, delta):
+    errors = int(share * (rows - 1))
+    bound = binomial_upper(errors, rows, delta)
+    assert binom.cdf(errors, rows, bound) <= delta <= binom.cdf(errors, rows, bound - 1e-10)
+
+
+def worst_chance_of_failing(rows, delta_of_each):
+    """Each class's true error lies just above a possible bound, where failing is likeliest."""
+    holds = 1.0
+    for count in rows:
+        bounds = np.array([binomial_upper(k, count, delta_of_each) for k in range(count)])
+        holds *= 1 - binom.cdf(range(count), count, bounds + 1e-11).max()
+    return 1 - holds
+
+
+def test_the_classes_hold_at_once_and_would_not_at_a_whole_delta_each():
+    rows = 98, 2, 30
+    y = np.repeat(range(3), rows)
+    for errors in itertools.product((0, 1, 2), repeat=3):
+        wrong = np.concatenate([np.arange(n) < k for n, k in zip(rows, errors, strict=True)])
+        expected = [
+            (n, k, binomial_upper(k, n, 0.06 / 3)) for n, k in zip(rows, errors, strict=True)
+        ]
+        assert class_bounds(y, wrong, 3, 0.06) == expected
+    assert 0.058 < worst_chance_of_failing(rows, 0.06 / 3) <= 0.06
+    assert worst_chance_of_failing(rows, 0.06) > 0.16
+
+
+def test_a_class_without_rows_has_the_bound_one():
+    bounds = class_bounds(np.zeros(50, int), np.zeros(50, bool), 2, 0.05)
+    assert bounds[1] == (0, 0, 1)
+    assert balanced(bounds) == pytest.approx((2 - 0.025 ** (1 / 50)) / 2)
