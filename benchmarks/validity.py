@@ -79,34 +79,42 @@ def _with_half_of_c(certificate: Mapping[str, Any], task: Task) -> float:
     )
 
 
-def outcome(task: Task, sampler: str, seed: int) -> Outcome:
+def outcome(task: Task, sampler: str, seed: int) -> Outcome | None:
+    """None if the product gives no certificate because C + Λ < 0, which is rare but may happen."""
     generator = np.random.default_rng(seed)
     x = generator.standard_normal((task.rows, task.inputs))
     y = (x[:, 0] > 0) ^ (generator.random(task.rows) < task.noise)
-    result = gibbscert.certify(
-        nn.Linear(task.inputs, 2),
-        x,
-        y,
-        classes=[False, True],
-        delta=task.delta,
-        seed=seed,
-        device="cpu",
-        prior={"variance": task.variance},
-        anneal={**SHORT, **task.anneal, "sampler": sampler},
-    )
+    try:
+        result = gibbscert.certify(
+            nn.Linear(task.inputs, 2),
+            x,
+            y,
+            classes=[False, True],
+            delta=task.delta,
+            seed=seed,
+            device="cpu",
+            prior={"variance": task.variance},
+            anneal={**SHORT, **task.anneal, "sampler": sampler},
+        )
+    except gibbscert.GibbscertError as refusal:
+        if "C + Λ < 0" not in str(refusal):
+            raise
+        return None
     halved = _with_half_of_c(result.certificate, task)
     figures = result.value, halved, result.certificate["methods"]["annealed"]["train"]["zero_one"]
     error = true_error(result.network, task)
     return Outcome(*(figure - error for figure in figures))
 
 
-def summary(task: Task, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def summary(task: Task, tried: Sequence[Outcome | None]) -> dict[str, Any]:
     """`allowed` is δ of the sets, plus three standard errors."""
-    sets, slack = len(outcomes), [each.certificate for each in outcomes]
+    sets, outcomes = len(tried), [each for each in tried if each is not None]
+    slack = [each.certificate for each in outcomes]
     return {
         "sets": sets,
         "delta": task.delta,
         "allowed": int(task.delta * sets + 3 * math.sqrt(task.delta * (1 - task.delta) * sets)),
+        "refused": sets - len(outcomes),
         "violated": sum(each < 0 for each in slack),
         "violated_with_half_of_c": sum(each.with_half_of_c < 0 for each in outcomes),
         "train_error_too_low": sum(each.train_error < 0 for each in outcomes),
@@ -134,9 +142,9 @@ def main() -> int:
                 outcomes.append(outcome(task, sampler, seed=number * given.sets + k))
                 progress.update(k + 1)
             results.append({"task": name, "sampler": sampler, **summary(task, outcomes)})
-    print(text := json.dumps(results, indent=1))
-    if given.out:
-        given.out.write_text(text + "\n")
+            if given.out:
+                given.out.write_text(json.dumps(results, indent=1) + "\n")
+    print(json.dumps(results, indent=1))
     return int(any(each["violated"] > each["allowed"] for each in results))
 
 

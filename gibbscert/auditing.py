@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import torch
 
 from gibbscert.bounds.binomial import ClassBound, balanced, binomial_upper, class_bounds
 from gibbscert.config.messages import validated
@@ -15,7 +16,7 @@ from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.predictions import Outcomes, outcomes_of
 from gibbscert.data.reading import Arrays
 from gibbscert.errors import GibbscertError, listed
-from gibbscert.models.predictors import outputs_on, own_classes, predictions_in
+from gibbscert.models.predictors import named_columns, outputs_on, predictions_in
 from gibbscert.report.wording import confidence, percent, printable
 
 ASSUMPTIONS = (
@@ -24,7 +25,7 @@ ASSUMPTIONS = (
     "them is counted in `candidates`.",
     "The model's prediction for a row depends on no other row.",
 )
-CLASSES_READ_OFF = "The task has no classes besides those among these labels and predictions."
+CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
 
 
 class Terms(Section):
@@ -88,8 +89,32 @@ def audit_of(outcomes: Outcomes, delta: float, candidates: int) -> Audit:
     )
 
 
-def _as_numbers(values: np.ndarray) -> np.ndarray:
-    return values.astype(int) if values.dtype == bool else values
+def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
+    """One-hot labels go by their frame's columns, or else by `names`."""
+    values = tensors.as_array(y, "The labels")
+    if values.shape[:1] != (rows,) or not rows:
+        raise GibbscertError(
+            f"The model made {rows} predictions, and y has the shape {list(values.shape)}. There "
+            "must be one prediction and one label per row."
+        )
+    origin, no_inputs = "The data", np.empty((rows, 0))
+    truths = label_column(Arrays(origin, no_inputs, values))
+    if values.size > rows and (columns := named_columns(y) or names):
+        if len(columns) != values.shape[1]:
+            raise GibbscertError(
+                f"y is one-hot over {values.shape[1]} classes, and there are {len(columns)}. Give "
+                "each row's class instead."
+            )
+        truths = np.array(columns)[truths]
+    return label_texts(Arrays(origin, no_inputs, truths))
+
+
+def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
+    if others := {text.removesuffix(".0") for text in truths} - {*places, "False", "True"}:
+        raise GibbscertError(
+            f"The label {min(others)!r} is not the place of one of the model's {len(places)} "
+            "scores. List `classes`, in the order of the scores."
+        )
 
 
 def audit(
@@ -109,17 +134,19 @@ def audit(
     """
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, "The data")
-    if y is None or not (given := tensors.as_array(y, "The labels")).ndim or not len(given):
+        x = torch.from_numpy(x) if x.dtype.kind in "biuf" else x
+    if y is None:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
-    outputs = outputs_on(model, x)
-    truths = label_column(Arrays("The data", outputs, given))
-    names = own_classes(model) if classes is None else list(map(str, classes))
-    if names is None and outputs.ndim == 2 and truths.dtype.kind in "biuf":
-        names = list(map(str, range(outputs.shape[1])))  # whole-number labels name the scores
-    if not {"True", "False"} & set(names or ()):
-        truths, outputs = _as_numbers(truths), _as_numbers(outputs)
-    texts = label_texts(Arrays("The data", outputs, truths))
-    outcomes = outcomes_of(texts, predictions_in(outputs, names), names, "the data")
+    given = None if classes is None else list(map(str, classes))
+    outputs, names = outputs_on(model, x)
+    names = names or given
+    if names is None and outputs.ndim == 2:
+        names = list(map(str, range(outputs.shape[1])))
+        truths = _truths(y, len(outputs), names)
+        _require_places(truths, names)
+    else:
+        truths = _truths(y, len(outputs), names)
+    outcomes = outcomes_of(truths, predictions_in(outputs, names), given, "the data", names or ())
     result = audit_of(outcomes, delta, candidates)
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)

@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betainc
 
-_SLACK = 1e-12  # covers the rounding error of the quantile
+_SLACK = 1e-12  # covers the rounding error of the tail
 
 
 def binomial_upper(errors: int, rows: int, delta: float) -> float:
-    """The p at which `errors` or fewer have probability δ (Clopper and Pearson), rounded up."""
+    """The p at which `errors` or fewer have probability δ (Clopper and Pearson), rounded up.
+
+    By bisection, since scipy's own inverse is far too small at some counts, such as 999 of 35,233.
+    """
     if errors >= rows:
         return 1.0
-    return min(1.0, 1 - float(betaincinv(rows - errors, errors + 1, delta)) + _SLACK)
+    low, high = 0.0, 1.0
+    while high - low > _SLACK:
+        middle = (low + high) / 2
+        unlikely = betainc(rows - errors, errors + 1, 1 - middle) <= delta
+        low, high = (low, middle) if unlikely else (middle, high)
+    return min(1.0, high + _SLACK)
 
 
 class ClassBound(NamedTuple):

@@ -60,6 +60,15 @@ def _looks_like_data(first: Record, records: Sequence[Record]) -> bool:
     )
 
 
+def _first_of_data(wide: Sequence[Record], fullest: Record) -> Record:
+    """The first row with a number, or an earlier one that shares a value with those after it."""
+    start = next((row for row in wide if any(map(is_number, row.cells))), fullest)
+    below = (row.cells for row in wide if row.line >= start.line)
+    values = {(place, cell) for cells in below for place, cell in enumerate(cells) if cell != ""}
+    above = (row for row in wide if row.line < start.line)
+    return next((row for row in above if values.intersection(enumerate(row.cells))), start)
+
+
 def _without_row_names(origin: str, header: Record, body: list[Record]) -> list[Record] | None:
     """R writes a name before each row, and no cell for it in the header."""
     if not body or any(len(r.cells) != len(header.cells) + 1 for r in body):
@@ -91,8 +100,8 @@ class _Grid:
             )
         limits.require_columns(len(first.record.cells), self.origin)
         if self.reading.header is False:
-            wide = (row for row in sample if len(row.cells) == first.usual_width)
-            return next((row for row in wide if any(map(is_number, row.cells))), first.record)
+            wide = [row for row in sample if len(row.cells) == first.usual_width]
+            return _first_of_data(wide, first.record)
         doubtful = self.reading.header is None and not (self.reading.new_rows and named.matches)
         is_title = first.record.filled < named.record.filled
         after_short_header = first.record.line > named.record.line  # as R writes it

@@ -110,6 +110,13 @@ def encode_keeping(
         others = [name for name in cells.names if name not in kept]
         if len(others) == math.prod(meta["raw_shape"]):
             cells = replace(cells, names=others, columns=list(map(cells.values, others)))
+    elif cells.unnamed:
+        placed = dict(zip(cells.names, _by_position(cells, meta).names, strict=False))
+        if taken := [name for name in kept if placed.get(name) in _inputs(meta)]:
+            raise GibbscertError(
+                f"{path} has no header, so by its place {taken[0]!r} would be an input of the "
+                "network. To keep it, give the file a header."
+            )
     return _from_cells(cells, {**meta, "dropped": [*meta["dropped"], *kept]}, reading.decimal), kept
 
 

@@ -25,6 +25,14 @@ def linear(*weights):
     return layer
 
 
+class Reversed(nn.Module):
+    def forward(self, x):
+        return -x
+
+    def predict(self, x):
+        return self(x) < 0
+
+
 CASES = {
     "two logits": lambda: (linear(-1.0, 1.0), X, Y.astype(int)),
     "one logit, truth values": lambda: (linear(1.0), X, Y),
@@ -37,6 +45,17 @@ CASES = {
         Y,
     ),
     "function of a frame": lambda: (lambda rows: rows.a > 0, pd.DataFrame({"a": X[:, 0]}), Y * 1.0),
+    "function, loader": lambda: (
+        linear(-1.0, 1.0).double().forward,
+        TensorDataset(*map(torch.tensor, (X, Y))),
+    ),
+    "named scores": lambda: (
+        lambda x: pd.DataFrame({"yes": x[:, 0], "no": 0}),
+        X,
+        pd.get_dummies(NAMES[Y * 1]),
+    ),
+    "objects": lambda: (linear(1.0), pd.DataFrame(X, dtype=object), pd.Series(Y, dtype=object)),
+    "own predict": lambda: (Reversed(), X, Y),
     "function with scores": lambda: (lambda rows: np.hstack([-rows, rows]), X, list(Y * 1)),
 }
 
@@ -69,6 +88,19 @@ def test_ties_and_scores_that_are_no_numbers_are_errors(weights):
     assert "count as errors" in str(caught[0].message)
 
 
+def test_a_sigmoid_is_not_taken_for_a_logit_because_of_one_nan():
+    with pytest.raises(GibbscertError, match="probability or a logit"):
+        gibbscert.audit(nn.Sequential(linear(1.0), nn.Sigmoid()), np.where(X > -1, X, np.nan), Y)
+
+
+def test_a_class_that_the_model_lacks_is_all_errors_and_others_are_assumed_away():
+    tree = DecisionTreeClassifier().fit([[-1], [1]], ["a", "b"])
+    with pytest.warns(UserWarning):
+        result = gibbscert.audit(tree, [[-1]] * 20 + [[1]] * 10, list("aAb" * 10))
+    assert result.per_class["A"] == (10, 10, 1)
+    assert "no classes besides" in str(result)
+
+
 def test_a_rare_class_that_is_never_predicted():
     with pytest.warns(UserWarning, match="never predicts '1'"):
         result = gibbscert.audit(lambda x: np.zeros(len(x)), X, np.arange(270) < 5)
@@ -79,7 +111,8 @@ def test_a_rare_class_that_is_never_predicted():
 
 def test_a_certified_network_takes_its_raw_rows(finished):
     data = hdf5.read(finished / "data.h5", "data")
-    result = gibbscert.audit(gibbscert.load(finished), data["test/x"], data["test/y"])
+    network = gibbscert.load(finished)
+    result = gibbscert.audit(network, data["test/x"], data["test/y"], classes=network.classes[::-1])
     stated = read_json(finished / "certificate.json")["methods"]["annealed"]["test"]["zero_one"]
     assert result.errors / result.n == pytest.approx(stated)
 
@@ -88,11 +121,17 @@ def test_a_certified_network_takes_its_raw_rows(finished):
     ("model", "y", "options", "cause"),
     [
         (nn.Sequential(linear(1.0), nn.Sigmoid()), Y, {}, "probability or a logit"),
-        (lambda x: 1 / (1 + np.exp(-x)), Y, {}, "continuous"),
-        (lambda x: x > 0, NAMES[Y * 1], {}, "spell both alike"),
-        (linear(-1.0, 1.0), NAMES[Y * 1], {}, "`classes` must name"),
-        (linear(-1.0, 1.0), Y + 1, {}, "not one of"),
+        (lambda x: 1 / (1 + np.exp(-x)), Y, {}, "is a score"),
+        (lambda x: x > 0, NAMES[Y * 1], {}, "Spell both alike"),
+        (linear(-1.0, 1.0), NAMES[Y * 1], {}, "List `classes`"),
+        (linear(-1.0, 1.0), Y + 1, {}, "not the place"),
         (linear(1.0), Y[1:], {}, "one label per row"),
+        (linear(-1.0, 0.0, 1.0), np.eye(2)[Y * 1], {}, "one-hot over 2"),
+        (linear(1.0), ["yes", np.nan] * 135, {"classes": NAMES}, "is 'nan'"),
+        (lambda x: ["AA", "b"] * 135, ["AA", "b", "Aa"] * 90, {}, "one class or two"),
+        (lambda x: ["1", "50"] * 135, ["1", "50", "1,000"] * 90, {}, "one class or two"),
+        (lambda x: ["A", "b"] * 135, ["a", "b"] * 135, {"classes": ["a", "b"]}, "one class or two"),
+        (nn.Sequential(nn.BatchNorm1d(1, track_running_stats=False)), Y, {}, "other rows"),
         (linear(1.0), None, {}, "no labels"),
         (linear(1.0), Y, {"delta": 5}, "delta"),
         (linear(1.0), Y, {"candidates": 0}, "candidates"),
@@ -126,3 +165,16 @@ def test_the_command_counts_empty_predictions_and_keeps_letters_apart(tmp_path, 
     assert "errs on 2 of 12 rows" in audited(tmp_path, capsys, text)[1]
     status, printed = audited(tmp_path, capsys, text, "--prediction", "LABEL")
     assert status == 2 and "two columns" in printed
+
+
+@pytest.mark.parametrize(("first", "other"), [("cat,", ""), ("cat,dog,NA", ",0.5")])
+def test_leading_errors_are_no_title(tmp_path, capsys, first, other):
+    text = f"{first}\n" * 2 + f"cat,cat{other}\ndog,dog{other}\n" * 20
+    flags = "--no-header", "--label", "1", "--prediction", "2"
+    assert "errs on 2 of 42 rows" in audited(tmp_path, capsys, text, *flags)[1]
+
+
+def test_a_missing_label_is_no_correct_prediction(tmp_path, capsys):
+    text = "label,prediction\n" + "yes,yes\nno,NA\nNA,NA\n" * 10
+    assert "is 'NA'" in audited(tmp_path, capsys, text)[1]
+    assert "errs on 10 of 30" in audited(tmp_path, capsys, text, "--classes", "yes,no,NA")[1]

@@ -1,6 +1,7 @@
 """The test-set bound, against exact enumeration."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -16,6 +17,16 @@ def test_closed_forms():
     assert binomial_upper(99, 100, 0.05) == pytest.approx(0.95 ** (1 / 100))
     assert binomial_upper(8, 270, 0.05) == pytest.approx(0.0528, abs=5e-5)
     assert binomial_upper(7, 7, 0.05) == binomial_upper(0, 0, 0.05) == 1
+
+
+@pytest.mark.parametrize(("errors", "rows"), [(999, 35233), (999, 2_000_000), (3, 10)])
+def test_against_the_sum_of_the_terms(errors, rows):
+    p = binomial_upper(errors, rows, 0.025)
+    logs = (
+        math.log(math.comb(rows, k)) + k * math.log(p) + (rows - k) * math.log1p(-p)
+        for k in range(errors + 1)
+    )
+    assert 0.025 - 1e-7 < math.fsum(map(math.exp, logs)) <= 0.025
 
 
 @given(st.integers(1, 10**7), st.floats(0, 1), st.floats(1e-12, 0.9))

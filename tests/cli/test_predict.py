@@ -52,3 +52,11 @@ def test_kept_columns_and_probabilities(folder, capsys):
 def test_a_column_that_cannot_be_kept_is_named(folder, capsys, keep, cause):
     assert main(["predict", str(folder), str(folder / "new.csv"), "--keep", *keep]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_without_a_header_a_kept_column_is_not_fed_to_the_network(folder, capsys):
+    (folder / "bare.csv").write_text("7\n8\n")
+    assert (
+        main(["predict", str(folder), str(folder / "bare.csv"), "--no-header", "--keep", "1"]) == 2
+    )
+    assert "would be an input" in capsys.readouterr().err
