@@ -59,6 +59,8 @@ class _Audit:
 
     def _method(self, method: str, stated: Stated) -> None:
         evidence = Evidence(stated, self.findings, self.folder, self.top, self.model, self.factory)
+        with self.findings.checking(stated.file):
+            replay.check_claim(stated, f"certify_{method}", self.findings)
         for check in part_of(method, "audit").CHECKS:
             with self.findings.checking(stated.file):
                 check(evidence)
@@ -67,6 +69,7 @@ class _Audit:
     def _together(self, stated: Stated, parts: dict[str, Stated]) -> None:
         whole = stated.certificate
         with self.findings.checking(stated.file):
+            replay.check_claim(stated, Combine.name, self.findings)
             asked = dict.fromkeys(whole["provenance"]["config"]["methods"])
             contents = [parts[method].certificate for method in asked]
             if whole["format"] == 1:

@@ -167,6 +167,7 @@ def test_any_altered_field_is_named(reusable, data):
         (lambda c: c.update(headline=0.01), "headline"),
         (lambda c: c.update(format=1), "assumptions"),
         (lambda c: c.pop("methods"), "methods"),
+        (lambda c: c["provenance"]["config"].update(features={"bins": 4}), "provenance.config"),
     ],
 )
 def test_the_same_change_in_every_copy_is_named(scratch, change, named):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc
+from scipy.stats import binom
 
 _SLACK = 1e-12  # covers the rounding error of the tail
 
@@ -19,7 +19,7 @@ def binomial_upper(errors: int, rows: int, delta: float) -> float:
     low, high = 0.0, 1.0
     while high - low > _SLACK:
         middle = (low + high) / 2
-        unlikely = betainc(rows - errors, errors + 1, 1 - middle) <= delta
+        unlikely = binom.cdf(errors, rows, middle) <= delta
         low, high = (low, middle) if unlikely else (middle, high)
     return min(1.0, high + _SLACK)
 

@@ -46,17 +46,24 @@ def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
     findings.compare(f"{stated.file}: ", _by_name(stated.certificate), _by_name(made))
 
 
+def check_claim(stated: Stated, last_stage: str, findings: Findings) -> None:
+    """Before all else, since an altered config sends the other checks to the wrong files."""
+    certificate = stated.certificate
+    if certificate["format"] > 1:
+        claim = job_of(certificate, Section()).provenance()["settings"]
+        findings.require(
+            certificate["provenance"]["stages"][last_stage]["settings"] == claim,
+            f"{stated.file}: experiment, delta, provenance.seed or provenance.config is not what "
+            "it was made with, by the digest of its settings",
+        )
+
+
 def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings: Findings) -> None:
     """The last stage ran under other code and versions than this audit, perhaps."""
     made: Certificate = json.loads(json.dumps(content))
     made["format"] = stated.certificate["format"]
     stages = made["provenance"]["stages"]
     said = stated.certificate["provenance"]["stages"][last_stage]
-    findings.require(
-        made["format"] == 1 or said["settings"] == stages[last_stage]["settings"],
-        f"{stated.file}: experiment, delta, provenance.seed or provenance.config is not what it "
-        "was made with",
-    )
     stages[last_stage] = {**said, "device": stages[last_stage]["device"]}
     if last_stage != "combine":
         made["provenance"]["versions"] = said["versions"]

@@ -80,7 +80,13 @@ def mode_dependent():
     ("build", "cause"),
     [
         (mode_dependent, "with autograd and another without"),
-        (lambda: torch.jit.script(nn.Linear(8, 2)), "TorchScript"),
+        pytest.param(
+            lambda: torch.jit.script(nn.Linear(8, 2)),
+            "TorchScript",
+            marks=pytest.mark.skipif(
+                not hasattr(torch.jit, "script"), reason="torch has dropped it"
+            ),
+        ),
         (lambda: nn.Sequential(nn.Linear(8, 1), nn.Sigmoid()), "sigmoid"),
         (lambda: nn.Embedding(5, 2, max_norm=1), "max_norm"),
         (lambda: Around(lambda x, layer: layer(x).argmax(1), nn.Linear(8, 2)), "floating-point"),
