@@ -34,33 +34,43 @@ def _is_docstring(node: object) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _outline(value: object, nodes: list[ast.AST]) -> object:
-    """A syntax tree as plain lists; each of its nodes is added to `nodes`.
+def _outline(node: object, waiting: list[object]) -> str:
+    """A node's kind, its own values and how many children it has; those join `waiting`.
 
     Python's versions differ in the fields that a node has and leaves empty, so those are left out.
     """
-    if isinstance(value, list):
-        return [_outline(each, nodes) for each in value if not _is_docstring(each)]
-    if not isinstance(value, ast.AST):
-        return value
-    nodes.append(value)
-    fields = {name: _outline(getattr(value, name), nodes) for name in value._fields}
-    return [type(value).__name__, *(each for each in fields.items() if each[1] not in (None, []))]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    text = type(node).__name__
+    for name in node._fields:
+        value = getattr(node, name)
+        if name == "ctx" or value is None:  # whether a name is read or set follows from its place
+            continue
+        if isinstance(value, ast.AST):
+            text += f" {name}"
+            waiting.append(value)
+        elif not isinstance(value, list):
+            text += f" {name}={value!a}"
+        elif children := [each for each in value if not _is_docstring(each)]:
+            text += f" {name}*{len(children)}"
+            waiting += children
+    return text
 
 
 @cache
 def _source(path: Path) -> _Source:
     if path.suffix != ".py":
         return _Source(path.read_bytes(), [])
-    nodes: list[ast.AST] = []
-    meaning, modules = ascii(_outline(ast.parse(path.read_bytes()), nodes)), []
+    nodes: list[object] = [ast.parse(path.read_bytes())]
+    lines, modules = [], []
     for node in nodes:
+        lines.append(_outline(node, nodes))
         if isinstance(node, ast.ImportFrom) and node.module:
             modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
     own_data = filter(Path.is_file, map(path.with_suffix, DATA_SUFFIXES))
-    return _Source(meaning.encode(), [*filter(None, map(_file, modules)), *own_data])
+    return _Source("\n".join(lines).encode(), [*filter(None, map(_file, modules)), *own_data])
 
 
 def files_of(script: str) -> set[Path]:

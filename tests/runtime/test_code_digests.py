@@ -22,7 +22,7 @@ def digest_of(tmp_path_factory, monkeypatch):
 
 
 def test_it_is_the_same_under_every_python(digest_of):
-    assert digest_of(SOURCE)[:12] == "627c27ccc4d4"
+    assert digest_of(SOURCE)[:12] == "d582837cd152"
 
 
 @pytest.mark.parametrize(
