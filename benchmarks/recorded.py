@@ -1,7 +1,7 @@
 """The tables of the README and docs/results.md, from the results in benchmarks/recorded/.
 
 `python -m benchmarks.recorded` rewrites the tables. Given the folders of finished experiments, it
-first records them.
+first records them: all their methods, or the annealed one if only that has been run.
 """
 
 import argparse
@@ -30,13 +30,15 @@ _NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed")
 
 def record(results: Path) -> None:
     """Keep an experiment's certificate as it is, and beside it its diagnostics and its cost."""
-    certificate = read_json(results / "certificate.json")
+    whole = (results / "certificate.json").is_file()
+    certificate = read_json(results / ("" if whole else "annealed") / "certificate.json")
     name = certificate["experiment"]
-    found = {log.stem: _DONE.search(log.read_text()) for log in sorted(results.glob("logs/*.log"))}
+    logs = {job: results / "logs" / f"{job}.log" for job in certificate["provenance"]["stages"]}
+    found = {job: _DONE.search(log.read_text()) for job, log in logs.items() if log.is_file()}
     jobs = {
         job: {"cpu_seconds": float(m[1]), "megabytes": int(m[2])} for job, m in found.items() if m
     }
-    nodes = read_json(results / "diagnostics.json")["nodes"]
+    nodes = read_json(results / "diagnostics.json")["nodes"] if whole else []
     kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]
     write_json(FOLDER / name / "certificate.json", certificate)
     write_json(
@@ -60,7 +62,8 @@ class Recorded:
 
     def bound(self, method: str, interval: str, variant: str | None = None) -> str:
         entry = find(self.certificate["certificates"], method, interval=interval, variant=variant)
-        assert entry is not None
+        if entry is None:
+            return "not run"
         failed = ", failed diagnostics" if entry["status"] == "failed_diagnostics" else ""
         return f"{rounded_up(entry['value'])}{failed}"
 
@@ -145,6 +148,7 @@ COVERAGE = {
     "sets": "{sets}",
     "violated": "**{violated}**",
     "allowed": "{allowed}",
+    "refused": "{refused}",
     "violated with C halved": "{violated_with_half_of_c}",
     "least slack": "{least_slack:.4f}",
     "median slack": "{median_slack:.3f}",
@@ -166,8 +170,9 @@ def experiments() -> list[Recorded]:
 def tables() -> dict[str, str]:
     recorded = experiments()
 
-    def grid(cells: Cells) -> list[list[str]]:
-        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in recorded)
+    def grid(cells: Cells, method: str = "annealed") -> list[list[str]]:
+        ran = (each for each in recorded if method in each.certificate["methods"])
+        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
         return [["experiment", *cells], *rows]
 
     coverage = json.loads((FOLDER / "coverage.json").read_text())
@@ -176,8 +181,8 @@ def tables() -> dict[str, str]:
         "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
         "headline": _markdown(grid(HEADLINE)),
         "annealed": _markdown(grid(ANNEALED)),
-        "gibbs": _markdown(zip(*grid(GIBBS), strict=True)),
-        "mean-field": _markdown(zip(*grid(MEAN_FIELD), strict=True)),
+        "gibbs": _markdown(zip(*grid(GIBBS, "gibbs"), strict=True)),
+        "mean-field": _markdown(zip(*grid(MEAN_FIELD, "mfvi"), strict=True)),
         "coverage": _markdown([list(COVERAGE), *rows]),
     }
 
