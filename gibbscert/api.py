@@ -25,6 +25,7 @@ from gibbscert.deploy import load
 from gibbscert.errors import GibbscertError
 from gibbscert.models.checks import outputs_of, probe_places, takes
 from gibbscert.models.copies import adopted
+from gibbscert.models.embeddings import embeds
 from gibbscert.models.networks import GIVEN
 from gibbscert.models.precision import torch_defaults
 from gibbscert.models.preprocessing import Preprocessing
@@ -78,11 +79,10 @@ def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
 def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
     """The forms in which the model may want the rows, the likeliest first."""
     whole, indices = x.dtype.kind in "iu", [{"kind": "indices"}]
-    embeds = any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
-    if whole and embeds:
+    if whole and embeds(model):
         yield indices
     yield []
-    if whole and not embeds:
+    if whole and not embeds(model):
         yield indices
     if images.channels_last(x.shape[1:]):
         yield [images.TO_CHANNELS_FIRST]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from gibbscert.data.arrays import label_text
 from gibbscert.data.tensors import as_array
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork
+from gibbscert.models.embeddings import embeds
 from gibbscert.models.outputs import logits_of, scores_in
 from gibbscert.models.scores import agree, unsure_or_wrong
 
@@ -43,9 +45,7 @@ def _batches(module: nn.Module, x: Any) -> Iterator[Tensor]:
         return
     rows = _numbers(x)
     like = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(0))
-    kinds = (getattr(layer, "original_name", type(layer).__name__) for layer in module.modules())
-    embeds = any(kind.startswith("Embedding") for kind in kinds)  # TorchScript's too
-    dtype = torch.long if embeds and rows.dtype.kind in "iu" else like.dtype
+    dtype = torch.long if embeds(module) and rows.dtype.kind in "iu" else like.dtype
     for start in range(0, len(rows), BATCH):
         yield torch.tensor(rows[start : start + BATCH].copy()).to(like.device, dtype)
 
@@ -76,8 +76,10 @@ def _require_rows_apart(module: nn.Module, batch: Tensor) -> None:
 
 
 def _logits(module: nn.Module, x: Any) -> np.ndarray:
-    _require_rows_apart(module, next(_batches(module, x)))
-    scores = torch.cat([_scores(module, batch) for batch in _batches(module, x)])
+    batches = _batches(module, x)
+    first = next(batches)
+    _require_rows_apart(module, first)
+    scores = torch.cat([_scores(module, batch) for batch in chain([first], batches)])
     if scores.shape[1] == 1 and not ((scores < 0) | (scores > 1)).any():
         raise GibbscertError(
             "The model's one output lies between 0 and 1, so it may be a probability or a logit. "

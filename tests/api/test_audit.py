@@ -69,6 +69,14 @@ def test_every_kind_of_model_gets_the_exact_bound(case):
     assert result.balanced == pytest.approx(np.mean(expected))
 
 
+def test_a_subclass_of_embedding_gets_its_indices():
+    class Lookup(nn.Embedding):
+        pass
+
+    model, tokens = Lookup.from_pretrained(torch.eye(2)), (X > 0).astype(int)
+    assert gibbscert.audit(model, tokens, Y).errors == 8
+
+
 def test_candidates_share_delta():
     chosen = gibbscert.audit(linear(1.0), X, Y, candidates=10)
     alone = gibbscert.audit(linear(1.0), X, Y, delta=0.005)
