@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gibbscert.models.graphs import Graphs
 from gibbscert.models.products import product
 from gibbscert.stages.problem import Problem
 
@@ -27,11 +28,11 @@ def medians(works: Mapping[str, Callable[[], Tensor]], repeats: int) -> dict[str
 def peak_flops(device: torch.device) -> float:
     side = 1500 if device.type == "cpu" else 8192
     a = torch.rand(side, side, device=device)
-    seconds = medians({"torch": lambda: a @ a, "ours": lambda: product(a, a)}, 5)
-    return 2 * side**3 / min(seconds.values())
+    taken = medians({"torch": lambda: a @ a, "ours": lambda: product(a, a)}, 5)
+    return 2 * side**3 / min(taken.values())
 
 
-def measure(problem: Problem, peak: float) -> dict[str, float]:
+def seconds(problem: Problem) -> dict[str, float]:
     """Autograd runs the plain module on all rows at once, as a user of PyTorch would write it."""
     (x, y), risk, module = problem.rows["train"], problem.risks()["train"], problem.layout.module
     noise = torch.randn(4, problem.layout.size, generator=torch.Generator().manual_seed(0))
@@ -48,10 +49,17 @@ def measure(problem: Problem, peak: float) -> dict[str, float]:
 
     if (risk.total(weights[:1])[1][0] - autograd()).norm() > 1e-3 * autograd().norm():
         raise AssertionError("the two gradients differ")
-    ours = {"alone": lambda: risk.total(weights[:1])[1], "batched": lambda: risk.total(weights)[1]}
-    seconds = medians({"autograd": autograd, **ours}, 11)
-    seconds["batched"] /= len(weights)
+    graphs = Graphs()
+    ours = {
+        "alone": lambda: graphs.call(risk.total, weights[:1])[1],
+        "batched": lambda: graphs.call(risk.total, weights)[1],
+    }
+    taken = medians({"autograd": autograd, **ours}, 11)
+    return {**taken, "batched": taken["batched"] / len(weights)}
 
+
+def measure(problem: Problem, peak: float) -> dict[str, float]:
+    x, taken = problem.rows["train"][0], seconds(problem)
     widths = [
         x[0].numel(),
         *(shape[0] for shape in problem.layout.shapes.values() if len(shape) == 1),
@@ -59,10 +67,8 @@ def measure(problem: Problem, peak: float) -> dict[str, float]:
     first, *later = (2 * len(x) * a * b for a, b in pairwise(widths))
     filled = float((x != x.flatten()[0]).float().mean()) if x.device.type == "cpu" else 1.0
     dense, done = (2 * first * share + 3 * sum(later) for share in (1.0, filled))
-    shares = {
-        name: (dense if name == "autograd" else done) / s / peak for name, s in seconds.items()
-    }
+    shares = {name: (dense if name == "autograd" else done) / s / peak for name, s in taken.items()}
     return {
-        **{f"{name}_seconds": value for name, value in seconds.items()},
+        **{f"{name}_seconds": value for name, value in taken.items()},
         **{f"{name}_peak_share": value for name, value in shares.items()},
     }

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.speed import machine
+from benchmarks.machine import machine
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.bounds.entries import find
 from gibbscert.config.schema import THESIS

@@ -3,32 +3,19 @@
 import argparse
 import json
 import os
-import platform
-import re
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from benchmarks import gradients, sampling, scaling, table
+from benchmarks.machine import machine
 from benchmarks.problems import load_problem
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.devices import choose_device
 
 ROOT = Path(__file__).parent.parent
-
-
-def machine(device: torch.device) -> str:
-    # A virtual machine gives one name to several generations, which family and model tell apart.
-    facts = dict(re.findall(r"^(.+?)\t+: (.*)", Path("/proc/cpuinfo").read_text(), re.M))
-    name = facts.get("model name", platform.machine())
-    if "cpu family" in facts:
-        name += f" (family {facts['cpu family']}, model {facts['model']})"
-    processor = f"{name} with {os.cpu_count()} cores"
-    return f"{torch.cuda.get_device_name()}, {processor}" if device.type == "cuda" else processor
 
 
 def _measure(

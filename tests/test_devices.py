@@ -1,135 +1,154 @@
-"""What a CPU can show of the GPU path, and comparisons that run where there is a card."""
+"""What a CPU can show of the GPU path, and the benchmark's checks where there is a card."""
 
+import gc
+import json
+import select
 import subprocess
 import sys
+import weakref
+from contextlib import nullcontext
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from gibbscert.base.streams import Streams
+from benchmarks.gpu import __main__ as benchmark
+from benchmarks.gpu import behaviour, comparisons, subjects, suite
+from gibbscert.artifacts import hdf5
+from gibbscert.errors import GibbscertError
+from gibbscert.models.copies import move
 from gibbscert.models.fast_risk import FastRisk
-from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
-from gibbscert.models.networks import Network
-from gibbscert.models.potential import NetworkPotential
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.models.prior import Prior
-from gibbscert.models.risks import make_risk
-from gibbscert.sampling.integrators import leapfrog, split
-from gibbscert.sampling.kernel import Kernel, Tuning
-from gibbscert.sampling.potential import from_prior
-from gibbscert.verify import verify
-from tests.support import network_potential, pipeline
+from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
+from gibbscert.runtime import devices
+from gibbscert.sampling.pilot import Pilot, PilotSettings
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-CONV = {"filters": 2, "kernel": 3, "stride": 1, "pool": 2}
-MODULES = {
-    "mlp": lambda: Network((6, 6), 3, [4, 4]),
-    "cnn": lambda: Network((6, 6), 3, [], conv=CONV),
-    "autograd": lambda: nn.Sequential(nn.Flatten(), nn.Linear(36, 4), nn.GELU(), nn.Linear(4, 3)),
-}
+ON_A_CARD = dict(suite.checks("cuda"))
 
 
-def on_device(kind, device):
-    """The same potential, in the same coordinates, on any device."""
-    generator = torch.Generator().manual_seed(0)
-    x, y = torch.randn(50, 6, 6, generator=generator), torch.arange(50) % 3
-
-    def build(where, bases):
-        layout = Layout(MODULES[kind]().to(where))
-        prior = Prior(torch.zeros(layout.size), torch.full((layout.size,), 0.3)).to(where)
-        risk = make_risk(layout, BoundedLoss(), x.to(where), y.to(where), 3)
-        return NetworkPotential(risk, prior, 1.0, bases)
-
-    return build(device, build("cpu", None).geometry.bases)
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize("name", ON_A_CARD)
+def test_on_a_card(name, tmp_path):
+    ON_A_CARD[name]("cuda", tmp_path)
 
 
-def transitions(potential, integrator, count):
-    chains = [Streams(0, c) for c in range(4)]
-    state, kernel = from_prior(potential, chains), Kernel(potential, integrator)
-    for step in range(count):
-        tuning = Tuning(0.1 + step / 100, 3, torch.ones_like(potential.scale), 0.5)
-        state, info = kernel([c.generator(step) for c in chains], state, 0.2 * step, tuning)
-    return *state, *info
+def test_the_gpu_benchmark_passes_on_a_cpu(tmp_path, capsys):
+    assert benchmark.main(["--device", "cpu", "--small", "--out", str(tmp_path / "a.json")]) == 0
+    assert "Gibbs certificate, mnist_half | **" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("integrator", [split, leapfrog])
-@pytest.mark.parametrize("kind", MODULES)
-def test_a_transition_stays_on_its_device_and_never_waits_for_it(kind, integrator):
-    """Tensors on `meta` have no values: reading one back, or mixing one with the CPU's, raises."""
-    results = transitions(on_device(kind, "meta"), integrator, 2)
-    assert all(tensor.is_meta for tensor in results)
-    assert results[2].dtype == results[-1].dtype == torch.float64
+def test_the_benchmark_notices_a_wrong_gradient_and_goes_on(tmp_path, monkeypatch):
+    build = subjects.potential
+
+    def slightly_off(kind, device, like=None):
+        potential = build(kind, device, like)
+        potential.lam *= 1.001 if like and kind == "dense" else 1
+        return potential
+
+    monkeypatch.setattr(subjects, "potential", slightly_off)
+    flags = ["--device", "cpu", "--only", "energies: (dense|conv)", "--out", str(tmp_path / "a")]
+    assert benchmark.main(flags) == 1
+    dense, convolutional = (
+        json.loads((tmp_path / "a").read_text())["outcomes"][f"energies: {kind}"]
+        for kind in ("dense", "convolutional")
+    )
+    assert "differs from the CPU's by 0.001" in dense["error"]
+    assert convolutional["difference"] < comparisons.ONE_PASS
 
 
-def test_tf32_is_off_inside_and_the_callers_settings_return():
+def test_the_check_of_graphs_fails_where_none_is_captured(tmp_path):
+    with pytest.raises(AssertionError):
+        behaviour.graph("cpu", tmp_path, "dense")
+
+
+def test_a_pilot_takes_its_graphs_with_it_without_the_garbage_collector():
+    pilot = Pilot(subjects.potential("dense", "cpu"), 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+    pilot.advance()
+    graphs = weakref.ref(pilot.potential.graphs)
+    gc.disable()
+    try:
+        del pilot
+        assert graphs() is None
+    finally:
+        gc.enable()
+
+
+def test_tensors_in_plain_attributes_move_with_their_module():
+    module = nn.Sequential(subjects.Masked())
+    module.tables = {"pair": (torch.ones(1), [torch.ones(2)]), "name": "kept"}
+    move(module, torch.device("meta"))
+    first, [second] = module.tables["pair"]
+    assert all(each.is_meta for each in (first, second, module[0].mask, *module.parameters()))
+    assert module.tables["name"] == "kept"
+
+
+def test_the_callers_settings_return():
     torch.set_float32_matmul_precision("high")
     try:
         with repeatable_arithmetic():
+            choose_gpu_kernels(subjects.Recurrent())
             assert not torch.backends.cuda.matmul.allow_tf32
             assert not torch.backends.cudnn.allow_tf32
+            assert not torch.backends.cudnn.enabled
+            assert torch.are_deterministic_algorithms_enabled()
         assert torch.get_float32_matmul_precision() == "high"
+        assert torch.backends.cudnn.enabled
+        assert not torch.are_deterministic_algorithms_enabled()
     finally:
         torch.set_float32_matmul_precision("highest")
 
 
-def test_out_of_memory_falls_back_to_smaller_blocks(tmp_path, monkeypatch, capsys):
-    total = FastRisk.total
+def test_memory_that_runs_out_while_reblocking_gives_smaller_blocks_still(monkeypatch):
+    risk, reblock = subjects.potential("dense", "cpu").risk, FastRisk.reblock
 
-    def small_card(self, weights):
-        if self.block_rows > 100:
+    def fits(rows):
+        if rows > 60:
             raise torch.OutOfMemoryError
-        return total(self, weights)
+        return rows
 
-    monkeypatch.setattr(FastRisk, "total", small_card)
-    pipeline(tmp_path).certificate()
-    assert "blocks of 75 rows" in capsys.readouterr().err
-    assert verify(tmp_path) == []
+    monkeypatch.setattr(FastRisk, "reblock", lambda self, rows: reblock(self, fits(rows)))
+    assert devices.within_memory([risk], lambda: fits(risk.block_rows)) == 50
 
 
-def test_local_jobs_take_different_cards(tmp_path, monkeypatch):
+@pytest.fixture
+def useless_card(monkeypatch, tmp_path):
+    """One that PyTorch calls available, and whose first kernel fails."""
+    ones = torch.ones
+
+    def no_kernel(*shape, device=None, **options):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available")
+        return ones(*shape, device=device, **options)
+
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(devices, "claim_card", lambda _: nullcontext(0))
+
+
+def test_auto_passes_over_a_card_that_the_build_cannot_use(useless_card, tmp_path, capsys):
+    file = subjects.experiment("dense", tmp_path / "auto", "auto").make("annealed/pilot.h5")
+    assert hdf5.read(file, "pilot").meta["provenance"]["device"] == "cpu"
+    assert "no kernel image is available). Going on with the CPU" in capsys.readouterr().err
+    with pytest.raises(GibbscertError, match=r"no kernel image.*Set device to auto or cpu"):
+        subjects.experiment("dense", tmp_path / "cuda", "cuda").make("annealed/pilot.h5")
+
+
+def test_local_jobs_spread_over_the_cards_and_then_wait(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     script = (
-        "from gibbscert.runtime.cards import *; print(claim_card(('3', '5')), flush=True); input()"
+        "from gibbscert.runtime.cards import claim_card\n"
+        "with claim_card(['3', '5'], 2) as index: print(index, flush=True); input()"
     )
-
-    def start():
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = subprocess.Popen([sys.executable, "-c", script], **pipes)
-        return process, int(process.stdout.readline())
-
-    (first, a), (second, b) = start(), start()
-    first.kill()
-    first.communicate()
-    third, c = start()
-    for process in (second, third):
-        process.communicate(b"\n")
-    assert (a, b, c) == (0, 1, 0)
-
-
-@pytest.mark.gpu
-@needs_gpu
-@pytest.mark.parametrize("kind", MODULES)
-def test_gpu_transitions_match_the_cpu_through_a_cuda_graph(kind):
-    with repeatable_arithmetic():
-        cpu, gpu = (transitions(on_device(kind, device), split, 5) for device in ("cpu", "cuda"))
-    for ours, theirs in zip(cpu, gpu, strict=True):
-        torch.testing.assert_close(theirs.cpu(), ours, atol=1e-3, rtol=1e-3)
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_gpu_curvature_matches_the_cpu():
-    cpu, gpu = (network_potential(200, 5, device=device) for device in ("cpu", "cuda"))
-    a, b = (each.curvature(each.scale[None] * 0).cpu() for each in (cpu, gpu))
-    np.testing.assert_allclose(a, b, rtol=1e-2, atol=1e-4)
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_a_gpu_certificate_verifies_on_the_cpu(tmp_path):
-    certificate = pipeline(tmp_path, device="cuda").certificate()
-    assert torch.cuda.get_device_name() in certificate["provenance"]["device"]
-    assert verify(tmp_path) == []
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    jobs, cards = [], []
+    for number in range(5):
+        jobs.append(subprocess.Popen([sys.executable, "-c", script], **pipes))
+        if number == 4:
+            assert not select.select([jobs[4].stdout], [], [], 0.5)[0]
+            jobs[1].kill()
+        cards.append(int(jobs[-1].stdout.readline()))
+    for job in jobs:
+        job.kill()
+        job.communicate()
+    assert cards == [0, 1, 0, 1, 1]

@@ -1,6 +1,7 @@
 """A copy of a user's module in the form that is sampled and delivered."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from gibbscert.errors import GibbscertError
 
 _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+_LISTS = (list, tuple)
 
 
 def _inner(module: nn.Module) -> nn.Module:
@@ -68,6 +70,21 @@ def adopted(module: nn.Module) -> nn.Module:
             # Without autograd it would zero the padded places, and so be another function.
             layer.enable_nested_tensor = layer.use_nested_tensor = False
     return own
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, Tensor):
+        return value.to(device)
+    if type(value) is dict:
+        return {key: _moved(each, device) for key, each in value.items()}
+    return type(value)(_moved(each, device) for each in value) if type(value) in _LISTS else value
+
+
+def move(module: nn.Module, device: torch.device) -> None:
+    """`module.to`, and the tensors in plain attributes, which that leaves behind."""
+    module.to(device)
+    for layer in module.modules():
+        vars(layer).update(_moved(vars(layer), device))
 
 
 @torch.no_grad()

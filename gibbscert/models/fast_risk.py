@@ -37,6 +37,7 @@ class FastRisk(Risk):
         background = sparse_background(self.x) if self.x.device.type == "cpu" else None
         self.background = background or 0.0
         kind = DenseRows if background is None else SparseRows
+        self.rows: list[DenseRows | SparseRows] = []  # frees the old copy first
         self.rows = [kind(self._unfold(x - self.background)) for x in self.blocks]
 
     def _unfold(self, x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.models.geometry import Geometry
+from gibbscert.models.graphs import Graphs
 from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
 
@@ -19,12 +20,15 @@ class NetworkPotential:
         self.risk, self.lam = risk, lam
         self.geometry = Geometry(risk, prior, bases)
         self.scale = prior.scale[self.geometry.order].double()
-
-    @property
-    def block_rows(self) -> int:
-        return self.risk.block_rows
+        self.graphs, self._block_rows = Graphs(), risk.block_rows
 
     def __call__(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        if self._block_rows != self.risk.block_rows:  # the rows that a graph reads have moved
+            self.graphs, self._block_rows = Graphs(), self.risk.block_rows
+        value, gradient = self.graphs.call(self._evaluate, z)
+        return value, gradient
+
+    def _evaluate(self, z: Tensor) -> tuple[Tensor, Tensor]:
         value, gradient = self.risk.total(self.geometry.weights(z))
         return self.lam * value, self.geometry.pull_back(gradient).double() * self.lam
 

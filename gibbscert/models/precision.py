@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
+from torch import nn
 
 _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small job
 
@@ -50,6 +51,28 @@ def _full_precision(stack: ExitStack) -> None:
         switch.fp32_precision = "ieee"
 
 
+def _determinism() -> tuple[bool, bool]:
+    warns = torch.is_deterministic_algorithms_warn_only_enabled()
+    return torch.are_deterministic_algorithms_enabled(), warns
+
+
+def _set_determinism(enabled: bool, warn_only: bool) -> None:
+    if (enabled, warn_only) != _determinism():  # the first call takes a second, for its imports
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+
+
+def choose_gpu_kernels(module: nn.Module) -> None:
+    """For a user's module, until `repeatable_arithmetic` ends.
+
+    PyTorch warns of a layer whose gradient has no deterministic kernel. cuDNN's recurrent layers
+    refuse a backward pass in eval mode, so those run without it.
+    """
+    if not torch.are_deterministic_algorithms_enabled():
+        _set_determinism(enabled=True, warn_only=True)
+    if any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
+        torch.backends.cudnn.enabled = False
+
+
 @contextmanager
 def repeatable_arithmetic() -> Iterator[None]:
     """One thread per operation, no TF32, no denormals; the caller's settings return afterwards.
@@ -64,5 +87,7 @@ def repeatable_arithmetic() -> Iterator[None]:
         _full_precision(stack)
         _set(stack, torch.backends.cudnn, "deterministic", True)
         _set(stack, torch.backends.cudnn, "benchmark", False)
+        _set(stack, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
+        stack.callback(_set_determinism, *_determinism())
         stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield

@@ -11,11 +11,14 @@ from gibbscert.models.processor import processor
 SPARSE_BELOW = 0.35  # share of cells that differ from the background
 PANEL = 64  # columns of a sparse product that stay in the registers of an AVX2 core
 NARROW = 32  # columns, up to which MKL's sparse product leads on a Xeon
+TALL = 4096  # terms of a sum, from which a GPU takes a batch's products one by one
 LARGE = 1 << 22  # multiplications, from which oneDNN repays the cost of calling it
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
     """a @ b. PyTorch's BLAS leads on a Xeon, and numpy's on AMD processors."""
+    if a.is_cuda and a.ndim == 3 and a.shape[-1] >= TALL:  # only then are long sums shared out
+        return torch.stack([left @ right for left, right in zip(a, b, strict=True)])
     if a.device.type != "cpu" or processor().xeon:
         return a @ b
     with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is then rejected

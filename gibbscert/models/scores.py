@@ -48,7 +48,7 @@ def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tenso
 
 def calibration_error(probabilities: Tensor, y: Tensor) -> Tensor:
     """ECE: |accuracy - confidence| within equal bins of confidence, weighted by their rows."""
-    confidence, label = probabilities.cpu().nan_to_num(0.0).max(-2)
+    confidence, label = (each.cpu() for each in probabilities.nan_to_num(0.0).max(-2))
     excess = (label == y.cpu()).double() - confidence
     bins = (confidence * ECE_BINS).long().clamp_max(ECE_BINS - 1)
     return excess.new_zeros(len(excess), ECE_BINS).scatter_add_(1, bins, excess).abs().sum(1) / len(

@@ -1,12 +1,16 @@
-"""Giving each local job a GPU of its own; left alone, all would take the first."""
+"""Sharing a machine's GPUs among its jobs; left alone, all would take the first at once."""
 
 import fcntl
 import os
 import tempfile
-from contextlib import suppress
-from functools import cache
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
+
+JOBS_PER_CARD = 4  # one job leaves a card idle while the host draws its random numbers
 
 
 def visible_cards(count: int | None = None) -> list[str]:
@@ -18,20 +22,29 @@ def visible_cards(count: int | None = None) -> list[str]:
     )
 
 
-@cache
-def claim_card(cards: tuple[str, ...]) -> int:
-    """The index of a card that no other job holds, kept until this process ends, however it ends.
+def _locked(card: str, place: int) -> int | None:
+    """A descriptor that holds the place until it is closed or the process ends, if it is free."""
+    name = f"gibbscert-{os.getuid()}-gpu-{quote(card, '')}-{place}.lock"
+    descriptor = os.open(
+        Path(tempfile.gettempdir(), name), os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600
+    )
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
 
-    If all are taken, jobs share them.
-    """
-    for index, card in enumerate(cards):
-        lock = Path(tempfile.gettempdir()) / f"gibbscert-{os.getuid()}-gpu-{quote(card, '')}.lock"
-        with suppress(OSError):
-            descriptor = os.open(lock, os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
-                os.close(descriptor)
-            else:
-                return index
-    return os.getpid() % len(cards)
+
+@contextmanager
+def claim_card(cards: Sequence[str], places: int = JOBS_PER_CARD) -> Iterator[int]:
+    """The index of a card. Every card gets a job before any gets two; if all are full, it waits."""
+    while True:
+        for place, (index, card) in product(range(places), enumerate(cards)):
+            if (descriptor := _locked(card, place)) is not None:
+                try:
+                    yield index
+                finally:
+                    os.close(descriptor)
+                return
+        time.sleep(0.2)

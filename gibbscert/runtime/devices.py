@@ -2,16 +2,33 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from dataclasses import replace
+from functools import wraps
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor
 
 from gibbscert.errors import GibbscertError
+from gibbscert.models.copies import move
+from gibbscert.models.layout import Layout
+from gibbscert.models.networks import Network
+from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.models.risk import Risk
 from gibbscert.runtime.cards import claim_card, visible_cards
+from gibbscert.runtime.job import Job
 
 T = TypeVar("T")
+AnyJob = TypeVar("AnyJob", bound=Job[Any, Any])
 SMALLEST_BLOCK = 16
+
+
+class DeviceError(GibbscertError):
+    """The job cannot run on this device, and might on another."""
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def require_gpu() -> None:
@@ -22,29 +39,96 @@ def require_gpu() -> None:
         )
 
 
-def choose_device(name: str) -> torch.device:
-    """A GPU is claimed for the rest of this process."""
+def _try_card() -> None:
+    """PyTorch calls a card available even if this build has no kernels for it."""
+    try:
+        torch.ones(1, device="cuda").add_(1).item()
+    except RuntimeError as error:
+        raise DeviceError(f"PyTorch cannot use this GPU ({_first_line(error)}).") from None
+
+
+def _wants_gpu(name: str) -> bool:
     if name == "cuda":
         require_gpu()
-    if name == "cpu" or not torch.cuda.is_available():
+    return name != "cpu" and torch.cuda.is_available()
+
+
+def choose_device(name: str) -> torch.device:
+    if not _wants_gpu(name):
         return torch.device("cpu")
-    torch.cuda.set_device(claim_card(tuple(visible_cards(torch.cuda.device_count()))))
+    try:
+        _try_card()
+    except DeviceError:
+        if name == "cuda":
+            raise
+        return torch.device("cpu")
     return torch.device("cuda")
+
+
+def _on_a_card(run: Callable[[AnyJob], None], job: AnyJob) -> str | None:
+    """What went wrong, if the card is at fault. No exception is kept, since it holds tensors."""
+    with claim_card(visible_cards(torch.cuda.device_count())) as index:
+        try:
+            with torch.cuda.device(index), repeatable_arithmetic():
+                run(replace(job, device="cuda"))
+        except DeviceError as error:
+            return str(error)
+        except torch.OutOfMemoryError:
+            return "The rows and the network do not fit the GPU's memory."
+    return None
+
+
+def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
+    """A stage that may use a GPU. With `device: auto`, what fails there is done on the CPU."""
+
+    @wraps(run)
+    def placed(job: AnyJob) -> None:
+        if _wants_gpu(job.device):
+            trouble = _on_a_card(run, job)
+            torch.cuda.empty_cache()
+            if trouble is None:
+                return
+            if job.device == "cuda":
+                raise GibbscertError(f"{trouble} Set device to auto or cpu.")
+            print(f"{trouble} Going on with the CPU.", file=sys.stderr)
+        with repeatable_arithmetic():
+            run(replace(job, device="cpu"))
+
+    return placed
+
+
+def place(layout: Layout, x: Tensor) -> None:
+    """Move a module to where its rows are, and try a user's module there."""
+    if x.device.type == "cpu":
+        return
+    own = type(layout.module) is not Network
+    if own:
+        choose_gpu_kernels(layout.module)
+    move(layout.module, x.device)
+    if own:
+        try:
+            with torch.enable_grad():
+                weights = layout.flatten().requires_grad_()
+                torch.autograd.grad(layout.logits(weights, x[:8]).sum(), weights)
+        except (RuntimeError, TypeError) as error:
+            raise DeviceError(f"The model fails on the GPU ({_first_line(error)}).") from None
 
 
 def within_memory(risks: Sequence[Risk], work: Callable[[], T]) -> T:
     """Run `work`, which must be safe to repeat, in ever smaller blocks until it fits the device."""
+    rows = None
     while True:
         try:
+            for risk in risks:
+                if rows is not None and rows < risk.block_rows:
+                    risk.reblock(rows)
             return work()
         except torch.OutOfMemoryError:
-            rows = max(min(risk.block_rows, len(risk)) for risk in risks) // 2
+            rows = (rows or max(min(risk.block_rows, len(risk)) for risk in risks)) // 2
         if rows < SMALLEST_BLOCK:
-            raise GibbscertError(
-                "The job does not fit the device's memory, even in the smallest blocks. "
-                "Use fewer chains or a smaller network, or set device: cpu."
+            raise DeviceError(
+                "The job does not fit the device's memory, even in the smallest blocks; fewer "
+                "chains or a smaller network might."
             )
         print(f"Out of memory; going on in blocks of {rows} rows.", file=sys.stderr)
         torch.cuda.empty_cache()
-        for risk in risks:
-            risk.reblock(min(rows, risk.block_rows))

@@ -6,7 +6,8 @@ and E[exp(-C_k)·f(w_k)] = E_P[f], however badly the kernels mix. That needs ker
 path starts, so this module imports nothing that adapts: a path reads a `Plan` and never writes one.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,19 @@ from gibbscert.sampling.plan import Plan
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
 
-Transition = Callable[[int, State, float], tuple[State, Info]]
 
+class Annealing(ABC):
+    """The loop and its book-keeping."""
 
-class Annealing:
-    """The loop and its book-keeping. `transition(k, state, β_k)` must leave π_{β_k} invariant."""
-
-    def __init__(self, betas: np.ndarray, state: State, transition: Transition) -> None:
+    def __init__(self, betas: np.ndarray, state: State) -> None:
         if betas[0] != 0 or not (np.diff(betas) > 0).all():
             raise ValueError("a schedule starts at β = 0 and rises")
-        self.betas, self.state, self._transition = betas, state, transition
+        self.betas, self.state = betas, state
         self.step, self.work = 0, torch.zeros_like(state.potential)
+
+    @abstractmethod
+    def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
+        """It must leave π_β invariant."""
 
     @property
     def done(self) -> bool:
@@ -59,15 +62,19 @@ class Annealing:
         self.step = numbers["step"]
 
 
+class _Planned(Annealing):
+    def __init__(self, potential: Potential, plan: Plan, streams: Sequence[Streams]) -> None:
+        super().__init__(plan.betas, from_prior(potential, streams))
+        self._plan, self._streams, self._kernel = plan, streams, Kernel(potential)
+
+    def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
+        generators = [stream.generator("step", step) for stream in self._streams]
+        return self._kernel(generators, state, beta, self._plan.tuning(step, state.position))
+
+
 def certified_paths(
     potential: Potential, plan: Plan, seed: int, numbers: Sequence[int]
 ) -> Annealing:
     """Paths with these numbers, batched. They take no generator and no starting point from the
     caller: both come from the paths' own streams."""
-    streams, kernel = [Streams(seed, "path", number) for number in numbers], Kernel(potential)
-
-    def transition(step: int, state: State, beta: float) -> tuple[State, Info]:
-        generators = [stream.generator("step", step) for stream in streams]
-        return kernel(generators, state, beta, plan.tuning(step, potential.scale))
-
-    return Annealing(plan.betas, from_prior(potential, streams), transition)
+    return _Planned(potential, plan, [Streams(seed, "path", number) for number in numbers])

@@ -1,7 +1,7 @@
 """Reversible, volume-preserving maps for H = β·U(z) + |z|²/2 + |u|²/2; u is whitened momentum.
 
 `pace` is step size × M^(-1/2), [chains, dimension]. No function here reads a value back from the
-device, so that a whole trajectory can be captured as a CUDA graph.
+device, so the host can run ahead of a GPU for a whole trajectory.
 """
 
 from collections.abc import Callable

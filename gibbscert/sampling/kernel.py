@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.sampling.graphs import CapturedIntegrator
 from gibbscert.sampling.integrators import Integrator, split
 from gibbscert.sampling.potential import Potential, State, either, normals
 
@@ -45,8 +44,7 @@ class Kernel:
     """
 
     def __init__(self, potential: Potential, integrator: Integrator = split) -> None:
-        self.potential = potential
-        self.integrator = CapturedIntegrator(integrator) if potential.scale.is_cuda else integrator
+        self.potential, self.integrator = potential, integrator
 
     def __call__(
         self, generators: Sequence[np.random.Generator], state: State, beta: float, tuning: Tuning

@@ -39,13 +39,13 @@ class Pilot(Annealing):
         state = from_prior(potential, [self.stream])
         first = float(state.potential)
         betas = adaptation.geometric_schedule(settings.beta_max, settings.pilot_steps, first)
-        super().__init__(betas, state, self._adapt_and_move)
+        super().__init__(betas, state)
         self.step_size = adaptation.StepSize(math.log(0.5))
         self.potentials, self.log_step_sizes = [first], [self.step_size.log_value]
         self.curvatures = [potential.curvature(state.position).float()]
         self.curvature_betas = [0.0]
 
-    def _adapt_and_move(self, step: int, state: State, beta: float) -> tuple[State, Info]:
+    def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
         settings = self.settings
         root = adaptation.inverse_root_mass(self.curvatures[-1].double(), beta)
         tuning = Tuning(self.step_size.value, settings.leapfrog_steps, root, settings.persistence)

@@ -18,7 +18,7 @@ from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
 from gibbscert.models.risks import make_risk
 from gibbscert.models.signature import restored
-from gibbscert.runtime.devices import choose_device
+from gibbscert.runtime.devices import choose_device, place
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.spec import OnNetwork, Scored
 
@@ -41,7 +41,7 @@ class Problem:
             module = build_network(prior.meta["model"], shape, self.classes)
         buffers, signature = prior.group("buffers"), prior.group("signature")
         self.layout = restored(module, len(prior["mean"]), buffers, signature)
-        self.layout.module.to(self.device)
+        place(self.layout, self.rows["train"][0])
         mean, scale = torch.tensor(prior["mean"]), torch.tensor(prior["scale"])
         self.prior = Prior(mean, scale).to(self.device)
 
@@ -76,9 +76,9 @@ class Problem:
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
         """Under checkpoints/ in the experiment's folder, which holds the prior."""
         folder = self.job.inputs.prior.parent
-        place: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
+        own: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
         fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
-        return Checkpoint(place, fingerprint, self.job.checkpoint_seconds)
+        return Checkpoint(own, fingerprint, self.job.checkpoint_seconds)
 
     def write(self, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
         self.job.write(kind, arrays, {**meta, **self.description}, self.device_name)

@@ -13,11 +13,10 @@ from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.config.designs import Design
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.potential import NetworkPotential
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import mean_losses
-from gibbscert.runtime.devices import choose_device
+from gibbscert.runtime.devices import choose_device, on_device, place, within_memory
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.pilot import Pilot, PilotSettings
@@ -30,22 +29,26 @@ SearchJob = Job[OnRows, Prior.SearchSettings]
 
 def _score(job: SearchJob, design: Design, data: hdf5.Artifact, x: Tensor, y: Tensor) -> float:
     layout, prior, *_ = make_prior(job, design, data)
-    layout.module.to(x.device)
+    place(layout, x)
     settings, classes = job.settings, len(data.meta["classes"])
     risk = make_risk(layout, BoundedLoss(**settings.loss.as_json()), x, y, classes, job.threads)
     potential = NetworkPotential(risk, prior.to(x.device), settings.lam)
-    pilot = Pilot(potential, settings.seed, PilotSettings(**settings.anneal.as_json()))
+    anneal = PilotSettings(**settings.anneal.as_json())
+    pilot = within_memory([risk], lambda: Pilot(potential, settings.seed, anneal))
+
+    def error() -> float:
+        logits = risk.logits(potential.geometry.weights(pilot.state.position))
+        return float(mean_losses(logits, y, risk.loss)["zero_one"])
+
     promises = []
     while not pilot.done:
-        pilot.advance()
+        within_memory([risk], pilot.advance)
         if pilot.beta >= 0.5:
-            logits = risk.logits(potential.geometry.weights(pilot.state.position))
-            error = float(mean_losses(logits, y, risk.loss)["zero_one"])
-            promises.append(promise(error, float(pilot.complexity), len(y)))
+            promises.append(promise(within_memory([risk], error), float(pilot.complexity), len(y)))
     return float(np.nan_to_num(np.mean(sorted(promises)[:5]), nan=2.0))
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: SearchJob) -> None:
     data, designs = hdf5.read(job.inputs.rows, "data"), job.settings.designs
     device = choose_device(job.device)

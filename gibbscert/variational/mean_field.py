@@ -92,9 +92,8 @@ class MeanField:
         (prior_mean, prior_scale), mean, scale = self.prior, self.mean, self.scale
         noise = torch.from_numpy(generator.standard_normal(len(mean), np.float32)).to(mean)
         risk, slope = risk_gradient(torch.addcmul(mean, scale, noise))
-        by_risk, by_kl = self.objective.step(
-            float(risk), float(gaussian_kl(mean, scale, *self.prior))
-        )
+        kl = gaussian_kl(mean, scale, *self.prior)
+        by_risk, by_kl = self.objective.step(float(risk), float(kl))
         precision = by_kl / prior_scale.square()
         slope = slope * by_risk
         by_mean = torch.addcmul(slope, mean - prior_mean, precision)

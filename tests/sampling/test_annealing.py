@@ -26,13 +26,14 @@ def enumerate_paths(loop=Annealing, aim=lambda step, beta: beta):
     def at(step):
         return State(ROUTES[:, step], None, U[ROUTES[:, step]], None)
 
-    def transition(step, state, beta):
-        target = P * (-aim(step, beta) * U).exp()
-        moves = (target / target[:, None]).clamp_max(1).fill_diagonal_(0) / 2
-        probability.mul_((moves + (1 - moves.sum(1)).diag())[state.position, ROUTES[:, step]])
-        return at(step), None
+    class Enumerated(loop):
+        def _transition(self, step, state, beta):
+            target = P * (-aim(step, beta) * U).exp()
+            moves = (target / target[:, None]).clamp_max(1).fill_diagonal_(0) / 2
+            probability.mul_((moves + (1 - moves.sum(1)).diag())[state.position, ROUTES[:, step]])
+            return at(step), None
 
-    path = loop(BETAS, at(0), transition)
+    path = Enumerated(BETAS, at(0))
     while not path.done:
         path.advance()
     return path, probability

@@ -11,9 +11,8 @@ from gibbscert.artifacts import hdf5
 from gibbscert.methods.annealed.spec import CertifiedPath
 from gibbscert.models.copies import copy_of
 from gibbscert.models.layout import Layout
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.scores import mean_losses, unsure_or_wrong
-from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.devices import on_device, within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.annealing import certified_paths
@@ -129,7 +128,7 @@ def _langevin(job: PathJob, plan: LangevinPlan, recorder: _Recorder) -> dict[str
     return {"sampler": "langevin", "gradients": path.step, "stopped": stopped}
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: PathJob) -> None:
     problem = Problem(job)
     pilot = problem.read(job.inputs.pilot, "pilot")

@@ -6,8 +6,7 @@ import numpy as np
 
 from gibbscert.methods.annealed import spec
 from gibbscert.methods.annealed.keys import Planning
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.devices import on_device, within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.pilot import Pilot, PilotSettings
@@ -25,7 +24,7 @@ def _plan(pilot: Pilot, anneal: Planning) -> Schedule:
     return pilot.langevin_plan(steps, checkpoints, anneal.step_scale, anneal.friction)
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
     problem, anneal = Problem(job), job.settings.anneal
     settings, checkpoint = PilotSettings.among(anneal.as_json()), problem.checkpoint()

@@ -10,10 +10,9 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.base.memory import require_memory
 from gibbscert.methods.gibbs import spec
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.risk import Risk
 from gibbscert.models.scores import calibration_error, mean_losses
-from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.devices import on_device, within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.chains import Chains, ChainSettings
@@ -28,11 +27,11 @@ BYTES_PER_WEIGHT = 150  # of one chain
 class _Moments:
     """Welford's running mean and sum of squared deviations, per chain."""
 
-    def __init__(self, saved: Mapping[str, np.ndarray]) -> None:
-        self.tensors = {name: torch.tensor(array) for name, array in saved.items()}
+    def __init__(self, saved: Mapping[str, np.ndarray], device: torch.device) -> None:
+        self.tensors = {name: torch.tensor(array, device=device) for name, array in saved.items()}
 
     def add(self, name: str, values: Tensor, count: int) -> None:
-        values = values.flatten(1).cpu().double()
+        values = values.flatten(1).double()
         if count == 1:
             self.tensors |= {f"{name}_mean": values, f"{name}_m2": torch.zeros_like(values)}
         mean, before = self.tensors[f"{name}_mean"], values - self.tensors[f"{name}_mean"]
@@ -40,7 +39,7 @@ class _Moments:
         self.tensors[f"{name}_m2"].addcmul_(before, values - mean)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {f"moments/{name}": tensor.numpy() for name, tensor in self.tensors.items()}
+        return {f"moments/{name}": tensor.cpu().numpy() for name, tensor in self.tensors.items()}
 
 
 def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
@@ -54,7 +53,7 @@ def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tenso
     return scores, probabilities[..., :MOST_PREDICTED_ROWS]
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
     problem, settings = Problem(job), job.settings
     hmc, draws = settings.hmc, settings.draws
@@ -73,7 +72,7 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
 
     tuning = ChainSettings(**hmc.model_dump(exclude={"keep_every"}))
     chains: Chains = fitting(lambda: Chains(potential, settings.seed, settings.beta, tuning))
-    moments = _Moments(saved.group("moments") if saved else {})
+    moments = _Moments(saved.group("moments") if saved else {}, problem.device)
     if saved:
         chains.restore(saved.arrays, saved.meta)
 

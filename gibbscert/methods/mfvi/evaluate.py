@@ -4,9 +4,8 @@ import torch
 
 from gibbscert.base.streams import Streams
 from gibbscert.methods.mfvi.spec import Evaluate
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.scores import mean_losses
-from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.devices import on_device, within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.problem import Problem
@@ -14,7 +13,7 @@ from gibbscert.stages.problem import Problem
 BATCH = 4
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: Job[Evaluate.Inputs, Evaluate.Settings]) -> None:
     problem = Problem(job)
     posterior = problem.read(job.inputs.posterior, "posterior")

@@ -10,6 +10,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.base.streams import Streams
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.mfvi.keys import Fitting
+from gibbscert.models.graphs import Graphs
 from gibbscert.models.risk import Risk
 from gibbscert.stages.problem import Problem
 from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl
@@ -30,6 +31,7 @@ class Fit(MeanField):
         optimiser = Optimiser(mfvi.optimizer, mfvi.learning_rate, mfvi.momentum, self.steps)
         super().__init__((problem.prior.mean, problem.prior.scale), objective, optimiser)
         self._orders: dict[int, tuple[Tensor, ...]] = {}
+        self._graphs = Graphs()
 
     def _rows(self) -> Tensor:
         epoch, batch = divmod(self.step, self.batches)
@@ -39,12 +41,16 @@ class Fit(MeanField):
             self._orders = {epoch: order.to(self.problem.device).tensor_split(self.batches)}
         return self._orders[epoch][batch]
 
-    def _risk_gradient(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        problem, rows = self.problem, self._rows()
+    def _on_rows(self, weights: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        problem = self.problem
         x, y = problem.rows["train"]
         risk = Risk(problem.layout, problem.loss, x[rows], y[rows], problem.classes, len(rows))
         total, gradient = risk.total(weights[None])
         return total[0] / len(rows), gradient[0] / len(rows)
+
+    def _risk_gradient(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        risk, gradient = self._graphs.call(self._on_rows, weights, self._rows())
+        return risk, gradient
 
     def advance(self) -> None:
         self.update(self.streams.generator("step", self.step), self._risk_gradient)

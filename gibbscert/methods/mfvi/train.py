@@ -5,7 +5,7 @@ from typing import Any
 from gibbscert.base.streams import Streams
 from gibbscert.methods.mfvi.fit import Fit
 from gibbscert.methods.mfvi.spec import Train
-from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.problem import Problem
@@ -13,7 +13,7 @@ from gibbscert.stages.spec import OnNetwork
 from gibbscert.variational.mean_field import LambdaBound
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: Job[OnNetwork, Train.Settings]) -> None:
     problem, mfvi = Problem(job), job.settings.mfvi
     n = len(problem.rows["train"][1])

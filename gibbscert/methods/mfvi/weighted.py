@@ -15,9 +15,8 @@ from gibbscert.base.streams import Streams
 from gibbscert.methods.mfvi.fit import Fit, batches_of
 from gibbscert.methods.mfvi.keys import WeightedFitting
 from gibbscert.methods.mfvi.spec import TrainWeighted
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.scores import mean_losses
-from gibbscert.runtime.devices import within_memory
+from gibbscert.runtime.devices import on_device, within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.problem import Problem
@@ -83,7 +82,7 @@ class _Weighting:
         return self.fit.state(), {"step": self.fit.step, "trials": self.trials}
 
 
-@repeatable_arithmetic()
+@on_device
 def run(job: Job[OnNetwork, TrainWeighted.Settings]) -> None:
     problem = Problem(job)
     checkpoint = problem.checkpoint()

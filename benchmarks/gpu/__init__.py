@@ -1,0 +1,1 @@
+"""Checks and timings of the GPU path that need no data files and no Snakemake."""

@@ -1,0 +1,112 @@
+"""The device against the CPU. Both see the same random numbers, so they differ by rounding."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from benchmarks.gpu import subjects
+from gibbscert.artifacts import hdf5
+from gibbscert.base.streams import Streams
+from gibbscert.methods.gibbs.keys import Sampler
+from gibbscert.models.potential import NetworkPotential
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.sampling.annealing import certified_paths
+from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.potential import from_prior
+
+ONE_PASS, SHORT_RUN = 1e-4, 1e-2  # tolerances; a run's dynamics magnify rounding
+Run = Callable[[NetworkPotential, Pilot], tuple[Tensor, ...]]
+
+
+def _difference(ours: list[np.ndarray], theirs: list[np.ndarray], tolerance: float) -> float:
+    pairs = zip(ours, theirs, strict=True)
+    largest = float(np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs]))
+    if not largest <= tolerance:
+        raise AssertionError(f"it differs from the CPU's by {largest:.2g}")
+    return largest
+
+
+def _piloted(potential: NetworkPotential) -> Pilot:
+    pilot = Pilot(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+    while not pilot.done:
+        pilot.advance()
+    return pilot
+
+
+def _one_pass(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+    chains = [Streams(0, number) for number in range(4)]
+    states = [from_prior(potential, some) for some in (chains, chains[::-1], chains[:1])]
+    values = (tensor for state in states for tensor in (state.potential, state.gradient))
+    return *values, potential.curvature(states[0].position)
+
+
+def _pilot(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+    pilot = _piloted(potential)
+    return pilot.state.position, pilot.work
+
+
+def _langevin_path(potential: NetworkPotential, pilot: Pilot) -> tuple[Tensor, ...]:
+    path = certified_langevin_paths(potential, pilot.langevin_plan(8, 2, 0.6, 0.2), 0, [0])
+    while not path.done:
+        path.advance()
+    return path.phase.position, path.complexity
+
+
+def _metropolised_path(potential: NetworkPotential, pilot: Pilot) -> tuple[Tensor, ...]:
+    path = certified_paths(potential, pilot.plan(8, 2), 0, [0])
+    while not path.done:
+        path.advance()
+    return path.state.position, path.work
+
+
+def _chains(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+    settings = Sampler(warmup=4, steps=3).model_dump(exclude={"keep_every"})
+    chains = Chains(potential, 0, 0.1, ChainSettings(**settings))
+    while not chains.ready:
+        chains.prepare()
+    chains.draw()
+    return chains.state.position, chains.state.potential
+
+
+RUNS: dict[str, Run] = {
+    "pilot": _pilot,
+    "Langevin path": _langevin_path,
+    "Metropolised path": _metropolised_path,
+    "Gibbs chains": _chains,
+}
+
+
+@repeatable_arithmetic()
+def _compare(run: Run, kind: str, device: str, tolerance: float) -> float:
+    reference = subjects.potential(kind, "cpu")
+    pilot, potential = _piloted(reference), subjects.potential(kind, device, reference)
+    ours, again, theirs = (
+        [tensor.cpu().numpy() for tensor in run(each, pilot)]
+        for each in (potential, potential, reference)
+    )
+    if not all(map(np.array_equal, ours, again)):
+        raise AssertionError("a second run gave other numbers")
+    return _difference(ours, theirs, tolerance)
+
+
+def energies(device: str, _: Path, kind: str) -> dict[str, float]:
+    """With gradients and curvature, alone and in a batch."""
+    return {"difference": _compare(_one_pass, kind, device, ONE_PASS)}
+
+
+def short_run(device: str, _: Path, kind: str, run: str) -> dict[str, float]:
+    return {"difference": _compare(RUNS[run], kind, device, SHORT_RUN)}
+
+
+def mean_field(device: str, folder: Path, kind: str) -> dict[str, float]:
+    def fitted(where: str, name: str) -> list[np.ndarray]:
+        pipeline = subjects.experiment(kind, folder / name, where)
+        scores = hdf5.read(pipeline.make("mfvi/evaluation.h5"), "evaluation")
+        posterior = hdf5.read(pipeline.make("mfvi/posterior.h5"), "posterior")
+        return [posterior["mean"], posterior["scale"], scores["train/cross_entropy"]]
+
+    return {"difference": _difference(fitted(device, "ours"), fitted("cpu", "theirs"), SHORT_RUN)}
