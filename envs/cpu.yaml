@@ -8,6 +8,7 @@ dependencies:
   - h5py=3.16.0
   - matplotlib-base=3.11.2
   - scikit-learn=1.9.1
+  - joblib=1.6.0
   - threadpoolctl=3.7.0
   - pandas=3.0.6
   - pyarrow=25.0.0

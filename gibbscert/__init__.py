@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from gibbscert.artifacts.inference_data import open_chains
     from gibbscert.auditing import audit
     from gibbscert.deploy import load
+    from gibbscert.estimator import CertifiedClassifier
 
 __version__ = "0.1.0"
-__all__ = ["GibbscertError", "audit", "certify", "load", "open_chains"]
+__all__ = ["CertifiedClassifier", "GibbscertError", "audit", "certify", "load", "open_chains"]
 _HOMES = {
+    "CertifiedClassifier": "estimator",
     "audit": "auditing",
     "certify": "api",
     "load": "deploy",

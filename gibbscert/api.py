@@ -30,6 +30,7 @@ from gibbscert.models.networks import GIVEN
 from gibbscert.models.precision import torch_defaults
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.orchestration import ownership
+from gibbscert.orchestration.requests import CHARGED, changes_delivery, methods_for
 from gibbscert.pipeline import Pipeline
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
@@ -107,11 +108,12 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
     if taken := {"data", "model", "features"} & settings.keys():
         raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
     given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
-    run = resolve({**top, "experiments": {"model": merged(settings, given, own)}}).run("model")
-    update = {
-        "model": run.experiment.model.model_copy(update={"factory": GIVEN}),
-        "methods": list(dict.fromkeys(["annealed", *run.experiment.methods])),
-    }
+    experiment = merged(settings, given, own)
+    asked = experiment.get("methods") or []
+    asked = list(map(str, asked if isinstance(asked, list | tuple) else [asked]))
+    experiment["methods"] = methods_for(experiment.get("deliver"), asked)
+    run = resolve({**top, "experiments": {"model": experiment}}).run("model")
+    update = {"model": run.experiment.model.model_copy(update={"factory": GIVEN})}
     return replace(run, experiment=run.experiment.model_copy(update=update))
 
 
@@ -160,6 +162,10 @@ def certify(
         folder, module = Path(scratch if out is None else out), adopted(model)
         ownership.require_not_a_workflows(folder)
         with ownership.owning(folder):
+            deliver = run.experiment.deliver
+            if deliver != "best" and changes_delivery(folder, deliver):
+                warnings.warn(CHARGED, stacklevel=2)
+                run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
             train = _arrays("The data", x, y)
             dataset = _dataset(module, train, _test_arrays(test, train), run)
             threads = torch.get_num_threads()
@@ -168,5 +174,5 @@ def certify(
                 warnings.warn(warning, stacklevel=2)
             pipeline.data(dataset)
             certificate = pipeline.certificate()
-            network = load(folder / "annealed", module)
+            network = load(folder, module)
     return Certification(wording.headline(certificate)["value"], network, certificate)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torch import nn
 
+from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.checking import format_1, replay, sums
 from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings
@@ -25,6 +26,7 @@ CANNOT_CHECK = (
     "that the path started at a prior draw and moved as its trace says: C is summed again from "
     "the trace, and the path is not replayed, so files that were all forged to agree would pass",
     "that the chains and the mean-field draws had the losses that their files record",
+    "that the hold-out network was trained without the rows that its file lists as held out",
     "report.html, which is drawn from certificate.json",
 )
 
@@ -57,8 +59,9 @@ class _Audit:
                 limits_of = part_of(entry["method"], "audit").limits_of
                 sums.check_entry(entry, stated.certificate, limits_of, self.findings, field)
 
-    def _method(self, method: str, stated: Stated) -> None:
-        evidence = Evidence(stated, self.findings, self.folder, self.top, self.model, self.factory)
+    def _method(self, method: str, stated: Stated, delivered: str | None) -> None:
+        places = self.folder, self.top
+        evidence = Evidence(stated, self.findings, *places, self.model, self.factory, delivered)
         with self.findings.checking(stated.file):
             replay.check_claim(stated, f"certify_{method}", self.findings)
         for check in part_of(method, "audit").CHECKS:
@@ -90,8 +93,9 @@ class _Audit:
             methods = [m for m in METHODS if m in methods or m in together.certificate["methods"]]
         opened = {m: self._open(self.folder / m / "certificate.json") for m in methods}
         parts = {method: stated for method, stated in opened.items() if stated}
+        delivered = delivered_by(together.certificate) if together else "annealed"
         for method, stated in parts.items():
-            self._method(method, stated)
+            self._method(method, stated, delivered)
         if together:
             self._together(together, parts)
         return self.findings.lines()

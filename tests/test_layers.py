@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 LAYERS = [
     {"__init__", "__main__", "cli"},
-    {"api", "auditing"},
+    {"api", "auditing", "estimator", "exporting"},
     {"cards", "deploy", "pipeline", "verify"},
     {"orchestration"},
     {"methods"},

@@ -51,6 +51,7 @@ def certificate(device: str, folder: Path, kind: str, sampler: str) -> None:
     """Of every method, made on the device with no fallback, and verified on the CPU."""
     searched: dict[str, Any] = {"prior": {"variance": None}} if kind == "dense" else {}
     changes = {"anneal": {"sampler": sampler}, "search": {"steps": 8}, **searched}
+    changes["balance"] = kind == "dense"
     pipeline = subjects.experiment(kind, folder, device, **changes)
     with warnings.catch_warnings(action="error", category=NotCaptured):
         made_on = pipeline.certificate()["provenance"]["device"]

@@ -110,3 +110,11 @@ def mean_field(device: str, folder: Path, kind: str) -> dict[str, float]:
         return [posterior["mean"], posterior["scale"], scores["train/cross_entropy"]]
 
     return {"difference": _difference(fitted(device, "ours"), fitted("cpu", "theirs"), SHORT_RUN)}
+
+
+def holdout(device: str, folder: Path, kind: str) -> dict[str, float]:
+    def trained(where: str, name: str) -> list[np.ndarray]:
+        file = subjects.experiment(kind, folder / name, where).make("holdout/trained.h5")
+        return [hdf5.read(file, "trained")["mean"]]
+
+    return {"difference": _difference(trained(device, "ours"), trained("cpu", "theirs"), SHORT_RUN)}

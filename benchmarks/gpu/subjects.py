@@ -81,6 +81,8 @@ MODULES: dict[str, Callable[[], nn.Module]] = {
 MAIN_KINDS = ("dense", "convolutional", "user's")
 QUICK = {
     "prior": {"variance": 0.1},
+    "methods": ["gibbs", "mfvi", "annealed", "holdout"],
+    "holdout": {"steps": 12, "penalty": [1]},
     "betas": [0.3, 1.0],
     "hmc": {"draws": 8, "prior_draws": 8, "warmup": 4, "steps": 3},
     "mfvi": {"epochs": 10, "draws": 8, "batch_size": 70, "kl_weights": [1, 0.2]},

@@ -26,6 +26,7 @@ def checks(device: str) -> Named:
         yield f"short runs: {run}, {kind}", partial(comparisons.short_run, kind=kind, run=run)
     for kind in MAIN_KINDS:
         yield f"short runs: mean-field, {kind}", partial(comparisons.mean_field, kind=kind)
+        yield f"short runs: hold-out, {kind}", partial(comparisons.holdout, kind=kind)
     for kind, sampler in zip(MAIN_KINDS, ("langevin", "hmc", "langevin"), strict=True):
         yield f"certificates: {kind}", partial(behaviour.certificate, kind=kind, sampler=sampler)
     for target in behaviour.RESUMED:

@@ -10,12 +10,16 @@ from gibbscert.artifacts.files import read_json
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Comparison, Methods, Scores
 
+WITH_NETWORK = ("annealed", "holdout")  # the methods that deliver one
+
 
 class Rows(TypedDict):
     classes: list[str]
     held_out: int
     notes: list[str]
     majority_error: float
+    group: NotRequired[str]
+    sha256: NotRequired[str]
 
 
 class Provenance(TypedDict):
@@ -42,11 +46,18 @@ class Certificate(TypedDict):
     warnings: list[str]
     provenance: Provenance
     comparison: NotRequired[Comparison]
+    delivered: NotRequired[str]
 
 
 def read_certificate(path: Path) -> Certificate:
     """Only `verify` checks the fields."""
     return cast(Certificate, read_json(path))
+
+
+def delivered_by(certificate: Certificate) -> str | None:
+    """The method whose network `load` gives."""
+    with_network = (method for method in WITH_NETWORK if method in certificate["methods"])
+    return certificate.get("delivered", next(with_network, None))
 
 
 def sections_of(certificate: Certificate) -> dict[str, Scores]:

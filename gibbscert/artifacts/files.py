@@ -12,7 +12,7 @@ from typing import Any
 
 from gibbscert.errors import GibbscertError
 
-FORMAT = 2
+FORMAT = 3
 _MENDS = {
     errno.ENOSPC: "the disk is full. Free some space and run again",
     errno.EDQUOT: "the disk quota is used up. Free some space and run again",

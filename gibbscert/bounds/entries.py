@@ -1,7 +1,7 @@
 """Entries of a certificate file: a figure, with every number that went into it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -9,10 +9,11 @@ from typing_extensions import TypedDict
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
 
 LOSSES = ("zero_one", "cross_entropy")
-BOUNDS = ("kl", "lambda")
+BOUNDS = ("kl", "lambda", "binomial")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity")
 Status = Literal["rigorous", "estimate", "failed_diagnostics"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
+WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
 
 
 class Labels(TypedDict):
@@ -24,7 +25,7 @@ class Labels(TypedDict):
     beta: NotRequired[float]
 
 
-class Entry(Labels, WithLambda):
+class Entry(Labels, WithLambda, WithClass):
     bound: str
     value: float
     risk: float
@@ -33,6 +34,8 @@ class Entry(Labels, WithLambda):
     selection_cost: float
     delta_split: dict[str, float]
     assumptions: list[str]
+    one_sided: NotRequired[bool]
+    n: NotRequired[int]  # the rows that it rests on, where those are not the certificate's
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,15 @@ class Setting:
     lam: float = 1.0
     assumptions: Sequence[str] = ()
     runs: int = 1  # finished runs that were chosen between; a factor of `candidates`
+    compared: bool = False  # the annealed and the hold-out network were chosen between
+    class_rows: Mapping[str, int] = field(default_factory=dict)
+    balance: bool = False  # a network is chosen for its balanced error
+
+    @property
+    def network_split(self) -> dict[str, float]:
+        """Of δ, for an entry of a method that delivers a network."""
+        half = self.delta / 2
+        return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
 
     def per_run(self, split: Mapping[str, float]) -> dict[str, float]:
         """Each Monte Carlo event's α: choosing among runs also chooses among their noise."""
@@ -90,6 +102,7 @@ def with_variant(labels: Labels, variant: str | None) -> Labels:
 
 
 def find(entries: Sequence[Entry], method: str, **labels: str | None) -> Entry | None:
-    """The entry with these labels; by default the 0-1 kl one, without a variant."""
-    wanted = {"method": method, "loss": "zero_one", "bound": "kl", "variant": None, **labels}
+    """The entry with these labels; by default the method's main one for the 0-1 loss."""
+    bound = "binomial" if method == "holdout" else "kl"
+    wanted = {"method": method, "loss": "zero_one", "bound": bound, "variant": None, **labels}
     return next((e for e in entries if all(e.get(k) == v for k, v in wanted.items())), None)

@@ -1,6 +1,6 @@
 """The parts of a certificate under `methods` and `comparison`. docs/formats.md explains them.
 
-They are the dicts that the file holds. A field that format 1 lacks is not required.
+They are the dicts that the file holds. A field that an older format lacks is not required.
 """
 
 from typing import Any, NotRequired
@@ -92,6 +92,16 @@ class Recount(TypedDict):
     path: int
     checkpoint: int
     zero_one: float
+    class_errors: NotRequired[list[int]]
+
+
+class Tally(TypedDict):
+    """Of a delivered network on the rows that certify it, by class. Near ties are `errors`."""
+
+    rows: list[int]
+    errors: list[int]
+    predicted: list[int]
+    confusion: list[list[int]] | None  # [true class][predicted class], if there are few classes
 
 
 class Choice(Predictor):
@@ -112,6 +122,16 @@ class Annealed(Choice):
     gradients: int
     recounted: NotRequired[list[Recount]]
     network_digest: str
+    classes: NotRequired[Tally]
+
+
+class Holdout(Scores):
+    """`train` is on the rows that trained the network."""
+
+    classes: Tally
+    trained_on: int
+    trials: list[dict[str, Any]]
+    network_digest: str
 
 
 class Methods(TypedDict, total=False):
@@ -120,6 +140,7 @@ class Methods(TypedDict, total=False):
     gibbs: Gibbs
     mfvi: MeanField
     annealed: Annealed
+    holdout: Holdout
 
 
 class Figure(TypedDict):

@@ -52,6 +52,7 @@ class Evidence:
     top: Path  # the same, or the one that `gibbscert certify` wrote
     model: nn.Module | None
     factory: str | None
+    delivered: str | None = None  # the method whose network `top` holds a copy of
     intact: bool = True  # while all that was read matches its digest
 
     @property

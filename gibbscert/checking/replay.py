@@ -4,7 +4,7 @@ import json
 from typing import Any, TypeVar
 
 from gibbscert.artifacts.certificate import Certificate
-from gibbscert.checking import format_1
+from gibbscert.checking import format_1, format_2
 from gibbscert.checking.evidence import Evidence, Stated
 from gibbscert.checking.findings import Findings
 from gibbscert.checking.sums import name_of
@@ -69,4 +69,6 @@ def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings
         made["provenance"]["versions"] = said["versions"]
     if made["format"] == 1:
         format_1.downgrade(made)
+    elif made["format"] == 2:
+        format_2.downgrade(made)
     compare(stated, made, findings)

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from scipy.optimize import brentq
-from scipy.special import rel_entr
+from scipy.special import betainc, rel_entr
+from scipy.stats import binom
 
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate
 from gibbscert.bounds.entries import Entry
-from gibbscert.bounds.sections import Mean
+from gibbscert.bounds.sections import Mean, Tally
 from gibbscert.checking.findings import Findings
 
 
@@ -18,6 +20,8 @@ class Limits(NamedTuple):
 
     risk: float
     divergence: float
+    rows: int | None = None  # if they are not the certificate's n
+    selection_cost: float | None = None
 
 
 LimitsOf = Callable[[Entry, Certificate], Limits | None]
@@ -25,7 +29,8 @@ LimitsOf = Callable[[Entry, Certificate], Limits | None]
 
 def name_of(entry: Entry) -> str:
     interval = None if entry["interval"] == "none" else entry["interval"]
-    words = entry["method"], entry.get("variant"), interval, entry["loss"], entry["bound"], "bound"
+    variant = f"class {entry['class']!r}" if "class" in entry else entry.get("variant")
+    words = entry["method"], variant, interval, entry["loss"], entry["bound"], "bound"
     return f"certificates[{' '.join(filter(None, words))}]"
 
 
@@ -51,24 +56,88 @@ def alphas(entry: Entry, certificate: Certificate) -> dict[str, float]:
     return {event: share / runs for event, share in entry["delta_split"].items()}
 
 
-def check_entry(
-    entry: Entry, certificate: Certificate, limits_of: LimitsOf, findings: Findings, field: str
-) -> None:
-    n, risk, split = certificate["n"], entry["risk"], entry["delta_split"]
-    spent = math.fsum(split.values())
-    findings.same(f"{field}.delta_split, whose sum is delta", spent, certificate["delta"], 0)
-    if limits := limits_of(entry, certificate):
-        findings.same(f"{field}.risk", risk, min(1.0, limits.risk), 1e-8)
-        findings.same(f"{field}.divergence", entry["divergence"], limits.divergence, 1e-5)
-    confidence = math.log(2 * math.sqrt(n)) - math.log(split["bound"])
-    findings.same(f"{field}.confidence_term", entry["confidence_term"], confidence)
-    budget = (entry["divergence"] + confidence + entry["selection_cost"]) / n
-    if not budget > 0:
+def of_class(entry: Entry, certificate: Certificate, tally: Tally) -> tuple[int, float]:
+    """Its rows and its error, which is 1 if it has none."""
+    k = certificate["data"]["classes"].index(entry["class"])
+    rows = tally["rows"][k]
+    return rows, tally["errors"][k] / rows if rows else 1.0
+
+
+def _binomial_inverse(errors: int, rows: int, chance: float) -> float:
+    def excess(p: float) -> float:
+        return float(betainc(rows - errors, errors + 1, 1 - p)) - chance
+
+    return 1.0 if errors >= rows else float(brentq(excess, 0, 1, xtol=1e-15))
+
+
+def _one_sided_moment(n: int, risk: float, nats: float) -> float:
+    """log ξ where the iteration from above comes to rest; `nats` is the rest of the budget."""
+    moment = math.log(2 * math.sqrt(n))
+    while True:
+        value = kl_inverse(risk, max(1e-15, (nats + moment) / n))
+        j = np.arange(min(n, int(n * value + 1e-9)) + 1)
+        if (smaller := math.log(binom.pmf(j, n, j / n).sum())) >= moment:
+            return moment
+        moment = smaller
+
+
+def _check_balanced(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
+    own = [e for e in certificate["certificates"] if e["method"] == entry["method"]]
+    values = {e["class"]: e["value"] for e in own if "class" in e}
+    mean = np.mean([values[name] for name in certificate["data"]["classes"]])
+    findings.same(f"{field}.value", entry["value"], float(mean))
+
+
+def _check_inputs(entry: Entry, limits: Limits, findings: Findings, field: str) -> None:
+    findings.same(f"{field}.risk", entry["risk"], min(1.0, limits.risk), 1e-8)
+    findings.same(f"{field}.divergence", entry["divergence"], limits.divergence, 1e-5)
+    findings.compare(f"{field}.n", entry.get("n"), limits.rows)
+    if limits.selection_cost is not None:
+        findings.same(f"{field}.selection_cost", entry["selection_cost"], limits.selection_cost)
+
+
+def _check_value(entry: Entry, n: int, findings: Findings, field: str) -> None:
+    risk, by_delta = entry["risk"], -math.log(entry["delta_split"]["bound"])
+    nats, tolerance = entry["divergence"] + entry["selection_cost"] + by_delta, 1e-9
+    if entry["bound"] == "binomial":
+        moment = 0.0
+    elif entry.get("one_sided"):
+        moment, tolerance = _one_sided_moment(n, risk, nats), 1e-9 + 1e-12 * n
+    else:
+        moment = math.log(2 * math.sqrt(n))
+    findings.same(
+        f"{field}.confidence_term", entry["confidence_term"], moment + by_delta, tolerance
+    )
+    budget = (nats + moment) / n
+    if entry["bound"] == "binomial":
+        value = _binomial_inverse(round(risk * n), n, math.exp(-nats))
+    elif entry.get("one_sided"):
+        value = kl_inverse(risk, max(1e-15, budget))
+    elif not budget > 0:
         findings.add(f"{field}.divergence: it is impossibly low")
+        return
     elif entry["bound"] == "kl":
-        findings.same(f"{field}.value", entry["value"], kl_inverse(risk, budget), 1e-8)
+        value = kl_inverse(risk, budget)
     else:
         lam = entry["lambda"]
         findings.require(0 < lam < 2, f"{field}.lambda: it is not between 0 and 2")
-        value = (risk + budget / lam) / (1 - lam / 2)
-        findings.same(f"{field}.value", entry["value"], min(1.0, value), 1e-8)
+        value = min(1.0, (risk + budget / lam) / (1 - lam / 2))
+    findings.same(f"{field}.value", entry["value"], value, 1e-8)
+
+
+def check_entry(
+    entry: Entry, certificate: Certificate, limits_of: LimitsOf, findings: Findings, field: str
+) -> None:
+    spent, delta = math.fsum(entry["delta_split"].values()), certificate["delta"]
+    findings.same(f"{field}.delta_split, whose sum is delta", spent, delta, 0)
+    config = certificate["provenance"]["config"]
+    if entry["method"] in WITH_NETWORK and (
+        config.get("compared") or config.get("deliver") == "best"
+    ):
+        findings.same(f"{field}.delta_split.bound", entry["delta_split"]["bound"], delta / 2, 0)
+    if entry.get("variant") == "balanced":
+        _check_balanced(entry, certificate, findings, field)
+        return
+    if limits := limits_of(entry, certificate):
+        _check_inputs(entry, limits, findings, field)
+    _check_value(entry, max(1, entry.get("n", certificate["n"])), findings, field)

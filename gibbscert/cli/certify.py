@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.certificate import delivered_by, read_certificate
 from gibbscert.artifacts.files import replacing, write_text
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
@@ -21,14 +21,20 @@ from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration import ownership
-from gibbscert.orchestration.requests import answers, remove_other_certificates
+from gibbscert.orchestration.requests import (
+    CHARGED,
+    answers,
+    changes_delivery,
+    methods_for,
+    remove_other_certificates,
+)
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.runtime import lifeline
 
 CONFIG = ownership.COMMANDS_CONFIG
 HANDED_OVER = {
-    "network.h5": "results/model/annealed/network.h5",
+    "network.h5": "results/model/{method}/network.h5",
     "report.html": "results/report.html",
     "certificate.json": "results/model/certificate.json",
 }
@@ -38,12 +44,13 @@ _FOR_USERS = re.compile(
 
 
 def _config(given: Namespace) -> dict[str, Any]:
-    keys = ("label", "drop", "categorical", "decimal", "encoding", "sheet", "header", "test")
-    data = {key: getattr(given, key) for key in keys}
+    keys = ("label", "group", "drop", "categorical", "decimal", "encoding", "sheet", "header")
+    data = {key: getattr(given, key) for key in (*keys, "test")}
     data |= {"train": given.table, "classes": class_list(given.classes)}
     flags = {
         "data": {key: value for key, value in data.items() if value not in (None, [], "")},
         **({"anneal": {"steps": given.steps}} if given.steps is not None else {}),
+        **{key: value for key in ("deliver", "balance") if (value := getattr(given, key))},
     }
     experiment = merged(
         read_file(given.settings) if given.settings else {}, *read_pairs(given.set), flags
@@ -52,9 +59,9 @@ def _config(given: Namespace) -> dict[str, Any]:
         if file := experiment["data"].get(key):
             experiment["data"][key] = str(Path(str(file)).resolve())
     asked = [name for each in given.methods for name in each.split(",")]
-    asked = asked or experiment.get("methods") or []
+    asked = asked or experiment.get("methods") or ["holdout"]
     others = asked if isinstance(asked, list) else [asked]
-    experiment["methods"] = ["annealed", *(name for name in others if name != "annealed")]
+    experiment["methods"] = methods_for(experiment.get("deliver"), list(map(str, others)))
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 
@@ -87,9 +94,10 @@ def _run_workflow(folder: Path, flags: Sequence[str], lock: int) -> None:
 def _answers(folder: Path, run: Run) -> bool:
     """Whether the results are those of this request, and all of one piece."""
     results = folder / "results" / "model"
-    certificate = read_certificate(results / "certificate.json")
-    network = hdf5.read(results / "annealed" / "network.h5", "network")
-    certified = certificate["methods"]["annealed"]["network_digest"]
+    certificate: Any = read_certificate(results / "certificate.json")
+    method = str(delivered_by(certificate))
+    network = hdf5.read(results / method / "network.h5", "network")
+    certified = certificate["methods"][method]["network_digest"]
     same = hdf5.content_digest(network.arrays, network.meta) == certified
     return same and answers(results, run, "model")
 
@@ -123,9 +131,16 @@ def _require_ours(folder: Path) -> None:
                 )
 
 
+def _but_delivery(text: bytes) -> bytes:
+    """A change of those keys is charged for already."""
+    return re.sub(rb"(?m)^ +(deliver|compared): .*\n", b"", text)
+
+
 def _write_config(folder: Path, config: dict[str, Any]) -> None:
     text = yaml.safe_dump(config, sort_keys=False)
-    if (folder / "certificate.json").exists() and (folder / CONFIG).read_bytes() != text.encode():
+    if (folder / "certificate.json").exists() and _but_delivery(
+        (folder / CONFIG).read_bytes()
+    ) != _but_delivery(text.encode()):
         print(
             "The settings have changed. Keeping the better of several runs voids the bound, unless "
             "--set candidates=N counts them all.",
@@ -144,15 +159,21 @@ def main(given: Namespace) -> int:
         rows = load_own(
             run.experiment.data.as_json(), run.seed
         )  # a fault in the file shows at once
+        if run.experiment.deliver != "best" and changes_delivery(folder, run.experiment.deliver):
+            print(CHARGED, file=sys.stderr)
+            config["experiments"]["model"]["compared"] = True
+            run = resolve(config).run("model")
         _write_config(folder, config)
-        start = f"Certifying {len(rows.y)} rows in {len(rows.classes)} classes"
+        units = "groups" if rows.group else "rows"
+        start = f"Certifying {len(rows.y)} {units} in {len(rows.classes)} classes"
         print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
         del rows
         _compute(folder, run, given.cores, lock)
         remove_other_certificates(folder / "results" / "model", run)
+        certificate = read_certificate(folder / HANDED_OVER["certificate.json"])
         for name, source in HANDED_OVER.items():
             with replacing(folder / name) as temporary:
-                shutil.copyfile(folder / source, temporary)
-        print(summary(read_certificate(folder / "certificate.json")))
+                shutil.copyfile(folder / source.format(method=delivered_by(certificate)), temporary)
+        print(summary(certificate))
     print(f"\nIn {folder}: {', '.join(reversed(HANDED_OVER))}")
     return 0

@@ -36,11 +36,23 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     add("--label", help="the column to predict")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
     add("--test", type=Path, help="rows to score for comparison; they enter no certificate")
+    add("--group", metavar="COLUMN", help="rows with one value of it share a patient or a device")
     add("--drop", metavar="COLUMN", help="columns to leave out", **_MANY)
     add("--categorical", metavar="COLUMN", help="columns of numbers that are codes", **_MANY)
     add("--classes", metavar="CLASS", help="all classes of the task, in their order", **_MANY)
     _reading_options(parser)
-    add("--methods", metavar="METHOD", help="mfvi or gibbs, to run beside annealed", **_MANY)
+    add(
+        "--methods",
+        metavar="METHOD",
+        help="to run beside annealed, in place of holdout: mfvi, gibbs, holdout",
+        **_MANY,
+    )
+    add(
+        "--deliver",
+        choices=["annealed", "holdout", "best"],
+        help="whose network to hand over (annealed); best costs half of δ",
+    )
+    add("--balance", action="store_true", help="give each class the same weight in training")
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
     add("--seed", type=int, default=0)
     add("--steps", type=int, help="of the annealed path; more are slower and tighter (2000)")
@@ -81,6 +93,10 @@ def _parser() -> argparse.ArgumentParser:
         "--probabilities", action="store_true", help="of each class; they are not certified"
     )
     _reading_options(predict)
+
+    export = command("export", help="write the certified network as a file that runs on its own")
+    export.add_argument("folder", type=Path, help=_FOLDER)
+    export.add_argument("files", type=Path, nargs="+", metavar="FILE", help="NAME.pt2 or NAME.onnx")
 
     verify = command("verify", help="recompute a certificate from its files")
     verify.add_argument("folder", type=Path, help=_FOLDER)

@@ -10,6 +10,7 @@ Method = Literal[
     "gibbs",
     "mfvi",
     "annealed",
+    "holdout",
 ]
 METHODS: tuple[str, ...] = get_args(Method)
 

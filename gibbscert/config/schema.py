@@ -35,6 +35,7 @@ class Data(Section):
     train: str | None = None
     test: str | None = None
     label: str | None = None
+    group: str | None = None
     drop: Names = []
     categorical: Names = []
     decimal: Literal[".", ","] | None = None
@@ -59,7 +60,7 @@ class Data(Section):
         foreign = {"binary", "stride", "pixels"}
         if self.source:
             foreign = {"test", "label", "drop", "categorical", "decimal", "encoding", "scale"}
-            foreign |= {"sheet", "header", "classes"}
+            foreign |= {"sheet", "header", "classes", "group"}
         for key in sorted(foreign):
             if getattr(self, key) != Data.model_fields[key].default:
                 raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
@@ -114,6 +115,7 @@ class Prior(Section):
 class Search(Section):
     hidden: Annotated[list[Widths], Field(min_length=1), Short] = [[], [16], [64]]
     variance: Annotated[list[Variance], Field(min_length=1), Short] | None = None
+    p_min: Annotated[list[Probability], Short, OneOrMore] = [0.3]
     steps: Annotated[int, Field(ge=8, le=limits.MOST_PILOT_STEPS)] = 150
 
 
@@ -143,6 +145,9 @@ class Experiment(Section):
     loss: Loss = Loss()
     lam: Lambda = 1.0
     methods: Annotated[list[Method], Field(min_length=1), OneOrMore] = ["annealed"]
+    deliver: Literal["annealed", "holdout", "best"] = "annealed"
+    compared: bool = False
+    balance: bool = False
     anneal: ShortAnneal = ShortAnneal()
 
     @model_validator(mode="after")
@@ -153,6 +158,9 @@ class Experiment(Section):
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
         if self.constants and not self.model.factory:
             raise ValueError("constants are those of your own module: add model.factory")
+        needed = {"holdout": ["holdout"], "best": ["annealed", "holdout"]}.get(self.deliver, [])
+        if missing := [method for method in needed if method not in self.methods]:
+            raise ValueError(f"deliver: {self.deliver} needs {missing[0]} among the methods")
         return self
 
 

@@ -43,7 +43,10 @@ def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> l
     ]
 
 
-def table_warnings(cells: Cells, names: Sequence[str], y: np.ndarray) -> list[str]:
+def table_warnings(
+    cells: Cells, names: Sequence[str], y: np.ndarray, counted: np.ndarray
+) -> list[str]:
+    """`counted` are the rows that must be independent."""
     ids = _id_columns(cells, names)
     warnings = [
         f"Column {name!r} looks like an ID. If it follows the order of the rows or of the classes, "
@@ -53,7 +56,8 @@ def table_warnings(cells: Cells, names: Sequence[str], y: np.ndarray) -> list[st
     if len(ids) > MOST_WARNINGS:
         warnings.append(f"So do {listed(ids[MOST_WARNINGS:])}.")
     if others := [cells.values(name) for name in set(names).difference(ids)]:
-        warnings += duplicate_warnings(list(zip(y, *others, strict=True)), ids)
+        rows = list(zip(y, *others, strict=True))
+        warnings += duplicate_warnings([rows[k] for k in counted], ids)
     return warnings
 
 

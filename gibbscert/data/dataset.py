@@ -1,9 +1,17 @@
 """Rows as they were given, and the description of what is done to them."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+
+class Companions(NamedTuple):
+    """Further rows of the certified rows' groups. They may train a network, and count no error."""
+
+    x: np.ndarray
+    y: np.ndarray
+    of: np.ndarray  # the certified row whose group each belongs to
 
 
 @dataclass
@@ -23,3 +31,6 @@ class Dataset:
     dropped: list[str] = field(default_factory=list)
     unnamed: list[str] | None = None  # all columns in their order, if the file had no header
     held_out: int = 0  # rows that fitted the preprocessing and are not in `x`
+    group: str | None = None  # the column; `x` then holds one random row of each group
+    companions: Companions | None = None
+    sha256: str | None = None  # of the user's file

@@ -9,6 +9,7 @@ from gibbscert.data import levels, numbers
 from gibbscert.data.cells import Cells
 
 CLIP = 6.0  # standard deviations
+SKEWED = 1.0  # the skewness from which a logarithm is tried
 Column = dict[str, Any]
 
 
@@ -28,7 +29,7 @@ def decimal_marks(
 
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:
-    """A number as it is; a category as its place in `levels`, or else -1; empty as NaN."""
+    """A number as it is; a category as its place in `levels`, or else by its hash; empty as NaN."""
     marks, parts, warnings = decimal_marks(cells, columns, decimal), [], []
     for column in columns:
         name = column["name"]
@@ -63,11 +64,37 @@ def scaling(held_out: np.ndarray) -> dict[str, float]:
     }
 
 
+def _skewness(values: np.ndarray) -> float:
+    spread = values.std()
+    return float(abs((((values - values.mean()) / spread) ** 3).mean())) if spread else 0.0
+
+
+def _bend(held_out: np.ndarray, constants: Mapping[str, float]) -> dict[str, float] | None:
+    """For a skewed column that it makes less so: sign(v)·log(1 + |v|) of v = (x - pivot)/unit,
+    which then has a centre and a spread of its own."""
+    known = held_out[~np.isnan(held_out)].astype(float)
+    centre, spread = constants["centre"], constants["spread"]
+    if len(np.unique(known)) < 3 or _skewness(plain := known / spread - centre / spread) < SKEWED:
+        return None
+    pivot = np.median(plain)
+    unit = np.median(np.abs(plain - pivot)[plain != pivot])
+    bent = np.sign(plain - pivot) * np.log1p(np.abs(plain - pivot) / unit)
+    if not _skewness(bent) < _skewness(plain):
+        return None
+    return {"pivot": float(centre + pivot * spread), "unit": float(unit * spread), **scaling(bent)}
+
+
+def _constants(held_out: np.ndarray, scale: bool) -> dict[str, Any]:
+    if not scale:
+        return {"centre": 0.0, "spread": 1.0}
+    constants = scaling(held_out)
+    return {**constants, "bend": bend} if (bend := _bend(held_out, constants)) else constants
+
+
 def table_step(columns: Sequence[Column], held_out: np.ndarray, scale: bool) -> dict[str, Any]:
     """An empty number takes the centre. A column with empty cells gains an input marking them."""
     fitted = []
     for column, values in zip(columns, held_out.T, strict=True):
-        constants = scaling(values) if scale else {"centre": 0.0, "spread": 1.0}
-        flag = {"flag_empty": bool(np.isnan(values).any())}
-        fitted.append({**column, **({} if "levels" in column else constants), **flag})
+        constants = {} if "levels" in column else _constants(values, scale)
+        fitted.append({**column, **constants, "flag_empty": bool(np.isnan(values).any())})
     return {"kind": "table", "columns": fitted, "clip": CLIP if scale else 1e30}

@@ -1,5 +1,6 @@
 """The levels of a categorical column, and which of them a cell means."""
 
+import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,8 @@ from gibbscert.data.cells import Cell
 from gibbscert.errors import listed
 
 MOST_LEVELS = 100
-OTHER = -1
+BUCKETS = 8  # further inputs of a column, for the categories that its levels miss
+OTHER = -1  # such a category, in a column without buckets
 # pandas reads these as missing, so its frame has lost them.
 LOST_IN_FRAMES = {"NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "None", "NULL", "null", "<NA>"}
 LOST_IN_FRAMES |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
@@ -25,7 +27,7 @@ def _level(cell: Cell) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
-def _meaning(cell: Cell) -> str | Decimal:
+def meaning(cell: Cell) -> str | Decimal:
     """What is left of a level when another program reads it: TRUE is True, and 01 is 1."""
     text = str(cell).casefold().removesuffix(" 00:00:00")
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else text
@@ -37,10 +39,20 @@ def vocabulary(values: Sequence[Cell]) -> list[str]:
     return [level for level, _ in counts.most_common(MOST_LEVELS)]
 
 
+def _missed(cell: Cell, column: Mapping[str, Any]) -> int:
+    """The code of a category that is no level. Its bucket follows from its meaning alone."""
+    if not (buckets := column.get("buckets")):
+        return OTHER
+    meant = meaning(cell)
+    text = f"{meant.normalize():f}" if isinstance(meant, Decimal) else meant
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+    return int(len(column["levels"]) + digest[0] % buckets)
+
+
 def codes(
     values: Sequence[Cell], column: Mapping[str, Any], *, typed: bool
 ) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place in `levels`, OTHER, or NaN if it is empty; and warnings.
+    """Each cell's place in `levels`, a code past them, or NaN if it is empty; and warnings.
 
     A cell that is no level stands for the only level with its meaning. Format 1 was certified
     without that, so its columns allow it to typed numbers and truth values alone.
@@ -49,7 +61,7 @@ def codes(
     exact: dict[str, float] = {"": np.nan, **{level: k for k, level in enumerate(levels)}}
     alike = defaultdict(list)
     for k, level in enumerate(levels):
-        alike[_meaning(level)].append(k)
+        alike[meaning(level)].append(k)
 
     lost = [level for level in levels if level in LOST_IN_FRAMES]
     if typed and lost and "" in values:
@@ -65,10 +77,10 @@ def codes(
 
     def code(cell: Cell) -> float:
         written = isinstance(cell, str)
-        same = alike.get(_meaning(cell), []) if column.get("by_meaning") or not written else []
+        same = alike.get(meaning(cell), []) if column.get("by_meaning") or not written else []
         if len(same) > 1 and not written:
             doubtful.update(levels[k] for k in same)
-        return exact.get(_level(cell), same[0] if len(same) == 1 else OTHER)
+        return exact.get(_level(cell), same[0] if len(same) == 1 else _missed(cell, column))
 
     known = {key: code(key[1]) for key in {(type(cell), cell) for cell in values}}
     if doubtful:

@@ -75,9 +75,10 @@ def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded
     x, warnings, _ = encoding.raw_rows(cells, meta["columns"], decimal)
     unknown = [
         f"Column {column['name']!r} has {count} cells outside its vocabulary; "
-        "they count as 'other'."
-        for column, count in zip(meta["columns"], (x == OTHER).sum(0), strict=True)
-        if "levels" in column and count
+        f"they count as 'other'{', told apart by a hash' if 'buckets' in column else ''}."
+        for column, codes in zip(meta["columns"], x.T, strict=True)
+        if "levels" in column
+        and (count := ((codes == OTHER) | (codes >= len(column["levels"]))).sum())
     ]
     checked = _from_arrays(Arrays(cells.origin, x, None), meta)
     return Encoded(x, [*warnings, *unknown, *checked.warnings], cells.notes)

@@ -39,6 +39,8 @@ def load_own(data: Settings, seed: int, *, as_given: bool = False) -> Dataset:
         )
     if data["drop"] or data["categorical"]:
         raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
+    if data["group"]:
+        raise GibbscertError(f"{path} has no named columns, so no `group`. Save it as a table.")
     if ONLY_TEST_ROWS in train.notes:
         raise GibbscertError(f"{path} has test images alone. Put the training images there too.")
     if test is None and train.test:

@@ -18,24 +18,35 @@ class Split(NamedTuple):
     kept: np.ndarray
 
 
+def _units(data: Settings) -> str:
+    return "groups" if data["group"] else "rows"
+
+
 def split(rows: int, fits: bool, data: Settings, seed: int, origin: str) -> Split:
     """The choice is uniform, and blind to what rows hold."""
     held = max(2, min(20, rows // 5), min(1000, rows // 20)) if fits else 0
     if rows - held < FEWEST_ROWS:
         extra = f", and {held} more to fit the preprocessing on" if held else ""
         raise GibbscertError(
-            f"{origin} has too few rows: {rows}. The bound needs at least {FEWEST_ROWS}{extra}."
+            f"{origin} has too few {_units(data)}: {rows}. "
+            f"The bound needs at least {FEWEST_ROWS}{extra}."
         )
     if (size := data["train_size"] or rows - held) > rows - held:
         raise GibbscertError(
-            f"data.train_size is {size}, but {origin} leaves {rows - held} rows. Lower it."
+            f"data.train_size is {size}, but {origin} leaves {rows - held} {_units(data)}. "
+            "Lower it."
         )
     order = Streams(seed, "slice").generator().permutation(rows)
     return Split(order[:held], np.sort(order[held : held + size]))
 
 
 def certified_part(
-    x: np.ndarray, y: np.ndarray, classes: list[str], rows: Split, read_off: list[str]
+    x: np.ndarray,
+    y: np.ndarray,
+    classes: list[str],
+    rows: Split,
+    read_off: list[str],
+    units: str = "rows",
 ) -> Dataset:
     """`read_off` is what was taken from all the rows, certified ones included."""
     held, kept = len(rows.held), rows.kept
@@ -49,9 +60,9 @@ def certified_part(
         )
     if held:
         dataset.notes.append(
-            f"Scaling, imputation and vocabularies were fitted on a random slice of {held} rows, "
-            f"which is left out of n = {len(kept)}."
+            f"Scaling, imputation and vocabularies were fitted on a random slice of {held} "
+            f"{units}, which is left out of n = {len(kept)}."
         )
     if held + len(kept) < len(y):
-        dataset.notes.append(f"train_size took a random {len(kept)} of the {len(y)} rows.")
+        dataset.notes.append(f"train_size took a random {len(kept)} of the {len(y)} {units}.")
     return dataset

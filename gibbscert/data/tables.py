@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.data import checks, encoding, labels, levels, numbers
+from gibbscert.data import checks, encoding, groups, labels, levels, numbers
 from gibbscert.data.cells import Cells
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.grids import NO_HEADER
@@ -34,7 +34,8 @@ def _column(cells: Cells, name: str, categorical: bool, held: np.ndarray) -> enc
         return {"name": name}
     seen = [values[row] for row in held]
     vocabulary = levels.vocabulary(seen)
-    return {"name": name, "levels": vocabulary, "by_meaning": True, "empty_cells": "" in seen}
+    reading = {"by_meaning": True, "empty_cells": "" in seen, "buckets": levels.BUCKETS}
+    return {"name": name, "levels": vocabulary, **reading}
 
 
 def _read_off(cells: Cells, data: Settings) -> list[str]:
@@ -56,9 +57,19 @@ def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> l
     return notes
 
 
+def _group_name(cells: Cells, data: Settings, label: str) -> str | None:
+    if data["group"] is None:
+        return None
+    if (name := cells.spelling(data["group"])) == label:
+        raise GibbscertError(f"{name!r} cannot be both the label and the group. Name two columns.")
+    return name
+
+
 def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
     label = _label_name(cells, data)
     drop, categorical = (list(map(cells.spelling, data[key])) for key in ("drop", "categorical"))
+    if group := _group_name(cells, data, label):
+        drop = list(dict.fromkeys([*drop, group]))
     for name in (label, *drop, *categorical):
         cells.values(name)
     left_out, as_text = {label, *drop}, set(categorical)
@@ -67,19 +78,23 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
         raise GibbscertError(
             f"{cells.origin} has no column besides the label. Check its delimiter."
         )
-    rows = split(len(cells.lines), True, data, seed, cells.origin)
+    grouped = groups.groups_of(cells, group, seed) if group else None
+    counted = grouped.counted if grouped else np.arange(len(cells.lines))
+    parts = split(len(counted), True, data, seed, cells.origin)
+    held = counted[parts.held]
     what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
     if not data["classes"]:
         checks.require_no_totals(cells, label)
     classes = labels.classes_of(written, data["classes"], what)
-    columns = [_column(cells, name, name in as_text, rows.held) for name in names]
+    columns = [_column(cells, name, name in as_text, held) for name in names]
     x = encoding.raw_rows(cells, columns, data["decimal"]).x
 
     y = labels.class_numbers(written, classes.names, what)
-    dataset = certified_part(x, y, classes.names, rows, _read_off(cells, data))
+    read_off, units = _read_off(cells, data), "groups" if group else "rows"
+    dataset = certified_part(x[counted], y[counted], classes.names, parts, read_off, units)
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
-    dataset.preprocessing = [encoding.table_step(columns, x[rows.held], data["scale"] == "auto")]
+    dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
     marks = encoding.decimal_marks(cells, columns, data["decimal"])
     if not data["decimal"] and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows
@@ -88,7 +103,15 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
         for column in columns
     ]
     dataset.notes += _notes(cells, columns, x)
-    dataset.warnings += [*classes.warnings, *checks.table_warnings(cells, names, y)]
+    dataset.warnings += [*classes.warnings, *checks.table_warnings(cells, names, y, counted)]
+    if grouped:
+        dataset.group, dataset.companions = group, grouped.companions(x, y, parts.kept)
+        dataset.notes.append(
+            f"The {len(y)} rows form {len(counted)} groups by {group!r}. Errors are counted on one "
+            "random row of each, and n counts groups."
+        )
+    else:
+        dataset.warnings += groups.group_warnings(cells, but=[label])[: checks.MOST_WARNINGS]
     if test is not None:
         test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
         encoded = encoding.raw_rows(test, dataset.columns, data["decimal"])

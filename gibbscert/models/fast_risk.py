@@ -78,7 +78,7 @@ class FastRisk(Risk):
     def _backward(self, block: int, chains: int, first: Tensor, rest: Layers) -> list[Tensor]:
         """The block's loss, then its gradients from the last layer's bias to the first layer."""
         logits, out, inputs = self._forward(block, chains, first, rest)
-        losses, delta = self.loss.with_gradient(logits, self.truths[block])
+        losses, delta = self.weighted(logits, self.truths[block])
         sums, delta, rows = [losses.sum(-1, dtype=torch.float64)], delta.mT, losses.shape[-1]
         for depth in reversed(range(len(rest))):
             sums += [delta.sum(1), product(delta.mT, inputs[depth])]

@@ -138,6 +138,8 @@ class Geometry:
                 leaf = weights.detach().requires_grad_()
                 logits = risk.layout.logits(leaf, x).T
                 seed = risk.loss.with_gradient(logits.detach(), risk.one_hot(y))[1]
+                if risk.class_weights is not None:  # curvature squares it
+                    seed = seed * risk.class_weights[y].sqrt()
                 wanted = [leaf, *(output for *_, output in calls)]
                 gradient, *deltas = torch.autograd.grad(
                     logits, wanted, seed, materialize_grads=True

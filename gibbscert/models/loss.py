@@ -22,6 +22,16 @@ class BoundedLoss:
     def ceiling(self) -> float:
         return -math.log(self.p_min)
 
+    def for_paths(self, p_min: float | None, lam: float) -> tuple["BoundedLoss", float]:
+        """The loss and λ of an annealed path's U, given a design's soft floor, if it has one.
+
+        λ is scaled so that a β weighs -log(q) the same under both floors.
+        """
+        if p_min is None:
+            return self, lam
+        soft = BoundedLoss(p_min, "soft")
+        return soft, lam * soft.ceiling / self.ceiling
+
     def _floored(self, p: Tensor) -> Tensor:
         if self.floor == "hard":
             return p.clamp_min(self.p_min)

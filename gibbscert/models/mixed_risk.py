@@ -46,7 +46,7 @@ class MixedRisk(FastRisk):
 
     def _backward(self, block: int, chains: int, first: Tensor, rest: Layers) -> list[Tensor]:
         logits, _, inputs = self._forward(block, chains, first, rest)
-        losses, delta = self.loss.with_gradient(logits, self.truths[block])
+        losses, delta = self.weighted(logits, self.truths[block])
         sums = [losses.sum(-1, dtype=torch.float64)]
 
         share = (delta.amin(1) * (-self.loss.ceiling / WEAK)).clamp_max(1)

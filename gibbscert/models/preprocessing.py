@@ -31,15 +31,20 @@ class _Input(NamedTuple):
     level: int = 0
     centre: float = 0.0
     spread: float = 1.0
+    pivot: float = 0.0
+    unit: float = 1.0
 
 
-_NUMBER, _LEVEL, _EMPTY = range(3)
+_NUMBER, _BENT, _LEVEL, _EMPTY = range(4)
 
 
 def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
     for k, column in enumerate(columns):
         if "levels" in column:
-            yield from (_Input(k, _LEVEL, level) for level in range(len(column["levels"])))
+            codes = range(len(column["levels"]) + column.get("buckets", 0))
+            yield from (_Input(k, _LEVEL, code) for code in codes)
+        elif "bend" in column:
+            yield _Input(k, _BENT, **column["bend"])
         else:
             yield _Input(k, _NUMBER, 0, column["centre"], column["spread"])
         if column["flag_empty"]:
@@ -48,11 +53,15 @@ def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
 
 def _table(x: Tensor, step: Step) -> Tensor:
     """Numbers are scaled and clipped, categories are one-hot, and NaN is an empty cell."""
-    column, kind, level, centre, spread = x.new_tensor(list(_inputs(step["columns"]))).T
-    cells = x.flatten(1)[:, column.long()]
-    scaled = ((cells - centre) / spread).nan_to_num(0.0).clamp(-step["clip"], step["clip"])
+    inputs = list(_inputs(step["columns"]))
+    column, kind, level, centre, spread, pivot, unit = x.new_tensor(inputs).T
+    cells = numbers = x.flatten(1)[:, column.long()]
+    if any(each.kind == _BENT for each in inputs):
+        offset = (cells - pivot) / unit
+        numbers = torch.where(kind == _BENT, offset.sign() * offset.abs().log1p(), cells)
+    scaled = ((numbers - centre) / spread).clamp(-step["clip"], step["clip"])
     marks = ((kind == _LEVEL) & (cells == level)) | ((kind == _EMPTY) & cells.isnan())
-    return torch.where(kind == _NUMBER, scaled, marks.to(x.dtype))
+    return torch.where((kind <= _BENT) & ~cells.isnan(), scaled, marks.to(x.dtype))
 
 
 STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {

@@ -34,7 +34,9 @@ class Risk:
         classes: int,
         block_rows: int,
         threads: int = 1,
+        class_weights: Tensor | None = None,
     ) -> None:
+        self.class_weights = class_weights
         self.layout, self.loss, self.x, self.y, self.classes = layout, loss, x, y, classes
         # Swapping weights into a module is not thread-safe, so only subclasses that leave the
         # module alone get a pool.
@@ -52,6 +54,14 @@ class Risk:
 
     def one_hot(self, y: Tensor) -> Tensor:
         return (torch.arange(self.classes, device=y.device)[:, None] == y).float()
+
+    def weighted(self, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's loss and its derivative in the logits, times the weight of its class."""
+        losses, deltas = self.loss.with_gradient(logits, truth)
+        if self.class_weights is None:
+            return losses, deltas
+        weights = self.class_weights @ truth
+        return losses.mul_(weights), deltas.mul_(weights)
 
     def _each_block(self, work: Callable[[int], T]) -> Iterator[T]:
         return (self._pool.map if self._pool else map)(work, range(len(self.blocks)))
@@ -80,7 +90,7 @@ class Risk:
             leaf = weights.detach().requires_grad_()
             for block, truth in enumerate(self.truths):
                 logits = self._block_logits(leaf, block)
-                losses, deltas = self.loss.with_gradient(logits.detach(), truth)
+                losses, deltas = self.weighted(logits.detach(), truth)
                 value += losses.sum(-1, dtype=torch.float64)
                 gradient += torch.autograd.grad(logits, leaf, deltas)[0]
         return value, gradient

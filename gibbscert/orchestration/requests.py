@@ -4,14 +4,29 @@ Snakemake knows that only from .snakemake/, which a copied folder may lack. Each
 the digest of the settings that made it, and a certificate lists those of all that it rests on.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
-from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.certificate import WITH_NETWORK, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import Run
+from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.stages.spec import Combine
+
+CHARGED = (
+    "Figures were shown here before `deliver` changed, so both networks are certified at δ/2, as "
+    "with `best`."
+)
+
+
+def methods_for(deliver: object, asked: Sequence[str]) -> list[str]:
+    """Of a command or a call: annealed, those asked for, and the one that `deliver` needs."""
+    needed = ["holdout"] if deliver in ("holdout", "best") else []
+    return list(dict.fromkeys(["annealed", *asked, *needed]))
 
 
 def answers(folder: Path, run: Run, name: str) -> bool:
@@ -23,7 +38,19 @@ def answers(folder: Path, run: Run, name: str) -> bool:
     )
 
 
+def changes_delivery(folder: Path, deliver: str) -> bool:
+    """Whether `deliver` is a choice made after a look: the figures in `folder` were shown under
+    another, or were charged for such a change themselves."""
+    for results, part in product((folder, folder / "results" / "model"), ("", *WITH_NETWORK)):
+        with suppress(GibbscertError, KeyError, TypeError):  # there is none, or it is damaged
+            config = read_certificate(results / part / "certificate.json")["provenance"]["config"]
+            if config.get("compared") or config.get("deliver", "annealed") != deliver:
+                return True
+    return False
+
+
 def remove_other_certificates(folder: Path, run: Run) -> None:
     """Those of methods that only an earlier request had, which would pass for this one's."""
     for method in set(METHODS).difference(run.experiment.methods):
-        (folder / method / "certificate.json").unlink(missing_ok=True)
+        for name in ("certificate.json", "network.h5"):
+            (folder / method / name).unlink(missing_ok=True)

@@ -3,12 +3,14 @@
 import base64
 import json
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.report import wording
+from gibbscert.report.signer import breakdown
 from gibbscert.report.tables import NOT_RUN, Results, all_tables
 from gibbscert.report.text import Table
 
@@ -30,17 +32,33 @@ def _thesis_tables(results: Results) -> list[Table]:
 
 def render(results: Results, diagnostics: Mapping[str, Any], pictures: Mapping[str, bytes]) -> str:
     """`diagnostics` is by experiment, and `pictures` holds PNG files by their stem."""
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
     environment.filters |= {
         "number": _number,
+        "count": "{:,}".format,
+        "points": lambda share: f"{100 * share:.2f}",
+        "rough": lambda share: f"{float(f'{100 * share:.2g}'):g}",
+        "file_name": lambda path: PurePath(path).name,
         "up": wording.rounded_up,
         "json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
     }
-    template = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8"))
-    return template.render(
+    to_sign = [
+        name
+        for name, certificate in results.items()
+        if certificate["provenance"]["config"]["data"]["train"] and delivered_by(certificate)
+    ]
+    return environment.get_template("page.html").render(
+        to_sign=to_sign,
+        only_to_sign=len(to_sign) == len(results),
+        breakdown=breakdown,
         results=results,
         diagnostics=diagnostics,
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
-        thesis_tables=_thesis_tables(results),
+        thesis_tables=_thesis_tables({k: c for k, c in results.items() if k not in to_sign}),
         wording=wording,
     )

@@ -6,6 +6,28 @@ from pathlib import Path
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.report import wording
 
+MOST_CLASSES = 20  # that get a line each
+
+
+def _by_class(certificate: wording.Certificate) -> list[str]:
+    if not (entries := wording.class_entries(certificate)):
+        return []
+    *classes, balanced = entries
+    lines = [
+        f"  {wording.percent(entry['value']):>7}  at most, in class {entry['class']!r} "
+        f"({round(entry['risk'] * entry['n']):,} of {entry['n']:,} wrong)"
+        for entry in classes
+    ]
+    if len(lines) > MOST_CLASSES:
+        lines = [f"  The bounds of the {len(lines)} classes are in certificate.json."]
+    return [
+        f"With probability at least {wording.confidence(certificate['delta'])}, all of these hold "
+        "at once for that network:",
+        *lines,
+        f"  {wording.percent(balanced['value']):>7}  at most, averaged over the classes",
+        "",
+    ]
+
 
 def summary(certificate: wording.Certificate) -> str:
     lines = [
@@ -13,13 +35,15 @@ def summary(certificate: wording.Certificate) -> str:
         wording.guarantee(certificate),
         wording.baseline(certificate),
         "",
-        f"  {'0-1 loss, kl bound':<33}{'certificate':>12}{'train':>8}{'test':>8}  status",
+        *_by_class(certificate),
+        f"  {'0-1 loss':<33}{'certificate':>12}{'train':>8}{'test':>8}  status",
     ]
     for row in wording.comparison_rows(certificate):
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
         lines.append(f"  {row['label']:<33}{figures}  {row['status']}")
     lines += ["", "Each line holds at δ on its own; the least of them does not."]
+    lines += filter(None, [wording.delivery(certificate)])
     compared = certificate.get("comparison", {})
     for gap in compared.get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
-from gibbscert.artifacts.certificate import Certificate, sections_of
+from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate, delivered_by, sections_of
 from gibbscert.bounds.entries import Entry, find
 
 METHODS = {"annealed": "Annealed", "gibbs": "Gibbs", "mfvi": "Mean-field"}
 SUBJECTS = {
     "annealed": "the certified network",
+    "holdout": "the certified network",
     "mfvi": "a network drawn from the mean-field posterior",
     "gibbs": "a network drawn from the Gibbs posterior",
 }
@@ -29,8 +30,9 @@ def confidence(delta: float) -> str:
 
 
 def headline(certificate: Certificate) -> Entry:
-    """The entry to lead with. It is picked by method, never by value: that would be selection."""
-    order = (("annealed", "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
+    """The entry to lead with: the delivered network's. Picking by value would be selection."""
+    delivered = delivered_by(certificate) or "annealed"
+    order = ((delivered, "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
     found = (find(certificate["certificates"], method, interval=kind) for method, kind in order)
     return next(filter(None, found), certificate["certificates"][0])
 
@@ -38,7 +40,9 @@ def headline(certificate: Certificate) -> Entry:
 def guarantee(certificate: Certificate) -> str:
     entry = headline(certificate)
     subject = SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
-    average = "" if entry["method"] == "annealed" else " on average"
+    average = "" if entry["method"] in WITH_NETWORK else " on average"
+    if group := certificate["data"].get("group"):
+        average += f", on a random row of a new group ({group!r})"
     claim = (
         f"With probability at least {confidence(certificate['delta'])}, the true error of "
         f"{subject} is at most {percent(entry['value'])}{average}"
@@ -61,6 +65,23 @@ def baseline(certificate: Certificate) -> str:
     return f"{sentence}."
 
 
+def class_entries(certificate: Certificate) -> list[Entry]:
+    """Of the delivered network: each class's, and then the balanced error's."""
+    method = delivered_by(certificate)
+    own = (entry for entry in certificate["certificates"] if entry["method"] == method)
+    return [entry for entry in own if entry.get("variant") in ("per_class", "balanced")]
+
+
+def delivery(certificate: Certificate) -> str:
+    """Which network is handed over, if there were two."""
+    if "delivered" not in certificate:
+        return ""
+    name = {"annealed": "annealed", "holdout": "hold-out"}[certificate["delivered"]]
+    halved = "other_method" in headline(certificate)["delta_split"]
+    paid = " Both are certified at δ/2, which pays for the choice." if halved else ""
+    return f"The {name} network is the one that is delivered.{paid}"
+
+
 def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """The 0-1 kl entries that a reader compares, each with its own train and test error."""
     rows = []
@@ -68,6 +89,7 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         ("annealed", "none", None, "Annealed, best network"),
         ("annealed", "none", "beta_1", "Annealed, β = 1"),
         ("annealed", "none", "randomised", "Annealed, randomised"),
+        ("holdout", "none", None, "Hold-out"),
         ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
         ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
         ("gibbs", "asymptotic", "corrected", "Gibbs, corrected integral"),
@@ -84,7 +106,7 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
             errors = {part: section[part].get("zero_one") for part in ("train", "test")}
             rows.append({**entry, **errors, "label": label})
     for method, scores in sections_of(certificate).items():
-        if method not in METHODS and (entry := find(certificate["certificates"], method)):
+        if method not in SUBJECTS and (entry := find(certificate["certificates"], method)):
             errors = {
                 "train": scores["train"].get("zero_one"),
                 "test": scores["test"].get("zero_one"),

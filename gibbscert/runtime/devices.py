@@ -65,6 +65,10 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda")
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name() if device.type == "cuda" else "cpu"
+
+
 def _on_a_card(run: Callable[[AnyJob], None], job: AnyJob) -> str | None:
     """What went wrong, if the card is at fault. No exception is kept, since it holds tensors."""
     with claim_card(visible_cards(torch.cuda.device_count())) as index:

@@ -19,6 +19,7 @@ class Cost(NamedTuple):
     bytes: float = 0  # on disk
     batch: int = 1  # networks that are computed at once
     alone: bool = False  # no other job of its experiment can run beside it
+    parts: int = 1  # that can run at once, each on a core
 
 
 @dataclass(frozen=True)

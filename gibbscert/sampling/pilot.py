@@ -16,6 +16,11 @@ from gibbscert.sampling.plan import LangevinPlan, Plan, Schedule
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, to_tensor
 
+# Step errors heat a Langevin path by about HEAT·γ·Σε nats, with ε the pilot's own steps and the
+# usual margin. That falls as the fifth power of the step.
+HEAT = 0.008
+BEARABLE_NATS, BEARABLE_SHARE = 0.3, 0.01  # of the pilot's C
+
 
 @dataclass(frozen=True)
 class PilotSettings:
@@ -85,9 +90,12 @@ class Pilot(Annealing):
         self, steps: int, checkpoints: int, step_scale: float, friction: float
     ) -> LangevinPlan:
         """With as many gradients as `plan`. No test rejects a step that is too long, so
-        `step_scale` leaves a margin."""
+        `step_scale` leaves a margin. A long path on a small problem takes shorter steps still."""
         tuned = self._schedule(steps * self.settings.leapfrog_steps, checkpoints)
-        cautious = replace(tuned, step_sizes=step_scale * tuned.step_sizes)
+        heat = HEAT * friction * tuned.step_sizes.sum()
+        bearable = BEARABLE_NATS + BEARABLE_SHARE * max(0.0, float(self.complexity))
+        shorter = (bearable / heat) ** 0.2 if heat > bearable else 1.0
+        cautious = replace(tuned, step_sizes=step_scale * shorter * tuned.step_sizes)
         return LangevinPlan(**vars(cautious), friction=friction)
 
     def snapshot(self) -> Saved:

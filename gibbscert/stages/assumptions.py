@@ -11,9 +11,14 @@ ALWAYS = (
     "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
     "Settings, seed and δ were fixed beforehand, or every alternative is counted in `candidates`.",
 )
+GROUPED = (
+    "The groups of {!r} are drawn independently from the distribution of the groups that the "
+    "network will meet. The error is that on a random row of a new group."
+)
 TUNED = (
     "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
-    "(MNIST, Fashion-MNIST and digits), and on those that tuning is not paid for."
+    "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, phoneme "
+    "and mammography, and on those that tuning is not paid for."
 )
 PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
 OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
@@ -21,6 +26,8 @@ OWN_MODULE = "The module's architecture, buffers and constants do not depend on 
 
 def assumptions_of(data: Mapping[str, Any], prior: Mapping[str, Any]) -> list[str]:
     sentences = [*ALWAYS, TUNED, *data["assumptions"]]
+    if group := data.get("group"):
+        sentences[0] = GROUPED.format(group)
     if prior["mean"] == "pretrained":
         sentences.append(PRETRAINED)
     if prior["model"]["factory"]:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.certificate import Certificate, Rows
 from gibbscert.artifacts.files import FORMAT
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
@@ -17,11 +17,17 @@ from gibbscert.stages.spec import Claim, OnNetwork
 
 
 class Certifying:
-    def __init__(self, job: Job[OnNetwork, Claim]) -> None:
-        self.job, self.config = job, job.settings.config
+    """`origin` names the stage that made the job's `prior`, and the kind of that file."""
+
+    def __init__(self, job: Job[OnNetwork, Claim], origin: str = "prior") -> None:
+        self.job, self.config, self.origin = job, job.settings.config, origin
         self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
-        self.prior = hdf5.read(job.inputs.prior, "prior")
-        self.digests = {"data": digest(self.data), "prior": digest(self.prior)}
+        self.prior = hdf5.read(job.inputs.prior, origin)
+        classes = self.data.meta["classes"]
+        counts = np.bincount(self.data["train/y"], minlength=len(classes)).tolist()
+        self.digests = {"data": digest(self.data)}
+        if origin == "prior":
+            self.digests["prior"] = digest(self.prior)
         self.setting = Setting(
             n=self.data.meta["n"],
             delta=job.settings.delta,
@@ -29,6 +35,9 @@ class Certifying:
             lam=self.config["lambda"],
             assumptions=assumptions_of(self.data.meta, self.prior.meta),
             runs=self.config["candidates"],
+            compared=self.config.get("compared", False) or self.config.get("deliver") == "best",
+            class_rows=dict(zip(classes, counts, strict=True)),
+            balance=self.config.get("balance", False),
         )
 
     def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
@@ -63,10 +72,20 @@ class Certifying:
         stages = {
             "data": data.get("raw_provenance", data["provenance"]),
             **({"features": data["provenance"]} if "raw_provenance" in data else {}),
-            "prior": prior["provenance"],
+            self.origin: prior["provenance"],
             **stages,
             f"certify_{method}": self.job.provenance(),
         }
+        rows: Rows = {
+            "classes": data["classes"],
+            "held_out": data["held_out"],
+            "notes": data["notes"],
+            "majority_error": 1 - max(self.setting.class_rows.values()) / data["n"],
+        }
+        if data.get("group"):
+            rows["group"] = data["group"]
+        if data.get("sha256"):
+            rows["sha256"] = data["sha256"]
         return {
             "format": FORMAT,
             "experiment": settings.experiment,
@@ -74,12 +93,7 @@ class Certifying:
             "delta": self.setting.delta,
             "certificates": list(entries),
             "methods": cast(Methods, {method: section}),
-            "data": {
-                "classes": data["classes"],
-                "held_out": data["held_out"],
-                "notes": data["notes"],
-                "majority_error": 1 - int(np.bincount(self.data["train/y"]).max()) / data["n"],
-            },
+            "data": rows,
             "prior": {key: value for key, value in prior.items() if key != "provenance"},
             "candidates": self.setting.candidates,
             "assumptions": list(self.setting.assumptions),

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate, read_certificate
 from gibbscert.artifacts.files import write_json
 from gibbscert.bounds import comparison
-from gibbscert.bounds.entries import Setting
+from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.sections import Methods
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Claim, Combine
@@ -40,6 +40,16 @@ def _compare(whole: Certificate) -> None:
             whole["warnings"].append(CONTRADICTION.format(**check))
 
 
+def _delivered(whole: Certificate) -> str:
+    """`best` goes by the figure that the networks were chosen for. Both have paid for that."""
+    config = whole["provenance"]["config"]
+    if config["deliver"] != "best":
+        return str(config["deliver"])
+    variant = "balanced" if config["balance"] else None
+    entries = filter(None, (find(whole["certificates"], m, variant=variant) for m in WITH_NETWORK))
+    return min(entries, key=lambda entry: entry["value"])["method"]
+
+
 def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Certificate:
     methods, stages = Methods(), dict[str, Any]()
     for part in parts:
@@ -47,20 +57,24 @@ def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Ce
         stages |= part["provenance"]["stages"]
     stages["combine"] = job.provenance()
     device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
+    # The prior and its candidates are those of the methods that have one.
+    first = next((part for part in parts if "holdout" not in part["methods"]), parts[0])
     whole: Certificate = {
-        **parts[0],
+        **first,
         "certificates": [entry for part in parts for entry in part["certificates"]],
         "methods": methods,
         "warnings": list(dict.fromkeys(each for part in parts for each in part["warnings"])),
         "comparison": {},
         "provenance": {
-            **parts[0]["provenance"],
+            **first["provenance"],
             "config": job.settings.config,
             "device": device,
             "stages": stages,
         },
     }
     _compare(whole)
+    if methods.keys() >= set(WITH_NETWORK):
+        whole["delivered"] = _delivered(whole)
     return whole
 
 

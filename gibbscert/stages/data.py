@@ -15,8 +15,12 @@ def as_artifact(dataset: Dataset) -> Artifact:
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype("int64")}
     if dataset.test is not None:
         arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype("int64")}
+    if dataset.companions is not None:
+        arrays |= {f"companions/{name}": a for name, a in dataset.companions._asdict().items()}
     meta = {f.name: getattr(dataset, f.name) for f in fields(dataset)}
-    meta = {key: value for key, value in meta.items() if key not in ("x", "y", "test")}
+    meta = {
+        key: value for key, value in meta.items() if key not in ("x", "y", "test", "companions")
+    }
     shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
     return Artifact(arrays, {**meta, **shape})
 

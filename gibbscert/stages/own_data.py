@@ -9,4 +9,7 @@ from gibbscert.stages.spec import Data
 
 def run(job: Job[Section, Data.Settings]) -> None:
     settings = job.settings
-    write_dataset(job, load_own(settings.data.as_json(), settings.seed, as_given=settings.as_given))
+    dataset = load_own(settings.data.as_json(), settings.seed, as_given=settings.as_given)
+    if len(digests := settings.files[0]) == 1:  # a folder has several
+        dataset.sha256 = digests[0]
+    write_dataset(job, dataset)

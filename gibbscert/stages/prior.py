@@ -126,7 +126,8 @@ def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
     )
 
 
-def write_prior(job: PriorJob, design: Design, data: hdf5.Artifact, **meta: Any) -> None:
+def prior_content(job: PriorJob, design: Design, data: hdf5.Artifact) -> hdf5.Artifact:
+    meta: dict[str, Any] = {}
     layout, prior, signed_rows, held = make_prior(job, design, data)
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
@@ -134,7 +135,12 @@ def write_prior(job: PriorJob, design: Design, data: hdf5.Artifact, **meta: Any)
         arrays |= signature(layout, layout.flatten(), signed_rows)
         meta |= {"state": held, "constants": job.settings.constants, "files": job.settings.files}
     counts = {"parameters": layout.size, "candidates": len(job.settings.designs)}
-    job.write("prior", arrays, {**design.as_json(), **counts, **meta})
+    return hdf5.Artifact(arrays, {**design.as_json(), **counts, **meta})
+
+
+def write_prior(job: PriorJob, design: Design, data: hdf5.Artifact, **meta: Any) -> None:
+    content = prior_content(job, design, data)
+    job.write("prior", content.arrays, {**content.meta, **meta})
 
 
 @repeatable_arithmetic()

@@ -18,9 +18,9 @@ from gibbscert.models.prior import Prior
 from gibbscert.models.risk import Risk
 from gibbscert.models.risks import make_risk
 from gibbscert.models.signature import restored
-from gibbscert.runtime.devices import choose_device, place
+from gibbscert.runtime.devices import choose_device, device_name, place
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.spec import OnNetwork, Scored
+from gibbscert.stages.spec import Annealed, OnNetwork, Scored
 
 
 class Problem:
@@ -28,6 +28,7 @@ class Problem:
         self.job, self.device = job, choose_device(job.device)
         data, prior = hdf5.read(job.inputs.rows, "data"), hdf5.read(job.inputs.prior, "prior")
         self.digests = {"data": digest(data), "prior": digest(prior)}
+        self.path_p_min = prior.meta.get("path_p_min")
         self.classes = len(data.meta["classes"])
         self.loss = BoundedLoss(**job.settings.loss.as_json())
         self.rows = {
@@ -73,6 +74,16 @@ class Problem:
             bases = [torch.tensor(arrays[str(index)]) for index in range(len(arrays))]
         return NetworkPotential(risk, self.prior, lam, bases)
 
+    def path_potential(
+        self, settings: Annealed, stored: hdf5.Artifact | None, *, rough_force: bool
+    ) -> NetworkPotential:
+        """An annealed path's U may weight the classes, and have a floor of its own."""
+        loss, lam = self.loss.for_paths(self.path_p_min, settings.lam)
+        x, y = self.rows["train"]
+        arguments = self.layout, loss, x, y, self.classes, self.job.threads
+        risk = make_risk(*arguments, rough_force=rough_force, balance=settings.balance)
+        return self.potential(risk, lam, stored)
+
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
         """Under checkpoints/ in the experiment's folder, which holds the prior."""
         folder = self.job.inputs.prior.parent
@@ -90,7 +101,7 @@ class Problem:
 
     @property
     def device_name(self) -> str:
-        return torch.cuda.get_device_name() if self.device.type == "cuda" else "cpu"
+        return device_name(self.device)
 
 
 def bases_of(potential: NetworkPotential) -> dict[str, np.ndarray]:

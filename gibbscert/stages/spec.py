@@ -6,12 +6,15 @@ from typing import Any, ClassVar
 from gibbscert.config import schema
 from gibbscert.config.designs import Design, designs
 from gibbscert.config.methods import METHODS, keys_of
-from gibbscert.config.resolve import Keys
+from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
 from gibbscert.models.factories import factory_digest, factory_folder
 from gibbscert.runtime.file_digests import file_digests
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost, Stage
+
+FINALISTS = 6  # of a search's designs, which get a Langevin path
+FINAL_LENGTH = 2  # of that path, in units of `search.steps`
 
 
 class OnRows(Section):
@@ -29,6 +32,10 @@ class Scored(Section):
 
 class Tempered(Scored):
     lam: Lambda
+
+
+class Annealed(Tempered):
+    balance: bool
 
 
 class Data(Stage):
@@ -80,10 +87,10 @@ class Features(Stage):
 
 class AfterPrior(Stage):
     def inputs(self) -> OnNetwork:
-        return OnNetwork(rows=_rows(self), prior=Prior.at())
+        return OnNetwork(rows=rows_of(self), prior=Prior.at())
 
 
-def _rows(stage: Stage) -> Path:
+def rows_of(stage: Stage) -> Path:
     return Features.at() if stage.run.experiment.features else Data.at()
 
 
@@ -97,7 +104,7 @@ class Prior(Stage):
         constants: list[str]
         files: list[str | None]  # the digests of a factory and of what it reads
 
-    class SearchSettings(Settings, Tempered):
+    class SearchSettings(Settings, Annealed):
         anneal: schema.ShortAnneal
 
     @property
@@ -106,33 +113,50 @@ class Prior(Stage):
         return "gibbscert.stages.search" if searches else "gibbscert.stages.prior"
 
     def inputs(self) -> OnRows:
-        return OnRows(rows=_rows(self))
+        return OnRows(rows=rows_of(self))
 
     def settings(self) -> Settings:
-        experiment, model = self.run.experiment, self.run.experiment.model
-        files = [factory_digest(model.factory)] if model.factory else []
-        for name in model.files:
-            files += file_digests("model.files", str(Path(factory_folder(), name)))
-        fixed = self.Settings(
-            seed=self.run.seed,
-            designs=designs(experiment),
-            constants=experiment.constants,
-            files=files,
-        )
+        experiment = self.run.experiment
+        fixed = prior_settings(self.run, designs(experiment))
         if len(fixed.designs) == 1:
             return fixed
         anneal = experiment.anneal.model_copy(update={"pilot_steps": experiment.search.steps})
         return self.SearchSettings(
-            **dict(fixed), loss=experiment.loss, lam=experiment.lam, anneal=anneal
+            **(dict(fixed) | dict(annealed_settings(self.run))), anneal=anneal
         )
 
     def cost(self, size: Size) -> Cost:
         experiment = self.run.experiment
-        count, each = (
-            len(designs(experiment)),
-            experiment.search.steps * experiment.anneal.leapfrog_steps,
-        )
-        return Cost(count * each if count > 1 else 0, 8 * size.parameters)
+        count, steps = len(designs(experiment)), experiment.search.steps
+        if count > FINALISTS:
+            steps = (count + FINALISTS) * first_round(steps) + FINALISTS * FINAL_LENGTH * steps
+        else:
+            steps = count * steps if count > 1 else 0
+        apart = 1 if experiment.model.factory else count
+        gradients = steps * experiment.anneal.leapfrog_steps
+        return Cost(gradients, 8 * size.parameters, parts=apart)
+
+
+def first_round(steps: int) -> int:
+    """Of a search with more designs than `FINALISTS`."""
+    return max(8, steps // 3)
+
+
+def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
+    model = run.experiment.model
+    files = [factory_digest(model.factory)] if model.factory else []
+    for name in model.files:
+        files += file_digests("model.files", str(Path(factory_folder(), name)))
+    return Prior.Settings(
+        seed=run.seed, designs=among, constants=run.experiment.constants, files=files
+    )
+
+
+def annealed_settings(run: Run) -> Annealed:
+    experiment = run.experiment
+    return Annealed(
+        seed=run.seed, loss=experiment.loss, lam=experiment.lam, balance=experiment.balance
+    )
 
 
 class Claim(Section):

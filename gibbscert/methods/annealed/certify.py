@@ -8,21 +8,21 @@ from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import write_json
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import LOSSES, Entry, Setting
-from gibbscert.bounds.sections import Annealed, Choice, Recount
-from gibbscert.data import scales
+from gibbscert.bounds.sections import Annealed, Choice, Recount, Tally
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import delivered_error
+from gibbscert.stages.delivery import deliver, network_of, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."
 
 
-def _points(path: hdf5.Artifact, setting: Setting) -> list[Point]:
+def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[Point]:
+    """Work is always that of U = nλ·L̃, even on a path with a potential of its own."""
     trace, kept, points = path.group("trace"), path.group("checkpoints"), []
     for index, step in enumerate(kept.get("step", [])):
         train, test = (
@@ -30,13 +30,15 @@ def _points(path: hdf5.Artifact, setting: Setting) -> list[Point]:
             for part in ("train", "test")
         )
         beta = float(trace["beta"][step])
+        potential = setting.n * setting.lam * train["cross_entropy"]
         if "kick" in trace:
             complexity = float(kept["complexity"][index])
-            work = complexity + beta * setting.n * setting.lam * train["cross_entropy"]
         else:
-            work = float(trace["work"][step])
-            complexity = work - beta * float(trace["potential"][step])
-        points.append(Point(path.meta["path"], index, beta, work, complexity, train, test))
+            complexity = float(trace["work"][step]) - beta * float(trace["potential"][step])
+            potential = potential if own_potential else float(trace["potential"][step])
+        work = complexity + beta * potential
+        errors = kept["class_errors"][index].tolist() if "class_errors" in kept else None
+        points.append(Point(path.meta["path"], index, beta, work, complexity, train, test, errors))
     return points
 
 
@@ -55,7 +57,7 @@ class Paths:
 
     def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
         self.certifying = certifying = Certifying(job)
-        self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints"])
+        self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
         self.files = job.inputs.paths
         self.paths = [hdf5.read(file, "path", skip=["checkpoints/weights"]) for file in self.files]
@@ -63,7 +65,8 @@ class Paths:
             certifying.require_same_inputs(path.meta, file, pilot=digest(self.pilot))
             if path.meta["path"] != number:
                 raise GibbscertError(f"{file} is a copy of another path. Delete it and run again.")
-        self.points = [_points(path, certifying.setting) for path in self.paths]
+        own = bool(certifying.setting.balance or certifying.prior.meta.get("path_p_min"))
+        self.points = [_points(path, certifying.setting, own) for path in self.paths]
         self.warnings = _warnings(self.paths, job.settings.keys(Keys).anneal)
         if not any(self.points):
             raise GibbscertError(
@@ -71,18 +74,27 @@ class Paths:
             )
         self.recounted: list[Recount] = []
 
-    def recount(self, path: int, checkpoint: int, zero_one: float) -> bool:
-        """Raise a network's train error to that of its delivered form. False if it is no higher."""
+    def recount(
+        self, path: int, checkpoint: int, zero_one: float, class_errors: list[int] | None = None
+    ) -> bool:
+        """Raise a network's errors to those of its delivered form. False if none is higher."""
         point = self.points[path][checkpoint]
-        if zero_one <= point.train["zero_one"]:
+        error = max(zero_one, point.train["zero_one"])
+        raised = replace(point, train={**point.train, "zero_one": error})
+        recount: Recount = {"path": path, "checkpoint": checkpoint, "zero_one": error}
+        if class_errors and point.class_errors:
+            recount["class_errors"] = list(map(max, class_errors, point.class_errors))
+            raised = replace(raised, class_errors=recount["class_errors"])
+        if raised == point:
             return False
-        self.points[path][checkpoint] = replace(point, train={**point.train, "zero_one": zero_one})
-        self.recounted.append({"path": path, "checkpoint": checkpoint, "zero_one": zero_one})
+        self.points[path][checkpoint] = raised
+        self.recounted.append(recount)
         return True
 
     def _certificates(self) -> tuple[list[Entry], Choice]:
         planned = len(self.pilot["plan/checkpoints"])
-        return annealed_certificates(self.certifying.setting, self.points, planned)
+        shares = self.pilot["shares"].tolist() if "shares" in self.pilot.arrays else None
+        return annealed_certificates(self.certifying.setting, self.points, planned, shares)
 
     def best(self) -> tuple[int, int]:
         """Its path and checkpoint."""
@@ -91,16 +103,12 @@ class Paths:
 
     def network(self, raw: hdf5.Artifact) -> hdf5.Artifact:
         """The content of network.h5. `raw` is data.h5."""
-        data, prior = self.certifying.data.meta, self.certifying.prior
         path, checkpoint = self.best()
-        arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
-        arrays["weights"] = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
-        kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
-        meta = {key: data[key] for key in kept if key in data}
-        meta |= {"model": prior.meta["model"], "row_sizes": scales.row_sizes(raw["train/x"], data)}
-        return hdf5.Artifact(arrays, meta)
+        weights = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
+        return network_of(self.certifying, raw, weights)
 
-    def content(self, network: hdf5.Artifact) -> Certificate:
+    def content(self, network: hdf5.Artifact, tally: Tally | None) -> Certificate:
+        """`tally` is the delivered network's; formats 1 and 2 have none."""
         entries, choice = self._certificates()
         section: Annealed = {
             **choice,
@@ -109,29 +117,25 @@ class Paths:
             "recounted": self.recounted,
             "network_digest": hdf5.content_digest(network.arrays, network.meta),
         }
+        warnings, setting = list(self.warnings), self.certifying.setting
+        if tally:
+            errors = self.points[choice["path"]][choice["checkpoint"]].class_errors or ()
+            section["classes"] = {**tally, "errors": list(errors)}
+            classes = list(setting.class_rows)
+            warnings += unpredicted("annealed network", classes, tally, setting.balance)
         stages = {f"path_{path.meta['path']}": path.meta["provenance"] for path in self.paths}
         stages = {"pilot": self.pilot.meta["provenance"], **stages}
-        return self.certifying.content("annealed", entries, section, stages, self.warnings)
-
-
-def _raw_rows(job: Job[Certify.Inputs, Claim], rows: hdf5.Artifact) -> hdf5.Artifact:
-    """data.h5, which the job's rows are or were made from."""
-    file = job.inputs.data
-    raw = hdf5.read(file, "data", skip=["test"])
-    if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
-        raise GibbscertError(
-            f"{job.inputs.rows} was made from another {file.name} than the present one. "
-            "Delete it and run again."
-        )
-    return raw
+        return self.certifying.content("annealed", entries, section, stages, warnings)
 
 
 @repeatable_arithmetic()
 def run(job: Job[Certify.Inputs, Claim]) -> None:
     paths = Paths(job)
-    raw = _raw_rows(job, paths.certifying.data)
-    network = paths.network(raw)
-    while paths.recount(*paths.best(), delivered_error(job, network, raw)):
+    raw = raw_rows(paths.certifying, job.inputs.data)
+    while True:
         network = paths.network(raw)
+        tally = deliver(paths.certifying, network, raw).tally(len(raw.meta["classes"]))
+        if not paths.recount(*paths.best(), sum(tally["errors"]) / raw.meta["n"], tally["errors"]):
+            break
     hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
-    write_json(job.output, paths.content(network))
+    write_json(job.output, paths.content(network, tally))

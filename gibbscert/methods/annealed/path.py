@@ -20,6 +20,7 @@ from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan
 from gibbscert.sampling.resumable import Saved
 from gibbscert.stages.problem import Problem
+from gibbscert.stages.spec import Annealed
 
 PathJob = Job[CertifiedPath.Inputs, CertifiedPath.Settings]
 
@@ -36,14 +37,18 @@ class _Scorer:
         return torch.cat([layout.logits(weights, block) for block in blocks]).double()
 
     @torch.no_grad()
-    def __call__(self, weights: Tensor) -> dict[str, float]:
-        losses: dict[str, float] = {}
+    def __call__(self, weights: Tensor) -> dict[str, Any]:
+        losses: dict[str, Any] = {}
         for part, (x, y) in self.problem.rows.items():
             computations = [self._logits(self.problem.layout, weights, x)]
             with suppress(RuntimeError):  # a module that insists on float32
                 computations.append(self._logits(self.double, weights.double(), x))
             scores = mean_losses(computations[-1].T, y, self.problem.loss)
-            scores["zero_one"] = unsure_or_wrong(computations, y).double().mean()
+            wrong = unsure_or_wrong(computations, y)
+            scores["zero_one"] = wrong.cpu().double().mean()
+            if part == "train":
+                missed = y[wrong].cpu().bincount(minlength=self.problem.classes)
+                losses["class_errors"] = missed.numpy()
             losses |= {f"{part}_{name}": float(value) for name, value in scores.items()}
         return losses
 
@@ -52,10 +57,10 @@ class _Recorder:
     """What both kinds of path need: the potential, and a place for the trace and the networks."""
 
     def __init__(
-        self, problem: Problem, lam: float, pilot: hdf5.Artifact, *, rough_force: bool
+        self, problem: Problem, settings: Annealed, pilot: hdf5.Artifact, *, rough_force: bool
     ) -> None:
-        self.risk = problem.risk(rough_force=rough_force)
-        self.potential = problem.potential(self.risk, lam, pilot)
+        self.potential = problem.path_potential(settings, pilot, rough_force=rough_force)
+        self.risk = self.potential.risk
         self.checkpoint = problem.checkpoint()
         self._losses = _Scorer(problem)
 
@@ -134,7 +139,7 @@ def run(job: PathJob) -> None:
     pilot = problem.read(job.inputs.pilot, "pilot")
     fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
     langevin = "friction" in fields
-    recorder = _Recorder(problem, job.settings.lam, pilot, rough_force=langevin)
+    recorder = _Recorder(problem, job.settings, pilot, rough_force=langevin)
     if langevin:
         meta = _langevin(job, LangevinPlan(**fields), recorder)
     else:

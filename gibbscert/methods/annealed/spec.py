@@ -6,7 +6,7 @@ from gibbscert.methods.annealed.keys import Keys, Planning
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost
 from gibbscert.stages import spec
-from gibbscert.stages.spec import AfterPrior, OnNetwork, Tempered
+from gibbscert.stages.spec import AfterPrior, Annealed, OnNetwork, annealed_settings
 
 
 class Pilot(AfterPrior):
@@ -14,14 +14,12 @@ class Pilot(AfterPrior):
     script = "gibbscert.methods.annealed.pilot"
     outputs = ("annealed/pilot.h5",)
 
-    class Settings(Tempered):
+    class Settings(Annealed):
         anneal: Planning
 
     def settings(self) -> Settings:
-        run, anneal = self.run, self.run.keys(Keys).anneal
-        return self.Settings(
-            seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam, anneal=anneal
-        )
+        anneal = self.run.keys(Keys).anneal
+        return self.Settings(**dict(annealed_settings(self.run)), anneal=anneal)
 
     def cost(self, size: Size) -> Cost:
         anneal = self.run.keys(Keys).anneal
@@ -38,17 +36,15 @@ class CertifiedPath(AfterPrior):
     class Inputs(OnNetwork):
         pilot: Path
 
-    class Settings(Tempered):
+    class Settings(Annealed):
         path: int
 
     def inputs(self) -> Inputs:
         return self.Inputs(**dict(super().inputs()), pilot=Pilot.at())
 
     def settings(self) -> Settings:
-        run, number = self.run, int(self.wildcards["number"])
-        return self.Settings(
-            seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam, path=number
-        )
+        number = int(self.wildcards["number"])
+        return self.Settings(**dict(annealed_settings(self.run)), path=number)
 
     def cost(self, size: Size) -> Cost:
         anneal = self.run.keys(Keys).anneal

@@ -1,0 +1,138 @@
+"""`gibbscert.CertifiedClassifier`: the certificate for a table, as a scikit-learn estimator."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.data.arrays import from_arrays
+from gibbscert.data.dataset import Dataset
+from gibbscert.data.frames import from_frame
+from gibbscert.data.reading import Arrays
+from gibbscert.data.tables import from_table
+from gibbscert.deploy import load
+from gibbscert.errors import GibbscertError
+from gibbscert.models.networks import GIVEN
+from gibbscert.models.precision import torch_defaults
+from gibbscert.pipeline import Pipeline
+from gibbscert.report.wording import headline
+
+LABEL, GROUP = "(y)", "(groups)"  # the columns that `fit` adds to a frame
+NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class InputError(GibbscertError, ValueError):
+    """scikit-learn's tools expect a ValueError of bad input."""
+
+
+@contextmanager
+def _as_value_errors() -> Iterator[None]:
+    try:
+        yield
+    except GibbscertError as error:
+        raise InputError(str(error)) from None
+
+
+class CertifiedClassifier(ClassifierMixin, BaseEstimator):
+    """A network for a table, with a bound on its true error that holds with probability 1 - δ.
+
+    **The bound is void if a step before it in a pipeline was fitted on the same rows**, such as a
+    scaler, an imputer or a selector, and if a grid search or any other choice among fits surrounds
+    it. It scales, imputes, encodes and tunes by itself. To choose among N fits, give each
+    `settings={"candidates": N}`.
+
+    `deliver` is "annealed", "holdout" or "best". `balance` weights the classes in training.
+    `settings` are an experiment's config keys. After `fit`, `bound_` is the bound, `certificate_`
+    the content of certificate.json, and `network_` the torch module.
+    """
+
+    def __init__(
+        self,
+        delta: float = 0.05,
+        *,
+        deliver: str = "annealed",
+        balance: bool = False,
+        seed: int = 0,
+        device: str = "auto",
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.delta, self.deliver, self.balance = delta, deliver, balance
+        self.seed, self.device, self.settings = seed, device, settings
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _run(self, grouped: bool) -> Run:
+        methods = ["annealed", "holdout"] if self.deliver == "best" else [self.deliver]
+        data = {"train": GIVEN, "label": LABEL, **({"group": GROUP} if grouped else {})}
+        own = {"data": data, "deliver": self.deliver, "balance": self.balance}
+        experiment = merged({"methods": methods}, self.settings or {}, own)
+        top = {"seed": self.seed, "delta": self.delta, "device": self.device}
+        return resolve({**top, "experiments": {"model": experiment}}).run("model")
+
+    def _dataset(self, x: Any, y: np.ndarray, groups: Any, run: Run) -> Dataset:
+        """`y` numbers the classes."""
+        data = run.experiment.data.as_json()
+        if data["classes"]:
+            raise GibbscertError("The classes are those of y: remove data.classes.")
+        by_name = data["group"] or data["drop"] or data["categorical"]
+        if isinstance(x, pd.DataFrame) or by_name:
+            added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
+            frame = pd.DataFrame(x).assign(**added)
+            dataset = from_table(from_frame(frame, "X"), None, data, run.seed)
+        else:
+            dataset = from_arrays(Arrays("X", x, y), None, data, run.seed)
+        dataset.classes = list(map(str, self.classes_))
+        return dataset
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
+        self._from_frame = isinstance(X, pd.DataFrame)
+        x, y = validate_data(self, X, y, skip_check_array=self._from_frame, **NUMBERS)
+        y = column_or_1d(y, warn=True)
+        check_consistent_length(x, y, groups)
+        check_classification_targets(y)
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError("y has only one class. A classifier needs two or more.")
+        with _as_value_errors(), torch_defaults(), tempfile.TemporaryDirectory() as folder:
+            run, threads = self._run(groups is not None), torch.get_num_threads()
+            pipeline = Pipeline(run, "model", Path(folder), device=self.device, threads=threads)
+            pipeline.data(self._dataset(x, numbers, groups, run))
+            self.certificate_, self.network_ = pipeline.certificate(), load(folder)
+        self.bound_ = headline(self.certificate_)["value"]
+        for warning in self.certificate_["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _logits(self, X: Any) -> torch.Tensor:
+        """A frame's columns go by name, in any order."""
+        check_is_fitted(self, "network_")
+        if not (self._from_frame and isinstance(X, pd.DataFrame)):
+            X = validate_data(self, X, reset=False, **NUMBERS)
+            X = pd.DataFrame(X) if self.network_.description["dropped"] else X
+        with _as_value_errors(), torch_defaults(), torch.no_grad():
+            rows = self.network_.encode(X)
+            with warnings.catch_warnings(action="ignore"):  # the scale was judged on all the rows
+                return torch.cat([self.network_(block) for block in rows.split(2000)])
+
+    def predict(self, X: Any) -> np.ndarray:
+        places = self._logits(X).argmax(1).numpy()
+        return np.asarray(self.classes_[places])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The certificate does not say that they are calibrated."""
+        return self._logits(X).double().softmax(1).numpy()

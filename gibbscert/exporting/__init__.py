@@ -1,0 +1,1 @@
+"""The certified network as a file that runs without gibbscert."""

@@ -1,0 +1,140 @@
+"""An export is written only if the exported file makes no more errors than were certified."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate, delivered_by, read_certificate
+from gibbscert.artifacts.files import read_json, replacing, write_json
+from gibbscert.deploy import certified_network, delivering_folder
+from gibbscert.errors import GibbscertError
+from gibbscert.exporting.formats import FORMATS, Runner
+from gibbscert.models.certified import assemble
+from gibbscert.models.precision import torch_defaults
+from gibbscert.report import wording
+
+BATCH = 257
+ENCODING = (
+    "A row has one number for each of `columns`, in their order, and NaN for an empty cell. A "
+    "category, trimmed, is its place in `levels` from 0; failing that, the place of the only level "
+    "with its key. Its key is the text in lower case (Unicode case folding) without a final "
+    "' 00:00:00', or for a number its plain decimal form without needless zeros. Any other "
+    "category is len(levels) + (the first byte of the SHA-256 of its key in UTF-8) mod `buckets`, "
+    "or -1 in a column without `buckets`."
+)
+
+
+class _Certified:
+    """The delivered network, with the rows and the counts that its certificate rests on."""
+
+    def __init__(self, folder: Path) -> None:
+        own = delivering_folder(folder)
+        self.stored = certified_network(own)
+        self.certificate: Certificate = read_certificate(own / "certificate.json")
+        self.method = str(delivered_by(self.certificate))
+        sections: Mapping[str, Any] = self.certificate["methods"]
+        self.section, self.classes = sections[self.method], self.stored.meta["classes"]
+        self._results = own / "results" / "model" if (own / "results").is_dir() else own.parent
+        provenance = self.certificate["provenance"]
+        data = self._read("data.h5", "data", provenance["data_digest"])
+        self.x, self.y = data["train/x"], data["train/y"]
+        if self.method == "holdout":
+            digest = provenance["stages"]["trained"]["digest"]
+            held = self._read("holdout/trained.h5", "trained", digest)["held"]
+            self.x, self.y = self.x[held], self.y[held]
+
+    def _read(self, name: str, kind: str, digest: str) -> hdf5.Artifact:
+        if not (file := self._results / name).is_file():
+            raise GibbscertError(
+                f"{file} is missing, so the exported file's errors cannot be counted. Export from "
+                "the whole folder that was certified."
+            )
+        artifact = hdf5.read(file, kind)
+        meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
+        if hdf5.content_digest(artifact.arrays, meta) != digest:
+            raise GibbscertError(f"{file} is not the file that was certified. Certify again.")
+        return artifact
+
+    @property
+    def input_type(self) -> str:
+        """The narrowest that holds the rows exactly."""
+        if {"kind": "indices"} in self.stored.meta["preprocessing"]:
+            return "int64"
+        return np.promote_types(self.x.dtype, np.float32).name
+
+    def errors(self, run: Runner) -> np.ndarray:
+        """By class. A row is wrong unless its class leads outright."""
+        batches = np.split(self.x.astype(self.input_type), range(1, len(self.x), BATCH))
+        logits = np.concatenate(list(map(run, batches)))
+        truth = np.arange(len(self.classes)) == self.y[:, None]
+        right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
+        return np.bincount(self.y[~right], minlength=len(self.classes))
+
+    def excess(self, errors: np.ndarray) -> str | None:
+        """Formats 1 and 2 certify the sum of the classes' errors alone."""
+        if "classes" in self.section:
+            names, allowed = (
+                [f"class {c!r}" for c in self.classes],
+                self.section["classes"]["errors"],
+            )
+        else:
+            names, errors = ["all classes"], errors.sum(keepdims=True)
+            allowed = [round(self.section["train"]["zero_one"] * len(self.y))]
+        for name, found, most in zip(names, errors, allowed, strict=True):
+            if found > most:
+                return f"{found} errors or ties in {name}, and {most} were certified"
+        return None
+
+    def description(self) -> dict[str, Any]:
+        meta, kept = self.stored.meta, ("name", "levels", "buckets")
+        columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
+        return {
+            "network_digest": self.section["network_digest"],
+            "guarantee": wording.guarantee(self.certificate),
+            "input": {"type": self.input_type, "row_shape": meta["raw_shape"]},
+            "classes": self.classes,
+            **({"columns": columns, "encoding": ENCODING} if columns else {}),
+        }
+
+
+def _require_free(described: Path) -> None:
+    """The JSON file may only replace that of an earlier export."""
+    if described.exists():
+        try:
+            ours = {"network_digest", "input"} <= read_json(described).keys()
+        except GibbscertError:
+            ours = False
+        if not ours:
+            raise GibbscertError(f"The export would overwrite {described}. Use another name.")
+
+
+@torch_defaults()
+def export(folder: Path, file: Path) -> tuple[Path, int]:
+    """Returns the JSON file beside `file`, and the number of rows that were counted again."""
+    if (form := FORMATS.get(file.suffix.lower())) is None:
+        raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
+    _require_free(described := file.with_suffix(".json"))
+    certified = _Certified(folder)
+    network = assemble(certified.stored, None).requires_grad_(False)
+    example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
+    try:
+        content = form.content(network, example)
+        errors = certified.errors(form.runner(content))
+    except GibbscertError:
+        raise
+    except Exception as error:  # the exporters and runtimes have no common type of error
+        cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0][:300]}"
+        raise GibbscertError(
+            f"This network cannot be exported as {file.suffix} ({cause}). Nothing was written. "
+            "Try the other format, or use gibbscert.load."
+        ) from None
+    if excess := certified.excess(errors):
+        raise GibbscertError(f"The exported network makes {excess}. Nothing was written.")
+    with replacing(file) as temporary:
+        temporary.write_bytes(content)
+        write_json(described, certified.description())
+    return described, len(certified.y)

@@ -1,0 +1,1 @@
+"""A network trained on some rows, and the exact binomial bound from the others."""

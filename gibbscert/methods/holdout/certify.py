@@ -1,0 +1,70 @@
+"""holdout/certificate.json, and holdout/network.h5: the network that it certifies."""
+
+import warnings
+
+import numpy as np
+import torch
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.files import write_json
+from gibbscert.bounds.holdout import holdout_certificates
+from gibbscert.bounds.sections import Holdout, Losses, Scores, Tally
+from gibbscert.methods.holdout.spec import Certify, Train
+from gibbscert.models.certified import assemble
+from gibbscert.models.loss import BoundedLoss
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.models.scores import mean_losses
+from gibbscert.runtime.job import Job
+from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.delivery import deliver, network_of, raw_rows, unpredicted
+from gibbscert.stages.spec import Claim
+
+
+class Trained:
+    def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
+        self.certifying = certifying = Certifying(job, Train.name)
+        trained = certifying.prior
+        certifying.require_same_inputs(trained.meta, job.inputs.prior)
+        self.raw, self.held = raw_rows(certifying, job.inputs.data), trained["held"]
+        self.network = network_of(certifying, self.raw, trained["mean"])
+
+    @torch.no_grad()
+    def scores(self) -> Scores:
+        """For comparison; they enter no certificate."""
+        network, raw = assemble(self.network, self.certifying.job.module), self.raw
+        loss = BoundedLoss(**self.certifying.config["loss"])
+
+        def losses(x: np.ndarray, y: np.ndarray) -> Losses:
+            with warnings.catch_warnings(action="ignore"):
+                logits = torch.cat([network(block) for block in torch.from_numpy(x).split(1000)])
+            means = mean_losses(logits.double().T, torch.from_numpy(y), loss)
+            return {name: float(mean) for name, mean in means.items()}
+
+        own = (np.delete(raw[f"train/{name}"], self.held, 0) for name in "xy")
+        test = losses(raw["test/x"], raw["test/y"]) if "test/y" in raw.arrays else {}
+        return {"train": losses(*own), "test": test}
+
+    def content(self, tally: Tally, scores: Scores) -> Certificate:
+        setting, meta = self.certifying.setting, self.certifying.prior.meta
+        section: Holdout = {
+            "train": scores["train"],
+            "test": scores["test"],
+            "classes": tally,
+            "trained_on": meta["trained_on"],
+            "trials": meta["trials"],
+            "network_digest": hdf5.content_digest(self.network.arrays, self.network.meta),
+        }
+        cautions = unpredicted("hold-out network", list(setting.class_rows), tally, setting.balance)
+        entries = holdout_certificates(setting, tally)
+        return self.certifying.content("holdout", entries, section, {}, cautions)
+
+
+@repeatable_arithmetic()
+def run(job: Job[Certify.Inputs, Claim]) -> None:
+    trained = Trained(job)
+    network, classes = trained.network, len(trained.raw.meta["classes"])
+    delivered = deliver(trained.certifying, network, trained.raw, in_float64=True)
+    tally = delivered.tally(classes, trained.held)
+    hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
+    write_json(job.output, trained.content(tally, trained.scores()))
