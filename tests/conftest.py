@@ -3,7 +3,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from tests.support import pipeline
+from tests.support import patients, pipeline, table_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -31,3 +31,11 @@ def finished(tmp_path_factory):
 def scratch(finished, tmp_path):
     """A copy of `finished` to change."""
     return shutil.copytree(finished, tmp_path / "results" / "digits")
+
+
+@pytest.fixture(scope="session")
+def tabled(tmp_path_factory):
+    """The folder of a small table, delivering its hold-out network. Tests must not change it."""
+    run = table_pipeline(tmp_path_factory.mktemp("tabled"), patients(), {"deliver": "holdout"})
+    run.certificate()
+    return run.folder

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 import yaml
 
@@ -40,6 +41,41 @@ def pipeline(folder, changes=None, top=None, **options):
     """`digits` at a small size, with data.h5 written."""
     config = resolve({"experiments": {"digits": merged(SMALL, changes or {})}, **(top or {})})
     result = Pipeline(config.run("digits"), "digits", folder, **{"device": "cpu", **options})
+    result.data()
+    return result
+
+
+TINY = {
+    "model": {"hidden": [3]},
+    "prior": {"variance": 1.0},
+    "anneal": {"steps": 12, "pilot_steps": 8, "checkpoints": 3},
+    "holdout": {"steps": 80, "penalty": [0.1]},
+}
+
+
+def patients(rows=240, groups=80):
+    """A table with a skewed column, rare categories, empty cells, and a class of about a tenth."""
+    generator = np.random.default_rng(0)
+    level = generator.standard_normal(rows)
+    frame = pd.DataFrame(
+        {
+            "patient": [f"p{k % groups}" for k in range(rows)],
+            "dose": np.exp(2 * level).round(4),
+            "age": np.where(np.arange(rows) % 7, generator.integers(20, 80, rows), np.nan),
+            "ward": generator.choice(list("abcdefghijklmnopqrst"), rows),
+        }
+    )
+    return frame.assign(outcome=np.where(level > 1.2, "ill", "well"))
+
+
+def table_pipeline(folder, frame, changes=None, **options):
+    """Both methods that deliver a network, at a tiny size, with data.h5 written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(folder / "t.csv", index=False)
+    data = {"train": str(folder / "t.csv"), "label": "outcome", "drop": ["patient"]}
+    own = merged(TINY, {"data": data, "methods": ["annealed", "holdout"]}, changes or {})
+    run = resolve({"experiments": {"t": own}}).run("t")
+    result = Pipeline(run, "t", folder, **{"device": "cpu", **options})
     result.data()
     return result
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from benchmarks import validity
+from benchmarks import validity, validity_of_uses
 from gibbscert.bounds import annealed
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.config.schema import Data
@@ -31,6 +31,12 @@ def test_halving_c_fails_on_memorised_coin_flips(sampler, monkeypatch):
 
     monkeypatch.setattr(certify, "_points", halved)
     assert violations() > 0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_ignoring_groups_fails_on_memorised_coin_flips():
+    ours, ignoring = np.sum([validity_of_uses.groups("holdout", seed) for seed in range(6)], 0)
+    assert ours <= binom.isf(0.01, 6, validity_of_uses.DELTA) < ignoring
 
 
 def chance_of_a_violation(n, paths, candidates, delta):

@@ -45,7 +45,7 @@ def test_an_impossible_complexity_fails_loudly(complexity):
 def test_lost_checkpoints_are_paid_for_and_enter_no_mean():
     paths = [path(0, (0.5, 20, 0.3), (1, 30, 0.01)), path(1, (0.5, 22, 0.3))]
     _, section = annealed_certificates(Setting(1000, 0.05), paths, planned=5)
-    assert (section["beta"], section["selection_cost"]) == (1, math.log(10))
+    assert (section["beta"], section["selection_cost"]) == (1, pytest.approx(math.log(10)))
     assert section["beta_1"]["selection_cost"] == math.log(2)
     randomised = section["randomised"]
     assert (randomised["beta"], randomised["selection_cost"]) == (0.5, math.log(5))

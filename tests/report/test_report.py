@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import io
 import re
 
@@ -11,6 +12,7 @@ from gibbscert.orchestration.catalogue import TABLES
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains
 from gibbscert.report.page import render
+from gibbscert.report.signer import breakdown
 from gibbscert.report.tables import all_tables
 from tests.support import pipeline
 
@@ -55,6 +57,29 @@ def test_the_page_leads_with_the_certificate_escapes_and_fetches_nothing(certifi
     assert "<script" not in page
     assert "&lt;script&gt;" in page
     assert not re.search(r"(src|href)=\"(?!data:)", page)
+
+
+@pytest.mark.parametrize("method", ["annealed", "holdout"])
+def test_a_tables_page_is_for_the_person_who_signs(tabled, method):
+    certificate = {**read_json(tabled / "certificate.json"), "delivered": method}
+    certificate["data"]["classes"][0] = certificate["provenance"]["config"]["data"]["train"] = (
+        HOSTILE
+    )
+    page = render({"mnist": certificate}, {}, {})
+    digest = hashlib.sha256((tabled / "t.csv").read_bytes()).hexdigest()
+    order = [
+        wording.guarantee(certificate),
+        "majority class",
+        "balanced error",
+        "Confusion",
+        digest,
+    ]
+    order += ["before you sign", "would tighten", "An estimate", "<h2>Comparison"]
+    assert sorted(order, key=page.index) == order
+    assert not re.search("<script|Table 4|not run|n/a|<th>test error|Diagnostics", page)
+    *parts, later = breakdown(certificate)
+    assert min(parts) >= 0
+    assert parts[0] < later < sum(parts) == pytest.approx(wording.headline(certificate)["value"])
 
 
 def words(figure):

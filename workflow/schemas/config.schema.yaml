@@ -113,6 +113,12 @@ $defs:
         - {type: 'null'}
         default: null
         title: Label
+      group:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Group
       drop:
         default: []
         items: {type: string}
@@ -245,6 +251,37 @@ $defs:
         type: integer}
     title: Hmc
     type: object
+  Holdout:
+    additionalProperties: false
+    properties:
+      hidden:
+        default:
+        - []
+        - [64]
+        - [128, 128]
+        items:
+          items: {maximum: 10000000, minimum: 1, type: integer}
+          maxItems: 1000
+          type: array
+        maxItems: 1000
+        minItems: 1
+        title: Hidden
+        type: array
+      penalty:
+        default: [0.1, 1.0, 10.0]
+        items: {exclusiveMinimum: 0, type: number}
+        maxItems: 1000
+        minItems: 1
+        title: Penalty
+        type: array
+      steps:
+        anyOf:
+        - {maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Steps
+    title: Holdout
+    type: object
   Loss:
     additionalProperties: false
     properties:
@@ -369,6 +406,12 @@ $defs:
         - {type: 'null'}
         default: null
         title: Variance
+      p_min:
+        default: [0.3]
+        items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
+        maxItems: 1000
+        title: P Min
+        type: array
       steps: {default: 150, maximum: 10000, minimum: 8, title: Steps, type: integer}
     title: Search
     type: object
@@ -400,6 +443,7 @@ $defs:
           - [16]
           - [64]
           variance: null
+          p_min: [0.3]
           steps: 150
       constants:
         default: []
@@ -416,16 +460,32 @@ $defs:
       methods:
         default: [annealed]
         items:
-          enum: [gibbs, mfvi, annealed]
+          enum: [gibbs, mfvi, annealed, holdout]
           type: string
         minItems: 1
         title: Methods
         type: array
+      deliver:
+        default: annealed
+        enum: [annealed, holdout, best]
+        title: Deliver
+        type: string
+      compared: {default: false, title: Compared, type: boolean}
+      balance: {default: false, title: Balance, type: boolean}
       anneal:
         $ref: '#/$defs/Anneal'
         default: {pilot_steps: 150, beta_max: 16.0, leapfrog_steps: 5, persistence: 0.6,
           target_acceptance: 0.85, sampler: langevin, steps: 2000, checkpoints: 24,
           step_scale: 0.6, friction: 0.2, paths: 1}
+      holdout:
+        $ref: '#/$defs/Holdout'
+        default:
+          hidden:
+          - []
+          - [64]
+          - [128, 128]
+          penalty: [0.1, 1.0, 10.0]
+          steps: null
       mfvi:
         $ref: '#/$defs/Mfvi'
         default:

@@ -1,0 +1,81 @@
+import hashlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+import gibbscert
+from gibbscert.artifacts.files import read_json
+from gibbscert.cli.main import main
+from gibbscert.exporting import formats
+from tests.support import ROOT, patients
+
+WITHOUT_GIBBSCERT = """
+import sys, numpy, torch
+sys.modules["gibbscert"] = None
+network, rows = torch.export.load("m.pt2").module(), torch.tensor(numpy.load("rows.npy"))
+assert network(rows[:1].float()).shape == (1, 2)
+numpy.save("logits.npy", network(rows).numpy())
+"""
+
+
+def encoded_by_the_json(frame, description):
+    def code(cell, column):
+        if "levels" not in column:
+            return cell
+        if cell in column["levels"]:
+            return column["levels"].index(cell)
+        bucket = hashlib.sha256(cell.casefold().encode()).digest()[0] % column["buckets"]
+        return len(column["levels"]) + bucket
+
+    cells = [[code(cell, c) for cell in frame[c["name"]]] for c in description["columns"]]
+    return np.array(cells, description["input"]["type"]).T
+
+
+def test_both_files_give_the_networks_logits_without_gibbscert(tabled, tmp_path):
+    assert main(["export", str(tabled), str(tmp_path / "m.pt2"), str(tmp_path / "m.onnx")]) == 0
+    frame = patients(300)
+    rows = encoded_by_the_json(frame, read_json(tmp_path / "m.json"))
+    with pytest.warns(UserWarning, match="outside its vocabulary"):
+        expected = gibbscert.load(tabled)(frame).detach().numpy()
+    np.save(tmp_path / "rows.npy", rows)
+    subprocess.run([sys.executable, "-c", WITHOUT_GIBBSCERT], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), expected, atol=1e-5)
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    np.testing.assert_allclose(session.run(None, {"rows": rows})[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("folder", [None, ROOT / "tests/artifacts/format_1"], ids=["new", "old"])
+def test_an_export_that_ties_is_refused(tabled, tmp_path, monkeypatch, capsys, folder):
+    tied = formats.Format(lambda *_: b"", lambda _: lambda rows: np.zeros((len(rows), 2)))
+    monkeypatch.setitem(formats.FORMATS, ".pt2", tied)
+    assert main(["export", str(folder or tabled), str(tmp_path / "m.pt2")]) == 2
+    assert "errors or ties in" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
+def test_images_go_in_as_their_pixels(finished, tmp_path):
+    assert main(["export", str(finished), str(tmp_path / "m.pt2")]) == 0
+    images = torch.randint(16, (3, 8, 8), dtype=torch.uint8)
+    logits = torch.export.load(tmp_path / "m.pt2").module()(images)
+    torch.testing.assert_close(logits, gibbscert.load(finished)(images))
+
+
+@pytest.mark.parametrize(
+    ("name", "missing", "message"),
+    [
+        ("m.pt", "t.csv", "must end in .pt2 or .onnx"),
+        ("certificate.pt2", "t.csv", "would overwrite"),
+        ("m.pt2", "data.h5", "errors cannot be counted"),
+    ],
+)
+def test_a_refusal_names_its_cause(tabled, tmp_path, capsys, name, missing, message):
+    folder = Path(shutil.copytree(tabled, tmp_path / "t"))
+    (folder / missing).unlink()
+    assert main(["export", str(folder), str(folder / name)]) == 2
+    assert message in capsys.readouterr().err

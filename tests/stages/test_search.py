@@ -1,0 +1,49 @@
+import math
+
+import pytest
+
+from gibbscert.artifacts import hdf5
+from gibbscert.config.designs import designs
+from gibbscert.config.resolve import resolve
+from gibbscert.stages import search
+from gibbscert.verify import verify
+from tests.support import patients, table_pipeline
+
+OPEN = {
+    "methods": ["annealed"],
+    "model": {"hidden": None},
+    "prior": {"variance": None},
+    "search": {"hidden": [[], [2]], "variance": [1e-6, 3], "steps": 8},
+    "anneal": {"sampler": "hmc", "leapfrog_steps": 2},
+}
+
+
+def test_every_design_is_paid_for_and_workers_change_nothing(tmp_path, monkeypatch):
+    certificate = table_pipeline(tmp_path / "a", patients(), OPEN).certificate()
+    prior, section = certificate["prior"], certificate["methods"]["annealed"]
+    assert sum("final_score" in each for each in prior["search"]) == search.FINALISTS
+    assert (certificate["candidates"], prior["variance"]) == (8, 3)
+    assert section["beta_1"]["selection_cost"] == pytest.approx(math.log(8))
+    assert verify(tmp_path / "a") == []
+    monkeypatch.setattr(search, "WORTH_WORKERS", 0)
+    file = table_pipeline(tmp_path / "b", patients(), OPEN, threads=2).make("prior.h5")
+    assert hdf5.read(file, "prior").meta["search"] == prior["search"]
+
+
+def test_a_path_with_a_floor_of_its_own_certifies_the_experiments_loss(tmp_path):
+    run = table_pipeline(tmp_path, patients(), {**OPEN, "search": {"hidden": [[]], "steps": 8}})
+    job = run.job(run.graph.stage_for(search.Prior.at()))
+    search.write_prior(job, job.settings.designs[-1], hdf5.read(tmp_path / "data.h5", "data"))
+    run.graph.reached.add(search.Prior.at())
+    assert run.certificate()["prior"]["path_p_min"] == 0.3
+    assert verify(tmp_path) == []
+
+
+def test_what_the_config_names_is_not_searched():
+    def searched(**keys):
+        run = resolve({"experiments": {"t": {"data": {"source": "digits"}, **keys}}}).run("t")
+        return {(each.model.activation, each.path_p_min) for each in designs(run.experiment)}
+
+    assert searched() == {("tanh", None), ("tanh", 0.3)}
+    assert searched(model={"activation": "relu"}, loss={"p_min": 1e-4}) == {("relu", None)}
+    assert searched(model={"hidden": [5]}) == {("relu", None)}
