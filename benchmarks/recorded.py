@@ -1,4 +1,4 @@
-"""The tables of the README and docs/results.md, from the results in benchmarks/recorded/.
+"""The tables of the README and the docs, from the results in benchmarks/recorded/.
 
 `python -m benchmarks.recorded` rewrites the tables. Given the folders of finished experiments, it
 first records them: all their methods, or the annealed one if only that has been run.
@@ -7,14 +7,17 @@ first records them: all their methods, or the annealed one if only that has been
 import argparse
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchmarks import tables as real_tables
+from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
+from benchmarks.markdown import filled, grid
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.bounds.entries import find
 from gibbscert.config.schema import THESIS
@@ -23,7 +26,7 @@ from gibbscert.report.wording import rounded_up
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "benchmarks" / "recorded"
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "performance.md")
 _DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
 _NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed")
 
@@ -153,11 +156,15 @@ COVERAGE = {
     "least slack": "{least_slack:.4f}",
     "median slack": "{median_slack:.3f}",
 }
-
-
-def _markdown(rows: Iterable[Sequence[str]]) -> str:
-    head, *body = rows
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *body))
+USES = {
+    "task": "{task}",
+    "deliver": "{deliver}",
+    "δ": "{delta}",
+    "sets": "{sets}",
+    "violated": "**{violated}**",
+    "allowed": "{allowed}",
+    "violated the wrong way": "{wrong_way}",
+}
 
 
 def experiments() -> list[Recorded]:
@@ -170,32 +177,32 @@ def experiments() -> list[Recorded]:
 def tables() -> dict[str, str]:
     recorded = experiments()
 
-    def grid(cells: Cells, method: str = "annealed") -> list[list[str]]:
+    def cells_of(cells: Cells, method: str = "annealed") -> list[list[str]]:
         ran = (each for each in recorded if method in each.certificate["methods"])
         rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
         return [["experiment", *cells], *rows]
 
-    coverage = json.loads((FOLDER / "coverage.json").read_text())
-    rows = ([cell.format(**each) for cell in COVERAGE.values()] for each in coverage)
+    def coverage(name: str, columns: Mapping[str, str]) -> str:
+        cases = json.loads((FOLDER / name).read_text())
+        rows = ([cell.format(**case) for cell in columns.values()] for case in cases)
+        return grid([list(columns), *rows])
+
+    on_gpu = FOLDER / "gpu.json"
     return {
         "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
-        "headline": _markdown(grid(HEADLINE)),
-        "annealed": _markdown(grid(ANNEALED)),
-        "gibbs": _markdown(zip(*grid(GIBBS, "gibbs"), strict=True)),
-        "mean-field": _markdown(zip(*grid(MEAN_FIELD, "mfvi"), strict=True)),
-        "coverage": _markdown([list(COVERAGE), *rows]),
+        "headline": grid(cells_of(HEADLINE)),
+        "annealed": grid(cells_of(ANNEALED)),
+        "gibbs": grid(zip(*cells_of(GIBBS, "gibbs"), strict=True)),
+        "mean-field": grid(zip(*cells_of(MEAN_FIELD, "mfvi"), strict=True)),
+        "coverage": coverage("coverage.json", COVERAGE),
+        "uses": coverage("uses.json", USES),
+        "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
+        "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }
 
 
 def with_tables(page: str) -> str:
-    """What stands between each pair of `<!-- recorded: NAME -->` is replaced."""
-    made = tables()
-    return re.sub(
-        r"(<!-- recorded: (\S+) -->).*?\1",
-        lambda m: f"{m[1]}\n{made[m[2]]}\n{m[1]}",
-        page,
-        flags=re.S,
-    )
+    return filled(page, tables())
 
 
 def main() -> None:

@@ -8,7 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -23,13 +25,16 @@ from sklearn.preprocessing import StandardScaler
 
 import gibbscert
 from benchmarks.machine import machine
+from benchmarks.markdown import grid
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import write_json
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
+from gibbscert.report.wording import rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "tables.json"
 SEEDS = range(5)
+METHODS = ("annealed", "holdout", "scikit-learn")
 
 
 class Table(NamedTuple):
@@ -78,6 +83,29 @@ def peer(file: Path, table: Table, seed: int) -> dict[str, float]:
     best = max(models, key=lambda model: cross_val_score(model, x, y, cv=folds).mean())
     audit = gibbscert.audit(best.fit(x, y), held_x, held_y)
     return {"bound": audit.value, "error": audit.errors / audit.n}
+
+
+def markdown(results: Mapping[str, Any]) -> str:
+    def row(name: str) -> list[str]:
+        runs = [run for run in results["runs"] if run["table"] == name]
+
+        def cell(method: str) -> str:
+            bounds = [run[method]["bound"] for run in runs]
+            low, middle, high = (rounded_up(f(bounds)) for f in (min, median, max))
+            error = median(run[method]["error"] for run in runs)
+            return f"**{middle}** ({low} to {high}); {error:.4f}"
+
+        seconds = [run["seconds"] for run in runs]
+        majority = median(run["majority_error"] for run in runs)
+        return [
+            name,
+            f"{majority:.4f}",
+            *map(cell, METHODS),
+            f"{median(seconds):.0f} ({max(seconds):.0f})",
+        ]
+
+    head = ["table", "majority's error", *METHODS, "seconds (longest)"]
+    return f"{grid([head, *map(row, TABLES)])}\n\nOn {results['machine']}."
 
 
 def main() -> None:

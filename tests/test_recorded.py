@@ -1,5 +1,7 @@
 """The published tables are those of the recorded certificates, and those are of today's presets."""
 
+import re
+
 import pytest
 
 from benchmarks import recorded
@@ -15,7 +17,7 @@ from gibbscert.config.schema import THESIS
 def test_the_tables_have_not_drifted(page):
     text = page.read_text("utf-8")
     assert recorded.with_tables(text) == text, "run `python -m benchmarks.recorded`"
-    edited = text.replace("| **0.", "| **0.0", 1)
+    edited = re.sub(r"(<!-- recorded: \S+ -->\n)", r"\g<1>0", text, count=1)
     assert recorded.with_tables(edited) == text != edited
 
 

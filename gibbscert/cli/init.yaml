@@ -17,8 +17,8 @@ experiments:
 #    data:
 #      train: table.csv       # CSV, TSV, Parquet, NPZ with x and y, or a folder of IDX files
 #      label: outcome
-#      drop: [patient_id]     # optional, as are test: and categorical:
-#    methods: [annealed]      # add mfvi or gibbs to compare
+#      group: patient_id      # optional, as are drop:, test: and categorical:
+#    methods: [annealed]      # add holdout, mfvi or gibbs to compare
 #    model: {hidden: [20]}    # leave out to try a few widths, at a small price in the bound
 #    prior: {variance: 0.3}   # likewise
 #    anneal: {steps: 2000}    # more steps give a tighter certificate

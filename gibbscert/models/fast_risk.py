@@ -11,10 +11,16 @@ from gibbscert.models.risk import Risk
 
 Layers = list[tuple[Tensor, Tensor]]
 
+
+def _tanh_(x: Tensor) -> Tensor:
+    """By the sigmoid, whose kernel is several times as fast on a CPU."""
+    return x.mul_(2).sigmoid_().mul_(2).sub_(1) if x.device.type == "cpu" else x.tanh_()
+
+
 # Activations whose derivative follows from their output: (apply in place, δ·derivative).
 ACTIVATIONS: dict[type, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
     nn.ReLU: (torch.relu_, lambda delta, out: torch.ops.aten.threshold_backward(delta, out, 0)),
-    nn.Tanh: (torch.tanh_, torch.ops.aten.tanh_backward),
+    nn.Tanh: (_tanh_, torch.ops.aten.tanh_backward),
     nn.Sigmoid: (torch.sigmoid_, torch.ops.aten.sigmoid_backward),
 }
 CPU_COLUMNS = 128  # first-layer outputs, over the chains of a group, that fit a core's cache

@@ -30,7 +30,7 @@ def _implementation(layout: Layout, x: Tensor, rough_force: bool) -> tuple[type[
     if not on_cpu:
         return FastRisk, 65536
     if next(iter(layout.shapes.values()))[0] <= NARROW:  # its sparse products lead any dense one
-        return FastRisk, 4000
+        return FastRisk, 12000 if x[0].numel() <= NARROW else 4000
     if rough_force and processor().bfloat16 and len(x) * layout.size >= MIXED_FROM:
         return MixedRisk, 3000
     return FastRisk, 2000 if processor().xeon else 1000

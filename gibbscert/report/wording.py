@@ -60,6 +60,9 @@ def guarantee(certificate: Certificate) -> str:
 def baseline(certificate: Certificate) -> str:
     error = certificate["data"]["majority_error"]
     sentence = f"Always guessing the majority class errs on {error:.2%} of the training rows"
+    if certificate["provenance"]["config"].get("balance"):
+        balanced = 1 - 1 / len(certificate["data"]["classes"])
+        return f"{sentence}, and on {balanced:.2%} averaged over the classes, the aim of `balance`."
     if headline(certificate)["value"] >= error:
         return f"{sentence}, so this certificate is no better than that."
     return f"{sentence}."

@@ -36,7 +36,7 @@ def annealing(certificate: wording.Certificate) -> Figure:
                 betas = [point["beta"] for point in points]
                 axes.plot(betas, values, ".-", color=colour, label=None if number else label)
     best = wording.headline(certificate)["value"]
-    label = f"certified network: {wording.rounded_up(best).scaleb(2)}%"
+    label = f"annealed network: {wording.rounded_up(best).scaleb(2)}%"
     axes.plot(section["beta"], best, "*", color="black", markersize=10, label=label)
     axes.set_xscale("log", base=2)
     axes.set(xlabel="β", ylabel="0-1 loss", ylim=(0, None))
