@@ -9,7 +9,7 @@ from gibbscert.checking import sums
 from gibbscert.checking.evidence import parsed
 from gibbscert.checking.findings import Findings
 from gibbscert.config.methods import part_of
-from gibbscert.config.resolve import resolve
+from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import THESIS
 
 
@@ -26,7 +26,8 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     certificate, findings = parsed(recorded.FOLDER / name / "certificate.json"), Findings()
     run, provenance = resolve({}).run(name), certificate["provenance"]
     assert (provenance["seed"], certificate["delta"]) == (run.seed, run.delta)
-    assert provenance["config"].items() <= run.experiment.as_json().items()
+    today = run.experiment.as_json()
+    assert merged(today, provenance["config"]) == today
     for entry in certificate["certificates"]:
         limits_of = part_of(entry["method"], "audit").limits_of
         sums.check_entry(entry, certificate, limits_of, findings, sums.name_of(entry))

@@ -66,7 +66,9 @@ def test_the_search_is_paid_for_by_every_method():
         nn.Linear(16, 2), X, labels, methods=["mfvi"], candidates=5, **settings
     )
     section = result.certificate["methods"]["annealed"]
-    assert section["selection_cost"] == pytest.approx(np.log(section["checkpoints"] * 3 * 5))
+    assert (
+        section["selection_cost"] > section["beta_1"]["selection_cost"] == pytest.approx(np.log(15))
+    )
     assert result.certificate["certificates"][-1]["selection_cost"] == pytest.approx(np.log(15))
     assert result.network.classes == ["no", "yes"]
 

@@ -1,5 +1,6 @@
 """The stated train error is that of the network which the user gets."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -42,9 +43,16 @@ def test_a_stored_network_that_is_another_function_gets_no_certificate(monkeypat
 
 
 def test_a_higher_delivered_count_is_the_one_that_is_certified(monkeypatch, tmp_path):
-    monkeypatch.setattr(certify_annealed, "delivered_error", lambda *_: 0.45)
+    honest = certify_annealed.deliver
+
+    def worse(*arguments):
+        delivered = honest(*arguments)
+        return delivered._replace(wrong=delivered.wrong | (np.arange(len(delivered.y)) % 20 < 9))
+
+    monkeypatch.setattr(certify_annealed, "deliver", worse)
     result = certify(nn.Linear(8, 2), out=tmp_path)
     assert result.value > train_error(result) >= 0.45
+    assert sum(result.certificate["methods"]["annealed"]["classes"]["errors"]) >= 54
     assert verify(tmp_path, nn.Linear(8, 2)) == []
 
 

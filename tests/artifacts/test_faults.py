@@ -79,11 +79,11 @@ def test_reading_takes_no_lock(file):
 
 def test_newer_formats_are_refused(file):
     with h5py.File(file, "r+") as opened:
-        opened.attrs["format"] = 3
-    with pytest.raises(GibbscertError, match=r"format 3.*Upgrade"):
+        opened.attrs["format"] = 4
+    with pytest.raises(GibbscertError, match=r"format 4.*Upgrade"):
         hdf5.read(file, "data")
-    file.write_text(json.dumps({"format": 3}))
-    with pytest.raises(GibbscertError, match=r"format 3.*Upgrade"):
+    file.write_text(json.dumps({"format": 4}))
+    with pytest.raises(GibbscertError, match=r"format 4.*Upgrade"):
         read_json(file)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import gibbscert
 from gibbscert.artifacts import hdf5
@@ -18,13 +19,17 @@ from tests.support import pipeline
 
 def test_every_entry_can_be_redone_by_hand(finished):
     certificate = read_json(finished / "certificate.json")
-    entries, n = certificate["certificates"], certificate["n"]
-    keys = [(e["method"], e["loss"], e["bound"], e["interval"], e.get("variant")) for e in entries]
-    assert n == 300
-    assert len(set(keys)) == len(keys) == 24 + 2 + 16 + 12
+    entries = [entry for entry in certificate["certificates"] if entry.get("variant") != "balanced"]
+    labels = "method", "loss", "bound", "interval", "variant", "class"
+    keys = [tuple(map(entry.get, labels)) for entry in entries]
+    assert certificate["n"] == 300
+    assert len(set(keys)) == len(keys) == 24 + 2 + 16 + 12 + 10
     for entry in entries:
         assert sum(entry["delta_split"].values()) == pytest.approx(0.05)
-        confidence = math.log(2 * math.sqrt(n) / entry["delta_split"]["bound"])
+        n = entry.get("n", 300)
+        j = np.arange(int(n * entry["value"]) + 1)
+        moment = binom.pmf(j, n, j / n).sum() if entry.get("one_sided") else 2 * math.sqrt(n)
+        confidence = math.log(moment / entry["delta_split"]["bound"])
         budget = (entry["divergence"] + confidence + entry["selection_cost"]) / n
         lam = entry.get("lambda")
         value = (entry["risk"] + budget / lam) / (1 - lam / 2) if lam else None

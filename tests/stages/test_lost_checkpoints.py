@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from gibbscert.artifacts import hdf5
 from gibbscert.errors import GibbscertError
 from gibbscert.models.potential import NetworkPotential
 from gibbscert.report.figures.certificates import annealing
@@ -12,11 +13,17 @@ from tests.support import pipeline
 ANNEALED = {"methods": ["annealed"]}
 
 
+def cost_as_planned(folder, section):
+    shares = hdf5.read(folder / "annealed/pilot.h5", "pilot")["shares"]
+    assert len(shares) == section["checkpoints"]
+    return math.log(2 / shares[section["checkpoint"]])
+
+
 def test_an_overheated_path_keeps_what_it_has_and_says_what_to_set(tmp_path):
     certificate = pipeline(tmp_path, {**ANNEALED, "anneal": {"step_scale": 8}}).certificate()
     section = certificate["methods"]["annealed"]
     assert section["lost_checkpoints"] == 2 * section["checkpoints"] - len(section["points"]) > 0
-    assert section["selection_cost"] == pytest.approx(math.log(2 * section["checkpoints"]))
+    assert section["selection_cost"] == pytest.approx(cost_as_planned(tmp_path, section))
     assert "overheated" in summary(certificate)
     assert "anneal.step_scale to 4" in summary(certificate)
     assert verify(tmp_path) == []
@@ -49,7 +56,7 @@ def test_a_path_that_is_lost_whole_is_still_paid_for(tmp_path, monkeypatch):
     certificate = run.certificate()
     section = certificate["methods"]["annealed"]
     assert section["path"] == 1
-    assert section["selection_cost"] == pytest.approx(math.log(2 * section["checkpoints"]))
+    assert section["selection_cost"] == pytest.approx(cost_as_planned(tmp_path, section))
     assert section["beta_1"]["selection_cost"] == pytest.approx(math.log(2))
     assert section["randomised"] is section["neg_log_z_upper"] is None
     assert "randomised" not in {entry.get("variant") for entry in certificate["certificates"]}

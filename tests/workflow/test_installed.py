@@ -10,8 +10,12 @@ import venv
 import pytest
 
 from gibbscert.artifacts.files import read_json
+from gibbscert.report.wording import headline
+from gibbscert.verify import verify
 from tests.support import ROOT, command, planned
 from tests.workflow.test_caching import git
+
+SHORTER = "--steps 100 --set search.steps=24 anneal.pilot_steps=30 holdout.steps=60"
 
 
 def install(folder, source):
@@ -49,6 +53,7 @@ def work(tmp_path):
 
 def test_the_walk_through_in_the_docs(programs, work):
     page = "".join((ROOT / "docs" / name).read_text() for name in ("own-data.md", "modules.md"))
+    page = page.replace("--out tumours\n", f"--out tumours {SHORTER}\n")
     printed = shell(programs, work, "\n".join(re.findall(r"```bash\n(.*?)```", page, re.S))).stdout
     for words in (
         "true error of the certified network",
@@ -67,10 +72,12 @@ def test_the_walk_through_in_the_docs(programs, work):
 
     path = work / "tumours/results/model/annealed/paths/path_0.h5"
     made = path.stat().st_mtime_ns
-    shell(
-        programs, work, "gibbscert certify tumours.csv --label diagnosis --out tumours --delta .01"
-    )
+    again = f"gibbscert certify tumours.csv --label diagnosis --out tumours --delta .01 {SHORTER}"
+    assert "δ/2" in shell(programs, work, f"{again} --deliver holdout").stdout
     assert path.stat().st_mtime_ns == made
+    entry = headline(read_json(work / "tumours/certificate.json"))
+    assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", 0.005)
+    assert verify(work / "tumours") == []
     other = shell(
         programs, work, "sed -i 1s/radius/size/ new.csv; gibbscert predict tumours new.csv", False
     )
@@ -88,6 +95,8 @@ def test_names_stay_text_from_the_shell_to_the_report(programs, work):
         "model.hidden=[]",
         "prior.variance=3",
         "anneal.pilot_steps=20",
+        "--methods",
+        "annealed",
     )
     arguments = "certify", "a {b}'s.csv", "--label", label, "--out", "o u t", *settings
     subprocess.run([programs / "gibbscert", *arguments], cwd=work, check=True)

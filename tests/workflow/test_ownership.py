@@ -20,6 +20,7 @@ from gibbscert.orchestration.ownership import owning
 from tests.support import command
 
 QUICK = ["--cores", "1", "--set", "model.hidden=[]", "prior.variance=1", "anneal.pilot_steps=10"]
+QUICK += ["--methods", "annealed"]
 
 
 def write_table(file, rows):
