@@ -163,6 +163,7 @@ USES = {
     "sets": "{sets}",
     "violated": "**{violated}**",
     "allowed": "{allowed}",
+    "refused": "{refused}",
     "violated the wrong way": "{wrong_way}",
 }
 

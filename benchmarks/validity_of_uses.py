@@ -18,7 +18,7 @@ import torch
 from scipy.stats import multivariate_normal, norm
 
 from benchmarks.validity import SHORT
-from gibbscert import CertifiedClassifier
+from gibbscert import CertifiedClassifier, GibbscertError
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import find
 from gibbscert.bounds.one_sided import one_sided
@@ -41,10 +41,9 @@ class Failed(NamedTuple):
     wrong_way: bool
 
 
-def _fitted(deliver: str, seed: int, *rows: Any) -> CertifiedClassifier:
-    return CertifiedClassifier(
-        DELTA, deliver=deliver, seed=seed, device="cpu", settings=LINEAR
-    ).fit(*rows)
+def _fitted(deliver: str, seed: int, *rows: Any, balance: bool = False) -> CertifiedClassifier:
+    options: dict[str, Any] = {"deliver": deliver, "balance": balance, "seed": seed}
+    return CertifiedClassifier(DELTA, device="cpu", settings=LINEAR, **options).fit(*rows)
 
 
 def groups(deliver: str, seed: int) -> Failed:
@@ -81,12 +80,12 @@ def _at_delta(entry: Any, error: float, rows: int) -> float:
 def rare_class(deliver: str, seed: int) -> Failed:
     """Any class's bound, or the balanced one. The wrong way bounds the balanced error with n."""
     x = np.random.default_rng(seed).standard_normal((1000, 3))
-    fitted = _fitted(deliver, seed, x, x[:, 0] > norm.isf(RARE))
+    fitted = _fitted(deliver, seed, x, x[:, 0] > norm.isf(RARE), balance=True)
     errors, entries = _class_errors(fitted.network_, 3), class_entries(fitted.certificate_)
     values = np.array([entry["value"] for entry in entries])
     main = headline(fitted.certificate_)
     wrong_way = _at_delta(main, entries[-1]["risk"], main.get("n", fitted.certificate_["n"]))
-    return Failed((values < [*errors, errors.mean()]).any(), wrong_way < errors.mean())
+    return Failed(bool((values < [*errors, errors.mean()]).any()), wrong_way < errors.mean())
 
 
 def best(deliver: str, seed: int) -> Failed:
@@ -97,6 +96,16 @@ def best(deliver: str, seed: int) -> Failed:
     both: Any = [find(fitted.certificate_["certificates"], m) for m in ("annealed", "holdout")]
     smaller = min(_at_delta(e, e["risk"], e.get("n", fitted.certificate_["n"])) for e in both)
     return Failed(fitted.bound_ < 0.5, smaller < 0.5)
+
+
+def outcome(case: Callable[[str, int], Failed], deliver: str, seed: int) -> Failed | None:
+    """None if the product gives no certificate because C + Λ < 0."""
+    try:
+        return case(deliver, seed)
+    except GibbscertError as refusal:
+        if "C + Λ < 0" not in str(refusal):
+            raise
+        return None
 
 
 CASES: list[tuple[str, Callable[[str, int], Failed], str]] = [
@@ -120,11 +129,13 @@ def main() -> int:
     for task, case, deliver in CASES:
         progress, outcomes = Progress(f"{task}, {deliver}", given.sets), []
         for seed in range(given.sets):
-            outcomes.append(case(deliver, seed))
+            if (found := outcome(case, deliver, seed)) is not None:
+                outcomes.append(found)
             progress.update(seed + 1)
         violated, wrong_way = np.sum(outcomes, 0).tolist()
         violations.append(violated)
         about = {"task": task, "deliver": deliver, "delta": DELTA, "sets": given.sets}
+        about["refused"] = given.sets - len(outcomes)
         results.append({**about, "violated": violated, "allowed": allowed, "wrong_way": wrong_way})
         if given.out:
             given.out.write_text(json.dumps(results, indent=1) + "\n")

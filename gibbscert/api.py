@@ -170,9 +170,13 @@ def certify(
             dataset = _dataset(module, train, _test_arrays(test, train), run)
             threads = torch.get_num_threads()
             pipeline = Pipeline(run, "model", folder, device=device, module=module, threads=threads)
-            for warning in (*dataset.warnings, *_checked_prior(pipeline, dataset)):
+            early = (*dataset.warnings, *_checked_prior(pipeline, dataset))
+            for warning in early:
                 warnings.warn(warning, stacklevel=2)
             pipeline.data(dataset)
             certificate = pipeline.certificate()
+            for warning in certificate["warnings"]:
+                if warning not in early:
+                    warnings.warn(warning, stacklevel=2)
             network = load(folder, module)
     return Certification(wording.headline(certificate)["value"], network, certificate)

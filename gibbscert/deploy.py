@@ -1,6 +1,7 @@
 """`gibbscert.load`: the network that a certificate is about."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +9,57 @@ from torch import nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import WITH_NETWORK, delivered_by, read_certificate
-from gibbscert.artifacts.files import damaged, read_json
+from gibbscert.artifacts.files import damaged
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork, assemble
+from gibbscert.report.wording import headline
+
+NOT_DELIVERED = (
+    "This is not the network that the result delivers. If you chose it after seeing both figures, "
+    "its bound does not hold at δ: change `deliver`, which pays for that."
+)
+
+
+def _delivered_in(folder: Path) -> str | None:
+    """By the certificates of an experiment, which must agree on it."""
+    files = {part: folder / part / "certificate.json" for part in ("", *WITH_NETWORK)}
+    found = {part: read_certificate(file) for part, file in files.items() if file.is_file()}
+    try:
+        asked = {c["provenance"]["config"].get("deliver", "annealed") for c in found.values()}
+        together = delivered_by(found[""]) if "" in found else None
+    except (KeyError, TypeError):
+        raise damaged(folder, "a certificate in it lacks its config or its methods") from None
+    if len(asked) > 1:
+        raise GibbscertError(
+            f"The certificates in {folder} were made with different `deliver`. Build its "
+            "certificate.json again, and delete the folder of a method that no longer runs."
+        )
+    built = [method for method in WITH_NETWORK if (folder / method / "network.h5").is_file()]
+    return together or next((m for m in built if m in asked), next(iter(built), None))
+
+
+def _warn_if_not_delivered(folder: Path) -> None:
+    """Of a method's own folder."""
+    whole = folder.parent / "certificate.json"
+    if folder.name in WITH_NETWORK and whole.is_file():
+        certificate = read_certificate(whole)
+        paid = "other_method" in headline(certificate)["delta_split"]
+        if certificate.get("delivered", folder.name) != folder.name and not paid:
+            warnings.warn(NOT_DELIVERED, stacklevel=4)
 
 
 def delivering_folder(path: Path) -> Path:
     """The one with network.h5 and its certificate."""
     if (path / "network.h5").is_file():
+        _warn_if_not_delivered(path)
         return path
     for folder in (path, path / "results" / "model"):
-        whole, methods = folder / "certificate.json", list(WITH_NETWORK)
-        if whole.is_file() and (delivered := read_json(whole).get("delivered")) in WITH_NETWORK:
-            methods = [delivered]
-        if built := [folder / m for m in methods if (folder / m / "network.h5").is_file()]:
-            return next((each for each in built if _asked_for(each)), built[0])
+        if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
+            return folder / method
     raise GibbscertError(
         f"{path} holds no certified network. Give results/<experiment> once its "
         "annealed/certificate.json is built, or the --out folder of `gibbscert certify`."
     )
-
-
-def _asked_for(folder: Path) -> bool:
-    config = read_json(folder / "certificate.json").get("provenance", {}).get("config", {})
-    return bool(config.get("deliver") == folder.name)
 
 
 def certified_network(folder: Path) -> hdf5.Artifact:

@@ -91,9 +91,11 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         by_name = data["group"] or data["drop"] or data["categorical"]
         if isinstance(x, pd.DataFrame) or by_name:
             added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
+            self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
             frame = pd.DataFrame(x).assign(**added)
             dataset = from_table(from_frame(frame, "X"), None, data, run.seed)
         else:
+            self._columns = None
             dataset = from_arrays(Arrays("X", x, y), None, data, run.seed)
         dataset.classes = list(map(str, self.classes_))
         return dataset
@@ -123,7 +125,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "network_")
         if not (self._from_frame and isinstance(X, pd.DataFrame)):
             X = validate_data(self, X, reset=False, **NUMBERS)
-            X = pd.DataFrame(X) if self.network_.description["dropped"] else X
+            X = X if self._columns is None else pd.DataFrame(X, columns=self._columns)
         with _as_value_errors(), torch_defaults(), torch.no_grad():
             rows = self.network_.encode(X)
             with warnings.catch_warnings(action="ignore"):  # the scale was judged on all the rows

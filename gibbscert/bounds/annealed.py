@@ -41,8 +41,9 @@ def _check(setting: Setting, points: Sequence[Point]) -> None:
         if not point.complexity + confidence_term(setting.n, setting.delta) >= 0:
             raise GibbscertError(
                 f"Path {point.path} has complexity {point.complexity:.6g} at β = {point.beta:g}. "
-                "C + Λ < 0 has probability below δ/(2√n), so the path or the code is wrong and no "
-                "certificate is given. Check that the model is deterministic, and report this."
+                "C + Λ < 0 has probability below δ/(2√n) at a checkpoint. That is bad luck, a "
+                "model that is not deterministic, or a fault, so no certificate is given. Check "
+                "the model; to try another seed, double `candidates`."
             )
 
 

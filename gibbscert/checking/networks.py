@@ -16,6 +16,7 @@ from gibbscert.bounds.sections import Losses, Tally
 from gibbscert.checking.evidence import Evidence
 from gibbscert.models.certified import assemble
 from gibbscert.models.networks import GIVEN
+from gibbscert.stages.delivery import MOST_CONFUSED
 
 NEAR_TIE = 1e-3  # of a row's largest logit
 
@@ -113,6 +114,8 @@ class Delivery:
         if (stated["errors"] < errors).any():  # they are higher if rows nearly tie
             self.findings.differs(f"{field}.errors", stated["errors"], errors.tolist())
         found: dict[str, Any] = {"predicted": (stated["predicted"], counts(rows.predicted))}
+        kept = (stated["confusion"] is not None) == (classes <= MOST_CONFUSED)
+        self.findings.require(kept, f"{field}.confusion: it is missing, or is one too many")
         if stated["confusion"] is not None:
             matrix = np.array([counts(rows.predicted[rows.y == k]) for k in range(classes)])
             found["confusion"] = stated["confusion"], matrix

@@ -132,8 +132,8 @@ def _require_ours(folder: Path) -> None:
 
 
 def _but_delivery(text: bytes) -> bytes:
-    """A change of those keys is charged for already."""
-    return re.sub(rb"(?m)^ +(deliver|compared): .*\n", b"", text)
+    """Running the hold-out changes no other figure, and a change of `deliver` is charged for."""
+    return re.sub(rb"(?m)^ +((deliver|compared): .*|- holdout)\n", b"", text)
 
 
 def _write_config(folder: Path, config: dict[str, Any]) -> None:

@@ -24,14 +24,9 @@ def _usual_variances(experiment: Experiment) -> list[Variance]:
     return [0.003, 0.03, 0.3] if experiment.model.factory else [0.03, 0.3, 3.0]
 
 
-def is_open(model: Model) -> bool:
-    """Whether the config leaves the architecture to a search."""
-    return model.hidden is None and not model.factory and not model.conv
-
-
 def architectures(model: Model, widths: list[list[int]]) -> list[Architecture]:
     """One for each of `widths`, or else the one that the config fixes."""
-    widths = widths if is_open(model) else [model.hidden or []]
+    widths = widths if model.is_open else [model.hidden or []]
     return [Architecture(**{**model.model_dump(), "hidden": hidden}) for hidden in widths]
 
 
@@ -40,12 +35,11 @@ def designs(experiment: Experiment) -> list[Design]:
     model, prior, search = experiment.model, experiment.prior, experiment.search
     searched = search.variance or _usual_variances(experiment)
     variances = searched if prior.variance is None else [prior.variance]
-    floors = search.p_min if is_open(model) and "loss" not in experiment.model_fields_set else []
-    if is_open(model) and "activation" not in model.model_fields_set:
-        model = model.model_copy(update={"activation": "tanh"})  # paths take longer steps on it
+    if model.is_open:
+        model = model.model_copy(update={"activation": search.activation})
     return [
         Design(model=network, variance=variance, mean=prior.mean, path_p_min=p_min)
         for network in architectures(model, search.hidden)
         for variance in variances
-        for p_min in (None, *floors)
+        for p_min in (None, *(search.p_min or ()))
     ]

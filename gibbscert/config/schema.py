@@ -24,6 +24,7 @@ from gibbscert.config.values import (
 )
 
 THESIS = ["binary_half", "binary", "mnist14_half", "mnist14", "mnist_half", "mnist"]
+Activation = Literal["relu", "tanh", "sigmoid", "gelu", "silu"]
 
 
 class Data(Section):
@@ -93,7 +94,7 @@ class Conv(Section):
 
 class Model(Section):
     hidden: Annotated[Widths, OneOrMore] | None = None
-    activation: Literal["relu", "tanh", "sigmoid", "gelu", "silu"] = "relu"
+    activation: Activation = "relu"
     conv: Conv | None = None
     files: Names = []
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
@@ -106,6 +107,11 @@ class Model(Section):
             raise ValueError("factory builds the whole network: remove hidden and conv")
         return self
 
+    @property
+    def is_open(self) -> bool:
+        """Whether the architecture is left to a search."""
+        return self.hidden is None and not self.factory and not self.conv
+
 
 class Prior(Section):
     variance: Variance | None = None
@@ -115,7 +121,8 @@ class Prior(Section):
 class Search(Section):
     hidden: Annotated[list[Widths], Field(min_length=1), Short] = [[], [16], [64]]
     variance: Annotated[list[Variance], Field(min_length=1), Short] | None = None
-    p_min: Annotated[list[Probability], Short, OneOrMore] = [0.3]
+    activation: Activation | None = None
+    p_min: Annotated[list[Probability], Short, OneOrMore] | None = None
     steps: Annotated[int, Field(ge=8, le=limits.MOST_PILOT_STEPS)] = 150
 
 
@@ -149,6 +156,20 @@ class Experiment(Section):
     compared: bool = False
     balance: bool = False
     anneal: ShortAnneal = ShortAnneal()
+
+    @model_validator(mode="after")
+    def _search_defaults(self) -> Self:
+        """Written out, so that the config that a certificate records gives the same search."""
+        model, search = self.model, self.search
+        smooth = model.is_open and "activation" not in model.model_fields_set  # for longer steps
+        floors = [0.3] if model.is_open and "loss" not in self.model_fields_set else []
+        self.search = search.model_copy(
+            update={
+                "activation": search.activation or ("tanh" if smooth else model.activation),
+                "p_min": floors if search.p_min is None else search.p_min,
+            }
+        )
+        return self
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

@@ -39,10 +39,15 @@ def vocabulary(values: Sequence[Cell]) -> list[str]:
     return [level for level, _ in counts.most_common(MOST_LEVELS)]
 
 
-def _missed(cell: Cell, column: Mapping[str, Any]) -> int:
-    """The code of a category that is no level. Its bucket follows from its meaning alone."""
+def _missed(cell: Cell, column: Mapping[str, Any]) -> float:
+    """The code of a category that is no level. Its bucket follows from its meaning alone.
+
+    One that pandas reads as missing counts as empty, so that a file and its frame agree.
+    """
     if not (buckets := column.get("buckets")):
         return OTHER
+    if cell in LOST_IN_FRAMES:
+        return np.nan
     meant = meaning(cell)
     text = f"{meant.normalize():f}" if isinstance(meant, Decimal) else meant
     digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()

@@ -10,6 +10,7 @@ import torch
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, delivered_by, read_certificate
 from gibbscert.artifacts.files import read_json, replacing, write_json
+from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.deploy import certified_network, delivering_folder
 from gibbscert.errors import GibbscertError
 from gibbscert.exporting.formats import FORMATS, Runner
@@ -24,7 +25,7 @@ ENCODING = (
     "with its key. Its key is the text in lower case (Unicode case folding) without a final "
     "' 00:00:00', or for a number its plain decimal form without needless zeros. Any other "
     "category is len(levels) + (the first byte of the SHA-256 of its key in UTF-8) mod `buckets`, "
-    "or -1 in a column without `buckets`."
+    "unless it is among `read_as_empty`. In a column without `buckets` it is -1."
 )
 
 
@@ -76,15 +77,12 @@ class _Certified:
 
     def excess(self, errors: np.ndarray) -> str | None:
         """Formats 1 and 2 certify the sum of the classes' errors alone."""
+        limits: list[tuple[str, int, int]] = []
         if "classes" in self.section:
-            names, allowed = (
-                [f"class {c!r}" for c in self.classes],
-                self.section["classes"]["errors"],
-            )
-        else:
-            names, errors = ["all classes"], errors.sum(keepdims=True)
-            allowed = [round(self.section["train"]["zero_one"] * len(self.y))]
-        for name, found, most in zip(names, errors, allowed, strict=True):
+            names = (f"class {name!r}" for name in self.classes)
+            limits += zip(names, errors, self.section["classes"]["errors"], strict=True)
+        certified = round(wording.headline(self.certificate)["risk"] * len(self.y))
+        for name, found, most in (*limits, ("all classes", errors.sum(), certified)):
             if found > most:
                 return f"{found} errors or ties in {name}, and {most} were certified"
         return None
@@ -97,19 +95,30 @@ class _Certified:
             "guarantee": wording.guarantee(self.certificate),
             "input": {"type": self.input_type, "row_shape": meta["raw_shape"]},
             "classes": self.classes,
-            **({"columns": columns, "encoding": ENCODING} if columns else {}),
+            **(
+                {"columns": columns, "encoding": ENCODING, "read_as_empty": sorted(LOST_IN_FRAMES)}
+                if columns
+                else {}
+            ),
         }
 
 
-def _require_free(described: Path) -> None:
-    """The JSON file may only replace that of an earlier export."""
-    if described.exists():
-        try:
-            ours = {"network_digest", "input"} <= read_json(described).keys()
-        except GibbscertError:
-            ours = False
-        if not ours:
-            raise GibbscertError(f"The export would overwrite {described}. Use another name.")
+def _require_free(file: Path, digest: str) -> None:
+    """The JSON file may only replace an earlier export's, and none that another file relies on."""
+    if not (described := file.with_suffix(".json")).exists():
+        return
+    try:
+        earlier = read_json(described)
+    except GibbscertError:
+        earlier = {}
+    if not {"network_digest", "input"} <= earlier.keys():
+        raise GibbscertError(f"The export would overwrite {described}. Use another name.")
+    for other in map(file.with_suffix, FORMATS):
+        if other != file and other.exists() and earlier["network_digest"] != digest:
+            raise GibbscertError(
+                f"{described} describes {other}, which is another network. Delete both, or use "
+                "another name."
+            )
 
 
 @torch_defaults()
@@ -117,8 +126,8 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
     """Returns the JSON file beside `file`, and the number of rows that were counted again."""
     if (form := FORMATS.get(file.suffix.lower())) is None:
         raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
-    _require_free(described := file.with_suffix(".json"))
-    certified = _Certified(folder)
+    certified, described = _Certified(folder), file.with_suffix(".json")
+    _require_free(file, certified.section["network_digest"])
     network = assemble(certified.stored, None).requires_grad_(False)
     example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
     try:

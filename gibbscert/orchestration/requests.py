@@ -49,6 +49,17 @@ def changes_delivery(folder: Path, deliver: str) -> bool:
     return False
 
 
+def require_paid_delivery(folder: Path, run: Run) -> None:
+    """A workflow's config is the user's, so the charge cannot be put in for them."""
+    experiment = run.experiment
+    paid = experiment.compared or experiment.deliver == "best"
+    if not paid and changes_delivery(folder, experiment.deliver):
+        raise GibbscertError(
+            f"The figures in {folder} were shown before `deliver` changed, so the change is a "
+            "choice. Set `compared: true` for that experiment, which certifies both at δ/2."
+        )
+
+
 def remove_other_certificates(folder: Path, run: Run) -> None:
     """Those of methods that only an earlier request had, which would pass for this one's."""
     for method in set(METHODS).difference(run.experiment.methods):

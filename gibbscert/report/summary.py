@@ -33,7 +33,7 @@ def summary(certificate: wording.Certificate) -> str:
     lines = [
         f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
         wording.guarantee(certificate),
-        wording.baseline(certificate),
+        f"{wording.bound_name(certificate)} {wording.baseline(certificate)}",
         "",
         *_by_class(certificate),
         f"  {'0-1 loss':<33}{'certificate':>12}{'train':>8}{'test':>8}  status",

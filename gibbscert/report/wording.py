@@ -68,6 +68,13 @@ def baseline(certificate: Certificate) -> str:
     return f"{sentence}."
 
 
+def bound_name(certificate: Certificate) -> str:
+    entry = headline(certificate)
+    if entry["bound"] == "binomial":
+        return f"It is the exact binomial bound (Clopper and Pearson), on {entry['n']:,} held out."
+    return f"It is the {'one-sided ' if entry.get('one_sided') else ''}PAC-Bayes kl bound."
+
+
 def class_entries(certificate: Certificate) -> list[Entry]:
     """Of the delivered network: each class's, and then the balanced error's."""
     method = delivered_by(certificate)

@@ -37,8 +37,10 @@ def test_a_frame_with_text_gaps_and_groups(deliver):
         fitted.predict(x.drop(columns="ward"))
 
 
-def test_an_array_with_groups():
+def test_an_array_with_groups_and_a_column_of_codes():
     x = np.random.default_rng(0).standard_normal((200, 2))
-    fitted = quick().fit(x, x[:, 0] > 0, groups=np.arange(200) // 2)
+    x[:, 1] = np.arange(200) % 3
+    settings = {**LINEAR, "data": {"categorical": ["1"]}}
+    fitted = quick(settings=settings).fit(x, x[:, 0] > 0, groups=np.arange(200) // 2)
     assert fitted.certificate_["n"] == 80
     assert fitted.score(x, x[:, 0] > 0) > 0.8

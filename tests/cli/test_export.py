@@ -59,11 +59,15 @@ def test_an_export_that_ties_is_refused(tabled, tmp_path, monkeypatch, capsys, f
     assert not list(tmp_path.iterdir())
 
 
-def test_images_go_in_as_their_pixels(finished, tmp_path):
+def test_images_go_in_as_their_pixels_and_their_description_stays_theirs(
+    finished, tabled, tmp_path, capsys
+):
     assert main(["export", str(finished), str(tmp_path / "m.pt2")]) == 0
     images = torch.randint(16, (3, 8, 8), dtype=torch.uint8)
     logits = torch.export.load(tmp_path / "m.pt2").module()(images)
     torch.testing.assert_close(logits, gibbscert.load(finished)(images))
+    assert main(["export", str(tabled), str(tmp_path / "m.onnx")]) == 2
+    assert "which is another network" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,11 @@ def test_missed_categories_are_kept_apart_by_their_meaning_alone():
         assert len(set(levels.codes(spellings, column, typed=True)[0])) == 1
 
 
+def test_a_missed_category_that_pandas_loses_is_coded_as_its_frame_is():
+    column = {"name": "a", "levels": ["x"], "by_meaning": True, "buckets": levels.BUCKETS}
+    assert np.isnan(levels.codes(["None", "NA", ""], column, typed=False)[0]).all()
+
+
 def test_certified_rows_decide_neither_bends_nor_vocabularies(load):
     frame = patients()
     before = load(frame.to_csv(index=False), drop=["patient"])

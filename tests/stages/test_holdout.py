@@ -13,9 +13,11 @@ from gibbscert.artifacts.files import read_json
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
 from gibbscert.config.resolve import resolve
+from gibbscert.deploy import delivering_folder
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.holdout import train
 from gibbscert.orchestration.graph import jobs_for
+from gibbscert.orchestration.requests import require_paid_delivery
 from gibbscert.report.wording import headline
 from gibbscert.verify import verify
 from tests.api import zoo
@@ -109,6 +111,20 @@ def test_changing_the_delivery_after_a_look_is_charged_and_stays_charged(tmp_pat
     for deliver in ("holdout", "holdout", "annealed"):
         with pytest.warns(UserWarning, match="both networks are certified at δ/2"):
             assert share(deliver) == 0.025
+
+
+def test_files_of_an_earlier_request_are_not_delivered(tabled, tmp_path):
+    with pytest.warns(UserWarning, match="not the network that the result delivers"):
+        gibbscert.load(tabled / "annealed")
+    table_pipeline(tmp_path, patients(), {"methods": ["annealed"]}).certificate()
+    table_pipeline(tmp_path, patients(), {"methods": ["holdout"]}).make("certificate.json")
+    assert delivering_folder(tmp_path).name == "holdout"
+    changed = table_pipeline(tmp_path, patients(), {"deliver": "holdout"})
+    with pytest.raises(GibbscertError, match="Set `compared: true`"):
+        require_paid_delivery(tmp_path, changed.run)
+    changed.make("holdout/certificate.json")
+    with pytest.raises(GibbscertError, match="different `deliver`"):
+        gibbscert.load(tmp_path)
 
 
 def test_a_delivery_needs_its_method():

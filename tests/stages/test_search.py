@@ -47,3 +47,10 @@ def test_what_the_config_names_is_not_searched():
     assert searched() == {("tanh", None), ("tanh", 0.3)}
     assert searched(model={"activation": "relu"}, loss={"p_min": 1e-4}) == {("relu", None)}
     assert searched(model={"hidden": [5]}) == {("relu", None)}
+    assert searched(model={"hidden": [5]}, search={"p_min": 0.1}) == {("relu", None), ("relu", 0.1)}
+
+
+def test_the_recorded_config_gives_the_same_search():
+    first = resolve({"experiments": {"t": {"data": {"source": "digits"}}}}).run("t").experiment
+    again = resolve({"experiments": {"t": first.as_json()}}).run("t").experiment
+    assert designs(again) == designs(first)

@@ -11,7 +11,7 @@ if (ROOT / "gibbscert" / "__init__.py").is_file():
 
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import resolve
-from gibbscert.orchestration import catalogue, folders
+from gibbscert.orchestration import catalogue, folders, requests
 from gibbscert.orchestration.rules import USUAL_CAP, Directives, Site, stopping
 from gibbscert.runtime.code_digests import BUNDLE
 
@@ -52,7 +52,10 @@ def command(script, *inputs):
 
 def check_before_start():
     with stopping():
-        folders.require_writable(path for job in workflow.dag.needrun_jobs() for path in job.output)
+        jobs = list(workflow.dag.needrun_jobs())
+        folders.require_writable(path for job in jobs for path in job.output)
+        for name in {job.wildcards_dict.get("experiment") for job in jobs} - {None}:
+            requests.require_paid_delivery(Path("results", name), CONFIG.run(name))
         if SITE.on_gpu and workflow.local_exec and not SITE.uses_conda:
             from gibbscert.runtime.devices import require_gpu
 

@@ -406,12 +406,21 @@ $defs:
         - {type: 'null'}
         default: null
         title: Variance
+      activation:
+        anyOf:
+        - enum: [relu, tanh, sigmoid, gelu, silu]
+          type: string
+        - {type: 'null'}
+        default: null
+        title: Activation
       p_min:
-        default: [0.3]
-        items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
-        maxItems: 1000
+        anyOf:
+        - items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
+          maxItems: 1000
+          type: array
+        - {type: 'null'}
+        default: null
         title: P Min
-        type: array
       steps: {default: 150, maximum: 10000, minimum: 8, title: Steps, type: integer}
     title: Search
     type: object
@@ -443,7 +452,8 @@ $defs:
           - [16]
           - [64]
           variance: null
-          p_min: [0.3]
+          activation: null
+          p_min: null
           steps: 150
       constants:
         default: []

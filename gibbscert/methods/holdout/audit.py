@@ -6,7 +6,7 @@ import numpy as np
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
-from gibbscert.base.held_out import held_out_rows
+from gibbscert.base.held_out import held_rows
 from gibbscert.bounds.entries import Entry
 from gibbscert.checking import replay, sums
 from gibbscert.checking.evidence import Evidence
@@ -30,8 +30,10 @@ def _network(evidence: Evidence) -> None:
     data, trained = evidence.read(Data, "data"), evidence.read(Train, "trained")
     delivery, n = Delivery(evidence, "holdout", trained.meta), data.meta["n"]
     held = np.isin(np.arange(n), trained["held"])
-    by_rule = held.sum() == len(trained["held"]) == held_out_rows(n)
-    evidence.findings.require(by_rule, "holdout/trained.h5: it holds out another number of rows")
+    by_seed = np.array_equal(
+        trained["held"], held_rows(n, evidence.certificate["provenance"]["seed"])
+    )
+    evidence.findings.require(by_seed, "holdout/trained.h5: its split is not the seed's")
     if not delivery.may_run():
         return
     section, weights = evidence.certificate["methods"]["holdout"], delivery.network["weights"]
@@ -41,6 +43,8 @@ def _network(evidence: Evidence) -> None:
     if "test/y" in data.arrays:
         tested = delivery.rows(weights, data["test/x"], data["test/y"])
         parts.append(("test", section["test"], tested))
+    else:
+        evidence.findings.compare("methods.holdout.test", section["test"], {})
     for part, stated, rows in parts:
         field, loss = f"methods.holdout.{part}", rows.losses(**delivery.config["loss"]).mean()
         delivery.check_uncertified(field, stated, [rows])

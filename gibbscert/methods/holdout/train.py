@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
-from gibbscert.base.held_out import held_out_rows
+from gibbscert.base.held_out import held_rows
 from gibbscert.base.streams import Streams
 from gibbscert.config.designs import Design
 from gibbscert.methods.holdout.spec import Train
@@ -95,7 +95,7 @@ class _Trainer:
 def run(job: TrainJob) -> None:
     whole, settings = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings
     streams, n = Streams(settings.seed, "holdout"), whole.meta["n"]
-    held = np.sort(streams.generator("split").permutation(n)[: held_out_rows(n)])
+    held = held_rows(n, settings.seed)
     inputs, data = {"data": digest(whole)}, first_part(whole, held)
     del whole
     trainer = _Trainer(job, data, streams)
