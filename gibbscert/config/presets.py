@@ -9,20 +9,20 @@ _SHALLOW = {
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
     "hmc": {"warmup": 60, "draws": 100},
 }
-_SHALLOW_ON_ALL_ROWS = {**_SHALLOW, "hmc": {"warmup": 40, "draws": 60, "prior_draws": 100}}
+_SHALLOW_ON_ALL_ROWS = {**_SHALLOW, "hmc": {"warmup": 60, "draws": 100, "prior_draws": 100}}
 _DEEP = {
     "model": {"hidden": [128, 128]},
     "betas": [0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0],
     "hmc": {
         "warmup": 40,
-        "draws": {"default": 60, 0.07: 50, 0.18: 40, 0.45: 40, 1.0: 40},
+        "draws": {"default": 60, 0.18: 80, 0.45: 100, 1.0: 120},
         "prior_draws": 100,
     },
 }
-_DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer nodes and draws
+_DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer nodes
     **_DEEP,
     "betas": [0.001, 0.005, 0.025, 0.1, 0.35, 1.0],
-    "hmc": {"warmup": 40, "draws": {"default": 32, 0.001: 60, 0.005: 48}, "prior_draws": 100},
+    "hmc": {"warmup": 40, "draws": {"default": 80, 0.35: 100, 1.0: 120}, "prior_draws": 100},
 }
 
 
