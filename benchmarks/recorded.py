@@ -6,6 +6,7 @@ first records them: all their methods, or the annealed one if only that has been
 
 import argparse
 import json
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from typing import Any
 
 import torch
 
+from benchmarks import encoders, records
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
@@ -48,6 +50,8 @@ def record(results: Path) -> None:
         FOLDER / name / "run.json",
         {"machine": machine(torch.device("cpu")), "nodes": kept, "jobs": jobs},
     )
+    if name in records.NAMES:
+        records.keep_evidence(results, FOLDER / name)
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,17 @@ ANNEALED: Cells = {
     "gradients": lambda r: f"{r.figure('annealed.gradients'):,}",
     "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
 }
+RECORDS: Cells = {
+    **{key: cell for key, cell in ANNEALED.items() if key not in ("at β = 1", "minutes")},
+    "nats for the grid": lambda r: f"{math.log(r.certificate['candidates']):.1f}",
+    "minutes": lambda r: r.minutes(""),
+}
+LEARNT: Cells = {
+    **RECORDS,
+    "test-set bound of the prior's mean": lambda r: str(
+        rounded_up(r.certificate["prior"]["learnt"]["test_set_bound"])
+    ),
+}
 GIBBS: Cells = {
     "train cross-entropy (thesis)": lambda r: (
         f"{r.figure('gibbs.train.cross_entropy'):.4f} "
@@ -168,10 +183,10 @@ USES = {
 }
 
 
-def experiments() -> list[Recorded]:
+def experiments(names: Sequence[str] = THESIS) -> list[Recorded]:
     return [
         Recorded(name, *(read_json(FOLDER / name / f) for f in ("certificate.json", "run.json")))
-        for name in THESIS
+        for name in names
     ]
 
 
@@ -188,6 +203,12 @@ def tables() -> dict[str, str]:
         rows = ([cell.format(**case) for cell in columns.values()] for case in cases)
         return grid([list(columns), *rows])
 
+    def of_records(ending: str, cells: Cells) -> str:
+        ran = experiments([name for name in records.NAMES if name.endswith(ending)])
+        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
+        machines = "; ".join(sorted({each.run["machine"] for each in ran}))
+        return f"{grid([['experiment', *cells], *rows])}\n\nOn {machines}."
+
     on_gpu = FOLDER / "gpu.json"
     return {
         "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
@@ -198,6 +219,10 @@ def tables() -> dict[str, str]:
         "coverage": coverage("coverage.json", COVERAGE),
         "uses": coverage("uses.json", USES),
         "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
+        "pixels": of_records("_cnn", RECORDS),
+        "features": of_records("_features", RECORDS),
+        "learnt": of_records("_learnt", LEARNT),
+        "encoders": encoders.markdown(read_json(encoders.RECORDED)),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }
 

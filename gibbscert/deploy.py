@@ -69,7 +69,7 @@ def certified_network(folder: Path) -> hdf5.Artifact:
     try:
         certified = certificate["methods"][delivered_by(certificate)]["network_digest"]
     except (KeyError, TypeError):
-        raise damaged(file, "it has no network_digest") from None
+        raise damaged(file, "it has no methods.annealed or methods.holdout with a digest") from None
     if hdf5.content_digest(stored.arrays, stored.meta) != certified:
         raise GibbscertError(
             f"{folder / 'network.h5'} is not the network that the certificate is about. "

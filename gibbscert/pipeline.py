@@ -53,7 +53,8 @@ class Pipeline:
             self.do(self.graph.stage_for(Data.at()))
         else:
             code = code_digest(write_dataset.__module__)
-            write_dataset(Job(Section(), [self.folder / Data.at()], Section(), code), given)
+            parts = Data.Parts(seed=self.run.seed, learn=self.run.experiment.prior.learn)
+            write_dataset(Job(Section(), [self.folder / Data.at()], parts, code), given)
 
     def certificate(self) -> Certificate:
         """Everything after data.h5."""

@@ -13,6 +13,7 @@ from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.checking import format_1, replay, sums
 from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings
+from gibbscert.checking.learnt import check_learnt
 from gibbscert.config.methods import METHODS, part_of
 from gibbscert.errors import GibbscertError
 from gibbscert.models.precision import torch_defaults
@@ -27,6 +28,7 @@ CANNOT_CHECK = (
     "the trace, and the path is not replayed, so files that were all forged to agree would pass",
     "that the chains and the mean-field draws had the losses that their files record",
     "that the hold-out network was trained without the rows that its file lists as held out",
+    "that a learnt prior or an encoder was trained without the certified rows",
     "report.html, which is drawn from certificate.json",
 )
 
@@ -64,7 +66,7 @@ class _Audit:
         evidence = Evidence(stated, self.findings, *places, self.model, self.factory, delivered)
         with self.findings.checking(stated.file):
             replay.check_claim(stated, f"certify_{method}", self.findings)
-        for check in part_of(method, "audit").CHECKS:
+        for check in (*part_of(method, "audit").CHECKS, check_learnt):
             with self.findings.checking(stated.file):
                 check(evidence)
         self._sums(stated)

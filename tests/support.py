@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 import yaml
+from PIL import Image
 
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.diagnostics import convergence
@@ -66,6 +67,28 @@ def patients(rows=240, groups=80):
         }
     )
     return frame.assign(outcome=np.where(level > 1.2, "ill", "well"))
+
+
+WORDS = ["win", "cash", "prize", "free", "now", "see", "you", "at", "home", "later"]
+
+
+def messages(rows):
+    """Spam takes its words from the first half of WORDS."""
+    generator, spam = np.random.default_rng(0), np.arange(rows) % 2
+    texts = [" ".join(generator.choice(WORDS[:5] if k else WORDS[5:], 8 + k)) for k in spam]
+    return pd.DataFrame({"type": np.where(spam, "spam", "ham"), "text": texts})
+
+
+def picture_folder(folder, count):
+    """Dark and light noise, in several sizes, formats and modes."""
+    generator = np.random.default_rng(0)
+    for k in range(count):
+        own = folder / ("light" if k % 2 else "dark")
+        own.mkdir(parents=True, exist_ok=True)
+        noise = generator.integers(100, size=(10 + k % 7, 12, 3), dtype=np.uint8) + 150 * (k % 2)
+        picture = Image.fromarray(noise).convert("L" if k % 5 else "RGB")
+        picture.save(own / f"{k}.{('png', 'jpg', 'bmp')[k % 3]}")
+    return folder
 
 
 def table_pipeline(folder, frame, changes=None, **options):

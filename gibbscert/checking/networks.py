@@ -14,8 +14,10 @@ from torch import nn
 from gibbscert.artifacts import hdf5
 from gibbscert.bounds.sections import Losses, Tally
 from gibbscert.checking.evidence import Evidence
-from gibbscert.models.certified import assemble
+from gibbscert.models.certified import assemble, behind
+from gibbscert.models.encoders import has_encoder
 from gibbscert.models.networks import GIVEN
+from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.stages.delivery import MOST_CONFUSED
 
 NEAR_TIE = 1e-3  # of a row's largest logit
@@ -67,6 +69,7 @@ class Delivery:
     def __init__(self, evidence: Evidence, method: str, prior: Mapping[str, Any]) -> None:
         self.evidence, self.findings, self.field = evidence, evidence.findings, f"methods.{method}"
         self.prior, self.config = prior, evidence.certificate["provenance"]["config"]
+        self._features: dict[str, np.ndarray] = {}
         own = evidence.folder / method / "network.h5"
         self.network = hdf5.read(own, "network")
         methods: Any = evidence.certificate["methods"]
@@ -91,8 +94,19 @@ class Delivery:
             return False
         return True
 
+    def _encoded(self, x: np.ndarray) -> np.ndarray:
+        """From the raw rows, once for all the networks of a method."""
+        meta, key = self.network.meta, hdf5.content_digest({"x": x})
+        if key not in self._features:
+            preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
+            self._features[key] = preprocessing(torch.from_numpy(x)).numpy()
+        return self._features[key]
+
     def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> Rows:
         stored = hdf5.Artifact({**self.network.arrays, "weights": weights}, self.network.meta)
+        if has_encoder(stored.meta):
+            x = self._encoded(x)
+            stored = behind(stored, len(stored.meta["preprocessing"]), x)
         return Rows(assemble(stored, self.evidence.model), x, y)
 
     def check_uncertified(self, field: str, stated: Losses, each: list[Rows]) -> None:

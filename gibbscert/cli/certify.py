@@ -45,11 +45,15 @@ _FOR_USERS = re.compile(
 
 def _config(given: Namespace) -> dict[str, Any]:
     keys = ("label", "group", "drop", "categorical", "decimal", "encoding", "sheet", "header")
-    data = {key: getattr(given, key) for key in (*keys, "test")}
+    data = {key: getattr(given, key) for key in (*keys, "test", "text")}
     data |= {"train": given.table, "classes": class_list(given.classes)}
+    data["unique"] = given.unique or None
+    encoder = {"kind": "encoder", **({"name": given.encoder} if given.encoder else {})}
     flags = {
         "data": {key: value for key, value in data.items() if value not in (None, [], "")},
         **({"anneal": {"steps": given.steps}} if given.steps is not None else {}),
+        **({"prior": {"learn": given.learn_prior}} if given.learn_prior is not None else {}),
+        **({"features": encoder} if given.encoder is not None else {}),
         **{key: value for key in ("deliver", "balance") if (value := getattr(given, key))},
     }
     experiment = merged(
@@ -58,6 +62,9 @@ def _config(given: Namespace) -> dict[str, Any]:
     for key in ("train", "test"):  # the workflow runs in another folder
         if file := experiment["data"].get(key):
             experiment["data"][key] = str(Path(str(file)).resolve())
+    features = experiment.get("features")
+    if isinstance(features, dict) and Path(name := str(features.get("name"))).is_dir():
+        features["name"] = str(Path(name).resolve())
     asked = [name for each in given.methods for name in each.split(",")]
     asked = asked or experiment.get("methods") or ["holdout"]
     others = asked if isinstance(asked, list) else [asked]

@@ -15,7 +15,7 @@ defaults: {}
 experiments:
 #  mine:
 #    data:
-#      train: table.csv       # CSV, TSV, Parquet, NPZ with x and y, or a folder of IDX files
+#      train: table.csv       # CSV, TSV, Parquet, NPZ with x and y, or a folder of images
 #      label: outcome
 #      group: patient_id      # optional, as are drop:, test: and categorical:
 #    methods: [annealed]      # add holdout, mfvi or gibbs to compare

@@ -32,11 +32,21 @@ def _reading_options(parser: argparse.ArgumentParser) -> None:
 
 def _certify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of IDX files")
+    add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of images")
     add("--label", help="the column to predict")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
     add("--test", type=Path, help="rows to score for comparison; they enter no certificate")
     add("--group", metavar="COLUMN", help="rows with one value of it share a patient or a device")
+    add("--text", metavar="COLUMN", help="free text, which a pretrained encoder reads")
+    add(
+        "--encoder",
+        nargs="?",
+        const="",
+        metavar="NAME",
+        help="a Hugging Face name or a folder; alone, the default one for text or images",
+    )
+    add("--unique", action="store_true", help="equal rows are copies: keep one of each")
+    add("--learn-prior", type=float, metavar="SHARE", help="of the rows, to train the prior's mean")
     add("--drop", metavar="COLUMN", help="columns to leave out", **_MANY)
     add("--categorical", metavar="COLUMN", help="columns of numbers that are codes", **_MANY)
     add("--classes", metavar="CLASS", help="all classes of the task, in their order", **_MANY)
@@ -86,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", help="label new rows with the certified network")
     predict.add_argument("folder", type=Path, help=_FOLDER)
-    predict.add_argument("rows", type=Path, help="a file like the one that was certified")
+    predict.add_argument("rows", type=Path, help="a file like the certified one, or pictures")
     predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
     predict.add_argument("--keep", metavar="COLUMN", help="columns to copy to the output", **_MANY)
     predict.add_argument(

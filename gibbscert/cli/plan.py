@@ -49,7 +49,9 @@ def _rows(run: Run) -> _Rows:
         from gibbscert.data.own import load_own
 
         own = load_own(data.as_json(), run.seed, as_given=bool(model.factory))
-        x = Preprocessing(own.x.shape[1:], own.preprocessing)(torch.tensor(own.x[:TIMED_ROWS]))
+        x = torch.from_numpy(own.x[:TIMED_ROWS])
+        if not run.experiment.features:
+            x = Preprocessing(x.shape[1:], own.preprocessing)(x)
         rows = _Rows(x, len(own.y), len(own.classes))
     else:
         side = 8 if data.source == "digits" else 28
@@ -79,7 +81,9 @@ def _prices(run: Run, name: str, target: Path, device: torch.device) -> dict[str
     size = replace(size_of(run.experiment), rows=n, classes=classes, parameters=layout.size)
     costs = {job: stage.cost(size) for job, stage in jobs_for(run, name, target).items()}
     return {
-        job: _Price(START_SECONDS + cost.gradients * gradient(cost.batch), cost.bytes)
+        job: _Price(
+            START_SECONDS + cost.seconds + cost.gradients * gradient(cost.batch), cost.bytes
+        )
         for job, cost in costs.items()
     }
 

@@ -19,8 +19,12 @@ class Design(Section):
 
 
 def _usual_variances(experiment: Experiment) -> list[Variance]:
+    if experiment.prior.learn:
+        return [1e-5, 1e-4, 1e-3, 1e-2]
     if experiment.prior.mean == "pretrained":
         return [1e-4, 1e-3, 1e-2]
+    if experiment.encoded:  # a row's length is 1
+        return [9.0, 36.0, 144.0]
     return [0.003, 0.03, 0.3] if experiment.model.factory else [0.03, 0.3, 3.0]
 
 
@@ -31,15 +35,17 @@ def architectures(model: Model, widths: list[list[int]]) -> list[Architecture]:
 
 
 def designs(experiment: Experiment) -> list[Design]:
-    """`search` fills in what the config leaves open."""
+    """`search` fills in what the config leaves open. A learnt prior brings its own architecture,
+    for which the largest that it may choose stands in."""
     model, prior, search = experiment.model, experiment.prior, experiment.search
     searched = search.variance or _usual_variances(experiment)
     variances = searched if prior.variance is None else [prior.variance]
+    widths = [max(prior.training.hidden, key=sum)] if prior.learn else search.hidden
     if model.is_open:
         model = model.model_copy(update={"activation": search.activation})
     return [
         Design(model=network, variance=variance, mean=prior.mean, path_p_min=p_min)
-        for network in architectures(model, search.hidden)
+        for network in architectures(model, widths)
         for variance in variances
         for p_min in (None, *(search.p_min or ()))
     ]

@@ -24,6 +24,8 @@ from gibbscert.config.values import (
 )
 
 THESIS = ["binary_half", "binary", "mnist14_half", "mnist14", "mnist_half", "mnist"]
+TEXT_ENCODER, IMAGE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
+ENCODED_SIDE = 224  # pixels, of the pictures of a folder that go to an encoder
 Activation = Literal["relu", "tanh", "sigmoid", "gelu", "silu"]
 
 
@@ -37,6 +39,9 @@ class Data(Section):
     test: str | None = None
     label: str | None = None
     group: str | None = None
+    text: str | None = None
+    image_size: Annotated[int, Field(ge=4, le=limits.MOST_IMAGE_SIDE), Number] | None = None
+    unique: bool = False
     drop: Names = []
     categorical: Names = []
     decimal: Literal[".", ","] | None = None
@@ -61,15 +66,19 @@ class Data(Section):
         foreign = {"binary", "stride", "pixels"}
         if self.source:
             foreign = {"test", "label", "drop", "categorical", "decimal", "encoding", "scale"}
-            foreign |= {"sheet", "header", "classes", "group"}
+            foreign |= {"sheet", "header", "classes", "group", "text", "image_size", "unique"}
         for key in sorted(foreign):
             if getattr(self, key) != Data.model_fields[key].default:
                 raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
+        if self.unique and self.group:
+            raise ValueError("group counts one row of each group already: remove unique")
         return self
 
 
 class Features(Section):
-    kind: Literal["orientations"] = "orientations"
+    kind: Literal["orientations", "encoder"] = "orientations"
+    name: Annotated[str, Field(min_length=1)] | None = None
+    revision: str | None = None
     deskew: bool = False
     bins: Annotated[Few, Field(ge=2)] = 12
     grid: Few = 7
@@ -78,9 +87,20 @@ class Features(Section):
     signed: bool = True
     intensity: bool = False
 
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        of_encoders = {"name", "revision"}
+        others = set(Features.model_fields) - of_encoders - {"kind"}
+        for key in sorted(others if self.kind == "encoder" else of_encoders):
+            if getattr(self, key) != Features.model_fields[key].default:
+                raise ValueError(f"{key} does not go with kind: {self.kind}")
+        return self
+
     @property
     def size(self) -> int:
-        """For an image of one channel."""
+        """For an image of one channel; for an encoder, that of the default ones."""
+        if self.kind == "encoder":
+            return 384
         channels = self.bins + 1 if self.intensity else self.bins
         return channels * self.grid**2
 
@@ -89,13 +109,21 @@ class Conv(Section):
     filters: Count = 16
     kernel: Count = 7
     stride: Count = 3
+    padding: Annotated[int, Field(ge=0, le=limits.MOST_COPIES), Number] = 0
+    pooling: Literal["sum", "max", "gaussian"] = "sum"
     pool: Count = 2
+    grid: Few = 6
+    sd: Annotated[Positive, Field(ge=0.1)] = 1.2
+    power: Annotated[Positive, Field(le=1)] = 1.0
+    offset: Positive = 0.05
 
 
 class Model(Section):
     hidden: Annotated[Widths, OneOrMore] | None = None
     activation: Activation = "relu"
-    conv: Conv | None = None
+    conv: Conv | Annotated[list[Conv], Field(min_length=1), Short] | None = None
+    bias: bool = True
+    unit_length: bool = False
     files: Names = []
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
 
@@ -105,7 +133,16 @@ class Model(Section):
             raise ValueError("files are those that a factory reads: add factory, or remove files")
         if self.factory and (self.hidden or self.conv):
             raise ValueError("factory builds the whole network: remove hidden and conv")
+        if not self.conv and (self.unit_length or not self.bias):
+            raise ValueError("unit_length and bias are for convolutional networks: add conv")
+        signed = self.activation not in ("relu", "sigmoid")
+        if signed and any(layer.power != 1 for layer in self.convolutions):
+            raise ValueError("conv.power needs values of at least 0: use relu or sigmoid")
         return self
+
+    @property
+    def convolutions(self) -> list[Conv]:
+        return [self.conv] if isinstance(self.conv, Conv) else self.conv or []
 
     @property
     def is_open(self) -> bool:
@@ -113,9 +150,32 @@ class Model(Section):
         return self.hidden is None and not self.factory and not self.conv
 
 
+class Training(Section):
+    """Of a network on some of the rows: the hold-out's, or a learnt prior's mean."""
+
+    hidden: Annotated[list[Widths], Field(min_length=1), Short] = [[], [64], [128, 128]]
+    penalty: Annotated[list[Positive], Field(min_length=1), Short, OneOrMore] = [0.1, 1.0, 10.0]
+    steps: Count | None = None
+    batch_size: Count | None = None
+    learning_rate: Positive | None = None
+    shift: Annotated[int, Field(ge=0, le=limits.MOST_COPIES), Number] = 0
+    warp: Share = 0.0
+    flip: bool = False
+
+
 class Prior(Section):
     variance: Variance | None = None
     mean: Literal["fresh", "zero", "pretrained"] = "fresh"
+    learn: Probability | None = None
+    training: Training = Training()
+
+    @model_validator(mode="after")
+    def _one_mean(self) -> Self:
+        if self.learn and self.mean == "zero":
+            raise ValueError("learn trains the mean, so it cannot be zero: remove one of them")
+        if not self.learn and self.training != Training():
+            raise ValueError("training is that of a learnt prior: add learn, such as 0.5")
+        return self
 
 
 class Search(Section):
@@ -156,6 +216,26 @@ class Experiment(Section):
     compared: bool = False
     balance: bool = False
     anneal: ShortAnneal = ShortAnneal()
+
+    @property
+    def encoded(self) -> bool:
+        return self.features is not None and self.features.kind == "encoder"
+
+    @model_validator(mode="after")
+    def _encoder_defaults(self) -> Self:
+        text = self.data.text
+        if text and self.features is None:
+            self.features = Features(kind="encoder")
+        if text and not self.encoded:
+            raise ValueError("data.text needs features.kind: encoder")
+        if self.features and self.encoded:
+            name = self.features.name or (TEXT_ENCODER if text else IMAGE_ENCODER)
+            self.features = self.features.model_copy(update={"name": name})
+            if self.data.train and not text and self.data.image_size is None:
+                self.data = self.data.model_copy(update={"image_size": ENCODED_SIDE})
+            if "hidden" not in self.search.model_fields_set:
+                self.search = self.search.model_copy(update={"hidden": [[]]})
+        return self
 
     @model_validator(mode="after")
     def _search_defaults(self) -> Self:

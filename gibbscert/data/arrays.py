@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gibbscert.base import limits
-from gibbscert.data import checks, encoding, images, labels, scales
+from gibbscert.data import checks, copies, encoding, images, labels, pictures, scales
 from gibbscert.data.cells import tidy
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.reading import Arrays
@@ -115,22 +115,32 @@ def from_arrays(
     x, text = checked_x(arrays, by_column), label_texts(arrays)
     if by_column:
         limits.require_columns(x.shape[1], arrays.origin)
-    rows = split(len(x), by_column or (scale and x.dtype != np.uint8), data, seed, arrays.origin)
+    fits = by_column or (scale and x.dtype != np.uint8)
+    rows = split(len(x), fits, data, seed, arrays.origin)
     what = f"The label y of {arrays.origin}"
     classes = labels.classes_of(text, data["classes"], what, logits)
     y = labels.class_numbers(text, classes.names, arrays.origin)
+    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
+    keys = list(zip(digests, y, strict=True))
+    if data["unique"]:
+        kept = copies.first_of_each(keys)
+        x, y, rows = x[kept], y[kept], split(len(kept), fits, data, seed, arrays.origin)
     read_off = [] if data["classes"] else ["the classes"]
     dataset = certified_part(x, y, classes.names, rows, [*read_off, "the rows' shape and type"])
+    if arrays.files:
+        dataset.preprocessing.append(pictures.PICTURES)
     if not as_given and images.channels_last(x.shape[1:]):
         dataset.preprocessing.append(images.TO_CHANNELS_FIRST)
     if scale:
         dataset.preprocessing.append(_scaling(arrays, x[rows.held]))
     if arrays.names:
         dataset.columns = [{"name": name} for name in arrays.names]
-    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
     dataset.notes += arrays.notes
     dataset.warnings += classes.warnings
-    dataset.warnings += checks.duplicate_warnings(list(zip(digests, y, strict=True)))
+    if data["unique"]:
+        copies.record_dropped(dataset, len(keys), len(y))
+    else:
+        dataset.warnings += checks.duplicate_warnings(keys)
     if test is not None:
         test_x = _test_rows(test, x, by_column)
         dataset.test = test_x, labels.class_numbers(label_texts(test), classes.names, test.origin)

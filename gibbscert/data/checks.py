@@ -32,6 +32,12 @@ def _id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
     return found
 
 
+def _is_prose(values: Sequence[str]) -> bool:
+    sample = values[:: max(1, len(values) // 200)]
+    wordy = {cell for cell in sample if cell.count(" ") >= 3}
+    return len(wordy) > max(10, len(sample) / 2)
+
+
 def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> list[str]:
     if not (repeats := len(rows) - len(set(rows))):
         return []
@@ -39,7 +45,7 @@ def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> l
     return [
         f"{repeats} of {len(rows)} rows are duplicates of another row{apart}; all were kept. "
         "If they are copies and not separate observations, they are dependent and the certificate "
-        "is void."
+        "is void: --unique, or data.unique, drops them."
     ]
 
 
@@ -47,7 +53,8 @@ def table_warnings(
     cells: Cells, names: Sequence[str], y: np.ndarray, counted: np.ndarray
 ) -> list[str]:
     """`counted` are the rows that must be independent."""
-    ids = _id_columns(cells, names)
+    prose = [name for name in names if _is_prose(cells.texts(name))]
+    ids = _id_columns(cells, [name for name in names if name not in prose])
     warnings = [
         f"Column {name!r} looks like an ID. If it follows the order of the rows or of the classes, "
         "the certificate will not carry over to new rows: list it under `drop`."
@@ -55,6 +62,11 @@ def table_warnings(
     ]
     if len(ids) > MOST_WARNINGS:
         warnings.append(f"So do {listed(ids[MOST_WARNINGS:])}.")
+    warnings += [
+        f"Column {name!r} looks like free text, and is taken for categories. With --text or "
+        "data.text, a pretrained encoder reads it."
+        for name in prose[:MOST_WARNINGS]
+    ]
     if others := [cells.values(name) for name in set(names).difference(ids)]:
         rows = list(zip(y, *others, strict=True))
         warnings += duplicate_warnings([rows[k] for k in counted], ids)

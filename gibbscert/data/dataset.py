@@ -14,6 +14,14 @@ class Companions(NamedTuple):
     of: np.ndarray  # the certified row whose group each belongs to
 
 
+class Learning(NamedTuple):
+    """The rows that a prior is learnt from. No certificate counts them."""
+
+    x: np.ndarray
+    y: np.ndarray
+    of: np.ndarray  # numbers their groups
+
+
 @dataclass
 class Dataset:
     """`x` is raw and `y` indexes `classes`. Only the training rows enter a certificate."""
@@ -33,4 +41,5 @@ class Dataset:
     held_out: int = 0  # rows that fitted the preprocessing and are not in `x`
     group: str | None = None  # the column; `x` then holds one random row of each group
     companions: Companions | None = None
+    learning: Learning | None = None
     sha256: str | None = None  # of the user's file

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.data import levels, numbers
+from gibbscert.data import levels, numbers, texts
 from gibbscert.data.cells import Cells
 
 CLIP = 6.0  # standard deviations
@@ -23,13 +23,15 @@ def decimal_marks(
     cells: Cells, columns: Sequence[Mapping[str, Any]], given: str | None
 ) -> dict[str, str]:
     """Of the numeric columns. A doubtful cell is read as in the training file."""
-    numeric = [column["name"] for column in columns if "levels" not in column]
+    numeric = [column["name"] for column in columns if not {"levels", "text"} & set(column)]
     known = {column["name"]: column["decimal"] for column in columns if "decimal" in column}
     return numbers.decimal_marks(cells, numeric, given, known)
 
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:
     """A number as it is; a category as its place in `levels`, or else by its hash; empty as NaN."""
+    if columns[0].get("text"):
+        return Encoded(texts.as_rows(cells.texts(columns[0]["name"])))
     marks, parts, warnings = decimal_marks(cells, columns, decimal), [], []
     for column in columns:
         name = column["name"]

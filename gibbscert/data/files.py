@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gibbscert.data import array_files, frames, idx
+from gibbscert.data import array_files, frames, idx, pictures
 from gibbscert.data.cells import Cells
 from gibbscert.data.contents import unpacked
 from gibbscert.data.delimited import read_delimited
@@ -15,7 +15,7 @@ def files_in(path: Path) -> list[Path]:
     """All that `read_rows` may open."""
     if not path.is_dir():
         return [path]
-    return array_files.image_files(path) or frames.parquet_parts(path)
+    return array_files.image_files(path) or frames.parquet_parts(path) or pictures.pictures_in(path)
 
 
 def _read(path: Path, reading: Reading) -> Cells | Arrays:
@@ -27,12 +27,17 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
             return array_files.read_image_folder(path)
         if frames.parquet_parts(path):
             return frames.read_parquet(path, reading)
+        if pictures.pictures_in(path):
+            read = pictures.read_unlabelled if reading.new_rows else pictures.read_classes
+            return read(path, reading.image_size or pictures.USUAL_SIDE)
         raise GibbscertError(
-            f"{path} is a folder with neither Parquet files nor images such as "
-            f"{' and '.join(idx.TRAIN)}. Give a file."
+            f"{path} is a folder with neither Parquet files nor images, as pictures in a subfolder "
+            f"for each class or as {' and '.join(idx.TRAIN)}. Give a file."
         )
     if not path.is_file():
         raise GibbscertError(f"{path} does not exist. Check the path.")
+    if reading.new_rows and pictures.is_picture(path):
+        return pictures.read_unlabelled(path, reading.image_size or pictures.USUAL_SIDE)
     if ending in (".npz", ".npy"):
         return array_files.read_npz(path, reading.label)
     if "idx3-ubyte" in path.name:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.data import encoding, scales
+from gibbscert.data import encoding, pictures, scales, texts
 from gibbscert.data.arrays import checked_x
 from gibbscert.data.cells import Cells
 from gibbscert.data.encoding import Encoded
@@ -24,6 +24,29 @@ Description = Mapping[str, Any]
 
 def _inputs(meta: Description) -> list[str]:
     return [column["name"] for column in meta["columns"] or ()]
+
+
+def takes_text(meta: Description) -> bool:
+    return texts.TEXT in meta["preprocessing"]
+
+
+def _picture_side(meta: Description) -> int | None:
+    return meta["raw_shape"][0] if pictures.PICTURES in meta["preprocessing"] else None
+
+
+def from_objects(source: Any, meta: Description) -> np.ndarray | None:
+    """Raw rows from a list, series or array of texts, paths or Pillow's images, if it is one."""
+    side = _picture_side(meta)
+    if side and hasattr(source, "getexif"):  # a single image
+        source = [source]
+    flat = isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1
+    if flat and takes_text(meta):
+        if others := [each for each in source if not isinstance(each, str)]:
+            raise GibbscertError(f"This network takes texts, and {others[0]!r:.60} is none.")
+        return texts.as_rows(list(source))
+    if flat and side and all(isinstance(p, str | Path) or hasattr(p, "getexif") for p in source):
+        return pictures.as_rows(list(source), side)
+    return None
 
 
 def _by_position(cells: Cells, meta: Description) -> Cells:
@@ -73,6 +96,8 @@ def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded
         cells = _by_position(cells, meta)
     _check_columns(cells, meta)
     x, warnings, _ = encoding.raw_rows(cells, meta["columns"], decimal)
+    if takes_text(meta):
+        return Encoded(x, warnings, cells.notes)
     unknown = [
         f"Column {column['name']!r} has {count} cells outside its vocabulary; "
         f"they count as 'other'{', told apart by a hash' if 'buckets' in column else ''}."
@@ -94,16 +119,25 @@ def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
     if reading.header is None and meta.get("unnamed"):
         reading = reading._replace(header=False)
     expected = [] if reading.header is False else _inputs(meta)
-    return read_rows(path, reading._replace(expected=expected, new_rows=True))
+    side = _picture_side(meta)
+    rows = read_rows(path, reading._replace(expected=expected, new_rows=True, image_size=side))
+    if isinstance(rows, Arrays) and rows.files and not side:
+        raise GibbscertError(
+            f"{path} holds pictures, and this network was not certified on a folder of them. Give "
+            "rows of the kind that was certified."
+        )
+    return rows
 
 
 def encode_keeping(
     path: Path, meta: Description, reading: Reading, names: Sequence[str]
 ) -> tuple[Encoded, dict[str, list[str]]]:
-    """Also the text of the named columns, which the certified file need not have had."""
-    if not names:
-        return encode(path, meta, reading), {}
+    """Also the text of the named columns, which the certified file need not have had; of
+    pictures, the name of each file."""
     cells = _read(path, meta, reading)
+    if not names:
+        files = cells.files if isinstance(cells, Arrays) else ()
+        return _encoded(cells, meta, reading), {"file": list(files)} if files else {}
     if not isinstance(cells, Cells):
         raise GibbscertError(f"{path} holds arrays, so it has no columns to keep.")
     kept = {cells.spelling(name): cells.texts(name) for name in names}
@@ -138,9 +172,13 @@ def encode(source: Any, meta: Description, reading: Reading | None = None) -> En
             f"Rows come as a file, a pandas data frame, an array or a tensor, and not as a "
             f"{type(source).__name__}."
         )
+    return _encoded(rows, meta, reading)
+
+
+def _encoded(rows: Cells | Arrays, meta: Description, reading: Reading) -> Encoded:
     if isinstance(rows, Cells):
         return _from_cells(rows, meta, reading.decimal)
-    if any("levels" in column for column in meta["columns"] or ()):
+    if takes_text(meta) or any("levels" in column for column in meta["columns"] or ()):
         raise GibbscertError(
             f"{rows.origin} is of the wrong kind. This network takes a table with named columns."
         )

@@ -15,7 +15,8 @@ from gibbscert.errors import GibbscertError
 
 def _reading(data: Settings) -> Reading:
     named = data["label"] and data["header"] is not False
-    options = {key: data[key] for key in ("decimal", "encoding", "sheet", "header", "label")}
+    keys = ("decimal", "encoding", "sheet", "header", "label", "image_size")
+    options = {key: data[key] for key in keys}
     return Reading(**options, expected=[tidy(data["label"])] if named else [])
 
 
@@ -39,8 +40,8 @@ def load_own(data: Settings, seed: int, *, as_given: bool = False) -> Dataset:
         )
     if data["drop"] or data["categorical"]:
         raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
-    if data["group"]:
-        raise GibbscertError(f"{path} has no named columns, so no `group`. Save it as a table.")
+    for key in filter(data.get, ("group", "text")):
+        raise GibbscertError(f"{path} has no named columns, so no `{key}`. Save it as a table.")
     if ONLY_TEST_ROWS in train.notes:
         raise GibbscertError(f"{path} has test images alone. Put the training images there too.")
     if test is None and train.test:

@@ -14,6 +14,7 @@ class Reading(NamedTuple):
     label: str | None = None
     expected: Collection[str] = ()  # names that help to find the header
     new_rows: bool = False  # each is to get a prediction, so an empty row counts
+    image_size: int | None = None  # the side that pictures are resized to
 
 
 class Arrays(NamedTuple):
@@ -24,3 +25,4 @@ class Arrays(NamedTuple):
     notes: Sequence[str] = ()
     names: Sequence[str] | None = None  # of the columns, if the rows came from a frame
     named_train: bool = True  # as x_train is, and a plain x is not
+    files: Sequence[str] = ()  # of each row, if they are pictures

@@ -24,8 +24,8 @@ def _table_step(meta: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 
 def row_sizes(x: np.ndarray, meta: Mapping[str, Any]) -> list[float] | None:
-    """The median and the largest, to keep with the network. Tables and indices have none."""
-    if _table_step(meta) or {"kind": "indices"} in meta["preprocessing"]:
+    """The median and the largest, to keep with the network. Tables, text and indices have none."""
+    if any(step["kind"] in ("table", "text", "indices") for step in meta["preprocessing"]):
         return None
     return [float(np.median(_sizes(x))), float(_sizes(x).max())]
 

@@ -1,12 +1,13 @@
-"""The slice that fits the preprocessing and is then left out, and the rows that are certified."""
+"""The rows that are certified, and those that fit the preprocessing or a prior instead."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gibbscert.base.streams import Streams
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.dataset import Companions, Dataset, Learning
 from gibbscert.errors import GibbscertError
 
 FEWEST_ROWS = 8
@@ -51,9 +52,10 @@ def certified_part(
     """`read_off` is what was taken from all the rows, certified ones included."""
     held, kept = len(rows.held), rows.kept
     dataset = Dataset(x[kept], y[kept], classes, held_out=held)
-    dataset.assumptions.append(
-        f"This was read off all the rows, and counts as given by the task: {'; '.join(read_off)}."
-    )
+    if read := "; ".join(read_off):
+        dataset.assumptions.append(
+            f"This was read off all the rows, and counts as given by the task: {read}."
+        )
     if blanks := [c for c in classes if c.lower() in ("na", "n/a", "#n/a", "nan", "null", "?")]:
         dataset.warnings.append(
             f"The label {blanks[0]!r} counts as a class. If it means unknown, remove its rows."
@@ -61,8 +63,35 @@ def certified_part(
     if held:
         dataset.notes.append(
             f"Scaling, imputation and vocabularies were fitted on a random slice of {held} "
-            f"{units}, which is left out of n = {len(kept)}."
+            f"{units}, which is left out of n."
         )
     if held + len(kept) < len(y):
         dataset.notes.append(f"train_size took a random {len(kept)} of the {len(y)} {units}.")
     return dataset
+
+
+def with_rows_to_learn_from(dataset: Dataset, share: float, seed: int) -> Dataset:
+    """Take a uniform `share` out of the certified rows, each with the rest of its group."""
+    rows, units = len(dataset.y), "groups" if dataset.group else "rows"
+    count = round(share * rows)
+    if min(count, rows - count) < FEWEST_ROWS:
+        raise GibbscertError(
+            f"prior.learn is {share:g}, which leaves {count} {units} to learn from and "
+            f"{rows - count} to certify. Each part needs at least {FEWEST_ROWS}."
+        )
+    learnt = Streams(seed, "learning").generator().permutation(rows) < count
+    columns, companions = [dataset.x, dataset.y, np.arange(rows)], None
+    if others := dataset.companions:
+        columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
+        stay, places = ~learnt[others.of], np.cumsum(~learnt) - 1
+        companions = Companions(others.x[stay], others.y[stay], places[others.of[stay]])
+    taken = learnt[columns[-1]]
+    note = f"The prior was learnt from a random {count} {units}, which are left out of n."
+    return replace(
+        dataset,
+        x=dataset.x[~learnt],
+        y=dataset.y[~learnt],
+        companions=companions,
+        learning=Learning(*(column[taken] for column in columns)),
+        notes=[*dataset.notes, note],
+    )

@@ -1,10 +1,10 @@
 """A user's table as a `Dataset`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from gibbscert.data import checks, encoding, groups, labels, levels, numbers
+from gibbscert.data import checks, copies, encoding, groups, labels, levels, numbers, texts
 from gibbscert.data.cells import Cells
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.grids import NO_HEADER
@@ -28,10 +28,15 @@ def _label_name(cells: Cells, data: Settings) -> str:
     return cells.spelling(data["label"])
 
 
-def _column(cells: Cells, name: str, categorical: bool, held: np.ndarray) -> encoding.Column:
-    values = cells.values(name)
-    if not categorical and name not in cells.text_columns and numbers.looks_numeric(values):
-        return {"name": name}
+def _column(cells: Cells, name: str, categorical: bool) -> encoding.Column:
+    numeric = name not in cells.text_columns and numbers.looks_numeric(cells.values(name))
+    return {"name": name} if numeric and not categorical else {"name": name, "levels": []}
+
+
+def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) -> encoding.Column:
+    if "levels" not in column:
+        return column
+    name, values = column["name"], cells.values(column["name"])
     seen = [values[row] for row in held]
     vocabulary = levels.vocabulary(seen)
     reading = {"by_meaning": True, "empty_cells": "" in seen, "buckets": levels.BUCKETS}
@@ -40,10 +45,11 @@ def _column(cells: Cells, name: str, categorical: bool, held: np.ndarray) -> enc
 
 def _read_off(cells: Cells, data: Settings) -> list[str]:
     taken = [] if data["classes"] else ["the classes"]
-    taken.append("the columns, and which of them are numeric")
+    if not data["text"]:
+        taken.append("the columns, and which of them are numeric")
     if cells.delimiter:
         taken.append("the encoding, the delimiter and the header's place")
-    if not data["decimal"] and (cells.delimiter or cells.unit == "row"):
+    if not data["decimal"] and not data["text"] and (cells.delimiter or cells.unit == "row"):
         taken.append("the decimal mark of numbers that are written as text")
     return taken
 
@@ -65,36 +71,72 @@ def _group_name(cells: Cells, data: Settings, label: str) -> str | None:
     return name
 
 
-def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
-    label = _label_name(cells, data)
-    drop, categorical = (list(map(cells.spelling, data[key])) for key in ("drop", "categorical"))
-    if group := _group_name(cells, data, label):
-        drop = list(dict.fromkeys([*drop, group]))
-    for name in (label, *drop, *categorical):
+def _inputs(cells: Cells, data: Settings, left_out: Sequence[str]) -> list[encoding.Column]:
+    """Categories have no vocabulary yet."""
+    categorical = set(map(cells.spelling, data["categorical"]))
+    for name in (*left_out, *categorical, *filter(None, [data["text"]])):
         cells.values(name)
-    left_out, as_text = {label, *drop}, set(categorical)
-    names = [name for name in cells.names if name not in left_out]
-    if not names:
+    if data["text"]:
+        if (name := cells.spelling(data["text"])) in left_out:
+            raise GibbscertError(
+                f"{name!r} is the text, so it cannot be the label, the group or dropped."
+            )
+        return [{"name": name, "text": True}]
+    skipped = set(left_out)
+    if not (names := [name for name in cells.names if name not in skipped]):
         raise GibbscertError(
             f"{cells.origin} has no column besides the label. Check its delimiter."
         )
+    return [_column(cells, name, name in categorical) for name in names]
+
+
+def _contents(
+    cells: Cells, columns: Sequence[encoding.Column], y: np.ndarray, decimal: str | None
+) -> Iterator[Hashable]:
+    """Of each row, to compare it with the others. Numbers count by their value."""
+    plain = [column for column in columns if "levels" not in column]
+    parts = [cells.values(column["name"]) for column in columns if "levels" in column]
+    if plain:
+        parts.append([row.tobytes() for row in encoding.raw_rows(cells, plain, decimal).x + 0])
+    return zip(y, *parts, strict=True)
+
+
+def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
+    label, drop = _label_name(cells, data), list(map(cells.spelling, data["drop"]))
+    if group := _group_name(cells, data, label):
+        drop = list(dict.fromkeys([*drop, group]))
+    columns, fits = _inputs(cells, data, [label, *drop]), not data["text"]
+    names = [column["name"] for column in columns]
     grouped = groups.groups_of(cells, group, seed) if group else None
     counted = grouped.counted if grouped else np.arange(len(cells.lines))
-    parts = split(len(counted), True, data, seed, cells.origin)
-    held = counted[parts.held]
+    parts = split(len(counted), fits, data, seed, cells.origin)
     what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
     if not data["classes"]:
         checks.require_no_totals(cells, label)
     classes = labels.classes_of(written, data["classes"], what)
-    columns = [_column(cells, name, name in as_text, held) for name in names]
+    y = labels.class_numbers(written, classes.names, what)
+    if data["unique"]:
+        counted = copies.first_of_each(_contents(cells, columns, y, data["decimal"]))
+        parts = split(len(counted), fits, data, seed, cells.origin)
+    held = counted[parts.held]
+    columns = [_with_vocabulary(cells, column, held) for column in columns]
     x = encoding.raw_rows(cells, columns, data["decimal"]).x
 
-    y = labels.class_numbers(written, classes.names, what)
     read_off, units = _read_off(cells, data), "groups" if group else "rows"
     dataset = certified_part(x[counted], y[counted], classes.names, parts, read_off, units)
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
-    dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
+    if data["text"]:
+        dataset.preprocessing = [texts.TEXT]
+        dataset.warnings += checks.duplicate_warnings([(x[k].tobytes(), y[k]) for k in counted])
+        if unused := [name for name in cells.names if name not in (label, *drop, *names)]:
+            dataset.dropped = [*drop, *unused]
+            dataset.notes.append(f"The text is the only input; {listed(unused)} went unused.")
+    else:
+        dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
+        dataset.warnings += checks.table_warnings(cells, names, y, counted)
+    if data["unique"]:
+        copies.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, data["decimal"])
     if not data["decimal"] and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows
@@ -103,7 +145,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
         for column in columns
     ]
     dataset.notes += _notes(cells, columns, x)
-    dataset.warnings += [*classes.warnings, *checks.table_warnings(cells, names, y, counted)]
+    dataset.warnings += classes.warnings
     if grouped:
         dataset.group, dataset.companions = group, grouped.companions(x, y, parts.kept)
         dataset.notes.append(

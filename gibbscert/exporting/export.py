@@ -15,6 +15,7 @@ from gibbscert.deploy import certified_network, delivering_folder
 from gibbscert.errors import GibbscertError
 from gibbscert.exporting.formats import FORMATS, Runner
 from gibbscert.models.certified import assemble
+from gibbscert.models.encoders import has_encoder
 from gibbscert.models.precision import torch_defaults
 from gibbscert.report import wording
 
@@ -127,6 +128,11 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
     if (form := FORMATS.get(file.suffix.lower())) is None:
         raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
     certified, described = _Certified(folder), file.with_suffix(".json")
+    if has_encoder(certified.stored.meta):
+        raise GibbscertError(
+            "A network behind a pretrained encoder cannot be exported. Use gibbscert.load or "
+            "`gibbscert predict`."
+        )
     _require_free(file, certified.section["network_digest"])
     network = assemble(certified.stored, None).requires_grad_(False)
     example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))

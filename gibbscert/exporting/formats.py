@@ -52,7 +52,7 @@ def _pt2_runner(content: bytes) -> Runner:
 
 def _as_onnx(network: nn.Module, example: Tensor) -> bytes:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise GibbscertError("ONNX needs further packages: pip install 'gibbscert[onnx]'.")
+        raise GibbscertError("ONNX needs more packages. In a clone, run: pip install '.[onnx]'")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the libraries that it lacks
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         program = _program(network, example)

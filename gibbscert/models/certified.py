@@ -31,10 +31,13 @@ class CertifiedNetwork(nn.Module):
         self.description = meta
 
     def encode(self, table: Any, **reading: Any) -> Tensor:
-        """Raw rows from a data frame or a file with the columns that were certified.
+        """Raw rows from a data frame or a file like the one that was certified, or from a list
+        of texts or pictures.
 
         `reading` may give `decimal`, `encoding`, `sheet` or `header`, as for `gibbscert predict`.
         """
+        if (rows := new_rows.from_objects(table, self.description)) is not None:
+            return torch.from_numpy(rows)
         source = as_array(table, "The rows") if isinstance(table, Tensor | list) else table
         encoded = new_rows.encode(source, self.description, Reading(**reading))
         for warning in encoded.warnings:
@@ -42,6 +45,11 @@ class CertifiedNetwork(nn.Module):
         return torch.tensor(encoded.x)
 
     def _rows(self, raw: Any) -> Tensor:
+        if isinstance(raw, str) and new_rows.takes_text(self.description):
+            raw = [raw]
+        if not isinstance(raw, Tensor):
+            made = new_rows.from_objects(raw, self.description)
+            raw = raw if made is None else made
         if not isinstance(raw, Tensor | np.ndarray | list | tuple):
             return self.encode(raw)
         rows = raw if isinstance(raw, Tensor) else torch.tensor(as_array(raw, "The rows").copy())
@@ -57,6 +65,12 @@ class CertifiedNetwork(nn.Module):
         if not being_traced() and not len(x):
             return like.new_zeros(0, len(self.classes))
         return logits_of(self.network(x), x)
+
+
+def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
+    """The stored network for `rows`, which have been through its first `steps` already."""
+    rest = {"raw_shape": rows.shape[1:], "preprocessing": stored.meta["preprocessing"][steps:]}
+    return hdf5.Artifact(stored.arrays, {**stored.meta, **rest, "row_sizes": None})
 
 
 @torch_defaults()

@@ -1,4 +1,4 @@
-"""The gradient of the built-in networks, derived by hand."""
+"""The gradient of the built-in perceptrons, derived by hand."""
 
 from collections.abc import Callable
 
@@ -27,38 +27,27 @@ CPU_COLUMNS = 128  # first-layer outputs, over the chains of a group, that fit a
 
 
 class FastRisk(Risk):
-    """Back-propagation through a `Network`, without a tape.
+    """Back-propagation through a `Network` of dense layers, without a tape.
 
     The first layer of all chains is one product with the block. Where most inputs share one value,
-    that value moves into the bias and the product is sparse. A convolution is the same product on
-    patches, which are unfolded once.
+    that value moves into the bias and the product is sparse.
     """
 
     def reblock(self, block_rows: int) -> None:
         super().reblock(block_rows)
         network = self.layout.module
         assert isinstance(network, Network)
-        self.conv, self.pool = network.conv, network.pool
         self.activate, self.derivative = ACTIVATIONS[type(network.activation)]
         background = sparse_background(self.x) if self.x.device.type == "cpu" else None
         self.background = background or 0.0
         kind = DenseRows if background is None else SparseRows
         self.rows: list[DenseRows | SparseRows] = []  # frees the old copy first
-        self.rows = [kind(self._unfold(x - self.background)) for x in self.blocks]
-
-    def _unfold(self, x: Tensor) -> Tensor:
-        """Rows of the first product; for patches, ordered (place in window, image, window)."""
-        if self.conv is None:
-            return x.flatten(1)
-        kernel, stride, pool = self.conv.kernel_size[0], self.conv.stride[0], self.pool
-        x = x.reshape(len(x), -1, *x.shape[-2:]).unfold(2, kernel, stride).unfold(3, kernel, stride)
-        x = x.unfold(2, pool, pool).unfold(3, pool, pool).permute(6, 7, 0, 2, 3, 1, 4, 5)
-        return x.flatten(5).flatten(0, 4)
+        self.rows = [kind(x.flatten(1) - self.background) for x in self.blocks]
 
     def _layers(self, weights: Tensor) -> tuple[Tensor, Layers]:
         """The first layer as [inputs + 1, chains·width], and the others as (weight, bias)."""
         parts = list(self.layout.split(weights).values())
-        weight, bias = parts[0].flatten(2).flatten(0, 1), parts[1].reshape(-1, 1)
+        weight, bias = parts[0].flatten(0, 1), parts[1].reshape(-1, 1)
         first = torch.cat([weight, bias + self.background * weight.sum(1, keepdim=True)], 1)
         return first.T.contiguous(), list(zip(parts[2::2], parts[3::2], strict=True))
 
@@ -69,13 +58,7 @@ class FastRisk(Risk):
         rows, out = len(self.blocks[block]), self.rows[block].times(first)
         if not rest:
             return out.T.reshape(chains, -1, rows).contiguous(), out, []
-        hidden = self.activate(out)
-        if self.conv is None:
-            hidden = hidden.view(rows, chains, -1).transpose(0, 1)
-        else:
-            hidden = hidden.view(self.pool**2, rows, -1, chains, self.conv.out_channels).sum(0)
-            hidden = hidden.div_(self.pool).permute(2, 0, 1, 3).flatten(2)
-        inputs = [hidden]
+        inputs = [self.activate(out).view(rows, chains, -1).transpose(0, 1)]
         for weight, bias in rest[:-1]:
             inputs.append(self.activate(affine(inputs[-1], weight, bias)))
         weight, bias = rest[-1]
@@ -91,13 +74,8 @@ class FastRisk(Risk):
             delta = product(delta, rest[depth][0])
             if depth:
                 delta = self.derivative(delta, inputs[depth])
-        if self.conv is not None:
-            delta = delta.div_(self.pool).view(chains, -1, self.conv.out_channels)
-            delta = delta.transpose(0, 1).flatten(1)
-            delta = self.derivative(delta, out.view(self.pool**2, *delta.shape)).view_as(out)
-        else:
-            delta = delta.transpose(0, 1).reshape(rows, -1)
-            delta = self.derivative(delta, out) if rest else delta
+        delta = delta.transpose(0, 1).reshape(rows, -1)
+        delta = self.derivative(delta, out) if rest else delta
         return [*sums, self.rows[block].transposed_times(delta)]
 
     def _groups(self, weights: Tensor) -> tuple[Tensor, ...]:

@@ -28,7 +28,7 @@ def deskewed(images: Tensor) -> Tensor:
     return functional.grid_sample(images, torch.stack([across, down], -1)[:, 0], align_corners=True)
 
 
-def _pooling(pixels: int, cells: int, sd: float) -> Tensor:
+def gaussian_windows(pixels: int, cells: int, sd: float) -> Tensor:
     """Gaussian windows [cells, pixels], centred on equal cells."""
     centres = (torch.arange(cells, dtype=torch.float64)[:, None] + 0.5) * pixels / cells - 0.5
     return (-(((torch.arange(pixels) - centres) / sd) ** 2) / 2).exp()
@@ -55,7 +55,7 @@ def orientations(images: Tensor, step: Mapping[str, Any]) -> Tensor:
     if step["intensity"]:
         maps[:, :, bins] = images
     left, right = (
-        _pooling(side, step["grid"], step["pooling"]).to(maps) for side in maps.shape[-2:]
+        gaussian_windows(side, step["grid"], step["pooling"]).to(maps) for side in maps.shape[-2:]
     )
     pooled = ((maps @ right.T).mT @ left.T).flatten(1).clamp_min(0) ** step["power"]
     return functional.normalize(pooled - pooled.mean(1, keepdim=True))

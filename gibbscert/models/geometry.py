@@ -162,9 +162,16 @@ class Geometry:
         if not visit.hidden:
             return moment
         module, inputs = self.risk.layout.module, layer.weight[0].numel()
+        if isinstance(layer, nn.Conv2d):  # its columns are [units, positions]
+            order = torch.arange(len(moment), device=moment.device)
+            order[:inputs] = order[:inputs].view(layer.in_channels, -1).T.flatten().clone()
+            positions, back = inputs // layer.in_channels, order.argsort()
+            return _exchangeable(moment[order][:, order], layer.in_channels, positions)[back][
+                :, back
+            ]
         units = inputs
-        if type(module) is Network and module.conv is not None and layer is module.layers[0]:
-            units = module.conv.out_channels
+        if type(module) is Network and module.convolutions and layer is module.layers[0]:
+            units = module.channels
         return _exchangeable(moment, units, inputs // units)
 
     def _typical_weights(self) -> Tensor:

@@ -5,13 +5,14 @@ import inspect
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from gibbscert.errors import GibbscertError
+from gibbscert.models.convolutions import Convolution
 from gibbscert.models.factories import factory_folder
 
 GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
@@ -22,10 +23,13 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
     "gelu": nn.GELU,
     "silu": nn.SiLU,
 }
+SHORTEST = 1e-3  # a row of features that is shorter, such as a blank image's, is not stretched
+Options = Mapping[str, Any]
+_OPTIONS = ("activation", "conv", "bias", "unit_length")
 
 
 class Network(nn.Module):
-    """A multi-layer perceptron, optionally behind one convolution with sum pooling."""
+    """A multi-layer perceptron, optionally behind convolutions."""
 
     def __init__(
         self,
@@ -33,37 +37,38 @@ class Network(nn.Module):
         classes: int,
         hidden: Sequence[int],
         activation: str = "relu",
-        conv: Mapping[str, int] | None = None,
+        conv: Options | Sequence[Options] | None = None,
+        *,
+        bias: bool = True,
+        unit_length: bool = False,
     ) -> None:
         super().__init__()
-        self.activation = ACTIVATIONS[activation]()
-        self.conv: nn.Conv2d | None = None
-        self.pool = conv["pool"] if conv else 1
-        width = math.prod(input_shape)
-        if conv:
-            if len(input_shape) not in (2, 3):
-                raise GibbscertError(
-                    "model.conv needs images, [height, width] or [channels, height, width], but "
-                    f"rows have shape {list(input_shape)}. Remove model.conv or reshape the data."
-                )
-            channels, *sides = self.image_shape = (1, *input_shape)[-3:]
-            pooled = [((s - conv["kernel"]) // conv["stride"] + 1) // self.pool for s in sides]
-            if min(pooled) < 1:
-                raise GibbscertError(
-                    f"model.conv leaves nothing of a {sides[0]}×{sides[1]} image. "
-                    "Lower its kernel, stride or pool."
-                )
-            self.conv = nn.Conv2d(channels, conv["filters"], conv["kernel"], conv["stride"])
-            width = conv["filters"] * math.prod(pooled)
-        widths = [width, *hidden, classes]
-        self.layers = nn.ModuleList(map(nn.Linear, widths[:-1], widths[1:]))
+        self.activation, self.unit_length = ACTIVATIONS[activation](), unit_length
+        if conv and len(input_shape) not in (2, 3):
+            raise GibbscertError(
+                "model.conv needs images, [height, width] or [channels, height, width], but "
+                f"rows have shape {list(input_shape)}. Remove model.conv or reshape the data."
+            )
+        shape = self.image_shape = (1, *input_shape)[-3:] if conv else tuple(input_shape)
+        self.convolutions = nn.ModuleList()
+        for options in [conv] if isinstance(conv, Mapping) else conv or ():
+            layer = Convolution(shape, options, ACTIVATIONS[activation](), bias)
+            self.convolutions.append(layer)
+            shape = layer.output_shape
+        self.channels = shape[0]  # that the first dense layer sees, behind convolutions
+        widths = [math.prod(shape), *hidden, classes]
+        self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.conv is not None:
-            x = self.activation(self.conv(x.reshape(-1, *self.image_shape)))
-            # The sum over a window, over the root of its size, keeps the scale of the activations.
-            x = (functional.avg_pool2d(x, self.pool) * self.pool).permute(0, 2, 3, 1)
+        if self.convolutions:
+            x = x.reshape(-1, *self.image_shape)
+            for layer in self.convolutions:
+                x = layer(x)
+            x = x.permute(0, 2, 3, 1)
         x = x.flatten(1)
+        if self.unit_length:
+            x = x - x.mean(1, keepdim=True)
+            x = x * (x.square().sum(1, keepdim=True) + SHORTEST**2).rsqrt()
         for depth, layer in enumerate(self.layers):
             x = layer(self.activation(x) if depth else x)
         return x
@@ -104,6 +109,6 @@ def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes:
     """The module that the `model` section of a config describes."""
     if model.get("factory"):
         return _from_factory(model["factory"], input_shape, classes)
-    activation = model.get("activation", "relu")
+    options = {key: model[key] for key in _OPTIONS if key in model}
     with torch.random.fork_rng(devices=[]):  # its first weights are never used
-        return Network(input_shape, classes, model["hidden"], activation, model.get("conv"))
+        return Network(input_shape, classes, model["hidden"], **options)

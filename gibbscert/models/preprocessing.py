@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.data import images
 from gibbscert.errors import GibbscertError
+from gibbscert.models.encoders import encoded
 from gibbscert.models.features import orientations
 
 Step = Mapping[str, Any]
+BLOCK_NUMBERS = 10_000_000  # the most that are held in float64 at once
 
 
 def _affine(x: Tensor, step: Step) -> Tensor:
@@ -69,6 +71,9 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
     "subsample": _subsample,
     "table": _table,
     "orientations": orientations,
+    "encoder": encoded,
+    "text": lambda x, _: x,
+    "pictures": lambda x, _: x,
     "channels_first": lambda x, _: x.movedim(-1, 1).contiguous(),
     "indices": lambda x, _: x.long(),
 }
@@ -86,6 +91,7 @@ class Preprocessing(nn.Module):
     def __init__(self, raw_shape: Sequence[int], steps: Sequence[Step]) -> None:
         super().__init__()
         self.raw_shape, self.steps = torch.Size(raw_shape), list(steps)
+        self.block_rows = max(1, min(1000, BLOCK_NUMBERS // max(1, self.raw_shape.numel())))
 
     def _apply_steps(self, x: Tensor) -> Tensor:
         x = x.double()
@@ -107,7 +113,7 @@ class Preprocessing(nn.Module):
         rows = raw.reshape(-1, *self.raw_shape)
         if being_traced():  # blocks would fix the size of the batch
             return self._apply_steps(rows)
-        return torch.cat([self._apply_steps(block) for block in rows.split(1000)])
+        return torch.cat([self._apply_steps(block) for block in rows.split(self.block_rows)])
 
 
 def network_inputs(data: Artifact, part: str) -> tuple[Tensor, Tensor]:

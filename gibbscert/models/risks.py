@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from gibbscert.models.conv_risk import ConvRisk
 from gibbscert.models.fast_risk import ACTIVATIONS, FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
@@ -11,6 +12,7 @@ from gibbscert.models.processor import processor
 from gibbscert.models.products import NARROW
 from gibbscert.models.risk import Risk
 
+CONV_ROWS = 128
 MIXED_FROM = 10**8  # rows × weights; below it a gradient's time does not go into products
 
 
@@ -25,8 +27,10 @@ def _implementation(layout: Layout, x: Tensor, rough_force: bool) -> tuple[type[
     module, on_cpu = layout.module, x.device.type == "cpu"
     if type(module) is not Network or type(module.activation) not in ACTIVATIONS:
         return Risk, 1000 if on_cpu else 16384
-    if module.conv is not None:
-        return FastRisk, 250 if on_cpu else 8192
+    if any(layer.pooling == "max" for layer in module.convolutions):
+        return Risk, 125 if on_cpu else 8192
+    if module.convolutions:
+        return ConvRisk, CONV_ROWS if on_cpu else 16384
     if not on_cpu:
         return FastRisk, 65536
     if next(iter(layout.shapes.values()))[0] <= NARROW:  # its sparse products lead any dense one

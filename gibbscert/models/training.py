@@ -1,6 +1,6 @@
 """Ordinary training: Adam on the cross-entropy, with a Gaussian penalty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from gibbscert.models.graphs import Graphs
 from gibbscert.models.layout import Layout
+from gibbscert.models.warps import Warps, warped
 from gibbscert.variational import optimisers
 
 EPOCHS = 100
@@ -23,8 +24,10 @@ class Recipe:
     penalty: float
     learning_rate: float
     steps: int
+    batch_size: int | None = None
     centre: Tensor | float = 0.0
     class_weights: Tensor | None = None
+    warps: Warps = field(default_factory=Warps)
 
 
 def batch_size(rows: int) -> int:
@@ -47,12 +50,13 @@ def trained(
     generator: np.random.Generator,
 ) -> Tensor:
     """The weights at the end of a cosine schedule."""
-    (x, y), size, graphs = rows, batch_size(len(rows[1])), Graphs()
+    (x, y), graphs = rows, Graphs()
+    size = min(len(y), recipe.batch_size or batch_size(len(y)))
 
-    def gradient(weights: Tensor, batch: Tensor) -> tuple[Tensor]:
+    def gradient(weights: Tensor, batch: Tensor, inputs: Tensor) -> tuple[Tensor]:
         with torch.enable_grad():
             leaf = weights.detach().requires_grad_()
-            losses = row_losses(layout, leaf, x[batch], y[batch])
+            losses = row_losses(layout, leaf, inputs, y[batch])
             if recipe.class_weights is not None:
                 losses = losses * recipe.class_weights[y[batch]]
             [slope] = torch.autograd.grad(losses.mean(), leaf)
@@ -65,7 +69,11 @@ def trained(
         if not batches:
             order = torch.from_numpy(generator.permutation(len(y))).to(x.device)
             batches = list(order[: len(y) // size * size].split(size))
-        [slope] = graphs.call(gradient, weights, batches.pop())
+        batch = batches.pop()
+        inputs = x[batch]
+        if any(recipe.warps):
+            inputs = warped(inputs, recipe.warps.draw(generator, x, size))
+        [slope] = graphs.call(gradient, weights, batch, inputs)
         rate = recipe.learning_rate * optimisers.cosine(step / recipe.steps)
         weights.sub_(optimisers.adam_direction(memory, slope, step + 1), alpha=rate)
     return weights

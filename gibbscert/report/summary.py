@@ -43,7 +43,7 @@ def summary(certificate: wording.Certificate) -> str:
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
         lines.append(f"  {row['label']:<33}{figures}  {row['status']}")
     lines += ["", "Each line holds at δ on its own; the least of them does not."]
-    lines += filter(None, [wording.delivery(certificate)])
+    lines += filter(None, [wording.delivery(certificate), wording.learnt_mean(certificate)])
     compared = certificate.get("comparison", {})
     for gap in compared.get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):

@@ -92,6 +92,21 @@ def delivery(certificate: Certificate) -> str:
     return f"The {name} network is the one that is delivered.{paid}"
 
 
+def learnt_mean(certificate: Certificate) -> str:
+    """The test-set bound of a learnt prior's mean, if there is one."""
+    if not (learnt := certificate["prior"].get("learnt")):
+        return ""
+    bound = learnt["test_set_bound"]
+    verdict = "smaller than the certificate, as is usual"
+    if bound >= headline(certificate)["value"]:
+        verdict = "not smaller than the certificate, though it usually is"
+    return (
+        f"The learnt prior's mean errs on {learnt['errors']:,} of these {certificate['n']:,} rows, "
+        f"so its test-set bound is {rounded_up(bound)}: {verdict}. That is another network; the "
+        "method `holdout` delivers one like it."
+    )
+
+
 def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """The 0-1 kl entries that a reader compares, each with its own train and test error."""
     rows = []

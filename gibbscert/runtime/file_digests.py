@@ -5,8 +5,11 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+from gibbscert.artifacts.files import digest_of
 from gibbscert.data.files import files_in
 from gibbscert.errors import GibbscertError
+
+MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 
 
 @cache
@@ -28,4 +31,6 @@ def file_digests(key: str, name: str) -> list[str]:
             f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
             "to the working folder."
         ) from None
+    if len(digests) > MOST_LISTED:
+        return [f"{len(digests) // 2} files", digest_of(digests)]
     return digests

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gibbscert.config.designs import designs
 from gibbscert.config.schema import Experiment
+from gibbscert.data import pictures, texts
 from gibbscert.data.array_files import image_files
 from gibbscert.data.files import files_in
 
@@ -19,19 +20,23 @@ _UNKNOWN_WIDTH = 256  # stands in for a factory's network, which only torch coul
 @dataclass(frozen=True)
 class Size:
     rows: int
-    inputs: int  # numbers held per row, patches included
+    inputs: int  # numbers held per row
     classes: int
     parameters: int
     products: int  # multiplications per row in one forward pass
+    raw_bytes: int = 0  # of all rows of text or pictures, before an encoder
 
 
 @cache
-def _file_shape(name: str) -> tuple[int, int]:
+def _file_shape(name: str, image_size: int | None) -> tuple[int, int]:
     """Roughly (rows, columns). A file that cannot be read is left for its job to report."""
     path = Path(name)
     try:
         if path.is_dir():
-            size = sum(each.stat().st_size for each in files_in(path))
+            files = files_in(path)
+            if files and pictures.is_picture(files[0]):
+                return len(files), 3 * (image_size or pictures.USUAL_SIDE) ** 2
+            size = sum(each.stat().st_size for each in files)
             return (size // 150, 784) if image_files(path) else (size // 100, 50)
         if zipfile.is_zipfile(path):  # of arrays or a workbook
             with zipfile.ZipFile(path) as archive:
@@ -58,18 +63,21 @@ def size_of(experiment: Experiment) -> Size:
         rows, side = _SOURCES[data.source]
         inputs = math.ceil(side / data.stride) ** 2
     else:
-        rows, inputs = _file_shape(str(data.train))
+        rows, inputs = _file_shape(str(data.train), data.image_size)
+    raw_bytes = rows * (texts.WIDTH if data.text else inputs) if experiment.encoded else 0
     if features := experiment.features:
         inputs = features.size
     hidden = max((design.model.hidden for design in designs(experiment)), key=sum)
     width, parameters, products = inputs, 0, 0
-    if conv := model.conv:
-        side = max(1, (math.isqrt(inputs) - conv.kernel) // conv.stride + 1)
-        inputs, width = (side * conv.kernel) ** 2, conv.filters * max(1, side // conv.pool) ** 2
-        parameters, products = conv.filters * conv.kernel**2, conv.filters * inputs
+    channels, side = 1, math.isqrt(inputs)
+    for conv in model.convolutions:
+        side = max(1, (side + 2 * conv.padding - conv.kernel) // conv.stride + 1)
+        weights = conv.filters * channels * conv.kernel**2
+        parameters, products = parameters + weights, products + weights * side**2
+        pooled = conv.grid if conv.pooling == "gaussian" else max(1, side // conv.pool)
+        channels, side, width = conv.filters, pooled, conv.filters * pooled**2
     hidden = [_UNKNOWN_WIDTH] * 2 if model.factory else hidden
     classes = 2 if data.binary else 10
     dense = sum((a + 1) * b for a, b in pairwise([width, *hidden, classes]))
-    return Size(
-        min(rows, data.train_size or rows), inputs, classes, parameters + dense, products + dense
-    )
+    rows = min(rows, data.train_size or rows)
+    return Size(rows, inputs, classes, parameters + dense, products + dense, raw_bytes)

@@ -20,6 +20,7 @@ class Cost(NamedTuple):
     batch: int = 1  # networks that are computed at once
     alone: bool = False  # no other job of its experiment can run beside it
     parts: int = 1  # that can run at once, each on a core
+    seconds: float = 0  # of a core, for work that is no gradient
 
 
 @dataclass(frozen=True)

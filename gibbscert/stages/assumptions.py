@@ -17,10 +17,11 @@ GROUPED = (
 )
 TUNED = (
     "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
-    "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, phoneme "
-    "and mammography, and on those that tuning is not paid for."
+    "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, phoneme, "
+    "mammography and SMS spam, and on those that tuning is not paid for."
 )
 PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
+LEARNT = "No certified row took part in learning the prior's mean."
 OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
 
 
@@ -30,6 +31,8 @@ def assumptions_of(data: Mapping[str, Any], prior: Mapping[str, Any]) -> list[st
         sentences[0] = GROUPED.format(group)
     if prior["mean"] == "pretrained":
         sentences.append(PRETRAINED)
+    if "learnt" in prior:
+        sentences.append(LEARNT)
     if prior["model"]["factory"]:
         sentences.append(OWN_MODULE)
     if constants := prior.get("state", {}).get("constants"):

@@ -8,6 +8,7 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, Rows
 from gibbscert.artifacts.files import FORMAT
+from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.errors import GibbscertError
@@ -28,6 +29,12 @@ class Certifying:
         self.digests = {"data": digest(self.data)}
         if origin == "prior":
             self.digests["prior"] = digest(self.prior)
+        learnt = self.prior.meta.get("learnt")
+        if learnt and learnt["rows_digest"] != self.digests["data"]:
+            raise GibbscertError(
+                f"{job.inputs.prior} was made from another data file than the present one, so it "
+                "may have seen certified rows. Delete it and run again."
+            )
         self.setting = Setting(
             n=self.data.meta["n"],
             delta=job.settings.delta,
@@ -59,6 +66,15 @@ class Certifying:
                 "Delete it and run again."
             )
 
+    def _prior(self) -> dict[str, Any]:
+        """A learnt mean was fixed before the certified rows, so it has a test-set bound on them."""
+        prior = {k: v for k, v in self.prior.meta.items() if not k.endswith("provenance")}
+        if learnt := prior.get("learnt"):
+            delta = self.setting.delta / self.setting.runs
+            bound = binomial_upper(learnt["errors"], self.setting.n, delta)
+            prior["learnt"] = {**learnt, "test_set_bound": bound}
+        return prior
+
     def content(
         self,
         method: str,
@@ -72,6 +88,7 @@ class Certifying:
         stages = {
             "data": data.get("raw_provenance", data["provenance"]),
             **({"features": data["provenance"]} if "raw_provenance" in data else {}),
+            **({"learnt": prior["learnt_provenance"]} if "learnt" in prior else {}),
             self.origin: prior["provenance"],
             **stages,
             f"certify_{method}": self.job.provenance(),
@@ -94,7 +111,7 @@ class Certifying:
             "certificates": list(entries),
             "methods": cast(Methods, {method: section}),
             "data": rows,
-            "prior": {key: value for key, value in prior.items() if key != "provenance"},
+            "prior": self._prior(),
             "candidates": self.setting.candidates,
             "assumptions": list(self.setting.assumptions),
             "warnings": [*data["warnings"], *state_warnings(prior.get("state", {})), *warnings],

@@ -7,25 +7,28 @@ from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.config.values import Section
 from gibbscert.data.builtin import load_builtin
 from gibbscert.data.dataset import Dataset
+from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Data
+
+_ARRAYS = ("x", "y", "test", "companions", "learning")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype("int64")}
     if dataset.test is not None:
         arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype("int64")}
-    if dataset.companions is not None:
-        arrays |= {f"companions/{name}": a for name, a in dataset.companions._asdict().items()}
-    meta = {f.name: getattr(dataset, f.name) for f in fields(dataset)}
-    meta = {
-        key: value for key, value in meta.items() if key not in ("x", "y", "test", "companions")
-    }
+    for group, rows in (("companions", dataset.companions), ("learning", dataset.learning)):
+        if rows is not None:
+            arrays |= {f"{group}/{name}": array for name, array in rows._asdict().items()}
+    meta = {f.name: getattr(dataset, f.name) for f in fields(dataset) if f.name not in _ARRAYS}
     shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
     return Artifact(arrays, {**meta, **shape})
 
 
-def write_dataset(job: Job[Section, Section], dataset: Dataset) -> None:
+def write_dataset(job: Job[Section, Data.Parts], dataset: Dataset) -> None:
+    if share := job.settings.learn:
+        dataset = with_rows_to_learn_from(dataset, share, job.settings.seed)
     data = as_artifact(dataset)
     job.write("data", data.arrays, data.meta)
 

@@ -15,7 +15,8 @@ from gibbscert.artifacts import hdf5
 from gibbscert.bounds.sections import Tally
 from gibbscert.data import scales
 from gibbscert.errors import GibbscertError, listed
-from gibbscert.models.certified import assemble
+from gibbscert.models.certified import assemble, behind
+from gibbscert.models.encoders import has_encoder
 from gibbscert.models.networks import build_network
 from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.scores import agree, unsure_or_wrong
@@ -24,6 +25,7 @@ from gibbscert.runtime.job import digest
 from gibbscert.stages.certifying import Certifying
 
 BATCH = 333  # unlike any that a sampler uses
+ENCODED_AGAIN = 48  # rows, that go through the stored network's encoder
 MOST_CONFUSED = 30  # classes, up to which a confusion matrix is kept
 
 
@@ -88,6 +90,26 @@ class Delivered(NamedTuple):
         }
 
 
+def past_an_encoder(
+    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
+) -> tuple[hdf5.Artifact, hdf5.Artifact]:
+    """The network and its rows as they are, or from the output of an encoder on, if it has one.
+    Encoding every row again would cost more than all else; `verify` does it."""
+    if not has_encoder(network.meta):
+        return network, raw
+    rows = hdf5.read(certifying.job.inputs.rows, "data")
+    return behind(network, rows.meta["applied"], rows["train/x"]), rows
+
+
+def _require_same(sampled: Tensor, delivered: Tensor) -> None:
+    if not agree(sampled, delivered):
+        raise GibbscertError(
+            "The stored network's logits differ by more than rounding from those that were "
+            "sampled, so no certificate is given. The model must be one function of a row and "
+            "its weights, in any batch and with or without autograd."
+        )
+
+
 def deliver(
     certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact, *, in_float64: bool = False
 ) -> Delivered:
@@ -95,17 +117,19 @@ def deliver(
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"
         hdf5.write(file, "network", network.arrays, network.meta)
-        loaded = assemble(hdf5.read(file, "network"), certifying.job.module)
+        stored = hdf5.read(file, "network")
     sampled, delivered = _sampled_logits(certifying, network), []
+    if has_encoder(stored.meta):
+        some = slice(None, None, -(-len(sampled) // ENCODED_AGAIN))
+        whole = assemble(stored, certifying.job.module)
+        with warnings.catch_warnings(action="ignore"):
+            _require_same(sampled[some], whole(torch.tensor(raw["train/x"][some])))
+    stored, raw = past_an_encoder(certifying, stored, raw)
+    loaded = assemble(stored, certifying.job.module)
     for mode in (torch.no_grad, torch.enable_grad):
         with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
             delivered.append(torch.cat(list(_batches(loaded, raw["train/x"]))))
-        if not agree(sampled, delivered[-1]):
-            raise GibbscertError(
-                "The stored network's logits differ by more than rounding from those that were "
-                "sampled, so no certificate is given. The model must be one function of a row and "
-                "its weights, in any batch and with or without autograd."
-            )
+        _require_same(sampled, delivered[-1])
     if in_float64:
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
             delivered.append(torch.cat(list(_batches(loaded.double(), raw["train/x"]))))

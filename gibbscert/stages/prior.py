@@ -22,6 +22,7 @@ from gibbscert.models.prior import Prior, fresh_mean, layer_scales
 from gibbscert.models.signature import signature
 from gibbscert.runtime.job import Job
 from gibbscert.stages import spec
+from gibbscert.stages.learnt import Learnt, designs_of, learnt_for
 
 BYTES_PER_WEIGHT = 500  # positions, momenta, gradients, the metric's knots and the checkpoints
 BYTES_PER_INPUT = 20
@@ -88,16 +89,20 @@ def _state(
     return {"constants": constants, "undeclared": undeclared, "reset_masks": masks}
 
 
-def _prior(layout: Layout, design: Design, streams: Streams) -> Prior:
+def _prior(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Prior:
     mean = layout.flatten()
-    if design.mean == "fresh":
+    if learnt:
+        mean = learnt.mean
+    elif design.mean == "fresh":
         mean = fresh_mean(layout, streams.generator("mean"))
     elif design.mean == "zero":
         mean = torch.zeros_like(mean)
     return Prior(mean, layer_scales(layout, design.variance))
 
 
-def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
+def make_prior(
+    job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
+) -> Built:
     """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
     streams, x = Streams(job.settings.seed, "prior"), _real_rows(data)
     if not design.model.factory:
@@ -105,7 +110,7 @@ def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
         with torch.device("meta"):  # sized before it takes any memory
             _require_room(build_network(*arguments), data.meta["n"], x)
         layout = Layout(build_network(*arguments))
-        return Built(layout, _prior(layout, design, streams), None, {})
+        return Built(layout, _prior(layout, design, streams, learnt), None, {})
 
     module = _own_module(job, design, data, x)
     signed_rows = _rows_to_sign(module, data.meta, x, streams)
@@ -115,7 +120,7 @@ def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
     if design.mean != "pretrained":
         masks = state.forget_training(module, job.settings.constants)
     layout = Layout(module)
-    prior = _prior(layout, design, streams)
+    prior = _prior(layout, design, streams, learnt)
     noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
     layout.put(prior.mean + prior.scale * noise)
     return Built(
@@ -126,9 +131,11 @@ def make_prior(job: PriorJob, design: Design, data: hdf5.Artifact) -> Built:
     )
 
 
-def prior_content(job: PriorJob, design: Design, data: hdf5.Artifact) -> hdf5.Artifact:
-    meta: dict[str, Any] = {}
-    layout, prior, signed_rows, held = make_prior(job, design, data)
+def prior_content(
+    job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
+) -> hdf5.Artifact:
+    layout, prior, signed_rows, held = make_prior(job, design, data, learnt)
+    meta = learnt.description(layout, data) if learnt else {}
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
     if signed_rows is not None:  # the module holds a prior draw
@@ -138,12 +145,18 @@ def prior_content(job: PriorJob, design: Design, data: hdf5.Artifact) -> hdf5.Ar
     return hdf5.Artifact(arrays, {**design.as_json(), **counts, **meta})
 
 
-def write_prior(job: PriorJob, design: Design, data: hdf5.Artifact, **meta: Any) -> None:
-    content = prior_content(job, design, data)
+def write_prior(
+    job: Job[spec.Prior.Inputs, spec.Prior.Settings],
+    design: Design,
+    data: hdf5.Artifact,
+    **meta: Any,
+) -> None:
+    content = prior_content(job, design, data, learnt_for(job, data))
     job.write("prior", content.arrays, {**content.meta, **meta})
 
 
 @repeatable_arithmetic()
-def run(job: PriorJob) -> None:
-    [design] = job.settings.designs
-    write_prior(job, design, hdf5.read(job.inputs.rows, "data", skip=["test"]))
+def run(job: Job[spec.Prior.Inputs, spec.Prior.Settings]) -> None:
+    data = hdf5.read(job.inputs.rows, "data", skip=["test"])
+    [design] = designs_of(job, data)
+    write_prior(job, design, data)

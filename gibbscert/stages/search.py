@@ -25,11 +25,12 @@ from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.resumable import Saved
+from gibbscert.stages.learnt import designs_of, learnt_for
 from gibbscert.stages.prior import make_prior, write_prior
 from gibbscert.stages.promise import outlook
-from gibbscert.stages.spec import FINAL_LENGTH, FINALISTS, OnRows, Prior, first_round
+from gibbscert.stages.spec import FINAL_LENGTH, FINALISTS, Prior, first_round
 
-SearchJob = Job[OnRows, Prior.SearchSettings]
+SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
 FINAL_ROWS, MOST_FINAL_PATHS = 4000, 8  # on few rows C is noisy, and several paths cost little
 MOST_WORKERS = 8
 WORTH_WORKERS = 1e7  # rows × gradients; a worker takes seconds to start
@@ -45,7 +46,7 @@ class _Trial(NamedTuple):
 def _potential(job: SearchJob, design: Design) -> NetworkPotential:
     data, settings = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings
     x, y = (part.to(choose_device(job.device)) for part in network_inputs(data, "train"))
-    layout, prior, *_ = make_prior(job, design, data)
+    layout, prior, *_ = make_prior(job, design, data, learnt_for(job, data))
     place(layout, x)
     loss, lam = BoundedLoss(**settings.loss.as_json()).for_paths(design.path_p_min, settings.lam)
     risk = make_risk(layout, loss, x, y, len(data.meta["classes"]), balance=settings.balance)
@@ -107,10 +108,11 @@ def _scores(job: SearchJob, trials: Sequence[_Trial], rows: int) -> Iterator[flo
 
 @on_device
 def run(job: SearchJob) -> None:
-    data, designs = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings.designs
+    data = hdf5.read(job.inputs.rows, "data", skip=["test"])
+    designs, learnt = designs_of(job, data), learnt_for(job, data)
     for design in designs:  # a design that cannot work stops the job before any is tried
-        make_prior(job, design, data)
-    fingerprint = job.fingerprint(digest(data), job.device)
+        make_prior(job, design, data, learnt)
+    fingerprint = job.fingerprint(digest(data), learnt and learnt.meta["provenance"], job.device)
     checkpoint = Checkpoint(
         job.output.parent / "checkpoints" / "prior", fingerprint, job.checkpoint_seconds
     )

@@ -1,18 +1,21 @@
 """The stages that all methods share, and the bases of each method's own."""
 
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar
 
 from gibbscert.config import schema
-from gibbscert.config.designs import Design, designs
+from gibbscert.config.designs import Design, architectures, designs
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
+from gibbscert.models.encoder_files import encoder_digest
 from gibbscert.models.factories import factory_digest, factory_folder
 from gibbscert.runtime.file_digests import file_digests
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost, Stage
 
+CHECK_VARIANCE = 0.01  # of the random weights at which a user's module is checked
 FINALISTS = 6  # of a search's designs, which get a Langevin path
 FINAL_LENGTH = 2  # of that path, in units of `search.steps`
 
@@ -42,8 +45,11 @@ class Data(Stage):
     name = "data"
     outputs = ("data.h5",)
 
-    class Settings(Section):
+    class Parts(Section):
         seed: int
+        learn: float | None  # the share of the rows that a prior is learnt from
+
+    class Settings(Parts):
         data: schema.Data
         as_given: bool  # to a user's module
         files: list[list[str]]  # their digests
@@ -61,7 +67,8 @@ class Data(Stage):
         named = {"data.train": data.train, "data.test": data.test}
         files = [file_digests(key, name) for key, name in named.items() if name]
         as_given = bool(files and model.factory)
-        return self.Settings(seed=self.run.seed, data=data, as_given=as_given, files=files)
+        parts = self.Parts(seed=self.run.seed, learn=self.run.experiment.prior.learn)
+        return self.Settings(**dict(parts), data=data, as_given=as_given, files=files)
 
     def cost(self, size: Size) -> Cost:
         return Cost(bytes=size.rows * size.inputs * (1.2 if self.run.experiment.data.source else 8))
@@ -74,15 +81,23 @@ class Features(Stage):
 
     class Settings(Section):
         features: schema.Features
+        files: str | None  # the digest of an encoder in a local folder
 
     def inputs(self) -> OnRows:
         return OnRows(rows=Data.at())
 
     def settings(self) -> Settings:
-        return self.Settings(features=self.run.experiment.features or schema.Features())
+        features = self.run.experiment.features or schema.Features()
+        local = features.name is not None and Path(features.name).is_dir()
+        files = encoder_digest(Path(str(features.name))) if local else None
+        return self.Settings(features=features, files=files)
 
     def cost(self, size: Size) -> Cost:
-        return Cost(bytes=4 * size.rows * size.inputs)
+        experiment, stored = self.run.experiment, 4 * size.rows * size.inputs
+        if not experiment.encoded:
+            return Cost(bytes=stored)
+        per_row = 0.02 if experiment.data.text else 0.3
+        return Cost(bytes=stored, parts=4, seconds=per_row * size.rows)
 
 
 class AfterPrior(Stage):
@@ -98,6 +113,9 @@ class Prior(Stage):
     name = "prior"
     outputs = ("prior.h5",)
 
+    class Inputs(OnRows):
+        learnt: list[Path]  # learnt.h5, if the prior is learnt
+
     class Settings(Section):
         seed: int
         designs: list[Design]
@@ -112,8 +130,9 @@ class Prior(Stage):
         searches = len(designs(self.run.experiment)) > 1
         return "gibbscert.stages.search" if searches else "gibbscert.stages.prior"
 
-    def inputs(self) -> OnRows:
-        return OnRows(rows=rows_of(self))
+    def inputs(self) -> Inputs:
+        learnt = [Learn.at()] if self.run.experiment.prior.learn else []
+        return self.Inputs(rows=rows_of(self), learnt=learnt)
 
     def settings(self) -> Settings:
         experiment = self.run.experiment
@@ -135,6 +154,50 @@ class Prior(Stage):
         apart = 1 if experiment.model.factory else count
         gradients = steps * experiment.anneal.leapfrog_steps
         return Cost(gradients, 8 * size.parameters, parts=apart)
+
+
+class Fit(Stage):
+    """A stage that chooses and trains a network on some of the rows."""
+
+    class Settings(Prior.Settings):
+        training: schema.Training
+        balance: bool
+
+    @abstractmethod
+    def training(self) -> schema.Training: ...
+
+    def inputs(self) -> OnRows:
+        return OnRows(rows=rows_of(self))
+
+    def settings(self) -> Settings:
+        experiment, training = self.run.experiment, self.training()
+        pretrained = experiment.prior.mean == "pretrained"
+        among = [
+            Design(
+                model=model, variance=CHECK_VARIANCE, mean="pretrained" if pretrained else "fresh"
+            )
+            for model in architectures(experiment.model, training.hidden)
+        ]
+        shared = dict(prior_settings(self.run, among))
+        return self.Settings(**shared, training=training, balance=experiment.balance)
+
+    def cost(self, size: Size) -> Cost:
+        training = self.training()
+        trials = len(self.settings().designs) * len(training.penalty)
+        fits = 1 + trials / 3 if trials > 1 else 1
+        epochs = (
+            training.steps * (training.batch_size or 512) / size.rows if training.steps else 100
+        )
+        return Cost(epochs * fits, 12 * size.parameters + 4 * size.rows)
+
+
+class Learn(Fit):
+    name = "learnt"
+    script = "gibbscert.stages.learn"
+    outputs = ("learnt.h5",)
+
+    def training(self) -> schema.Training:
+        return self.run.experiment.prior.training
 
 
 def first_round(steps: int) -> int:
@@ -204,4 +267,4 @@ class Combine(Stage):
         return _claim(self, set())
 
 
-STAGES = (Data, Features, Prior, Combine)
+STAGES = (Data, Features, Learn, Prior, Combine)

@@ -55,16 +55,18 @@ def test_the_loaded_network_includes_the_features(tmp_path):
     assert verify(tmp_path) == []
 
 
-@pytest.mark.parametrize("name", ["mnist_cnn", "mnist_features", "fashion_features"])
+@pytest.mark.parametrize("name", RECORDS["run"])
 def test_each_record_lies_in_its_grid_and_pays_for_all_of_it(name):
     grid = yaml.safe_load((ROOT / "benchmarks/records_grid.yaml").read_text())[name]
     experiment = resolve(RECORDS).run(name).experiment
     assert experiment.candidates == math.prod(map(len, grid.values()))
     assert (experiment.data.pixels, experiment.data.train_size) == ("unit", None)
     for key, allowed in grid.items():
+        if key.startswith("fixed."):
+            continue
         value = experiment
         for part in key.split("."):
-            value = getattr(value, part)
+            value = value[int(part)] if part.isdigit() else getattr(value, part)
         assert value in allowed, key
 
 

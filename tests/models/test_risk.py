@@ -7,6 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from gibbscert.config.schema import Conv
+from gibbscert.models.conv_risk import ConvRisk
+from gibbscert.models.copies import copy_of
 from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
@@ -17,11 +20,11 @@ from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import calibration_error, mean_losses
 
 
-def problem(seed, sparse, hidden, activation, conv, chains):
+def problem(seed, sparse, hidden, activation, conv, chains, **options):
     generator = np.random.default_rng(seed)
     x = generator.standard_normal((37, 2, 9, 8))
     x = np.where(generator.random(x.shape) < 0.85, -0.4, x) if sparse else x
-    layout = Layout(Network((2, 9, 8), 3, hidden, activation, conv))
+    layout = Layout(Network((2, 9, 8), 3, hidden, activation, conv, **options))
     weights = torch.tensor(generator.standard_normal((chains, layout.size)) * 0.3).float()
     return layout, torch.tensor(x).float(), torch.tensor(generator.integers(3, size=37)), weights
 
@@ -40,19 +43,57 @@ def by_autograd(layout, loss, x, y, weights):
     sparse=st.booleans(),
     hidden=st.sampled_from([[], [5], [4, 6], [130]]),
     activation=st.sampled_from(["relu", "tanh", "sigmoid"]),
-    pool=st.sampled_from([None, 1, 2]),
     chains=st.integers(1, 3),
     loss=st.sampled_from([BoundedLoss(), BoundedLoss(0.1), BoundedLoss(0.1, "soft")]),
     kind=st.sampled_from([FastRisk, FastRisk, Risk]),
 )
-def test_gradients_match_autograd(seed, sparse, hidden, activation, pool, chains, loss, kind):
-    conv = pool and {"filters": 3, "kernel": 3, "stride": 2, "pool": pool}
-    layout, x, y, weights = problem(seed, sparse, hidden, activation, conv, chains)
+def test_gradients_match_autograd(seed, sparse, hidden, activation, chains, loss, kind):
+    layout, x, y, weights = problem(seed, sparse, hidden, activation, None, chains)
     risk = kind(layout, loss, x, y, 3, block_rows=16)
     assert kind is Risk or isinstance(risk.rows[0], SparseRows) == sparse
     found = risk.logits(weights), *risk.total(weights)
     for ours, exact in zip(found, by_autograd(layout, loss, x, y, weights), strict=True):
         torch.testing.assert_close(ours.double(), exact, atol=2e-4, rtol=1e-4)
+
+
+def layers(**keys):
+    choices = {"padding": [0, 1], "pooling": ["sum", "gaussian"], "power": [1, 0.5, 0.35], **keys}
+    drawn = {key: st.sampled_from(values) for key, values in choices.items()}
+    return st.builds(Conv, **drawn).map(Conv.as_json)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    first=layers(filters=[3], kernel=[2, 3], stride=[1, 2], pool=[1], grid=[3, 9]),
+    second=st.none() | layers(filters=[2], kernel=[1, 2], stride=[1, 2], pool=[1], grid=[2]),
+    pool=st.integers(1, 2),
+    hidden=st.sampled_from([[], [5]]),
+    activation=st.sampled_from(["relu", "sigmoid"]),
+    options=st.fixed_dictionaries({"bias": st.booleans(), "unit_length": st.booleans()}),
+    chains=st.integers(1, 2),
+)
+def test_convolutions_match_autograd(
+    seed, first, second, pool, hidden, activation, options, chains
+):
+    conv = [first, second] if second else first | {"pool": pool}
+    layout, x, y, weights = problem(seed, False, hidden, activation, conv, chains, **options)
+    risk = ConvRisk(layout, BoundedLoss(0.1, "soft"), x, y, 3, block_rows=16)
+    found = risk.logits(weights), *risk.total(weights)
+    exact = by_autograd(Layout(copy_of(layout.module).double()), risk.loss, x, y, weights)
+    for ours, theirs in zip(found, exact, strict=True):
+        assert (ours - theirs).norm() <= 2e-3 * theirs.norm() + 1e-5
+
+
+def test_a_blank_image_has_a_finite_gradient_and_max_pooling_takes_autograd():
+    conv = Conv(kernel=3, stride=1, pooling="gaussian", power=0.5).as_json()
+    layout, x, y, weights = problem(0, False, [], "relu", conv, 1, bias=False, unit_length=True)
+    one, three = (make_risk(layout, BoundedLoss(), 0 * x, y, 3, threads) for threads in (1, 3))
+    assert type(one) is ConvRisk
+    assert one.logits(weights).abs().max() < 0.01
+    assert one.total(weights)[1].isfinite().all()
+    assert torch.equal(one.total(weights)[1], three.total(weights)[1])
+    layout = problem(0, False, [], "relu", conv | {"pooling": "max"}, 1)[0]
+    assert type(make_risk(layout, BoundedLoss(), x, y, 3)) is Risk
 
 
 def test_threads_change_no_bit():

@@ -2,6 +2,7 @@ from gibbscert.stages import spec as shared
 
 DATA = Directives(SITE, shared.Data)
 FEATURES = Directives(SITE, shared.Features)
+LEARN = Directives(SITE, shared.Learn)
 PRIOR = Directives(SITE, shared.Prior)
 
 
@@ -23,7 +24,7 @@ rule data:
 
 
 rule features:
-    """A fixed feature map of every row."""
+    """A fixed feature map or a pretrained encoder, applied to every row."""
     input:
         rows=FEATURES.input("rows"),
     output:
@@ -33,6 +34,7 @@ rule features:
     cache: True
     conda:
         CPU_ENV
+    threads: FEATURES.threads
     resources:
         **FEATURES.resources,
     params:
@@ -41,10 +43,31 @@ rule features:
         command("gibbscert.stages.features", "--rows {input.rows:q}")
 
 
+rule learn_prior:
+    """Train the prior's mean on the rows that data.h5 sets aside for it."""
+    input:
+        rows=LEARN.input("rows"),
+    output:
+        LEARN.outputs,
+    log:
+        LEARN.log,
+    cache: True
+    retries: LEARN.retries
+    conda:
+        DEVICE_ENV
+    resources:
+        **LEARN.resources,
+    params:
+        **LEARN.params,
+    shell:
+        command("gibbscert.stages.learn", "--rows {input.rows:q}")
+
+
 rule prior:
     """The network and prior, by gibbscert.stages.prior, or by search among several designs."""
     input:
         rows=PRIOR.input("rows"),
+        learnt=PRIOR.input("learnt"),
     output:
         PRIOR.outputs,
     log:
@@ -59,4 +82,4 @@ rule prior:
     params:
         **PRIOR.params,
     shell:
-        command("{params.script}", "--rows {input.rows:q}")
+        command("{params.script}", "--rows {input.rows:q} --learnt {input.learnt:q}")

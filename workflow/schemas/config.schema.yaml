@@ -69,7 +69,17 @@ $defs:
       filters: {default: 16, maximum: 10000000, minimum: 1, title: Filters, type: integer}
       kernel: {default: 7, maximum: 10000000, minimum: 1, title: Kernel, type: integer}
       stride: {default: 3, maximum: 10000000, minimum: 1, title: Stride, type: integer}
+      padding: {default: 0, maximum: 1000, minimum: 0, title: Padding, type: integer}
+      pooling:
+        default: sum
+        enum: [sum, max, gaussian]
+        title: Pooling
+        type: string
       pool: {default: 2, maximum: 10000000, minimum: 1, title: Pool, type: integer}
+      grid: {default: 6, maximum: 1000, minimum: 1, title: Grid, type: integer}
+      sd: {default: 1.2, exclusiveMinimum: 0, ge: 0.1, title: Sd, type: number}
+      power: {default: 1.0, exclusiveMinimum: 0, le: 1, title: Power, type: number}
+      offset: {default: 0.05, exclusiveMinimum: 0, title: Offset, type: number}
     title: Conv
     type: object
   Data:
@@ -119,6 +129,19 @@ $defs:
         - {type: 'null'}
         default: null
         title: Group
+      text:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Text
+      image_size:
+        anyOf:
+        - {maximum: 1024, minimum: 4, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Image Size
+      unique: {default: false, title: Unique, type: boolean}
       drop:
         default: []
         items: {type: string}
@@ -184,7 +207,23 @@ $defs:
   Features:
     additionalProperties: false
     properties:
-      kind: {const: orientations, default: orientations, title: Kind, type: string}
+      kind:
+        default: orientations
+        enum: [orientations, encoder]
+        title: Kind
+        type: string
+      name:
+        anyOf:
+        - {minLength: 1, type: string}
+        - {type: 'null'}
+        default: null
+        title: Name
+      revision:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Revision
       deskew: {default: false, title: Deskew, type: boolean}
       bins: {default: 12, ge: 2, maximum: 1000, minimum: 1, title: Bins, type: integer}
       grid: {default: 7, maximum: 1000, minimum: 1, title: Grid, type: integer}
@@ -251,37 +290,6 @@ $defs:
         type: integer}
     title: Hmc
     type: object
-  Holdout:
-    additionalProperties: false
-    properties:
-      hidden:
-        default:
-        - []
-        - [64]
-        - [128, 128]
-        items:
-          items: {maximum: 10000000, minimum: 1, type: integer}
-          maxItems: 1000
-          type: array
-        maxItems: 1000
-        minItems: 1
-        title: Hidden
-        type: array
-      penalty:
-        default: [0.1, 1.0, 10.0]
-        items: {exclusiveMinimum: 0, type: number}
-        maxItems: 1000
-        minItems: 1
-        title: Penalty
-        type: array
-      steps:
-        anyOf:
-        - {maximum: 10000000, minimum: 1, type: integer}
-        - {type: 'null'}
-        default: null
-        title: Steps
-    title: Holdout
-    type: object
   Loss:
     additionalProperties: false
     properties:
@@ -342,8 +350,15 @@ $defs:
       conv:
         anyOf:
         - {$ref: '#/$defs/Conv'}
+        - items: {$ref: '#/$defs/Conv'}
+          maxItems: 1000
+          minItems: 1
+          type: array
         - {type: 'null'}
         default: null
+        title: Conv
+      bias: {default: true, title: Bias, type: boolean}
+      unit_length: {default: false, title: Unit Length, type: boolean}
       files:
         default: []
         items: {type: string}
@@ -374,6 +389,26 @@ $defs:
         enum: [fresh, zero, pretrained]
         title: Mean
         type: string
+      learn:
+        anyOf:
+        - {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+        title: Learn
+      training:
+        $ref: '#/$defs/Training'
+        default:
+          hidden:
+          - []
+          - [64]
+          - [128, 128]
+          penalty: [0.1, 1.0, 10.0]
+          steps: null
+          batch_size: null
+          learning_rate: null
+          shift: 0
+          warp: 0.0
+          flip: false
     title: Prior
     type: object
   Search:
@@ -424,6 +459,54 @@ $defs:
       steps: {default: 150, maximum: 10000, minimum: 8, title: Steps, type: integer}
     title: Search
     type: object
+  Training:
+    additionalProperties: false
+    description: 'Of a network on some of the rows: the hold-out''s, or a learnt prior''s
+      mean.'
+    properties:
+      hidden:
+        default:
+        - []
+        - [64]
+        - [128, 128]
+        items:
+          items: {maximum: 10000000, minimum: 1, type: integer}
+          maxItems: 1000
+          type: array
+        maxItems: 1000
+        minItems: 1
+        title: Hidden
+        type: array
+      penalty:
+        default: [0.1, 1.0, 10.0]
+        items: {exclusiveMinimum: 0, type: number}
+        maxItems: 1000
+        minItems: 1
+        title: Penalty
+        type: array
+      steps:
+        anyOf:
+        - {maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Steps
+      batch_size:
+        anyOf:
+        - {maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Batch Size
+      learning_rate:
+        anyOf:
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+        title: Learning Rate
+      shift: {default: 0, maximum: 1000, minimum: 0, title: Shift, type: integer}
+      warp: {default: 0.0, exclusiveMaximum: 1, minimum: 0, title: Warp, type: number}
+      flip: {default: false, title: Flip, type: boolean}
+    title: Training
+    type: object
   Experiment:
     additionalProperties: false
     properties:
@@ -439,11 +522,28 @@ $defs:
           hidden: null
           activation: relu
           conv: null
+          bias: true
+          unit_length: false
           files: []
           factory: null
       prior:
         $ref: '#/$defs/Prior'
-        default: {variance: null, mean: fresh}
+        default:
+          variance: null
+          mean: fresh
+          learn: null
+          training:
+            batch_size: null
+            flip: false
+            hidden:
+            - []
+            - [64]
+            - [128, 128]
+            learning_rate: null
+            penalty: [0.1, 1.0, 10.0]
+            shift: 0
+            steps: null
+            warp: 0.0
       search:
         $ref: '#/$defs/Search'
         default:
@@ -488,7 +588,7 @@ $defs:
           target_acceptance: 0.85, sampler: langevin, steps: 2000, checkpoints: 24,
           step_scale: 0.6, friction: 0.2, paths: 1}
       holdout:
-        $ref: '#/$defs/Holdout'
+        $ref: '#/$defs/Training'
         default:
           hidden:
           - []
@@ -496,6 +596,11 @@ $defs:
           - [128, 128]
           penalty: [0.1, 1.0, 10.0]
           steps: null
+          batch_size: null
+          learning_rate: null
+          shift: 0
+          warp: 0.0
+          flip: false
       mfvi:
         $ref: '#/$defs/Mfvi'
         default:

@@ -17,7 +17,7 @@ from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.scores import mean_losses
 from gibbscert.runtime.job import Job
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import deliver, network_of, raw_rows, unpredicted
+from gibbscert.stages.delivery import deliver, network_of, past_an_encoder, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
 
 
@@ -32,7 +32,8 @@ class Trained:
     @torch.no_grad()
     def scores(self) -> Scores:
         """For comparison; they enter no certificate."""
-        network, raw = assemble(self.network, self.certifying.job.module), self.raw
+        stored, raw = past_an_encoder(self.certifying, self.network, self.raw)
+        network = assemble(stored, self.certifying.job.module)
         loss = BoundedLoss(**self.certifying.config["loss"])
 
         def losses(x: np.ndarray, y: np.ndarray) -> Losses:

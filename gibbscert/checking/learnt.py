@@ -1,0 +1,35 @@
+"""A learnt prior's mean, against the file that it was trained into and the certified rows."""
+
+import numpy as np
+
+from gibbscert.artifacts import hdf5
+from gibbscert.checking.evidence import Evidence
+from gibbscert.checking.networks import Rows
+from gibbscert.models.certified import assemble, behind
+from gibbscert.stages.spec import Data, Features, Learn, Prior
+
+
+def check_learnt(evidence: Evidence) -> None:
+    certificate, findings = evidence.certificate, evidence.findings
+    if not (stated := certificate["prior"].get("learnt")):
+        return
+    config = certificate["provenance"]["config"]
+    rows = evidence.read(Features if config["features"] else Data, "data")
+    learnt, prior = evidence.read(Learn, "learnt"), evidence.read(Prior, "prior")
+    same_rows = learnt.meta["inputs"]["data"] == rows.meta["provenance"]["digest"]
+    findings.require(same_rows, "learnt.h5: it was made from another split of the rows")
+    findings.require(
+        np.array_equal(learnt["mean"], prior["mean"]), "prior.h5: its mean is not the learnt one"
+    )
+    model = prior.meta["model"]
+    trusted = evidence.intact and model["factory"] == config["model"]["factory"]
+    if model["factory"] and not (trusted or evidence.factory or evidence.model is not None):
+        return  # importing it would run code; the files' disagreement is a finding already
+    model = {**model, "factory": evidence.factory or model["factory"]}
+    network = hdf5.Artifact(
+        {**prior.arrays, "weights": prior["mean"]}, {**rows.meta, "model": model}
+    )
+    network = behind(network, rows.meta["applied"], rows["train/x"])
+    counted = Rows(assemble(network, evidence.model), rows["train/x"], rows["train/y"])
+    if stated["errors"] < (errors := int(counted.wrong.sum(1).max())):  # near ties may add some
+        findings.differs("prior.learnt.errors", stated["errors"], errors)

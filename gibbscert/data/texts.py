@@ -1,0 +1,23 @@
+"""Text as raw rows: the first bytes of its UTF-8, and zeros after them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gibbscert.base.memory import require_memory
+from gibbscert.data.cells import tidy
+
+WIDTH = 2048  # bytes: more than the tokens that an encoder is given, in most languages
+TEXT = {"kind": "text"}  # the step of a preprocessing that marks such rows
+
+
+def as_rows(texts: Sequence[str]) -> np.ndarray:
+    require_memory(3 * WIDTH * len(texts), f"The text of {len(texts):,} rows", "Use fewer rows.")
+    plain = (tidy(text).replace("\r\n", "\n").replace("\0", " ") for text in texts)
+    packed = np.array([text.encode(errors="replace")[:WIDTH] for text in plain], f"S{WIDTH}")
+    return packed.view(np.uint8).reshape(len(texts), WIDTH)
+
+
+def as_texts(rows: np.ndarray) -> list[str]:
+    """A character that was cut in two is left out."""
+    return [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in rows.astype(np.uint8)]

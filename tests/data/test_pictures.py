@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from gibbscert.config.schema import Data
+from gibbscert.data import pictures
+from gibbscert.data.own import load_own
+from gibbscert.errors import GibbscertError
+from gibbscert.runtime.file_digests import file_digests
+from tests.support import picture_folder
+
+
+def load(folder, **keys):
+    return load_own(Data(train=str(folder), **keys).as_json(), 0)
+
+
+@pytest.mark.parametrize(
+    ("mode", "ending"),
+    [("L", "png"), ("P", "gif"), ("RGBA", "PNG"), ("CMYK", "jpg"), ("I;16", "tif"), ("LA", "png")],
+)
+def test_every_mode_and_size_gives_the_same_row(tmp_path, mode, ending):
+    grey = Image.new("L", (50, 23), 100)
+    deep = Image.fromarray(np.full((23, 50), 100 * 257, np.uint16))
+    (deep if mode == "I;16" else grey.convert(mode)).save(tmp_path / f"a.{ending}")
+    [row] = pictures.read_unlabelled(tmp_path, 8).x
+    assert row.shape == (8, 8, 3)
+    assert np.abs(row - 100.0).max() <= 1
+
+
+def test_a_photograph_is_turned_upright_and_what_is_transparent_is_white(tmp_path):
+    upright = Image.fromarray(np.tri(8, dtype=np.uint8) * 255)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright.rotate(90).save(tmp_path / "a.png", exif=exif)
+    Image.new("RGBA", (3, 3), (0, 0, 0, 0)).save(tmp_path / "b.png")
+    turned, clear = pictures.read_unlabelled(tmp_path, 8).x
+    assert np.array_equal(turned[..., 0], upright)
+    assert (clear == 255).all()
+
+
+def test_subfolders_are_classes_and_other_files_are_named(tmp_path):
+    picture_folder(tmp_path, 12)
+    for name in (".DS_Store", "dark/Thumbs.db", "dark/._0.png", "dark/new.heic"):
+        (tmp_path / name).write_bytes(b"?")
+    rows = load(tmp_path)
+    assert (rows.classes, rows.x.shape) == (["dark", "light"], (12, 32, 32, 3))
+    assert np.array_equal(rows.x.mean((1, 2, 3)) > 128, rows.y)
+    assert rows.notes == ["1 files were not read as pictures: 'dark/new.heic'."]
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "message"),
+    [
+        ("dark/cut.png", False, r"Cannot read the picture .*cut\.png"),
+        ("loose.png", True, "no subfolder"),
+        ("dark/train/a.png", True, "more than one folder deep"),
+    ],
+)
+def test_a_file_at_fault_is_named(tmp_path, name, whole, message):
+    picture_folder(tmp_path, 12)
+    content = (tmp_path / "dark" / "0.png").read_bytes()
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_bytes(content if whole else content[: len(content) // 2])
+    with pytest.raises(GibbscertError, match=message):
+        load(tmp_path)
+
+
+def test_a_large_folder_has_a_short_digest_that_sees_a_change_of_class(tmp_path):
+    picture_folder(tmp_path, 60)
+    before = file_digests("data.train", str(tmp_path))
+    (tmp_path / "dark" / "0.png").rename(tmp_path / "light" / "0.png")
+    assert len(before) == 2
+    assert file_digests("data.train", str(tmp_path)) != before
