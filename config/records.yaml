@@ -1,19 +1,34 @@
-# The tightest certificates we have: all 60,000 rows, ten classes, δ = 0.05, one network.
+# The tightest certificates we have: ten classes, δ = 0.05, one network.
 #   snakemake --cores N --configfile config/records.yaml
 # `candidates` is the size of the grid in benchmarks/records_grid.yaml. Stay inside that grid.
 seed: 0
 delta: 0.05
-run: [mnist_cnn, mnist_features, fashion_features]
-defaults: {anneal: {sampler: hmc}}
+run: [mnist_cnn, fashion_cnn, mnist_features, fashion_features, mnist_learnt, fashion_learnt]
 
 experiments:
-  # Raw pixels, every weight sampled.
+  # Raw pixels, every weight sampled, and a prior that never saw the data.
   mnist_cnn:
     data: {source: mnist, pixels: unit}
-    model: {conv: {filters: 16, kernel: 7, stride: 3, pool: 2}, hidden: []}
-    prior: {variance: [0.4, 0.04], mean: zero}
-    anneal: {steps: 1500, pilot_steps: 150, beta_max: 4}
-    candidates: 518400
+    model:
+      conv: {filters: 12, kernel: 4, stride: 2, pooling: gaussian, grid: 6, sd: 1.15, power: 0.5}
+      hidden: []
+      bias: false
+      unit_length: true
+    prior: {variance: [4, 100], mean: zero}
+    anneal: {steps: 600, pilot_steps: 60, beta_max: 4}
+    candidates: 2589827530752000
+
+  fashion_cnn:
+    data: {source: fashion-mnist, pixels: unit}
+    model:
+      conv: {filters: 12, kernel: 4, stride: 2, pooling: gaussian, grid: 6, sd: 1.15, power: 0.5}
+      hidden: []
+      bias: false
+      unit_length: true
+    prior: {variance: [4, 49], mean: zero}
+    loss: {p_min: 0.03, floor: soft}
+    anneal: {steps: 600, pilot_steps: 60, beta_max: 1.5}
+    candidates: 2589827530752000
 
   # Fixed features, which carry knowledge of images that raw pixels do not.
   mnist_features:
@@ -21,7 +36,7 @@ experiments:
     features: {deskew: true, pooling: 2.5, intensity: true}
     model: {hidden: []}
     prior: {variance: 64, mean: zero}
-    anneal: {steps: 1000, pilot_steps: 100, beta_max: 4}
+    anneal: {sampler: hmc, steps: 1000, pilot_steps: 100, beta_max: 4}
     candidates: 15728640
 
   fashion_features:
@@ -30,5 +45,34 @@ experiments:
     model: {hidden: []}
     prior: {variance: 16, mean: zero}
     loss: {p_min: 0.03, floor: soft}
-    anneal: {steps: 1000, pilot_steps: 100, beta_max: 1.5}
+    anneal: {sampler: hmc, steps: 1000, pilot_steps: 100, beta_max: 1.5}
     candidates: 15728640
+
+  # A prior learnt from half of the rows, and so narrow that a short path will do.
+  mnist_learnt:
+    data: {source: mnist, pixels: unit}
+    model:
+      conv:
+        - {filters: 16, kernel: 5, stride: 1, pooling: max}
+        - {filters: 32, kernel: 5, stride: 1, pooling: max}
+      hidden: [128]
+    prior:
+      learn: 0.5
+      variance: 1.0e-6
+      training: {steps: 9400, batch_size: 64, learning_rate: 0.003, penalty: 1, shift: 2, warp: 0.15}
+    anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
+    candidates: 1990656
+
+  fashion_learnt:
+    data: {source: fashion-mnist, pixels: unit}
+    model:
+      conv:
+        - {filters: 32, kernel: 3, stride: 1, padding: 1, pooling: max}
+        - {filters: 64, kernel: 3, stride: 1, pooling: max}
+      hidden: [128]
+    prior:
+      learn: 0.5
+      variance: 1.0e-6
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: 10, shift: 1, flip: true}
+    anneal: *short
+    candidates: 1990656

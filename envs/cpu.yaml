@@ -7,7 +7,7 @@ dependencies:
   - scipy=1.17.1
   - h5py=3.16.0
   - matplotlib-base=3.11.2
-  - pillow=13.0.0
+  - pillow=12.3.0
   - scikit-learn=1.9.1
   - joblib=1.6.0
   - threadpoolctl=3.7.0
@@ -18,3 +18,5 @@ dependencies:
   - beautifulsoup4=4.15.0
   - jinja2=3.1.6
   - pydantic=2.14.1
+  - transformers=5.17.0
+  - huggingface_hub=1.32.0

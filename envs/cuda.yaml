@@ -7,7 +7,7 @@ dependencies:
   - scipy=1.17.1
   - h5py=3.16.0
   - matplotlib-base=3.11.2
-  - pillow=13.0.0
+  - pillow=12.3.0
   - scikit-learn=1.9.1
   - joblib=1.6.0
   - threadpoolctl=3.7.0

@@ -56,16 +56,18 @@ class _Pass:
         if self._back:  # the images need no derivative
             self._back.append(back)
         patches = x.unfold(1, kernel, stride).unfold(2, kernel, stride).permute(0, 4, 5, 1, 2, 3)
-        return patches.reshape(len(x) * kernel**2, -1)
+        return patches.contiguous().view(len(x) * kernel**2, -1)
 
-    def affine(self, x: Tensor, layer: nn.Linear | nn.Conv2d) -> Tensor:
+    def affine(self, x: Tensor, layer: nn.Linear | nn.Conv2d, pieces: int = 1) -> Tensor:
+        """The weights' gradient is a long sum, which is three times as fast in `pieces`."""
         weight, first = next(self._parameters).flatten(1), not self._back
         gradients = self._gradients  # to hold `self` would make a cycle, and delay freeing it
 
         def back(delta: Tensor) -> Tensor:
             if layer.bias is not None:
                 gradients.append(delta.sum(1))
-            gradients.append(product(delta, x.T))
+            left, right = (t.view(len(t), pieces, -1).transpose(0, 1) for t in (delta, x))
+            gradients.append(product(left, right.mT).sum(0))
             return delta if first else product(weight.T, delta)
 
         self._back.append(back)
@@ -134,8 +136,8 @@ class ConvRisk(Risk):
     def _forward(self, parameters: Sequence[Tensor], block: int) -> tuple[Tensor, _Pass]:
         x, steps = self.images[block], _Pass(parameters, self.network.activation)
         for layer, windows in self.convolutions:
-            x = steps.activate(steps.affine(steps.patches(x, layer), layer.filters))
-            x = steps.pool(x, *windows)
+            x = steps.affine(steps.patches(x, layer), layer.filters, pieces=layer.sides[0])
+            x = steps.pool(steps.activate(x), *windows)
             if layer.power != 1:
                 x = steps.power(x, layer.power, layer.offset)
         x = steps.flatten(x)

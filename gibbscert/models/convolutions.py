@@ -60,5 +60,7 @@ class Convolution(nn.Module):
         return ((maps @ across.T).mT @ down.T).mT
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.pooling == "max" and x.device.type == "cpu":  # which is vectorised over channels
+            x = x.to(memory_format=torch.channels_last)
         x = self._pooled(self.activation(self.filters(x)))
         return x if self.power == 1 else (x + self.offset) ** self.power

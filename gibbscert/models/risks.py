@@ -12,7 +12,7 @@ from gibbscert.models.processor import processor
 from gibbscert.models.products import NARROW
 from gibbscert.models.risk import Risk
 
-CONV_ROWS = 128
+CONV_ROWS = 144  # whose patches and maps fit a core's cache
 MIXED_FROM = 10**8  # rows × weights; below it a gradient's time does not go into products
 
 

@@ -24,7 +24,8 @@ from gibbscert.stages.spec import Prior
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
-PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4"}
+PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4", "PIL": "pillow"}
+PIP_NAMES |= {"huggingface_hub": "huggingface-hub"}
 CONFIG = {"device": "cpu", "experiments": {"digits": SMALL}}
 LONGER = {
     "run": ["digits"],
