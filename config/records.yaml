@@ -21,7 +21,7 @@ experiments:
   fashion_cnn:
     data: {source: fashion-mnist, pixels: unit}
     model:
-      conv: {filters: 12, kernel: 4, stride: 2, pooling: gaussian, grid: 6, sd: 1.15, power: 0.5}
+      conv: {filters: 16, kernel: 3, stride: 2, pooling: gaussian, grid: 7, sd: 0.8, power: 0.5}
       hidden: []
       bias: false
       unit_length: true
@@ -59,7 +59,7 @@ experiments:
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 9400, batch_size: 64, learning_rate: 0.003, penalty: 1, shift: 2, warp: 0.15}
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: 1, shift: 1, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
     candidates: 1990656
 

@@ -161,6 +161,8 @@ def main(given: Namespace) -> int:
     run = resolve(config).run("model")
     if folder.exists() and not folder.is_dir():
         raise GibbscertError(f"--out {folder} is a file. Name a folder.")
+    if folder.resolve().is_relative_to(given.table.resolve()):
+        raise GibbscertError(f"--out {folder} lies inside the data. Name a folder outside it.")
     _require_ours(folder)
     with ownership.owning(folder) as lock:
         rows = load_own(
@@ -173,6 +175,8 @@ def main(given: Namespace) -> int:
         _write_config(folder, config)
         units = "groups" if rows.group else "rows"
         start = f"Certifying {len(rows.y)} {units} in {len(rows.classes)} classes"
+        if share := run.experiment.prior.learn:
+            start += f", less the {100 * share:g}% that the prior is learnt from"
         print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
         del rows
         _compute(folder, run, given.cores, lock)

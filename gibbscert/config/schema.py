@@ -40,7 +40,7 @@ class Data(Section):
     label: str | None = None
     group: str | None = None
     text: str | None = None
-    image_size: Annotated[int, Field(ge=4, le=limits.MOST_IMAGE_SIDE), Number] | None = None
+    image_size: Annotated[int, Field(ge=5, le=limits.MOST_IMAGE_SIDE), Number] | None = None
     unique: bool = False
     drop: Names = []
     categorical: Names = []

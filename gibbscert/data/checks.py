@@ -8,7 +8,7 @@ import numpy as np
 
 from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.numbers import is_number, number
-from gibbscert.errors import listed
+from gibbscert.errors import GibbscertError, listed
 
 MOST_WARNINGS = 10
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
@@ -45,14 +45,14 @@ def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> l
     return [
         f"{repeats} of {len(rows)} rows are duplicates of another row{apart}; all were kept. "
         "If they are copies and not separate observations, they are dependent and the certificate "
-        "is void: --unique, or data.unique, drops them."
+        "is void: remove them, or from a file have --unique do so."
     ]
 
 
 def table_warnings(
-    cells: Cells, names: Sequence[str], y: np.ndarray, counted: np.ndarray
+    cells: Cells, names: Sequence[str], y: np.ndarray, counted: np.ndarray, unique: bool
 ) -> list[str]:
-    """`counted` are the rows that must be independent."""
+    """`counted` are the rows that must be independent; with `unique`, none may be a copy."""
     prose = [name for name in names if _is_prose(cells.texts(name))]
     ids = _id_columns(cells, [name for name in names if name not in prose])
     warnings = [
@@ -69,7 +69,13 @@ def table_warnings(
     ]
     if others := [cells.values(name) for name in set(names).difference(ids)]:
         rows = list(zip(y, *others, strict=True))
-        warnings += duplicate_warnings([rows[k] for k in counted], ids)
+        repeats = duplicate_warnings([rows[k] for k in counted], ids)
+        if repeats and unique:
+            raise GibbscertError(
+                f"`unique` would keep rows of {cells.origin} that differ only in {listed(ids)}, "
+                "which looks like an ID. List it under `drop`."
+            )
+        warnings += repeats
     return warnings
 
 

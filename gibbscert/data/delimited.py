@@ -16,6 +16,7 @@ from gibbscert.data.reading import Reading
 from gibbscert.errors import GibbscertError
 
 DELIMITERS = "\t;,|"
+csv.field_size_limit(limits.MOST_TEXT_BYTES)  # a cell may be a long document
 
 
 def _records(text: str, delimiter: str) -> Iterator[Record]:

@@ -28,6 +28,8 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
         if frames.parquet_parts(path):
             return frames.read_parquet(path, reading)
         if pictures.pictures_in(path):
+            if reading.label:
+                raise GibbscertError(f"The subfolders of {path} are its classes. Remove `label`.")
             read = pictures.read_unlabelled if reading.new_rows else pictures.read_classes
             return read(path, reading.image_size or pictures.USUAL_SIDE)
         raise GibbscertError(

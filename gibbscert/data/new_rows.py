@@ -77,7 +77,7 @@ def _check_columns(cells: Cells, meta: Description) -> None:
     names = _inputs(meta)
     missing = [name for name in names if name not in cells]
     known = set(map(cells.spelling, filter(None, (*names, meta["label"], *meta["dropped"]))))
-    extra = [name for name in cells.names if name not in known]
+    extra = [name for name in cells.names if name not in known and not takes_text(meta)]
     faults = [f"lacks the columns {listed(missing, 10)}"] if missing else []
     faults += [f"has the unknown columns {listed(extra, 10)}"] if extra else []
     if faults:

@@ -22,12 +22,16 @@ def is_picture(file: Path) -> bool:
     return bool(_ENDING.fullmatch(file.suffix))
 
 
+def _visible(folder: Path) -> list[Path]:
+    shown = (each for each in sorted(folder.iterdir()) if not each.name.startswith("."))
+    return [each for each in shown if each.name.lower() not in _OF_THE_SYSTEM]
+
+
 def _files_below(folder: Path, levels: int = 4) -> list[Path]:
     """Links are followed, so the depth has a limit."""
     files = []
-    for each in sorted(folder.iterdir()):
-        if not each.name.startswith(".") and each.name.lower() not in _OF_THE_SYSTEM:
-            files += _files_below(each, levels - 1) if levels and each.is_dir() else [each]
+    for each in _visible(folder):
+        files += _files_below(each, levels - 1) if levels and each.is_dir() else [each]
     return files
 
 
@@ -39,9 +43,10 @@ def _square(picture: Any, side: int) -> np.ndarray:
     """Upright, on white where it is transparent, and stretched to a square."""
     from PIL import Image, ImageOps
 
+    kind = picture.format
     picture = ImageOps.exif_transpose(picture)
-    if picture.mode == "F":
-        raise ValueError("its pixels are floating-point numbers, whose white is unknown")
+    if picture.mode == "F" or (picture.mode == "I" and kind != "PPM"):
+        raise ValueError("its pixels have 32 bits, so their white is unknown")
     if picture.mode.startswith("I"):  # 16 bits
         picture = Image.fromarray((np.asarray(picture) // 257).clip(0, 255).astype(np.uint8))
     white = Image.new("RGBA", picture.size, "white")
@@ -93,6 +98,12 @@ def read_classes(folder: Path, side: int) -> Arrays:
             raise GibbscertError(
                 f"{file} lies more than one folder deep, so its class is unclear. Give the folder "
                 f"whose subfolders are the classes, perhaps {file.parent.parent}."
+            )
+    for own in filter(Path.is_dir, _visible(folder)):
+        if not pictures_in(own):
+            raise GibbscertError(
+                f"{own} holds no picture in {listed(_FORMATS, 10)}, so its class would be lost. "
+                "Convert its files, or remove it."
             )
     rows = read_unlabelled(folder, side)
     return rows._replace(y=np.array([name.partition("/")[0] for name in rows.files]))

@@ -58,6 +58,8 @@ def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> l
     notes = list(cells.notes)
     if text_names := [column["name"] for column in columns if "levels" in column]:
         notes.append(f"These columns are categorical: {listed(text_names, 100)}.")
+    if columns[0].get("text") and (blank := int((x[:, 0] == 0).sum())):
+        notes.append(f"{blank} texts are empty; their rows were kept.")
     if empty := int(np.isnan(x).sum()):
         notes.append(f"{empty} cells are empty or hold a mark such as NA; their rows were kept.")
     return notes
@@ -134,7 +136,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
             dataset.notes.append(f"The text is the only input; {listed(unused)} went unused.")
     else:
         dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
-        dataset.warnings += checks.table_warnings(cells, names, y, counted)
+        dataset.warnings += checks.table_warnings(cells, names, y, counted, data["unique"])
     if data["unique"]:
         copies.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, data["decimal"])

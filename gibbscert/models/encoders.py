@@ -14,7 +14,14 @@ from torch.nn import functional
 
 from gibbscert.data import texts
 from gibbscert.errors import GibbscertError, listed
-from gibbscert.models.encoder_files import ELSEWHERE, NO_EXTRA, encoder_digest, first_line, located
+from gibbscert.models.encoder_files import (
+    ELSEWHERE,
+    NO_EXTRA,
+    encoder_digest,
+    first_line,
+    located,
+    only_digested,
+)
 
 MOST_TOKENS = 256
 BATCH = 16
@@ -48,6 +55,8 @@ class _TextEncoder:
 
         self.model, self.lock = _model(folder), threading.Lock()
         self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, **_ONLY_DATA)
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise ValueError("the files of its tokenizer are missing")
         places = getattr(self.model.config, "max_position_embeddings", MOST_TOKENS)
         self.most = min(MOST_TOKENS, places, self.tokenizer.model_max_length)
         self(torch.tensor(texts.as_rows(["A first try."])))
@@ -105,8 +114,8 @@ class _ImageEncoder:
 def _encoder(folder: Path, digest: str, reads: str) -> _TextEncoder | _ImageEncoder:
     """`digest` tells apart what a folder has held at different times."""
     try:
-        with torch.random.fork_rng(devices=[]), torch.no_grad():
-            return _TextEncoder(folder) if reads == "text" else _ImageEncoder(folder)
+        with torch.random.fork_rng(devices=[]), torch.no_grad(), only_digested(folder) as own:
+            return _TextEncoder(own) if reads == "text" else _ImageEncoder(own)
     except ModuleNotFoundError as error:
         raise GibbscertError(f"{NO_EXTRA} ({error})") from None
     except Exception as error:  # transformers has no common type of error

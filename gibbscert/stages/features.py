@@ -10,6 +10,7 @@ import torch
 from gibbscert.artifacts import hdf5
 from gibbscert.config import schema
 from gibbscert.data.texts import TEXT
+from gibbscert.errors import GibbscertError
 from gibbscert.models import encoders
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import Preprocessing
@@ -25,11 +26,23 @@ UNSEEN = (
 BLOCK_ROWS = 250
 
 
+def _require_pixels(data: hdf5.Artifact) -> None:
+    so_far = Preprocessing(data.meta["raw_shape"], data.meta["preprocessing"])
+    pixels = so_far(torch.from_numpy(data["train/x"][:BLOCK_ROWS]))
+    if pixels.min() < 0 or pixels.max() > 1:
+        raise GibbscertError(
+            "An encoder takes pixels from black to white. Store the images as bytes and leave "
+            "data.scale as it is, or as numbers from 0 to 1 with data.scale: none."
+        )
+
+
 def _step(features: schema.Features, data: hdf5.Artifact) -> tuple[dict[str, Any], str]:
     """And what it assumes."""
     if features.name is None:
         return features.as_json(), FIXED
     reads = "text" if TEXT in data.meta["preprocessing"] else "images"
+    if reads == "images" and len(data.meta["raw_shape"]) > 1:
+        _require_pixels(data)
     step = encoders.step_for(features.name, features.revision, reads)
     return step, UNSEEN.format(features.name)
 

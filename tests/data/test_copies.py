@@ -5,6 +5,8 @@ import pytest
 from gibbscert.config.schema import Data
 from gibbscert.data.copies import COPIES
 from gibbscert.data.own import load_own
+from gibbscert.data.texts import as_texts
+from gibbscert.errors import GibbscertError
 from tests.support import messages, patients
 
 
@@ -42,6 +44,20 @@ def test_numbers_count_by_value_and_another_label_is_another_row(tmp_path):
     x = np.arange(23, dtype=np.uint8).clip(0, 20).reshape(-1, 1, 1)
     np.savez(tmp_path / "a.npz", x=x, y=np.arange(23) % 2)
     assert len(load(tmp_path / "a.npz", unique=True).y) == 22
+
+
+def test_copies_that_an_id_tells_apart_are_not_kept_in_silence(tmp_path):
+    twice = pd.concat([patients(60)] * 2).drop(columns="patient").assign(id=range(120))
+    twice.to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(GibbscertError, match="differ only in 'id'"):
+        load(tmp_path / "t.csv", label="outcome", unique=True)
+
+
+def test_a_long_document_is_cut(tmp_path):
+    frame = messages(20)
+    frame.loc[3, "text"] = "ü" * 200_000
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert as_texts(load(tmp_path / "t.csv", label="type", text="text").x)[3] == "ü" * 1024
 
 
 def test_free_text_draws_a_warning(tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from gibbscert.cli.main import main
 from gibbscert.config.schema import Data
 from gibbscert.data import pictures
 from gibbscert.data.own import load_own
@@ -52,6 +53,7 @@ def test_subfolders_are_classes_and_other_files_are_named(tmp_path):
     ("name", "whole", "message"),
     [
         ("dark/cut.png", False, r"Cannot read the picture .*cut\.png"),
+        ("grey/a.avif", True, "its class would be lost"),
         ("loose.png", True, "no subfolder"),
         ("dark/train/a.png", True, "more than one folder deep"),
     ],
@@ -63,6 +65,11 @@ def test_a_file_at_fault_is_named(tmp_path, name, whole, message):
     (tmp_path / name).write_bytes(content if whole else content[: len(content) // 2])
     with pytest.raises(GibbscertError, match=message):
         load(tmp_path)
+
+
+def test_results_may_not_go_among_the_pictures(tmp_path, capsys):
+    assert main(["certify", str(picture_folder(tmp_path, 12)), "--out", str(tmp_path / "r")]) == 2
+    assert "inside the data" in capsys.readouterr().err
 
 
 def test_a_large_folder_has_a_short_digest_that_sees_a_change_of_class(tmp_path):

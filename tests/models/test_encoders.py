@@ -133,6 +133,27 @@ def test_no_pickle_and_no_code_of_the_encoder_is_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("fault", ["config", "index", "tokenizer"])
+def test_an_encoder_must_be_whole_in_the_files_that_its_digest_covers(texted, tmp_path, fault):
+    copy = shutil.copytree(texted[0] / "encoder", tmp_path / "copy")
+    if fault == "config":
+        config = json.loads((copy / "config.json").read_text())
+        config["transformers_weights"] = "adapter_model.bin"
+        (copy / "config.json").write_text(json.dumps(config))
+    elif fault == "index":
+        (copy / "model.safetensors.index.json").write_text('{"weight_map": {"a": "w.bin"}}')
+    else:
+        (copy / "vocab.txt").unlink()
+    with pytest.raises(GibbscertError, match="tokenizer" if fault == "tokenizer" else r"\.bin"):
+        encoders.encoder_of(encoders.step_for(str(copy), None, "text"))
+
+
+def test_pixels_on_another_scale_are_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", x=np.linspace(0, 1, 3240).reshape(40, 9, 9), y=np.arange(40) % 2)
+    with pytest.raises(GibbscertError, match=r"data\.scale: none"):
+        certified(tmp_path, {"train": str(tmp_path / "a.npz")}, image_encoder(tmp_path / "encoder"))
+
+
 def test_the_hubs_revision_is_pinned_and_what_is_missing_is_named(texted, tmp_path, monkeypatch):
     import huggingface_hub
 
