@@ -209,6 +209,11 @@ def tables() -> dict[str, str]:
         machines = "; ".join(sorted({each.run["machine"] for each in ran}))
         return f"{grid([['experiment', *cells], *rows])}\n\nOn {machines}."
 
+    def best(source: str) -> list[str]:
+        ran = experiments([f"{source}_{kind}" for kind in ("cnn", "features", "learnt")])
+        return [each.bound("annealed", "none") for each in ran]
+
+    kinds = ["data", "raw pixels", "fixed features", "prior learnt on half the rows"]
     on_gpu = FOLDER / "gpu.json"
     return {
         "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
@@ -219,6 +224,7 @@ def tables() -> dict[str, str]:
         "coverage": coverage("coverage.json", COVERAGE),
         "uses": coverage("uses.json", USES),
         "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
+        "records": grid([kinds, ["MNIST", *best("mnist")], ["Fashion-MNIST", *best("fashion")]]),
         "pixels": of_records("_cnn", RECORDS),
         "features": of_records("_features", RECORDS),
         "learnt": of_records("_learnt", LEARNT),

@@ -1,16 +1,20 @@
 """The published tables are those of the recorded certificates, and those are of today's presets."""
 
 import re
+import shutil
 
 import pytest
 
-from benchmarks import recorded
+from benchmarks import recorded, records
+from gibbscert.artifacts import hdf5
 from gibbscert.checking import sums
 from gibbscert.checking.evidence import parsed
 from gibbscert.checking.findings import Findings
+from gibbscert.cli.configuration import read_file
 from gibbscert.config.methods import part_of
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import THESIS
+from tests.support import ROOT, pipeline
 
 
 @pytest.mark.parametrize("page", recorded.PAGES, ids=lambda page: page.name)
@@ -21,10 +25,11 @@ def test_the_tables_have_not_drifted(page):
     assert recorded.with_tables(edited) == text != edited
 
 
-@pytest.mark.parametrize("name", THESIS)
+@pytest.mark.parametrize("name", [*THESIS, *records.NAMES])
 def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     certificate, findings = parsed(recorded.FOLDER / name / "certificate.json"), Findings()
-    run, provenance = resolve({}).run(name), certificate["provenance"]
+    config = {} if name in THESIS else read_file(ROOT / "config" / "records.yaml")
+    run, provenance = resolve(config).run(name), certificate["provenance"]
     assert (provenance["seed"], certificate["delta"]) == (run.seed, run.delta)
     today = run.experiment.as_json()
     assert merged(today, provenance["config"]) == today
@@ -32,3 +37,20 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
         limits_of = part_of(entry["method"], "audit").limits_of
         sums.check_entry(entry, certificate, limits_of, findings, sums.name_of(entry))
     assert findings.lines() == []
+
+
+def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path):
+    changes = {
+        "data": {"pixels": "unit"},
+        "features": {"grid": 2},
+        "methods": ["annealed"],
+        "prior": {"learn": 0.5, "training": {"penalty": 1, "steps": 10}},
+    }
+    results, kept = tmp_path / "results", tmp_path / "kept"
+    pipeline(results, changes).certificate()
+    records.keep_evidence(results, kept)
+    shutil.copy(results / "certificate.json", kept)
+    assert [hdf5.read(kept / name, "data").arrays for name in records.ROWS] == [{}, {}]
+    assert records.verify_with_rows(kept, tmp_path) == []
+    shutil.copy(kept / "learnt.h5", kept / "annealed" / "network.h5")
+    assert records.verify_with_rows(kept, tmp_path) != []

@@ -3,10 +3,11 @@
 import numpy as np
 
 from gibbscert.artifacts import hdf5
+from gibbscert.checking import replay
 from gibbscert.checking.evidence import Evidence
 from gibbscert.checking.networks import Rows
-from gibbscert.models.certified import assemble, behind
-from gibbscert.stages.spec import Data, Features, Learn, Prior
+from gibbscert.models.certified import assemble
+from gibbscert.stages.spec import Data, Learn, Prior
 
 
 def check_learnt(evidence: Evidence) -> None:
@@ -14,7 +15,8 @@ def check_learnt(evidence: Evidence) -> None:
     if not (stated := certificate["prior"].get("learnt")):
         return
     config = certificate["provenance"]["config"]
-    rows = evidence.read(Features if config["features"] else Data, "data")
+    raw = evidence.read(Data, "data")
+    rows = hdf5.read(replay.network_files(evidence)["rows"], "data", only=[])
     learnt, prior = evidence.read(Learn, "learnt"), evidence.read(Prior, "prior")
     same_rows = learnt.meta["inputs"]["data"] == rows.meta["provenance"]["digest"]
     findings.require(same_rows, "learnt.h5: it was made from another split of the rows")
@@ -29,7 +31,6 @@ def check_learnt(evidence: Evidence) -> None:
     network = hdf5.Artifact(
         {**prior.arrays, "weights": prior["mean"]}, {**rows.meta, "model": model}
     )
-    network = behind(network, rows.meta["applied"], rows["train/x"])
-    counted = Rows(assemble(network, evidence.model), rows["train/x"], rows["train/y"])
+    counted = Rows(assemble(network, evidence.model), raw["train/x"], raw["train/y"])
     if stated["errors"] < (errors := int(counted.wrong.sum(1).max())):  # near ties may add some
         findings.differs("prior.learnt.errors", stated["errors"], errors)
