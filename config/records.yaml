@@ -10,7 +10,7 @@ experiments:
   mnist_cnn:
     data: {source: mnist, pixels: unit}
     model:
-      conv: {filters: 12, kernel: 4, stride: 2, pooling: gaussian, grid: 6, sd: 1.15, power: 0.5}
+      conv: {filters: 12, kernel: 5, stride: 2, pooling: gaussian, grid: 6, sd: 1.4, power: 0.5}
       hidden: []
       bias: false
       unit_length: true
@@ -53,13 +53,13 @@ experiments:
     data: {source: mnist, pixels: unit}
     model:
       conv:
-        - {filters: 16, kernel: 5, stride: 1, pooling: max}
-        - {filters: 32, kernel: 5, stride: 1, pooling: max}
+        - {filters: 16, kernel: 5, stride: 1, padding: 1, pooling: max}
+        - {filters: 32, kernel: 5, stride: 1, padding: 1, pooling: max}
       hidden: [128]
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: 1, shift: 1, warp: 0.15}
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: 10, shift: 2, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
     candidates: 1990656
 
