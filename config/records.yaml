@@ -59,7 +59,7 @@ experiments:
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: 10, shift: 2, warp: 0.15}
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 2, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
     candidates: 1990656
 
@@ -73,6 +73,6 @@ experiments:
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: 10, shift: 1, flip: true}
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: [10], shift: 1, flip: true}
     anneal: *short
     candidates: 1990656

@@ -13,6 +13,8 @@ import yaml
 from PIL import Image
 
 from gibbscert.config.resolve import merged, resolve
+from gibbscert.config.schema import Data
+from gibbscert.data.own import load_own
 from gibbscert.diagnostics import convergence
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
@@ -70,6 +72,10 @@ def patients(rows=240, groups=80):
 
 
 WORDS = ["win", "cash", "prize", "free", "now", "see", "you", "at", "home", "later"]
+
+
+def own_rows(path, **keys):
+    return load_own(Data(train=str(path), **keys).as_json(), 0)
 
 
 def messages(rows):

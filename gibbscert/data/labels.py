@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,7 +61,20 @@ def classes_of(
     spelt, warnings = _one_spelling(labels)
     if logits and len(set(labels)) > 1:
         return Classes(logits)
-    return Classes(_class_names(spelt, what), warnings)
+    names = _class_names(spelt, what)
+    return Classes(names, [*warnings, *_look_alikes(names)])
+
+
+def _look_alikes(names: Sequence[str]) -> list[str]:
+    """Warnings for classes that differ in a final stop, or in the width of their letters."""
+    groups = defaultdict(list)
+    for name in names:
+        groups[unicodedata.normalize("NFKC", name).rstrip(".,;:")].append(name)
+    return [
+        f"The labels {listed(group)} count as different classes. If they are one, spell them alike."
+        for word, group in groups.items()
+        if word and len(group) > 1
+    ]
 
 
 def _class_names(labels: Sequence[str], what: str) -> list[str]:

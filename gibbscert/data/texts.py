@@ -8,12 +8,13 @@ from gibbscert.base.memory import require_memory
 from gibbscert.data.cells import tidy
 
 WIDTH = 2048  # bytes: more than the tokens that an encoder is given, in most languages
+_SPACES = str.maketrans("\0\xa0", "  ")
 TEXT = {"kind": "text"}  # the step of a preprocessing that marks such rows
 
 
 def as_rows(texts: Sequence[str]) -> np.ndarray:
     require_memory(3 * WIDTH * len(texts), f"The text of {len(texts):,} rows", "Use fewer rows.")
-    plain = (tidy(text).replace("\r\n", "\n").replace("\0", " ") for text in texts)
+    plain = (tidy(text).replace("\r\n", "\n").translate(_SPACES) for text in texts)
     packed = np.array([text.encode(errors="replace")[:WIDTH] for text in plain], f"S{WIDTH}")
     return packed.view(np.uint8).reshape(len(texts), WIDTH)
 

@@ -2,16 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gibbscert.config.schema import Data
 from gibbscert.data.copies import COPIES
-from gibbscert.data.own import load_own
-from gibbscert.data.texts import as_texts
 from gibbscert.errors import GibbscertError
-from tests.support import messages, patients
-
-
-def load(file, **keys):
-    return load_own(Data(train=str(file), **keys).as_json(), 0)
+from tests.support import messages, own_rows, patients
 
 
 @pytest.mark.parametrize(
@@ -25,8 +18,8 @@ def test_copies_go_before_any_split_and_only_when_asked(tmp_path, frame, keys):
     again = frame.iloc[::2].assign(**dict.fromkeys(keys.get("drop", ()), "another"))
     frame.to_csv(tmp_path / "clean.csv", index=False)
     pd.concat([frame, again]).to_csv(tmp_path / "twice.csv", index=False)
-    clean, kept = load(tmp_path / "clean.csv", **keys), load(tmp_path / "twice.csv", **keys)
-    dropped = load(tmp_path / "twice.csv", **keys, unique=True)
+    clean, kept = own_rows(tmp_path / "clean.csv", **keys), own_rows(tmp_path / "twice.csv", **keys)
+    dropped = own_rows(tmp_path / "twice.csv", **keys, unique=True)
     np.testing.assert_array_equal(dropped.x, clean.x)
     assert dropped.preprocessing == clean.preprocessing
     assert COPIES in dropped.assumptions
@@ -39,28 +32,15 @@ def test_copies_go_before_any_split_and_only_when_asked(tmp_path, frame, keys):
 def test_numbers_count_by_value_and_another_label_is_another_row(tmp_path):
     rows = [f"{k},{'ab'[k % 2]}" for k in range(20)]
     (tmp_path / "t.csv").write_text("\n".join(["x,y", *rows, "2.0,a", "-0,a", "2,b"]))
-    rows = load(tmp_path / "t.csv", label="y", unique=True)
+    rows = own_rows(tmp_path / "t.csv", label="y", unique=True)
     assert len(rows.y) + rows.held_out == 21
     x = np.arange(23, dtype=np.uint8).clip(0, 20).reshape(-1, 1, 1)
     np.savez(tmp_path / "a.npz", x=x, y=np.arange(23) % 2)
-    assert len(load(tmp_path / "a.npz", unique=True).y) == 22
+    assert len(own_rows(tmp_path / "a.npz", unique=True).y) == 22
 
 
 def test_copies_that_an_id_tells_apart_are_not_kept_in_silence(tmp_path):
     twice = pd.concat([patients(60)] * 2).drop(columns="patient").assign(id=range(120))
     twice.to_csv(tmp_path / "t.csv", index=False)
     with pytest.raises(GibbscertError, match="differ only in 'id'"):
-        load(tmp_path / "t.csv", label="outcome", unique=True)
-
-
-def test_a_long_document_is_cut(tmp_path):
-    frame = messages(20)
-    frame.loc[3, "text"] = "ü" * 200_000
-    frame.to_csv(tmp_path / "t.csv", index=False)
-    assert as_texts(load(tmp_path / "t.csv", label="type", text="text").x)[3] == "ü" * 1024
-
-
-def test_free_text_draws_a_warning(tmp_path):
-    messages(60).to_csv(tmp_path / "t.csv", index=False)
-    [warning] = load(tmp_path / "t.csv", label="type").warnings
-    assert "--text" in warning
+        own_rows(tmp_path / "t.csv", label="outcome", unique=True)

@@ -3,16 +3,10 @@ import pytest
 from PIL import Image
 
 from gibbscert.cli.main import main
-from gibbscert.config.schema import Data
 from gibbscert.data import pictures
-from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
 from gibbscert.runtime.file_digests import file_digests
-from tests.support import picture_folder
-
-
-def load(folder, **keys):
-    return load_own(Data(train=str(folder), **keys).as_json(), 0)
+from tests.support import own_rows, picture_folder
 
 
 @pytest.mark.parametrize(
@@ -43,7 +37,7 @@ def test_subfolders_are_classes_and_other_files_are_named(tmp_path):
     picture_folder(tmp_path, 12)
     for name in (".DS_Store", "dark/Thumbs.db", "dark/._0.png", "dark/new.heic"):
         (tmp_path / name).write_bytes(b"?")
-    rows = load(tmp_path)
+    rows = own_rows(tmp_path)
     assert (rows.classes, rows.x.shape) == (["dark", "light"], (12, 32, 32, 3))
     assert np.array_equal(rows.x.mean((1, 2, 3)) > 128, rows.y)
     assert rows.notes == ["1 files were not read as pictures: 'dark/new.heic'."]
@@ -64,7 +58,7 @@ def test_a_file_at_fault_is_named(tmp_path, name, whole, message):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(content if whole else content[: len(content) // 2])
     with pytest.raises(GibbscertError, match=message):
-        load(tmp_path)
+        own_rows(tmp_path)
 
 
 def test_results_may_not_go_among_the_pictures(tmp_path, capsys):

@@ -14,6 +14,7 @@ import gibbscert
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data import texts
+from gibbscert.data.copies import COPIES
 from gibbscert.errors import GibbscertError
 from gibbscert.models import encoders
 from gibbscert.models.encoder_files import ELSEWHERE, located
@@ -89,6 +90,32 @@ def test_raw_text_is_certified_predicted_and_verified(texted, capsys):
     assert capsys.readouterr().out.split()[1:] == list(predicted)
     assert verify(top / "result") == []
     assert main(["export", str(top / "result"), str(top / "m.pt2")]) == 2
+
+
+def test_one_command_encodes_drops_copies_and_learns_a_prior(texted, tmp_path, monkeypatch):
+    monkeypatch.chdir(texted[0])
+    flags = [
+        "--label",
+        "type",
+        "--text",
+        "text",
+        "--encoder",
+        "encoder",
+        "--unique",
+        "--learn-prior",
+        "0.5",
+    ]
+    training = {"penalty": 0.1, "steps": 50}
+    small = {"anneal": TINY["anneal"], "model": {"hidden": []}, "methods": ["annealed"]}
+    small["prior"] = {"variance": 0.01, "training": training}
+    (tmp_path / "small.json").write_text(json.dumps(small))
+    flags += ["--settings", str(tmp_path / "small.json"), "--out", str(tmp_path / "out")]
+    assert main(["certify", "m.csv", *flags]) == 0
+    certificate = json.loads((tmp_path / "out" / "certificate.json").read_text())
+    assert certificate["n"] == 150
+    assert COPIES in certificate["assumptions"]
+    assert "test-set bound" in (tmp_path / "out" / "report.html").read_text()
+    assert verify(tmp_path / "out") == []
 
 
 def test_the_features_are_the_mean_over_tokens_whatever_the_padding(texted):

@@ -137,7 +137,7 @@ $defs:
         title: Text
       image_size:
         anyOf:
-        - {maximum: 1024, minimum: 4, type: integer}
+        - {maximum: 1024, minimum: 5, type: integer}
         - {type: 'null'}
         default: null
         title: Image Size
