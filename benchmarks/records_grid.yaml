@@ -5,6 +5,7 @@ shared: &shared
   prior.mean: [fresh, zero]
   loss.p_min: [0.0001, 0.001, 0.01, 0.03, 0.1, 0.3]
   loss.floor: [hard, soft]
+  anneal.sampler: [langevin, hmc]
   anneal.beta_max: [1, 1.5, 2, 4]
   anneal.steps: [400, 600, 1000, 1500, 3000]
 features: &features  # a pilot has a tenth of its path's steps
@@ -23,7 +24,6 @@ fashion_features: *features
 
 pixels: &pixels
   <<: *shared
-  anneal.sampler: [langevin, hmc]
   anneal.beta_max: [1, 1.5, 2, 3, 4, 6, 8]
   anneal.steps: [100, 200, 400, 600, 700, 800, 1000, 1500, 2000, 3000, 4000]
   anneal.pilot_steps: [40, 60, 100, 150, 300]

@@ -36,8 +36,8 @@ experiments:
     features: {deskew: true, pooling: 2.5, intensity: true}
     model: {hidden: []}
     prior: {variance: 64, mean: zero}
-    anneal: {sampler: hmc, steps: 1000, pilot_steps: 100, beta_max: 4}
-    candidates: 15728640
+    anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
+    candidates: 31457280
 
   fashion_features:
     data: {source: fashion-mnist, pixels: unit}
@@ -45,8 +45,8 @@ experiments:
     model: {hidden: []}
     prior: {variance: 16, mean: zero}
     loss: {p_min: 0.03, floor: soft}
-    anneal: {sampler: hmc, steps: 1000, pilot_steps: 100, beta_max: 1.5}
-    candidates: 15728640
+    anneal: {steps: 400, pilot_steps: 40, beta_max: 1.5}
+    candidates: 31457280
 
   # A prior learnt from half of the rows, and so narrow that a short path will do.
   mnist_learnt:
@@ -59,7 +59,7 @@ experiments:
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 2, warp: 0.15}
+      training: {steps: 9400, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 1, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
     candidates: 1990656
 
