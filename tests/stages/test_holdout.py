@@ -16,6 +16,7 @@ from gibbscert.config.resolve import resolve
 from gibbscert.deploy import delivering_folder
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.holdout import train
+from gibbscert.methods.holdout.spec import Train
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.orchestration.requests import require_paid_delivery
 from gibbscert.report.wording import headline
@@ -41,7 +42,7 @@ def test_the_bound_is_the_binomial_one_for_the_network_that_is_loaded(tabled):
 
 def test_it_takes_nothing_from_the_search():
     run = resolve({"experiments": {"t": {"data": {"source": "digits"}}}}).run("t")
-    jobs = jobs_for(run, "t", train.Train.at().with_name("certificate.json"))
+    jobs = jobs_for(run, "t", Train.at().with_name("certificate.json"))
     assert list(jobs) == ["data", "trained", "certify_holdout"]
 
 
@@ -57,7 +58,7 @@ def training_sees_held_out_groups(folder):
         data[f"{part}/y"][rows] = 1 - data[f"{part}/y"][rows]
         data[f"{part}/x"][rows] += 1
     hdf5.write(folder / "data.h5", "data", data.arrays, data.meta)
-    run.do(run.graph.stage_for(train.Train.at()))
+    run.do(run.graph.stage_for(Train.at()))
     after = hdf5.read(folder / "holdout/trained.h5", "trained")
     assert before.meta["trained_on"] >= 3 * (data.meta["n"] - len(before["held"]))
     same_trials = before.meta["trials"] == after.meta["trials"]
