@@ -43,7 +43,8 @@ def record(results: Path) -> None:
     jobs = {
         job: {"cpu_seconds": float(m[1]), "megabytes": int(m[2])} for job, m in found.items() if m
     }
-    nodes = read_json(results / "diagnostics.json")["nodes"] if whole else []
+    sampled = "gibbs" in certificate["methods"]
+    nodes = read_json(results / "diagnostics.json")["nodes"] if sampled else []
     kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]
     write_json(FOLDER / name / "certificate.json", certificate)
     write_json(

@@ -22,7 +22,7 @@ from gibbscert.verify import verify
 FOLDER = Path(__file__).parent / "recorded"
 NAMES = yaml.safe_load((FOLDER.parent.parent / "config" / "records.yaml").read_text())["run"]
 ROWS = ("data.h5", "features.h5")
-MOST_BYTES = 8_000_000  # of one record's files
+MOST_BYTES = 10_000_000  # of one record's files
 
 
 def keep_evidence(results: Path, kept: Path) -> None:

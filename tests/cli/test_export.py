@@ -13,7 +13,7 @@ import gibbscert
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.exporting import formats
-from tests.support import ROOT, patients
+from tests.support import ROOT, patients, pipeline
 
 WITHOUT_GIBBSCERT = """
 import sys, numpy, torch
@@ -83,3 +83,13 @@ def test_a_refusal_names_its_cause(tabled, tmp_path, capsys, name, missing, mess
     (folder / missing).unlink()
     assert main(["export", str(folder), str(folder / name)]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("ending", ["pt2", "onnx"])
+def test_convolutions_export_with_every_pooling(tmp_path, ending):
+    first = {"filters": 3, "kernel": 2, "stride": 1, "padding": 1, "pooling": "max"}
+    second = {"filters": 3, "kernel": 2, "stride": 1, "pooling": "gaussian", "power": 0.5}
+    model = {"hidden": [], "conv": [first, second], "unit_length": True}
+    anneal = {"steps": 4, "pilot_steps": 6, "paths": 1}
+    pipeline(tmp_path, {"methods": ["annealed"], "model": model, "anneal": anneal}).certificate()
+    assert main(["export", str(tmp_path), str(tmp_path / f"m.{ending}")]) == 0
