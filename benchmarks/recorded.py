@@ -115,7 +115,7 @@ ANNEALED: Cells = {
     "at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
     "train / test error": lambda r: r.errors("annealed"),
     "β": lambda r: f"{r.figure('annealed.beta'):.2f}",
-    "C": lambda r: f"{r.figure('annealed.complexity'):,.0f}",
+    "C": lambda r: f"{round(r.figure('annealed.complexity')):,}",
     "gradients": lambda r: f"{r.figure('annealed.gradients'):,}",
     "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
 }
