@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from gibbscert.config.resolve import resolve
+from gibbscert.config.resolve import Run, resolve
 from gibbscert.methods.gibbs.spec import Chains
 from gibbscert.pipeline import Pipeline
 from gibbscert.stages.problem import Problem
 
 
-def load_problem(name: str, scratch: Path, data_dir: str, device: str) -> tuple[Problem, Pipeline]:
+def load_problem(name: str, scratch: Path, data_dir: str, device: str) -> tuple[Problem, Run]:
     run = resolve({}).run(name)
     pipeline = Pipeline(run, name, scratch / name, data_dir=data_dir, device=device)
     pipeline.data()
     pipeline.make("prior.h5")
-    return Problem(pipeline.job(pipeline.graph.stage_for(Chains.at(beta=1.0)))), pipeline
+    return Problem(pipeline.job(pipeline.graph.stage_for(Chains.at(beta=1.0)))), run

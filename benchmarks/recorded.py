@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from benchmarks import encoders, records
+from benchmarks import encoders, records, speed_table
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
@@ -230,6 +230,7 @@ def tables() -> dict[str, str]:
         "features": of_records("_features", RECORDS),
         "learnt": of_records("_learnt", LEARNT),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
+        "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }
 
@@ -238,13 +239,17 @@ def with_tables(page: str) -> str:
     return filled(page, tables())
 
 
+def rewrite_pages() -> None:
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="*", help="results/<experiment>")
     for results in parser.parse_args().results:
         record(results)
-    for page in PAGES:
-        page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
+    rewrite_pages()
 
 
 if __name__ == "__main__":

@@ -1,36 +1,36 @@
-"""`make bench`: measure, write benchmarks/<device>.json, and update docs/performance.md."""
+"""`make bench`: measure, record each part as it ends, and update docs/performance.md."""
 
 import argparse
-import json
 import os
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import gradients, sampling, scaling, table
+from benchmarks import gradients, recorded, scaling
 from benchmarks.machine import machine
 from benchmarks.problems import load_problem
+from benchmarks.speed_table import PARTS, RECORDED, SAMPLED, markdown
+from benchmarks.waiting import race
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.devices import choose_device
 
-ROOT = Path(__file__).parent.parent
+CAPS = {"binary_half": 5, "mnist14_half": 10}  # of a peer's run, in multiples of our slowest
 
 
 def _measure(
     part: str, given: argparse.Namespace, scratch: Path, cores: Sequence[int]
 ) -> dict[str, Any]:
     if part in ("cores", "rows"):
-        return {"cores": scaling.cores, "rows": scaling.rows}[part](scratch, cores, given.device)
-    if part == "sampling":
-        problem, pipeline = load_problem("binary_half", scratch, given.data_dir, given.device)
-        return sampling.measure(problem, pipeline, given.peer_seconds)
+        return {"cores": scaling.cores, "rows": scaling.sizes}[part](scratch, cores, given.device)
+    load = partial(load_problem, scratch=scratch, data_dir=given.data_dir, device=given.device)
+    if part in SAMPLED:
+        return race.measure(*load(SAMPLED[part]), CAPS[SAMPLED[part]], given.peer_seconds)
     peak = gradients.peak_flops(choose_device(given.device))
-    measured = {
-        name: gradients.measure(load_problem(name, scratch, given.data_dir, given.device)[0], peak)
-        for name in ("binary_half", "mnist_half")
-    }
+    names = ("binary_half", "mnist_half")
+    measured = {name: gradients.measure(load(name)[0], peak) for name in names}
     return {"peak_flops": peak, "experiments": measured}
 
 
@@ -38,27 +38,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--data-dir", default="resources")
-    parser.add_argument(
-        "--peer-seconds", type=float, default=600, help="of each measured run of BlackJAX"
-    )
-    parser.add_argument("--only", nargs="+", choices=table.PARTS, help="the other parts are kept")
+    parser.add_argument("--peer-seconds", type=float, help="another cap on a run of BlackJAX")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="the other parts are kept")
     given = parser.parse_args()
-    file, cores = ROOT / "benchmarks" / f"{given.device}.json", sorted(os.sched_getaffinity(0))
+    file, cores = RECORDED.with_stem(given.device), sorted(os.sched_getaffinity(0))
     if given.device == "cpu":  # JAX has no setting for its threads, so all share one core
         os.sched_setaffinity(0, cores[:1])
     os.environ.update(JAX_PLATFORMS=given.device, XLA_PYTHON_CLIENT_PREALLOCATE="false")
-    where = {"device": given.device, "machine": machine(choose_device(given.device))}
-    if not given.only:
-        write_json(file, where)
-    for part in given.only or table.PARTS:
+    for part in given.only or PARTS:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():
-            measured = json.loads(
-                json.dumps(_measure(part, given, Path(scratch), cores), default=float)
-            )
-        write_json(file, {**(read_json(file) if file.exists() else {}), **where, part: measured})
-    table.update(ROOT / "docs" / "performance.md", read_json(file))
-    print(table.markdown(read_json(file)))
+            measured = _measure(part, given, Path(scratch), cores)
+        measured["machine"] = machine(choose_device(given.device))
+        write_json(file, {**(read_json(file) if file.exists() else {}), part: measured})
+        recorded.rewrite_pages()
+    print(markdown(read_json(file)))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,103 @@
+"""The CPU's table in docs/performance.md, from what `make bench` recorded."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.markdown import grid
+
+RECORDED = Path(__file__).parent / "cpu.json"
+SAMPLED = {"sampling": "binary_half", "deep_sampling": "mnist14_half"}
+Row = tuple[str, str, str, str]
+Part = Mapping[str, Any]
+
+
+def _spread(waits: Sequence[Part]) -> str:
+    def of(key: str, unit: str) -> str:
+        values = [wait[key] for wait in waits]
+        return f"{statistics.median(values):,.0f} {unit} ({min(values):,.0f} to {max(values):,.0f})"
+
+    capped = sum(wait["capped"] for wait in waits)
+    figures = f"{of('seconds', 's')}, {of('gradients', 'gradients')}"
+    return f"at least {figures}; {capped} of {len(waits)} runs capped" if capped else figures
+
+
+def supported_ratio(ours: Sequence[Part], theirs: Sequence[Part]) -> str:
+    """Their fastest run over our slowest, rounded down."""
+    least = min(wait["seconds"] for wait in theirs) / max(wait["seconds"] for wait in ours)
+    return f"at least {math.floor(10 * least) / 10:.1f}×"
+
+
+def _waiting(name: str, part: Part) -> Iterator[Row]:
+    for peer, result in part["peers"].items():
+        setting = result["setting"]
+        how = (
+            f"trajectories of {setting['length']} gradients, "
+            f"{'adapted' if setting['windows'] else 'unit'} mass, "
+            f"{result['compile_seconds']:.0f} s more to compile"
+        )
+        yield (
+            f"Time to a right answer, {name}",
+            _spread(part["waits"]),
+            f"{peer} ({how}): {_spread(result['waits'])}",
+            supported_ratio(part["waits"], result["waits"]),
+        )
+
+
+def _gradients(part: Part) -> Iterator[Row]:
+    for name, result in part["experiments"].items():
+
+        def cell(kind: str, result: Mapping[str, float] = result) -> str:
+            seconds, share = result[f"{kind}_seconds"], result[f"{kind}_peak_share"]
+            return f"{1e3 * seconds:.3g} ms, {share:.0%} of peak"
+
+        for kind, words in (("alone", "alone"), ("batched", "in a batch of four chains")):
+            ratio = result["autograd_seconds"] / result[f"{kind}_seconds"]
+            yield (
+                f"One gradient, {name}, {words}",
+                cell(kind),
+                f"autograd {cell('autograd')}",
+                f"{ratio:.2f}×",
+            )
+    yield "Matrix-product peak, float32", f"{part['peak_flops'] / 1e9:.0f} GFLOP/s", "", ""
+
+
+def _cores(part: Part) -> Iterator[Row]:
+    for key, words in (("demo", "The demo"), ("certify", "`gibbscert certify` on 5,000 rows")):
+        one, two = (part[key][cores]["seconds"] for cores in "12")
+        yield words, f"{two:.0f} s on two cores", f"{one:.0f} s on one", f"{one / two:.2f}×"
+
+
+def _sizes(part: Part) -> Iterator[Row]:
+    def shape(run: Part) -> str:
+        return f"{run['rows']:,} × {run['columns']}"
+
+    for grown in ("rows", "columns"):
+        large, small = part[grown], part["base"]
+        for key, what, unit in (("seconds", "time", "s"), ("megabytes", "peak memory", "MB")):
+            ours, base = (f"{run[key]:.0f} {unit} at {shape(run)}" for run in (large, small))
+            yield f"Ten times the {grown}, {what}", ours, base, f"{large[key] / small[key]:.1f}×"
+
+
+PARTS = {
+    "gradients": _gradients,
+    "cores": _cores,
+    "rows": _sizes,
+    **{part: partial(_waiting, name) for part, name in SAMPLED.items()},
+}
+
+
+def markdown(results: Mapping[str, Part]) -> str:
+    """One table for each processor."""
+    by_machine: dict[str, list[Row]] = {}
+    for name, rows_of in PARTS.items():
+        if name in results:
+            by_machine.setdefault(results[name]["machine"], []).extend(rows_of(results[name]))
+    head = ("measure", "gibbscert", "against", "ratio")
+    blocks = [f"On {machine}.\n\n{grid([head, *rows])}" for machine, rows in by_machine.items()]
+    if missing := [f"`{name}`" for name in PARTS if name not in results]:
+        blocks.append(f"Parts that have not been measured: {', '.join(missing)}.")
+    return "\n\n".join(blocks)

@@ -1,0 +1,42 @@
+"""Our chains at β = 1, with an experiment's default settings."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from benchmarks.waiting.answer import TOLERANCE, Transition
+from gibbscert.config.resolve import Run
+from gibbscert.diagnostics import convergence
+from gibbscert.methods.gibbs.keys import Keys
+from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.stages.problem import Problem
+
+REFERENCE_DRAWS = 200  # of a chain, at a time
+
+
+def transitions(problem: Problem, run: Run, seed: int) -> Iterator[Transition]:
+    """Fitting the metric is part of the first."""
+    hmc = run.keys(Keys).hmc.model_dump(exclude={"keep_every", "draws", "prior_draws"})
+    potential = problem.potential(problem.risk(rough_force=True), run.experiment.lam, None)
+    chains = Chains(potential, seed, 1.0, ChainSettings(**hmc))
+    while True:
+        warming = not chains.ready
+        if warming:
+            chains.prepare()
+        else:
+            chains.draw()
+        yield Transition(chains.state.potential.cpu().numpy(), chains.gradients, warming)
+
+
+def reference(run: Iterator[Transition]) -> dict[str, float]:
+    """The later half of a run that goes on until its error is a fifth of the tolerance."""
+    drawn = (each.values for each in run if not each.warming)
+    values = list(islice(drawn, REFERENCE_DRAWS))
+    while True:
+        values += islice(drawn, REFERENCE_DRAWS)
+        draws = np.array(values[len(values) // 2 :]).T
+        mean, error = float(draws.mean()), convergence.mcse(draws, convergence.ess(draws))
+        if error <= TOLERANCE / 5 * mean:
+            rhat = convergence.rhat(draws)
+            return {"mean": mean, "mcse": error, "rhat": rhat, "draws": draws.size}
