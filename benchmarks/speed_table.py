@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ def _sizes(part: Part) -> Iterator[Row]:
             yield f"Ten times the {grown}, {what}", ours, base, f"{large[key] / small[key]:.1f}×"
 
 
-PARTS = {
+PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
     "gradients": _gradients,
     "cores": _cores,
     "rows": _sizes,
