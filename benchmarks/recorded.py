@@ -1,7 +1,8 @@
 """The tables of the README and the docs, from the results in benchmarks/recorded/.
 
-`python -m benchmarks.recorded` rewrites the tables. Given the folders of finished experiments, it
-first records them: all their methods, or the annealed one if only that has been run.
+`python -m benchmarks.recorded` rewrites the tables and the README's figure. Given the folders of
+finished experiments, it first records them: all their methods, or the annealed one if only that has
+been run.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import torch
 
 from benchmarks import encoders, records, speed_table
@@ -20,9 +22,12 @@ from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
 from benchmarks.markdown import filled, grid
+from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.bounds.entries import find
 from gibbscert.config.schema import THESIS
+from gibbscert.report.figures.certificates import annealing
+from gibbscert.report.figures.style import STYLE
 from gibbscert.report.published import PUBLISHED
 from gibbscert.report.wording import rounded_up
 
@@ -244,12 +249,19 @@ def rewrite_pages() -> None:
         page.write_text(with_tables(page.read_text("utf-8")), "utf-8")
 
 
+def redraw_figure() -> None:
+    certificate = read_certificate(FOLDER / "binary_half" / "certificate.json")
+    with matplotlib.rc_context(STYLE):
+        annealing(certificate).savefig(ROOT / "docs" / "annealing.png")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, nargs="*", help="results/<experiment>")
     for results in parser.parse_args().results:
         record(results)
     rewrite_pages()
+    redraw_figure()
 
 
 if __name__ == "__main__":
