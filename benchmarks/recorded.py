@@ -219,10 +219,16 @@ def tables() -> dict[str, str]:
         ran = experiments([f"{source}_{kind}" for kind in ("cnn", "features", "learnt")])
         return [each.bound("annealed", "none") for each in ran]
 
+    by_machine: dict[str, list[str]] = {}
+    for each in recorded:
+        by_machine.setdefault(each.run["machine"], []).append(each.name)
+
     kinds = ["data", "raw pixels", "fixed features", "prior learnt on half the rows"]
     on_gpu = FOLDER / "gpu.json"
     return {
-        "machine": f"Measured on {'; '.join(sorted({each.run['machine'] for each in recorded}))}.",
+        "machine": grid(
+            [["processor", "experiments"], *([m, ", ".join(ran)] for m, ran in by_machine.items())]
+        ),
         "headline": grid(cells_of(HEADLINE)),
         "annealed": grid(cells_of(ANNEALED)),
         "gibbs": grid(zip(*cells_of(GIBBS, "gibbs"), strict=True)),
@@ -235,7 +241,7 @@ def tables() -> dict[str, str]:
         "features": of_records("_features", RECORDS),
         "learnt": of_records("_learnt", LEARNT),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
-        "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
+        "cpu": speed_table.markdown(read_json(speed_table.RECORDED)["machines"]),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }
 

@@ -49,10 +49,11 @@ def main() -> None:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():
             measured = _measure(part, given, Path(scratch), cores)
-        measured["machine"] = machine(choose_device(given.device))
-        write_json(file, {**(read_json(file) if file.exists() else {}), part: measured})
+        machines = read_json(file)["machines"] if file.exists() else {}
+        machines.setdefault(machine(choose_device(given.device)), {})[part] = measured
+        write_json(file, {"machines": machines})
         recorded.rewrite_pages()
-    print(markdown(read_json(file)))
+    print(markdown(machines))
 
 
 if __name__ == "__main__":

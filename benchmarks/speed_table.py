@@ -90,14 +90,13 @@ PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
 }
 
 
-def markdown(results: Mapping[str, Part]) -> str:
-    """One table for each processor."""
-    by_machine: dict[str, list[Row]] = {}
-    for name, rows_of in PARTS.items():
-        if name in results:
-            by_machine.setdefault(results[name]["machine"], []).extend(rows_of(results[name]))
-    head = ("measure", "gibbscert", "against", "ratio")
-    blocks = [f"On {machine}.\n\n{grid([head, *rows])}" for machine, rows in by_machine.items()]
-    if missing := [f"`{name}`" for name in PARTS if name not in results]:
+def markdown(machines: Mapping[str, Mapping[str, Part]]) -> str:
+    """One table for each processor, with the parts that were measured on it."""
+    blocks, head = [], ("measure", "gibbscert", "against", "ratio")
+    for machine, parts in machines.items():
+        rows = [row for name in PARTS if name in parts for row in PARTS[name](parts[name])]
+        blocks.append(f"On {machine}.\n\n{grid([head, *rows])}")
+    measured = {name for parts in machines.values() for name in parts}
+    if missing := [f"`{name}`" for name in PARTS if name not in measured]:
         blocks.append(f"Parts that have not been measured: {', '.join(missing)}.")
     return "\n\n".join(blocks)
