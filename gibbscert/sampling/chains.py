@@ -35,6 +35,7 @@ class ChainSettings:
     jitter: float
     warmup: int
     warmup_annealing: float
+    warmup_friction: float
     search_draws: int
 
 
@@ -123,9 +124,9 @@ class Chains:
             first = float(self.start.potential.mean())
             ends = adaptation.geometric_schedule(self.beta, rising, first)[index : index + 2]
             betas = np.linspace(ends[0], ends[1], steps + 1)[1:]
-        generators = self._generators("warm-up", index)
+        generators, friction = self._generators("warm-up", index), self.settings.warmup_friction
         self.state, acceptance = langevin_stretch(
-            self.potential, generators, self.state, betas, step_size, self.curvature
+            self.potential, generators, self.state, betas, step_size, self.curvature, friction
         )
         self.gradients += (steps + 1) * self.settings.chains
         self.langevin_step_size.track(float(acceptance.mean()), self.settings.target_acceptance)

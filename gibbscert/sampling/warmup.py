@@ -16,7 +16,6 @@ from gibbscert.sampling.adaptation import inverse_root_mass
 from gibbscert.sampling.langevin import Move, Phase, langevin_step, persistence_over
 from gibbscert.sampling.potential import Potential, State, either, normals
 
-FRICTION = 0.3
 OVERHEATED = 100.0  # nats of energy error, past which a stretch is undone
 
 
@@ -32,16 +31,15 @@ def langevin_stretch(
     betas: np.ndarray,
     step_size: float,
     curvature: Tensor,
+    friction: float,
 ) -> Stretch:
     """One step at each of `betas`.
 
     The energy error is the kicks' change of kinetic energy plus Σ β·ΔU, which exact dynamics would
     make zero. U between two steps is taken as the mean of its values at their kicks.
     """
-    phase, persistence = (
-        Phase(state.position, state.momentum),
-        persistence_over(step_size, FRICTION),
-    )
+    phase = Phase(state.position, state.momentum)
+    persistence = persistence_over(step_size, friction)
     error, at_kicks = torch.zeros_like(state.potential), []
     for beta in betas.tolist():
         move = Move(beta, step_size * inverse_root_mass(curvature, beta), persistence)

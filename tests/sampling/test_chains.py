@@ -107,3 +107,18 @@ def test_the_warm_up_reaches_a_distant_posterior():
     potential = Quadratic(h=(400.0,) * 30, c=(6.0,) * 30)
     chains = prepared(potential, 1.0, steps=None, warmup=100, chains=40)
     assert_mean(chains.state.potential, potential.g(1.0))
+
+
+def test_a_low_friction_takes_the_warm_up_along_a_direction_that_is_too_heavy():
+    """It turns at ω = 0.027, so it relaxes at ω²/γ under the usual friction. Under 0.05 the rate
+    is γ/2, ten times as much."""
+    potential = Quadratic(h=(0.5,), c=(40.0,))
+    potential.curvature = lambda z: potential.h * 2000
+    settings = {"steps": None, "warmup": 1000, "warmup_annealing": 0.99, "chains": 30}
+    light, usual = (
+        prepared(potential, 1.0, **settings, warmup_friction=friction).state.potential
+        for friction in (0.05, 0.3)
+    )
+    assert_mean(light, potential.g(1.0))
+    with pytest.raises(AssertionError):
+        assert_mean(usual, potential.g(1.0))

@@ -240,6 +240,8 @@ $defs:
       warmup: {default: 100, maximum: 10000000, minimum: 0, title: Warmup, type: integer}
       warmup_annealing: {default: 0.85, exclusiveMaximum: 1, minimum: 0, title: Warmup
           Annealing, type: number}
+      warmup_friction: {default: 0.3, exclusiveMinimum: 0, title: Warmup Friction,
+        type: number}
       sampler:
         default: split
         enum: [split, leapfrog]
@@ -625,9 +627,10 @@ $defs:
       thesis_arithmetic: {default: false, title: Thesis Arithmetic, type: boolean}
       hmc:
         $ref: '#/$defs/Hmc'
-        default: {chains: 4, warmup: 100, warmup_annealing: 0.85, sampler: split,
-          steps: null, trajectory: null, step_size: null, search_draws: 100, target_acceptance: 0.8,
-          persistence: 0.3, jitter: 0.2, keep_every: null, draws: 200, prior_draws: 250}
+        default: {chains: 4, warmup: 100, warmup_annealing: 0.85, warmup_friction: 0.3,
+          sampler: split, steps: null, trajectory: null, step_size: null, search_draws: 100,
+          target_acceptance: 0.8, persistence: 0.3, jitter: 0.2, keep_every: null,
+          draws: 200, prior_draws: 250}
       diagnostics:
         $ref: '#/$defs/Diagnostics'
         default: {max_rhat: 1.1, min_ess: 30.0, min_acceptance: 0.1, max_divergent: 0.02}

@@ -26,6 +26,7 @@ class Sampler(Section):
     chains: Few = 4
     warmup: Annotated[int, Field(ge=0, le=limits.MOST_STEPS)] = 100
     warmup_annealing: Share = 0.85
+    warmup_friction: Positive = 0.3
     sampler: Literal["split", "leapfrog"] = "split"
     steps: Annotated[Count, Field(le=limits.MOST_PILOT_STEPS)] | None = None
     trajectory: Positive | None = None

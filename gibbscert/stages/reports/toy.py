@@ -25,6 +25,7 @@ HMC = ChainSettings(
     jitter=0.0,
     warmup=100,
     warmup_annealing=0.0,
+    warmup_friction=0.3,
     search_draws=1,
 )
 MFVI = Optimiser("adam", learning_rate=0.05, momentum=0.0, steps=1000)
