@@ -22,13 +22,19 @@ from gibbscert.verify import verify
 FOLDER = Path(__file__).parent / "recorded"
 NAMES = yaml.safe_load((FOLDER.parent.parent / "config" / "records.yaml").read_text())["run"]
 ROWS = ("data.h5", "features.h5")
-MOST_BYTES = 10_000_000  # of one record's files
+MOST_BYTES = 12_000_000  # of one record's files
+
+
+def _evidence(folder: Path) -> list[Path]:
+    patterns = ("*.h5", "annealed/**/*.h5", "annealed/certificate.json")
+    return [file for pattern in patterns for file in folder.glob(pattern)]
 
 
 def keep_evidence(results: Path, kept: Path) -> None:
     """Copy the files of a finished experiment without its rows, unless they are too large."""
-    files = [*results.glob("*.h5"), *results.glob("annealed/**/*.h5")]
-    files.append(results / "annealed" / "certificate.json")
+    for earlier in _evidence(kept):
+        earlier.unlink()
+    files = _evidence(results)
     if sum(file.stat().st_size for file in files if file.name not in ROWS) > MOST_BYTES:
         return
     for file in files:

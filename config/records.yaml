@@ -53,13 +53,13 @@ experiments:
     data: {source: mnist, pixels: unit}
     model:
       conv:
-        - {filters: 16, kernel: 5, stride: 1, padding: 1, pooling: max}
+        - {filters: 32, kernel: 5, stride: 1, padding: 1, pooling: max}
         - {filters: 32, kernel: 5, stride: 1, padding: 1, pooling: max}
       hidden: [128]
     prior:
       learn: 0.5
       variance: 1.0e-6
-      training: {steps: 9400, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 1, warp: 0.15}
+      training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 1, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
     candidates: 1990656
 

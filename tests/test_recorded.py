@@ -39,7 +39,7 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     assert findings.lines() == []
 
 
-def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path):
+def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path, monkeypatch):
     changes = {
         "data": {"pixels": "unit"},
         "features": {"grid": 2},
@@ -54,3 +54,7 @@ def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path):
     assert records.verify_with_rows(kept, tmp_path) == []
     shutil.copy(kept / "learnt.h5", kept / "annealed" / "network.h5")
     assert records.verify_with_rows(kept, tmp_path) != []
+
+    monkeypatch.setattr(records, "MOST_BYTES", 0)  # no file of the earlier run may stay
+    records.keep_evidence(results, kept)
+    assert [file.name for file in kept.rglob("*.*")] == ["certificate.json"]
