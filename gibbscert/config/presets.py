@@ -9,7 +9,15 @@ _SHALLOW = {
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
     "hmc": {"warmup": 60, "draws": 100},
 }
-_SHALLOW_ON_ALL_ROWS = {**_SHALLOW, "hmc": {"warmup": 60, "draws": 100, "prior_draws": 100}}
+_SHALLOW_ON_ALL_ROWS = {  # after a short warm-up, the loss at β = 1 goes on falling for 300 draws
+    **_SHALLOW,
+    "hmc": {
+        "warmup": 300,
+        "warmup_friction": 0.05,
+        "draws": {"default": 100, 0.15: 200, 0.3: 200, 0.55: 200, 1.0: 300},
+        "prior_draws": 100,
+    },
+}
 _DEEP = {
     "model": {"hidden": [128, 128]},
     "betas": [0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0],
@@ -56,7 +64,13 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
     "mnist": _thesis(_DEEP_ON_ALL_ROWS, 200),
 }
 
-_TWO_CHAINS = {"chains": 2, "draws": 100}
+_FOR_WIDE_PRIORS = {  # their chains have slow directions, along which momentum has to last
+    "warmup": 400,
+    "warmup_annealing": 0.97,
+    "warmup_friction": 0.04,
+    "trajectory": 4.0,
+    "draws": 70,
+}
 _PLAIN = {"sampler": "leapfrog", "trajectory": 0.25, "jitter": 0.0, "persistence": 0.0}
 SWEEPS: dict[str, dict[str, Any]] = {
     "prior_variance": {
@@ -64,13 +78,13 @@ SWEEPS: dict[str, dict[str, Any]] = {
         "key": "prior.variance",
         "values": [round(0.03 + k * 0.97 / 9, 3) for k in range(10)],
         "measure": "chains",
-        "overrides": {"hmc": _TWO_CHAINS},
+        "overrides": {"hmc": {"chains": 2, **_FOR_WIDE_PRIORS}},
     },
     "step_size": {
         "experiment": "binary_half",
         "key": "hmc.step_size",
         "values": [round(0.003 + k * 0.007 / 9, 5) for k in range(10)],
         "measure": "chains",
-        "overrides": {"hmc": {**_TWO_CHAINS, **_PLAIN}},
+        "overrides": {"hmc": {"chains": 2, "draws": 200, **_PLAIN}},
     },
 }
