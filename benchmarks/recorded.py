@@ -1,8 +1,8 @@
 """The tables of the README and the docs, from the results in benchmarks/recorded/.
 
 `python -m benchmarks.recorded` rewrites the tables and the README's figure. Given the folders of
-finished experiments, it first records them: all their methods, or the annealed one if only that has
-been run.
+finished experiments or sweeps, it first records them: all of an experiment's methods, or the
+annealed one if only that has been run.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from typing import Any
 import matplotlib
 import torch
 
-from benchmarks import encoders, records, speed_table
+from benchmarks import encoders, records, speed_table, sweeps
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
@@ -233,6 +233,7 @@ def tables() -> dict[str, str]:
         "annealed": grid(cells_of(ANNEALED)),
         "gibbs": grid(zip(*cells_of(GIBBS, "gibbs"), strict=True)),
         "mean-field": grid(zip(*cells_of(MEAN_FIELD, "mfvi"), strict=True)),
+        **{f"sweep_{name}": sweeps.markdown(name) for name in sweeps.recorded_names()},
         "coverage": coverage("coverage.json", COVERAGE),
         "uses": coverage("uses.json", USES),
         "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
@@ -263,9 +264,14 @@ def redraw_figure() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, nargs="*", help="results/<experiment>")
+    parser.add_argument(
+        "results", type=Path, nargs="*", help="results/<experiment> or results/sweeps/<name>"
+    )
     for results in parser.parse_args().results:
-        record(results)
+        if results.parent.name == "sweeps":
+            sweeps.record(results)
+        else:
+            record(results)
     rewrite_pages()
     redraw_figure()
 

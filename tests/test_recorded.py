@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from benchmarks import recorded, records
+from benchmarks import recorded, records, sweeps
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
 from gibbscert.checking import sums
 from gibbscert.checking.evidence import parsed
 from gibbscert.checking.findings import Findings
@@ -37,6 +38,13 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
         limits_of = part_of(entry["method"], "audit").limits_of
         sums.check_entry(entry, certificate, limits_of, findings, sums.name_of(entry))
     assert findings.lines() == []
+
+
+@pytest.mark.parametrize("name", sweeps.recorded_names())
+def test_a_recorded_sweep_is_the_built_in_one(name):
+    kept, today = read_json(sweeps.FOLDER / f"{name}.json"), resolve({}).sweeps[name].as_json()
+    kept["values"] = [row["value"] for row in kept["rows"]]
+    assert {key: kept[key] for key in today} == today
 
 
 def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path, monkeypatch):

@@ -1,0 +1,38 @@
+"""The built-in sweeps as they were recorded, and their tables in docs/results.md."""
+
+from pathlib import Path
+
+import torch
+
+from benchmarks.machine import machine
+from benchmarks.markdown import grid
+from gibbscert.artifacts.files import read_json, write_json
+
+FOLDER = Path(__file__).parent / "recorded" / "sweeps"
+COLUMNS = {
+    "train cross-entropy": "{train_cross_entropy:.4f}",
+    "train / test error": "{train_zero_one:.4f} / {test_zero_one:.4f}",
+    "acceptance": "{acceptance:.2f}",
+    "ESS": "{ess:.0f}",
+    "status": "{status}",
+}
+
+
+def record(results: Path) -> None:
+    """`results` is results/sweeps/<name>."""
+    sweep = read_json(results / "sweep.json")
+    write_json(FOLDER / f"{results.name}.json", {**sweep, "machine": machine(torch.device("cpu"))})
+
+
+def recorded_names() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.json"))
+
+
+def markdown(name: str) -> str:
+    sweep = read_json(FOLDER / f"{name}.json")
+    rows = (
+        [str(row["value"]), *(cell.format(**row) for cell in COLUMNS.values())]
+        for row in sweep["rows"]
+    )
+    table = grid([[f"`{sweep['key']}`", *COLUMNS], *rows])
+    return f"{table}\n\nOn {sweep['machine']}."
