@@ -27,7 +27,7 @@ experiments:
       unit_length: true
     prior: {variance: [4, 49], mean: zero}
     loss: {p_min: 0.03, floor: soft}
-    anneal: {steps: 400, pilot_steps: 40, beta_max: 1.5}
+    anneal: {steps: 800, pilot_steps: 40, beta_max: 1}
     candidates: 2589827530752000
 
   # Fixed features, which carry knowledge of images that raw pixels do not.
