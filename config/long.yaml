@@ -5,3 +5,5 @@ defaults:
   hmc: {warmup: 2000, draws: 5000, prior_draws: 1000}
   mfvi: {draws: 20000}
   anneal: {steps: 20000, pilot_steps: 400, paths: 4}
+sweeps:  # a sweep's own overrides go on top of `defaults`, and this one's would shorten the warm-up
+  prior_variance: {overrides: {hmc: {warmup: 2000, draws: 100}}}

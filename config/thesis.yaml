@@ -32,3 +32,8 @@ experiments:
     betas: &full [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0]
     mfvi: {draws: 1845}
   mnist: {betas: *full, mfvi: {draws: 1630}}
+
+# A sweep's own overrides go on top of `defaults`, so this one is given the protocol again.
+sweeps:
+  prior_variance:
+    overrides: {hmc: {trajectory: 1.5, warmup: 50, warmup_annealing: 0, draws: 100}}

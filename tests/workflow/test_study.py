@@ -8,7 +8,7 @@ import yaml
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
-from gibbscert.config.resolve import merged
+from gibbscert.config.resolve import merged, resolve
 from gibbscert.runtime.code_digests import PACKAGE, files_of
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
@@ -85,3 +85,12 @@ def test_plan_warns_of_a_long_run_and_writes_nothing(tmp_path, monkeypatch, caps
     assert "results/mnist14/gibbs/certificate.json" in printed
     assert "Warning" in printed
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("file", [THESIS, THESIS.with_stem("long")], ids=lambda file: file.name)
+def test_the_sweep_of_the_prior_keeps_the_sampler_that_a_config_asks_for(file):
+    written = yaml.safe_load(file.read_text("utf-8"))
+    config, asked = resolve(written), written["defaults"]["hmc"]
+    swept = config.run(config.points("prior_variance")[0]).experiment.as_json()["hmc"]
+    kept = asked.keys() - {"chains", "draws"}
+    assert {key: swept[key] for key in kept} == {key: asked[key] for key in kept}
