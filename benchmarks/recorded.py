@@ -35,7 +35,16 @@ ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "benchmarks" / "recorded"
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "performance.md")
 _DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
+_RESUMED = re.compile(r"Continuing from .* \(([\d.]+) s of CPU so far\)")
 _NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed")
+
+
+def cost_of(log: str) -> dict[str, float] | None:
+    """Of a finished job, with the runs whose checkpoint it went on from."""
+    if not (done := _DONE.search(log)):
+        return None
+    seconds = sum(map(float, [done[1], *_RESUMED.findall(log)]))
+    return {"cpu_seconds": round(seconds, 1), "megabytes": int(done[2])}
 
 
 def record(results: Path) -> None:
@@ -44,10 +53,8 @@ def record(results: Path) -> None:
     certificate = read_json(results / ("" if whole else "annealed") / "certificate.json")
     name = certificate["experiment"]
     logs = {job: results / "logs" / f"{job}.log" for job in certificate["provenance"]["stages"]}
-    found = {job: _DONE.search(log.read_text()) for job, log in logs.items() if log.is_file()}
-    jobs = {
-        job: {"cpu_seconds": float(m[1]), "megabytes": int(m[2])} for job, m in found.items() if m
-    }
+    costs = {job: cost_of(log.read_text()) for job, log in logs.items() if log.is_file()}
+    jobs = {job: cost for job, cost in costs.items() if cost}
     sampled = "gibbs" in certificate["methods"]
     nodes = read_json(results / "diagnostics.json")["nodes"] if sampled else []
     kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]

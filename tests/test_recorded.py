@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import recorded, records, sweeps
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.artifacts.files import read_json
 from gibbscert.checking import sums
 from gibbscert.checking.evidence import parsed
@@ -45,6 +46,19 @@ def test_a_recorded_sweep_is_the_built_in_one(name):
     kept, today = read_json(sweeps.FOLDER / f"{name}.json"), resolve({}).sweeps[name].as_json()
     kept["values"] = [row["value"] for row in kept["rows"]]
     assert {key: kept[key] for key in today} == today
+
+
+def test_the_cost_of_a_job_includes_every_run_that_it_went_on_from(tmp_path, monkeypatch, capsys):
+    for seconds in (100, 20, 3):
+        monkeypatch.setattr("time.process_time", lambda: 0.0)  # a new process
+        checkpoint = Checkpoint(tmp_path / "checkpoint", "the same job")
+        checkpoint.restore()
+        monkeypatch.setattr("time.process_time", lambda now=seconds: now)
+        checkpoint.save(lambda: ({}, {}))
+        log = capsys.readouterr().err
+    assert recorded.cost_of(log) is None
+    log += "Done in 4.0 s (3.0 s of CPU), peak memory 50 MB.\n"
+    assert recorded.cost_of(log) == {"cpu_seconds": 123, "megabytes": 50}
 
 
 def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path, monkeypatch):

@@ -35,6 +35,7 @@ class Checkpoint:
         self._pending_bytes = 0
         self._pending: dict[str, list[np.ndarray]] = {}
         self._saved_at, self._terminated = time.monotonic(), False
+        self._cpu_origin = time.process_time()  # moved back by the time of earlier runs
 
     def _read(self, name: str) -> hdf5.Artifact:
         artifact = hdf5.read(self.folder / name, "checkpoint")
@@ -63,14 +64,16 @@ class Checkpoint:
                 for leftover in self.folder.iterdir():
                     if leftover.name not in ("state.h5", *self._segments):
                         leftover.unlink(missing_ok=True)
-                print(f"Continuing from the checkpoint in {self.folder}.", file=sys.stderr)
+                self._cpu_origin -= state.meta["cpu_seconds"]
+                spent = f"{state.meta['cpu_seconds']:.1f} s of CPU so far"
+                sys.stderr.write(f"Continuing from the checkpoint in {self.folder} ({spent}).\n")
                 return state
         self.clear()
         return None
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-        self._segments = []
+        self._segments, self._cpu_origin = [], time.process_time()
 
     def record(self, values: Mapping[str, Any]) -> None:
         """Append one entry to each named series."""
@@ -86,7 +89,8 @@ class Checkpoint:
             self._write(name, series, {})
             self._segments, self._pending, self._pending_bytes = [*self._segments, name], {}, 0
         arrays, meta = snapshot()
-        self._write("state.h5", arrays, {**meta, "segments": self._segments})
+        own = {"segments": self._segments, "cpu_seconds": time.process_time() - self._cpu_origin}
+        self._write("state.h5", arrays, {**meta, **own})
         self._saved_at = time.monotonic()
 
     def save_if_due(self, snapshot: Snapshot) -> None:
