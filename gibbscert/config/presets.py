@@ -30,7 +30,7 @@ _DEEP = {
 _DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer nodes
     **_DEEP,
     "betas": [0.001, 0.005, 0.025, 0.1, 0.35, 1.0],
-    "hmc": {"warmup": 40, "draws": {"default": 80, 0.35: 100, 1.0: 120}, "prior_draws": 100},
+    "hmc": {"warmup": 40, "draws": {"default": 60, 0.35: 80, 1.0: 120}, "prior_draws": 100},
 }
 
 
