@@ -48,8 +48,14 @@ def _warn_if_not_delivered(folder: Path) -> None:
             warnings.warn(NOT_DELIVERED, stacklevel=4)
 
 
+def refuse_file(path: Path) -> None:
+    if path.is_file():
+        raise GibbscertError(f"{path} is a file. Give the folder of the result that it belongs to.")
+
+
 def delivering_folder(path: Path) -> Path:
     """The one with network.h5 and its certificate."""
+    refuse_file(path)
     if (path / "network.h5").is_file():
         _warn_if_not_delivered(path)
         return path

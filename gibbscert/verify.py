@@ -15,6 +15,7 @@ from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings
 from gibbscert.checking.learnt import check_learnt
 from gibbscert.config.methods import METHODS, part_of
+from gibbscert.deploy import refuse_file
 from gibbscert.errors import GibbscertError
 from gibbscert.models.precision import torch_defaults
 from gibbscert.stages import combine
@@ -34,6 +35,7 @@ CANNOT_CHECK = (
 
 
 def _results_in(path: Path) -> Path:
+    refuse_file(path)
     for folder in (path, path / "results" / "model"):
         if any((folder / method / "certificate.json").is_file() for method in METHODS):
             return folder

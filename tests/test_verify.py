@@ -100,6 +100,13 @@ def test_load_refuses_another_network_and_an_empty_folder(scratch, tmp_path):
         gibbscert.load(tmp_path)
 
 
+@pytest.mark.parametrize("use", [gibbscert.load, verify])
+@pytest.mark.parametrize("name", ["certificate.json", "network.h5"])
+def test_a_file_in_place_of_its_folder_is_named_as_the_cause(scratch, use, name):
+    with pytest.raises(GibbscertError, match="is a file"):
+        use(scratch / "annealed" / name)
+
+
 def leaves(value, keys=()):
     if isinstance(value, dict | list) and value:
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
