@@ -6,4 +6,4 @@ defaults:
   mfvi: {draws: 20000}
   anneal: {steps: 20000, pilot_steps: 400, paths: 4}
 sweeps:  # a sweep's own overrides go on top of `defaults`, and this one's would shorten the warm-up
-  prior_variance: {overrides: {hmc: {warmup: 2000, draws: 100}}}
+  prior_variance: {overrides: {hmc: {warmup: 2000}}}
