@@ -9,7 +9,7 @@ from torch import nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import WITH_NETWORK, delivered_by, read_certificate
-from gibbscert.artifacts.files import damaged
+from gibbscert.artifacts.files import damaged, refuse_file
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork, assemble
 from gibbscert.report.wording import headline
@@ -46,11 +46,6 @@ def _warn_if_not_delivered(folder: Path) -> None:
         paid = "other_method" in headline(certificate)["delta_split"]
         if certificate.get("delivered", folder.name) != folder.name and not paid:
             warnings.warn(NOT_DELIVERED, stacklevel=4)
-
-
-def refuse_file(path: Path) -> None:
-    if path.is_file():
-        raise GibbscertError(f"{path} is a file. Give the folder of the result that it belongs to.")
 
 
 def delivering_folder(path: Path) -> Path:

@@ -10,12 +10,12 @@ from pathlib import Path
 from torch import nn
 
 from gibbscert.artifacts.certificate import delivered_by
+from gibbscert.artifacts.files import refuse_file
 from gibbscert.checking import format_1, replay, sums
 from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings
 from gibbscert.checking.learnt import check_learnt
 from gibbscert.config.methods import METHODS, part_of
-from gibbscert.deploy import refuse_file
 from gibbscert.errors import GibbscertError
 from gibbscert.models.precision import torch_defaults
 from gibbscert.stages import combine
