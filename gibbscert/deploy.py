@@ -9,7 +9,8 @@ from torch import nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import WITH_NETWORK, delivered_by, read_certificate
-from gibbscert.artifacts.files import damaged, refuse_file
+from gibbscert.artifacts.files import damaged
+from gibbscert.artifacts.folders import refuse_file
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork, assemble
 from gibbscert.report.wording import headline

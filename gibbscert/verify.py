@@ -10,7 +10,7 @@ from pathlib import Path
 from torch import nn
 
 from gibbscert.artifacts.certificate import delivered_by
-from gibbscert.artifacts.files import refuse_file
+from gibbscert.artifacts.folders import refuse_file
 from gibbscert.checking import format_1, replay, sums
 from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings

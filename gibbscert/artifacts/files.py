@@ -95,8 +95,3 @@ def read_json(path: Path) -> dict[str, Any]:
 def digest_of(value: Any) -> str:
     """SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def refuse_file(path: Path) -> None:
-    if path.is_file():
-        raise GibbscertError(f"{path} is a file. Give the folder of the result that it belongs to.")
