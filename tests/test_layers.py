@@ -4,6 +4,8 @@ import ast
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import ROOT
 
 LAYERS = [
@@ -67,3 +69,11 @@ def test_declarations_import_no_torch():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "gibbscert.methods.annealed.spec" in printed.split()
     assert "torch" not in printed.split()
+
+
+@pytest.mark.parametrize("stage", ["methods.annealed.certify", "stages.reports.figure"])
+def test_short_jobs_start_without_scipy_stats(stage):
+    script = f"import sys, gibbscert.{stage}; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert f"gibbscert.{stage}" in printed.split()
+    assert "scipy.stats" not in printed.split()

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import binom
 
 _SLACK = 1e-12  # covers the rounding error of the tail
 
@@ -14,6 +13,8 @@ def binomial_upper(errors: int, rows: int, delta: float) -> float:
 
     By bisection, since scipy's own inverse is far too small at some counts, such as 999 of 35,233.
     """
+    from scipy.stats import binom  # it takes a second, which most jobs need not spend
+
     if errors >= rows:
         return 1.0
     low, high = 0.0, 1.0

@@ -1,6 +1,7 @@
 """Running one stage as a process: its arguments, its log, and errors without a traceback."""
 
 import argparse
+import gc
 import io
 import json
 import os
@@ -13,6 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, suppress
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from gibbscert.artifacts.files import remove_leftovers
@@ -74,6 +76,17 @@ def _end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _imported(script: str) -> ModuleType:
+    """Imports make objects that last. Searching them for garbage, then and at exit, would take a
+    third of a short job's time."""
+    gc.disable()
+    try:
+        return import_module(script)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("script", help="the stage's module; each of its inputs is one more option")
@@ -114,7 +127,7 @@ def main(arguments: Sequence[str]) -> int:
             require_room_to_start()
             for output in given.outputs:
                 remove_leftovers(output)
-            run = import_module(given.script).run
+            run = _imported(given.script).run
             run(_job(run, given, files))
         except GibbscertError as error:
             tee.write(f"Error: {error}\n")
