@@ -13,6 +13,7 @@ from benchmarks.machine import machine
 from benchmarks.problems import load_problem
 from benchmarks.speed_table import PARTS, RECORDED, SAMPLED, markdown
 from benchmarks.waiting import race
+from benchmarks.waiting.workers import Subject
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.devices import choose_device
@@ -25,9 +26,11 @@ def _measure(
 ) -> dict[str, Any]:
     if part in ("cores", "rows"):
         return {"cores": scaling.cores, "rows": scaling.sizes}[part](scratch, cores, given.device)
+    if name := SAMPLED.get(part):
+        used = cores if given.device == "cpu" else cores[:1]
+        subject = Subject(name, given.data_dir, given.device)
+        return race.measure(subject, used, CAPS[name], given.peer_seconds)
     load = partial(load_problem, scratch=scratch, data_dir=given.data_dir, device=given.device)
-    if part in SAMPLED:
-        return race.measure(*load(SAMPLED[part]), CAPS[SAMPLED[part]], given.peer_seconds)
     peak = gradients.peak_flops(choose_device(given.device))
     names = ("binary_half", "mnist_half")
     measured = {name: gradients.measure(load(name)[0], peak) for name in names}
@@ -42,9 +45,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, help="the other parts are kept")
     given = parser.parse_args()
     file, cores = RECORDED.with_stem(given.device), sorted(os.sched_getaffinity(0))
-    if given.device == "cpu":  # JAX has no setting for its threads, so all share one core
+    if given.device == "cpu":  # gradients are timed on one core
         os.sched_setaffinity(0, cores[:1])
-    os.environ.update(JAX_PLATFORMS=given.device, XLA_PYTHON_CLIENT_PREALLOCATE="false")
     for part in given.only or PARTS:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():

@@ -11,6 +11,7 @@ from benchmarks.markdown import grid
 
 RECORDED = Path(__file__).parent / "cpu.json"
 SAMPLED = {"sampling": "binary_half", "deep_sampling": "mnist14_half"}
+MASSES = {"unit": "unit", "welford_diag": "Welford's", "fisher_diag": "Fisher"}
 Row = tuple[str, str, str, str]
 Part = Mapping[str, Any]
 
@@ -34,10 +35,11 @@ def supported_ratio(ours: Sequence[Part], theirs: Sequence[Part]) -> str:
 def _waiting(name: str, part: Part) -> Iterator[Row]:
     for peer, result in part["peers"].items():
         setting = result["setting"]
+        compiling = statistics.median(wait["compile_seconds"] for wait in result["waits"])
         how = (
             f"trajectories of {setting['length']} gradients, "
-            f"{'adapted' if setting['windows'] else 'unit'} mass, "
-            f"{result['compile_seconds']:.0f} s more to compile"
+            f"{MASSES[setting['mass']]} mass, "
+            f"{compiling:.0f} s more to compile"
         )
         yield (
             f"Time to a right answer, {name}",

@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.speed_table import markdown, supported_ratio
 from benchmarks.waiting import ours
-from benchmarks.waiting.answer import Moment, Transition, distance_after, wait_for
+from benchmarks.waiting.answer import Moment, Transition, distance, values_within, wait_for
+from gibbscert.artifacts.files import write_json
 
 APART = np.array([-3.0, -1.0, 1.0, 3.0])
 
@@ -20,13 +21,18 @@ def run(mean=lambda second: 1000, warmup=0):
 
 
 def test_an_answer_waits_for_the_warm_up_and_for_enough_draws():
-    assert wait_for(run(), 1000, cap=500) == (19, 1900, False)
-    assert wait_for(run(warmup=60), 1000, cap=500) == (70, 7000, False)
+    assert wait_for(run(), 1000, cap=500)[:3] == (19, 1900, False)
+    assert wait_for(run(warmup=60), 1000, cap=500)[:3] == (70, 7000, False)
 
 
 @pytest.mark.parametrize("mean", [1011, 989, 1000 + 5 * APART, np.nan], ids=str)
 def test_a_wrong_mean_or_chains_that_disagree_reach_the_cap(mean):
-    assert wait_for(run(lambda _: mean), 1000, cap=100) == (100, 10000, True)
+    assert wait_for(run(lambda _: mean), 1000, cap=100)[:3] == (100, 10000, True)
+
+
+def test_a_capped_run_tells_where_it_settled():
+    assert wait_for(run(lambda _: 1100), 1000, cap=100).mean == pytest.approx(1100, abs=0.1)
+    assert wait_for(run(warmup=200), 1000, cap=100).mean is None
 
 
 def test_an_answer_that_does_not_stay_right_does_not_count():
@@ -35,11 +41,28 @@ def test_an_answer_that_does_not_stay_right_does_not_count():
 
 
 def test_an_answer_that_the_cap_leaves_unconfirmed_is_a_lower_bound():
-    assert wait_for(run(warmup=60), 1000, cap=100) == (70, 7000, True)
+    assert wait_for(run(warmup=60), 1000, cap=100)[:3] == (70, 7000, True)
 
 
 def test_trials_are_ranked_by_their_error_in_tolerances():
-    assert distance_after(run(lambda _: 1050, warmup=60), 1000, 40) == pytest.approx(5, abs=0.01)
+    transitions = (moment.transition for moment in run(lambda second: 1050 if second > 20 else 0))
+    values = values_within(transitions, gradients=4000)
+    assert len(values) == 20
+    assert distance(values, 1000) == pytest.approx(5, abs=0.01)
+
+
+def test_a_recorded_run_is_a_reference_only_if_its_error_is_small(tmp_path, monkeypatch):
+    def record(mcse):
+        node = {"cross_entropy": {"mean": 0.1, "mcse": mcse}}
+        gibbs = {"lambda": 2.0, "nodes": [{}, node]}
+        write_json(tmp_path / "a" / "certificate.json", {"n": 500, "methods": {"gibbs": gibbs}})
+        chains = {"chains": 4, "draws": 50, "rhat": 1.01}
+        write_json(tmp_path / "a" / "run.json", {"nodes": [{}, chains]})
+        return ours.recorded_reference("a")
+
+    monkeypatch.setattr(ours, "RECORDS", tmp_path)
+    assert record(1e-4) == pytest.approx({"mean": 100, "mcse": 0.1, "rhat": 1.01, "draws": 200})
+    assert record(3e-4) is None
 
 
 def test_the_reference_goes_on_until_its_error_is_small():
@@ -52,11 +75,14 @@ def test_the_reference_goes_on_until_its_error_is_small():
 
 def test_the_table_claims_no_more_than_the_range_supports():
     def waits(*seconds):
-        return [{"seconds": s, "gradients": 1, "capped": s == 500} for s in seconds]
+        return [
+            {"seconds": s, "gradients": 1, "capped": s == 500, "compile_seconds": 2}
+            for s in seconds
+        ]
 
     assert supported_ratio(waits(10, 20, 100), waits(299, 500, 500)) == "at least 2.9×"
-    setting = {"length": 60, "windows": False}
-    peer = {"setting": setting, "compile_seconds": 2, "waits": waits(299, 500, 500)}
+    setting = {"length": 60, "mass": "unit"}
+    peer = {"setting": setting, "waits": waits(299, 500, 500)}
     part = {"waits": waits(10, 20, 100), "peers": {"peer": peer}}
     table = markdown({"a processor": {"sampling": part}})
     assert "| 20 s (10 to 100)" in table

@@ -30,6 +30,9 @@ class Wait(NamedTuple):
     seconds: float
     gradients: int
     capped: bool  # then the wait is at least this long
+    mean: (
+        float | None
+    )  # the answer when the run ended, which shows a sampler that settles elsewhere
 
 
 def timed(transitions: Iterator[Transition]) -> Iterator[Moment]:
@@ -61,15 +64,16 @@ def wait_for(moments: Iterator[Moment], reference: float, cap: float) -> Wait:
         stands = right_since is not None and now.seconds >= STAY * right_since.seconds
         if stands or now.seconds >= cap:
             seconds, transition = right_since or now
-            return Wait(seconds, transition.gradients, capped=not stands)
+            mean = float(np.mean(kept)) if kept and np.isfinite(kept).all() else None
+            return Wait(seconds, transition.gradients, capped=not stands, mean=mean)
     raise ValueError("the sampler ended before the cap")
 
 
-def distance_after(moments: Iterator[Moment], reference: float, seconds: float) -> float:
-    """To rank settings. It counts warm-up too, so that a long one is not ruled out unseen."""
+def values_within(run: Iterator[Transition], gradients: int) -> list[np.ndarray]:
+    """U over the later half of a run that ends once it has taken `gradients`."""
     values = []
-    for now in moments:
-        values.append(now.transition.values)
-        if now.seconds >= seconds and len(values) >= 2 * FEWEST_DRAWS:
+    for transition in run:
+        values.append(transition.values)
+        if transition.gradients >= gradients:
             break
-    return distance(values[len(values) // 2 :], reference)
+    return values[len(values) // 2 :]

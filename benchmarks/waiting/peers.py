@@ -1,37 +1,44 @@
 """BlackJAX's HMC and its Metropolis-adjusted microcanonical sampler, on the same density.
 
-Their warm-up is BlackJAX's schedule of windows, dual averaging and Welford's variances, pooled over
-the chains. It is stepped from here, so that a run can be capped and its compilation timed apart.
+Their warm-up is made of BlackJAX's window schedule, dual averaging and estimators of the mass,
+pooled over the chains. It is stepped from here, so that a run can be capped and its compilation
+timed apart. Its trajectories start short, its transitions count as draws, and afterwards the step
+size goes on settling as ours does.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
-from itertools import count, pairwise, product
-from typing import Any, NamedTuple
+from itertools import count, pairwise
+from typing import Any
 
 import blackjax
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from blackjax.adaptation.mass_matrix import mass_matrix_adaptation
+from blackjax.adaptation.metric_recipes import lookup_recipe
 from blackjax.adaptation.step_size import dual_averaging_adaptation
 from blackjax.adaptation.window_adaptation import build_schedule
 
 from benchmarks.waiting.answer import Transition
+from benchmarks.waiting.settings import (
+    ACCEPTANCE,
+    CHAINS,
+    ESTIMATORS,
+    GROWTH,
+    JITTER,
+    NAMES,
+    UNIT,
+    WARMUP,
+    Setting,
+)
+from gibbscert.sampling.adaptation import StepSize
 from gibbscert.stages.problem import Problem
 
 VERSION = blackjax.__version__
-CHAINS, WARMUP, JITTER = 4, 60, 0.2
+FIRST_STEP_SIZE = 0.003
 Array = Any
-
-
-class Setting(NamedTuple):
-    length: int  # gradients in a trajectory
-    windows: bool  # whether the mass is adapted; else it stays the prior's precision
-
-
-SETTINGS = [Setting(*each) for each in product((20, 60, 150), (False, True))]
 
 
 def potential_of(problem: Problem) -> Callable[[Array], Array]:
@@ -57,21 +64,51 @@ def potential_of(problem: Problem) -> Callable[[Array], Array]:
     return potential
 
 
-class Hmc:
-    name, acceptance, gradients_per_step = "BlackJAX HMC", 0.75, 1
+class Adaptation:
+    """Of the step size, and of the mass unless that is to stay a unit."""
 
-    def __init__(self, problem: Problem, lam: float) -> None:
+    def __init__(self, size: int, mass: str) -> None:
+        self.begin_averaging, self.average, self.averaged = dual_averaging_adaptation(ACCEPTANCE)
+        self.estimator = lookup_recipe(ESTIMATORS[0] if mass == UNIT else mass).build_core()
+        self.step_size, self.window = FIRST_STEP_SIZE, self.estimator.init(size)
+        self.averaging = self.begin_averaging(self.step_size)
+        buffer = WARMUP // 4
+        schedule = build_schedule(WARMUP, buffer, buffer, WARMUP - 2 * buffer)
+        self.schedule = np.zeros_like(schedule) if mass == UNIT else np.asarray(schedule)
+
+    def _warm_up(self, index: int, states: Array, acceptance: float) -> None:
+        self.averaging = self.average(self.averaging, acceptance)
+        self.step_size = math.exp(self.averaging.log_step_size)
+        in_window, ends_window = self.schedule[index]
+        if in_window:
+            for position, gradient in zip(states.position, states.logdensity_grad, strict=True):
+                self.window = self.estimator.update(self.window, position, gradient)
+        if ends_window or index + 1 == WARMUP:
+            self.step_size = float(self.averaged(self.averaging))
+            self.settling = StepSize(math.log(self.step_size))
+        if ends_window:
+            self.window = self.estimator.final(self.window)
+            self.averaging = self.begin_averaging(self.step_size)
+
+    def update(self, index: int, states: Array, acceptance: float) -> None:
+        if index < WARMUP:
+            self._warm_up(index, states, acceptance)
+        else:
+            self.settling.settle(acceptance, ACCEPTANCE)
+            self.step_size = self.settling.value
+
+
+class Hmc:
+    gradients_per_step = 1
+
+    def __init__(self, problem: Problem, lam: float, chains: int = CHAINS) -> None:
         started, potential = time.perf_counter(), potential_of(problem)
-        self.size = problem.layout.size
+        self.size, self.chains = problem.layout.size, chains
         self.density = lambda z: -lam * potential(z) - (z**2).sum() / 2
         self.start = jax.jit(jax.vmap(lambda z: blackjax.hmc.init(z, self.density)))
         self.move = jax.jit(jax.vmap(self._jittered, (0, 0, None, None, None)))
-        for _ in zip(range(2), self.transitions(Setting(2, True), 0), strict=False):
-            pass
+        next(self.transitions(Setting(2, UNIT), 0))
         self.compile_seconds = time.perf_counter() - started
-
-    def _first_step_size(self) -> float:
-        return 0.01
 
     def _kernel(
         self, key: Array, state: Array, step_size: Array, mass: Array, steps: Array
@@ -87,45 +124,28 @@ class Hmc:
 
     def transitions(self, setting: Setting, seed: int) -> Iterator[Transition]:
         start, root = jax.random.split(jax.random.key(seed))
-        states = self.start(jax.random.normal(start, (CHAINS, self.size)))
-        begin_averaging, average, averaged = dual_averaging_adaptation(self.acceptance)
-        begin_window, add_to_window, end_window = mass_matrix_adaptation()
-        step_size, window = self._first_step_size(), begin_window(self.size)
-        averaging, steps = begin_averaging(step_size), setting.length // self.gradients_per_step
-        schedule = np.asarray(build_schedule(WARMUP))
+        states = self.start(jax.random.normal(start, (self.chains, self.size)))
+        adaptation, gradients = Adaptation(self.size, setting.mass), 0
         for index in count():
-            keys = jax.random.split(jax.random.fold_in(root, index), CHAINS)
-            mass = window.inverse_mass_matrix
-            states, values, accepted = self.move(keys, states, float(step_size), mass, steps)
-            if index < WARMUP:
-                averaging = average(averaging, accepted.mean())
-                step_size = jnp.exp(averaging.log_step_size)
-                in_window, ends_window = schedule[index] * setting.windows
-                if in_window:
-                    for position in states.position:
-                        window = add_to_window(window, position)
-                if ends_window:
-                    window, step_size = end_window(window), averaged(averaging)
-                    averaging = begin_averaging(step_size)
-                if index + 1 == WARMUP:
-                    step_size = averaged(averaging)
-            gradients = CHAINS * (index + 1) * setting.length
-            yield Transition(np.asarray(values), gradients, index < WARMUP)
+            keys = jax.random.split(jax.random.fold_in(root, index), self.chains)
+            steps = min(setting.length, GROWTH * (index + 1)) // self.gradients_per_step
+            tuning = adaptation.step_size, adaptation.window.inverse_mass_matrix, steps
+            states, values, accepted = self.move(keys, states, *tuning)
+            adaptation.update(index, states, float(accepted.mean()))
+            gradients += self.chains * steps * self.gradients_per_step
+            yield Transition(np.asarray(values), gradients, warming=False)
 
 
 class Microcanonical(Hmc):
     """Its velocity has unit length, so its steps are √dimension times as long."""
 
-    name, acceptance, gradients_per_step = "BlackJAX adjusted MCLMC", 0.9, 2
-
-    def _first_step_size(self) -> float:
-        return super()._first_step_size() * self.size**0.5
+    gradients_per_step = 2
 
     def _kernel(
         self, key: Array, state: Array, step_size: Array, mass: Array, steps: Array
     ) -> Array:
         kernel = blackjax.adjusted_mclmc.build_kernel()
-        return kernel(key, state, self.density, step_size, (steps,), mass)
+        return kernel(key, state, self.density, step_size * self.size**0.5, (steps,), mass)
 
 
-PEERS = (Hmc, Microcanonical)
+PEERS = dict(zip(NAMES, (Hmc, Microcanonical), strict=True))

@@ -1,44 +1,60 @@
-"""One experiment: the reference, our runs, then each peer's trials and runs."""
+"""The timed runs of one experiment, ours and each peer's, with one run on each core."""
 
-import math
+from collections.abc import Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from benchmarks.waiting import ours
-from benchmarks.waiting.answer import distance_after, timed, wait_for
-from gibbscert.config.resolve import Run
-from gibbscert.stages.problem import Problem
+from benchmarks.waiting.answer import timed, wait_for
+from benchmarks.waiting.settings import Setting
+from benchmarks.waiting.tuning import TUNED
+from benchmarks.waiting.workers import Subject, workers
+from gibbscert.artifacts.files import read_json
 
-SEEDS = (0, 1, 2)
-REFERENCE_SEED, TRIAL_SEED = 100, 101
+SEEDS = (1, 2, 3)  # a recorded reference has the seed 0
+LONGEST = 7200  # seconds, of a run of ours
+Result = dict[str, Any]
 
 
-def measure(problem: Problem, run: Run, factor: float, cap: float | None) -> dict[str, Any]:
-    """A peer's trial lasts as long as our slowest run, and its runs `factor` times as long, unless
-    a `cap` in seconds is given."""
-    from benchmarks.waiting import peers  # JAX reads its settings when it is imported
+def _ours(subject: Subject, seed: int, mean: float) -> Result:
+    with subject.loaded() as (problem, run):
+        wait = wait_for(timed(ours.transitions(problem, run, seed)), mean, LONGEST)
+    if wait.capped:
+        raise RuntimeError(f"our chains gave {wait.mean}, and no right answer: is {TUNED} stale?")
+    print(f"gibbscert, seed {seed}: {wait}", flush=True)
+    return wait._asdict()
 
-    reference = ours.reference(ours.transitions(problem, run, REFERENCE_SEED))
-    mean = reference["mean"]
-    waits = [wait_for(timed(ours.transitions(problem, run, s)), mean, math.inf) for s in SEEDS]
-    slowest, others = max(wait.seconds for wait in waits), {}
-    cap = cap or factor * slowest
-    for kind in peers.PEERS:
-        peer = kind(problem, run.experiment.lam)
-        trials = {
-            setting: distance_after(timed(peer.transitions(setting, TRIAL_SEED)), mean, slowest)
-            for setting in peers.SETTINGS
+
+def _theirs(
+    subject: Subject, seed: int, mean: float, name: str, setting: Setting, cap: float
+) -> Result:
+    with subject.loaded() as (problem, run):
+        from benchmarks.waiting import peers  # JAX reads its settings when it is imported
+
+        peer = peers.PEERS[name](problem, run.experiment.lam)
+    wait = wait_for(timed(peer.transitions(setting, seed)), mean, cap)
+    print(f"{name}, seed {seed}: {wait}", flush=True)
+    return {**wait._asdict(), "compile_seconds": peer.compile_seconds, "version": peers.VERSION}
+
+
+def _results(runs: Sequence[Future[Result]]) -> list[Result]:
+    return [run.result() for run in runs]
+
+
+def measure(subject: Subject, cores: Sequence[int], factor: float, cap: float | None) -> Result:
+    """A peer's run is capped at `factor` times our slowest, unless a `cap` in seconds is given."""
+    tuned = read_json(TUNED)["experiments"][subject.experiment]
+    mean = tuned["reference"]["mean"]
+    settings = {name: Setting(**peer["setting"]) for name, peer in tuned["peers"].items()}
+    with workers(cores) as pool:
+        own = [pool.submit(_ours, subject, seed, mean) for seed in SEEDS]
+        cap = cap or factor * max(wait["seconds"] for wait in _results(own))
+        theirs = {
+            name: [pool.submit(_theirs, subject, seed, mean, name, setting, cap) for seed in SEEDS]
+            for name, setting in settings.items()
         }
-        # Of those that were right, the shortest trajectory has the shortest warm-up.
-        _, best = min((max(1.0, far), setting) for setting, far in trials.items())
-        theirs = [wait_for(timed(peer.transitions(best, s)), mean, cap) for s in SEEDS]
-        others[peer.name] = {
-            "version": peers.VERSION,
-            "compile_seconds": peer.compile_seconds,
-            "setting": best._asdict(),
-            "trials": [
-                {**setting._asdict(), "distance": far if math.isfinite(far) else None}
-                for setting, far in trials.items()
-            ],
-            "waits": [wait._asdict() for wait in theirs],
+        peers = {
+            name: {"setting": settings[name]._asdict(), "waits": _results(runs)}
+            for name, runs in theirs.items()
         }
-    return {"reference": reference, "waits": [wait._asdict() for wait in waits], "peers": others}
+    return {"reference": tuned["reference"], "cap": cap, "waits": _results(own), "peers": peers}
