@@ -16,14 +16,16 @@ Row = tuple[str, str, str, str]
 Part = Mapping[str, Any]
 
 
-def _spread(waits: Sequence[Part]) -> str:
+def _spread(waits: Sequence[Part], cap: float) -> str:
     def of(key: str, unit: str) -> str:
         values = [wait[key] for wait in waits]
         return f"{statistics.median(values):,.0f} {unit} ({min(values):,.0f} to {max(values):,.0f})"
 
     capped = sum(wait["capped"] for wait in waits)
     figures = f"{of('seconds', 's')}, {of('gradients', 'gradients')}"
-    return f"at least {figures}; {capped} of {len(waits)} runs capped" if capped else figures
+    if not capped:
+        return figures
+    return f"at least {figures}; {capped} of {len(waits)} runs capped at {cap:,.0f} s"
 
 
 def supported_ratio(ours: Sequence[Part], theirs: Sequence[Part]) -> str:
@@ -43,8 +45,8 @@ def _waiting(name: str, part: Part) -> Iterator[Row]:
         )
         yield (
             f"Time to a right answer, {name}",
-            _spread(part["waits"]),
-            f"{peer} ({how}): {_spread(result['waits'])}",
+            _spread(part["waits"], part["cap"]),
+            f"{peer} ({how}): {_spread(result['waits'], part['cap'])}",
             supported_ratio(part["waits"], result["waits"]),
         )
 

@@ -83,8 +83,8 @@ def test_the_table_claims_no_more_than_the_range_supports():
     assert supported_ratio(waits(10, 20, 100), waits(299, 500, 500)) == "at least 2.9×"
     setting = {"length": 60, "mass": "unit"}
     peer = {"setting": setting, "waits": waits(299, 500, 500)}
-    part = {"waits": waits(10, 20, 100), "peers": {"peer": peer}}
+    part = {"cap": 500, "waits": waits(10, 20, 100), "peers": {"peer": peer}}
     table = markdown({"a processor": {"sampling": part}})
     assert "| 20 s (10 to 100)" in table
     assert "at least 500 s (299 to 500)" in table
-    assert "2 of 3 runs capped" in table
+    assert "2 of 3 runs capped at 500 s" in table
