@@ -3,7 +3,7 @@
 import argparse
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,20 +21,26 @@ from gibbscert.runtime.devices import choose_device
 CAPS = {"binary_half": 5, "mnist14_half": 10}  # of a peer's run, in multiples of our slowest
 
 
-def _measure(
-    part: str, given: argparse.Namespace, scratch: Path, cores: Sequence[int]
-) -> dict[str, Any]:
-    if part in ("cores", "rows"):
-        return {"cores": scaling.cores, "rows": scaling.sizes}[part](scratch, cores, given.device)
-    if name := SAMPLED.get(part):
-        used = cores if given.device == "cpu" else cores[:1]
-        subject = Subject(name, given.data_dir, given.device)
-        return race.measure(subject, used, CAPS[name], given.peer_seconds)
+def _gradients(given: argparse.Namespace, scratch: Path) -> dict[str, Any]:
     load = partial(load_problem, scratch=scratch, data_dir=given.data_dir, device=given.device)
     peak = gradients.peak_flops(choose_device(given.device))
     names = ("binary_half", "mnist_half")
     measured = {name: gradients.measure(load(name)[0], peak) for name in names}
     return {"peak_flops": peak, "experiments": measured}
+
+
+def _measure(
+    part: str, given: argparse.Namespace, scratch: Path, cores: Sequence[int]
+) -> Iterator[dict[str, Any]]:
+    """A part's record. A race takes hours, so it gives a fuller one after each peer."""
+    if name := SAMPLED.get(part):
+        used = cores if given.device == "cpu" else cores[:1]
+        subject = Subject(name, given.data_dir, given.device)
+        yield from race.measure(subject, used, CAPS[name], given.peer_seconds)
+    elif part == "gradients":
+        yield _gradients(given, scratch)
+    else:
+        yield {"cores": scaling.cores, "rows": scaling.sizes}[part](scratch, cores, given.device)
 
 
 def main() -> None:
@@ -50,11 +56,11 @@ def main() -> None:
     for part in given.only or PARTS:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():
-            measured = _measure(part, given, Path(scratch), cores)
-        machines = read_json(file)["machines"] if file.exists() else {}
-        machines.setdefault(machine(choose_device(given.device)), {})[part] = measured
-        write_json(file, {"machines": machines})
-        recorded.rewrite_pages()
+            for measured in _measure(part, given, Path(scratch), cores):
+                machines = read_json(file)["machines"] if file.exists() else {}
+                machines.setdefault(machine(choose_device(given.device)), {})[part] = measured
+                write_json(file, {"machines": machines})
+                recorded.rewrite_pages()
     print(markdown(machines))
 
 

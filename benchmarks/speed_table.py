@@ -35,7 +35,11 @@ def supported_ratio(ours: Sequence[Part], theirs: Sequence[Part]) -> str:
 
 
 def _waiting(name: str, part: Part) -> Iterator[Row]:
+    measure, ours = f"Time to a right answer, {name}", _spread(part["waits"], part["cap"])
     for peer, result in part["peers"].items():
+        if not result["waits"]:
+            yield measure, ours, f"{peer}: not measured", ""
+            continue
         setting = result["setting"]
         compiling = statistics.median(wait["compile_seconds"] for wait in result["waits"])
         how = (
@@ -44,8 +48,8 @@ def _waiting(name: str, part: Part) -> Iterator[Row]:
             f"{compiling:.0f} s more to compile"
         )
         yield (
-            f"Time to a right answer, {name}",
-            _spread(part["waits"], part["cap"]),
+            measure,
+            ours,
             f"{peer} ({how}): {_spread(result['waits'], part['cap'])}",
             supported_ratio(part["waits"], result["waits"]),
         )

@@ -88,3 +88,12 @@ def test_the_table_claims_no_more_than_the_range_supports():
     assert "| 20 s (10 to 100)" in table
     assert "at least 500 s (299 to 500)" in table
     assert "2 of 3 runs capped at 500 s" in table
+
+
+def test_a_peer_whose_runs_have_not_ended_gets_no_ratio():
+    ours = [{"seconds": 20, "gradients": 1, "capped": False}]
+    peer = {"setting": {"length": 60, "mass": "unit"}, "waits": []}
+    part = {"cap": 500, "waits": ours, "peers": {"peer": peer}}
+    (row,) = [r for r in markdown({"a processor": {"sampling": part}}).splitlines() if "20 s" in r]
+    assert "peer: not measured" in row
+    assert "×" not in row

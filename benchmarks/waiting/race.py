@@ -1,6 +1,6 @@
 """The timed runs of one experiment, ours and each peer's, with one run on each core."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -41,8 +41,13 @@ def _results(runs: Sequence[Future[Result]]) -> list[Result]:
     return [run.result() for run in runs]
 
 
-def measure(subject: Subject, cores: Sequence[int], factor: float, cap: float | None) -> Result:
-    """A peer's run is capped at `factor` times our slowest, unless a `cap` in seconds is given."""
+def measure(
+    subject: Subject, cores: Sequence[int], factor: float, cap: float | None
+) -> Iterator[Result]:
+    """The record so far, each time that a peer's runs end. A peer still running has no waits.
+
+    A peer's run is capped at `factor` times our slowest, unless a `cap` in seconds is given.
+    """
     tuned = read_json(TUNED)["experiments"][subject.experiment]
     mean = tuned["reference"]["mean"]
     settings = {name: Setting(**peer["setting"]) for name, peer in tuned["peers"].items()}
@@ -53,8 +58,12 @@ def measure(subject: Subject, cores: Sequence[int], factor: float, cap: float | 
             name: [pool.submit(_theirs, subject, seed, mean, name, setting, cap) for seed in SEEDS]
             for name, setting in settings.items()
         }
-        peers = {
-            name: {"setting": settings[name]._asdict(), "waits": _results(runs)}
-            for name, runs in theirs.items()
-        }
-    return {"reference": tuned["reference"], "cap": cap, "waits": _results(own), "peers": peers}
+        record = {"reference": tuned["reference"], "cap": cap, "waits": _results(own)}
+        ended: dict[str, list[Result]] = {}
+        for latest, runs in theirs.items():
+            ended[latest] = _results(runs)
+            peers = {
+                name: {"setting": setting._asdict(), "waits": ended.get(name, [])}
+                for name, setting in settings.items()
+            }
+            yield {**record, "peers": peers}
