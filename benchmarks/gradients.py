@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gibbscert.models.graphs import Graphs
-from gibbscert.models.products import product
+from gibbscert.compute.products import product
 from gibbscert.stages.problem import Problem
 
 
@@ -49,10 +48,9 @@ def seconds(problem: Problem) -> dict[str, float]:
 
     if (risk.total(weights[:1])[1][0] - autograd()).norm() > 1e-3 * autograd().norm():
         raise AssertionError("the two gradients differ")
-    graphs = Graphs()
     ours = {
-        "alone": lambda: graphs.call(risk.total, weights[:1])[1],
-        "batched": lambda: graphs.call(risk.total, weights)[1],
+        "alone": lambda: risk.total(weights[:1])[1],
+        "batched": lambda: [risk.total(group)[1] for group in risk.groups(weights)][-1],
     }
     taken = medians({"autograd": autograd, **ours}, 11)
     return {**taken, "batched": taken["batched"] / len(weights)}

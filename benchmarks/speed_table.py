@@ -1,57 +1,30 @@
 """The CPU's table in docs/performance.md, from what `make bench` recorded."""
 
-import math
-import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmarks.markdown import grid
 
 RECORDED = Path(__file__).parent / "cpu.json"
-SAMPLED = {"sampling": "binary_half", "deep_sampling": "mnist14_half"}
-MASSES = {"unit": "unit", "welford_diag": "Welford's", "fisher_diag": "Fisher"}
 Row = tuple[str, str, str, str]
 Part = Mapping[str, Any]
 
 
-def _spread(waits: Sequence[Part], cap: float) -> str:
-    def of(key: str, unit: str) -> str:
-        values = [wait[key] for wait in waits]
-        return f"{statistics.median(values):,.0f} {unit} ({min(values):,.0f} to {max(values):,.0f})"
-
-    capped = sum(wait["capped"] for wait in waits)
-    figures = f"{of('seconds', 's')}, {of('gradients', 'gradients')}"
-    if not capped:
-        return figures
-    return f"at least {figures}; {capped} of {len(waits)} runs capped at {cap:,.0f} s"
-
-
-def supported_ratio(ours: Sequence[Part], theirs: Sequence[Part]) -> str:
-    """Their fastest run over our slowest, rounded down."""
-    least = min(wait["seconds"] for wait in theirs) / max(wait["seconds"] for wait in ours)
-    return f"at least {math.floor(10 * least) / 10:.1f}×"
-
-
-def _waiting(name: str, part: Part) -> Iterator[Row]:
-    measure, ours = f"Time to a right answer, {name}", _spread(part["waits"], part["cap"])
-    for peer, result in part["peers"].items():
-        if not result["waits"]:
-            yield measure, ours, f"{peer}: not measured", ""
-            continue
-        setting = result["setting"]
-        compiling = statistics.median(wait["compile_seconds"] for wait in result["waits"])
-        how = (
-            f"trajectories of {setting['length']} gradients, "
-            f"{MASSES[setting['mass']]} mass, "
-            f"{compiling:.0f} s more to compile"
+def _mixing(part: Part) -> Iterator[Row]:
+    def cell(run: Part) -> str:
+        return (
+            f"{run['rate']:.3g} (ESS {run['ess']:,.0f} of {run['draws']:,} draws, "
+            f"step {run['step_size']:.3f}, U = {run['mean']:,.1f} ± {run['mcse']:.1f})"
         )
+
+    for name, runs in part["experiments"].items():
+        ours, theirs = runs["ours"], runs["theirs"]
         yield (
-            measure,
-            ours,
-            f"{peer} ({how}): {_spread(result['waits'], part['cap'])}",
-            supported_ratio(part["waits"], result["waits"]),
+            f"Effective samples a second, {name}",
+            cell(ours),
+            f"commit {part['against']}: {cell(theirs)}",
+            f"{ours['rate'] / theirs['rate']:.1f}×",
         )
 
 
@@ -94,7 +67,7 @@ PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
     "gradients": _gradients,
     "cores": _cores,
     "rows": _sizes,
-    **{part: partial(_waiting, name) for part, name in SAMPLED.items()},
+    "mixing": _mixing,
 }
 
 

@@ -1,9 +1,16 @@
-# For a GPU or a cluster: many more draws, and a finer ladder, than a laptop can afford.
-#   snakemake --profile workflow/profiles/gpu --configfile config/long.yaml
+# The study for a card: 32 chains at each β, and the thesis's 19,800 draws among them.
+#   snakemake --cores N --configfile config/long.yaml
+# It gives the same kind of result on a CPU, in days for each deep network.
 defaults:
-  betas: [0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.12, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0]
-  hmc: {warmup: 2000, draws: 5000, prior_draws: 1000}
+  betas: [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
+  hmc:
+    chains: 32
+    warmup: 200
+    draws: {default: 620, 1.0: 1240}  # the risk and the KL both rest on β = 1
+    prior_draws: 620
   mfvi: {draws: 20000}
-  anneal: {steps: 20000, pilot_steps: 400, paths: 4}
-sweeps:  # a sweep's own overrides go on top of `defaults`, and this one's would shorten the warm-up
+  anneal: {steps: 20000, pilot_steps: 400, paths: 4, batch: 4}
+experiments:
+  binary: {hmc: {warmup: 400}}  # `defaults` would shorten its own
+sweeps:  # a sweep's own overrides go on top of `defaults`
   prior_variance: {overrides: {hmc: {warmup: 2000}}}

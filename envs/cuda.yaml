@@ -2,7 +2,6 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - pytorch=2.13.0=cuda*
   - numpy=2.4.6
   - scipy=1.17.1
   - h5py=3.16.0
@@ -18,3 +17,9 @@ dependencies:
   - beautifulsoup4=4.15.0
   - jinja2=3.1.6
   - pydantic=2.14.1
+  - transformers=5.17.0
+  - huggingface_hub=1.32.0
+  - pip
+  - pip:
+      # PyPI's build for Linux brings its own CUDA. `===` passes over builds such as 2.13.0+cpu.
+      - torch===2.13.0

@@ -12,6 +12,8 @@ import torch
 import yaml
 from PIL import Image
 
+from gibbscert.compute.potential import NetworkPotential
+from gibbscert.compute.risks import make_risk
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import Data
 from gibbscert.data.own import load_own
@@ -19,10 +21,9 @@ from gibbscert.diagnostics import convergence
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
-from gibbscert.models.risks import make_risk
 from gibbscert.pipeline import Pipeline
+from gibbscert.sampling.potential import Energy, Force, Potential
 
 ROOT = Path(__file__).parent.parent
 SCRIPTS = [
@@ -109,18 +110,28 @@ def table_pipeline(folder, frame, changes=None, **options):
     return result
 
 
-class Quadratic:
+class Formula(Potential):
+    """A subclass gives U and its gradient, as `formula(z)`."""
+
+    def energy(self, z):
+        return Energy(self.formula(z)[0], z)
+
+    def force(self, z, ramp=None):
+        return Force(*self.formula(z))
+
+
+class Quadratic(Formula):
     """U = Σ h·(z - c)²/2, for which everything has a closed form."""
 
     def __init__(self, h=(40.0, 5.0, 0.5), c=(1.0, -0.5, 2.0)):
         self.h, self.c = torch.tensor(h).double(), torch.tensor(c).double()
         self.scale = torch.ones_like(self.h)
 
-    def __call__(self, z):
+    def formula(self, z):
         return (self.h * (z - self.c) ** 2).sum(1) / 2, self.h * (z - self.c)
 
     def curvature(self, z):
-        return self.h
+        return self.h.expand_as(z)
 
     def g(self, beta):
         precision = 1 + beta * self.h
@@ -130,15 +141,15 @@ class Quadratic:
         return float(((1 + self.h).log() + self.h * self.c**2 / (1 + self.h)).sum() / 2)
 
 
-def network_potential(rows=12, inputs=2, hidden=(2,), variance=0.5, device="cpu", conv=None):
+def network_potential(rows=12, inputs=2, hidden=(2,), variance=0.5, conv=None, fast=False):
     generator = np.random.default_rng(0)
     shape = inputs if conv else (inputs,)
     x = torch.tensor(generator.standard_normal((rows, *shape))).float()
     y = (x.flatten(1)[:, 0] > 0).long()
-    layout = Layout(Network(shape, 2, hidden, conv=conv).to(device))
-    prior = Prior(fresh_mean(layout, generator), layer_scales(layout, variance)).to(device)
-    risk = make_risk(layout, BoundedLoss(), x.to(device), y.to(device), 2)
-    return NetworkPotential(risk, prior, 1.0)
+    layout = Layout(Network(shape, 2, hidden, conv=conv))
+    prior = Prior(fresh_mean(layout, generator), layer_scales(layout, variance))
+    risk = make_risk(layout, BoundedLoss(), x, y, 2)
+    return NetworkPotential(risk, prior, 1.0, fast=fast)
 
 
 def assert_mean(draws, expected, sigmas=4.5):

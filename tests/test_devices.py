@@ -15,11 +15,13 @@ from torch import nn
 from benchmarks.gpu import __main__ as benchmark
 from benchmarks.gpu import behaviour, comparisons, subjects, suite
 from gibbscert.artifacts import hdf5
+from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.errors import GibbscertError
 from gibbscert.models.copies import move
-from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.runtime import devices
+from gibbscert.runtime.cards import visible_cards
+from gibbscert.runtime.fitting import within_memory
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 
 ON_A_CARD = dict(suite.checks("cuda"))
@@ -34,7 +36,7 @@ def test_on_a_card(name, tmp_path):
 
 def test_the_gpu_benchmark_passes_on_a_cpu(tmp_path, capsys):
     assert benchmark.main(["--device", "cpu", "--small", "--out", str(tmp_path / "a.json")]) == 0
-    assert "Gibbs certificate, mnist_half | **" in capsys.readouterr().out
+    assert "A chain's gradient, mnist_half | **" in capsys.readouterr().out
 
 
 def test_the_benchmark_notices_a_wrong_gradient_and_goes_on(tmp_path, monkeypatch):
@@ -64,7 +66,7 @@ def test_the_check_of_graphs_fails_where_none_is_captured(tmp_path):
 def test_a_pilot_takes_its_graphs_with_it_without_the_garbage_collector():
     pilot = Pilot(subjects.potential("dense", "cpu"), 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
     pilot.advance()
-    graphs = weakref.ref(pilot.potential.graphs)
+    graphs = weakref.ref(pilot.kernel._resident)
     gc.disable()
     try:
         del pilot
@@ -99,15 +101,15 @@ def test_the_callers_settings_return():
 
 
 def test_memory_that_runs_out_while_reblocking_gives_smaller_blocks_still(monkeypatch):
-    risk, reblock = subjects.potential("dense", "cpu").risk, FastRisk.reblock
+    risk, reblock = subjects.potential("dense", "cpu").risk, PerceptronRisk.reblock
 
     def fits(rows):
         if rows > 60:
             raise torch.OutOfMemoryError
         return rows
 
-    monkeypatch.setattr(FastRisk, "reblock", lambda self, rows: reblock(self, fits(rows)))
-    assert devices.within_memory([risk], lambda: fits(risk.block_rows)) == 50
+    monkeypatch.setattr(PerceptronRisk, "reblock", lambda self, rows: reblock(self, fits(rows)))
+    assert within_memory([risk], lambda: fits(risk.block_rows)) == 50
 
 
 @pytest.fixture
@@ -152,3 +154,12 @@ def test_local_jobs_spread_over_the_cards_and_then_wait(tmp_path, monkeypatch):
         job.kill()
         job.communicate()
     assert cards == [0, 1, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("listed", "cards"),
+    [("", []), ("-1", []), ("NoDevFiles", []), ("2,-1,0", ["2"]), ("GPU-1a, 1", ["GPU-1a", "1"])],
+)
+def test_cards_are_visible_as_cuda_sees_them(monkeypatch, listed, cards):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    assert visible_cards() == cards

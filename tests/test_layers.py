@@ -17,6 +17,7 @@ LAYERS = [
     {"checking"},
     {"stages"},
     {"runtime"},
+    {"compute"},
     {"config", "models", "report"},
     {"data"},
     {"artifacts"},

@@ -1,36 +1,21 @@
-"""BlackJAX's samplers, as the benchmark drives them, on the demo's posterior."""
-
-import os
-from importlib.util import find_spec
-from itertools import islice
+"""BlackJAX's HMC, as the benchmark drives it, on the demo's posterior."""
 
 import numpy as np
 import pytest
 
-from benchmarks.waiting import ours
-from benchmarks.waiting.settings import ESTIMATORS, NAMES, Setting
-from benchmarks.waiting.workers import Subject, workers
-from gibbscert.diagnostics import convergence
+from benchmarks.mixing import rates
+from benchmarks.problems import load_problem
+from gibbscert.methods.gibbs.keys import Sampler
 
-DIGITS = Subject("digits", "resources", "cpu")
-pytestmark = pytest.mark.skipif(not find_spec("blackjax"), reason="needs the `bench` extra")
+peer = pytest.importorskip("benchmarks.mixing.peer", reason="needs the `bench` extra")
 
 
-def mean_and_error(transitions):
-    draws = np.array([each.values for each in islice(transitions, 100, 250)], float).T
-    return draws.mean(), convergence.mcse(draws, convergence.ess(draws))
-
-
-def both_answers(name, mass):
-    with DIGITS.loaded() as (problem, run):
-        from benchmarks.waiting.peers import PEERS
-
-        theirs = PEERS[name](problem, run.experiment.lam).transitions(Setting(24, mass), 0)
-        return mean_and_error(ours.transitions(problem, run, 0)), mean_and_error(theirs)
-
-
-@pytest.mark.parametrize(("name", "mass"), list(zip(NAMES, ESTIMATORS, strict=True)))
-def test_a_peer_finds_the_mean_that_our_chains_do(name, mass):
-    with workers([min(os.sched_getaffinity(0))]) as pool:
-        (mean, error), (their_mean, their_error) = pool.submit(both_answers, name, mass).result()
-    assert abs(mean - their_mean) < 4 * np.hypot(error, their_error) < 0.1 * mean
+def test_the_peer_finds_the_mean_that_our_chains_do(tmp_path, monkeypatch):
+    monkeypatch.setattr(rates, "FEWEST_DRAWS", 60)
+    problem, run = load_problem("digits", tmp_path, "resources", "cpu")
+    draw, start = rates.warm_chains(problem, run.experiment.lam, Sampler(chains=8, warmup=60))
+    ours, blackjax = rates.rate_of(draw, 0), peer.Peer(problem, run.experiment.lam, start)
+    for mass in peer.MASSES:
+        theirs = rates.rate_of(blackjax.tuned(mass), 0)
+        error = np.hypot(ours["mcse"], theirs["mcse"])
+        assert abs(ours["mean"] - theirs["mean"]) < 4 * error < 0.1 * ours["mean"]

@@ -23,6 +23,7 @@ def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--small", action="store_true", help="time tiny networks on few rows")
+    parser.add_argument("--data-dir", help="time on MNIST from here, not on synthetic images")
     parser.add_argument("--only", default="", help="a regular expression, for the names to run")
     parser.add_argument("--seconds", type=float, default=450, help="after which the rest fails")
     parser.add_argument("--out", type=Path, help="a whole run on a GPU replaces the recorded one")
@@ -36,7 +37,9 @@ def main(arguments: Sequence[str]) -> int:
 
     outcomes: dict[str, dict[str, Any]] = {}
     results = {"machine": machine(device), "torch": torch.__version__, "small": given.small}
-    for name, check in (*suite.checks(given.device), *suite.measurements(given.small)):
+    results["data"] = "MNIST" if given.data_dir and not given.small else "synthetic images"
+    measurements = suite.measurements(given.small, given.data_dir)
+    for name, check in (*suite.checks(given.device), *measurements):
         if re.search(given.only, name):
             outcomes[name] = suite.outcome(check, given.device, started + given.seconds)
             results |= {"seconds": time.monotonic() - started, "outcomes": outcomes}

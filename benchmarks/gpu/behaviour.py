@@ -3,7 +3,7 @@
 import gc
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,17 @@ from torch import Tensor
 from benchmarks.gpu import subjects
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
+from gibbscert.base import graphs
+from gibbscert.base.graphs import NotCaptured, refusing_to_wait
+from gibbscert.base.noise import Noise
+from gibbscert.base.streams import Streams
+from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.errors import GibbscertError
-from gibbscert.models.fast_risk import FastRisk
-from gibbscert.models.graphs import NotCaptured
+from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.verify import verify
 
 RESUMED = {
@@ -35,22 +42,65 @@ def _require(holds: object, otherwise: str) -> None:
         raise AssertionError(otherwise)
 
 
+def noise(device: str, _: Path) -> None:
+    """Neighbouring names, as those of two steps, paths and βs are."""
+    like, size = torch.zeros((), dtype=torch.float64, device=device), 200_000
+    paths = Noise(Streams(0, "path", 0), Streams(0, "path", 1))
+    names = paths.child("step", 1), paths.child("step", 2), Noise(Streams(0, "chains", 1.0))
+    drawn = torch.cat([name.normal((2, size), like) for name in names]).cpu()
+    _require(drawn[:2].equal(names[0].normal((2, size), like).cpu()), "a name gave other numbers")
+    products = drawn @ drawn.T / size - torch.eye(len(drawn))
+    errors = torch.cat(
+        [drawn.mean(1), products.flatten() / 2**0.5, (drawn**4 - 3).mean(1) / 96**0.5]
+    )
+    _require(errors.abs().max() < 5 / size**0.5, "its moments are not those of independent normals")
+
+
+def _steps(kind: str, device: str) -> list[Callable[[], object]]:
+    """A draw of warm chains and a step of two paths, each of which has been taken once."""
+    potential = subjects.potential(kind, device, fast=True)
+    settings = Sampler(warmup=4, steps=3).model_dump(exclude={"keep_every"})
+    chains = Chains(potential, 0, 0.1, ChainSettings(**settings))
+    while not chains.ready:
+        chains.prepare()
+    pilot = Pilot(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+    while not pilot.done:
+        pilot.advance()
+    paths = certified_langevin_paths(potential, [pilot.langevin_plan(8, 2, 0.6, 0.2)], 0, [0, 1])
+    chains.draw()
+    paths.advance()
+    return [chains.draw, paths.advance]
+
+
 @repeatable_arithmetic()
+@subjects.float16_forces()
 def graph(device: str, _: Path, kind: str) -> None:
-    """Every module is captured, but the one that branches, which must say so."""
-    potential, capturable = subjects.potential(kind, device), "branching" not in kind
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for chains in (4, 1, 4):
-            potential(potential.scale.repeat(chains, 1))
+    """The steps of a warm-up, a trajectory, a pilot and a path are captured, except with the module
+    that branches, which must say so."""
+    counted = mock.patch.object(graphs, "captured", side_effect=graphs.captured)
+    with warnings.catch_warnings(record=True, action="always") as caught, counted as captures:
+        _steps(kind, device)
+        tries = captures.call_count
+        captures.reset_mock()  # its record of the calls would keep the graphs alive
     fallbacks = [str(each.message) for each in caught if each.category is NotCaptured]
-    wanted = (2, 0) if capturable else (0, 1)
-    _require((len(potential.graphs), len(fallbacks)) == wanted, f"fallbacks: {fallbacks}")
+    _require((tries, len(fallbacks)) == (4, 4 * ("branching" in kind)), f"fallbacks: {fallbacks}")
 
 
+@repeatable_arithmetic()
+@subjects.float16_forces()
+def nothing_read_back(device: str, _: Path) -> None:
+    steps = _steps("dense", device)
+    with refusing_to_wait():
+        for step in steps:
+            step()
+
+
+@subjects.float16_forces()
 def certificate(device: str, folder: Path, kind: str, sampler: str) -> None:
     """Of every method, made on the device with no fallback, and verified on the CPU."""
     searched: dict[str, Any] = {"prior": {"variance": None}} if kind == "dense" else {}
-    changes = {"anneal": {"sampler": sampler}, "search": {"steps": 8}, **searched}
+    paths = {"paths": 2, "batch": 2} if kind == "dense" else {}
+    changes = {"anneal": {"sampler": sampler, **paths}, "search": {"steps": 8}, **searched}
     changes["balance"] = kind == "dense"
     pipeline = subjects.experiment(kind, folder, device, **changes)
     with warnings.catch_warnings(action="error", category=NotCaptured):
@@ -61,6 +111,7 @@ def certificate(device: str, folder: Path, kind: str, sampler: str) -> None:
     _require(not findings, f"it does not verify: {findings}")
 
 
+@subjects.float16_forces()
 def resuming(device: str, folder: Path, target: str) -> None:
     """A job that is stopped after five steps goes on to the same bits."""
     pipeline = subjects.experiment("dense", folder, device)
@@ -98,14 +149,16 @@ def _memory_of(megabytes: int) -> Iterator[None]:
 
 def _blocks_of_at_most(rows: int) -> Any:
     """A CPU's allocator has no limit to set, so its failure is put in by hand."""
-    total = FastRisk.total
+    total = PerceptronRisk.total
 
-    def limited(risk: FastRisk, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def limited(
+        risk: PerceptronRisk, weights: Tensor, ramp: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         if risk.block_rows > rows:
             raise torch.OutOfMemoryError
-        return total(risk, weights)
+        return total(risk, weights, ramp)
 
-    return mock.patch.object(FastRisk, "total", limited)
+    return mock.patch.object(PerceptronRisk, "total", limited)
 
 
 def smaller_blocks(device: str, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The device against the CPU. Both see the same random numbers, so they differ by rounding."""
+"""The device against the CPU. Both get the CPU's random numbers, and differ by rounding."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,9 +8,11 @@ from torch import Tensor
 
 from benchmarks.gpu import subjects
 from gibbscert.artifacts import hdf5
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
+from gibbscert.compute import forces
+from gibbscert.compute.potential import NetworkPotential
 from gibbscert.methods.gibbs.keys import Sampler
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.chains import Chains, ChainSettings
@@ -19,6 +21,7 @@ from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.potential import from_prior
 
 ONE_PASS, SHORT_RUN = 1e-4, 1e-2  # tolerances; a run's dynamics magnify rounding
+FORCE_ROWS = 3000
 Run = Callable[[NetworkPotential, Pilot], tuple[Tensor, ...]]
 
 
@@ -38,8 +41,8 @@ def _piloted(potential: NetworkPotential) -> Pilot:
 
 
 def _one_pass(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
-    chains = [Streams(0, number) for number in range(4)]
-    states = [from_prior(potential, some) for some in (chains, chains[::-1], chains[:1])]
+    sizes = enumerate((4, 4, 1))
+    states = [from_prior(potential, Noise(Streams(seed)), chains) for seed, chains in sizes]
     values = (tensor for state in states for tensor in (state.potential, state.gradient))
     return *values, potential.curvature(states[0].position)
 
@@ -50,7 +53,7 @@ def _pilot(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
 
 
 def _langevin_path(potential: NetworkPotential, pilot: Pilot) -> tuple[Tensor, ...]:
-    path = certified_langevin_paths(potential, pilot.langevin_plan(8, 2, 0.6, 0.2), 0, [0])
+    path = certified_langevin_paths(potential, [pilot.langevin_plan(8, 2, 0.6, 0.2)], 0, [0, 1])
     while not path.done:
         path.advance()
     return path.phase.position, path.complexity
@@ -81,6 +84,7 @@ RUNS: dict[str, Run] = {
 
 
 @repeatable_arithmetic()
+@subjects.noise_of_the_host()
 def _compare(run: Run, kind: str, device: str, tolerance: float) -> float:
     reference = subjects.potential(kind, "cpu")
     pilot, potential = _piloted(reference), subjects.potential(kind, device, reference)
@@ -98,10 +102,25 @@ def energies(device: str, _: Path, kind: str) -> dict[str, float]:
     return {"difference": _compare(_one_pass, kind, device, ONE_PASS)}
 
 
+@repeatable_arithmetic()
+@subjects.float16_forces()
+def fast_force(device: str, _: Path, kind: str) -> dict[str, float]:
+    """It passes a job's own check, and gives the same bits again."""
+    potential = subjects.potential(kind, device, count=FORCE_ROWS, fast=True)
+    if potential.backend.name == "float32":
+        raise AssertionError("it fell back to float32")
+    z = potential.scale.repeat(3, 1)
+    if not potential.force(z).gradient.equal(potential.force(z).gradient):
+        raise AssertionError("a second call gave other numbers")
+    exact = forces.Float32Force(potential.risk, potential.geometry)
+    return {"difference": forces.distance(potential.backend, exact)}
+
+
 def short_run(device: str, _: Path, kind: str, run: str) -> dict[str, float]:
     return {"difference": _compare(RUNS[run], kind, device, SHORT_RUN)}
 
 
+@subjects.noise_of_the_host()
 def mean_field(device: str, folder: Path, kind: str) -> dict[str, float]:
     def fitted(where: str, name: str) -> list[np.ndarray]:
         pipeline = subjects.experiment(kind, folder / name, where)

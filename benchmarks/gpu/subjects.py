@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gibbscert.base import noise
+from gibbscert.base.streams import Streams
+from gibbscert.compute import forces
+from gibbscert.compute.potential import NetworkPotential
+from gibbscert.compute.risks import make_risk
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior
-from gibbscert.models.risks import make_risk
 from gibbscert.pipeline import Pipeline
 from gibbscert.runtime.devices import place
 
@@ -90,19 +94,41 @@ QUICK = {
 }
 
 
+def float16_forces() -> Any:
+    """Within it, even these small networks take a card's fast force, on any device."""
+    return mock.patch.object(forces, "suits_float16", lambda _: True)
+
+
+def noise_of_the_host() -> Any:
+    """Within it, every device sees the CPU's random numbers."""
+
+    def fill(out: Tensor, stream: Streams, law: noise.Law) -> None:
+        drawn = torch.empty_like(out, device="cpu")
+        noise.fill_by_numpy(drawn, stream, law)
+        out.copy_(drawn)
+
+    return mock.patch.object(noise, "fill", fill)
+
+
 def rows(count: int = 200) -> Dataset:
     x = np.random.default_rng(0).standard_normal((count, SIDE, SIDE), np.float32)
     return Dataset(x, x[:, 0, :CLASSES].argmax(1), list("abc"))
 
 
-def potential(kind: str, device: str, like: NetworkPotential | None = None) -> NetworkPotential:
+def potential(
+    kind: str,
+    device: str,
+    like: NetworkPotential | None = None,
+    count: int = 200,
+    fast: bool = False,
+) -> NetworkPotential:
     """In the coordinates of `like`. Call it and use it within `repeatable_arithmetic`."""
-    data, layout = rows(), Layout(MODULES[kind]())
+    data, layout = rows(count), Layout(MODULES[kind]())
     x, y = (torch.tensor(part, device=device) for part in (data.x, data.y))
     place(layout, x)
     prior = Prior(torch.zeros(layout.size), torch.full((layout.size,), 0.3)).to(x.device)
     risk = make_risk(layout, BoundedLoss(), x, y, CLASSES)
-    return NetworkPotential(risk, prior, 1.0, like.geometry.bases if like else None)
+    return NetworkPotential(risk, prior, 1.0, like.geometry.bases if like else None, fast=fast)
 
 
 def experiment(kind: str, folder: Path, device: str, count: int = 200, **changes: Any) -> Pipeline:

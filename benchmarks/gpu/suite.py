@@ -22,6 +22,9 @@ def checks(device: str) -> Named:
     """A name is `group: subject`."""
     for kind in MODULES:
         yield f"energies: {kind}", partial(comparisons.energies, kind=kind)
+    for kind in MAIN_KINDS:
+        yield f"forces: {kind}", partial(comparisons.fast_force, kind=kind)
+    yield "noise: independent and normal", behaviour.noise
     for kind, run in product(MAIN_KINDS, comparisons.RUNS):
         yield f"short runs: {run}, {kind}", partial(comparisons.short_run, kind=kind, run=run)
     for kind in MAIN_KINDS:
@@ -37,14 +40,16 @@ def checks(device: str) -> Named:
         yield "fallbacks: a module that needs the CPU", behaviour.module_that_needs_the_cpu
         for kind in MODULES:
             yield f"graphs: {kind}", partial(behaviour.graph, kind=kind)
+        yield "graphs: nothing is read back", behaviour.nothing_read_back
 
 
-def measurements(small: bool) -> Named:
-    for name in ("binary_half", "mnist_half"):
-        yield f"gradient: {name}", partial(timings.gradient, name=name, small=small)
-    for method, name in (*product(["annealed"], THESIS), ("gibbs", "mnist_half")):
-        timing = partial(timings.certificate, name=name, method=method, small=small)
-        yield f"{method}: {name}", timing
+def measurements(small: bool, data_dir: str | None) -> Named:
+    pair = "binary_half", "mnist_half"
+    parts = (timings.gradient, pair), (timings.annealed, THESIS), (timings.mixing, pair)
+    for measure, names in parts:
+        for name in names:
+            subject = timings.Subject(name, small, data_dir)
+            yield f"{measure.__name__}: {name}", partial(measure, subject=subject)
 
 
 def _out_of_time(*_: object) -> None:

@@ -1,24 +1,35 @@
-"""The thesis's experiments at their own sizes, on synthetic images as sparse as MNIST's."""
+"""The thesis's experiments at their own sizes, on MNIST or on synthetic images as sparse."""
 
 import time
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from benchmarks import gradients
 from benchmarks.gpu.subjects import QUICK
+from benchmarks.mixing import rates
 from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.base.graphs import Resident
+from gibbscert.base.noise import Noise
+from gibbscert.base.streams import Streams
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
 from gibbscert.methods.annealed.spec import Pilot
+from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.pipeline import Pipeline
+from gibbscert.sampling import integrators
+from gibbscert.sampling.potential import from_prior
 from gibbscert.stages.problem import Problem
 
 INK = 0.19  # MNIST's share of pixels that are not black
 ROWS, TEST_ROWS, SMALL_ROWS = 60000, 10000, 200
 STROKES, STYLE = 40, 0.9
+CHAINS, TIMED_STEPS = 32, 40
+OUR_SECONDS, PEER_SECONDS = 10.0, 15.0  # of draws; the peer has them for each mass
 
 
 @cache
@@ -36,30 +47,80 @@ def _images(count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.ceil(400 * above).clip(0, 255).astype(np.uint8).reshape(-1, 28, 28), y
 
 
-def _experiment(name: str, device: str, folder: Path, small: bool) -> Pipeline:
-    changes = merged(QUICK, {"model": {"hidden": [4]}}) if small else {}
-    run = resolve({"experiments": {name: changes}}).run(name)
-    data = run.experiment.data
-    n, held = (SMALL_ROWS, SMALL_ROWS) if small else (data.train_size or ROWS, TEST_ROWS)
-    x, y = _images(2 * SMALL_ROWS if small else ROWS + TEST_ROWS)
-    classes = list("01" if data.binary else "0123456789")
-    x, y = x[:, :: data.stride, :: data.stride], y % len(classes)
-    scaling = {"kind": "affine", "centre": 33.0, "spread": 79.0}
-    pipeline = Pipeline(run, name, folder, device=device)
-    pipeline.data(Dataset(x[:n], y[:n], classes, (x[-held:], y[-held:]), [scaling]))
-    return pipeline
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    small: bool
+    data_dir: str | None  # that holds MNIST
+
+    @property
+    def chains(self) -> int:
+        return 4 if self.small else CHAINS
+
+    def pipeline(self, device: str, folder: Path) -> Pipeline:
+        changes = merged(QUICK, {"model": {"hidden": [4]}}) if self.small else {}
+        run = resolve({"experiments": {self.name: changes}}).run(self.name)
+        pipeline = Pipeline(run, self.name, folder, device=device, data_dir=self.data_dir)
+        if self.data_dir and not self.small:
+            pipeline.data()
+            return pipeline
+        data = run.experiment.data
+        n, held = (SMALL_ROWS, SMALL_ROWS) if self.small else (data.train_size or ROWS, TEST_ROWS)
+        x, y = _images(2 * SMALL_ROWS if self.small else ROWS + TEST_ROWS)
+        classes = list("01" if data.binary else "0123456789")
+        x, y = x[:, :: data.stride, :: data.stride], y % len(classes)
+        scaling = {"kind": "affine", "centre": 33.0, "spread": 79.0}
+        pipeline.data(Dataset(x[:n], y[:n], classes, (x[-held:], y[-held:]), [scaling]))
+        return pipeline
+
+    def problem(self, device: str, folder: Path) -> Problem:
+        pipeline = self.pipeline(device, folder)
+        pipeline.make("prior.h5")
+        return Problem(pipeline.job(pipeline.graph.stage_for(Pilot.at())))
 
 
 @repeatable_arithmetic()
-def gradient(device: str, folder: Path, name: str, small: bool) -> dict[str, float]:
-    pipeline = _experiment(name, device, folder, small)
-    pipeline.make("prior.h5")
-    return gradients.seconds(Problem(pipeline.job(pipeline.graph.stage_for(Pilot.at()))))
+def gradient(device: str, folder: Path, subject: Subject) -> dict[str, float]:
+    """A chain's share of a whole step of a trajectory: force, ramp and rotation."""
+    problem = subject.problem(device, folder)
+    potential = problem.potential(problem.risk(), 1.0, None, fast=True)
+
+    def seconds(chains: int) -> float:
+        state = from_prior(potential, Noise(Streams(0)), chains)
+        pace = torch.full_like(state.position, 1e-3)
+        ramp = 0.05 * potential.kink_speeds(state.position, torch.ones_like(potential.scale))
+        trajectory, times = Resident(integrators.starting(state, 1.0, pace, ramp)), []
+        for steps in (1, TIMED_STEPS):  # the first captures the graph
+            for _ in range(steps):
+                trajectory.apply(partial(integrators.split, potential))
+            float(trajectory.state.position[0, 0])  # waits for a GPU
+            times.append(time.perf_counter())
+        return (times[1] - times[0]) / TIMED_STEPS / chains
+
+    fast = potential.backend.name != "float32"
+    return {"alone": seconds(1), "batched": seconds(subject.chains), "fast": fast}
 
 
-def certificate(device: str, folder: Path, name: str, method: str, small: bool) -> dict[str, float]:
+@repeatable_arithmetic()
+def mixing(device: str, folder: Path, subject: Subject) -> dict[str, float]:
+    """At β = 1. BlackJAX, if installed, starts from our chains and gets its better mass."""
+    problem, share = subject.problem(device, folder), 0.0 if subject.small else 1.0
+    hmc = Sampler(chains=subject.chains, warmup=12 if subject.small else 100)
+    draw, start = rates.warm_chains(problem, 1.0, hmc)
+    ours = rates.rate_of(draw, share * OUR_SECONDS)
+    if not find_spec("blackjax"):
+        return ours
+    from benchmarks.mixing.peer import MASSES, Peer
+
+    peer = Peer(problem, 1.0, start)
+    runs = [rates.rate_of(peer.tuned(mass), share * PEER_SECONDS) for mass in MASSES]
+    best = max(runs, key=lambda run: run["rate"])
+    return ours | {f"peer_{key}": value for key, value in best.items()}
+
+
+def annealed(device: str, folder: Path, subject: Subject) -> dict[str, float]:
     """Every stage after data.h5, one after another in this process."""
-    pipeline, started = _experiment(name, device, folder, small), time.perf_counter()
-    file = pipeline.make(f"{method}/certificate.json")
+    pipeline, started = subject.pipeline(device, folder), time.perf_counter()
+    file = pipeline.make("annealed/certificate.json")
     seconds = time.perf_counter() - started
     return {"seconds": seconds, "n": read_certificate(file)["n"]}

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.errors import GibbscertError
 
 PENDING_BYTES = 64 << 20  # records held in memory before they are written out
+ENTRY_BYTES = 512  # the least that a tensor takes
 Snapshot = Callable[[], tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 
@@ -29,11 +30,19 @@ class Checkpoint:
     cannot mix its records into the next one's. The folder is used only if its fingerprint matches.
     """
 
-    def __init__(self, folder: Path, fingerprint: str, seconds: float = 60.0) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        fingerprint: str,
+        seconds: float = 60.0,
+        stack: Callable[[Sequence[Any]], np.ndarray] = np.stack,
+    ) -> None:
+        """`stack` turns the entries of a series into an array, when they are saved."""
+        self._stack = stack
         self.folder, self.fingerprint, self.seconds = folder, fingerprint, seconds
         self._segments: list[str] = []
         self._pending_bytes = 0
-        self._pending: dict[str, list[np.ndarray]] = {}
+        self._pending: dict[str, list[Any]] = {}
         self._saved_at, self._terminated = time.monotonic(), False
         self._cpu_origin = time.process_time()  # moved back by the time of earlier runs
 
@@ -76,15 +85,14 @@ class Checkpoint:
         self._segments, self._cpu_origin = [], time.process_time()
 
     def record(self, values: Mapping[str, Any]) -> None:
-        """Append one entry to each named series."""
+        """Append one entry to each named series. It is kept as it is, so it must not change."""
         for name, value in values.items():
-            array = np.array(value)
-            self._pending.setdefault(name, []).append(array)
-            self._pending_bytes += array.nbytes + 128
+            self._pending.setdefault(name, []).append(value)
+            self._pending_bytes += getattr(value, "nbytes", 0) + ENTRY_BYTES
 
     def save(self, snapshot: Snapshot) -> None:
         if self._pending:
-            series = {name: np.stack(entries) for name, entries in self._pending.items()}
+            series = {name: self._stack(entries) for name, entries in self._pending.items()}
             name = f"segment_{uuid.uuid4().hex}.h5"
             self._write(name, series, {})
             self._segments, self._pending, self._pending_bytes = [*self._segments, name], {}, 0

@@ -19,6 +19,9 @@ class Streams:
     def child(self, *name: int | float | str) -> "Streams":
         return Streams(*self.name, *name)
 
+    def seed(self) -> int:
+        """Of 256 bits."""
+        return int.from_bytes(hashlib.sha256(json.dumps(self.name).encode()).digest(), "little")
+
     def generator(self, *name: int | float | str) -> np.random.Generator:
-        digest = hashlib.sha256(json.dumps([*self.name, *name]).encode()).digest()
-        return np.random.default_rng(int.from_bytes(digest, "little"))
+        return np.random.default_rng(self.child(*name).seed())

@@ -11,14 +11,17 @@ from typing import NamedTuple
 import torch
 
 from gibbscert.cli.configuration import read_config
+from gibbscert.compute.coordinates import Coordinates, blocks_of
+from gibbscert.compute.forces import fastest_force, force_at
+from gibbscert.compute.risks import make_risk
 from gibbscert.config.designs import designs
 from gibbscert.config.resolve import Run, resolve
+from gibbscert.models import prior as priors
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import Preprocessing
-from gibbscert.models.risks import make_risk
 from gibbscert.orchestration.catalogue import sweep_target
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.runtime.devices import choose_device
@@ -67,14 +70,17 @@ def _prices(run: Run, name: str, target: Path, device: torch.device) -> dict[str
     design = max(designs(run.experiment), key=lambda each: sum(each.model.hidden))
     layout = Layout(build_network(design.model.as_json(), x.shape[1:], classes).to(device))
     y = torch.arange(len(x), device=device) % classes
-    risk = make_risk(layout, BoundedLoss(), x.to(device), y, classes, rough_force=True)
+    risk = make_risk(layout, BoundedLoss(), x.to(device), y, classes)
+    prior = priors.Prior(torch.zeros(layout.size), torch.full((layout.size,), 0.1)).to(device)
+    blocks = blocks_of(layout)
+    force = fastest_force(risk, Coordinates(blocks, prior, [None] * len(blocks)))
 
     @cache
     def gradient(batch: int) -> float:
-        weights, times = 0.1 * torch.randn(batch, layout.size, device=device), []
+        z, times = torch.randn(batch, layout.size, device=device), []
         for _ in range(3):
             started = time.perf_counter()
-            float(risk.total(weights)[0].sum())
+            float(force_at(force, z)[0].sum())
             times.append(time.perf_counter() - started)
         return min(times) / batch * n / len(x)
 

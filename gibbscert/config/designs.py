@@ -1,5 +1,6 @@
 """The networks and priors that an experiment chooses between."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from gibbscert.config.schema import Experiment, Model
@@ -49,3 +50,11 @@ def designs(experiment: Experiment) -> list[Design]:
         for variance in variances
         for p_min in (None, *(search.p_min or ()))
     ]
+
+
+def batches_of(among: Sequence[Design]) -> list[list[int]]:
+    """The places of the designs that differ in the prior's variance alone."""
+    batches: dict[str, list[int]] = {}
+    for place, design in enumerate(among):
+        batches.setdefault(design.model_dump_json(exclude={"variance"}), []).append(place)
+    return list(batches.values())

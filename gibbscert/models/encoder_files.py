@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 
-from gibbscert.errors import GibbscertError, listed
+from gibbscert.errors import GibbscertError, first_line, listed
 
 # All that decides what an encoder computes. None of it is code or a pickle.
 PATTERNS = [
@@ -22,10 +22,6 @@ NO_EXTRA = (
     "Pretrained encoders need more packages. In a clone of gibbscert, run: "
     "pip install '.[encoders]'"
 )
-
-
-def first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"
 
 
 def located(name: str, revision: str | None) -> tuple[Path, str | None]:

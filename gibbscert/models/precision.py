@@ -49,6 +49,8 @@ def _full_precision(stack: ExitStack) -> None:
         _set(stack, cudnn, "allow_tf32", False)
     for switch in new:
         switch.fp32_precision = "ieee"
+    for shortcut in ("allow_fp16_reduced_precision_reduction", "allow_fp16_accumulation"):
+        _set(stack, backends.cuda.matmul, shortcut, False)
 
 
 def _determinism() -> tuple[bool, bool]:
@@ -77,7 +79,7 @@ def choose_gpu_kernels(module: nn.Module) -> None:
 def repeatable_arithmetic() -> Iterator[None]:
     """One thread per operation, no TF32, no denormals; the caller's settings return afterwards.
 
-    TF32 is off for forces too: the energy in the Metropolis test comes from the same pass.
+    Products of float16 matrices are summed in float32.
     """
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gibbscert.models.loss import BoundedLoss
 
-ECE_BINS = 15
+ECE_BINS, ECE_UNITS = 15, 2**32
 TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
 ROUNDING = 1e-3  # of the logits' size, past which two computations of them are two functions
 
@@ -48,9 +48,10 @@ def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tenso
 
 def calibration_error(probabilities: Tensor, y: Tensor) -> Tensor:
     """ECE: |accuracy - confidence| within equal bins of confidence, weighted by their rows."""
-    confidence, label = (each.cpu() for each in probabilities.nan_to_num(0.0).max(-2))
-    excess = (label == y.cpu()).double() - confidence
+    confidence, label = probabilities.nan_to_num(0.0).max(-2)
+    excess = (label == y).double() - confidence
     bins = (confidence * ECE_BINS).long().clamp_max(ECE_BINS - 1)
-    return excess.new_zeros(len(excess), ECE_BINS).scatter_add_(1, bins, excess).abs().sum(1) / len(
-        y
-    )
+    # In whole numbers, since a card adds them in no fixed order.
+    units = (excess * ECE_UNITS).round().long()
+    sums = units.new_zeros(len(units), ECE_BINS).scatter_add_(1, bins, units)
+    return sums.abs().sum(1).double() / (ECE_UNITS * len(y))

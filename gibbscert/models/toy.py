@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from gibbscert.sampling.potential import Energy, Force, Potential
+
 BOX = ((15.0, 55.0), (0.001, 40.0))
 PRIOR_MEAN = (36.0, 10.0)
 _WELLS = torch.tensor(
@@ -25,7 +27,7 @@ def toy_risk_and_gradient(w: Tensor) -> tuple[Tensor, Tensor]:
     return risk.detach(), torch.autograd.grad(risk.sum(), leaf)[0]
 
 
-class ToyPotential:
+class ToyPotential(Potential):
     """U = R on the box and infinite outside, under the prior N(PRIOR_MEAN, variance·I)."""
 
     def __init__(self, variance: float) -> None:
@@ -35,10 +37,10 @@ class ToyPotential:
     def weights(self, z: Tensor) -> Tensor:
         return self.mean + self.scale * z
 
-    def __call__(self, z: Tensor) -> tuple[Tensor, Tensor]:
+    def energy(self, z: Tensor) -> Energy:
         w, (low, high) = self.weights(z), torch.tensor(BOX).T
-        risk, gradient = toy_risk_and_gradient(w)
-        return risk.where(((low <= w) & (w <= high)).all(-1), torch.inf), gradient * self.scale
+        return Energy(toy_risk(w).where(((low <= w) & (w <= high)).all(-1), torch.inf), w)
 
-    def curvature(self, z: Tensor) -> Tensor:
-        return torch.zeros_like(self.scale)
+    def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
+        risk, gradient = toy_risk_and_gradient(self.weights(z))
+        return Force(risk, gradient * self.scale)

@@ -32,6 +32,6 @@ def request(stage: Stage, attempt: int, on_gpu: bool) -> Request:
     return Request(
         mem_mb=math.ceil(((2500 if on_gpu else 900) + megabytes) * workers * 1.5**raises),
         runtime=math.ceil((10 + (cost.seconds + cost.gradients * per_gradient) / 60) * 2**raises),
-        gpu=1 if on_gpu and cost.gradients else None,
+        gpu=1 if on_gpu and (cost.gradients or cost.seconds) else None,
         threads=max(1, min(MOST_THREADS, size.rows // 8000)) if shares_rows else workers,
     )

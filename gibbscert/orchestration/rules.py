@@ -15,6 +15,7 @@ from gibbscert.config.resolve import Config
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import jobs_for, listed
 from gibbscert.orchestration.resources import Request, request
+from gibbscert.runtime.cards import visible_cards
 from gibbscert.runtime.code_digests import BUNDLE, PACKAGE, code_digest
 from gibbscert.runtime.stage import Stage
 from gibbscert.stages.spec import Combine
@@ -60,6 +61,12 @@ class Site:
     @property
     def on_gpu(self) -> bool:
         return self.config.study.device == "cuda"
+
+    def environment(self, *, here: bool) -> str:
+        """The conda environment of jobs that can use a card. `here` says that they run on this
+        machine; a scheduler gives a card only to `device: cuda`."""
+        seen = self.config.study.device == "auto" and here and bool(visible_cards())
+        return str(BUNDLE / "envs" / ("cuda.yaml" if self.on_gpu or seen else "cpu.yaml"))
 
     def params(self, script: str | Lazy, settings: Lazy = lambda _: "{}") -> dict[str, str | Lazy]:
         """Those that `command` in common.smk reads."""

@@ -2,21 +2,24 @@
 
 import fcntl
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import product, takewhile
 from pathlib import Path
 from urllib.parse import quote
 
-JOBS_PER_CARD = 4  # one job leaves a card idle while the host draws its random numbers
+JOBS_PER_CARD = 4  # one job leaves a card idle while it starts, loads its rows and saves
+_CARD = re.compile(r"\d|GPU-|MIG-")
 
 
 def visible_cards(count: int | None = None) -> list[str]:
     """Their names, in CUDA's order. `count` is PyTorch's, if it is known."""
     if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return list(filter(None, os.environ["CUDA_VISIBLE_DEVICES"].split(",")))[:count]
+        names = (name.strip() for name in os.environ["CUDA_VISIBLE_DEVICES"].split(","))
+        return list(takewhile(_CARD.match, names))[:count]  # CUDA too stops at a -1, say
     return list(
         map(str, range(len(list(Path("/dev").glob("nvidia[0-9]*"))) if count is None else count))
     )

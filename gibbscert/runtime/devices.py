@@ -1,4 +1,4 @@
-"""Choosing a device, and fitting work into its memory."""
+"""Choosing a device, and moving work to it and back."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -6,29 +6,23 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, first_line
 from gibbscert.models.copies import move
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
 from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
-from gibbscert.models.risk import Risk
 from gibbscert.runtime.cards import claim_card, visible_cards
 from gibbscert.runtime.job import Job
 
-T = TypeVar("T")
 AnyJob = TypeVar("AnyJob", bound=Job[Any, Any])
-SMALLEST_BLOCK = 16
 
 
 class DeviceError(GibbscertError):
     """The job cannot run on this device, and might on another."""
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def require_gpu() -> None:
@@ -44,7 +38,7 @@ def _try_card() -> None:
     try:
         torch.ones(1, device="cuda").add_(1).item()
     except RuntimeError as error:
-        raise DeviceError(f"PyTorch cannot use this GPU ({_first_line(error)}).") from None
+        raise DeviceError(f"PyTorch cannot use this GPU ({first_line(error)}).") from None
 
 
 def _wants_gpu(name: str) -> bool:
@@ -115,24 +109,11 @@ def place(layout: Layout, x: Tensor) -> None:
                 weights = layout.flatten().requires_grad_()
                 torch.autograd.grad(layout.logits(weights, x[:8]).sum(), weights)
         except (RuntimeError, TypeError) as error:
-            raise DeviceError(f"The model fails on the GPU ({_first_line(error)}).") from None
+            raise DeviceError(f"The model fails on the GPU ({first_line(error)}).") from None
 
 
-def within_memory(risks: Sequence[Risk], work: Callable[[], T]) -> T:
-    """Run `work`, which must be safe to repeat, in ever smaller blocks until it fits the device."""
-    rows = None
-    while True:
-        try:
-            for risk in risks:
-                if rows is not None and rows < risk.block_rows:
-                    risk.reblock(rows)
-            return work()
-        except torch.OutOfMemoryError:
-            rows = (rows or max(min(risk.block_rows, len(risk)) for risk in risks)) // 2
-        if rows < SMALLEST_BLOCK:
-            raise DeviceError(
-                "The job does not fit the device's memory, even in the smallest blocks; fewer "
-                "chains or a smaller network might."
-            )
-        print(f"Out of memory; going on in blocks of {rows} rows.", file=sys.stderr)
-        torch.cuda.empty_cache()
+def stacked(entries: Sequence[Any]) -> np.ndarray:
+    """A series of records on the host, by one copy if they are tensors."""
+    if isinstance(entries[0], Tensor):
+        return torch.stack(list(entries)).cpu().numpy()
+    return np.stack(entries)

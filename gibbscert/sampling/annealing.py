@@ -14,20 +14,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.base.streams import Streams
-from gibbscert.sampling.kernel import Info, Kernel
-from gibbscert.sampling.plan import Plan
-from gibbscert.sampling.potential import Potential, State, from_prior
+from gibbscert.base.noise import Noise
+from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.plan import Plan, Timetable
+from gibbscert.sampling.potential import Potential, State, from_prior, path_noise
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
 
 
 class Annealing(ABC):
     """The loop and its book-keeping."""
 
-    def __init__(self, betas: np.ndarray, state: State) -> None:
+    def __init__(self, potential: Potential, betas: np.ndarray, state: State) -> None:
         if betas[0] != 0 or not (np.diff(betas) > 0).all():
             raise ValueError("a schedule starts at β = 0 and rises")
-        self.betas, self.state = betas, state
+        self.potential, self.betas, self.state = potential, betas, state
         self.step, self.work = 0, torch.zeros_like(state.potential)
 
     @abstractmethod
@@ -58,18 +58,21 @@ class Annealing(ABC):
         return to_arrays(self.state, work=self.work), {"step": self.step}
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
-        self.state, self.work = to_state(arrays, self.work), to_tensor(arrays["work"], self.work)
-        self.step = numbers["step"]
+        self.state = to_state(arrays, self.potential)
+        self.work, self.step = to_tensor(arrays["work"], self.work), numbers["step"]
 
 
 class _Planned(Annealing):
-    def __init__(self, potential: Potential, plan: Plan, streams: Sequence[Streams]) -> None:
-        super().__init__(plan.betas, from_prior(potential, streams))
-        self._plan, self._streams, self._kernel = plan, streams, Kernel(potential)
+    def __init__(self, potential: Potential, plan: Plan, noise: Noise, paths: int) -> None:
+        super().__init__(potential, plan.betas, from_prior(potential, noise, paths))
+        self._plan, self._timetable = plan, Timetable([plan], potential.scale)
+        self._noise, self._kernel = noise, Kernel(potential)
 
     def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
-        generators = [stream.generator("step", step) for stream in self._streams]
-        return self._kernel(generators, state, beta, self._plan.tuning(step, state.position))
+        plan, counter = self._plan, self.work.new_full((1,), step, dtype=torch.long)
+        root = self._timetable.inverse_root_mass(counter)
+        tuning = Tuning(float(plan.step_sizes[step]), plan.leapfrog_steps, root, plan.persistence)
+        return self._kernel(self._noise.child("step", step), state, beta, tuning)
 
 
 def certified_paths(
@@ -77,4 +80,4 @@ def certified_paths(
 ) -> Annealing:
     """Paths with these numbers, batched. They take no generator and no starting point from the
     caller: both come from the paths' own streams."""
-    return _Planned(potential, plan, [Streams(seed, "path", number) for number in numbers])
+    return _Planned(potential, plan, path_noise(seed, numbers), len(numbers))

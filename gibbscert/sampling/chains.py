@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, integrators
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
-from gibbscert.sampling.potential import Potential, from_prior, normals
+from gibbscert.sampling.potential import Potential, from_prior
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
-from gibbscert.sampling.warmup import langevin_stretch
+from gibbscert.sampling.warmup import Stretch, Warming
 
 MOST_STEPS = 2000  # of a trajectory of given length
 TURN = 1.4  # radians of the prior's oscillation in a trajectory; much shorter ones only diffuse
 MOST_STEPS_PER_TURN = 500
 RISING = 0.75  # the share of the Langevin stretches in which β still rises
+MEASURED_CHAINS = 4  # whose positions set the metric
+_COUNTS = ("prepared", "drawn", "gradients", "trials", "gradient_is_for")
+_STEP_SIZES = ("step_size", "langevin_step_size")
 
 
 @dataclass(frozen=True)
@@ -44,17 +49,25 @@ def _steps_per_turn(angle: float) -> int:
 
 
 class Chains:
-    """Call `prepare` until `ready`, then `draw`. Draw k does not depend on how many follow it."""
+    """Call `prepare` until `ready`, then `draw`. Draw k does not depend on how many follow it.
+
+    A preparation reads its acceptance back from the device, since that sets the number of steps in
+    the next. A draw reads nothing back.
+    """
 
     def __init__(
         self, potential: Potential, seed: int, beta: float, settings: ChainSettings
     ) -> None:
         self.potential, self.beta, self.settings = potential, float(beta), settings
-        self.streams = [Streams(seed, "chain", self.beta, c) for c in range(settings.chains)]
+        self.noise = Noise(Streams(seed, "chains", self.beta))
         self.plain = settings.sampler == "leapfrog"
         self.kernel = Kernel(potential, integrators.leapfrog if self.plain else integrators.split)
-        self.state = self.start = from_prior(potential, self.streams)
+        self.warming = Warming(potential, settings.warmup_friction)
+        self.state = self.start = from_prior(potential, self.noise, settings.chains)
         self.curvature = torch.zeros_like(potential.scale)
+        self.kink_speeds = potential.scale.new_zeros(0)
+        # The ramp follows the step size. This is the one that the state's gradient is right for.
+        self.gradient_is_for: float | None = None
         given = settings.step_size
         self.grid = list(given) if isinstance(given, Sequence) else []
         self.trials = [0.0] * len(self.grid)  # mean acceptance of each step size in the grid
@@ -87,49 +100,62 @@ class Chains:
         unit = float(self.potential.scale.max()) if self.plain else 1.0
         return _steps_per_turn(step_size / unit)
 
-    def _generators(self, purpose: str, index: int) -> list[np.random.Generator]:
-        return [stream.generator(purpose, index) for stream in self.streams]
+    def _ramp(self, step_size: float) -> Tensor:
+        return adaptation.RAMP * step_size * self.kink_speeds
 
     def _move(self, purpose: str, index: int, step_size: float) -> Info:
-        settings, steps = self.settings, self.steps_of(step_size)
+        settings, steps, ramp = self.settings, self.steps_of(step_size), self._ramp(step_size)
         if self.plain:  # unit mass for the weights themselves
             root = 1 / self.potential.scale
         else:
             root = adaptation.inverse_root_mass(self.curvature, self.beta)
-        tuning = Tuning(step_size, steps, root, settings.persistence, settings.jitter)
-        generators = self._generators(purpose, index)
-        self.state, info = self.kernel(generators, self.state, self.beta, tuning)
+        known = self.gradient_is_for
+        if known is None or (len(ramp) and known != step_size):
+            gradient = self.potential.force(self.state.position, ramp).gradient
+            self.state, self.gradient_is_for = self.state._replace(gradient=gradient), step_size
+            self.gradients += settings.chains
+        tuning = Tuning(step_size, steps, root, settings.persistence, settings.jitter, ramp)
+        noise = self.noise.child(purpose, index)
+        self.state, info = self.kernel(noise, self.state, self.beta, tuning)
         self.gradients += steps * settings.chains
         return info
 
-    def _measure_curvature(self) -> None:
-        self.curvature = self.potential.curvature(self.state.position)
+    def _measure_metric(self) -> None:
+        potential, z = self.potential, self.state.position[:MEASURED_CHAINS]
+        curvature = potential.curvature(z).mean(0)
+        if not self.plain:
+            layers = potential.layers(z, adaptation.inverse_root_mass(curvature, self.beta))
+            curvature = adaptation.with_layer_masses(curvature, self.beta, layers)
+            root = adaptation.inverse_root_mass(curvature, self.beta)
+            self.kink_speeds, self.gradient_is_for = potential.kink_speeds(z, root), None
+        self.curvature = curvature
 
     def _search(self) -> None:
         """One transition of a trial run. Each trial, and then the chain, starts from the prior."""
         trial, index = divmod(self.prepared, self.settings.search_draws)
         if index == 0 and not self.plain:
-            self._measure_curvature()
+            self._measure_metric()
         info = self._move("search", self.prepared, self.grid[trial])
         self.trials[trial] += float(info.acceptance.mean()) / self.settings.search_draws
         if index + 1 == self.settings.search_draws:
-            self.state = self.start
+            self.state, self.gradient_is_for = self.start, None
 
     def _anneal(self, index: int) -> None:
         """One Langevin stretch. Its step size is its own, whatever the draws will use."""
         step_size = self.langevin_step_size.value
         steps, rising = _steps_per_turn(step_size), math.ceil(RISING * self.stretches)
-        betas = np.full(steps, self.beta)
+        betas = self.beta, self.beta
         if index < rising:
             first = float(self.start.potential.mean())
-            ends = adaptation.geometric_schedule(self.beta, rising, first)[index : index + 2]
-            betas = np.linspace(ends[0], ends[1], steps + 1)[1:]
-        generators, friction = self._generators("warm-up", index), self.settings.warmup_friction
-        self.state, acceptance = langevin_stretch(
-            self.potential, generators, self.state, betas, step_size, self.curvature, friction
-        )
-        self.gradients += (steps + 1) * self.settings.chains
+            ends = adaptation.geometric_schedule(self.beta, rising, first)
+            betas = float(ends[index]), float(ends[index + 1])
+        stretch = Stretch(betas, steps, step_size, self.curvature, self._ramp(step_size))
+        noise = self.noise.child("stretch", index)
+        self.state, acceptance = self.warming(noise, self.state, stretch)
+        self.gradients, self.gradient_is_for = self.gradients + steps * self.settings.chains, None
         self.langevin_step_size.track(float(acceptance.mean()), self.settings.target_acceptance)
+        if index + 1 == self.stretches:
+            self.warming.release()
         if not self.plain:
             self.step_size = adaptation.StepSize(self.langevin_step_size.log_value)
 
@@ -139,7 +165,7 @@ class Chains:
         settling = index >= max(self.stretches, settings.warmup // 2)
         due = index % max(1, settings.warmup // adaptation.METRIC_UPDATES) == 0
         if due and not settling and (annealing or not self.plain):
-            self._measure_curvature()
+            self._measure_metric()
         if annealing:
             self._anneal(index)
         elif settings.step_size is not None:
@@ -157,32 +183,31 @@ class Chains:
         self.prepared += 1
 
     def draw(self) -> Info:
-        """Advance `state.position` by one draw. At β = 0 it is exact, and U is not evaluated."""
+        """Advance `state` by one draw. At β = 0 it is exact."""
         if not self.ready:
             raise RuntimeError("the chains are still warming up")
         if self.beta:
             info = self._move("draw", self.drawn, self.frozen_step_size)
         else:
-            generators = self._generators("draw", self.drawn)
-            ones = torch.ones_like(self.state.potential)
-            position = normals(generators, self.potential.scale)
-            self.state = self.state._replace(position=position, potential=ones * torch.nan)
+            ones, like = torch.ones_like(self.state.potential), self.state.position
+            position = self.noise.child("draw", self.drawn).normal(like.shape, like)
+            value, outputs = self.potential.energy(position)
+            self.state = self.state._replace(position=position, potential=value, outputs=outputs)
             info = Info(ones, ones.bool(), ones * 0)
         self.drawn += 1
         return info
 
     def snapshot(self) -> Saved:
-        counts = {
-            name: getattr(self, name) for name in ("prepared", "drawn", "gradients", "trials")
-        }
-        tuned = {name: asdict(getattr(self, name)) for name in ("step_size", "langevin_step_size")}
-        numbers = {**counts, **tuned}
-        return to_arrays(self.state, curvature=self.curvature), numbers
+        numbers = {name: getattr(self, name) for name in _COUNTS}
+        numbers |= {name: asdict(getattr(self, name)) for name in _STEP_SIZES}
+        tuned = {"curvature": self.curvature, "kink_speeds": self.kink_speeds}
+        return to_arrays(self.state, **tuned), numbers
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
-        self.state = to_state(arrays, self.potential.scale)
+        self.state = to_state(arrays, self.potential)
         self.curvature = to_tensor(arrays["curvature"], self.potential.scale)
-        self.step_size = adaptation.StepSize(**numbers["step_size"])
-        self.langevin_step_size = adaptation.StepSize(**numbers["langevin_step_size"])
-        self.prepared, self.drawn = numbers["prepared"], numbers["drawn"]
-        self.gradients, self.trials = numbers["gradients"], numbers["trials"]
+        self.kink_speeds = to_tensor(arrays["kink_speeds"], self.potential.scale)
+        for name in _COUNTS:
+            setattr(self, name, numbers[name])
+        for name in _STEP_SIZES:
+            setattr(self, name, adaptation.StepSize(**numbers[name]))

@@ -1,37 +1,58 @@
-"""Reversible, volume-preserving maps for H = β·U(z) + |z|²/2 + |u|²/2; u is whitened momentum.
+"""One step of a reversible, volume-preserving map for H = β·U(z) + |z|²/2 + |u|²/2.
 
-`pace` is step size × M^(-1/2), [chains, dimension]. No function here reads a value back from the
-device, so the host can run ahead of a GPU for a whole trajectory.
+Both properties hold for any force that depends on the position alone.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from gibbscert.sampling.potential import Potential, State
 
-Integrator = Callable[[Potential, State, Tensor, Tensor, int], State]
+
+class Trajectory(NamedTuple):
+    """Chains under way. A step changes the first three fields; all are [chains, dimension]."""
+
+    position: Tensor
+    momentum: Tensor
+    gradient: Tensor
+    pace: Tensor  # step size × M^(-1/2)
+    cos: Tensor  # of the pace
+    sin: Tensor
+    kick: Tensor  # -β·pace/2
+    ramp: Tensor  # the force's; empty for none
 
 
-def split(potential: Potential, state: State, beta: Tensor, pace: Tensor, steps: int) -> State:
-    """Half a kick from β∇U, the exact rotation for prior and kinetic energy, half a kick."""
-    z, u, value, gradient = state
-    cos, sin, kick = pace.cos(), pace.sin(), pace * (-beta / 2)
-    for _ in range(steps):
-        u = torch.addcmul(u, kick, gradient)
-        z, u = (cos * z).addcmul_(sin, u), (cos * u).addcmul_(sin, z, value=-1)
-        value, gradient = potential(z)
-        u.addcmul_(kick, gradient)
-    return State(z, u, value, gradient)
+Integrator = Callable[[Potential, Trajectory], Trajectory]
 
 
-def leapfrog(potential: Potential, state: State, beta: Tensor, pace: Tensor, steps: int) -> State:
+def starting(state: State, beta: float, pace: Tensor, ramp: Tensor) -> Trajectory:
+    moving = state.position, state.momentum, state.gradient
+    return Trajectory(*moving, pace, pace.cos(), pace.sin(), pace * (-beta / 2), ramp)
+
+
+def rotated(z: Tensor, u: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
+    """The exact flow of the prior and the kinetic energy."""
+    return (cos * z).addcmul_(sin, u), (cos * u).addcmul_(sin, z, value=-1)
+
+
+def split(potential: Potential, now: Trajectory) -> Trajectory:
+    """Half a kick from β∇U, the exact rotation, half a kick."""
+    u = torch.addcmul(now.momentum, now.kick, now.gradient)
+    z, u = rotated(now.position, u, now.cos, now.sin)
+    gradient = potential.force(z, now.ramp).gradient
+    return now._replace(position=z, momentum=u.addcmul_(now.kick, gradient), gradient=gradient)
+
+
+def leapfrog(potential: Potential, now: Trajectory) -> Trajectory:
     """The plain leapfrog, in which the prior is one more force."""
-    z, u, value, gradient = state
-    for _ in range(steps):
-        u = u - pace / 2 * (z + beta * gradient)
-        z = z + pace * u
-        value, gradient = potential(z)
-        u = u - pace / 2 * (z + beta * gradient)
-    return State(z, u, value, gradient)
+
+    def kicked(z: Tensor, u: Tensor, gradient: Tensor) -> Tensor:
+        return torch.addcmul(u, now.kick, gradient).addcmul_(now.pace, z, value=-0.5)
+
+    u = kicked(now.position, now.momentum, now.gradient)
+    z = torch.addcmul(now.position, now.pace, u)
+    gradient = potential.force(z, now.ramp).gradient
+    return now._replace(position=z, momentum=kicked(z, u, gradient), gradient=gradient)

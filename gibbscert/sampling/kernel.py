@@ -1,26 +1,28 @@
-"""One Metropolised Hamiltonian transition."""
+"""One Metropolised Hamiltonian transition. It reads nothing back from the device."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.sampling.integrators import Integrator, split
-from gibbscert.sampling.potential import Potential, State, either, normals
+from gibbscert.base.graphs import Resident
+from gibbscert.base.noise import Noise
+from gibbscert.sampling.integrators import Integrator, Trajectory, split, starting
+from gibbscert.sampling.potential import Potential, State, either
 
 
 @dataclass(frozen=True)
 class Tuning:
     """Everything that sets a transition. No value of it changes the invariant distribution."""
 
-    step_size: float
+    step_size: float | Tensor  # or one for each chain, [chains, 1]
     steps: int
-    inverse_root_mass: Tensor  # M^(-1/2), [dimension]
+    inverse_root_mass: Tensor  # M^(-1/2), [dimension] or [chains, dimension]
     persistence: float = 0.0  # correlation of the momentum across a refreshment
     jitter: float = 0.2  # the step size is uniform within this share of its value
+    ramp: Tensor | None = None  # of the force; the state's gradient must be of the same
 
 
 class Info(NamedTuple):
@@ -29,7 +31,7 @@ class Info(NamedTuple):
     energy_error: Tensor  # +inf for a proposal that is not finite
 
 
-def _energy_change(old: State, new: State, beta: Tensor) -> Tensor:
+def _energy_change(old: State, new: State, beta: float) -> Tensor:
     quadratic = (new.position - old.position) * (new.position + old.position)
     quadratic.addcmul_(new.momentum - old.momentum, new.momentum + old.momentum)
     change = beta * (new.potential - old.potential) + quadratic.sum(1) / 2
@@ -39,27 +41,39 @@ def _energy_change(old: State, new: State, beta: Tensor) -> Tensor:
 class Kernel:
     """Leaves π_β × N(0, I) invariant: refresh the momentum in part, integrate, accept or reject.
 
-    A rejection keeps the position and negates the momentum; without that, a persistent momentum
-    would bias the chain.
+    The force drives the trajectory, and the test at its end uses the exact energy. A rejection
+    keeps the position and negates the momentum; without that, a persistent momentum would bias the
+    chain. One kernel serves one number of chains.
     """
 
     def __init__(self, potential: Potential, integrator: Integrator = split) -> None:
         self.potential, self.integrator = potential, integrator
+        self._resident: Resident[Trajectory] | None = None
+
+    def _proposal(self, start: Trajectory, steps: int) -> State:
+        if self._resident is None or self._resident.state.ramp.shape != start.ramp.shape:
+            self._resident = Resident(start)
+        self._resident.set(**start._asdict())
+        step = partial(self.integrator, self.potential)
+        for _ in range(steps):
+            self._resident.apply(step, revision=self.potential.revision)
+        end = self._resident.state
+        return State(end.position, end.momentum, *self.potential.energy(end.position), end.gradient)
 
     def __call__(
-        self, generators: Sequence[np.random.Generator], state: State, beta: float, tuning: Tuning
+        self, noise: Noise, state: State, beta: float, tuning: Tuning
     ) -> tuple[State, Info]:
-        like = self.potential.scale
-        noise = normals(generators, like).mul_((1 - tuning.persistence**2) ** 0.5)
-        uniforms = torch.from_numpy(np.stack([g.random(2) for g in generators])).to(like)
-        step_size = tuning.step_size * (1 + tuning.jitter * (2 * uniforms[:, :1] - 1))
-        temperature = like.new_full((), beta)
+        like = state.position
+        fresh = noise.normal(like.shape, like).mul_((1 - tuning.persistence**2) ** 0.5)
+        lot, threshold = noise.uniform((len(like), 2), like).unbind(1)
+        step_size = tuning.step_size * (1 + tuning.jitter * (2 * lot[:, None] - 1))
+        ramp = like.new_zeros(0) if tuning.ramp is None else tuning.ramp
 
-        state = state._replace(momentum=noise.add_(state.momentum, alpha=tuning.persistence))
-        pace = step_size * tuning.inverse_root_mass
-        proposal = self.integrator(self.potential, state, temperature, pace, tuning.steps)
-        error = _energy_change(state, proposal, temperature)
+        state = state._replace(momentum=fresh.add_(state.momentum, alpha=tuning.persistence))
+        start = starting(state, beta, step_size * tuning.inverse_root_mass, ramp)
+        proposal = self._proposal(start, tuning.steps)
+        error = _energy_change(state, proposal, beta)
         acceptance = (-error).clamp_max(0).exp()
-        accepted = uniforms[:, 1] < acceptance
+        accepted = threshold < acceptance
         rejection = state._replace(momentum=-state.momentum)
         return either(accepted, proposal, rejection), Info(acceptance, accepted, error)

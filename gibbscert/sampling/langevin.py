@@ -5,12 +5,12 @@ d·(u + d/2) over the kicks, is the log density ratio of a path to its reversal 
 prior. That holds for any d that depends on the position and the step's number alone.
 """
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from gibbscert.sampling.integrators import rotated
 from gibbscert.sampling.potential import Potential
 
 
@@ -23,26 +23,17 @@ class Phase(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Everything that sets a step."""
+    """Everything that sets a step, for all chains at once or with a row for each."""
 
-    beta: float
+    beta: Tensor
     pace: Tensor  # the angle turned along each axis: step size × M^(-1/2)
-    persistence: float  # ρ, the correlation of the momentum across the refreshment
+    persistence: Tensor  # ρ = exp(-γ·ε), the correlation of the momentum across the refreshment
+    ramp: Tensor | None = None  # of the force
 
 
 class Kick(NamedTuple):
     complexity: Tensor  # d·(u + d/2), [chains]
-    potential: Tensor  # U, where the kick was taken
-
-
-def persistence_over(step_size: float, friction: float) -> float:
-    """ρ = exp(-γ·ε)."""
-    return math.exp(-friction * step_size)
-
-
-def _rotated(phase: Phase, cos: Tensor, sin: Tensor) -> Phase:
-    z, u = phase
-    return Phase((cos * z).addcmul_(sin, u), (cos * u).addcmul_(sin, z, value=-1))
+    potential: Tensor  # the force's estimate of U, where the kick was taken
 
 
 def kick_complexity(momentum: Tensor, push: Tensor) -> Tensor:
@@ -53,12 +44,13 @@ def kick_complexity(momentum: Tensor, push: Tensor) -> Tensor:
 def langevin_step(
     potential: Potential, phase: Phase, move: Move, noise: Tensor
 ) -> tuple[Phase, Kick]:
-    """Half a rotation, the kick d = -β·pace·∇U, half a rotation, and a refreshment by `noise`."""
-    cos, sin = (move.pace / 2).cos(), (move.pace / 2).sin()
-    z, u = _rotated(phase, cos, sin)
-    value, gradient = potential(z)
-    push = gradient * (-move.beta * move.pace)
-    kick = Kick(kick_complexity(u, push), value)
-    z, u = _rotated(Phase(z, u + push), cos, sin)
-    u.mul_(move.persistence).add_(noise, alpha=math.sqrt(1 - move.persistence**2))
+    """Half a rotation, the kick d = -β·pace·force, half a rotation, a refreshment by `noise`."""
+    half = move.pace / 2
+    cos, sin = half.cos(), half.sin()
+    z, u = rotated(*phase, cos, sin)
+    force = potential.force(z, move.ramp)
+    push = force.gradient * (-move.beta * move.pace)
+    kick = Kick(kick_complexity(u, push), force.estimate)
+    z, u = rotated(z, u.add_(push), cos, sin)
+    u.mul_(move.persistence).addcmul_(noise, (1 - move.persistence.square()).sqrt())
     return Phase(z, u), kick

@@ -6,87 +6,105 @@ nothing that adapts.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from gibbscert.base.streams import Streams
+from gibbscert.base.graphs import Resident
 from gibbscert.sampling.langevin import Kick, Phase, langevin_step
-from gibbscert.sampling.plan import LangevinPlan
-from gibbscert.sampling.potential import Potential, normals
-from gibbscert.sampling.resumable import Saved, to_tensor
+from gibbscert.sampling.plan import LangevinPlan, Timetable
+from gibbscert.sampling.potential import Potential, path_noise, prior_draw
+from gibbscert.sampling.resumable import Saved, on_host
 
 HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise
 
 
+class _Walk(NamedTuple):
+    position: Tensor
+    momentum: Tensor
+    noise: Tensor  # the ξ of the coming step
+    step: Tensor  # how many are behind, [1]
+    beta: Tensor  # this and the rest are [paths]
+    complexity: Tensor
+    ideal_work: Tensor  # Σ Δβ·U, which exact dynamics would make equal to C + β·U
+    last_kick: Tensor  # what it added to C
+    last_potential: Tensor  # the estimate of U there
+
+
 class LangevinPath:
-    """A batch of paths. `noise(k)` is the standard normal ξ of step k."""
+    """A batch of paths, which follow one plan or one each. `noise(k, out)` draws the standard
+    normal ξ of step k. A step is one graph, and reads nothing back."""
 
     def __init__(
         self,
         potential: Potential,
-        plan: LangevinPlan,
+        plans: Sequence[LangevinPlan],
         start: Phase,
-        noise: Callable[[int], Tensor],
+        noise: Callable[[int, Tensor], object],
     ) -> None:
-        self.potential, self.plan, self.phase, self._noise = potential, plan, start, noise
-        self.step = 0
+        self.potential, self._noise = potential, noise
+        self._timetable, self._friction = Timetable(plans, potential.scale), plans[0].friction
+        self.step, self.steps = 0, len(plans[0].betas) - 1
         zero = start.position.new_zeros(len(start.position))
-        self.complexity = zero
-        self.ideal_work = zero  # Σ Δβ·U, which exact dynamics would make equal to C + β·U
-        self.heat = zero  # what the steps' errors have added to that
+        counter = zero.new_zeros(1, dtype=torch.long)
+        self._walk = Resident(_Walk(*start, start.position, counter, *[zero] * 5))
 
     @property
     def done(self) -> bool:
-        return self.step == len(self.plan.betas) - 1
+        return self.step == self.steps
 
     @property
-    def beta(self) -> float:
-        return float(self.plan.betas[self.step])
+    def phase(self) -> Phase:
+        return Phase(self._walk.state.position.clone(), self._walk.state.momentum.clone())
+
+    @property
+    def complexity(self) -> Tensor:
+        return self._walk.state.complexity.clone()
 
     @property
     def finite(self) -> Tensor:
-        return self.complexity.isfinite() & self.phase.position.isfinite().all(1)
+        return self._walk.state.complexity.isfinite() & self._walk.state.position.isfinite().all(1)
 
     @property
     def overheated(self) -> Tensor:
         """Whether too long a step has cost more than the annealing itself."""
-        return self.heat > self.ideal_work + HEAT_MARGIN
+        now = self._walk.state
+        heat = now.complexity + now.beta * now.last_potential - now.ideal_work
+        return heat > now.ideal_work + HEAT_MARGIN
+
+    def _stepped(self, now: _Walk) -> _Walk:
+        step = now.step + 1
+        move = self._timetable.move(step, self._friction)
+        phase = Phase(now.position, now.momentum)
+        phase, kick = langevin_step(self.potential, phase, move, now.noise)
+        beta = move.beta[:, 0]
+        ideal_work = torch.addcmul(now.ideal_work, beta - now.beta, kick.potential)
+        complexity = now.complexity + kick.complexity
+        return _Walk(*phase, now.noise, step, beta, complexity, ideal_work, *kick)
 
     def advance(self) -> Kick:
-        step, like = self.step + 1, self.potential.scale
-        move = self.plan.move(step, like)
-        self.phase, kick = langevin_step(self.potential, self.phase, move, self._noise(step))
-        self.complexity = self.complexity + kick.complexity
-        self.ideal_work = self.ideal_work + (move.beta - self.beta) * kick.potential
-        self.heat = self.complexity + move.beta * kick.potential - self.ideal_work
-        self.step = step
-        return kick
+        now = self._walk.state
+        self._noise(self.step + 1, now.noise)
+        self._walk.apply(self._stepped, revision=self.potential.revision)
+        self.step += 1
+        return Kick(now.last_kick.clone(), now.last_potential.clone())
 
     def snapshot(self) -> Saved:
-        sums = {"complexity": self.complexity, "ideal_work": self.ideal_work, "heat": self.heat}
-        tensors = {**self.phase._asdict(), **sums}
-        return {name: each.cpu().numpy() for name, each in tensors.items()}, {"step": self.step}
+        tensors = self._walk.state._asdict()
+        del tensors["noise"]
+        return on_host(**tensors), {"step": self.step}
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
-        def saved(name: str) -> Tensor:
-            return to_tensor(arrays[name], self.complexity)
-
-        self.phase, self.step = Phase(saved("position"), saved("momentum")), numbers["step"]
-        self.ideal_work, self.heat = saved("ideal_work"), saved("heat")
-        self.complexity = saved("complexity")
+        self._walk.set(**{k: torch.tensor(arrays[k]) for k in _Walk._fields if k != "noise"})
+        self.step = numbers["step"]
 
 
 def certified_langevin_paths(
-    potential: Potential, plan: LangevinPlan, seed: int, numbers: Sequence[int]
+    potential: Potential, plans: Sequence[LangevinPlan], seed: int, numbers: Sequence[int]
 ) -> LangevinPath:
     """Paths with these numbers. Their start and their noise come from the paths' own streams."""
-    streams = [Streams(seed, "path", number) for number in numbers]
-    generators = [stream.generator("start") for stream in streams]
-    start = Phase(normals(generators, potential.scale), normals(generators, potential.scale))
-
-    def noise(step: int) -> Tensor:
-        return normals([stream.generator("step", step) for stream in streams], potential.scale)
-
-    return LangevinPath(potential, plan, start, noise)
+    noise = path_noise(seed, numbers)
+    start = Phase(*prior_draw(potential, noise, len(numbers)))
+    return LangevinPath(potential, plans, start, lambda k, out: noise.child("step", k).fill(out))

@@ -1,12 +1,13 @@
 """What a pilot hands to the certified paths: every move, as a function of the step's number."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from gibbscert.sampling.kernel import Tuning
-from gibbscert.sampling.langevin import Move, persistence_over
+from gibbscert.sampling.langevin import Move
 from gibbscert.sampling.resumable import to_tensor
 
 
@@ -23,12 +24,6 @@ class Schedule:
             if isinstance(value, np.ndarray):
                 value.setflags(write=False)
 
-    def inverse_root_mass(self, step: int, like: Tensor) -> Tensor:
-        beta, last = self.betas[step], len(self.metric_betas) - 1
-        knot, share = divmod(np.interp(beta, self.metric_betas, np.arange(last + 1)), 1)
-        low, high = self.metric[int(knot)], self.metric[min(int(knot) + 1, last)]
-        return to_tensor(1 + beta * ((1 - share) * low + share * high), like).rsqrt()
-
 
 @dataclass(frozen=True)
 class Plan(Schedule):
@@ -37,10 +32,6 @@ class Plan(Schedule):
     leapfrog_steps: int
     persistence: float
 
-    def tuning(self, step: int, like: Tensor) -> Tuning:
-        root = self.inverse_root_mass(step, like)
-        return Tuning(float(self.step_sizes[step]), self.leapfrog_steps, root, self.persistence)
-
 
 @dataclass(frozen=True)
 class LangevinPlan(Schedule):
@@ -48,10 +39,35 @@ class LangevinPlan(Schedule):
 
     friction: float
 
-    def move(self, step: int, like: Tensor) -> Move:
-        step_size = float(self.step_sizes[step])
-        return Move(
-            beta=float(self.betas[step]),
-            pace=step_size * self.inverse_root_mass(step, like),
-            persistence=persistence_over(step_size, self.friction),
+
+class Timetable:
+    """Schedules of equal length on a device, where a graph looks its step up by a counter.
+
+    One schedule serves a whole batch of paths; several give a row to each path.
+    """
+
+    def __init__(self, schedules: Sequence[Schedule], like: Tensor) -> None:
+        def by_step(columns: Sequence[np.ndarray]) -> Tensor:
+            return to_tensor(np.stack(columns, 1), like)
+
+        knots = len(schedules[0].metric_betas)
+        places = by_step([np.interp(s.betas, s.metric_betas, np.arange(knots)) for s in schedules])
+        firsts = knots * torch.arange(len(schedules), device=like.device)
+        self._below, self._above = places.floor().long() + firsts, places.ceil().long() + firsts
+        self._share = places.frac()
+        self._metric = to_tensor(np.concatenate([s.metric for s in schedules]), like)
+        self._betas = by_step([s.betas for s in schedules])
+        self._step_sizes = by_step([s.step_sizes for s in schedules])
+
+    def inverse_root_mass(self, step: Tensor) -> Tensor:
+        """`step` has one element."""
+        below, above = (
+            self._metric.index_select(0, knots.index_select(0, step)[0])
+            for knots in (self._below, self._above)
         )
+        metric = below.lerp_(above, self._share.index_select(0, step).T)
+        return metric.mul_(self._betas.index_select(0, step).T).add_(1).rsqrt_()
+
+    def move(self, step: Tensor, friction: float) -> Move:
+        beta, size = (table.index_select(0, step).T for table in (self._betas, self._step_sizes))
+        return Move(beta, size * self.inverse_root_mass(step), (-friction * size).exp())

@@ -1,54 +1,101 @@
-"""What the sampler knows of its target, π_β(z) ∝ exp(-β·U(z))·N(z; 0, I)."""
+"""What the sampler knows of its target, π_β(z) ∝ exp(-β·U(z))·N(z; 0, I).
 
+The energy U is exact, and decides what is sampled. The force only proposes moves: any function of
+the position will do, and a poor one costs acceptance or complexity, never validity.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 
 
-class Potential(Protocol):
-    """Positions are float64, [chains, dimension]."""
+class Energy(NamedTuple):
+    value: Tensor  # U, [chains]
+    outputs: Tensor  # what U was computed from, such as a network's logits; [chains, ...]
+
+
+class Force(NamedTuple):
+    estimate: Tensor  # of U; it may tune a sampler, and enters no test and no certificate
+    gradient: Tensor  # stands in for ∇U
+
+
+class Layer(NamedTuple):
+    size: int  # of its stretch of z
+    stiffness: float  # the largest eigenvalue of U's Hessian within it, in a given metric
+
+
+class Potential(ABC):
+    """Positions are float64, [chains, dimension]. No result for a chain depends on another."""
+
+    scale: Tensor  # the prior's sd along each axis before whitening, [dimension]
+
+    @abstractmethod
+    def energy(self, z: Tensor) -> Energy:
+        """A deterministic function of z."""
+
+    @abstractmethod
+    def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
+        """`ramp` has a half-width for each of `kink_speeds`, over which to smooth those kinks."""
 
     @property
-    def scale(self) -> Tensor:
-        """The prior's sd along each axis before whitening. It also gives dimension and device."""
-
-    def __call__(self, z: Tensor) -> tuple[Tensor, Tensor]:
-        """U [chains] and its gradient. U must be a deterministic function of z."""
+    def revision(self) -> int:
+        """It changes whenever tensors that `force` reads have moved."""
+        return 0
 
     def curvature(self, z: Tensor) -> Tensor:
-        """A rough, non-negative diagonal of U's Hessian near the positions, [dimension]."""
+        """A rough, non-negative diagonal of U's Hessian near each position."""
+        return torch.zeros_like(z)
+
+    def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
+        """The stretches of z, if their masses are worth setting apart."""
+        return []
+
+    def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:
+        """For each kind of kink that the force can smooth, how fast a trajectory crosses it."""
+        return z.new_zeros(0)
 
 
 class State(NamedTuple):
-    """Chains at one moment. The momentum is whitened, M^(-1/2)·p: N(0, I) in any metric."""
+    """Chains at one moment."""
 
     position: Tensor
-    momentum: Tensor
-    potential: Tensor
-    gradient: Tensor
+    momentum: Tensor  # whitened, M^(-1/2)·p: N(0, I) in any metric
+    potential: Tensor  # the exact U
+    outputs: Tensor  # of the same pass
+    gradient: Tensor  # the force's
+
+
+def state_at(potential: Potential, position: Tensor, momentum: Tensor) -> State:
+    gradient = potential.force(position).gradient
+    return State(position, momentum, *potential.energy(position), gradient)
 
 
 def either(first: Tensor, one: State, other: State) -> State:
     """`one` for the chains where `first` holds, and `other` for the rest."""
 
     def choose(a: Tensor, b: Tensor) -> Tensor:
-        return torch.where(first if a.ndim == 1 else first[:, None], a, b)
+        return torch.where(first.view(-1, *[1] * (a.ndim - 1)), a, b)
 
     return State(*map(choose, one, other))
 
 
-def normals(generators: Sequence[np.random.Generator], like: Tensor) -> Tensor:
-    """One standard normal vector per generator. They are drawn on the host for every device."""
-    return torch.from_numpy(np.stack([g.standard_normal(len(like)) for g in generators])).to(like)
+def path_noise(seed: int, numbers: Sequence[int]) -> Noise:
+    """Each certified path has a stream of its own, whatever batch it is in."""
+    return Noise(*(Streams(seed, "path", number) for number in numbers))
 
 
-def from_prior(potential: Potential, chains: Sequence[Streams]) -> State:
-    """An exact draw of position and momentum at β = 0."""
-    generators = [chain.generator("start") for chain in chains]
-    position = normals(generators, potential.scale)
-    return State(position, normals(generators, potential.scale), *potential(position))
+def prior_draw(potential: Potential, noise: Noise, chains: int) -> tuple[Tensor, Tensor]:
+    """Position and momentum at β = 0, exactly."""
+    shape, like = (chains, len(potential.scale)), potential.scale
+    position, momentum = (noise.child("start", name) for name in ("position", "momentum"))
+    return position.normal(shape, like), momentum.normal(shape, like)
+
+
+def from_prior(potential: Potential, noise: Noise, chains: int) -> State:
+    return state_at(potential, *prior_draw(potential, noise, chains))

@@ -5,53 +5,91 @@ posterior far sooner than Metropolised trajectories do. It supplies a starting p
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from gibbscert.base.graphs import Resident
+from gibbscert.base.noise import Noise
 from gibbscert.sampling.adaptation import inverse_root_mass
-from gibbscert.sampling.langevin import Move, Phase, langevin_step, persistence_over
-from gibbscert.sampling.potential import Potential, State, either, normals
+from gibbscert.sampling.langevin import Move, Phase, langevin_step
+from gibbscert.sampling.potential import Potential, State, either
 
 OVERHEATED = 100.0  # nats of energy error, past which a stretch is undone
 
 
 class Stretch(NamedTuple):
-    state: State
-    acceptance: Tensor  # what a Metropolis test would have given; it tunes the step size
+    """Steps of one size, over which β rises evenly."""
+
+    betas: tuple[float, float]  # before the first step, and at the last
+    steps: int
+    step_size: float
+    curvature: Tensor
+    ramp: Tensor
 
 
-def langevin_stretch(
-    potential: Potential,
-    generators: Sequence[np.random.Generator],
-    state: State,
-    betas: np.ndarray,
-    step_size: float,
-    curvature: Tensor,
-    friction: float,
-) -> Stretch:
-    """One step at each of `betas`.
+class _Walk(NamedTuple):
+    position: Tensor
+    momentum: Tensor
+    noise: Tensor
+    beta: Tensor
+    heat: Tensor  # the kicks' change of kinetic energy, less Σ Δβ·U; [chains]
+    rise: Tensor  # of β in a step
+    step_size: Tensor
+    curvature: Tensor
+    ramp: Tensor
 
-    The energy error is the kicks' change of kinetic energy plus Σ β·ΔU, which exact dynamics would
-    make zero. U between two steps is taken as the mean of its values at their kicks.
-    """
-    phase = Phase(state.position, state.momentum)
-    persistence = persistence_over(step_size, friction)
-    error, at_kicks = torch.zeros_like(state.potential), []
-    for beta in betas.tolist():
-        move = Move(beta, step_size * inverse_root_mass(curvature, beta), persistence)
-        phase, kick = langevin_step(potential, phase, move, normals(generators, potential.scale))
-        error += kick.complexity
-        at_kicks.append(kick.potential)
-    end = State(*phase, *potential(phase.position))
 
-    middles = torch.stack(at_kicks)
-    edges = torch.cat(
-        [state.potential[None], (middles[1:] + middles[:-1]) / 2, end.potential[None]]
-    )
-    error += torch.tensor(betas).to(error) @ edges.diff(dim=0)
-    error = error.nan_to_num(math.inf, math.inf, math.inf)
-    return Stretch(either(error < OVERHEATED, end, state), (-error).clamp_max(0).exp())
+class Warming:
+    """For one number of chains and one shape of ramp. A step is one graph."""
+
+    def __init__(self, potential: Potential, friction: float) -> None:
+        self.potential, self.friction = potential, friction
+        self._walk: Resident[_Walk] | None = None
+
+    def release(self) -> None:
+        """Give the device's memory back."""
+        self._walk = None
+
+    def _stepped(self, now: _Walk) -> _Walk:
+        beta = now.beta + now.rise
+        pace = now.step_size * inverse_root_mass(now.curvature, beta)
+        move = Move(beta, pace, (-self.friction * now.step_size).exp(), now.ramp)
+        phase = Phase(now.position, now.momentum)
+        phase, kick = langevin_step(self.potential, phase, move, now.noise)
+        heat = now.heat + kick.complexity - now.rise * kick.potential
+        return now._replace(**phase._asdict(), beta=beta, heat=heat)
+
+    def __call__(self, noise: Noise, state: State, stretch: Stretch) -> tuple[State, Tensor]:
+        """The new state, whose gradient is out of date, and what a Metropolis test would have
+        given, which tunes the step size.
+
+        The energy error is the kicks' change of kinetic energy plus ∫ β dU, which exact dynamics
+        would make zero. That integral is taken by parts, with U at the kicks.
+        """
+        (before, last), number = stretch.betas, state.potential.new_full
+        rise = (last - before) / stretch.steps
+        start = _Walk(
+            position=state.position,
+            momentum=state.momentum,
+            noise=state.position,
+            beta=number((), before),
+            heat=torch.zeros_like(state.potential),
+            rise=number((), rise),
+            step_size=number((), stretch.step_size),
+            curvature=stretch.curvature,
+            ramp=stretch.ramp,
+        )
+        walk = self._walk = self._walk or Resident(start)
+        walk.set(**start._asdict())
+        for step in range(stretch.steps):
+            noise.child(step).fill(walk.state.noise)
+            walk.apply(self._stepped, revision=self.potential.revision)
+        z, u = walk.state.position, walk.state.momentum
+        end = State(z, u, *self.potential.energy(z), state.gradient)
+
+        # A kick lies half a step before the step's end, where β has gone on by half a rise.
+        ends = (last + rise / 2) * end.potential - (before + rise / 2) * state.potential
+        error = (walk.state.heat + ends).nan_to_num(math.inf, math.inf, math.inf)
+        return either(error < OVERHEATED, end, state), (-error).clamp_max(0).exp()

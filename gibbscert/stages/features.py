@@ -2,18 +2,20 @@
 need not repeat them. It has the format of data.h5."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.config import schema
 from gibbscert.data.texts import TEXT
 from gibbscert.errors import GibbscertError
 from gibbscert.models import encoders
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.runtime.devices import choose_device, device_name, on_device
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.progress import Progress
 from gibbscert.stages.spec import Features, OnRows
@@ -51,17 +53,24 @@ def _mapped(
     job: Job[OnRows, Features.Settings], preprocessing: Preprocessing, x: np.ndarray
 ) -> np.ndarray:
     """Threads share out whole blocks, so their number changes no result."""
+    device = choose_device(job.device)
+
+    def mapped(block: Tensor) -> Tensor:
+        features: Tensor = preprocessing(block.to(device))
+        return features.cpu()
+
     first, *rest = torch.from_numpy(x).split(BLOCK_ROWS)
-    progress, done = Progress(str(job.output), 1 + len(rest), 0), [preprocessing(first)]
+    progress, done = Progress(str(job.output), 1 + len(rest), 0), [mapped(first)]
     with ThreadPoolExecutor(job.threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        for block in pool.map(preprocessing, rest):
+        # A new thread would take the machine's first card, and not the job's.
+        for block in (pool.map if device.type == "cpu" else map)(mapped, rest):
             done.append(block)
             progress.update(len(done))
     return torch.cat(done).numpy()
 
 
-@repeatable_arithmetic()
-def run(job: Job[OnRows, Features.Settings]) -> None:
+@on_device
+def _write(job: Job[OnRows, Features.Settings]) -> None:
     data = hdf5.read(job.inputs.rows, "data")
     step, assumption = _step(job.settings.features, data)
     steps = [*data.meta["preprocessing"], step]
@@ -73,4 +82,10 @@ def run(job: Job[OnRows, Features.Settings]) -> None:
     meta = {key: value for key, value in data.meta.items() if key != "provenance"}
     meta |= {"preprocessing": steps, "applied": len(steps), "raw_digest": digest(data)}
     meta["raw_provenance"] = data.meta["provenance"]
-    job.write("data", arrays, {**meta, "assumptions": [*meta["assumptions"], assumption]})
+    meta["assumptions"] = [*meta["assumptions"], assumption]
+    job.write("data", arrays, meta, device_name(choose_device(job.device)))
+
+
+def run(job: Job[OnRows, Features.Settings]) -> None:
+    """Only an encoder is worth a card."""
+    _write(job if job.settings.features.name else replace(job, device="cpu"))

@@ -1,29 +1,35 @@
 """The data, network and prior of an experiment, loaded onto a device."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.checkpoints import Checkpoint
+from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
+from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.potential import NetworkPotential
+from gibbscert.compute.risks import make_risk
 from gibbscert.errors import GibbscertError
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.prior import Prior
-from gibbscert.models.risk import Risk
-from gibbscert.models.risks import make_risk
 from gibbscert.models.signature import restored
-from gibbscert.runtime.devices import choose_device, device_name, place
+from gibbscert.runtime.devices import choose_device, device_name, place, stacked
+from gibbscert.runtime.fitting import Split, split_as, split_of, within_memory
 from gibbscert.runtime.job import Job, digest
+from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.spec import Annealed, OnNetwork, Scored
+
+T = TypeVar("T")
 
 
 class Problem:
+    """It also keeps the job's passes within the device's memory, through a kill too."""
+
     def __init__(self, job: Job[OnNetwork, Scored]) -> None:
         self.job, self.device = job, choose_device(job.device)
         data, prior = hdf5.read(job.inputs.rows, "data"), hdf5.read(job.inputs.prior, "prior")
@@ -45,6 +51,8 @@ class Problem:
         place(self.layout, self.rows["train"][0])
         mean, scale = torch.tensor(prior["mean"]), torch.tensor(prior["scale"])
         self.prior = Prior(mean, scale).to(self.device)
+        self._risks: dict[str, Risk] = {}
+        self._splits: Mapping[str, Split] = {}
 
     def read(self, file: Path, kind: str) -> hdf5.Artifact:
         """An artifact that must have been made from the same data and prior."""
@@ -57,39 +65,66 @@ class Problem:
         self.digests[kind] = digest(artifact)
         return artifact
 
-    def risk(self, part: str = "train", *, rough_force: bool = False) -> Risk:
-        (x, y), threads = self.rows[part], self.job.threads
-        return make_risk(
-            self.layout, self.loss, x, y, self.classes, threads, rough_force=rough_force
-        )
+    def risk(
+        self, part: str = "train", loss: BoundedLoss | None = None, *, balance: bool = False
+    ) -> Risk:
+        arguments = self.layout, loss or self.loss, *self.rows[part], self.classes
+        risk = self._risks[part] = make_risk(*arguments, self.job.threads, balance=balance)
+        if part in self._splits:
+            split_as(risk, self._splits[part])
+        return risk
 
-    def risks(self, *, rough_force: bool = False) -> dict[str, Risk]:
-        return {part: self.risk(part, rough_force=rough_force) for part in self.rows}
+    def risks(self) -> dict[str, Risk]:
+        return {part: self.risk(part) for part in self.rows}
 
-    def potential(self, risk: Risk, lam: float, stored: hdf5.Artifact | None) -> NetworkPotential:
+    def fitting(self, work: Callable[[], T]) -> T:
+        return within_memory(list(self._risks.values()), work)
+
+    def potential(
+        self, risk: Risk, lam: float, stored: hdf5.Artifact | None, *, fast: bool
+    ) -> NetworkPotential:
         """In the coordinates that `stored` was made in, since eigenvectors vary by machine."""
         bases = None
         if stored is not None:
             arrays = stored.group("bases")
             bases = [torch.tensor(arrays[str(index)]) for index in range(len(arrays))]
-        return NetworkPotential(risk, self.prior, lam, bases)
+        return self.fitting(lambda: NetworkPotential(risk, self.prior, lam, bases, fast=fast))
 
     def path_potential(
-        self, settings: Annealed, stored: hdf5.Artifact | None, *, rough_force: bool
+        self, settings: Annealed, stored: hdf5.Artifact | None, *, fast: bool
     ) -> NetworkPotential:
         """An annealed path's U may weight the classes, and have a floor of its own."""
         loss, lam = self.loss.for_paths(self.path_p_min, settings.lam)
-        x, y = self.rows["train"]
-        arguments = self.layout, loss, x, y, self.classes, self.job.threads
-        risk = make_risk(*arguments, rough_force=rough_force, balance=settings.balance)
-        return self.potential(risk, lam, stored)
+        risk = self.risk("train", loss, balance=settings.balance)
+        return self.potential(risk, lam, stored, fast=fast)
 
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
-        """Under checkpoints/ in the experiment's folder, which holds the prior."""
+        """Under checkpoints/ in the experiment's folder, which holds the prior. It may be given
+        tensors to record, and leaves them on the device until it saves."""
         folder = self.job.inputs.prior.parent
         own: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
         fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
-        return Checkpoint(own, fingerprint, self.job.checkpoint_seconds)
+        return Checkpoint(own, fingerprint, self.job.checkpoint_seconds, stacked)
+
+    def restore(self, checkpoint: Checkpoint) -> hdf5.Artifact | None:
+        """Risks that are made after this split their passes as the saved run did."""
+        saved = checkpoint.restore()
+        self._splits = saved.meta["splits"] if saved else {}
+        return saved
+
+    def run_steps(
+        self,
+        checkpoint: Checkpoint,
+        snapshot: Snapshot,
+        steps: range,
+        advance: Callable[[], object],
+    ) -> None:
+        def with_splits() -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+            arrays, numbers = snapshot()
+            splits = {part: split_of(risk) for part, risk in self._risks.items()}
+            return arrays, {**numbers, "splits": splits}
+
+        run_steps(self.job, checkpoint, with_splits, steps, advance)
 
     def write(self, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
         self.job.write(kind, arrays, {**meta, **self.description}, self.device_name)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gibbscert.config import schema
-from gibbscert.config.designs import Design, architectures, designs
+from gibbscert.config.designs import Design, architectures, batches_of, designs
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
@@ -151,9 +151,10 @@ class Prior(Stage):
             steps = (count + FINALISTS) * first_round(steps) + FINALISTS * FINAL_LENGTH * steps
         else:
             steps = count * steps if count > 1 else 0
-        apart = 1 if experiment.model.factory else count
+        batches = batches_of(designs(experiment))
+        apart = 1 if experiment.model.factory else len(batches)
         gradients = steps * experiment.anneal.leapfrog_steps
-        return Cost(gradients, 8 * size.parameters, parts=apart)
+        return Cost(gradients, 8 * size.parameters, len(batches[0]), parts=apart)
 
 
 class Fit(Stage):

@@ -12,11 +12,11 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.base.streams import Streams
+from gibbscert.compute import training
+from gibbscert.compute.risks import balancing_weights
 from gibbscert.config.designs import Design
-from gibbscert.models import training
 from gibbscert.models.layout import Layout
 from gibbscert.models.preprocessing import network_inputs
-from gibbscert.models.risks import balancing_weights
 from gibbscert.models.warps import Warps
 from gibbscert.runtime.devices import choose_device, place
 from gibbscert.runtime.job import Job

@@ -12,13 +12,15 @@ def sgd_direction(memory: Tensor, gradient: Tensor, momentum: float) -> Tensor:
     return memory[0].mul_(momentum).add_(gradient)
 
 
-def adam_direction(memory: Tensor, gradient: Tensor, step: int) -> Tensor:
-    """`memory` holds the running mean and mean square; `step` counts from 1."""
+def adam_direction(memory: Tensor, gradient: Tensor) -> Tensor:
+    """`memory` holds the running mean and mean square. `adam_factor` corrects their bias."""
     mean = memory[0].lerp_(gradient, 0.1)
     square = memory[1].mul_(0.999).addcmul_(gradient, gradient, value=0.001)
-    return mean / (square / (1 - 0.999**step)).sqrt_().add_(1e-12).mul_(1 - 0.9**step)
+    return mean / square.sqrt().add_(1e-12)
 
 
-def cosine(done: float) -> float:
-    """The factor on the learning rate when a share `done` of the steps is behind."""
-    return (1 + math.cos(math.pi * done)) / 2
+def adam_factor(step: int, steps: int) -> float:
+    """On the learning rate, with `step` of `steps` behind: a cosine schedule, and the correction
+    for a memory that started at zero."""
+    correction = math.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+    return correction * (1 + math.cos(math.pi * step / steps)) / 2

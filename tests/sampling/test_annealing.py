@@ -24,7 +24,7 @@ def enumerate_paths(loop=Annealing, aim=lambda step, beta: beta):
     probability = P[ROUTES[:, 0]]
 
     def at(step):
-        return State(ROUTES[:, step], None, U[ROUTES[:, step]], None)
+        return State(ROUTES[:, step], None, U[ROUTES[:, step]], None, None)
 
     class Enumerated(loop):
         def _transition(self, step, state, beta):
@@ -33,7 +33,7 @@ def enumerate_paths(loop=Annealing, aim=lambda step, beta: beta):
             probability.mul_((moves + (1 - moves.sum(1)).diag())[state.position, ROUTES[:, step]])
             return at(step), None
 
-    path = Enumerated(BETAS, at(0))
+    path = Enumerated(None, BETAS, at(0))
     while not path.done:
         path.advance()
     return path, probability

@@ -5,16 +5,19 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.gpu.subjects import float16_forces
 from gibbscert.bounds import integration
+from gibbscert.compute.potential import NetworkPotential
+from gibbscert.compute.risks import make_risk
 from gibbscert.diagnostics import convergence
 from gibbscert.methods.gibbs.keys import Hmc
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.models.prior import Prior
-from gibbscert.models.risks import make_risk
+from gibbscert.sampling import adaptation
 from gibbscert.sampling.chains import Chains, ChainSettings
-from tests.support import Quadratic, assert_mean
+from gibbscert.sampling.potential import Layer
+from tests.support import Quadratic, assert_mean, network_potential
 
 BETAS = [0.0, 0.01, 0.03, 0.07, 0.14, 0.25, 0.4, 0.65, 1.0]
 
@@ -32,7 +35,7 @@ def potentials(potential, beta, draws, **changes):
     chains, values = prepared(potential, beta, **changes), []
     for _ in range(draws):
         chains.draw()
-        values.append(chains.state.potential if beta else potential(chains.state.position)[0])
+        values.append(chains.state.potential)
     return torch.stack(values, 1).numpy()
 
 
@@ -86,7 +89,7 @@ def test_the_search_takes_the_step_size_nearest_the_target():
 
 def test_nothing_adapts_after_warm_up():
     potential = Quadratic()
-    potential.curvature = lambda z: potential.h * 0  # with its metric, the longest step would do
+    potential.curvature = lambda z: z * 0  # with its metric, the longest step would do
     chains = prepared(potential, 0.5, warmup=100)
     before = chains.frozen_step_size
     acceptance = np.mean([chains.draw().acceptance.numpy() for _ in range(100)])
@@ -96,7 +99,7 @@ def test_nothing_adapts_after_warm_up():
 
 def test_a_trajectory_lasts_long_enough_whatever_the_step():
     potential = Quadratic(h=(4000.0, 5.0, 0.5))
-    potential.curvature = lambda z: potential.h * 0  # so that the step must be short
+    potential.curvature = lambda z: z * 0  # so that the step must be short
     chains = prepared(potential, 1.0, steps=None, warmup=40)
     steps = chains.steps_of(chains.frozen_step_size)
     assert steps > 20
@@ -113,7 +116,7 @@ def test_a_low_friction_takes_the_warm_up_along_a_direction_that_is_too_heavy():
     """It turns at ω = 0.027, so it relaxes at ω²/γ under the usual friction. Under 0.05 the rate
     is γ/2, ten times as much."""
     potential = Quadratic(h=(0.5,), c=(40.0,))
-    potential.curvature = lambda z: potential.h * 2000
+    potential.curvature = lambda z: (potential.h * 2000).expand_as(z)
     settings = {"steps": None, "warmup": 1000, "warmup_annealing": 0.99, "chains": 30}
     light, usual = (
         prepared(potential, 1.0, **settings, warmup_friction=friction).state.potential
@@ -122,3 +125,35 @@ def test_a_low_friction_takes_the_warm_up_along_a_direction_that_is_too_heavy():
     assert_mean(light, potential.g(1.0))
     with pytest.raises(AssertionError):
         assert_mean(usual, potential.g(1.0))
+
+
+def test_a_relu_network_under_the_ramp_and_float16_against_importance_sampling():
+    with float16_forces():
+        potential = network_potential(rows=30, hidden=(3, 2), variance=1.0, fast=True)
+    z = torch.tensor(np.random.default_rng(0).standard_normal((200_000, len(potential.scale))))
+    u = torch.cat([potential.energy(part).value for part in z.split(20_000)])
+    weights = (-u).softmax(0)
+    g, error = float(weights @ u), float((weights * (u - weights @ u)).norm())
+
+    chains, values = prepared(potential, 1.0, chains=40, steps=None), []
+    assert (potential.backend.name, len(chains.kink_speeds)) == ("float16", 2)
+    for _ in range(150):
+        chains.draw()
+        values.append(chains.state.potential)
+    draws = torch.stack(values, 1).numpy()
+    error = np.hypot(error, convergence.mcse(draws, convergence.ess(draws)))
+    assert abs(draws.mean() - g) < 4 * error < 0.1 * abs(g - float(u.mean()))
+    ramp = adaptation.RAMP * chains.frozen_step_size * chains.kink_speeds
+    assert chains.state.gradient.equal(potential.force(chains.state.position, ramp).gradient)
+
+
+def test_later_layers_get_the_mass_that_gives_them_one_stiffness():
+    curvature, beta = torch.tensor([3.0, 3, 50, 20, 20, 0.1]).double(), 0.5
+    layers = [Layer(2, 8.0), Layer(1, 200.0), Layer(2, 10.0), Layer(1, 0.0)]
+    before, after = (
+        adaptation.inverse_root_mass(each, beta) ** -2
+        for each in (curvature, adaptation.with_layer_masses(curvature, beta, layers))
+    )
+    aim = adaptation.LATER_STIFFNESS * 8
+    assert (after / before)[:5].tolist() == pytest.approx([1, 1, 200 / aim, 10 / aim, 10 / aim])
+    assert after[5] == 1

@@ -4,17 +4,25 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.sampling.integrators import leapfrog, split
+from gibbscert.sampling.integrators import leapfrog, split, starting
 from gibbscert.sampling.kernel import Kernel, Tuning
-from gibbscert.sampling.potential import State, from_prior
-from tests.support import Quadratic, assert_mean
+from gibbscert.sampling.potential import Energy, Force, from_prior, state_at
+from tests.support import Formula, Quadratic, assert_mean
 
 ONE = torch.tensor(1.0).double()
 
 
 def start(potential, chains=3):
-    return from_prior(potential, [Streams(0, c) for c in range(chains)])
+    return from_prior(potential, Noise(Streams(0)), chains)
+
+
+def integrated(integrator, potential, state, beta, pace, steps):
+    now = starting(state, float(beta), pace, torch.zeros(0))
+    for _ in range(steps):
+        now = integrator(potential, now)
+    return state_at(potential, now.position, now.momentum)
 
 
 def energy(state):
@@ -25,8 +33,10 @@ def energy(state):
 def test_integrators_are_reversible(integrator, step, steps):
     potential, pace = Quadratic(), torch.tensor([1, 2, 3.0]).double() * step
     state = start(potential)
-    there = integrator(potential, state, ONE, pace, steps)
-    back = integrator(potential, there._replace(momentum=-there.momentum), ONE, pace, steps)
+    there = integrated(integrator, potential, state, ONE, pace, steps)
+    back = integrated(
+        integrator, potential, there._replace(momentum=-there.momentum), ONE, pace, steps
+    )
     torch.testing.assert_close(back.position, state.position)
     torch.testing.assert_close(-back.momentum, state.momentum)
 
@@ -37,7 +47,7 @@ def test_integrators_keep_volume_and_are_of_second_order(integrator):
 
     def flow(point):
         z, u = point[None, :3], point[None, 3:]
-        end = integrator(potential, State(z, u, *potential(z)), ONE, ONE * 0.1, 5)
+        end = integrated(integrator, potential, state_at(potential, z, u), ONE, ONE * 0.1, 5)
         return torch.cat([end.position[0], end.momentum[0]])
 
     origin = flow(torch.zeros(6).double())  # the flow is affine
@@ -45,7 +55,7 @@ def test_integrators_keep_volume_and_are_of_second_order(integrator):
     assert float(jacobian.det()) == pytest.approx(1)
     state = start(potential)
     coarse, fine = (
-        (energy(integrator(potential, state, ONE, ONE / k, k)) - energy(state)).norm()
+        (energy(integrated(integrator, potential, state, ONE, ONE / k, k)) - energy(state)).norm()
         for k in (100, 200)
     )
     assert float(coarse / fine) == pytest.approx(4, rel=0.05)
@@ -53,26 +63,26 @@ def test_integrators_keep_volume_and_are_of_second_order(integrator):
 
 def test_the_split_integrator_is_exact_for_the_prior():
     state = start(Quadratic())
-    end = split(Quadratic(), state, ONE * 0, ONE * torch.pi / 4, 2)
+    end = integrated(split, Quadratic(), state, ONE * 0, ONE * torch.pi / 4, 2)
     torch.testing.assert_close(end.position, state.momentum)
 
 
-class Skewed:
+class Skewed(Formula):
     """With the prior, the density exp(w - eʷ), whose mean is minus Euler's constant."""
 
     scale = torch.ones(1).double()
 
-    def __call__(self, z):
+    def formula(self, z):
         return (z.exp() - z - z**2 / 2).sum(1), z.exp() - 1 - z
 
 
 def skewed_means(flip):
     kernel, generator = Kernel(Skewed(), leapfrog), np.random.default_rng(1)
     z = torch.tensor(np.log(generator.exponential(size=(400, 1))))
-    state = State(z, torch.tensor(generator.standard_normal((400, 1))), *Skewed()(z))
+    state = state_at(Skewed(), z, torch.tensor(generator.standard_normal((400, 1))))
     total = 0
-    for _ in range(150):
-        state, info = kernel([generator] * 400, state, 1.0, Tuning(1.4, 1, Skewed.scale, 0.95))
+    for step in range(150):
+        state, info = kernel(Noise(Streams(step)), state, 1.0, Tuning(1.4, 1, Skewed.scale, 0.95))
         if not flip:
             sign = torch.where(info.accepted, 1.0, -1.0)[:, None]
             state = state._replace(momentum=state.momentum * sign)
@@ -89,12 +99,32 @@ def test_persistent_momentum_needs_and_has_the_flip():
 @pytest.mark.parametrize("bad", [torch.nan, -torch.inf, torch.inf])
 def test_a_proposal_that_is_no_number_is_rejected(bad):
     class Broken(Quadratic):
-        def __call__(self, z):
+        def formula(self, z):
             return torch.full((len(z),), bad).double(), z * 0
 
     state = start(Quadratic())
-    generators = [np.random.default_rng(0)] * 3
-    after, info = Kernel(Broken())(generators, state, 1.0, Tuning(0.1, 2, Broken().scale))
+    after, info = Kernel(Broken())(Noise(Streams(1)), state, 1.0, Tuning(0.1, 2, Broken().scale))
     assert not info.accepted.any()
     assert torch.equal(after.position, state.position)
     assert torch.equal(after.potential, state.potential)
+
+
+def test_a_wrong_force_and_a_wrong_estimate_leave_the_posterior_alone():
+    class Rough(Quadratic):
+        def force(self, z, ramp=None):
+            estimate, gradient = super().force(z)
+            return Force(estimate / 2, 0.9 * gradient.round() + 0.3)
+
+    def potentials(potential):
+        z = potential.c.repeat(3000, 1)
+        kernel, state = Kernel(potential), state_at(potential, z, 0 * z)
+        tuning = Tuning(0.3, 4, (1 + potential.h).rsqrt(), 0.3)
+        for step in range(250):
+            state, _ = kernel(Noise(Streams(step, "draw")), state, 1.0, tuning)
+        return Quadratic().energy(state.position).value
+
+    assert_mean(potentials(Rough()), Quadratic().g(1.0))
+    trusting = Rough()
+    trusting.energy = lambda z: Energy(trusting.force(z).estimate, z)
+    with pytest.raises(AssertionError):
+        assert_mean(potentials(trusting), Quadratic().g(1.0))

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.gpu.subjects import float16_forces
 from gibbscert.sampling import langevin
 from gibbscert.sampling.langevin import Phase
 from gibbscert.sampling.langevin_path import LangevinPath, certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.plan import LangevinPlan
-from tests.support import Quadratic, assert_mean, network_potential
+from tests.support import Formula, Quadratic, assert_mean, network_potential
 
 # Half rotations of 0.25, ρ = 0.8, and β·pace = k/8 at step k.
 FOUR_STEPS = LangevinPlan(
@@ -23,7 +24,7 @@ FOUR_STEPS = LangevinPlan(
 )
 
 
-class Wavy:
+class Wavy(Formula):
     """The force sin 2z + 1 - z/2. `cheat` is added to the kick, and may look at the path."""
 
     scale = torch.ones(1).double()
@@ -31,7 +32,7 @@ class Wavy:
     def __init__(self, cheat=lambda path, z: 0):
         self.cheat, self.path = cheat, None
 
-    def __call__(self, z):
+    def formula(self, z):
         force = (2 * z).sin() + 1 - z / 2 + self.cheat(self.path, z) * 8 / (self.path.step + 1)
         return z[:, 0] * 0, -force
 
@@ -45,7 +46,9 @@ def walk(path):
 def four_steps(numbers, potential):
     """`numbers` is [paths, 6]: z₀, u₀ and the four ξ."""
     z, u, *noise = numbers[:, :, None].unbind(1)
-    potential.path = LangevinPath(potential, FOUR_STEPS, Phase(z, u), lambda k: noise[k - 1])
+    potential.path = LangevinPath(
+        potential, [FOUR_STEPS], Phase(z, u), lambda k, out: out.copy_(noise[k - 1])
+    )
     return walk(potential.path)
 
 
@@ -100,16 +103,19 @@ def piloted(potential, steps, beta_max=1.5, step_scale=0.6):
     return walk(pilot).langevin_plan(steps, 4, step_scale, 0.2)
 
 
-@pytest.mark.parametrize("force", ["right", "reversed", "coarse"])
+@pytest.mark.parametrize("force", ["right", "reversed", "coarse", "float16"])
 def test_exp_minus_c_has_mean_one_on_a_network(force):
-    potential = network_potential(rows=10, variance=0.3)
+    with float16_forces():
+        potential = network_potential(rows=10, variance=0.3, fast=force == "float16")
+    assert potential.backend.name == ("float16" if force == "float16" else "float32")
     plan, pull_back = piloted(potential, 3), potential.geometry.pull_back
     potential.geometry.pull_back = {
         "right": pull_back,
+        "float16": pull_back,
         "reversed": lambda gradient: 0.05 - pull_back(gradient),
         "coarse": lambda gradient: pull_back(gradient).sign() / 10,
     }[force]
-    path = walk(certified_langevin_paths(potential, plan, 0, range(4000)))
+    path = walk(certified_langevin_paths(potential, [plan], 0, range(4000)))
     weights = exp_minus_c(path).numpy()
     assert 0.002 < weights.std() / np.sqrt(len(weights)) < 0.03  # so that the test has power
     assert_mean(weights, 1)
@@ -119,8 +125,8 @@ def test_exp_minus_c_has_mean_one_on_a_network(force):
 def test_work_estimates_and_bounds_the_free_energy():
     potential = Quadratic()
     plan = piloted(potential, 60, beta_max=1.0)
-    path = walk(certified_langevin_paths(potential, plan, 0, range(300)))
-    work = path.complexity + potential(path.phase.position)[0]
+    path = walk(certified_langevin_paths(potential, [plan], 0, range(300)))
+    work = path.complexity + potential.energy(path.phase.position).value
     assert_mean((potential.free_energy() - work).exp(), 1)
     assert float(work.mean()) > potential.free_energy()
     assert path.step == 60 * 3
@@ -130,11 +136,19 @@ def test_work_estimates_and_bounds_the_free_energy():
 def test_too_long_a_step_overheats():
     plan = piloted(Quadratic(), 20)
     plan = dataclasses.replace(plan, step_sizes=np.ones(61), metric=plan.metric * 0)
-    assert walk(certified_langevin_paths(Quadratic(), plan, 0, range(20))).overheated.all()
+    assert walk(certified_langevin_paths(Quadratic(), [plan], 0, range(20))).overheated.all()
 
 
 def test_a_path_depends_on_no_other_and_not_on_the_pilot():
     plan, pilot = piloted(Quadratic(), 8), Pilot(Quadratic(), 0, PilotSettings(20, 2, 3, 0.6, 0.85))
-    alone, batch = (certified_langevin_paths(Quadratic(), plan, 0, range(k)) for k in (1, 50))
+    alone, batch = (certified_langevin_paths(Quadratic(), [plan], 0, range(k)) for k in (1, 50))
     assert not torch.isin(pilot.state.position, batch.phase.position).any()
     assert walk(alone).complexity[0] == walk(batch).complexity[0]
+
+
+def test_the_paths_of_a_batch_may_each_follow_a_plan_of_their_own():
+    plans = [piloted(Quadratic(), 8), piloted(Quadratic(h=(1.0, 90, 3)), 8, 3.0, step_scale=0.2)]
+    together = walk(certified_langevin_paths(Quadratic(), plans, 0, [0, 1])).complexity
+    for number, plan in enumerate(plans):
+        alone = walk(certified_langevin_paths(Quadratic(), [plan], 0, [number])).complexity
+        assert float(together[number]) == pytest.approx(float(alone), rel=1e-9)

@@ -3,10 +3,11 @@ import math
 import pytest
 
 from gibbscert.artifacts import hdf5
+from gibbscert.compute.potential import NetworkPotential
 from gibbscert.errors import GibbscertError
-from gibbscert.models.potential import NetworkPotential
 from gibbscert.report.figures.certificates import annealing
 from gibbscert.report.summary import summary
+from gibbscert.sampling.potential import Force
 from gibbscert.verify import verify
 from tests.support import pipeline
 
@@ -31,20 +32,20 @@ def test_an_overheated_path_keeps_what_it_has_and_says_what_to_set(tmp_path):
 
 def break_paths(monkeypatch, run, after):
     """Make the force of path k not a number from its gradient `after[k]` on."""
-    honest, do = NetworkPotential.__call__, run.do
+    honest, do = NetworkPotential.force, run.do
 
     def broken(stage):
         calls = []
 
-        def force(self, z):
+        def force(self, z, ramp):
             calls.append(None)
-            value, gradient = honest(self, z)
+            value, gradient = honest(self, z, ramp)
             lost = len(calls) > after[int(stage.wildcards["number"])]
-            return value, gradient * (math.nan if lost else 1)
+            return Force(value, gradient * (math.nan if lost else 1))
 
         with monkeypatch.context() as patch:
             if "number" in stage.wildcards:
-                patch.setattr(NetworkPotential, "__call__", force)
+                patch.setattr(NetworkPotential, "force", force)
             do(stage)
 
     monkeypatch.setattr(run, "do", broken)

@@ -7,9 +7,9 @@ import pytest
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
-from gibbscert.sampling import chains
 from gibbscert.sampling.kernel import Kernel
 from gibbscert.sampling.langevin_path import LangevinPath
+from gibbscert.sampling.warmup import Warming
 from tests.support import pipeline
 
 CHAINS = "chains/beta_1.0.h5"
@@ -45,7 +45,7 @@ def transitions(monkeypatch):
 
     monkeypatch.setattr(Kernel, "__call__", counted(Kernel.__call__))
     monkeypatch.setattr(LangevinPath, "advance", counted(LangevinPath.advance))
-    monkeypatch.setattr(chains, "langevin_stretch", counted(chains.langevin_stretch))
+    monkeypatch.setattr(Warming, "__call__", counted(Warming.__call__))
     return count
 
 

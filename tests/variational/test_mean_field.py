@@ -1,10 +1,11 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
+from gibbscert.base.noise import Noise
+from gibbscert.base.streams import Streams
 from gibbscert.variational.mean_field import (
     LambdaBound,
     MeanField,
@@ -26,9 +27,10 @@ def test_it_finds_a_gaussian_posterior(name, rate):
     """300 copies of one problem, so that the optimiser's noise averages out."""
     prior, h, centre = (torch.zeros(300), torch.full((300,), 0.5)), 12.0, 1.0
     fit = MeanField(prior, WeightedKL(1.0), Optimiser(name, rate, 0.9, 1500))
-    generator = np.random.default_rng(0)
     for _ in range(1500):
-        fit.update(generator, lambda w: ((h * (w - centre) ** 2 / 2).sum(), h * (w - centre)))
+        fit.update(
+            Noise(Streams(0)), lambda w: ((h * (w - centre) ** 2 / 2).sum(), h * (w - centre))
+        )
     assert float(fit.mean.mean()) == pytest.approx(h * centre / (h + 4), abs=0.01)
     assert float(fit.scale.mean()) == pytest.approx((h + 4) ** -0.5, abs=0.01)
 
@@ -37,5 +39,6 @@ def test_the_lambda_objective_has_the_bounds_derivatives():
     point = torch.tensor([0.1, 40.0, 0.8], dtype=torch.float64, requires_grad=True)
     risk, kl, lam = point
     ((risk + (kl + math.log(2 * 30 / 0.025)) / (900 * lam)) / (1 - lam / 2)).backward()
-    objective = LambdaBound(900, 0.8, 0.01)
-    assert [*objective.step(0.1, 40.0), (0.8 - objective.lam) / 0.01] == pytest.approx(point.grad)
+    risk, kl, lam = point.detach()
+    by_risk, by_kl, after = LambdaBound(900, 0.8, 0.01).step(risk, lambda: kl, lam)
+    torch.testing.assert_close(torch.stack([by_risk, by_kl, (lam - after) / 0.01]), point.grad)

@@ -37,7 +37,10 @@ LONGER = {
 def conda_pins(flavour):
     environment = yaml.safe_load((ROOT / "envs" / f"{flavour}.yaml").read_text())
     assert environment["channels"] == ["conda-forge"]
-    pins = (each.split("=")[:2] for each in environment["dependencies"])
+    listed = (
+        each["pip"] if isinstance(each, dict) else [each] for each in environment["dependencies"]
+    )
+    pins = (re.split("=+", each)[:2] for group in listed for each in group if "=" in each)
     return {PIP_NAMES.get(name, name): version for name, version in pins if name != "python"}
 
 
@@ -53,6 +56,7 @@ def test_the_environment_has_all_that_a_job_imports():
     names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
     foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}
     assert foreign - {"typing_extensions"} == set(conda_pins("cpu"))  # pydantic brings that one
+    assert conda_pins("cuda") == conda_pins("cpu")
 
 
 def test_resources_follow_the_work_and_grow_on_retry():
@@ -70,6 +74,35 @@ def test_the_gpu_profile_asks_for_a_card_per_sampling_job(tmp_path):
     flags = "--profile", ROOT / "workflow/profiles/gpu", "-n", "results/digits/annealed/pilot.h5"
     printed = snakemake(tmp_path, {}, *flags, env={"CUDA_VISIBLE_DEVICES": "0,1"}).stdout
     assert len(re.findall(r"^\s+resources:.* gpu=1", printed, re.M)) == 1
+
+
+@pytest.mark.parametrize(
+    ("cards", "device", "flags", "environment", "told"),
+    [
+        ("0", "auto", [], "cuda", "auto"),
+        ("", "auto", [], "cpu", "auto"),
+        ("0", "cpu", [], "cpu", "cpu"),
+        ("", "cuda", [], "cuda", "cuda"),
+        ("0", "auto", ["--resources", "gpu=0"], "cpu", "cpu"),
+        ("0", "cuda", ["--resources", "gpu=0"], "cpu", "cpu"),
+    ],
+)
+def test_the_environment_and_device_of_a_sampling_job(
+    tmp_path, cards, device, flags, environment, told
+):
+    (tmp_path / "Snakefile").write_text(
+        f"include: {str(ROOT / 'Snakefile')!r}\n"
+        "print(rules.chains.rule.conda_env(None), SITE._launch.text)"
+    )
+    options = {"snakefile": "Snakefile", "env": {"CUDA_VISIBLE_DEVICES": cards}}
+    printed = snakemake(tmp_path, {"device": device}, "--list-rules", *flags, **options).stdout
+    assert f"envs/{environment}.yaml" in printed
+    assert f'"device":"{told}"' in printed
+
+
+def test_a_schedulers_job_gets_the_cuda_environment_only_with_a_card_of_its_own(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert Site(resolve({}), uses_conda=True).environment(here=False).endswith("cpu.yaml")
 
 
 def test_a_second_folder_reuses_the_cache_and_nothing_collides(tmp_path):

@@ -1,6 +1,7 @@
 from gibbscert.methods.annealed import spec as annealed
 
 PILOT = Directives(SITE, annealed.Pilot)
+BATCH = Directives(SITE, annealed.Batch)
 PATH = Directives(SITE, annealed.CertifiedPath)
 CERTIFY_ANNEALED = Directives(SITE, annealed.Certify)
 
@@ -17,7 +18,7 @@ rule pilot:
     cache: True
     retries: PILOT.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: PILOT.threads
     resources:
         **PILOT.resources,
@@ -27,12 +28,39 @@ rule pilot:
         command("gibbscert.methods.annealed.pilot", "--rows {input.rows:q} --prior {input.prior:q}")
 
 
+rule path_batch:
+    """Several certified paths at once, where `anneal.batch` asks for it."""
+    input:
+        rows=BATCH.input("rows"),
+        prior=BATCH.input("prior"),
+        pilot=BATCH.input("pilot"),
+    output:
+        BATCH.outputs,
+    log:
+        BATCH.log,
+    cache: True
+    retries: BATCH.retries
+    conda:
+        device_env
+    threads: BATCH.threads
+    resources:
+        **BATCH.resources,
+    params:
+        **BATCH.params,
+    shell:
+        command(
+            "gibbscert.methods.annealed.batch",
+            "--rows {input.rows:q} --prior {input.prior:q} --pilot {input.pilot:q}",
+        )
+
+
 rule path:
-    """One certified path."""
+    """One certified path, by gibbscert.methods.annealed.path, or by unbatch out of its batch."""
     input:
         rows=PATH.input("rows"),
         prior=PATH.input("prior"),
         pilot=PATH.input("pilot"),
+        batch=PATH.input("batch"),
     output:
         PATH.outputs,
     log:
@@ -40,7 +68,7 @@ rule path:
     cache: True
     retries: PATH.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: PATH.threads
     resources:
         **PATH.resources,
@@ -48,8 +76,9 @@ rule path:
         **PATH.params,
     shell:
         command(
-            "gibbscert.methods.annealed.path",
+            "{params.script}",
             "--rows {input.rows:q} --prior {input.prior:q} --pilot {input.pilot:q}",
+            "--batch {input.batch:q}",
         )
 
 

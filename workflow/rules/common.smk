@@ -1,5 +1,4 @@
 import json
-import os
 import sys
 
 from snakemake.settings.types import DeploymentMethod
@@ -20,7 +19,9 @@ with stopping():
 
 # Profiles speak through resources, since a --config would replace any config of theirs.
 LIMITS = workflow.resource_settings.resources
-if CONFIG.study.device == "auto" and "gpu" in LIMITS:
+if "gpu" in LIMITS and LIMITS["gpu"].value == 0:
+    CONFIG.study.device = "cpu"
+elif "gpu" in LIMITS and CONFIG.study.device == "auto":
     CONFIG.study.device = "cuda"
 SITE = Site(
     CONFIG,
@@ -28,9 +29,6 @@ SITE = Site(
     max_runtime=int(LIMITS["max_runtime"].value) if "max_runtime" in LIMITS else USUAL_CAP,
 )
 CPU_ENV = str(BUNDLE / "envs" / "cpu.yaml")
-DEVICE_ENV = str(BUNDLE / "envs" / ("cuda.yaml" if SITE.on_gpu else "cpu.yaml"))
-if SITE.on_gpu:  # a login node without a card can then still solve the CUDA environment
-    os.environ.setdefault("CONDA_OVERRIDE_CUDA", "12.9")
 if workflow.is_main_process:
     folders.clear_stale_locks(Path(".snakemake"))
 
@@ -41,6 +39,11 @@ wildcard_constraints:
     sweep=r"[\w.-]+",
     beta=r"[\d.e+-]+",
     number=r"0|[1-9]\d*",
+
+
+def device_env(wildcards):
+    """A function, since Snakemake chooses its executor after it has read this file."""
+    return SITE.environment(here=workflow.local_exec and not workflow.remote_exec)
 
 
 def command(script, *inputs):

@@ -33,7 +33,7 @@ rule features:
         FEATURES.log,
     cache: True
     conda:
-        CPU_ENV
+        device_env
     threads: FEATURES.threads
     resources:
         **FEATURES.resources,
@@ -54,7 +54,7 @@ rule learn_prior:
     cache: True
     retries: LEARN.retries
     conda:
-        DEVICE_ENV
+        device_env
     resources:
         **LEARN.resources,
     params:
@@ -75,7 +75,7 @@ rule prior:
     cache: True
     retries: PRIOR.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: PRIOR.threads
     resources:
         **PRIOR.resources,

@@ -37,7 +37,7 @@ rule chains:
     cache: True
     retries: CHAINS.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: CHAINS.threads
     resources:
         **CHAINS.resources,

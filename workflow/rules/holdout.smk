@@ -15,7 +15,7 @@ rule train_holdout:
     cache: True
     retries: TRAIN_HOLDOUT.retries
     conda:
-        DEVICE_ENV
+        device_env
     resources:
         **TRAIN_HOLDOUT.resources,
     params:

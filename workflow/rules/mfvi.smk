@@ -19,7 +19,7 @@ rule mfvi_train:
     cache: True
     retries: TRAIN.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: TRAIN.threads
     resources:
         **TRAIN.resources,
@@ -42,7 +42,7 @@ rule mfvi_evaluate:
     cache: True
     retries: EVALUATE.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: EVALUATE.threads
     resources:
         **EVALUATE.resources,
@@ -67,7 +67,7 @@ rule mfvi_weighted:
     cache: True
     retries: TRAIN_WEIGHTED.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: TRAIN_WEIGHTED.threads
     resources:
         **TRAIN_WEIGHTED.resources,
@@ -90,7 +90,7 @@ rule mfvi_weighted_evaluate:
     cache: True
     retries: EVALUATE_WEIGHTED.retries
     conda:
-        DEVICE_ENV
+        device_env
     threads: EVALUATE_WEIGHTED.threads
     resources:
         **EVALUATE_WEIGHTED.resources,

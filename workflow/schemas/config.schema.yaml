@@ -61,6 +61,7 @@ $defs:
       step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
       friction: {default: 0.2, minimum: 0, title: Friction, type: number}
       paths: {default: 1, maximum: 1000, minimum: 1, title: Paths, type: integer}
+      batch: {default: 1, maximum: 1000, minimum: 1, title: Batch, type: integer}
     title: Anneal
     type: object
   Conv:
@@ -588,7 +589,7 @@ $defs:
         $ref: '#/$defs/Anneal'
         default: {pilot_steps: 150, beta_max: 16.0, leapfrog_steps: 5, persistence: 0.6,
           target_acceptance: 0.85, sampler: langevin, steps: 2000, checkpoints: 24,
-          step_scale: 0.6, friction: 0.2, paths: 1}
+          step_scale: 0.6, friction: 0.2, paths: 1, batch: 1}
       holdout:
         $ref: '#/$defs/Training'
         default:

@@ -10,7 +10,7 @@ from gibbscert.config.values import Count, Few, Number, Positive, Section
 
 
 class Planning(ShortAnneal):
-    """All of `anneal` but the number of paths, which may be raised later."""
+    """All of `anneal` but the number of paths, which may be raised later, and their batches."""
 
     sampler: Literal["langevin", "hmc"] = "langevin"
     steps: Annotated[Count, Field(ge=2)] = 2000
@@ -27,6 +27,7 @@ class Planning(ShortAnneal):
 
 class Anneal(Planning):
     paths: Few = 1
+    batch: Few = 1
 
 
 class Keys(Section):

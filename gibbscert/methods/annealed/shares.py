@@ -12,7 +12,8 @@ FEWEST_LOOKS = 4
 
 
 def shares_of(checkpoints: np.ndarray, looks: dict[str, np.ndarray]) -> np.ndarray:
-    """`checkpoints` are βs. `looks` has the pilot's `beta`, `complexity` and `Outlook` by step."""
+    """`checkpoints` are βs. `looks` has the pilot's `beta` and `complexity` by step, with the
+    `value` of a rough certificate and what one more nat would add to it, `per_nat`."""
     even = np.full(len(checkpoints), 1 / len(checkpoints))
     if len(looks["beta"]) < FEWEST_LOOKS:
         return even

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gibbscert.methods.annealed.keys import Keys, Planning
+from gibbscert.methods.annealed.keys import Anneal, Keys, Planning
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost
 from gibbscert.stages import spec
@@ -28,30 +28,70 @@ class Pilot(AfterPrior):
         )
 
 
+class _OnPilot(OnNetwork):
+    pilot: Path
+
+
+def _walking(anneal: Anneal, size: Size, paths: int) -> Cost:
+    steps, kept = anneal.steps * anneal.leapfrog_steps, anneal.checkpoints
+    stored = 4 * kept * size.parameters + 24 * steps
+    return Cost(paths * (steps + 3 * kept), paths * stored, paths, alone=anneal.paths <= paths)
+
+
+class Batch(AfterPrior):
+    """It is always full, so that more paths change none that is there."""
+
+    name = "batch_{number}"
+    script = "gibbscert.methods.annealed.batch"
+    outputs = ("annealed/batches/batch_{number}.h5",)
+
+    class Inputs(_OnPilot):
+        pass
+
+    class Settings(Annealed):
+        paths: list[int]
+
+    def inputs(self) -> Inputs:
+        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at())
+
+    def settings(self) -> Settings:
+        size, number = self.run.keys(Keys).anneal.batch, int(self.wildcards["number"])
+        paths = list(range(number * size, (number + 1) * size))
+        return self.Settings(**dict(annealed_settings(self.run)), paths=paths)
+
+    def cost(self, size: Size) -> Cost:
+        anneal = self.run.keys(Keys).anneal
+        return _walking(anneal, size, anneal.batch)
+
+
 class CertifiedPath(AfterPrior):
+    """It walks its path, or takes it out of a batch."""
+
     name = "path_{number}"
-    script = "gibbscert.methods.annealed.path"
     outputs = ("annealed/paths/path_{number}.h5",)
 
-    class Inputs(OnNetwork):
-        pilot: Path
+    class Inputs(_OnPilot):
+        batch: list[Path]  # one, or none
 
     class Settings(Annealed):
         path: int
 
+    @property
+    def script(self) -> str:
+        return f"gibbscert.methods.annealed.{'unbatch' if self.inputs().batch else 'path'}"
+
     def inputs(self) -> Inputs:
-        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at())
+        size, number = self.run.keys(Keys).anneal.batch, int(self.wildcards["number"])
+        batch = [Batch.at(number=number // size)] if size > 1 else []
+        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at(), batch=batch)
 
     def settings(self) -> Settings:
         number = int(self.wildcards["number"])
         return self.Settings(**dict(annealed_settings(self.run)), path=number)
 
     def cost(self, size: Size) -> Cost:
-        anneal = self.run.keys(Keys).anneal
-        steps, kept = anneal.steps * anneal.leapfrog_steps, anneal.checkpoints
-        return Cost(
-            steps + 3 * kept, 4 * kept * size.parameters + 24 * steps, alone=anneal.paths == 1
-        )
+        walking = _walking(self.run.keys(Keys).anneal, size, 1)
+        return Cost(bytes=walking.bytes) if self.inputs().batch else walking
 
 
 class Certify(spec.Certify):
@@ -72,4 +112,4 @@ class Certify(spec.Certify):
         )
 
 
-STAGES = (Pilot, CertifiedPath, Certify)
+STAGES = (Pilot, Batch, CertifiedPath, Certify)

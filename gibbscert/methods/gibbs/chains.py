@@ -1,7 +1,6 @@
 """chains/beta_<β>.h5: the chains at one β, as scalars per draw and running moments."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,12 +8,11 @@ from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.base.memory import require_memory
+from gibbscert.compute.backends.autograd import Risk
 from gibbscert.methods.gibbs import spec
-from gibbscert.models.risk import Risk
 from gibbscert.models.scores import calibration_error, mean_losses
-from gibbscert.runtime.devices import on_device, within_memory
+from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
-from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.resumable import Saved
 from gibbscert.stages.problem import Problem, bases_of
@@ -42,11 +40,13 @@ class _Moments:
         return {f"moments/{name}": tensor.cpu().numpy() for name, tensor in self.tensors.items()}
 
 
-def _scores(risks: Mapping[str, Risk], weights: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+def _scores(
+    risks: Mapping[str, Risk], weights: Tensor, train_logits: Tensor
+) -> tuple[dict[str, Tensor], Tensor]:
     """Losses on each part, and the ECE and predictions on the test rows if there are any."""
     scores: dict[str, Tensor] = {}
     for part, risk in risks.items():
-        logits = risk.logits(weights)
+        logits = train_logits if part == "train" else risk.logits(weights)
         scores |= {f"{part}_{k}": v for k, v in mean_losses(logits, risk.y, risk.loss).items()}
     probabilities = logits.softmax(-2)
     scores["ece"] = calibration_error(probabilities, risk.y)
@@ -59,22 +59,18 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
     hmc, draws = settings.hmc, settings.draws
     needed = hmc.chains * BYTES_PER_WEIGHT * problem.layout.size
     require_memory(needed, f"A batch of {hmc.chains} chains", "Lower hmc.chains.")
-    risks = problem.risks(rough_force=hmc.sampler == "split")
-    checkpoint = problem.checkpoint(but="draws")
-    saved = checkpoint.restore()
+    checkpoint, fitting = problem.checkpoint(but="draws"), problem.fitting
+    saved = problem.restore(checkpoint)
     if saved and saved.meta["drawn"] > draws:
         checkpoint.clear()
-        saved = None
-    potential = problem.potential(risks["train"], settings.lam, saved)
-
-    def fitting(work: Any) -> Any:
-        return within_memory(list(risks.values()), work)
-
+        saved = problem.restore(checkpoint)
+    risks, fast = problem.risks(), hmc.sampler == "split" and settings.beta > 0
+    potential = problem.potential(risks["train"], settings.lam, saved, fast=fast)
     tuning = ChainSettings(**hmc.model_dump(exclude={"keep_every"}))
-    chains: Chains = fitting(lambda: Chains(potential, settings.seed, settings.beta, tuning))
+    chains = fitting(lambda: Chains(potential, settings.seed, settings.beta, tuning))
     moments = _Moments(saved.group("moments") if saved else {}, problem.device)
     if saved:
-        chains.restore(saved.arrays, saved.meta)
+        fitting(lambda: chains.restore(saved.arrays, saved.meta))
 
     def snapshot() -> Saved:
         arrays, numbers = chains.snapshot()
@@ -86,21 +82,19 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
             return
         info = fitting(chains.draw)
         weights = potential.geometry.weights(chains.state.position)
-        scores, predictions = fitting(lambda: _scores(risks, weights))
+        scores, predictions = fitting(lambda: _scores(risks, weights, chains.state.outputs))
         scores["potential"] = scores["train_cross_entropy"] * (len(risks["train"]) * potential.lam)
         squares = chains.state.position.square().sum(1) + chains.state.momentum.square().sum(1)
         energy = settings.beta * scores["potential"] + squares / 2
         series = {**scores, **info._asdict(), "energy": energy}
-        checkpoint.record(
-            {f"draws/{name}": tensor.cpu().numpy() for name, tensor in series.items()}
-        )
+        checkpoint.record({f"draws/{name}": tensor for name, tensor in series.items()})
         if hmc.keep_every and chains.drawn % hmc.keep_every == 0:
-            checkpoint.record({"weights": weights.cpu().numpy()})
+            checkpoint.record({"weights": weights})
         moments.add("weights", weights, chains.drawn)
         moments.add("predictions", predictions, chains.drawn)
 
     steps = range(chains.prepared + chains.drawn, chains.preparations + draws)
-    run_steps(job, checkpoint, snapshot, steps, advance)
+    problem.run_steps(checkpoint, snapshot, steps, advance)
     meta = {
         **problem.description,
         "beta": settings.beta,

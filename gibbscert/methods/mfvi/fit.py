@@ -1,17 +1,18 @@
 """One mean-field fit on an experiment's rows, a minibatch at a time."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
+from gibbscert.compute.backends.autograd import Risk
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.mfvi.keys import Fitting
-from gibbscert.models.graphs import Graphs
-from gibbscert.models.risk import Risk
 from gibbscert.stages.problem import Problem
 from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl
 
@@ -31,7 +32,7 @@ class Fit(MeanField):
         optimiser = Optimiser(mfvi.optimizer, mfvi.learning_rate, mfvi.momentum, self.steps)
         super().__init__((problem.prior.mean, problem.prior.scale), objective, optimiser)
         self._orders: dict[int, tuple[Tensor, ...]] = {}
-        self._graphs = Graphs()
+        self._batch = problem.rows["train"][1].clone()  # a graph reads its rows from here
 
     def _rows(self) -> Tensor:
         epoch, batch = divmod(self.step, self.batches)
@@ -41,32 +42,25 @@ class Fit(MeanField):
             self._orders = {epoch: order.to(self.problem.device).tensor_split(self.batches)}
         return self._orders[epoch][batch]
 
-    def _on_rows(self, weights: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _on_rows(self, rows: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         problem = self.problem
         x, y = problem.rows["train"]
         risk = Risk(problem.layout, problem.loss, x[rows], y[rows], problem.classes, len(rows))
         total, gradient = risk.total(weights[None])
         return total[0] / len(rows), gradient[0] / len(rows)
 
-    def _risk_gradient(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        risk, gradient = self._graphs.call(self._on_rows, weights, self._rows())
-        return risk, gradient
-
     def advance(self) -> None:
-        self.update(self.streams.generator("step", self.step), self._risk_gradient)
+        rows = self._rows()
+        rows = self._batch[: len(rows)].copy_(rows)
+        self.update(Noise(self.streams), partial(self._on_rows, rows), key=len(rows))
 
     @property
     def kl(self) -> float:
         """KL(G‖P), in float64."""
         return float(gaussian_kl(*(t.double() for t in (self.mean, self.scale, *self.prior))))
 
-    def state(self) -> dict[str, Tensor]:
-        return {"parameters": self.parameters.cpu(), "memory": self.memory.cpu()}
-
     def restore(self, saved: hdf5.Artifact) -> None:
-        self.parameters = torch.tensor(saved["parameters"], device=self.problem.device)
-        self.memory = torch.tensor(saved["memory"], device=self.problem.device)
-        self.step = saved.meta["step"]
+        self.resume({k: torch.tensor(v) for k, v in saved.arrays.items()}, saved.meta["step"])
 
     def write(self, meta: Mapping[str, Any]) -> None:
         if not abs(self.kl) < torch.inf:

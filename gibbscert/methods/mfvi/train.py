@@ -22,11 +22,10 @@ def run(job: Job[OnNetwork, Train.Settings]) -> None:
     checkpoint = problem.checkpoint()
     if saved := checkpoint.restore():
         fit.restore(saved)
-        objective.lam = saved.meta["lambda"]
 
     def snapshot() -> tuple[dict[str, Any], dict[str, Any]]:
-        return fit.state(), {"step": fit.step, "lambda": objective.lam}
+        return fit.state(), {"step": fit.step}
 
     run_steps(job, checkpoint, snapshot, range(fit.step, fit.steps), fit.advance)
-    fit.write({"lambda": objective.lam})
+    fit.write({"lambda": fit.lam})
     checkpoint.clear()

@@ -9,14 +9,14 @@ import math
 from typing import Any
 
 import numpy as np
-import torch
 
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.methods.mfvi.fit import Fit, batches_of
 from gibbscert.methods.mfvi.keys import WeightedFitting
 from gibbscert.methods.mfvi.spec import TrainWeighted
 from gibbscert.models.scores import mean_losses
-from gibbscert.runtime.devices import on_device, within_memory
+from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.problem import Problem
@@ -65,9 +65,8 @@ class _Weighting:
 
     def _error(self, draw: int) -> float:
         fit, risk = self.fit, self.risk
-        noise = self.streams.generator("choice", draw).standard_normal((1, len(fit.mean)))
-        weights = fit.mean + fit.scale * torch.from_numpy(noise).to(fit.mean)
-        logits = within_memory([risk], lambda: risk.logits(weights))
+        noise = Noise(self.streams).child("choice", draw).normal((1, len(fit.mean)), fit.mean)
+        logits = self.problem.fitting(lambda: risk.logits(fit.mean + fit.scale * noise))
         return float(mean_losses(logits, risk.y, risk.loss)["zero_one"])
 
     def advance(self) -> None:

@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor
 
+from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.config.values import Section
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.toy import BOX, ToyPotential, toy_risk, toy_risk_and_gradient
 from gibbscert.runtime.job import Job
 from gibbscert.sampling.chains import Chains, ChainSettings
-from gibbscert.sampling.potential import State
+from gibbscert.sampling.potential import state_at
 from gibbscert.variational.mean_field import MeanField, Optimiser, WeightedKL, gaussian_kl
 
 VARIANCES = (3.0, 200.0, 2000.0)
@@ -38,7 +39,7 @@ class Settings(Section):
 def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, float]:
     chains = Chains(potential, seed, 1.0, HMC)
     z = ((start - potential.mean) / potential.scale)[None]
-    chains.state = State(z, chains.state.momentum, *potential(z))
+    chains.state = state_at(potential, z, chains.state.momentum)
     while not chains.ready:
         chains.prepare()
     accepted, draws = 0, []
@@ -65,9 +66,8 @@ def run(job: Job[Section, Settings]) -> None:
     draws, acceptance = _sample(potential, start, seed)
     scale = torch.full_like(start, START_VARIANCE**0.5)
     fit = MeanField((potential.mean, potential.scale), WeightedKL(KL_WEIGHT), MFVI, (start, scale))
-    generator = Streams(seed, "toy").generator()
     for _ in range(MFVI.steps):
-        fit.update(generator, toy_risk_and_gradient)
+        fit.update(Noise(Streams(seed, "toy")), toy_risk_and_gradient)
     axes = [torch.linspace(max(low, 0.2), high, 130).double() for low, high in BOX]
     grid = torch.stack(torch.meshgrid(*axes, indexing="xy"), -1)
     arrays = {

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.models.processor import processor
+from gibbscert.compute.processor import processor
 
 SPARSE_BELOW = 0.35  # share of cells that differ from the background
 PANEL = 64  # columns of a sparse product that stay in the registers of an AVX2 core

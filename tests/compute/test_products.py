@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from gibbscert.models import products, risks
+from gibbscert.compute import products, risks
+from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.backends.bfloat16 import Bfloat16Force
+from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.processor import Processor
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
-from gibbscert.models.mixed_risk import MixedRisk
 from gibbscert.models.networks import Network
-from gibbscert.models.processor import Processor
-from gibbscert.models.risk import Risk
 
 PROCESSORS = {
     "AVX2": Processor(avx512=False, bfloat16=False, amd=True),
@@ -40,20 +41,11 @@ def test_each_processors_products_match_autograd(monkeypatch, kind, hidden, chai
 
 
 @pytest.mark.parametrize(("hidden", "chains"), [([], 2), ([20], 4), ([64, 64], 1)])
-def test_the_rough_force_has_an_exact_loss_and_no_memory(hidden, chains):
+def test_the_bfloat16_force_has_an_exact_loss_and_no_memory(hidden, chains):
     arguments, weights = problem(hidden, chains)
-    rough = MixedRisk(*arguments, 500)
+    rough = Bfloat16Force(PerceptronRisk(*arguments, 500), None)
     (value, force), (loss, gradient) = rough.total(weights), Risk(*arguments, 500).total(weights)
     torch.testing.assert_close(value, loss, rtol=1e-6, atol=0)
     assert 0 < (force - gradient).norm() < 0.02 * gradient.norm()
     rough.total(-weights)
     assert torch.equal(rough.total(weights)[1], force)
-
-
-def test_only_a_processor_with_bfloat16_gets_the_rough_force(monkeypatch):
-    monkeypatch.setattr(risks, "MIXED_FROM", 0)
-    for kind in PROCESSORS.values():
-        monkeypatch.setattr(risks, "processor", lambda kind=kind: kind)
-        arguments, _ = problem([64], 1)
-        assert isinstance(risks.make_risk(*arguments, rough_force=True), MixedRisk) == kind.bfloat16
-        assert not isinstance(risks.make_risk(*arguments), MixedRisk)

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gibbscert.compute.backends.activations import ACTIVATIONS
+from gibbscert.compute.backends.autograd import Risk, joined
+from gibbscert.compute.products import product
 from gibbscert.models.convolutions import Convolution
-from gibbscert.models.fast_risk import ACTIVATIONS
 from gibbscert.models.networks import SHORTEST, Network
-from gibbscert.models.products import product
-from gibbscert.models.risk import Risk
 
 
 def _each_times(matrix: Tensor, stack: Tensor) -> Tensor:
@@ -157,12 +157,15 @@ class ConvRisk(Risk):
         each = (list(self.layout.split(w).values()) for w in weights)
         return torch.stack([self._forward(parameters, block)[0] for parameters in each])
 
-    def total(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def _group_logits(self, weights: Tensor) -> Tensor:
+        return joined(list(self.each_block(partial(self._block_logits, weights))), -1)
+
+    def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
         values = weights.new_zeros(len(weights), dtype=torch.float64)
         gradients = torch.zeros_like(weights)
         for chain, own in enumerate(weights):
             work = partial(self._block_total, list(self.layout.split(own).values()))
-            for value, gradient in self._each_block(work):
+            for value, gradient in self.each_block(work):
                 values[chain].add_(value)
                 gradients[chain].add_(gradient)
         return values, gradients

@@ -1,9 +1,7 @@
-"""Whitened coordinates in which a Kronecker metric is diagonal, and the curvature along them.
+"""The bases of a network's coordinates, and the curvature along them.
 
-Each linear or convolutional layer is a matrix [units, inputs + 1] whose last column is the bias.
-Its rows are written in the eigenbasis Q of A, the second moment of the layer's inputs:
-w = μ₀ + σ·zQᵀ. Q is orthogonal and σ is constant on a layer, so the prior of z is N(0, I) whatever
-data Q came from. Nothing here can make a certificate wrong, only loose.
+A layer's basis is the eigenbasis of A, the second moment of its inputs. Nothing here can make a
+certificate wrong, only loose.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,38 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gibbscert.models.layout import Layout
+from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.coordinates import Coordinates, blocks_of
+from gibbscert.compute.products import product
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior
-from gibbscert.models.products import product
-from gibbscert.models.risk import Risk
 
-WIDEST_BASIS = 4096  # a layer with more inputs keeps the coordinate axes
 CURVATURE_ROWS = 2000
 MOMENT_ROWS = 20000
 CHUNK = 250
-
-
-@dataclass(frozen=True)
-class _Block:
-    """Places in the flat weights, [units, columns]; `layer` is None for any other parameter."""
-
-    places: Tensor
-    layer: nn.Linear | nn.Conv2d | None
-
-
-def _blocks(layout: Layout) -> list[_Block]:
-    places, blocks = layout.split(torch.arange(layout.size)), []
-    for name, layer in layout.module.named_modules():
-        plain = isinstance(layer, nn.Conv2d) and layer.groups == 1
-        if not isinstance(layer, nn.Linear | nn.Conv2d) or not (plain or layer.weight.ndim == 2):
-            continue
-        keys = [f"{name}.{role}".lstrip(".") for role in ("weight", "bias")]
-        keys = keys[: 1 + (layer.bias is not None)]
-        if all(key in places for key in keys) and layer.weight[0].numel() < WIDEST_BASIS:
-            columns = [places.pop(key).reshape(len(layer.weight), -1) for key in keys]
-            blocks.append(_Block(torch.cat(columns, 1), layer))
-    return blocks + [_Block(rest.reshape(-1, 1), None) for rest in places.values()]
 
 
 def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
@@ -98,32 +73,15 @@ def _note_call(
     return output.clone()  # an in-place activation must not overwrite the one that was noted
 
 
-class Geometry:
-    """The map between z and w for one network, prior and data set."""
+class Geometry(Coordinates):
+    """The coordinates of one network, prior and data set."""
 
     def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
-        self.risk, self.prior, self.blocks = risk, prior, _blocks(risk.layout)
+        self.risk, self.prior, self.blocks = risk, prior, blocks_of(risk.layout)
         device = prior.mean.device
-        self.order = torch.cat([block.places.flatten() for block in self.blocks]).to(device)
-        self.inverse = self.order.argsort()
-        self.sizes = [block.places.numel() for block in self.blocks]
         self.bases = [q.to(device) for q in bases] if bases is not None else self._fit_bases()
         self._spectra: dict[int, Tensor] = {}
-
-    def _turn(self, vectors: Tensor, back: bool) -> Tensor:
-        parts = [
-            product(part.reshape(-1, len(q)), q.T if back else q).view(len(vectors), -1)
-            for part, q in zip(vectors.split(self.sizes, 1), self.bases, strict=True)
-        ]
-        return torch.cat(parts, 1)
-
-    def weights(self, z: Tensor) -> Tensor:
-        turned = self._turn(z.to(self.prior.mean.dtype), back=True)
-        return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
-
-    def pull_back(self, gradient: Tensor) -> Tensor:
-        """∂U/∂z from ∂U/∂w."""
-        return self._turn((gradient * self.prior.scale)[:, self.order], back=False)
+        super().__init__(self.blocks, prior, self.bases)
 
     def _visits(self, weights: Tensor, rows: int) -> Iterator[tuple[list[_Visit], Tensor]]:
         """For each chunk of about `rows` evenly spaced rows: its layers, and its gradient."""
@@ -176,7 +134,7 @@ class Geometry:
 
     def _typical_weights(self) -> Tensor:
         """The prior's mean; or a fixed draw if that is zero, where every hidden unit is silent."""
-        mean, scale = self.prior.mean, self.prior.scale
+        mean, scale = self.prior.mean, torch.atleast_2d(self.prior.scale)[0]
         if mean.any():
             return mean
         return scale * torch.randn(len(mean), generator=torch.Generator().manual_seed(0)).to(mean)
@@ -203,10 +161,10 @@ class Geometry:
             self._spectra[visit.block] /= sum(rows)
         return self._spectra[visit.block]
 
-    def curvature(self, weights: Tensor) -> Tensor:
-        """The Fisher information of n·L̃ along each axis of z, at one vector of weights.
+    def _fisher(self, weights: Tensor) -> Tensor:
+        """The Fisher information of n·L̃ along the bases, at one vector of weights.
 
-        For a linear layer it is c·σ²·diag(QᵀAQ), c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
+        For a linear layer it is c·diag(QᵀAQ), c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
         Where weights are shared over positions, a row's gradient is summed before it is squared.
         """
         sums = [weights.new_zeros(block.places.shape[1]) for block in self.blocks]
@@ -224,5 +182,9 @@ class Geometry:
         n = len(self.risk)
         share = len(range(0, n, max(1, n // CURVATURE_ROWS))) / n
         parts = [s.repeat(len(b.places)) for s, b in zip(sums, self.blocks, strict=True)]
-        fisher = torch.cat(parts).clamp_min(0).nan_to_num(0, 0) * (self.risk.loss.ceiling / share)
-        return fisher * self.prior.scale[self.order].square()
+        return torch.cat(parts).clamp_min(0).nan_to_num(0, 0) * (self.risk.loss.ceiling / share)
+
+    def curvature(self, z: Tensor) -> Tensor:
+        """That information along each axis of z, [chains, dimension]."""
+        fisher = torch.stack([self._fisher(weights) for weights in self.weights(z)])
+        return fisher * self.prior.scale[..., self.order].square()

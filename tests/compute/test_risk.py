@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.backends.convolution import ConvRisk
+from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.products import SparseRows
+from gibbscert.compute.risks import make_risk
 from gibbscert.config.schema import Conv
-from gibbscert.models.conv_risk import ConvRisk
 from gibbscert.models.copies import copy_of
-from gibbscert.models.fast_risk import FastRisk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
-from gibbscert.models.products import SparseRows
-from gibbscert.models.risk import Risk
-from gibbscert.models.risks import make_risk
 from gibbscert.models.scores import calibration_error, mean_losses
 
 
@@ -45,7 +45,7 @@ def by_autograd(layout, loss, x, y, weights):
     activation=st.sampled_from(["relu", "tanh", "sigmoid"]),
     chains=st.integers(1, 3),
     loss=st.sampled_from([BoundedLoss(), BoundedLoss(0.1), BoundedLoss(0.1, "soft")]),
-    kind=st.sampled_from([FastRisk, FastRisk, Risk]),
+    kind=st.sampled_from([PerceptronRisk, PerceptronRisk, Risk]),
 )
 def test_gradients_match_autograd(seed, sparse, hidden, activation, chains, loss, kind):
     layout, x, y, weights = problem(seed, sparse, hidden, activation, None, chains)
@@ -98,7 +98,9 @@ def test_a_blank_image_has_a_finite_gradient_and_max_pooling_takes_autograd():
 
 def test_threads_change_no_bit():
     layout, x, y, weights = problem(0, True, [4, 6], "relu", None, 2)
-    one, three = (FastRisk(layout, BoundedLoss(), x, y, 3, 5, t).total(weights) for t in (1, 3))
+    one, three = (
+        PerceptronRisk(layout, BoundedLoss(), x, y, 3, 5, t).total(weights) for t in (1, 3)
+    )
     assert all(map(torch.equal, one, three))
 
 

@@ -3,12 +3,12 @@ from itertools import permutations
 import pytest
 import torch
 
-from gibbscert.models.geometry import Geometry, _exchangeable
+from gibbscert.compute.geometry import Geometry, _exchangeable
+from gibbscert.compute.risks import make_risk
 from gibbscert.models.layout import Layout
 from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior
-from gibbscert.models.risks import make_risk
 
 
 @pytest.mark.parametrize("units, positions", [(4, 1), (3, 2), (1, 3)])

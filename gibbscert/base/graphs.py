@@ -1,0 +1,114 @@
+"""State that stays on its device, and steps on it that a GPU replays as CUDA graphs.
+
+A graph repeats the kernels of one call on the same memory. So a step may read no value back and no
+Python number that changes, and every tensor that it reads must stay where it is. A CPU keeps the
+state in the same way, and calls the step.
+"""
+
+import gc
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+State = TypeVar("State", bound=tuple[Tensor, ...])
+Replay = Callable[[], None]
+
+
+class NotCaptured(UserWarning):
+    """The results are the same without a graph, and take longer."""
+
+
+@contextmanager
+def refusing_to_wait() -> Iterator[None]:
+    """Reading a value back from a card is an error within it."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(before)
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def captured(work: Replay) -> Replay:
+    """`work` is run twice first. Each graph has a stream of its own: those of one stream share
+    cuBLAS's workspace, and the first to be destroyed frees it (pytorch#193402)."""
+    gc.collect()  # a graph that is destroyed during a capture breaks it (pytorch#161037)
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    try:
+        with torch.cuda.stream(stream):
+            work()  # libraries set up their workspaces for this stream
+            with refusing_to_wait():  # which is harmless here, and not during a capture
+                work()
+            stream.synchronize()
+            torch.cuda.empty_cache()  # a capture cannot use cached memory
+            graph.capture_begin()
+            try:
+                work()
+            finally:
+                graph.capture_end()
+    finally:
+        torch.cuda.current_stream().wait_stream(stream)
+    return graph.replay
+
+
+def copied(state: State) -> State:
+    return type(state)(*(each.clone(memory_format=torch.contiguous_format) for each in state))
+
+
+class Resident(Generic[State]):
+    """`state` is a named tuple whose tensors every step overwrites: copy what is to be kept.
+
+    It does not hold the steps, so its owner is in no cycle and takes the graphs with it.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.state = copied(state)
+        self._replays: dict[Hashable, Replay | None] = {}
+        self._revision = 0
+
+    def set(self, **values: Tensor | float) -> None:
+        for name, value in values.items():
+            slot = getattr(self.state, name)
+            if isinstance(value, Tensor):
+                slot.copy_(value)
+            else:
+                slot.fill_(value)
+
+    def _store(self, state: State) -> None:
+        for slot, value in zip(self.state, state, strict=True):
+            if value is not slot:
+                slot.copy_(value)
+
+    def _captured(self, step: Callable[[State], State]) -> Replay | None:
+        before = copied(self.state)
+        try:
+            return captured(lambda: self._store(step(self.state)))
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:  # a module that branches on a value, say
+            warnings.warn(f"Running without CUDA graphs: {error}", NotCaptured, stacklevel=3)
+            return None
+        finally:
+            self._store(before)
+
+    def apply(self, step: Callable[[State], State], key: Hashable = "", revision: int = 0) -> None:
+        """state ← step(state). `key` tells different steps apart. A new `revision` says that the
+        other tensors that they read have moved."""
+        if revision != self._revision:
+            self._replays, self._revision = {}, revision
+        if key not in self._replays:
+            self._replays[key] = self._captured(step) if has_graphs(self.state[0].device) else None
+        if replay := self._replays[key]:
+            replay()
+        else:
+            self._store(step(self.state))

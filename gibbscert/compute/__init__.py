@@ -1,0 +1,1 @@
+"""Energies, forces and gradients of networks on rows, and the geometry that samplers use."""

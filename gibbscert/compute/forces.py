@@ -1,0 +1,95 @@
+"""Choosing the back end of the force, and checking it against the exact gradient."""
+
+import sys
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from gibbscert.base.noise import Noise
+from gibbscert.base.streams import Streams
+from gibbscert.compute.backends.autocast import AutocastForce
+from gibbscert.compute.backends.autograd import Risk, joined
+from gibbscert.compute.backends.bfloat16 import Bfloat16Force
+from gibbscert.compute.backends.float16 import Float16Force
+from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.coordinates import Coordinates
+from gibbscert.compute.risks import suits_bfloat16
+from gibbscert.errors import first_line
+
+FLOAT16_FROM = 10**7  # rows × weights; below it a card's time does not go into products
+TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length
+CHECKED_CHAINS = 2
+
+
+class Backend(Protocol):
+    """A force is a function of one chain's weights and of the ramp, and of nothing else."""
+
+    name: str
+
+    @property
+    def risk(self) -> Risk: ...
+
+    @property
+    def coordinates(self) -> Coordinates: ...
+
+    def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Estimates of n·L̃ and its gradient, at a group of the weights that `coordinates` give."""
+
+
+class Float32Force:
+    name = "float32"
+
+    def __init__(self, risk: Risk, coordinates: Coordinates) -> None:
+        self.risk, self.coordinates, self.total = risk, coordinates, risk.total
+
+
+def force_at(backend: Backend, z: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """n·L̃ and its gradient in z."""
+    groups = backend.risk.groups(backend.coordinates.weights(z))
+    values, gradients = zip(*(backend.total(group, ramp) for group in groups), strict=True)
+    return joined(list(values)), backend.coordinates.pull_back(joined(list(gradients)))
+
+
+def suits_float16(risk: Risk) -> bool:
+    return risk.x.is_cuda and len(risk) * risk.layout.size >= FLOAT16_FROM
+
+
+def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
+    """It follows from the device and the sizes, never from a timing."""
+    dense = isinstance(risk, PerceptronRisk)
+    if suits_float16(risk):
+        return Float16Force if dense else AutocastForce
+    if dense and not risk.x.is_cuda and suits_bfloat16(risk.layout, risk.x):
+        return Bfloat16Force
+    return None
+
+
+def distance(fast: Backend, exact: Backend) -> float:
+    """The largest relative error of the force at a few fixed draws of the prior."""
+    scale = exact.coordinates.prior.scale
+    chains = len(scale) if scale.ndim == 2 else CHECKED_CHAINS
+    z = Noise(Streams("force check")).normal((chains, scale.shape[-1]), scale)
+    (_, force), (_, gradient) = force_at(fast, z), force_at(exact, z)
+    return float(((force - gradient).norm(dim=1) / gradient.norm(dim=1).clamp_min(1e-6)).max())
+
+
+def fastest_force(risk: Risk, coordinates: Coordinates) -> Backend:
+    """The device's fast force if it is near the exact gradient. Otherwise it says so."""
+    exact, kind = Float32Force(risk, coordinates), _fast_kind(risk)
+    if kind is None:
+        return exact
+    try:
+        fast = kind(risk, coordinates)
+        error = distance(fast, exact)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as failure:  # a user's module may raise anything
+        trouble = f"fails ({first_line(failure)})"
+    else:
+        if error <= TOLERANCE:
+            return fast
+        trouble = f"is off by {error:.1%}" if error < torch.inf else "is not finite"
+    print(f"The fast force {trouble}. Going on in float32.", file=sys.stderr)
+    return exact

@@ -1,0 +1,18 @@
+"""annealed/batches/batch_<j>.h5: `anneal.batch` paths that were walked together."""
+
+from gibbscert.methods.annealed.spec import Batch
+from gibbscert.methods.annealed.walk import Walk
+from gibbscert.runtime.devices import on_device
+from gibbscert.runtime.job import Job
+from gibbscert.stages.problem import Problem
+
+
+@on_device
+def run(job: Job[Batch.Inputs, Batch.Settings]) -> None:
+    problem = Problem(job)
+    pilot = problem.read(job.inputs.pilot, "pilot")
+    walk = Walk(problem, job.settings, pilot, job.settings.paths)
+    paths = {str(path.meta["path"]): path for path in walk.contents()}
+    arrays = {f"{k}/{name}": array for k in paths for name, array in paths[k].arrays.items()}
+    problem.write("batch", arrays, {"paths": {k: path.meta for k, path in paths.items()}})
+    walk.checkpoint.clear()

@@ -1,0 +1,15 @@
+"""annealed/paths/path_<k>.h5, for a path that was walked in a batch."""
+
+from gibbscert.artifacts import hdf5
+from gibbscert.methods.annealed.spec import CertifiedPath
+from gibbscert.runtime.job import Job
+
+
+def run(job: Job[CertifiedPath.Inputs, CertifiedPath.Settings]) -> None:
+    """The path keeps the provenance of the job that walked it."""
+    [file], number = job.inputs.batch, str(job.settings.path)
+    batch = hdf5.read(file, "batch", only=[number])
+    arrays, shared = batch.group(number), {k: batch.meta[k] for k in ("n", "settings", "inputs")}
+    meta = {**batch.meta["paths"][number], **shared}
+    provenance = {**batch.meta["provenance"], "digest": hdf5.content_digest(arrays, meta)}
+    hdf5.write(job.output, "path", arrays, {**meta, "provenance": provenance})

@@ -1,0 +1,157 @@
+"""Walking a batch of certified paths, and what each leaves for its path_<k>.h5."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.artifacts import hdf5
+from gibbscert.models.copies import copy_of
+from gibbscert.models.layout import Layout
+from gibbscert.models.scores import mean_losses, unsure_or_wrong
+from gibbscert.sampling.annealing import certified_paths
+from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.plan import LangevinPlan, Plan
+from gibbscert.sampling.resumable import Saved
+from gibbscert.stages.problem import Problem
+from gibbscert.stages.spec import Annealed
+
+NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
+
+
+class _Scorer:
+    """The figures that get certified, through the plain module in float32 and in float64."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.double = problem, Layout(copy_of(problem.layout.module).double())
+
+    @staticmethod
+    def _logits(layout: Layout, weights: Tensor, x: Tensor) -> Tensor:
+        rows = 1000 if x.device.type == "cpu" else 4000
+        blocks = (b.to(weights.dtype) if x.is_floating_point() else b for b in x.split(rows))
+        return torch.cat([layout.logits(weights, block) for block in blocks]).double()
+
+    @torch.no_grad()
+    def __call__(self, weights: Tensor) -> dict[str, Any]:
+        losses: dict[str, Any] = {}
+        for part, (x, y) in self.problem.rows.items():
+            computations = [self._logits(self.problem.layout, weights, x)]
+            with suppress(RuntimeError):  # a module that insists on float32
+                computations.append(self._logits(self.double, weights.double(), x))
+            scores = mean_losses(computations[-1].T, y, self.problem.loss)
+            wrong = unsure_or_wrong(computations, y)
+            scores["zero_one"] = wrong.cpu().double().mean()
+            if part == "train":
+                missed = y[wrong].cpu().bincount(minlength=self.problem.classes)
+                losses["class_errors"] = missed.numpy()
+            losses |= {f"{part}_{name}": float(value) for name, value in scores.items()}
+        return losses
+
+
+class Walk:
+    """The paths with these numbers. Only at the plan's checkpoints is anything read back."""
+
+    def __init__(
+        self, problem: Problem, settings: Annealed, pilot: hdf5.Artifact, numbers: Sequence[int]
+    ) -> None:
+        self.problem, self.seed, self.numbers = problem, settings.seed, numbers
+        fields = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
+        self.plan: Plan | LangevinPlan = (LangevinPlan if "friction" in fields else Plan)(**fields)
+        self.checkpoint = problem.checkpoint()
+        self.saved = problem.restore(self.checkpoint)
+        fast = isinstance(self.plan, LangevinPlan)
+        self.potential = problem.path_potential(settings, pilot, fast=fast)
+        self._losses = _Scorer(problem)
+        # Why a path has stopped and at which step, by its place in the batch.
+        self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
+
+    def _trace(self, **values: Tensor) -> None:
+        self.checkpoint.record({f"trace/{name}": value for name, value in values.items()})
+
+    def _keep(self, place: int, step: int, weights: Tensor, complexity: Tensor) -> None:
+        point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}
+        point |= self._losses(weights)
+        self.checkpoint.record({f"{place}/checkpoints/{k}": v for k, v in point.items()})
+
+    def _metropolised(self, plan: Plan) -> None:
+        fitting = self.problem.fitting
+        paths = fitting(lambda: certified_paths(self.potential, plan, self.seed, self.numbers))
+
+        def record(acceptance: Tensor) -> None:
+            self._trace(potential=paths.state.potential, work=paths.work, acceptance=acceptance)
+            if paths.step in plan.checkpoints:
+                each = self.potential.geometry.weights(paths.state.position)
+                for place, weights in enumerate(each):
+                    if weights.isfinite().all():
+                        self._keep(place, paths.step, weights, paths.complexity[place])
+
+        if saved := self.saved:
+            fitting(lambda: paths.restore(saved.arrays, saved.meta))
+        else:
+            record(torch.ones_like(paths.work))
+        steps = range(paths.step, len(plan.betas) - 1)
+        self.problem.run_steps(
+            self.checkpoint,
+            paths.snapshot,
+            steps,
+            lambda: record(fitting(paths.advance).acceptance),
+        )
+
+    def _langevin(self, plan: LangevinPlan) -> None:
+        """A path stops at the first checkpoint that finds it not finite, or overheated."""
+        paths = certified_langevin_paths(self.potential, [plan], self.seed, self.numbers)
+
+        def look() -> None:
+            weights = self.potential.geometry.weights(paths.phase.position)
+            finite = (paths.finite & weights.isfinite().all(1)).tolist()
+            for place, overheated in enumerate(paths.overheated.tolist()):
+                if self.stops[place] is None and finite[place]:
+                    self._keep(place, paths.step, weights[place], paths.complexity[place])
+                    self.stops[place] = (OVERHEATED, paths.step) if overheated else None
+                elif self.stops[place] is None:
+                    self.stops[place] = NOT_FINITE, paths.step
+
+        def advance() -> None:
+            if all(self.stops):
+                return
+            kick = self.problem.fitting(paths.advance)
+            self._trace(potential=kick.potential, kick=kick.complexity)
+            if paths.step in plan.checkpoints:
+                look()
+
+        def snapshot() -> Saved:
+            arrays, numbers = paths.snapshot()
+            return arrays, {**numbers, "stops": self.stops}
+
+        if self.saved:
+            paths.restore(self.saved.arrays, self.saved.meta)
+            self.stops = self.saved.meta["stops"]
+        else:
+            self._trace(potential=paths.complexity + math.nan, kick=paths.complexity)
+        self.problem.run_steps(self.checkpoint, snapshot, range(paths.step, paths.steps), advance)
+
+    def _content(self, place: int, records: Mapping[str, np.ndarray]) -> hdf5.Artifact:
+        all_paths = hdf5.Artifact(dict(records), {})
+        trace = {name: series[:, place] for name, series in all_paths.group("trace").items()}
+        stopped, last = self.stops[place] or (None, len(self.plan.betas) - 1)
+        if stopped == NOT_FINITE:
+            last = int(np.flatnonzero(~np.isfinite(trace["kick"])).min(initial=last))
+        trace["beta"] = self.plan.betas
+        arrays = {f"trace/{name}": series[: last + 1] for name, series in trace.items()}
+        meta = {"path": self.numbers[place], "sampler": "langevin", "gradients": last}
+        if isinstance(self.plan, Plan):
+            meta |= {"sampler": "hmc", "gradients": 1 + last * self.plan.leapfrog_steps}
+        return hdf5.Artifact(arrays | all_paths.group(str(place)), {**meta, "stopped": stopped})
+
+    def contents(self) -> list[hdf5.Artifact]:
+        """Walk to the end, from the checkpoint if there is one."""
+        if isinstance(self.plan, LangevinPlan):
+            self._langevin(self.plan)
+        else:
+            self._metropolised(self.plan)
+        records = self.checkpoint.records()
+        return [self._content(place, records) for place in range(len(self.numbers))]
