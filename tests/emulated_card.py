@@ -55,8 +55,9 @@ def refusing_to_wait():
         yield recording
 
 
-def captured(work):
+def captured(work, undo):
     work()
+    undo()
     with refusing_to_wait() as recording:
         work()
     return recording.replay

@@ -40,7 +40,7 @@ def _gradient(outcome: Mapping[str, Any]) -> str:
 def _mixing(outcome: Mapping[str, Any]) -> str:
     ours = "{rate:.3g} (ESS {ess:.0f}, U = {mean:.1f} ± {mcse:.1f})".format(**outcome)
     if "peer_rate" not in outcome:
-        return f"{ours}; BlackJAX is not installed"
+        return f"{ours}; BlackJAX not measured"
     theirs = "{peer_rate:.3g} (ESS {peer_ess:.0f}, U = {peer_mean:.1f} ± {peer_mcse:.1f})"
     ratio = (
         f"**{outcome['rate'] / outcome['peer_rate']:.1f}×**" if outcome["peer_rate"] else "stuck"

@@ -1,9 +1,9 @@
 """The thesis's experiments at their own sizes, on MNIST or on synthetic images as sparse."""
 
+import sys
 import time
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
+from gibbscert.errors import first_line
 from gibbscert.methods.annealed.spec import Pilot
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.models.precision import repeatable_arithmetic
@@ -108,12 +109,14 @@ def mixing(device: str, folder: Path, subject: Subject) -> dict[str, float]:
     hmc = Sampler(chains=subject.chains, warmup=12 if subject.small else 100)
     draw, start = rates.warm_chains(problem, 1.0, hmc)
     ours = rates.rate_of(draw, share * OUR_SECONDS)
-    if not find_spec("blackjax"):
-        return ours
-    from benchmarks.mixing.peer import MASSES, Peer
+    try:
+        from benchmarks.mixing.peer import MASSES, Peer
 
-    peer = Peer(problem, 1.0, start)
-    runs = [rates.rate_of(peer.tuned(mass), share * PEER_SECONDS) for mass in MASSES]
+        peer = Peer(problem, 1.0, start)
+        runs = [rates.rate_of(peer.tuned(mass), share * PEER_SECONDS) for mass in MASSES]
+    except (ImportError, RuntimeError, TimeoutError) as error:  # no JAX, or none for this device
+        print(f"BlackJAX is not measured ({first_line(error)}).", file=sys.stderr)
+        return ours
     best = max(runs, key=lambda run: run["rate"])
     return ours | {f"peer_{key}": value for key, value in best.items()}
 

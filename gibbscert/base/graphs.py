@@ -38,15 +38,17 @@ def has_graphs(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
-def captured(work: Replay) -> Replay:
-    """`work` is run twice first. Each graph has a stream of its own: those of one stream share
-    cuBLAS's workspace, and the first to be destroyed frees it (pytorch#193402)."""
+def captured(work: Replay, undo: Replay) -> Replay:
+    """`work` is run twice first, and undone in between, so that it never sees a state that is past
+    its last step. Each graph has a stream of its own: those of one stream share cuBLAS's workspace,
+    and the first to be destroyed frees it (pytorch#193402)."""
     gc.collect()  # a graph that is destroyed during a capture breaks it (pytorch#161037)
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     try:
         with torch.cuda.stream(stream):
             work()  # libraries set up their workspaces for this stream
+            undo()
             with refusing_to_wait():  # which is harmless here, and not during a capture
                 work()
             stream.synchronize()
@@ -92,7 +94,7 @@ class Resident(Generic[State]):
     def _captured(self, step: Callable[[State], State]) -> Replay | None:
         before = copied(self.state)
         try:
-            return captured(lambda: self._store(step(self.state)))
+            return captured(lambda: self._store(step(self.state)), lambda: self._store(before))
         except torch.OutOfMemoryError:
             raise
         except RuntimeError as error:  # a module that branches on a value, say

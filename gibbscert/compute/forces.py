@@ -67,12 +67,15 @@ def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
 
 
 def distance(fast: Backend, exact: Backend) -> float:
-    """The largest relative error of the force at a few fixed draws of the prior."""
+    """The largest relative error of the force at fixed draws of the prior: in a batch, and for one
+    chain alone, which takes other kernels."""
     scale = exact.coordinates.prior.scale
     chains = len(scale) if scale.ndim == 2 else CHECKED_CHAINS
     z = Noise(Streams("force check")).normal((chains, scale.shape[-1]), scale)
-    (_, force), (_, gradient) = force_at(fast, z), force_at(exact, z)
-    return float(((force - gradient).norm(dim=1) / gradient.norm(dim=1).clamp_min(1e-6)).max())
+    alone = [fast.total(weights)[1] for weights in fast.coordinates.weights(z).split(1)]
+    forces = torch.stack([force_at(fast, z)[1], fast.coordinates.pull_back(torch.cat(alone))])
+    _, gradient = force_at(exact, z)
+    return float(((forces - gradient).norm(dim=-1) / gradient.norm(dim=1).clamp_min(1e-6)).max())
 
 
 def fastest_force(risk: Risk, coordinates: Coordinates) -> Backend:

@@ -36,7 +36,10 @@ def _shrink(risks: Sequence[Risk]) -> None:
             "chains or a smaller network might."
         )
     chains, rows = shrunk[0].group or 1, min(shrunk[0].block_rows, len(shrunk[0]))
-    print(f"Out of memory; going on in blocks of {chains} × {rows} chains × rows.", file=sys.stderr)
+    print(
+        f"Out of memory; going on in blocks of {rows} rows, {chains} chains at a time.",
+        file=sys.stderr,
+    )
 
 
 def split_of(risk: Risk) -> Split:

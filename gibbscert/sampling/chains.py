@@ -72,6 +72,7 @@ class Chains:
         self.grid = list(given) if isinstance(given, Sequence) else []
         self.trials = [0.0] * len(self.grid)  # mean acceptance of each step size in the grid
         first = 0.1 * float(potential.scale.min()) if self.plain else 0.5
+        self.unit = float(potential.scale.max()) if self.plain else 1.0  # of a step of a radian
         self.step_size = adaptation.StepSize(math.log(first))
         self.langevin_step_size = adaptation.StepSize(math.log(0.5))
         self.stretches = round(settings.warmup * settings.warmup_annealing)
@@ -97,8 +98,7 @@ class Chains:
             return min(MOST_STEPS, max(1, round(self.settings.trajectory / step_size)))
         if self.settings.steps:
             return self.settings.steps
-        unit = float(self.potential.scale.max()) if self.plain else 1.0
-        return _steps_per_turn(step_size / unit)
+        return _steps_per_turn(step_size / self.unit)
 
     def _ramp(self, step_size: float) -> Tensor:
         return adaptation.RAMP * step_size * self.kink_speeds

@@ -19,7 +19,7 @@ from gibbscert.models.certified import assemble, behind
 from gibbscert.models.encoders import has_encoder
 from gibbscert.models.networks import build_network
 from gibbscert.models.preprocessing import network_inputs
-from gibbscert.models.scores import agree, unsure_or_wrong
+from gibbscert.models.scores import ROUNDING, agree, unsure_or_wrong
 from gibbscert.models.signature import restored
 from gibbscert.runtime.job import digest
 from gibbscert.stages.certifying import Certifying
@@ -110,6 +110,19 @@ def _require_same(sampled: Tensor, delivered: Tensor) -> None:
         )
 
 
+def _encoded_again(whole: nn.Module, raw: hdf5.Artifact, sampled: Tensor) -> Tensor:
+    """`sampled`, with the logits of some rows from the raw ones. Those include the rows that nearly
+    tie, since an encoder rounds differently in another batch and on another device."""
+    best, second = sampled.topk(2).values.T
+    again = best - second <= ROUNDING * sampled.abs().amax(1)
+    again[:: -(-len(sampled) // ENCODED_AGAIN)] = True
+    logits = sampled.clone()
+    with warnings.catch_warnings(action="ignore"):
+        logits[again] = torch.cat(list(_batches(whole, raw["train/x"][again.numpy()])))
+    _require_same(sampled[again], logits[again])
+    return logits
+
+
 def deliver(
     certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact, *, in_float64: bool = False
 ) -> Delivered:
@@ -120,21 +133,19 @@ def deliver(
         stored = hdf5.read(file, "network")
     sampled, delivered = _sampled_logits(certifying, network), []
     if has_encoder(stored.meta):
-        some = slice(None, None, -(-len(sampled) // ENCODED_AGAIN))
-        whole = assemble(stored, certifying.job.module)
-        with warnings.catch_warnings(action="ignore"):
-            _require_same(sampled[some], whole(torch.tensor(raw["train/x"][some])))
+        delivered.append(_encoded_again(assemble(stored, certifying.job.module), raw, sampled))
     stored, raw = past_an_encoder(certifying, stored, raw)
     loaded = assemble(stored, certifying.job.module)
     for mode in (torch.no_grad, torch.enable_grad):
         with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
             delivered.append(torch.cat(list(_batches(loaded, raw["train/x"]))))
         _require_same(sampled, delivered[-1])
+    predicted = delivered[-2].argmax(1)  # without autograd
     if in_float64:
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
             delivered.append(torch.cat(list(_batches(loaded.double(), raw["train/x"]))))
     wrong = unsure_or_wrong([sampled, *delivered], torch.from_numpy(raw["train/y"]))
-    return Delivered(raw["train/y"], delivered[0].argmax(1).numpy(), wrong.numpy())
+    return Delivered(raw["train/y"], predicted.numpy(), wrong.numpy())
 
 
 def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:

@@ -3,6 +3,7 @@ need not repeat them. It has the format of data.h5."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.config import schema
 from gibbscert.data.texts import TEXT
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, first_line
 from gibbscert.models import encoders
 from gibbscert.models.preprocessing import Preprocessing
-from gibbscert.runtime.devices import choose_device, device_name, on_device
+from gibbscert.runtime.devices import DeviceError, choose_device, device_name, on_device
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.progress import Progress
 from gibbscert.stages.spec import Features, OnRows
@@ -49,16 +50,27 @@ def _step(features: schema.Features, data: hdf5.Artifact) -> tuple[dict[str, Any
     return step, UNSEEN.format(features.name)
 
 
+def _on(device: torch.device, preprocessing: Preprocessing, rows: Tensor) -> Tensor:
+    """In halves, if they do not fit a card."""
+    try:
+        features: Tensor = preprocessing(rows.to(device))
+        return features.cpu()
+    except torch.OutOfMemoryError:
+        if len(rows) == 1:
+            raise
+    except (RuntimeError, GibbscertError) as error:
+        if device.type == "cpu":
+            raise
+        raise DeviceError(f"The encoder fails on the GPU ({first_line(error)}).") from None
+    return torch.cat([_on(device, preprocessing, half) for half in rows.chunk(2)])
+
+
 def _mapped(
     job: Job[OnRows, Features.Settings], preprocessing: Preprocessing, x: np.ndarray
 ) -> np.ndarray:
     """Threads share out whole blocks, so their number changes no result."""
     device = choose_device(job.device)
-
-    def mapped(block: Tensor) -> Tensor:
-        features: Tensor = preprocessing(block.to(device))
-        return features.cpu()
-
+    mapped = partial(_on, device, preprocessing)
     first, *rest = torch.from_numpy(x).split(BLOCK_ROWS)
     progress, done = Progress(str(job.output), 1 + len(rest), 0), [mapped(first)]
     with ThreadPoolExecutor(job.threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:

@@ -68,7 +68,8 @@ class Problem:
     def risk(
         self, part: str = "train", loss: BoundedLoss | None = None, *, balance: bool = False
     ) -> Risk:
-        arguments = self.layout, loss or self.loss, *self.rows[part], self.classes
+        x, y = self.rows[part]
+        arguments = self.layout, loss or self.loss, x, y, self.classes
         risk = self._risks[part] = make_risk(*arguments, self.job.threads, balance=balance)
         if part in self._splits:
             split_as(risk, self._splits[part])

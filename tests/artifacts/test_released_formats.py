@@ -12,7 +12,7 @@ from gibbscert.report.page import render
 from gibbscert.verify import verify
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def folder(request):
     return Path(__file__).with_name(f"format_{request.param}")
 

@@ -112,12 +112,15 @@ def test_the_energy_weights_the_classes_as_the_gradient_does():
         (lambda gradient: gradient.no_such_kernel(), "fails (AttributeError"),
     ],
 )
-def test_a_force_that_fails_its_check_gives_way_to_float32(monkeypatch, capsys, fault, said):
+@pytest.mark.parametrize("chains", [1, forces.CHECKED_CHAINS])
+def test_a_force_that_fails_its_check_gives_way_to_float32(
+    monkeypatch, capsys, fault, said, chains
+):
     total = Float16Force.total
 
     def faulty(*arguments):
         value, gradient = total(*arguments)
-        return value, fault(gradient)
+        return value, fault(gradient) if len(gradient) == chains else gradient
 
     monkeypatch.setattr(Float16Force, "total", faulty)
     with subjects.float16_forces():

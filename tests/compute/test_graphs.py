@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.gpu import behaviour, subjects
+from benchmarks.gpu import behaviour, comparisons, subjects
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.base.graphs import NotCaptured, Resident
 from gibbscert.sampling.chains import Chains
+from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.verify import verify
 from tests import emulated_card
 
@@ -101,3 +102,19 @@ def test_a_resumed_job_has_the_same_bits_under_graphs(tmp_path):
     with emulated_card.card():
         for number, target in enumerate(behaviour.RESUMED):
             behaviour.resuming("cpu", tmp_path / str(number), target)
+
+
+def test_a_path_can_be_captured_anew_at_its_last_step():
+    def complexity(anew):
+        potential = subjects.potential("dense", "cpu")
+        paths = certified_langevin_paths(potential, [plan], 0, [0])
+        while not paths.done:
+            potential.risk.revision += anew and paths.step == paths.steps - 1
+            paths.advance()
+        return paths.complexity
+
+    with emulated_card.card():
+        plan = comparisons._piloted(subjects.potential("dense", "cpu")).langevin_plan(
+            2, 2, 0.6, 0.2
+        )
+        assert complexity(anew=True) == complexity(anew=False)

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 
 import gibbscert
+from gibbscert.artifacts import hdf5
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data import texts
@@ -18,7 +19,9 @@ from gibbscert.data.copies import COPIES
 from gibbscert.errors import GibbscertError
 from gibbscert.models import encoders
 from gibbscert.models.encoder_files import ELSEWHERE, located
+from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.pipeline import Pipeline
+from gibbscert.stages import delivery, features
 from gibbscert.verify import verify
 from tests.support import TINY, WORDS, messages, picture_folder
 
@@ -215,3 +218,34 @@ def test_a_folder_of_pictures(tmp_path, capsys, encoded):
         assert torch.equal(network(picture), network([file]))
     assert torch.equal(network(file), network([file]))
     assert verify(result) == []
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize("reads", ["text", "images"])
+def test_a_card_gives_the_features_that_the_cpu_does(tmp_path, reads):
+    folder = (text_encoder if reads == "text" else image_encoder)(tmp_path)
+    step, rows = encoders.step_for(str(folder), None, reads), torch.rand(300, 3, 9, 9)
+    if reads == "text":
+        rows = torch.tensor(texts.as_rows(list(messages(300)["text"]))).double()
+    with repeatable_arithmetic():
+        on_card = encoders.encoded(rows.cuda(), step).cpu()
+        torch.testing.assert_close(on_card, encoders.encoded(rows, step), rtol=0, atol=1e-4)
+
+
+def test_rows_that_do_not_fit_are_encoded_in_halves():
+    def encoder(rows):
+        if len(rows) > 3:
+            raise torch.OutOfMemoryError
+        return 2 * rows
+
+    rows = torch.arange(11.0)
+    assert features._on(torch.device("cpu"), encoder, rows).equal(2 * rows)
+
+
+def test_a_row_that_nearly_ties_is_counted_as_the_delivered_encoder_sees_it():
+    sampled = torch.tensor([[5.0, 1.0]]).repeat(500, 1)
+    sampled[7], anew = torch.tensor([2.0002, 2.0]), sampled.clone()
+    anew[7] = torch.tensor([2.0, 2.0002])
+    raw = hdf5.Artifact({"train/x": np.arange(500)}, {})
+    assert delivery._encoded_again(anew.__getitem__, raw, sampled).equal(anew)

@@ -75,6 +75,7 @@ class Risk:
             self.group = self._widest = -(-self._widest // 2)
             self.revision += 1
         elif (rows := min(self.block_rows, len(self)) // 2) >= SMALLEST_BLOCK:
+            self.block_rows = rows  # first, so that a failure here leads to smaller blocks still
             self.reblock(rows)
         else:
             return False

@@ -39,10 +39,12 @@ class Float16Force:
     def __init__(self, risk: PerceptronRisk, coordinates: Coordinates) -> None:
         self.risk = risk
         self.coordinates, basis = coordinates.without_first_basis()
-        x = functional.pad(risk.x.flatten(1), (0, 1), value=1.0)
-        self.columns, blank_rows = x.shape[1], -len(x) % ROW_MULTIPLE
-        x = x if basis is None else x @ basis
-        self.x = functional.pad(x.half(), (0, -self.columns % ALIGNMENT, 0, blank_rows))
+        self.columns, blank_rows = risk.x[0].numel() + 1, -len(risk) % ROW_MULTIPLE
+        shape = len(risk) + blank_rows, self.columns + -self.columns % ALIGNMENT
+        self.x = risk.x.new_zeros(shape, dtype=torch.float16)
+        for x, place in zip(risk.blocks, self.x.split(risk.block_rows), strict=False):
+            x = functional.pad(x.flatten(1), (0, 1), value=1.0)
+            place[: len(x), : self.columns] = x if basis is None else x @ basis
         self.truth = functional.pad(risk.one_hot(risk.y), (0, blank_rows))
 
     def _block(

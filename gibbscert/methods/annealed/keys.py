@@ -27,7 +27,7 @@ class Planning(ShortAnneal):
 
 class Anneal(Planning):
     paths: Few = 1
-    batch: Few = 1
+    batch: Few = 1  # another size rounds differently, and so gives other paths
 
 
 class Keys(Section):

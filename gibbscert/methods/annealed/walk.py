@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.compute.backends.autograd import Risk
 from gibbscert.models.copies import copy_of
 from gibbscert.models.layout import Layout
 from gibbscert.models.scores import mean_losses, unsure_or_wrong
@@ -21,17 +21,19 @@ from gibbscert.stages.problem import Problem
 from gibbscert.stages.spec import Annealed
 
 NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
+SCORED_ROWS = {"cpu": 1000, "cuda": 4000}
 
 
 class _Scorer:
     """The figures that get certified, through the plain module in float32 and in float64."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, risk: Risk) -> None:
+        """Its blocks are no larger than those of `risk`, which shrink to fit the device."""
         self.problem, self.double = problem, Layout(copy_of(problem.layout.module).double())
+        self.risk = risk
 
-    @staticmethod
-    def _logits(layout: Layout, weights: Tensor, x: Tensor) -> Tensor:
-        rows = 1000 if x.device.type == "cpu" else 4000
+    def _logits(self, layout: Layout, weights: Tensor, x: Tensor) -> Tensor:
+        rows = min(self.risk.block_rows, SCORED_ROWS[x.device.type])
         blocks = (b.to(weights.dtype) if x.is_floating_point() else b for b in x.split(rows))
         return torch.cat([layout.logits(weights, block) for block in blocks]).double()
 
@@ -40,8 +42,12 @@ class _Scorer:
         losses: dict[str, Any] = {}
         for part, (x, y) in self.problem.rows.items():
             computations = [self._logits(self.problem.layout, weights, x)]
-            with suppress(RuntimeError):  # a module that insists on float32
+            try:
                 computations.append(self._logits(self.double, weights.double(), x))
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError:
+                pass  # a module that insists on float32
             scores = mean_losses(computations[-1].T, y, self.problem.loss)
             wrong = unsure_or_wrong(computations, y)
             scores["zero_one"] = wrong.cpu().double().mean()
@@ -59,13 +65,14 @@ class Walk:
         self, problem: Problem, settings: Annealed, pilot: hdf5.Artifact, numbers: Sequence[int]
     ) -> None:
         self.problem, self.seed, self.numbers = problem, settings.seed, numbers
-        fields = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
+        stored = pilot.group("plan")
+        fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in stored.items()}
         self.plan: Plan | LangevinPlan = (LangevinPlan if "friction" in fields else Plan)(**fields)
         self.checkpoint = problem.checkpoint()
         self.saved = problem.restore(self.checkpoint)
         fast = isinstance(self.plan, LangevinPlan)
         self.potential = problem.path_potential(settings, pilot, fast=fast)
-        self._losses = _Scorer(problem)
+        self._losses = _Scorer(problem, self.potential.risk)
         # Why a path has stopped and at which step, by its place in the batch.
         self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
 
@@ -74,7 +81,7 @@ class Walk:
 
     def _keep(self, place: int, step: int, weights: Tensor, complexity: Tensor) -> None:
         point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}
-        point |= self._losses(weights)
+        point |= self.problem.fitting(lambda: self._losses(weights))
         self.checkpoint.record({f"{place}/checkpoints/{k}": v for k, v in point.items()})
 
     def _metropolised(self, plan: Plan) -> None:

@@ -18,7 +18,6 @@ from gibbscert.methods.mfvi.spec import TrainWeighted
 from gibbscert.models.scores import mean_losses
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
-from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.promise import promise
 from gibbscert.stages.spec import OnNetwork
@@ -85,12 +84,12 @@ class _Weighting:
 def run(job: Job[OnNetwork, TrainWeighted.Settings]) -> None:
     problem = Problem(job)
     checkpoint = problem.checkpoint()
-    saved = checkpoint.restore()
+    saved = problem.restore(checkpoint)
     weighting = _Weighting(problem, job.settings.mfvi, saved.meta["trials"] if saved else [])
     if saved:
         weighting.fit.restore(saved)
     steps = range(weighting.step, weighting.steps)
-    run_steps(job, checkpoint, weighting.snapshot, steps, weighting.advance)
+    problem.run_steps(checkpoint, weighting.snapshot, steps, weighting.advance)
     choice = {"kl_weight": weighting.weight, "trials": weighting.trials}
     weighting.fit.write({"lambda": None, "choice": choice})
     checkpoint.clear()
