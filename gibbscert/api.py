@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ import torch
 from torch import nn
 
 from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.hdf5 import content_digest
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data import images, tensors
 from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.frames import from_frame
+from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.data.reading import Arrays
 from gibbscert.deploy import load
 from gibbscert.errors import GibbscertError
@@ -29,15 +32,21 @@ from gibbscert.models.embeddings import embeds
 from gibbscert.models.networks import GIVEN
 from gibbscert.models.precision import torch_defaults
 from gibbscert.models.preprocessing import Preprocessing
-from gibbscert.orchestration import ownership
-from gibbscert.orchestration.requests import CHARGED, changes_delivery, methods_for
+from gibbscert.orchestration import handover, ownership, tries
+from gibbscert.orchestration.graph import jobs_for
+from gibbscert.orchestration.requests import (
+    CHARGED,
+    changes_delivery,
+    methods_for,
+    remove_other_certificates,
+)
 from gibbscert.pipeline import Pipeline
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
 from gibbscert.stages.assumptions import state_warnings
 from gibbscert.stages.data import as_artifact
 from gibbscert.stages.prior import make_prior
-from gibbscert.stages.spec import Prior
+from gibbscert.stages.spec import Combine, Prior
 
 Steps = list[dict[str, Any]]
 
@@ -89,7 +98,9 @@ def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
         yield [images.TO_CHANNELS_FIRST]
 
 
-def _dataset(model: nn.Module, train: Arrays, test: Arrays | None, run: Run) -> Dataset:
+def _dataset(
+    model: nn.Module, train: Arrays, test: Arrays | None, run: Run, groups: Any
+) -> Dataset:
     """The rows as they are. Whole-number labels name logits, so a class may be absent."""
     raw = torch.tensor(train.x[probe_places(len(train.x)).numpy()])
     ways = [(steps, Preprocessing(raw.shape[1:], steps)(raw)) for steps in _ways_in(model, train.x)]
@@ -97,9 +108,9 @@ def _dataset(model: nn.Module, train: Arrays, test: Arrays | None, run: Run) -> 
     outputs, y = outputs_of(model, probe), label_column(train)
     direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
     logits = list(map(str, range(outputs))) if direct else None
-    dataset = from_arrays(
-        train, test, run.experiment.data.as_json(), run.seed, logits, as_given=True
-    )
+    grouped = None if groups is None else groups_among(groups, len(y), run.seed)
+    data = run.experiment.data.as_json()
+    dataset = from_arrays(train, test, data, run.seed, logits, as_given=True, grouped=grouped)
     dataset.preprocessing = steps
     return dataset
 
@@ -124,6 +135,17 @@ def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> list[str]:
     return state_warnings(built[0].state)
 
 
+def _identity(module: nn.Module, pretrained: bool) -> list[str]:
+    """What tells one try's module from another's."""
+    weights = {k: p.detach().numpy() for k, p in module.named_parameters()} if pretrained else {}
+    return [repr(module), content_digest(weights)]
+
+
+def _outputs(run: Run) -> list[str]:
+    stages = jobs_for(run, "model", Combine.at()).values()
+    return [output.format(**stage.wildcards) for stage in stages for output in stage.outputs]
+
+
 def certify(
     model: nn.Module,
     x: Any,
@@ -134,6 +156,9 @@ def certify(
     pretrained: bool = False,
     constants: Sequence[str] = (),
     classes: Sequence[Any] | None = None,
+    groups: Any = None,
+    unique: bool = False,
+    independent: bool = False,
     test: Any = None,
     out: str | os.PathLike[str] | None = None,
     device: str = "auto",
@@ -148,13 +173,17 @@ def certify(
 
     `x` is an array, a tensor or a frame, or a data set or a loader that brings its own labels. It
     goes to the model unscaled; any scaling of it must not have been fitted on these rows.
+    Evidence that the rows are dependent stops it: `groups` names each row's subject, `unique` keeps
+    one of each copy, and `independent` is your word that they are independent.
     `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
     scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
     keys, such as `anneal={"steps": 500}`.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
-    own: dict[str, Any] = {"constants": constants, "data": {"classes": classes}}
+    data: dict[str, Any] = {"classes": classes, "unique": unique, "independent": independent}
+    data["group"] = None if groups is None else GIVEN_GROUPS
+    own: dict[str, Any] = {"constants": constants, "data": data}
     if pretrained:
         own["prior"] = {"mean": "pretrained"}
     run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
@@ -167,14 +196,22 @@ def certify(
                 warnings.warn(CHARGED, stacklevel=2)
                 run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
             train = _arrays("The data", x, y)
-            dataset = _dataset(module, train, _test_arrays(test, train), run)
-            threads = torch.get_num_threads()
-            pipeline = Pipeline(run, "model", folder, device=device, module=module, threads=threads)
-            early = (*dataset.warnings, *_checked_prior(pipeline, dataset))
+            dataset = _dataset(module, train, _test_arrays(test, train), run, groups)
+            inputs = dataset.marks[0], _identity(module, pretrained)
+            attempt = tries.Attempt(folder, run, dataset.marks, inputs)
+            outputs = [*_outputs(run), tries.RECORD]
+            ownership.require_artifacts(folder, outputs, "Use another `out`.")
+            run, options = attempt.with_tries(), {"device": device, "module": module}
+            pipeline = partial(Pipeline, run, "model", threads=torch.get_num_threads(), **options)
+            early = (*dataset.warnings, *_checked_prior(pipeline(folder), dataset))
             for warning in early:
                 warnings.warn(warning, stacklevel=2)
-            pipeline.data(dataset)
-            certificate = pipeline.certificate()
+            with handover.working_beside(folder) as work:
+                stages = pipeline(work)
+                stages.data(dataset)
+                certificate = stages.certificate()
+                attempt.record()
+            remove_other_certificates(folder, run)
             for warning in certificate["warnings"]:
                 if warning not in early:
                     warnings.warn(warning, stacklevel=2)

@@ -1,19 +1,32 @@
 """`gibbscert.audit`: a bound on the error of a finished model, from rows that it never saw."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from gibbscert.bounds.binomial import ClassBound, balanced, binomial_upper, class_bounds
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
-from gibbscert.data import tensors
+from gibbscert.data import arrays, dependence, tables, tensors
 from gibbscert.data.arrays import label_column, label_texts
-from gibbscert.data.predictions import Outcomes, outcomes_of
+from gibbscert.data.checks import id_columns
+from gibbscert.data.columns import columns_of, row_codes
+from gibbscert.data.frames import from_frame
+from gibbscert.data.groups import groups_among
+from gibbscert.data.predictions import (
+    GROUP_SEED,
+    Independence,
+    Outcomes,
+    counted_outcomes,
+    outcomes_of,
+)
 from gibbscert.data.reading import Arrays
 from gibbscert.errors import GibbscertError, listed
 from gibbscert.models.predictors import named_columns, outputs_on, predictions_in
@@ -21,8 +34,8 @@ from gibbscert.report.wording import confidence, percent, printable
 
 ASSUMPTIONS = (
     "The rows are drawn independently from the distribution that the model will meet.",
-    "They took no part in training, scaling or tuning the model, and every model that was tried on "
-    "them is counted in `candidates`.",
+    "They took no part in training, scaling or tuning the model. The list of models to try on them "
+    "was fixed before the first was tried, and `candidates` is its length.",
     "The model's prediction for a row depends on no other row.",
 )
 CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
@@ -76,6 +89,7 @@ def audit_of(outcomes: Outcomes, delta: float, candidates: int) -> Audit:
     cautions, predicted = list(outcomes.warnings), set(outcomes.predicted.tolist())
     if never := [name for k, name in enumerate(outcomes.classes) if k not in predicted]:
         cautions.append(f"On these rows the model never predicts {listed(never)}.")
+    read_off = [] if outcomes.listed else [CLASSES_READ_OFF]
     return Audit(
         value=binomial_upper(int(wrong.sum()), len(wrong), share),
         errors=int(wrong.sum()),
@@ -84,7 +98,7 @@ def audit_of(outcomes: Outcomes, delta: float, candidates: int) -> Audit:
         candidates=terms.candidates,
         per_class=dict(zip(outcomes.classes, bounds, strict=True)),
         balanced=balanced(bounds),
-        assumptions=ASSUMPTIONS if outcomes.listed else (*ASSUMPTIONS, CLASSES_READ_OFF),
+        assumptions=(*ASSUMPTIONS, *outcomes.assumptions, *read_off),
         warnings=cautions,
     )
 
@@ -117,6 +131,27 @@ def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
         )
 
 
+def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndarray], str | None]]:
+    """Which rows are equal, and the evidence of dependence among some. Rows that are neither a
+    table, numbers nor texts cannot be compared."""
+    if isinstance(x, pd.DataFrame) and len(x) == len(y):
+        unique_names = x.columns.astype(str).is_unique
+        cells = from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), "the data")
+        names = [name for name in cells.names if name not in id_columns(cells, [name])]
+        equal = row_codes(zip(y, *map(cells.values, names), strict=True))
+        return equal, partial(tables.dependence_in, cells, columns_of(cells, names), (), (), equal)
+    with suppress(GibbscertError, TypeError, ValueError):
+        rows = tensors.as_array(x, "The data")
+        if rows.shape[:1] == y.shape and rows.dtype.kind in "biuf" and rows.size:
+            equal = arrays.equal_rows(rows, y)
+            return equal, partial(arrays.dependence_in, rows, None, equal)
+        if rows.shape == y.shape and all(isinstance(each, str) for each in rows):
+            equal, long = row_codes(zip(rows, y, strict=True)), np.median(list(map(len, rows)))
+            nothing = dependence.Columns(())
+            return equal, partial(dependence.evidence, nothing, equal, prose=long >= tables.PROSE)
+    return None, lambda _: None
+
+
 def audit(
     model: Any,
     x: Any,
@@ -125,12 +160,19 @@ def audit(
     *,
     classes: Sequence[Any] | None = None,
     candidates: int = 1,
+    groups: Any = None,
+    unique: bool = False,
+    independent: bool = False,
 ) -> Audit:
     """Bound the true error of `model`, overall and in each class, from rows that it never saw.
 
     `model` is a torch module that returns logits, or a function or anything with `predict` that
     returns a class for each row, or a score for each class. `classes` lists all classes of the
-    task, in the order of the scores. `candidates` counts the models that are tried on these rows.
+    task, in the order of the scores. `candidates` is the length of a list of models that was fixed
+    before the first was tried on these rows.
+
+    Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
+    one of each copy, and `independent` is your word that they are independent.
     """
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, "The data")
@@ -147,6 +189,9 @@ def audit(
     else:
         truths = _truths(y, len(outputs), names)
     outcomes = outcomes_of(truths, predictions_in(outputs, names), given, "the data", names or ())
+    grouped = None if groups is None else groups_among(groups, len(truths), GROUP_SEED)
+    said = Independence(grouped, unique, independent)
+    outcomes = counted_outcomes(outcomes, said, *_inputs(x, outcomes.y), "the data")
     result = audit_of(outcomes, delta, candidates)
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)

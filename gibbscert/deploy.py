@@ -10,7 +10,7 @@ from torch import nn
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import WITH_NETWORK, delivered_by, read_certificate
 from gibbscert.artifacts.files import damaged
-from gibbscert.artifacts.folders import refuse_file
+from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork, assemble
 from gibbscert.report.wording import headline
@@ -55,7 +55,7 @@ def delivering_folder(path: Path) -> Path:
     if (path / "network.h5").is_file():
         _warn_if_not_delivered(path)
         return path
-    for folder in (path, path / "results" / "model"):
+    for folder in (path, evidence_of(path)):
         if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
             return folder / method
     raise GibbscertError(

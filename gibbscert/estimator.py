@@ -17,8 +17,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
+from gibbscert.data.cells import is_error
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.frames import from_frame
+from gibbscert.data.groups import GIVEN_GROUPS
 from gibbscert.data.reading import Arrays
 from gibbscert.data.tables import from_table
 from gibbscert.deploy import load
@@ -28,7 +30,7 @@ from gibbscert.models.precision import torch_defaults
 from gibbscert.pipeline import Pipeline
 from gibbscert.report.wording import headline
 
-LABEL, GROUP = "(y)", "(groups)"  # the columns that `fit` adds to a frame
+LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
 NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -49,12 +51,14 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     **The bound is void if a step before it in a pipeline was fitted on the same rows**, such as a
     scaler, an imputer or a selector, and if a grid search or any other choice among fits surrounds
-    it. It scales, imputes, encodes and tunes by itself. To choose among N fits, give each
+    it. It scales, imputes, encodes and tunes by itself. To choose among N fits that are listed
+    beforehand, give each
     `settings={"candidates": N}`.
 
     `deliver` is "annealed", "holdout" or "best". `balance` weights the classes in training.
-    `settings` are an experiment's config keys. After `fit`, `bound_` is the bound, `certificate_`
-    the content of certificate.json, and `network_` the torch module.
+    Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
+    your word. `settings` are an experiment's config keys. After `fit`, `bound_` is the bound,
+    `certificate_` the content of certificate.json, and `network_` the torch module.
     """
 
     def __init__(
@@ -63,12 +67,14 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         *,
         deliver: str = "annealed",
         balance: bool = False,
+        independent: bool = False,
         seed: int = 0,
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         self.delta, self.deliver, self.balance = delta, deliver, balance
         self.seed, self.device, self.settings = seed, device, settings
+        self.independent = independent
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -76,10 +82,20 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _run(self, grouped: bool) -> Run:
-        methods = ["annealed", "holdout"] if self.deliver == "best" else [self.deliver]
+        """An argument that is left at its default gives way to `settings`."""
+        settings = self.settings or {}
         data = {"train": GIVEN, "label": LABEL, **({"group": GROUP} if grouped else {})}
-        own = {"data": data, "deliver": self.deliver, "balance": self.balance}
-        experiment = merged({"methods": methods}, self.settings or {}, own)
+        own: dict[str, Any] = {
+            "data": {**data, **({"independent": True} if self.independent else {})}
+        }
+        for key, default in (("deliver", "annealed"), ("balance", False)):
+            if (value := getattr(self, key)) != default:
+                if settings.get(key, value) != value:
+                    raise GibbscertError(f"`{key}` is given twice, and differs. Remove one.")
+                own[key] = value
+        deliver = own.get("deliver", settings.get("deliver", "annealed"))
+        methods = ["annealed", "holdout"] if deliver == "best" else [deliver]
+        experiment = merged({"methods": methods}, settings, own)
         top = {"seed": self.seed, "delta": self.delta, "device": self.device}
         return resolve({**top, "experiments": {"model": experiment}}).run("model")
 
@@ -106,6 +122,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         x, y = validate_data(self, X, y, skip_check_array=self._from_frame, **NUMBERS)
         y = column_or_1d(y, warn=True)
         check_consistent_length(x, y, groups)
+        if pd.isna(y).any():
+            raise InputError(
+                f"y[{pd.isna(y).argmax()}] is missing (NaN). Fill it in, or remove its row."
+            )
+        if errors := [label for label in pd.unique(y) if is_error(label)]:
+            raise InputError(f"The label {errors[0]!r} is a spreadsheet's error. Correct it.")
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:

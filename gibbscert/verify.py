@@ -10,7 +10,7 @@ from pathlib import Path
 from torch import nn
 
 from gibbscert.artifacts.certificate import delivered_by
-from gibbscert.artifacts.folders import refuse_file
+from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.checking import format_1, replay, sums
 from gibbscert.checking.evidence import Evidence, Stated, parsed
 from gibbscert.checking.findings import Findings
@@ -36,7 +36,7 @@ CANNOT_CHECK = (
 
 def _results_in(path: Path) -> Path:
     refuse_file(path)
-    for folder in (path, path / "results" / "model"):
+    for folder in (path, evidence_of(path)):
         if any((folder / method / "certificate.json").is_file() for method in METHODS):
             return folder
     raise GibbscertError(

@@ -103,6 +103,7 @@ def table_pipeline(folder, frame, changes=None, **options):
     folder.mkdir(parents=True, exist_ok=True)
     frame.to_csv(folder / "t.csv", index=False)
     data = {"train": str(folder / "t.csv"), "label": "outcome", "drop": ["patient"]}
+    data["independent"] = True  # `patients` draws every row on its own
     own = merged(TINY, {"data": data, "methods": ["annealed", "holdout"]}, changes or {})
     run = resolve({"experiments": {"t": own}}).run("t")
     result = Pipeline(run, "t", folder, **{"device": "cpu", **options})

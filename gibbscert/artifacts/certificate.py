@@ -47,6 +47,7 @@ class Certificate(TypedDict):
     provenance: Provenance
     comparison: NotRequired[Comparison]
     delivered: NotRequired[str]
+    tries: NotRequired[list[dict[str, Any]]]
 
 
 def read_certificate(path: Path) -> Certificate:

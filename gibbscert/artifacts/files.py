@@ -1,6 +1,7 @@
 """Whole files or none, and the version that each one carries."""
 
 import errno
+import glob
 import hashlib
 import json
 import os
@@ -12,7 +13,7 @@ from typing import Any
 
 from gibbscert.errors import GibbscertError
 
-FORMAT = 3
+FORMAT = 4
 _MENDS = {
     errno.ENOSPC: "the disk is full. Free some space and run again",
     errno.EDQUOT: "the disk quota is used up. Free some space and run again",
@@ -21,6 +22,11 @@ _MENDS = {
     errno.EACCES: "the folder is read-only for you. Change its permissions or work elsewhere",
     errno.EPERM: "the folder is read-only for you. Change its permissions or work elsewhere",
 }
+
+
+def cannot_write(what: object, error: OSError) -> GibbscertError:
+    mend = _MENDS.get(error.errno or 0, f"{error}. Check the disk and the path, and run again")
+    return GibbscertError(f"Cannot write {what}: {mend}. Finished files are intact.")
 
 
 @contextmanager
@@ -36,8 +42,7 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         temporary.replace(path)
     except OSError as error:
-        mend = _MENDS.get(error.errno or 0, f"{error}. Check the disk and the path, and run again")
-        raise GibbscertError(f"Cannot write {path}: {mend}. Finished files are intact.") from None
+        raise cannot_write(path, error) from None
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -45,7 +50,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove_leftovers(path: Path) -> None:
     """Delete what killed writers of `path` left. Call it only as that file's sole writer."""
-    for leftover in path.parent.glob(f".{path.name}.*.part"):
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
         with suppress(OSError):
             leftover.unlink()
 
@@ -77,9 +82,13 @@ def check_format(path: Path, found: Any) -> None:
         )
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def json_text(content: Mapping[str, Any]) -> str:
     text = json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False, ensure_ascii=False)
-    write_text(path, text + "\n")
+    return text + "\n"
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json_text(content))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -1,8 +1,23 @@
 """The folder of a result, as a user names it. Apart from files.py, which every stage depends on."""
 
+import filecmp
+from contextlib import suppress
 from pathlib import Path
 
 from gibbscert.errors import GibbscertError
+
+# In the folder of `gibbscert certify`: the workflow's results, and those of the last finished run
+# while a later one is under way or has failed.
+LATEST, EARLIER = Path("results", "model"), Path("results", "earlier")
+
+
+def evidence_of(folder: Path) -> Path:
+    """Where the files lie that the command's handed-over certificate rests on."""
+    with suppress(OSError):
+        name = "certificate.json"
+        if filecmp.cmp(folder / name, folder / EARLIER / name, shallow=False):
+            return folder / EARLIER
+    return folder / LATEST
 
 
 def refuse_file(path: Path) -> None:

@@ -89,6 +89,14 @@ def write(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, A
         store(file, arrays)
 
 
+def is_artifact(path: Path) -> bool:
+    try:
+        with path.open("rb") as raw, h5py.File(raw, "r") as file:
+            return {"format", "kind", "meta"} <= set(file.attrs)
+    except OSError:
+        return False
+
+
 def read(
     path: Path, kind: str, only: Iterable[str] | None = None, skip: Iterable[str] = ()
 ) -> Artifact:

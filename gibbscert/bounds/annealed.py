@@ -43,7 +43,8 @@ def _check(setting: Setting, points: Sequence[Point]) -> None:
                 f"Path {point.path} has complexity {point.complexity:.6g} at β = {point.beta:g}. "
                 "C + Λ < 0 has probability below δ/(2√n) at a checkpoint. That is bad luck, a "
                 "model that is not deterministic, or a fault, so no certificate is given. Check "
-                "the model; to try another seed, double `candidates`."
+                "the model. Another seed is another try, which `candidates` must have counted from "
+                "the start."
             )
 
 

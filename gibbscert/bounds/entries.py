@@ -11,7 +11,7 @@ from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_b
 LOSSES = ("zero_one", "cross_entropy")
 BOUNDS = ("kl", "lambda", "binomial")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity")
-Status = Literal["rigorous", "estimate", "failed_diagnostics"]
+Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
 WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
 

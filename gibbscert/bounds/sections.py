@@ -129,6 +129,7 @@ class Holdout(Scores):
     """`train` is on the rows that trained the network."""
 
     classes: Tally
+    parameters: NotRequired[int]
     trained_on: int
     trials: list[dict[str, Any]]
     network_digest: str

@@ -4,7 +4,7 @@ import json
 from typing import Any, TypeVar
 
 from gibbscert.artifacts.certificate import Certificate
-from gibbscert.checking import format_1, format_2
+from gibbscert.checking import format_1, format_2, format_3
 from gibbscert.checking.evidence import Evidence, Stated
 from gibbscert.checking.findings import Findings
 from gibbscert.checking.sums import name_of
@@ -67,6 +67,8 @@ def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings
     stages[last_stage] = {**said, "device": stages[last_stage]["device"]}
     if last_stage != "combine":
         made["provenance"]["versions"] = said["versions"]
+    if made["format"] <= 3:
+        format_3.downgrade(made)
     if made["format"] == 1:
         format_1.downgrade(made)
     elif made["format"] == 2:

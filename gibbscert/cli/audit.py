@@ -4,13 +4,17 @@ from argparse import Namespace
 
 from gibbscert.auditing import audit_of
 from gibbscert.cli.configuration import class_list
-from gibbscert.data.predictions import read_outcomes
+from gibbscert.data.predictions import Independence, read_outcomes
 from gibbscert.data.reading import Reading
 
 
 def main(given: Namespace) -> int:
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
     classes = class_list(given.classes)
-    outcomes = read_outcomes(given.table, given.label, given.prediction, classes, reading)
+    columns, said = (
+        (given.label, given.prediction),
+        Independence(None, given.unique, given.independent),
+    )
+    outcomes = read_outcomes(given.table, *columns, classes, reading, given.group, said)
     print(audit_of(outcomes, given.delta, given.candidates))
     return 0

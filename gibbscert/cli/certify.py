@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sys
 from argparse import Namespace
 from collections import deque
@@ -14,13 +13,13 @@ import yaml
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
-from gibbscert.artifacts.files import replacing, write_text
+from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.own import load_own
 from gibbscert.errors import GibbscertError
-from gibbscert.orchestration import ownership
+from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.requests import (
     CHARGED,
     answers,
@@ -31,6 +30,7 @@ from gibbscert.orchestration.requests import (
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.runtime import lifeline
+from gibbscert.stages.assumptions import tries_warnings
 
 CONFIG = ownership.COMMANDS_CONFIG
 HANDED_OVER = {
@@ -47,7 +47,7 @@ def _config(given: Namespace) -> dict[str, Any]:
     keys = ("label", "group", "drop", "categorical", "decimal", "encoding", "sheet", "header")
     data = {key: getattr(given, key) for key in (*keys, "test", "text")}
     data |= {"train": given.table, "classes": class_list(given.classes)}
-    data["unique"] = given.unique or None
+    data |= {key: getattr(given, key) or None for key in ("unique", "independent")}
     encoder = {"kind": "encoder", **({"name": given.encoder} if given.encoder else {})}
     flags = {
         "data": {key: value for key, value in data.items() if value not in (None, [], "")},
@@ -129,31 +129,34 @@ def _compute(folder: Path, run: Run, cores: str, lock: int) -> None:
         )
 
 
+def _is_our_config(file: Path) -> bool:
+    """It is as `_write_config` would write it, which a file that somebody typed is not."""
+    try:
+        config = read_file(file)
+    except GibbscertError:
+        return False
+    ours = list(config) == ["seed", "delta", "device", "run", "experiments"]
+    return ours and yaml.safe_dump(config, sort_keys=False).encode() == file.read_bytes()
+
+
 def _require_ours(folder: Path) -> None:
+    mend, report = "Use another --out, or move it away.", folder / "report.html"
     if not (folder / CONFIG).exists():
         for name in (*HANDED_OVER, "results", "config/config.yaml"):
             if (folder / name).exists():
                 raise GibbscertError(
                     f"{folder / name} is not from `gibbscert certify`. Use another --out."
                 )
-
-
-def _but_delivery(text: bytes) -> bytes:
-    """Running the hold-out changes no other figure, and a change of `deliver` is charged for."""
-    return re.sub(rb"(?m)^ +((deliver|compared): .*|- holdout)\n", b"", text)
+    elif not _is_our_config(folder / CONFIG):
+        raise not_ours(folder / CONFIG, mend)
+    ownership.require_artifacts(folder, ["network.h5", "certificate.json", tries.RECORD], mend)
+    if holds_something(report) and b"<title>Risk certificate:" not in report.read_bytes():
+        raise not_ours(report, mend)
 
 
 def _write_config(folder: Path, config: dict[str, Any]) -> None:
-    text = yaml.safe_dump(config, sort_keys=False)
-    if (folder / "certificate.json").exists() and _but_delivery(
-        (folder / CONFIG).read_bytes()
-    ) != _but_delivery(text.encode()):
-        print(
-            "The settings have changed. Keeping the better of several runs voids the bound, unless "
-            "--set candidates=N counts them all.",
-            file=sys.stderr,
-        )
-    write_text(folder / CONFIG, text)
+    with replacing_in_place(folder / CONFIG) as file:
+        file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
 def main(given: Namespace) -> int:
@@ -172,7 +175,14 @@ def main(given: Namespace) -> int:
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True
             run = resolve(config).run("model")
+        attempt = tries.Attempt(folder, run, rows.marks, rows.marks[0])
+        if earlier := [each.as_json() for each in attempt.tries()]:
+            config["experiments"]["model"]["tries"] = earlier
+            run = resolve(config).run("model")
+        for warning in tries_warnings(run.experiment.as_json()):
+            print(f"Warning: {warning}", file=sys.stderr)
         _write_config(folder, config)
+        handover.keep_earlier(folder)
         units = "groups" if rows.group else "rows"
         start = f"Certifying {len(rows.y)} {units} in {len(rows.classes)} classes"
         if share := run.experiment.prior.learn:
@@ -182,9 +192,10 @@ def main(given: Namespace) -> int:
         _compute(folder, run, given.cores, lock)
         remove_other_certificates(folder / "results" / "model", run)
         certificate = read_certificate(folder / HANDED_OVER["certificate.json"])
-        for name, source in HANDED_OVER.items():
-            with replacing(folder / name) as temporary:
-                shutil.copyfile(folder / source.format(method=delivered_by(certificate)), temporary)
+        method = delivered_by(certificate)
+        attempt.record()
+        sources = {name: folder / file.format(method=method) for name, file in HANDED_OVER.items()}
+        handover.hand_over(folder, sources)
         print(summary(certificate))
     print(f"\nIn {folder}: {', '.join(reversed(HANDED_OVER))}")
     return 0

@@ -1,5 +1,5 @@
 # `gibbscert run` reads this file. Settle it before you look at a certificate: trying several
-# settings and keeping the best voids the bound, unless `candidates` counts them all.
+# settings and keeping the best voids the bound, unless `candidates` counted them before the first.
 seed: 0
 delta: 0.05          # each certificate holds with probability 1 - delta
 device: auto         # auto, cpu or cuda

@@ -1,19 +1,21 @@
 """Arguments of the `gibbscert` command. Each command imports what it needs when it runs."""
 
 import argparse
+import errno
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from gibbscert import __version__
 from gibbscert.base.memory import ran_out, require_room_to_start
 from gibbscert.errors import GibbscertError
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
@@ -30,13 +32,20 @@ def _reading_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _dependence_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--group", metavar="COLUMN", help="rows with one value of it share a patient or a device")
+    add("--unique", action="store_true", help="equal rows are copies: keep one of each")
+    add("--independent", action="store_true", help="your word that the rows are independent")
+
+
 def _certify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of images")
     add("--label", help="the column to predict")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
     add("--test", type=Path, help="rows to score for comparison; they enter no certificate")
-    add("--group", metavar="COLUMN", help="rows with one value of it share a patient or a device")
+    _dependence_options(parser)
     add("--text", metavar="COLUMN", help="free text, which a pretrained encoder reads")
     add(
         "--encoder",
@@ -45,7 +54,6 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a Hugging Face name or a folder; alone, the default one for text or images",
     )
-    add("--unique", action="store_true", help="equal rows are copies: keep one of each")
     add("--learn-prior", type=float, metavar="SHARE", help="of the rows, to train the prior's mean")
     add("--drop", metavar="COLUMN", help="columns to leave out", **_MANY)
     add("--categorical", metavar="COLUMN", help="columns of numbers that are codes", **_MANY)
@@ -81,7 +89,8 @@ def _audit_options(parser: argparse.ArgumentParser) -> None:
     add("--prediction", default="prediction", help="the column of the model's (prediction)")
     add("--classes", metavar="CLASS", help="all classes of the task", **_MANY)
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
-    add("--candidates", type=int, default=1, help="the models that were tried on these rows (1)")
+    add("--candidates", type=int, default=1, help="models on a list fixed before the first (1)")
+    _dependence_options(parser)
     _reading_options(parser)
 
 
@@ -123,28 +132,49 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _prepare_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        if isinstance(sys.stdout.buffer, io.FileIO):  # unbuffered, it would drop a write's rest
+            sys.stdout = open(sys.stdout.fileno(), "w", 1, closefd=False)  # noqa: SIM115
+        # names and Greek letters, in any locale
+        cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def _discard_output() -> None:
+    """Python would try to flush it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _command(arguments: Sequence[str]) -> int:
+    if arguments[:1] == ["run"]:
+        return int(import_module("gibbscert.cli.run").main(arguments[1:]))
+    given = _parser().parse_args(arguments)
+    if given.command == "snakefile":
+        print(import_module("gibbscert.cli.run").snakefile())
+        return 0
+    require_room_to_start()
+    return int(import_module(f"gibbscert.cli.{given.command}").main(given))
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # names and Greek letters, in any locale
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_output()
     try:
-        if arguments[:1] == ["run"]:
-            return int(import_module("gibbscert.cli.run").main(arguments[1:]))
-        given = _parser().parse_args(arguments)
-        if given.command == "snakefile":
-            print(import_module("gibbscert.cli.run").snakefile())
-            return 0
-        require_room_to_start()
-        return int(import_module(f"gibbscert.cli.{given.command}").main(given))
+        status = _command(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+        return status
     except GibbscertError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 141
     except KeyboardInterrupt:
         return 130
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_SPACE:
+            print(f"Error: the output is cut short ({error.strerror}).", file=sys.stderr)
+            _discard_output()
+            return 2
         if not ran_out(error):
             raise
         print("Error: out of memory. Use fewer rows, or allow more memory.", file=sys.stderr)

@@ -1,17 +1,21 @@
 """`gibbscert predict`: the certified network's class for each new row, as CSV."""
 
+import csv
+import hashlib
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from gibbscert.artifacts.files import write_text
+from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.data.new_rows import encode_keeping
 from gibbscert.data.reading import Reading
-from gibbscert.deploy import load
+from gibbscert.deploy import delivering_folder, load
 from gibbscert.errors import GibbscertError
 from gibbscert.report.text import csv_text
 from gibbscert.report.wording import printable
@@ -28,6 +32,19 @@ def _columns(logits: Tensor, classes: Sequence[str], probabilities: bool) -> dic
         for name, values in zip(classes, logits.double().softmax(1).T.tolist(), strict=True):
             columns[f"probability_{name}"] = [f"{value:.6g}" for value in values]
     return columns
+
+
+def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path) -> None:
+    """A file may be replaced if it has the columns that this command writes, and no others."""
+    if not holds_something(file):
+        return
+    content = file.read_bytes()
+    header = next(csv.reader(content[: 1 << 20].decode(errors="replace").splitlines()[:1]))
+    others = [name.removeprefix("'") for name in header if not name.startswith("probability_")]
+    certified = read_certificate(delivering_folder(folder) / "certificate.json")["data"]
+    is_the_table = hashlib.sha256(content).hexdigest() == certified.get("sha256")
+    if is_the_table or others[-1:] != ["prediction"] or not set(others[:-1]) <= set(kept):
+        raise not_ours(file, "Name another file, or delete it.")
 
 
 @torch.no_grad()
@@ -51,7 +68,9 @@ def main(given: Namespace) -> int:
     columns = kept | added
     text = csv_text([list(columns), *zip(*columns.values(), strict=True)])
     if given.out:
-        write_text(given.out, text)
+        _require_earlier_predictions(given.out, kept, given.folder)
+        with replacing_in_place(given.out) as file:  # a picture's name need not be UTF-8
+            file.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
     else:
         sys.stdout.write(text)
     return 0

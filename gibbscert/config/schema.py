@@ -42,8 +42,10 @@ class Data(Section):
     text: str | None = None
     image_size: Annotated[int, Field(ge=5, le=limits.MOST_IMAGE_SIDE), Number] | None = None
     unique: bool = False
+    independent: bool = False
     drop: Names = []
     categorical: Names = []
+    keep: Names = []
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -67,6 +69,7 @@ class Data(Section):
         if self.source:
             foreign = {"test", "label", "drop", "categorical", "decimal", "encoding", "scale"}
             foreign |= {"sheet", "header", "classes", "group", "text", "image_size", "unique"}
+            foreign |= {"keep"}
         for key in sorted(foreign):
             if getattr(self, key) != Data.model_fields[key].default:
                 raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
@@ -201,6 +204,14 @@ class ShortAnneal(Section):
     target_acceptance: Probability = 0.85
 
 
+class Try(Section):
+    """A run on the same rows whose figures were shown."""
+
+    id: str  # the digest of its settings and data
+    seed: int
+    candidates: int
+
+
 class Experiment(Section):
     data: Data
     features: Features | None = None
@@ -209,6 +220,7 @@ class Experiment(Section):
     search: Search = Search()
     constants: Names = []
     candidates: Annotated[int, Field(ge=1, le=10**100), Number] = 1
+    tries: list[Try] = []
     loss: Loss = Loss()
     lam: Lambda = 1.0
     methods: Annotated[list[Method], Field(min_length=1), OneOrMore] = ["annealed"]

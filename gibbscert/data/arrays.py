@@ -1,13 +1,26 @@
 """A user's arrays as a `Dataset`."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gibbscert.base import limits
-from gibbscert.data import checks, copies, encoding, images, labels, pictures, scales
+from gibbscert.data import (
+    checks,
+    copies,
+    dependence,
+    encoding,
+    groups,
+    images,
+    labels,
+    leaks,
+    pictures,
+    scales,
+)
 from gibbscert.data.cells import tidy
+from gibbscert.data.columns import Column, array_columns, marks_of, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.reading import Arrays
 from gibbscert.data.splits import Settings, certified_part, split
@@ -99,6 +112,22 @@ def _scaling(arrays: Arrays, held_out: np.ndarray) -> dict[str, Any]:
     return {"kind": "affine", **encoding.scaling(held_out)}
 
 
+def equal_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Equal numbers for rows that are equal in inputs and label."""
+    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
+    return row_codes(zip(digests, y, strict=True))
+
+
+def dependence_in(
+    x: np.ndarray, names: Sequence[str] | None, equal: np.ndarray, counted: np.ndarray
+) -> str | None:
+    units = [k for k, name in enumerate(names or ()) if dependence.is_named_like_a_unit(name)]
+    named = [Column((names or ())[k], x[:, k] + 0.0, True) for k in units]
+    return dependence.evidence(
+        dependence.Columns(array_columns(x, names), (), named), equal, counted
+    )
+
+
 def from_arrays(
     arrays: Arrays,
     test: Arrays | None,
@@ -107,6 +136,7 @@ def from_arrays(
     logits: list[str] | None = None,
     *,
     as_given: bool = False,
+    grouped: groups.Groups | None = None,
 ) -> Dataset:
     """`logits` are the classes, if a module's outputs fix them. A user's module gets images
     `as_given`; the built-in ones get them with their channels first."""
@@ -120,15 +150,27 @@ def from_arrays(
     what = f"The label y of {arrays.origin}"
     classes = labels.classes_of(text, data["classes"], what, logits)
     y = labels.class_numbers(text, classes.names, arrays.origin)
-    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
-    keys = list(zip(digests, y, strict=True))
+    equal = equal_rows(x, y)
+    counted = grouped.counted if grouped else np.arange(len(x))
     if data["unique"]:
-        kept = copies.first_of_each(keys)
-        x, y, rows = x[kept], y[kept], split(len(kept), fits, data, seed, arrays.origin)
-    read_off = [] if data["classes"] else ["the classes"]
-    dataset = certified_part(x, y, classes.names, rows, [*read_off, "the rows' shape and type"])
+        counted = copies.first_of_each(equal)
+    rows = split(len(counted), fits, data, seed, arrays.origin)
+    columns = array_columns(x, arrays.names)
+    if not data["independent"]:
+        dependence.require_none(dependence_in(x, arrays.names, equal, counted), arrays.origin)
+    read_off = [*([] if data["classes"] else ["the classes"]), "the rows' shape and type"]
+    units, all_rows = "groups" if grouped else "rows", (x, y)
+    if grouped or data["unique"]:
+        x, y = x[counted], y[counted]
+    dataset = certified_part(x, y, classes.names, rows, read_off, units)
+    dataset.marks = marks_of(columns, all_rows[1])
+    if grouped:
+        groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, *all_rows, rows.kept)
     if arrays.files:
         dataset.preprocessing.append(pictures.PICTURES)
+    if arrays.white:
+        dataset.preprocessing.append({"kind": "white", "value": arrays.white})
+        dataset.notes.append(f"The 16-bit pictures fill {arrays.white.bit_length()} bits.")
     if not as_given and images.channels_last(x.shape[1:]):
         dataset.preprocessing.append(images.TO_CHANNELS_FIRST)
     if scale:
@@ -138,9 +180,13 @@ def from_arrays(
     dataset.notes += arrays.notes
     dataset.warnings += classes.warnings
     if data["unique"]:
-        copies.record_dropped(dataset, len(keys), len(y))
+        copies.record_dropped(dataset, len(equal), len(y))
+    if data["independent"]:
+        dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
-        dataset.warnings += checks.duplicate_warnings(keys)
+        dataset.warnings += checks.duplicate_warnings(equal[counted].tolist())
+    if x.ndim == 2 and not as_given:
+        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in columns], y)
     if test is not None:
         test_x = _test_rows(test, x, by_column)
         dataset.test = test_x, labels.class_numbers(label_texts(test), classes.names, test.origin)

@@ -1,5 +1,6 @@
 """A table as named columns of typed cells, whatever file or frame it came from."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -12,12 +13,46 @@ from gibbscert.errors import GibbscertError, suggestion
 Cell = str | float | int | bool
 
 
+_ERROR = re.compile(r"#(N/A|NV|[^\W\d_a-z¡¿]{2,12}(/0)?[!?]|[¡¿]\w+(/0)?[!?])|Err:\d{3}")
+
+
+class Tidied(str):
+    """Text that differs from how it was `written`."""
+
+    written: str
+
+
+class Rounded(float):
+    """A decimal number, and how it was `written`."""
+
+    written: str
+
+
+class Whole(int):
+    """The same, of a whole number that is too long for a float."""
+
+    written: str
+
+
 def tidy(text: str) -> str:
     """Without stray spaces, and with one spelling of each accented letter."""
     text = text.strip()
     return (
         text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
     )
+
+
+def text_cell(written: str) -> str:
+    if (text := tidy(written)) == written:
+        return written
+    cell = Tidied(text)
+    cell.written = written
+    return cell
+
+
+def is_error(cell: Cell) -> bool:
+    """Whether it is what a spreadsheet shows in place of a value, such as #DIV/0!."""
+    return isinstance(cell, str) and bool(_ERROR.fullmatch(cell))
 
 
 def numbered(count: int) -> list[str]:
@@ -74,6 +109,15 @@ class Cells:
     def texts(self, name: str) -> list[str]:
         """For labels, levels and messages. Numbers are never read back from it."""
         return list(map(str, self.values(name)))
+
+    def as_written(self, name: str) -> list[str]:
+        return [getattr(cell, "written", str(cell)) for cell in self.values(name)]
+
+    def require_no_errors(self, name: str) -> None:
+        """#N/A counts as an empty cell."""
+        for cell in dict.fromkeys(self.values(name)):
+            if is_error(cell) and cell != "#N/A":
+                raise self.fault(name, cell, "is a spreadsheet's error. Correct or empty the cell.")
 
     def fault(self, name: str, value: Cell, problem: str) -> GibbscertError:
         """About the first cell of the column that holds `value`."""

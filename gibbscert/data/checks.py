@@ -1,4 +1,4 @@
-"""Signs that rows are not independent, or that a row or a column is no data."""
+"""Weak signs that rows are not independent, and signs that a row or a column is no data."""
 
 import re
 from collections import Counter
@@ -8,22 +8,22 @@ import numpy as np
 
 from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.numbers import is_number, number
-from gibbscert.errors import GibbscertError, listed
 
 MOST_WARNINGS = 10
+FEWEST_IDS = 20
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
 
-def _id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
+def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
+    """Those with a value of its own in nearly every row: text, a count of the rows, or named so."""
     found = []
     for name in names:
-        values = cells.texts(name)
+        values = [cell for cell in cells.texts(name) if cell]
         distinct = set(values)
-        if len(distinct) < 0.95 * len(values):
-            named = _ID_NAME.search(name) and len(distinct) > 20
-            found += [name] if named else []
-        elif all(re.fullmatch(r"\d{1,18}(\.0)?", cell) for cell in distinct):
+        if len(distinct) < max(FEWEST_IDS, 0.95 * len(values)) or _is_prose(values):
+            continue
+        if all(re.fullmatch(r"\d{1,18}(\.0)?", cell) for cell in distinct):
             whole = np.array([float(cell) for cell in values])
             counting = np.ptp(whole) < 2 * len(values) or (np.diff(whole) > 0).all()
             found += [name] if counting or _ID_NAME.search(name) else []
@@ -38,45 +38,31 @@ def _is_prose(values: Sequence[str]) -> bool:
     return len(wordy) > max(10, len(sample) / 2)
 
 
-def duplicate_warnings(rows: Sequence[object], ignored: Sequence[str] = ()) -> list[str]:
+def duplicate_warnings(rows: Sequence[object]) -> list[str]:
     if not (repeats := len(rows) - len(set(rows))):
         return []
-    apart = f" if {listed(ignored)}, which looks like an ID, is ignored" if ignored else ""
     return [
-        f"{repeats} of {len(rows)} rows are duplicates of another row{apart}; all were kept. "
+        f"{repeats} of {len(rows)} rows are duplicates of another row; all were kept. "
         "If they are copies and not separate observations, they are dependent and the certificate "
         "is void: remove them, or from a file have --unique do so."
     ]
 
 
-def table_warnings(
-    cells: Cells, names: Sequence[str], y: np.ndarray, counted: np.ndarray, unique: bool
-) -> list[str]:
-    """`counted` are the rows that must be independent; with `unique`, none may be a copy."""
+def column_warnings(cells: Cells, names: Sequence[str]) -> list[str]:
     prose = [name for name in names if _is_prose(cells.texts(name))]
-    ids = _id_columns(cells, [name for name in names if name not in prose])
-    warnings = [
-        f"Column {name!r} looks like an ID. If it follows the order of the rows or of the classes, "
-        "the certificate will not carry over to new rows: list it under `drop`."
-        for name in ids[:MOST_WARNINGS]
+    keys = [name for name in names if _ID_NAME.search(name) and len(set(cells.values(name))) > 20]
+    return [
+        *(
+            f"Column {name!r} looks like an ID. If it follows the order of the rows or of the "
+            "classes, the certificate will not carry over to new rows: list it under `drop`."
+            for name in keys[:MOST_WARNINGS]
+        ),
+        *(
+            f"Column {name!r} looks like free text, and is taken for categories. With --text or "
+            "data.text, a pretrained encoder reads it."
+            for name in prose[:MOST_WARNINGS]
+        ),
     ]
-    if len(ids) > MOST_WARNINGS:
-        warnings.append(f"So do {listed(ids[MOST_WARNINGS:])}.")
-    warnings += [
-        f"Column {name!r} looks like free text, and is taken for categories. With --text or "
-        "data.text, a pretrained encoder reads it."
-        for name in prose[:MOST_WARNINGS]
-    ]
-    if others := [cells.values(name) for name in set(names).difference(ids)]:
-        rows = list(zip(y, *others, strict=True))
-        repeats = duplicate_warnings([rows[k] for k in counted], ids)
-        if repeats and unique:
-            raise GibbscertError(
-                f"`unique` would keep rows of {cells.origin} that differ only in {listed(ids)}, "
-                "which looks like an ID. List it under `drop`."
-            )
-        warnings += repeats
-    return warnings
 
 
 def _sums_up(values: Sequence[Cell]) -> bool | None:

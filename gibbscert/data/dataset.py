@@ -43,3 +43,4 @@ class Dataset:
     companions: Companions | None = None
     learning: Learning | None = None
     sha256: str | None = None  # of the user's file
+    marks: list[str] = field(default_factory=list)  # by which a folder knows the rows again

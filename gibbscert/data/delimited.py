@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from gibbscert.base import limits
-from gibbscert.data.cells import Cell, Cells, tidy
+from gibbscert.data.cells import Cell, Cells, text_cell, tidy
 from gibbscert.data.contents import text_of
 from gibbscert.data.grids import SAMPLE_ROWS, Record, as_table, find_header
 from gibbscert.data.numbers import is_number
@@ -24,7 +24,7 @@ def _records(text: str, delimiter: str) -> Iterator[Record]:
     start = 1
     try:
         for row in reader:
-            yield Record(start, list(map(tidy, row)))
+            yield Record(start, list(map(text_cell, row)))
             start = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"line {start}: {error}") from None
@@ -74,13 +74,27 @@ def _check_quotes(records: Sequence[Record], delimiter: str) -> int:
     return len({row.line for row, _ in spanning})
 
 
+def _require_closed(text: str, records: Sequence[Record], delimiter: str) -> None:
+    """A cell of several lines must end at its closing mark, or the marks are two stray ones."""
+    lines = io.StringIO(text, newline=None).readlines()
+    ends = [*(row.line for row in records[1:]), len(lines) + 1]
+    for row, end in zip(records, ends, strict=True):
+        if end - row.line > 1:
+            own = [*lines[row.line - 1 : end - 2], lines[end - 2].rstrip(" \n")]
+            try:
+                list(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
+            except csv.Error:
+                raise csv.Error(f"line {row.line}: a quoted cell runs on over whole rows") from None
+
+
 def read_delimited(path: Path, reading: Reading) -> Cells:
     text, notes = text_of(path, reading.encoding)
     limits.require_rows(text.count("\n") - 1, path)
     delimiter = _delimiter(text, reading.expected)
     try:
         records = list(_records(text, delimiter))
-        spanning = _check_quotes(records, delimiter)
+        if spanning := _check_quotes(records, delimiter):
+            _require_closed(text, records, delimiter)
     except csv.Error as error:
         raise GibbscertError(f"{path}, {error}. Check its quotation marks.") from None
     cells = as_table(str(path), records, reading, delimiter)

@@ -30,6 +30,8 @@ def decimal_marks(
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:
     """A number as it is; a category as its place in `levels`, or else by its hash; empty as NaN."""
+    for column in columns:
+        cells.require_no_errors(column["name"])
     if columns[0].get("text"):
         return Encoded(texts.as_rows(cells.texts(columns[0]["name"])))
     marks, parts, warnings = decimal_marks(cells, columns, decimal), [], []
@@ -98,5 +100,10 @@ def table_step(columns: Sequence[Column], held_out: np.ndarray, scale: bool) -> 
     fitted = []
     for column, values in zip(columns, held_out.T, strict=True):
         constants = {} if "levels" in column else _constants(values, scale)
-        fitted.append({**column, **constants, "flag_empty": bool(np.isnan(values).any())})
+        commonest = np.unique(values, return_counts=True)[1].max()
+        seen = {
+            "flag_empty": bool(np.isnan(values).any()),
+            "varies": bool(commonest <= len(values) / 2),
+        }
+        fitted.append({**column, **constants, **seen})
     return {"kind": "table", "columns": fitted, "clip": CLIP if scale else 1e30}

@@ -22,6 +22,7 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if reading.sheet is not None and ending not in (".xlsx", ".xlsm") and not reading.new_rows:
         raise GibbscertError(f"{path} is no .xlsx workbook, so it has no sheets. Remove `sheet`.")
+    side = reading.image_size or pictures.USUAL_SIDE
     if path.is_dir():
         if array_files.image_files(path):
             return array_files.read_image_folder(path)
@@ -30,8 +31,9 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
         if pictures.pictures_in(path):
             if reading.label:
                 raise GibbscertError(f"The subfolders of {path} are its classes. Remove `label`.")
-            read = pictures.read_unlabelled if reading.new_rows else pictures.read_classes
-            return read(path, reading.image_size or pictures.USUAL_SIDE)
+            if reading.new_rows:
+                return pictures.read_unlabelled(path, side, reading.white)
+            return pictures.read_classes(path, side)
         raise GibbscertError(
             f"{path} is a folder with neither Parquet files nor images, as pictures in a subfolder "
             f"for each class or as {' and '.join(idx.TRAIN)}. Give a file."
@@ -39,7 +41,7 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
     if not path.is_file():
         raise GibbscertError(f"{path} does not exist. Check the path.")
     if reading.new_rows and pictures.is_picture(path):
-        return pictures.read_unlabelled(path, reading.image_size or pictures.USUAL_SIDE)
+        return pictures.read_unlabelled(path, side, reading.white)
     if ending in (".npz", ".npy"):
         return array_files.read_npz(path, reading.label)
     if "idx3-ubyte" in path.name:

@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,34 @@ import numpy as np
 
 from gibbscert.base import limits
 from gibbscert.base.memory import require_memory
-from gibbscert.data.cells import Cell, Cells, tidy
+from gibbscert.data.cells import Cell, Cells, Rounded, Whole, text_cell, tidy
 from gibbscert.data.contents import text_of
 from gibbscert.data.reading import Reading
 from gibbscert.errors import GibbscertError, listed
 
 BYTES_PER_CELL = 120
 PARQUET = (".parquet", ".pq", ".parq")
+_WHOLE_OR_NULL = re.compile(r"0|-?[1-9]\d{0,17}|__HIVE_DEFAULT_PARTITION__")
 _ARFF_DATE = re.compile(r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*$""")
+
+
+def _decimal(value: Decimal) -> Cell:
+    """A whole number that a float cannot hold may be an ID or a class, and stays exact."""
+    cell = Whole(value) if value == int(value) != float(value) else Rounded(value)
+    cell.written = f"{value:f}"
+    return cell
 
 
 def as_cell(value: Any) -> Cell:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, Decimal) and value.is_finite():
+        return _decimal(value)
     if isinstance(value, float | Decimal):
         return "" if math.isnan(value) else float(value)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else value if isinstance(value, int) else tidy(str(value))
+    return "" if value is None else value if isinstance(value, int) else text_cell(str(value))
 
 
 def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
@@ -63,10 +73,49 @@ def parquet_parts(folder: Path) -> list[Path]:
     return sorted(filter(Path.is_file, visible))
 
 
+def _partitions(folder: Path, files: Sequence[Path]) -> dict[str, bool]:
+    """The keys of the subfolders, and whether all values of each are plain whole numbers. Arrow's
+    own guess would read 01 as 1."""
+    whole: dict[str, bool] = {}
+    for name in {name for file in files for name in file.relative_to(folder).parent.parts}:
+        key, is_partition, value = name.partition("=")
+        if is_partition:
+            whole[key] = whole.get(key, True) and bool(_WHOLE_OR_NULL.fullmatch(value))
+    order = [part.partition("=")[0] for part in files[0].relative_to(folder).parent.parts]
+    return {key: whole[key] for key in dict.fromkeys([*order, *sorted(whole)]) if key in whole}
+
+
+def _parquet_table(path: Path, files: Sequence[Path], schemas: list[Any]) -> Any:
+    """Left alone, Arrow would cast every part to the types of the first."""
+    import pyarrow
+    from pyarrow import dataset
+
+    if not path.is_dir():
+        return dataset.dataset(path, format="parquet").to_table()
+    try:
+        schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+    except pyarrow.ArrowException as error:
+        raise GibbscertError(
+            f"The Parquet files in {path} give a column two types ({error}). Write them alike."
+        ) from None
+    keys = pyarrow.schema(
+        schema.field(key)
+        if key in schema.names
+        else (key, pyarrow.int64() if whole else pyarrow.string())
+        for key, whole in _partitions(path, files).items()
+    )
+    folders = {
+        "partitioning": dataset.partitioning(keys, flavor="hive"),
+        "partition_base_dir": str(path),
+    }
+    schema = pyarrow.unify_schemas([schema, keys])
+    return dataset.dataset(list(map(str, files)), schema, format="parquet", **folders).to_table()
+
+
 def read_parquet(path: Path, reading: Reading) -> Cells:
     """A file, or a folder of them. Subfolders named key=value give one more column."""
     import pyarrow
-    from pyarrow import dataset, parquet
+    from pyarrow import parquet
 
     files = parquet_parts(path) if path.is_dir() else [path]
     try:
@@ -80,8 +129,7 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
         require_memory(needed, f"Reading {path}", "Use fewer rows, or an NPZ file.")
         if len({frozenset(part.schema.names) for part in parts}) > 1:
             raise GibbscertError(f"The Parquet files in {path} have different columns. Give one.")
-        folders = {"partitioning": "hive", "partition_base_dir": str(path)} if path.is_dir() else {}
-        table = dataset.dataset(list(map(str, files)), format="parquet", **folders).to_table()
+        table = _parquet_table(path, files, [part.schema.to_arrow_schema() for part in parts])
         frame = table.to_pandas(integer_object_nulls=True)
     except (pyarrow.ArrowException, OSError) as error:
         raise GibbscertError(

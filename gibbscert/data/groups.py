@@ -3,22 +3,22 @@
 import re
 from collections.abc import Collection, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gibbscert.base.streams import Streams
 from gibbscert.data.cells import Cell, Cells
-from gibbscert.data.dataset import Companions
+from gibbscert.data.dataset import Companions, Dataset
+from gibbscert.data.dependence import FEWEST_GROUPS
+from gibbscert.data.frames import as_cell
 from gibbscert.data.levels import LOST_IN_FRAMES, meaning
 from gibbscert.data.numbers import looks_numeric
+from gibbscert.errors import GibbscertError
 
-FEWEST_GROUPS = 5  # a column with fewer values passes for a category, whatever its name
 FEWEST_RUNS = 20
-_UNITS = "patient|subject|participant|person|user|customer|client|account|household|family|device"
-_UNITS += "|session|speaker|author|animal|student|visitor|donor|serial|mrn"
-_KEY = r"id|uuid|key|no|nr|number|code|name"
-_NAMES_A_UNIT = re.compile(rf"(?i)({_UNITS})[\W_]*({_KEY})?|(.*[\W_])?(id|uuid)|(?-i:.*[a-z]I[dD])")
+GIVEN_GROUPS = "(groups)"  # the name of those that were given in Python
+_NAMES_A_KEY = re.compile(r"(?i)(.*[\W_])?(id|uuid)|(?-i:.*[a-z]I[dD])")
 
 
 class Groups(NamedTuple):
@@ -35,6 +35,7 @@ class Groups(NamedTuple):
 def groups_of(cells: Cells, name: str, seed: int) -> Groups:
     """Each group's row is a uniform choice. A name in two spellings is one group."""
     values = cells.values(name)
+    cells.require_no_errors(name)
     if (unknown := next((c for c in values if c == "" or c in LOST_IN_FRAMES), None)) is not None:
         raise cells.fault(name, unknown, "names no group. Fill it in, or remove the row.")
     numbers: dict[object, int] = {}
@@ -43,13 +44,33 @@ def groups_of(cells: Cells, name: str, seed: int) -> Groups:
     return Groups(of_row, order[np.unique(of_row[order], return_index=True)[1]])
 
 
+def groups_among(names: Any, rows: int, seed: int) -> Groups:
+    """From an array or a list with a name for each row."""
+    values = np.asarray(names, object)
+    if values.shape != (rows,):
+        raise GibbscertError(f"groups has the shape {list(values.shape)}. Give one for each row.")
+    cells = Cells("groups", [GIVEN_GROUPS], [list(map(as_cell, values))], range(1, rows + 1), "row")
+    return groups_of(cells, GIVEN_GROUPS, seed)
+
+
+def record_groups(
+    dataset: Dataset, name: str, groups: Groups, x: np.ndarray, y: np.ndarray, kept: np.ndarray
+) -> None:
+    """`x` and `y` are all the rows, and `kept` the groups that are certified."""
+    dataset.group, dataset.companions = name, groups.companions(x, y, kept)
+    dataset.notes.append(
+        f"The {len(y)} rows form {len(groups.counted)} groups by {name!r}. Errors are counted on "
+        "one random row of each, and n counts groups."
+    )
+
+
 def _looks_like_groups(name: str, values: Sequence[Cell]) -> bool:
     """By its name, or as text whose many values each fill one run of rows."""
     filled = [cell for cell in values if cell != ""]
     distinct = len(set(filled))
     if not FEWEST_GROUPS <= distinct < len(filled):
         return False
-    if _NAMES_A_UNIT.fullmatch(name):
+    if _NAMES_A_KEY.fullmatch(name):
         return True
     in_runs = FEWEST_RUNS <= distinct == sum(1 for _ in groupby(filled)) <= len(filled) / 1.5
     return in_runs and not looks_numeric(filled)

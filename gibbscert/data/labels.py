@@ -1,19 +1,27 @@
-"""From labels as they were written to class numbers."""
+"""From labels as they were written to class numbers.
+
+Taking two classes for one would hide errors. So two spellings are one class only where nothing else
+could be meant, or where the user's list of the classes says so.
+"""
 
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.data.cells import tidy
+from gibbscert.data.cells import is_error, tidy
 from gibbscert.data.numbers import number
 from gibbscert.errors import GibbscertError, listed
 
 MOST_CLASSES = 1000
+LIST_THEM = "list all the classes (--classes, or classes=)"
+_TRUTH_WORDS = ("true", "false", "yes", "no")
+_ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]0+")
+_THOUSAND = re.compile(r"-?[1-9]\d{0,2}[.,]000")
 
 
 def _value(label: str) -> float | None:
@@ -22,8 +30,15 @@ def _value(label: str) -> float | None:
 
 
 def _key(label: str) -> str:
-    """1 and 1.0 are one class; 1 and 01, or 1.1 and 1.10, are two."""
-    return whole[1] if (whole := re.fullmatch(r"(-?\d+)[.,]0+", label)) else label
+    """1 and 1.0 are one class; 1 and 01, 1.1 and 1.10, or 1 and 1,000 are not."""
+    whole = _ZERO_DECIMALS.fullmatch(label)
+    return whole[1] if whole and not _THOUSAND.fullmatch(label) else label
+
+
+def _loose_key(label: str) -> str:
+    """Labels that share it may be one class. a and A are two, as in handwriting."""
+    whole = _ZERO_DECIMALS.fullmatch(label)
+    return whole[1] if whole else label.casefold() if len(label) > 1 else label
 
 
 class Classes(NamedTuple):
@@ -31,22 +46,29 @@ class Classes(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def _one_spelling(labels: Sequence[str]) -> Classes:
-    """Words that differ in case alone take their commonest spelling. Single letters stay apart,
-    since a and A are two classes of handwriting."""
-    counts, groups = Counter(labels), defaultdict(list)
+def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
+    """Yes and YES take their commonest spelling, where all the labels are such words."""
+    counts, first = Counter(labels), dict[str, str]()
+    truths = all(label.casefold() in _TRUTH_WORDS for label in counts)
     for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
-        groups[label.casefold()].append(label)
-    several = [group for group in groups.values() if len(group) > 1]
-    merged = {label: group[0] for group in several for label in group if len(label) > 1}
-    apart = [label for group in several for label in group if label not in merged]
-    warnings = [
-        f"The labels {listed(each)} differ in letter case alone, and {fate}. To decide otherwise, "
-        "list the classes (--classes)."
-        for each, fate in ((merged, "case is ignored"), (apart, "count as different classes"))
-        if each
-    ]
-    return Classes([merged.get(label, label) for label in labels], warnings)
+        rival = first.setdefault(_loose_key(label), label)
+        if _key(rival) != _key(label) and not truths:
+            raise GibbscertError(
+                f"{what}: {rival!r} and {label!r} may be one class or two. Spell each class one "
+                f"way, or {LIST_THEM}."
+            )
+    return [first[_loose_key(label)] for label in labels] if truths else list(labels)
+
+
+def spelt_like(labels: Sequence[str], others: Collection[str]) -> list[str]:
+    """In the letter case of `others`, if another program has changed that of every word."""
+    words = {label for label in labels if len(label) > 1 and label.upper() != label.lower()}
+    known = {each.casefold(): each for each in others}
+    if words.intersection(others) or len(known) < len(set(others)):
+        return list(labels)
+    if len({word.casefold() for word in words}) < len(words):
+        return list(labels)
+    return [known.get(label.casefold(), label) if label in words else label for label in labels]
 
 
 def classes_of(
@@ -58,18 +80,18 @@ def classes_of(
         if len(set(map(_key, names))) < len(names):
             raise GibbscertError("`classes` names a class twice. Remove one.")
         return Classes(names)
-    spelt, warnings = _one_spelling(labels)
+    spelt = _one_spelling(labels, what)
     if logits and len(set(labels)) > 1:
         return Classes(logits)
     names = _class_names(spelt, what)
-    return Classes(names, [*warnings, *_look_alikes(names)])
+    return Classes(names, _look_alikes(names))
 
 
 def _look_alikes(names: Sequence[str]) -> list[str]:
-    """Warnings for classes that differ in a final stop, or in the width of their letters."""
+    """Warnings for classes that differ in a final stop, or in their letters' case or width."""
     groups = defaultdict(list)
     for name in names:
-        groups[unicodedata.normalize("NFKC", name).rstrip(".,;:")].append(name)
+        groups[unicodedata.normalize("NFKC", name).rstrip(".,;:").casefold()].append(name)
     return [
         f"The labels {listed(group)} count as different classes. If they are one, spell them alike."
         for word, group in groups.items()
@@ -100,10 +122,11 @@ def _class_names(labels: Sequence[str], what: str) -> list[str]:
 
 
 def unusable_label(labels: Sequence[str]) -> str | None:
-    """An empty label, or among numbers one such as NaN or inf. Among words, "NA" is a word."""
+    """An empty label, a spreadsheet's error, or among numbers one such as NaN or inf. Among words,
+    "NA" is a word."""
     values = {label: _value(label) for label in dict.fromkeys(labels)}
-    if "" in values:
-        return ""
+    if (blank := next((each for each in values if not each or is_error(each)), None)) is not None:
+        return blank
     odd = [
         label for label, value in values.items() if value is not None and not math.isfinite(value)
     ]
@@ -112,9 +135,11 @@ def unusable_label(labels: Sequence[str]) -> str | None:
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
+    """`classes` are all that there are, so a word in another case is the only one that it fits."""
     index = {_key(name): k for k, name in enumerate(classes)}
     folded = Counter(key.casefold() for key in index)
     any_case = {key.casefold(): k for key, k in index.items() if folded[key.casefold()] == 1}
+    any_case = {key: k for key, k in any_case.items() if len(key) > 1}
     numbers = {
         label: index.get(_key(label), any_case.get(_key(label).casefold()))
         for label in dict.fromkeys(labels)

@@ -34,9 +34,31 @@ def meaning(cell: Cell) -> str | Decimal:
 
 
 def vocabulary(values: Sequence[Cell]) -> list[str]:
-    """The commonest levels, in an order that does not depend on how they are spelt."""
-    counts = Counter(_level(cell) for cell in values if cell != "")
-    return [level for level, _ in counts.most_common(MOST_LEVELS)]
+    """The commonest levels, in an order that does not depend on how they are spelt. A value that
+    one row alone has may be private, and the levels go out with the network."""
+    counts = Counter(_level(cell) for cell in values if cell not in ("", "#N/A"))
+    return [level for level, count in counts.most_common(MOST_LEVELS) if count > 1]
+
+
+def are_numbers(values: Sequence[Cell]) -> bool:
+    """Whether each category is a number of its own, which a tensor can then hold as it is."""
+    spelt = {_level(cell) for cell in values if cell != "" and cell not in LOST_IN_FRAMES}
+    plain = all(isinstance(meaning(level), Decimal) for level in spelt)
+    return bool(spelt) and plain and len(set(map(float, spelt))) == len(spelt)
+
+
+def _by_value(cell: Cell, levels: Sequence[str]) -> float:
+    if cell == "" or cell in LOST_IN_FRAMES:
+        return np.nan
+    meant = meaning(cell)
+    return float(meant) if isinstance(meant, Decimal) else min(map(float, levels), default=0) - 1
+
+
+def outside(codes: np.ndarray, column: Mapping[str, Any]) -> np.ndarray:
+    """Which of a column's codes are of no level."""
+    levels = column["levels"]
+    known = list(map(float, levels)) if column.get("by_value") else range(len(levels))
+    return np.asarray(~np.isin(codes, known) & ~np.isnan(codes))
 
 
 def _missed(cell: Cell, column: Mapping[str, Any]) -> float:
@@ -58,11 +80,15 @@ def codes(
     values: Sequence[Cell], column: Mapping[str, Any], *, typed: bool
 ) -> tuple[np.ndarray, list[str]]:
     """Each cell's place in `levels`, a code past them, or NaN if it is empty; and warnings.
+    In a column `by_value`, a cell is its number.
 
     A cell that is no level stands for the only level with its meaning. Format 1 was certified
     without that, so its columns allow it to typed numbers and truth values alone.
     """
     levels, name, warnings = column["levels"], column["name"], []
+    if column.get("by_value"):
+        numbers = {cell: _by_value(cell, levels) for cell in set(values)}
+        return np.array([numbers[cell] for cell in values], float), []
     exact: dict[str, float] = {"": np.nan, **{level: k for k, level in enumerate(levels)}}
     alike = defaultdict(list)
     for k, level in enumerate(levels):

@@ -15,7 +15,7 @@ from gibbscert.data.cells import Cells
 from gibbscert.data.encoding import Encoded
 from gibbscert.data.files import read_rows
 from gibbscert.data.frames import from_frame
-from gibbscert.data.levels import OTHER
+from gibbscert.data.levels import outside
 from gibbscert.data.reading import Arrays, Reading
 from gibbscert.errors import GibbscertError, listed
 
@@ -45,7 +45,7 @@ def from_objects(source: Any, meta: Description) -> np.ndarray | None:
             raise GibbscertError(f"This network takes texts, and {others[0]!r:.60} is none.")
         return texts.as_rows(list(source))
     if flat and side and all(isinstance(p, str | Path) or hasattr(p, "getexif") for p in source):
-        return pictures.as_rows(list(source), side)
+        return pictures.as_rows(list(source), side, pictures.white_of(meta["preprocessing"]))
     return None
 
 
@@ -87,6 +87,12 @@ def _check_columns(cells: Cells, meta: Description) -> None:
         )
 
 
+def _unusually_many_outside(codes: np.ndarray, column: Description) -> int:
+    """The cells that are no level, or 0 if the certified rows had about as many."""
+    count, usual = int(outside(codes, column).sum()), column.get("outside", 0) * len(codes)
+    return count if count > usual + 3 * math.sqrt(usual) else 0
+
+
 def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded:
     if meta["columns"] is None:  # certified as an array, so its columns go by their order
         x = encoding.raw_rows(cells, [{"name": name} for name in cells.names], decimal).x
@@ -102,8 +108,7 @@ def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded
         f"Column {column['name']!r} has {count} cells outside its vocabulary; "
         f"they count as 'other'{', told apart by a hash' if 'buckets' in column else ''}."
         for column, codes in zip(meta["columns"], x.T, strict=True)
-        if "levels" in column
-        and (count := ((codes == OTHER) | (codes >= len(column["levels"]))).sum())
+        if "levels" in column and (count := _unusually_many_outside(codes, column))
     ]
     checked = _from_arrays(Arrays(cells.origin, x, None), meta)
     return Encoded(x, [*warnings, *unknown, *checked.warnings], cells.notes)
@@ -120,7 +125,8 @@ def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
         reading = reading._replace(header=False)
     expected = [] if reading.header is False else _inputs(meta)
     side = _picture_side(meta)
-    rows = read_rows(path, reading._replace(expected=expected, new_rows=True, image_size=side))
+    reading = reading._replace(image_size=side, white=pictures.white_of(meta["preprocessing"]))
+    rows = read_rows(path, reading._replace(expected=expected, new_rows=True))
     if isinstance(rows, Arrays) and rows.files and not side:
         raise GibbscertError(
             f"{path} holds pictures, and this network was not certified on a folder of them. Give "
@@ -140,7 +146,7 @@ def encode_keeping(
         return _encoded(cells, meta, reading), {"file": list(files)} if files else {}
     if not isinstance(cells, Cells):
         raise GibbscertError(f"{path} holds arrays, so it has no columns to keep.")
-    kept = {cells.spelling(name): cells.texts(name) for name in names}
+    kept = {cells.spelling(name): cells.as_written(name) for name in names}
     if meta["columns"] is None:  # all others are inputs, in their order
         others = [name for name in cells.names if name not in kept]
         if len(others) == math.prod(meta["raw_shape"]):

@@ -2,22 +2,30 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.data import checks, labels
-from gibbscert.data.cells import Cells
+from gibbscert.data import checks, copies, dependence, groups, labels
+from gibbscert.data.cells import Cells, is_error
+from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.files import read_rows
+from gibbscert.data.groups import Groups
+from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.numbers import number
 from gibbscert.data.reading import Reading
-from gibbscert.data.tables import label_texts
+from gibbscert.data.tables import dependence_in, label_texts
 from gibbscert.errors import GibbscertError, listed
 
 NO_PREDICTION = -1
-LIST_THEM = "list all the classes (--classes, or classes=)"
+GROUP_SEED = 0  # an audit has no seed to choose among
+GROUPED = (
+    "The groups are the independent units, and one random row of each is counted. The error is "
+    "that on a random row of a new group."
+)
 _TRUTH_VALUES = {"False": "0", "True": "1"}
 
 
@@ -27,11 +35,49 @@ class Outcomes(NamedTuple):
     y: np.ndarray
     predicted: np.ndarray
     warnings: Sequence[str]
+    assumptions: Sequence[str] = ()  # about which rows are independent
+
+    def on(self, rows: np.ndarray, assumption: str) -> "Outcomes":
+        kept = {"y": self.y[rows], "predicted": self.predicted[rows]}
+        return self._replace(**kept, assumptions=[*self.assumptions, assumption])
+
+
+class Independence(NamedTuple):
+    """What the user says of the rows."""
+
+    groups: Groups | None = None
+    unique: bool = False
+    independent: bool = False
+
+
+def counted_outcomes(
+    outcomes: Outcomes,
+    said: Independence,
+    equal: np.ndarray | None,
+    evidence_among: Callable[[np.ndarray], str | None],
+    origin: str,
+) -> Outcomes:
+    """Of the independent units. `equal` has equal numbers for equal rows, if inputs are known."""
+    counted = np.arange(len(outcomes.y))
+    if said.groups and said.unique:
+        raise GibbscertError("Groups count one row of each already. Remove `unique`.")
+    if said.groups:
+        outcomes = outcomes.on(counted := said.groups.counted, GROUPED)
+    if said.unique:
+        if equal is None:
+            raise GibbscertError(
+                f"`unique` needs the inputs to tell copies by, and {origin} has none."
+            )
+        outcomes = outcomes.on(counted := copies.first_of_each(equal), copies.COPIES)
+    if said.independent:
+        return outcomes._replace(assumptions=[*outcomes.assumptions, dependence.BY_THE_USERS_WORD])
+    dependence.require_none(evidence_among(counted), origin)
+    return outcomes
 
 
 def _is_missing(text: str) -> bool:
     value = number(text, ".")
-    return text == "" or (value is not None and math.isnan(value))
+    return text == "" or is_error(text) or (value is not None and math.isnan(value))
 
 
 def _mixes_truth_values_and_bits(spellings: set[str]) -> bool:
@@ -51,22 +97,8 @@ def _classes(texts: Sequence[str], given: Sequence[str] | None, origin: str) -> 
     try:
         return labels.classes_of(texts, given, f"The label or the prediction of {origin}")
     except GibbscertError as error:
-        raise GibbscertError(f"{error} If these are classes, {LIST_THEM}.") from None
-
-
-def _numbers(texts: Sequence[str], names: Sequence[str], given: bool, what: str) -> np.ndarray:
-    """Taking two classes for one would hide errors, so only the user's list may join spellings."""
-    distinct = list(dict.fromkeys(texts))
-    first: dict[int, str] = {}
-    for text, place in zip(distinct, labels.class_numbers(distinct, names, what), strict=True):
-        other_letter = len(text) == 1 and text.isalpha() and text != names[place]
-        rival = names[place] if other_letter else first.setdefault(place, text)
-        if other_letter or (not given and rival.removesuffix(".0") != text.removesuffix(".0")):
-            raise GibbscertError(
-                f"{what}: {rival!r} and {text!r} may be one class or two. Spell each class one "
-                f"way, or {LIST_THEM}."
-            )
-    return labels.class_numbers(texts, names, what)
+        mend = "" if LIST_THEM in str(error) else f" If these are classes, {LIST_THEM}."
+        raise GibbscertError(f"{error}{mend}") from None
 
 
 def outcomes_of(
@@ -81,7 +113,8 @@ def outcomes_of(
     An empty prediction is none, and so an error.
     """
     spellings = {*truths, *predictions, *known, *(given or ())}
-    missing = set(filter(_is_missing, spellings)).difference(given or ())
+    missing = {each for each in spellings if _is_missing(each) and each not in (given or ())}
+    missing |= set(filter(is_error, spellings))
     if unlabelled := missing.intersection(truths):
         raise GibbscertError(
             f"A label of {origin} is {min(unlabelled)!r}. Fill it in or, if that is a class, "
@@ -95,11 +128,14 @@ def outcomes_of(
     answered = np.array([each not in missing for each in predictions])
     answers = [each for each in predictions if each not in missing]
     _require_no_scores(set(answers).difference(truths, known, given or ()), origin)
+    if not given:
+        said = labels.spelt_like([*answers, *known], set(truths))
+        answers, known = said[: len(answers)], said[len(answers) :]
     classes = _classes([*truths, *answers, *known], given, origin)
-    y = _numbers(truths, classes.names, bool(given), f"The label of {origin}")
+    y = labels.class_numbers(truths, classes.names, f"The label of {origin}")
     predicted = np.full(len(y), NO_PREDICTION)
-    predicted[answered] = _numbers(
-        answers, classes.names, bool(given), f"The prediction of {origin}"
+    predicted[answered] = labels.class_numbers(
+        answers, classes.names, f"The prediction of {origin}"
     )
     if answers and not given and not np.isin(predicted, y).any():
         raise GibbscertError(
@@ -117,8 +153,15 @@ def outcomes_of(
 
 
 def read_outcomes(
-    path: Path, label: str, prediction: str, given: Sequence[str] | None, reading: Reading
+    path: Path,
+    label: str,
+    prediction: str,
+    given: Sequence[str] | None,
+    reading: Reading,
+    group: str | None,
+    said: Independence,
 ) -> Outcomes:
+    """The table's other columns show whether its rows are independent."""
     expected = [] if reading.header is False else [label, prediction]
     cells = read_rows(path, reading._replace(label=label, expected=expected))
     if not isinstance(cells, Cells):
@@ -130,4 +173,18 @@ def read_outcomes(
     if not given:
         checks.require_no_totals(cells, label)
     outcomes = outcomes_of(truths, cells.texts(prediction), given, cells.origin)
-    return outcomes._replace(warnings=[*cells.notes, *outcomes.warnings])
+    if group is not None:
+        said = said._replace(
+            groups=groups.groups_of(cells, group := cells.spelling(group), GROUP_SEED)
+        )
+    others = [name for name in cells.names if name not in (label, prediction, group)]
+    ids = checks.id_columns(cells, others)
+    others = [name for name in others if name not in ids]
+    inputs = columns_of(cells, others)
+    equal = row_codes(zip(outcomes.y, *map(cells.values, others), strict=True))
+    evidence = partial(dependence_in, cells, inputs, (), [label, prediction], equal)
+    weak = (
+        [] if said.groups or said.independent else groups.group_warnings(cells, [label, prediction])
+    )
+    outcomes = outcomes._replace(warnings=[*cells.notes, *outcomes.warnings, *weak])
+    return counted_outcomes(outcomes, said, equal if others else None, evidence, cells.origin)

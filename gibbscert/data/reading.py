@@ -15,6 +15,7 @@ class Reading(NamedTuple):
     expected: Collection[str] = ()  # names that help to find the header
     new_rows: bool = False  # each is to get a prediction, so an empty row counts
     image_size: int | None = None  # the side that pictures are resized to
+    white: int | None = None  # of 16-bit pictures, if it is not to be read off them
 
 
 class Arrays(NamedTuple):
@@ -26,3 +27,4 @@ class Arrays(NamedTuple):
     names: Sequence[str] | None = None  # of the columns, if the rows came from a frame
     named_train: bool = True  # as x_train is, and a plain x is not
     files: Sequence[str] = ()  # of each row, if they are pictures
+    white: int | None = None  # of those with 16 bits

@@ -10,6 +10,7 @@ from gibbscert.errors import listed
 FACTOR = 10  # between the sizes of new and certified rows, from which they draw a warning
 FEWEST_NUMBERS = 64  # fewer can be that far off by chance
 FEWEST_ROWS = 5
+FEWEST_DEAD_ROWS = 30
 _NO_GUARANTEE = "The certificate says nothing of such rows."
 
 
@@ -48,20 +49,27 @@ def of_arrays(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
     return []
 
 
+def _has_died(values: np.ndarray, column: Mapping[str, Any]) -> bool:
+    """`values` are those that are not empty. The column must have varied when it was certified."""
+    return bool(column.get("varies")) and len(np.unique(values)) <= 1
+
+
 def of_table(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
     """About the columns whose numbers are mostly clipped, or all far smaller than they were."""
     step = _table_step(meta)
     if step is None or len(x) < FEWEST_ROWS or x[0].size != len(step["columns"]):
         return []
-    off = []
+    off, dead = [], []
     for column, cells in zip(step["columns"], x.reshape(len(x), -1).T, strict=True):
         values = cells[~np.isnan(cells)].astype(float)
+        if len(x) >= FEWEST_DEAD_ROWS and _has_died(values, column):
+            dead.append(column["name"])
+            continue
         if "levels" in column or len(values) < FEWEST_ROWS:
             continue
         clipped = np.abs(values - column["centre"]) > step["clip"] * column["spread"]
         shrunk = 0 < FACTOR * np.abs(values).max() < abs(column["centre"]) - column["spread"]
         if clipped.mean() > 0.5 or shrunk:
             off.append(column["name"])
-    if not off:
-        return []
-    return [f"The columns {listed(off)} seem to be on another scale than before. {_NO_GUARANTEE}"]
+    said = ((off, "seem to be on another scale than before"), (dead, "are empty or hold one value"))
+    return [f"The columns {listed(names)} {what}. {_NO_GUARANTEE}" for names, what in said if names]

@@ -1,15 +1,29 @@
 """A user's table as a `Dataset`."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 
 import numpy as np
 
-from gibbscert.data import checks, copies, encoding, groups, labels, levels, numbers, texts
+from gibbscert.data import (
+    checks,
+    copies,
+    dependence,
+    encoding,
+    groups,
+    labels,
+    leaks,
+    levels,
+    numbers,
+    texts,
+)
 from gibbscert.data.cells import Cells
+from gibbscert.data.columns import Column, column_of, columns_of, marks_of, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.grids import NO_HEADER
 from gibbscert.data.splits import Settings, certified_part, split
 from gibbscert.errors import GibbscertError, listed
+
+PROSE = 20  # characters, from which two texts are seldom equal by chance
 
 
 def label_texts(cells: Cells, label: str) -> list[str]:
@@ -39,14 +53,27 @@ def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) ->
     name, values = column["name"], cells.values(column["name"])
     seen = [values[row] for row in held]
     vocabulary = levels.vocabulary(seen)
+    if levels.are_numbers(values):
+        numbered = [level for level in vocabulary if level not in levels.LOST_IN_FRAMES]
+        return {"name": name, "levels": numbered, "by_value": True}
     reading = {"by_meaning": True, "empty_cells": "" in seen, "buckets": levels.BUCKETS}
     return {"name": name, "levels": vocabulary, **reading}
+
+
+def _with_usual_cells(
+    column: encoding.Column, mark: str | None, codes: np.ndarray
+) -> encoding.Column:
+    """For reading new rows: the decimal mark, or the share of cells that are no level, which only
+    decides on a warning."""
+    if "levels" in column:
+        return column | {"outside": float(levels.outside(codes, column).mean())}
+    return column | {"decimal": mark} if mark else column
 
 
 def _read_off(cells: Cells, data: Settings) -> list[str]:
     taken = [] if data["classes"] else ["the classes"]
     if not data["text"]:
-        taken.append("the columns, and which of them are numeric")
+        taken.append("the columns, and which of them are numeric or IDs")
     if cells.delimiter:
         taken.append("the encoding, the delimiter and the header's place")
     if not data["decimal"] and not data["text"] and (cells.delimiter or cells.unit == "row"):
@@ -103,11 +130,51 @@ def _contents(
     return zip(y, *parts, strict=True)
 
 
+def _ids(cells: Cells, data: Settings, inputs: Sequence[encoding.Column]) -> list[str]:
+    """The inputs to leave out. Numbers stay if the table has nothing else."""
+    kept = {cells.spelling(name) for name in (*data["keep"], *data["categorical"])}
+    for name in kept:
+        cells.values(name)
+    open_names = [
+        each["name"] for each in inputs if each["name"] not in kept and "text" not in each
+    ]
+    ids = checks.id_columns(cells, open_names)
+    if len(ids) == len(inputs):
+        ids = [each["name"] for each in inputs if "levels" in each]
+    if len(ids) == len(inputs):
+        raise GibbscertError(
+            f"{cells.origin} has no input but {listed(ids)}, which looks like an ID. If it is text "
+            "for an encoder, name it with --text; to take it for categories, list it under `keep`."
+        )
+    return ids
+
+
+def dependence_in(
+    cells: Cells,
+    inputs: Sequence[Column],
+    dropped: Sequence[Column],
+    but: Collection[str],
+    rows: np.ndarray,
+    counted: np.ndarray,
+    *,
+    prose: bool = False,
+) -> str | None:
+    """Among the `counted` rows. `rows` has equal numbers for rows with equal `inputs` and
+    label. Dropping a column does not make its rows independent, so only `but` is not looked at."""
+    units = (name for name in cells.names if name not in but)
+    named = [column_of(cells, name) for name in filter(dependence.is_named_like_a_unit, units)]
+    return dependence.evidence(
+        dependence.Columns(inputs, dropped, named), rows, counted, prose=prose
+    )
+
+
 def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
     label, drop = _label_name(cells, data), list(map(cells.spelling, data["drop"]))
     if group := _group_name(cells, data, label):
         drop = list(dict.fromkeys([*drop, group]))
     columns, fits = _inputs(cells, data, [label, *drop]), not data["text"]
+    ids = _ids(cells, data, columns)
+    columns, drop = [each for each in columns if each["name"] not in ids], [*drop, *ids]
     names = [column["name"] for column in columns]
     grouped = groups.groups_of(cells, group, seed) if group else None
     counted = grouped.counted if grouped else np.arange(len(cells.lines))
@@ -117,9 +184,16 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
         checks.require_no_totals(cells, label)
     classes = labels.classes_of(written, data["classes"], what)
     y = labels.class_numbers(written, classes.names, what)
+    rows = row_codes(_contents(cells, columns, y, data["decimal"]))
     if data["unique"]:
-        counted = copies.first_of_each(_contents(cells, columns, y, data["decimal"]))
+        counted = copies.first_of_each(rows)
         parts = split(len(counted), fits, data, seed, cells.origin)
+    inputs = columns_of(cells, names)
+    if not data["independent"]:
+        dropped = columns_of(cells, [name for name in drop if name not in (group, *ids)])
+        prose = bool(data["text"]) and np.median(list(map(len, cells.texts(names[0])))) >= PROSE
+        found = dependence_in(cells, inputs, dropped, [label], rows, counted, prose=bool(prose))
+        dependence.require_none(found, cells.origin)
     held = counted[parts.held]
     columns = [_with_vocabulary(cells, column, held) for column in columns]
     x = encoding.raw_rows(cells, columns, data["decimal"]).x
@@ -130,31 +204,37 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     dataset.unnamed = cells.names if cells.unnamed else None
     if data["text"]:
         dataset.preprocessing = [texts.TEXT]
-        dataset.warnings += checks.duplicate_warnings([(x[k].tobytes(), y[k]) for k in counted])
         if unused := [name for name in cells.names if name not in (label, *drop, *names)]:
             dataset.dropped = [*drop, *unused]
             dataset.notes.append(f"The text is the only input; {listed(unused)} went unused.")
     else:
         dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
-        dataset.warnings += checks.table_warnings(cells, names, y, counted, data["unique"])
+        dataset.warnings += checks.column_warnings(cells, names)
+        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in inputs], y[counted])
+    if ids:
+        dataset.notes.append(
+            f"These columns look like IDs and were left out: {listed(ids)}. To use one, list it "
+            "under `keep`."
+        )
+    if data["independent"]:
+        dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
+    else:
+        dataset.warnings += checks.duplicate_warnings(rows[counted].tolist())
+    dataset.marks = marks_of(inputs, y)
     if data["unique"]:
         copies.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, data["decimal"])
     if not data["decimal"] and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows
     dataset.columns = [
-        column | {"decimal": marks[column["name"]]} if column["name"] in marks else column
-        for column in columns
+        _with_usual_cells(column, marks.get(column["name"]), codes)
+        for column, codes in zip(columns, x.T, strict=False)
     ]
     dataset.notes += _notes(cells, columns, x)
     dataset.warnings += classes.warnings
     if grouped:
-        dataset.group, dataset.companions = group, grouped.companions(x, y, parts.kept)
-        dataset.notes.append(
-            f"The {len(y)} rows form {len(counted)} groups by {group!r}. Errors are counted on one "
-            "random row of each, and n counts groups."
-        )
-    else:
+        groups.record_groups(dataset, str(group), grouped, x, y, parts.kept)
+    elif not data["independent"]:
         dataset.warnings += groups.group_warnings(cells, but=[label])[: checks.MOST_WARNINGS]
     if test is not None:
         test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)

@@ -1,5 +1,6 @@
 """A sheet of an .xlsx workbook. Its numbers and truth values keep their types."""
 
+import re
 import warnings
 import zipfile
 from contextlib import closing
@@ -8,13 +9,17 @@ from typing import Any
 
 from gibbscert.base import limits
 from gibbscert.base.memory import require_memory
-from gibbscert.data.cells import Cells
+from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.frames import as_cell
 from gibbscert.data.grids import SAMPLE_ROWS, Record, as_table
 from gibbscert.data.reading import Reading
 from gibbscert.errors import GibbscertError, listed, suggestion
 
 BYTES_PER_CELL = 40
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_TO_BE_COMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_STRICT = b"purl.oclc.org/ooxml"
+SPARSEST = 100  # times as many cells in a sheet's rectangle as are filled, once that is large
 
 
 def _top_cells(sheet: Any) -> set[str]:
@@ -44,31 +49,54 @@ def _chosen(book: Any, path: Path, reading: Reading) -> str:
     return str(fitting[0])
 
 
-def _records(sheet: Any, path: Path) -> list[Record]:
+def _cell(value: Any) -> Cell:
+    from openpyxl.utils.escape import unescape
+
+    return as_cell(unescape(value) if isinstance(value, str) else value)
+
+
+def _rows(sheet: Any, path: Path) -> list[list[Cell]]:
     """Up to the last row and column with anything in them."""
-    rows, width = [], 0
+    rows, width, filled = [], 0, 0
     for values in sheet.iter_rows(values_only=True):
-        cells = list(map(as_cell, values))
+        cells = list(map(_cell, values))
         while cells and cells[-1] == "":
             cells.pop()
         rows.append(cells)
-        width = max(width, len(cells))
+        width, filled = max(width, len(cells)), filled + len(cells) - cells.count("")
+        if cells and len(rows) * width > SPARSEST * max(filled, 100_000):
+            raise GibbscertError(
+                f"{path}, row {len(rows)}: a cell stands far outside the table. Delete it."
+            )
         if len(rows) % 1000 == 0:
             require_memory(BYTES_PER_CELL * len(rows) * width, f"Reading {path}", "Use fewer rows.")
     while rows and not rows[-1]:
         rows.pop()
-    return [Record(k + 1, cells + [""] * (width - len(cells))) for k, cells in enumerate(rows)]
+    return [cells + [""] * (width - len(cells)) for cells in rows]
 
 
-def _require_computed(formulas: Any, values: Any, path: Path) -> None:
-    """A workbook that a program wrote has no values for its formulas, which would read as empty."""
+def _fill_merged(rows: list[list[Cell]], sheet_xml: bytes) -> None:
+    """A cell merged downwards holds its value in every row. One across columns is a title."""
+    from openpyxl.utils import range_boundaries
+
+    for reference in _MERGED.findall(sheet_xml):
+        left, top, right, bottom = range_boundaries(reference.decode())
+        if left == right and top <= len(rows) and left <= len(rows[0]):
+            for row in rows[top:bottom]:
+                row[left - 1] = rows[top - 1][left - 1]
+
+
+def _require_computed(formulas: Any, values: Any, path: Path, *, to_be_computed: bool) -> None:
+    """A program that writes a workbook stores no values for its formulas, or zeros together with a
+    request to compute them when it is opened."""
     formulas.reset_dimensions()
     for written, computed in zip(formulas.iter_rows(), values.iter_rows(), strict=True):
         for formula, value in zip(written, computed, strict=True):
-            if formula.data_type == "f" and value.value is None and value.data_type == "n":
+            unknown = value.value is None or (to_be_computed and value.value == 0)
+            if formula.data_type == "f" and value.data_type == "n" and unknown:
                 raise GibbscertError(
                     f"{path}, cell {formula.coordinate}: the formula has no stored value. Open the "
-                    "workbook in a spreadsheet program and save it."
+                    "workbook in a spreadsheet program, recalculate and save it."
                 )
 
 
@@ -78,23 +106,31 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        limits.require_size(size, limits.MOST_TEXT_BYTES, path)
-        require_memory(4 * size, f"Reading {path}", "Use fewer rows.")
+            limits.require_size(size, limits.MOST_TEXT_BYTES, path)
+            require_memory(4 * size, f"Reading {path}", "Use fewer rows.")
+            about = b"".join(
+                archive.read(n) for n in archive.namelist() if n.endswith("workbook.xml")
+            )
+        if _STRICT in about:
+            raise GibbscertError(f"{path} is Strict Open XML. Save it as a usual Excel workbook.")
         with (
+            zipfile.ZipFile(path) as archive,
             warnings.catch_warnings(action="ignore"),  # about styles, which play no part
             closing(load_workbook(path, read_only=True, data_only=True)) as book,
             closing(load_workbook(path, read_only=True)) as formulas,
         ):
             title = _chosen(book, path, reading)
-            records = _records(book[title], path)
-            if any("" in row.cells for row in records):
-                _require_computed(formulas[title], book[title], path)
+            rows, pending = _rows(book[title], path), bool(_TO_BE_COMPUTED.search(about))
+            sheet_xml = archive.read(book[title]._worksheet_path)
+            if re.search(rb"<(\w+:)?f[\s>/]", sheet_xml):
+                _require_computed(formulas[title], book[title], path, to_be_computed=pending)
+            _fill_merged(rows, sheet_xml)
             several = len(book.worksheets) > 1
-    except (OSError, KeyError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile) as error:
+    except (OSError, LookupError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile) as error:
         raise GibbscertError(
             f"Cannot read {path} as a workbook ({error}). Save it again, without a password."
         ) from None
-    cells = as_table(str(path), records, reading)
+    cells = as_table(str(path), [Record(k + 1, row) for k, row in enumerate(rows)], reading)
     if several:
         cells.notes.append(f"{path.name}: the sheet {title!r} was read.")
     return cells

@@ -1,6 +1,8 @@
 """An export is written only if the exported file makes no more errors than were certified."""
 
+import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,9 @@ import torch
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, delivered_by, read_certificate
-from gibbscert.artifacts.files import read_json, replacing, write_json
+from gibbscert.artifacts.files import FORMAT, json_text, read_json
+from gibbscert.artifacts.folders import evidence_of
+from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.deploy import certified_network, delivering_folder
 from gibbscert.errors import GibbscertError
@@ -22,8 +26,10 @@ from gibbscert.report import wording
 BATCH = 257
 ENCODING = (
     "A row has one number for each of `columns`, in their order, and NaN for an empty cell. A "
-    "category, trimmed, is its place in `levels` from 0; failing that, the place of the only level "
-    "with its key. Its key is the text in lower case (Unicode case folding) without a final "
+    "category in a column with `by_value` is the number that it spells. Any other, trimmed and in "
+    "Unicode's composed form (NFC), is its place in `levels` from 0; failing that, the place of "
+    "the only level with its key. Its key is the text in lower case (Unicode case folding) without "
+    "a final "
     "' 00:00:00', or for a number its plain decimal form without needless zeros. Any other "
     "category is len(levels) + (the first byte of the SHA-256 of its key in UTF-8) mod `buckets`, "
     "unless it is among `read_as_empty`. In a column without `buckets` it is -1."
@@ -40,7 +46,7 @@ class _Certified:
         self.method = str(delivered_by(self.certificate))
         sections: Mapping[str, Any] = self.certificate["methods"]
         self.section, self.classes = sections[self.method], self.stored.meta["classes"]
-        self._results = own / "results" / "model" if (own / "results").is_dir() else own.parent
+        self._results = evidence_of(own) if (own / "results").is_dir() else own.parent
         provenance = self.certificate["provenance"]
         data = self._read("data.h5", "data", provenance["data_digest"])
         self.x, self.y = data["train/x"], data["train/y"]
@@ -89,7 +95,7 @@ class _Certified:
         return None
 
     def description(self) -> dict[str, Any]:
-        meta, kept = self.stored.meta, ("name", "levels", "buckets")
+        meta, kept = self.stored.meta, ("name", "levels", "buckets", "by_value")
         columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
         return {
             "network_digest": self.section["network_digest"],
@@ -104,22 +110,31 @@ class _Certified:
         }
 
 
-def _require_free(file: Path, digest: str) -> None:
-    """The JSON file may only replace an earlier export's, and none that another file relies on."""
-    if not (described := file.with_suffix(".json")).exists():
-        return
-    try:
-        earlier = read_json(described)
-    except GibbscertError:
-        earlier = {}
-    if not {"network_digest", "input"} <= earlier.keys():
-        raise GibbscertError(f"The export would overwrite {described}. Use another name.")
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _earlier_export(file: Path, digest: str) -> dict[str, str]:
+    """The digests of the files that the JSON file describes, by their endings. An export may only
+    replace an earlier one, and none that another file relies on."""
+    described, earlier = file.with_suffix(".json"), {}
+    if holds_something(described):
+        with suppress(GibbscertError):
+            earlier = read_json(described)
+        if not {"network_digest", "input"} <= earlier.keys():
+            raise GibbscertError(f"The export would overwrite {described}. Use another name.")
+    files = earlier.get("sha256", {})
+    if holds_something(file):
+        unlisted = earlier.get("format", FORMAT) < 4  # those formats list no digests
+        if not (unlisted or files.get(file.suffix) == _sha256(file.read_bytes())):
+            raise not_ours(file, "Use another name, or delete it.")
     for other in map(file.with_suffix, FORMATS):
-        if other != file and other.exists() and earlier["network_digest"] != digest:
+        if earlier and other != file and other.exists() and earlier["network_digest"] != digest:
             raise GibbscertError(
                 f"{described} describes {other}, which is another network. Delete both, or use "
                 "another name."
             )
+    return dict(files)
 
 
 @torch_defaults()
@@ -133,7 +148,7 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
             "A network behind a pretrained encoder cannot be exported. Use gibbscert.load or "
             "`gibbscert predict`."
         )
-    _require_free(file, certified.section["network_digest"])
+    files = _earlier_export(file, certified.section["network_digest"])
     network = assemble(certified.stored, None).requires_grad_(False)
     example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
     try:
@@ -149,7 +164,8 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
         ) from None
     if excess := certified.excess(errors):
         raise GibbscertError(f"The exported network makes {excess}. Nothing was written.")
-    with replacing(file) as temporary:
-        temporary.write_bytes(content)
-        write_json(described, certified.description())
+    description = {**certified.description(), "sha256": {**files, file.suffix: _sha256(content)}}
+    with replacing_in_place(file) as network_part, replacing_in_place(described) as json_part:
+        network_part.write_bytes(content)
+        json_part.write_text(json_text(description), encoding="utf-8")
     return described, len(certified.y)

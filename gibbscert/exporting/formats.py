@@ -35,7 +35,11 @@ class _AnyRealType(nn.Module):
 def _program(network: nn.Module, example: Tensor) -> torch.export.ExportedProgram:
     """`example` holds no real row, since the file keeps it."""
     any_batch = [{0: torch.export.Dim("batch")}]
-    return torch.export.export(network, (example,), dynamic_shapes=any_batch)
+    program = torch.export.export(network, (example,), dynamic_shapes=any_batch)
+    for graph in program.graph_module.modules():
+        for node in graph.graph.nodes:
+            node.meta.pop("stack_trace", None)  # it holds paths of this machine
+    return program
 
 
 def _as_pt2(network: nn.Module, example: Tensor) -> bytes:
@@ -58,7 +62,10 @@ def _as_onnx(network: nn.Module, example: Tensor) -> bytes:
         program = _program(network, example)
         model = torch.onnx.export(program, input_names=[INPUT], output_names=[OUTPUT])
     assert model is not None
-    return bytes(model.model_proto.SerializeToString())
+    proto = model.model_proto
+    for node in (*proto.graph.node, *(node for each in proto.functions for node in each.node)):
+        del node.metadata_props[:]  # as do these
+    return bytes(proto.SerializeToString())
 
 
 def _onnx_runner(content: bytes) -> Runner:

@@ -30,7 +30,7 @@ class _Input(NamedTuple):
 
     column: int
     kind: int
-    level: int = 0
+    level: float = 0
     centre: float = 0.0
     spread: float = 1.0
     pivot: float = 0.0
@@ -42,7 +42,9 @@ _NUMBER, _BENT, _LEVEL, _EMPTY = range(4)
 
 def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
     for k, column in enumerate(columns):
-        if "levels" in column:
+        if column.get("by_value"):
+            yield from (_Input(k, _LEVEL, float(level)) for level in column["levels"])
+        elif "levels" in column:
             codes = range(len(column["levels"]) + column.get("buckets", 0))
             yield from (_Input(k, _LEVEL, code) for code in codes)
         elif "bend" in column:
@@ -74,6 +76,7 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
     "encoder": encoded,
     "text": lambda x, _: x,
     "pictures": lambda x, _: x,
+    "white": lambda x, _: x,
     "channels_first": lambda x, _: x.movedim(-1, 1).contiguous(),
     "indices": lambda x, _: x.long(),
 }

@@ -3,10 +3,11 @@
 import errno
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gibbscert.artifacts.user_files import holds_something, is_artifact, not_ours
 from gibbscert.errors import GibbscertError
 
 LOCK = ".gibbscert.lock"
@@ -60,3 +61,10 @@ def require_not_a_workflows(folder: Path) -> None:
             f"{folder} holds results of the `gibbscert` command or of the workflow, which this "
             "would overwrite. Use another `out`."
         )
+
+
+def require_artifacts(folder: Path, names: Iterable[str | Path], mend: str) -> None:
+    """Files of these names may be replaced only if gibbscert made them."""
+    for file in (folder / name for name in names):
+        if holds_something(file) and not is_artifact(file):
+            raise not_ours(file, mend)

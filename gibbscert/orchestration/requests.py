@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gibbscert.artifacts.certificate import WITH_NETWORK, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
+from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import Run
 from gibbscert.errors import GibbscertError
@@ -41,7 +42,7 @@ def answers(folder: Path, run: Run, name: str) -> bool:
 def changes_delivery(folder: Path, deliver: str) -> bool:
     """Whether `deliver` is a choice made after a look: the figures in `folder` were shown under
     another, or were charged for such a change themselves."""
-    for results, part in product((folder, folder / "results" / "model"), ("", *WITH_NETWORK)):
+    for results, part in product((folder, folder / EARLIER, folder / LATEST), ("", *WITH_NETWORK)):
         with suppress(GibbscertError, KeyError, TypeError):  # there is none, or it is damaged
             config = read_certificate(results / part / "certificate.json")["provenance"]["config"]
             if config.get("compared") or config.get("deliver", "annealed") != deliver:

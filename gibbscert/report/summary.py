@@ -50,7 +50,10 @@ def summary(certificate: wording.Certificate) -> str:
             lines.append(f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']}).")
     lines += filter(None, [wording.free_energy(certificate)])
     if certificate["candidates"] > 1:
-        lines.append(f"The choice among {certificate['candidates']} candidate designs is paid for.")
+        payer = "The annealed bound" if certificate.get("delivered") == "holdout" else "The bound"
+        lines.append(f"{payer} pays for the choice among {certificate['candidates']} candidates.")
+    if tries := certificate.get("tries"):
+        lines.append(f"This folder has shown {len(tries)} tries on these rows.")
     lines += [f"Note: {note}" for note in certificate["data"]["notes"]]
     lines += [f"Warning: {warning}" for warning in certificate["warnings"]]
     return "\n".join(map(wording.printable, lines))

@@ -82,6 +82,10 @@ def _compared(name: str, results: Results) -> Iterator[list[str]]:
                 yield [*start, *_beside(ours, value), status]
 
 
+def _hidden(model: Mapping[str, Any]) -> str:
+    return "own module" if model.get("factory") else str(model["hidden"])
+
+
 def _architectures(results: Results) -> Table:
     rows = []
     for name in _names(results, PUBLISHED["table_4_1"]):
@@ -89,7 +93,7 @@ def _architectures(results: Results) -> Table:
         theirs = PUBLISHED["table_4_1"].get(name)
         cells = [
             name,
-            *([str(ours["model"]["hidden"]), str(ours["parameters"])] if ours else [NOT_RUN] * 2),
+            *([_hidden(ours["model"]), str(ours["parameters"])] if ours else [NOT_RUN] * 2),
         ]
         cells += [str(theirs["widths"][1:-1]), str(theirs["parameters"])] if theirs else [NONE] * 2
         rows.append(

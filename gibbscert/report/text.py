@@ -1,10 +1,10 @@
 """Tables as CSV, Markdown and LaTeX. Whatever a cell holds stays text."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LATEX = {
@@ -35,14 +35,17 @@ class Table:
 
 def _inert(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    formula = len(cell) > 1 and cell[0] in "=+-@\t\r" and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if formula else cell
+    bare = cell.lstrip()
+    formula = len(bare) > 1 and bare[0] in "=+-@" and not _NUMBER.fullmatch(bare.rstrip())
+    return f"'{cell}" if formula or (len(cell) > 1 and cell[0] in "\t\r") else cell
 
 
 def csv_text(rows: Iterable[Sequence[str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
+    """Lines end in a line feed. The writer is told of both ends, and so quotes either."""
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(map(_inert, row) for row in rows)
+    return "".join(f"{line[:-2]}\n" for line in lines)
 
 
 def as_csv(table: Table) -> str:

@@ -51,6 +51,7 @@ def guarantee(certificate: Certificate) -> str:
         claim
         + {
             "rigorous": ".",
+            "unpaid_tries": ", had this been the only try on these rows. It is not rigorous.",
             "estimate": ", if the chains converged: this is an estimate.",
             "failed_diagnostics": ", if the chains converged. They failed their diagnostics.",
         }[entry["status"]]

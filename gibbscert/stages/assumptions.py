@@ -9,7 +9,8 @@ from gibbscert.errors import listed
 ALWAYS = (
     "The training rows are drawn independently from the distribution that the network will meet.",
     "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
-    "Settings, seed and δ were fixed beforehand, or every alternative is counted in `candidates`.",
+    "Settings, seed and δ were fixed beforehand, or chosen from a list that was fixed before the "
+    "first try and is counted in `candidates`.",
 )
 GROUPED = (
     "The groups of {!r} are drawn independently from the distribution of the groups that the "
@@ -22,6 +23,7 @@ TUNED = (
 )
 PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
 LEARNT = "No certified row took part in learning the prior's mean."
+ANOTHER_TRY = "A second run is another try, which `candidates` must have counted from the start."
 OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
 
 
@@ -42,6 +44,7 @@ def assumptions_of(data: Mapping[str, Any], prior: Mapping[str, Any]) -> list[st
 
 
 def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
+    """Only a result of format 3 or before can have `undeclared` tensors."""
     warnings = []
     if undeclared := state.get("undeclared"):
         warnings.append(
@@ -56,3 +59,25 @@ def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
             "To keep masks from other data, pass pretrained=True."
         )
     return warnings
+
+
+def tries_are_paid(config: Mapping[str, Any]) -> bool:
+    """The first try's `candidates` must have covered them all, and this one must pay as much."""
+    tries = config.get("tries")
+    return not tries or len(tries) <= tries[0]["candidates"] <= config["candidates"]
+
+
+def tries_warnings(config: Mapping[str, Any]) -> list[str]:
+    if tries_are_paid(config):
+        return []
+    count, first = len(config["tries"]), config["tries"][0]["candidates"]
+    if count <= first:
+        return [
+            f"The first of {count} tries on these rows had `candidates` of {first}, and this one "
+            f"pays for less, so its bound is not rigorous. Set `candidates` to {first}."
+        ]
+    return [
+        f"{count} tries on these rows were shown, and the first paid for {first}, so this bound is "
+        "not rigorous. Raising `candidates` now does not mend that: the list of tries must be "
+        "fixed, and counted in `candidates`, before the first. Certify on new rows."
+    ]

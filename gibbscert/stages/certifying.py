@@ -13,8 +13,12 @@ from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.errors import GibbscertError
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.assumptions import assumptions_of, state_warnings
+from gibbscert.stages.assumptions import assumptions_of, state_warnings, tries_warnings
 from gibbscert.stages.spec import Claim, OnNetwork
+
+
+def _unpaid(entry: Entry) -> Entry:
+    return {**entry, "status": "unpaid_tries"} if entry["status"] == "rigorous" else entry
 
 
 class Certifying:
@@ -103,7 +107,10 @@ class Certifying:
             rows["group"] = data["group"]
         if data.get("sha256"):
             rows["sha256"] = data["sha256"]
-        return {
+        if unpaid := tries_warnings(self.config):
+            entries = [_unpaid(entry) for entry in entries]
+        warnings = [*unpaid, *data["warnings"], *state_warnings(prior.get("state", {})), *warnings]
+        content: Certificate = {
             "format": FORMAT,
             "experiment": settings.experiment,
             "n": self.setting.n,
@@ -114,7 +121,7 @@ class Certifying:
             "prior": self._prior(),
             "candidates": self.setting.candidates,
             "assumptions": list(self.setting.assumptions),
-            "warnings": [*data["warnings"], *state_warnings(prior.get("state", {})), *warnings],
+            "warnings": warnings,
             "provenance": {
                 "seed": settings.seed,
                 "config": self.config,
@@ -124,3 +131,6 @@ class Certifying:
                 "stages": stages,
             },
         }
+        if tries := self.config.get("tries"):
+            content["tries"] = tries
+        return content

@@ -11,7 +11,7 @@ from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Data
 
-_ARRAYS = ("x", "y", "test", "companions", "learning")
+_NOT_META = ("x", "y", "test", "companions", "learning", "marks")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
@@ -21,7 +21,7 @@ def as_artifact(dataset: Dataset) -> Artifact:
     for group, rows in (("companions", dataset.companions), ("learning", dataset.learning)):
         if rows is not None:
             arrays |= {f"{group}/{name}": array for name, array in rows._asdict().items()}
-    meta = {f.name: getattr(dataset, f.name) for f in fields(dataset) if f.name not in _ARRAYS}
+    meta = {f.name: getattr(dataset, f.name) for f in fields(dataset) if f.name not in _NOT_META}
     shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
     return Artifact(arrays, {**meta, **shape})
 

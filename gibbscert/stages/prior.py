@@ -10,7 +10,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.base.memory import require_memory
 from gibbscert.base.streams import Streams
 from gibbscert.config.designs import Design
-from gibbscert.errors import GibbscertError, suggestion
+from gibbscert.errors import GibbscertError, listed, suggestion
 from gibbscert.models import state
 from gibbscert.models.checks import outputs_of, probe_places, takes
 from gibbscert.models.copies import adopted, fill_lazy_layers
@@ -34,7 +34,7 @@ class Built(NamedTuple):
     layout: Layout
     prior: Prior
     signed_rows: Tensor | None  # those of a user's module's signature
-    state: dict[str, list[str]]  # its `constants`, those that are `undeclared`, and `reset_masks`
+    state: dict[str, list[str]]  # its `constants` and `reset_masks`
 
 
 def _real_rows(data: hdf5.Artifact) -> Tensor:
@@ -76,17 +76,21 @@ def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -
 
 
 def _state(
-    module: nn.Module, design: Design, listed: list[str], masks: list[str], x: Tensor
+    module: nn.Module, design: Design, named: list[str], masks: list[str], x: Tensor
 ) -> dict[str, list[str]]:
     constants = state.constants_of(module, x)
-    for name in listed:
+    for name in named:
         if not any(state.declared(constant, [name]) for constant in constants):
             hint = suggestion(name, constants) if constants else "It has none."
             raise GibbscertError(f"constants: the model has no constant {name!r}. {hint}")
-    undeclared = [name for name in constants if not state.declared(name, listed)]
-    if design.mean == "pretrained":
-        undeclared = []
-    return {"constants": constants, "undeclared": undeclared, "reset_masks": masks}
+    undeclared = [name for name in constants if not state.declared(name, named)]
+    if undeclared and design.mean != "pretrained":
+        raise GibbscertError(
+            f"The model holds tensors that are not sampled and keep their values: "
+            f"{listed(undeclared)}. One that was fitted on these rows would void the "
+            "certificate. If none was, list them in `constants`."
+        )
+    return {"constants": constants, "reset_masks": masks}
 
 
 def _prior(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Prior:

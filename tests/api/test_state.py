@@ -1,7 +1,5 @@
 """Nothing that saw the rows gets into the prior."""
 
-import warnings
-
 import pandas as pd
 import pytest
 import torch
@@ -59,14 +57,13 @@ class Encoded(nn.Module):
         return self.head(x * self.gains[0] + self.position)
 
 
-def test_other_state_is_kept_named_and_assumed():
-    with pytest.warns(UserWarning, match="'gains'") as caught:
-        result = certify(Encoded(), constants=["position"])
-    assert "position" not in str(caught[0].message)
+def test_other_state_is_refused_unless_it_is_named_and_then_assumed():
+    with pytest.raises(GibbscertError, match=r"their values: 'gains'\. .*`constants`"):
+        certify(Encoded(), constants=["position"])
+    result = certify(Encoded(), constants=["position", "gains"])
     assert torch.equal(result.network.network.position, Encoded().position)
     assert any("'position', 'gains'" in each for each in result.certificate["assumptions"])
-    with warnings.catch_warnings(action="error"):
-        assert not certify(Encoded(), constants=["position", "gains"]).certificate["warnings"]
+    assert not result.certificate["warnings"]
     with pytest.raises(GibbscertError, match="Did you mean 'position'"):
         certify(Encoded(), constants=["positon"])
 
@@ -118,5 +115,5 @@ class Scattered(nn.Linear):
 
 
 def test_state_on_a_class_in_a_series_or_in_a_global_is_named():
-    with pytest.warns(UserWarning, match="'gains', 'means', 'global_8'"):
+    with pytest.raises(GibbscertError, match="'gains', 'means', 'global_8'"):
         certify(Scattered())

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.artifacts.files import FORMAT, read_json, write_json
 from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.folders import require_writable
 
@@ -79,11 +79,11 @@ def test_reading_takes_no_lock(file):
 
 def test_newer_formats_are_refused(file):
     with h5py.File(file, "r+") as opened:
-        opened.attrs["format"] = 4
-    with pytest.raises(GibbscertError, match=r"format 4.*Upgrade"):
+        opened.attrs["format"] = FORMAT + 1
+    with pytest.raises(GibbscertError, match=rf"format {FORMAT + 1}.*Upgrade"):
         hdf5.read(file, "data")
-    file.write_text(json.dumps({"format": 4}))
-    with pytest.raises(GibbscertError, match=r"format 4.*Upgrade"):
+    file.write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(GibbscertError, match=rf"format {FORMAT + 1}.*Upgrade"):
         read_json(file)
 
 

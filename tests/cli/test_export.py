@@ -41,8 +41,12 @@ def test_both_files_give_the_networks_logits_without_gibbscert(tabled, tmp_path)
     assert main(["export", str(tabled), str(tmp_path / "m.pt2"), str(tmp_path / "m.onnx")]) == 0
     frame = patients(300)
     rows = encoded_by_the_json(frame, read_json(tmp_path / "m.json"))
+    expected = gibbscert.load(tabled)(frame).detach().numpy()
     with pytest.warns(UserWarning, match="outside its vocabulary"):
-        expected = gibbscert.load(tabled)(frame).detach().numpy()
+        gibbscert.load(tabled)(frame.assign(ward="new"))
+    for file in ("m.pt2", "m.onnx", "m.json"):
+        content = (tmp_path / file).read_bytes()
+        assert not any(str(path).encode() in content for path in (ROOT, tabled, sys.prefix))
     np.save(tmp_path / "rows.npy", rows)
     subprocess.run([sys.executable, "-c", WITHOUT_GIBBSCERT], cwd=tmp_path, check=True)
     np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), expected, atol=1e-5)
@@ -93,3 +97,12 @@ def test_convolutions_export_with_every_pooling(tmp_path, ending):
     anneal = {"steps": 4, "pilot_steps": 6, "paths": 1}
     pipeline(tmp_path, {"methods": ["annealed"], "model": model, "anneal": anneal}).certificate()
     assert main(["export", str(tmp_path), str(tmp_path / f"m.{ending}")]) == 0
+
+
+def test_an_export_replaces_only_an_earlier_one(tabled, tmp_path, capsys):
+    def export():
+        return main(["export", str(tabled), str(tmp_path / "m.pt2")])
+
+    assert export() == export() == 0
+    (tmp_path / "m.pt2").write_text("mine")
+    assert export() == 2 and (tmp_path / "m.pt2").read_text() == "mine"

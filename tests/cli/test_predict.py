@@ -1,4 +1,9 @@
 import io
+import resource
+import subprocess
+import sys
+import warnings
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -60,3 +65,60 @@ def test_without_a_header_a_kept_column_is_not_fed_to_the_network(folder, capsys
         main(["predict", str(folder), str(folder / "bare.csv"), "--no-header", "--keep", "1"]) == 2
     )
     assert "would be an input" in capsys.readouterr().err
+
+
+def test_out_replaces_only_earlier_predictions_and_keeps_mode_and_link(folder, tmp_path):
+    def predict(out):
+        return main(["predict", str(folder), str(folder / "rows.csv"), "--out", str(out)])
+
+    (private := tmp_path / "private.csv").touch(0o600)
+    (link := tmp_path / "link.csv").symlink_to(private)
+    (leftover := tmp_path / ".private.csv.0123.part").touch()
+    assert predict(link) == predict(link) == 0
+    assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600 and not leftover.exists()
+    assert len(pd.read_csv(private)) == len(ROWS)
+    (tmp_path / "mine.csv").write_text("label,prediction\na,b\n")
+    for file in (tmp_path / "mine.csv", folder / "certificate.json", folder / "data.h5"):
+        before = file.read_bytes()
+        assert predict(file) == 2 and file.read_bytes() == before
+
+
+def test_kept_cells_are_copied_exactly_and_stay_text(folder, tmp_path):
+    ids = [Decimal("12345678901234567891.00"), Decimal("1.50")]
+    frame = pd.DataFrame({"size": [1.0, 2.0], "id": ids, "note": ["a\r=1+1", " Zu\u0308rich "]})
+    frame.to_parquet(tmp_path / "new.parquet")
+    flags = "--keep", "id", "note", "--out", str(tmp_path / "p.csv")
+    assert main(["predict", str(folder), str(tmp_path / "new.parquet"), *flags]) == 0
+    kept = pd.read_csv(tmp_path / "p.csv", dtype=str)
+    assert (list(kept.id), list(kept.note)) == (list(map(str, ids)), list(frame.note))
+
+
+def test_output_that_is_cut_short_is_an_error(folder, tmp_path):
+    pd.concat([ROWS] * 50).to_csv(tmp_path / "many.csv", index=False)
+    with (tmp_path / "out.csv").open("w") as out:
+        run = subprocess.run(
+            [
+                sys.executable,
+                "-B",
+                "-u",
+                "-m",
+                "gibbscert",
+                "predict",
+                folder,
+                tmp_path / "many.csv",
+            ],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192)),
+        )
+    assert run.returncode == 2 and "cut short" in run.stderr and "Traceback" not in run.stderr
+
+
+def test_a_column_that_has_died_draws_a_warning_and_the_certified_rows_do_not(folder):
+    network = gibbscert.load(folder)
+    with warnings.catch_warnings(action="error"):
+        network.encode(ROWS)
+    for value in (0.0, np.nan):
+        with pytest.warns(UserWarning, match="'size' are empty or hold one value"):
+            network.encode(ROWS.assign(size=value))

@@ -10,7 +10,7 @@ from tests.support import messages, own_rows, patients
 @pytest.mark.parametrize(
     ("frame", "keys"),
     [
-        (patients(60), {"label": "outcome", "drop": ["patient"]}),
+        (patients(60).rename(columns={"patient": "ref"}), {"label": "outcome", "drop": ["ref"]}),
         (messages(60), {"label": "type", "text": "text"}),
     ],
 )
@@ -18,7 +18,8 @@ def test_copies_go_before_any_split_and_only_when_asked(tmp_path, frame, keys):
     again = frame.iloc[::2].assign(**dict.fromkeys(keys.get("drop", ()), "another"))
     frame.to_csv(tmp_path / "clean.csv", index=False)
     pd.concat([frame, again]).to_csv(tmp_path / "twice.csv", index=False)
-    clean, kept = own_rows(tmp_path / "clean.csv", **keys), own_rows(tmp_path / "twice.csv", **keys)
+    clean = own_rows(tmp_path / "clean.csv", **keys)
+    kept = own_rows(tmp_path / "twice.csv", **keys, independent=True)
     dropped = own_rows(tmp_path / "twice.csv", **keys, unique=True)
     np.testing.assert_array_equal(dropped.x, clean.x)
     assert dropped.preprocessing == clean.preprocessing
@@ -26,7 +27,8 @@ def test_copies_go_before_any_split_and_only_when_asked(tmp_path, frame, keys):
     assert not any("duplicates" in warning for warning in dropped.warnings)
     assert len(kept.y) + kept.held_out == 90
     assert COPIES not in kept.assumptions
-    assert any("--unique" in warning for warning in kept.warnings)
+    with pytest.raises(GibbscertError, match="--unique"):
+        own_rows(tmp_path / "twice.csv", **keys)
 
 
 def test_numbers_count_by_value_and_another_label_is_another_row(tmp_path):
@@ -39,8 +41,8 @@ def test_numbers_count_by_value_and_another_label_is_another_row(tmp_path):
     assert len(own_rows(tmp_path / "a.npz", unique=True).y) == 22
 
 
-def test_copies_that_an_id_tells_apart_are_not_kept_in_silence(tmp_path):
+def test_copies_that_an_id_tells_apart_are_copies(tmp_path):
     twice = pd.concat([patients(60)] * 2).drop(columns="patient").assign(id=range(120))
     twice.to_csv(tmp_path / "t.csv", index=False)
-    with pytest.raises(GibbscertError, match="differ only in 'id'"):
-        own_rows(tmp_path / "t.csv", label="outcome", unique=True)
+    rows = own_rows(tmp_path / "t.csv", label="outcome", unique=True)
+    assert len(rows.y) + rows.held_out == 60

@@ -51,9 +51,12 @@ def test_a_missed_category_that_pandas_loses_is_coded_as_its_frame_is():
 
 def test_certified_rows_decide_neither_bends_nor_vocabularies(load):
     frame = patients()
-    before = load(frame.to_csv(index=False), drop=["patient"])
+    before = load(frame.to_csv(index=False), drop=["patient"], independent=True)
     assert "bend" in before.preprocessing[0]["columns"][0]
     certified = frame["dose"].isin(before.x[:, 0])
     assert certified.sum() == len(before.y)
     frame.loc[certified, ["dose", "ward"]] = [1.0, "elsewhere"]
-    assert load(frame.to_csv(index=False), drop=["patient"]).preprocessing == before.preprocessing
+    assert (
+        load(frame.to_csv(index=False), drop=["patient"], independent=True).preprocessing
+        == before.preprocessing
+    )

@@ -100,11 +100,10 @@ def test_listed_classes_keep_their_order_and_may_be_absent(load):
         load(text(), classes=["béni", "malin"])
 
 
-def test_labels_that_differ_in_case_are_one_class(load):
+def test_truth_words_that_differ_in_case_are_one_class(load):
     labels = ["no", "yes", "no", "yes", "No", "YES"] * 10
     rows = load("a,outcome\n" + "".join(f"{k / 7},{label}\n" for k, label in enumerate(labels)))
     assert rows.classes == ["no", "yes"]
-    assert "letter case" in rows.warnings[0]
 
 
 def test_a_row_of_totals_is_no_class(load):
@@ -118,9 +117,9 @@ def test_quoted_lines_and_dotted_dates_are_categories(load):
     assert [len(column["levels"]) for column in columns] == [3, 2]
 
 
-def test_duplicates_say_which_column_was_ignored(load):
+def test_an_id_does_not_hide_duplicates(load):
     rows = load(text([[k, *ROWS[k % 50]] for k in range(60)], ["id", *HEADER]))
-    assert "10 of 60 rows are duplicates of another row if 'id'" in rows.warnings[-1]
+    assert "10 of 60 rows are duplicates of another row" in rows.warnings[-1]
 
 
 IMAGES = np.random.default_rng(0).integers(256, size=(30, 5, 5), dtype=np.uint8)

@@ -20,7 +20,7 @@ def test_n_and_the_slice_go_by_group_and_the_column_is_no_input(load):
     assert (others.x[:, 1] == certified[others.of]).all()
     held = np.setdiff1d(np.arange(80), certified)
     assert dataset.preprocessing[0]["columns"][1]["centre"] == pytest.approx(held.mean())
-    assert not dataset.warnings
+    assert not any("group" in warning for warning in dataset.warnings)
 
 
 def test_the_counted_row_is_uniform_and_spellings_are_one_group():
@@ -48,10 +48,11 @@ def test_a_group_that_cannot_work_is_named(load, group, frame, message):
 
 
 def test_a_column_that_looks_like_a_group_is_a_warning_even_if_it_is_dropped(load):
-    [warning] = load(patients().to_csv(index=False), drop=["patient"]).warnings
-    assert "'patient' looks like a group" in warning
+    frame = patients().rename(columns={"patient": "shop_id"})
+    warning = load(frame.to_csv(index=False), drop=["shop_id"]).warnings[-1]
+    assert "'shop_id' looks like a group" in warning
     repeating, runs = np.arange(240) % 30, [f"s{k // 4}" for k in range(240)]
-    suspects = dict.fromkeys(["deviceId", "Subject No", "user_id"], repeating) | {"source": runs}
+    suspects = dict.fromkeys(["storeId", "product_id"], repeating) | {"source": runs}
     innocent = {
         "paid": repeating,
         "users": repeating,

@@ -1,9 +1,12 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from gibbscert.cli.main import main
 from gibbscert.data import pictures
+from gibbscert.data.new_rows import encode
 from gibbscert.errors import GibbscertError
 from gibbscert.runtime.file_digests import file_digests
 from tests.support import own_rows, picture_folder
@@ -72,3 +75,34 @@ def test_a_large_folder_has_a_short_digest_that_sees_a_change_of_class(tmp_path)
     (tmp_path / "dark" / "0.png").rename(tmp_path / "light" / "0.png")
     assert len(before) == 2
     assert file_digests("data.train", str(tmp_path)) != before
+
+
+def test_ten_bits_in_sixteen_keep_their_contrast_also_in_new_pictures(tmp_path):
+    for k in range(10):
+        (tmp_path / "ab"[k % 2]).mkdir(exist_ok=True)
+        pixels = np.full((8, 8), 100 * k + 123, np.uint16)
+        Image.fromarray(pixels).save(tmp_path / "ab"[k % 2] / f"{k}.png")
+    rows = own_rows(tmp_path)
+    assert sorted(rows.x[:, 0, 0, 0]) == [(100 * k + 123) * 255 // 1023 for k in range(10)]
+    meta = {"preprocessing": rows.preprocessing, "raw_shape": rows.x.shape[1:]}
+    assert (encode(tmp_path / "a/0.png", {**meta, "columns": None}).x == 30).all()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("ending", ["tif", "png"])
+def test_every_orientation_is_undone_as_pillow_does_for_a_png(tmp_path, orientation, ending):
+    stored, exif = Image.fromarray(np.arange(24, dtype=np.uint8).reshape(4, 6) * 10), Image.Exif()
+    exif[0x0112] = orientation
+    for name in {"a.png", f"a.{ending}"}:
+        stored.save(tmp_path / name, exif=exif)
+    with Image.open(tmp_path / "a.png") as opened:
+        upright = ImageOps.exif_transpose(opened)
+    assert np.array_equal(*pictures.as_rows([tmp_path / f"a.{ending}", upright], 8))
+
+
+def test_a_tag_of_the_wrong_type_stops_nothing(tmp_path):
+    tags = [(274, 3, 1, struct.pack("<HH", 6, 0)), (282, 2, 3, b"72")]
+    listed = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + listed + bytes(4)
+    Image.new("RGB", (30, 20), "white").save(tmp_path / "a.jpg", exif=exif)
+    assert (pictures.as_rows([tmp_path / "a.jpg"], 8) == 255).all()

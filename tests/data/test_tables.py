@@ -127,14 +127,15 @@ def test_a_file_too_large_for_memory(load, monkeypatch):
         load(text())
 
 
-def test_duplicates_and_ids_are_warned_of_and_kept(load):
-    [warning] = load(text()).warnings
-    assert "'NA' counts as a class" in warning
+def test_duplicates_are_warned_of_and_kept_and_ids_left_out(load):
+    assert "'NA' counts as a class" in load(text()).warnings[0]
 
-    rows = load(text([[k, *row] for k, row in enumerate(ROWS + ROWS[:3])], ["nr", *HEADER]))
-    assert "'nr' looks like an ID" in rows.warnings[1]
-    assert "3 of 63 rows are duplicates" in rows.warnings[2]
-    assert len(rows.y) + rows.held_out == 63
+    numbered = text([[k, *row] for k, row in enumerate(ROWS + ROWS[:3])], ["nr", *HEADER])
+    rows = load(numbered)
+    assert "look like IDs and were left out: 'nr'" in " ".join(rows.notes)
+    assert any("3 of 63 rows are duplicates" in warning for warning in rows.warnings)
+    assert (len(rows.y) + rows.held_out, rows.dropped) == (63, ["nr"])
+    assert load(numbered, keep=["nr"]).columns[0]["name"] == "nr"
 
 
 def test_arrays_and_idx_folders(load, tmp_path):

@@ -107,3 +107,30 @@ def test_run_obeys_a_profiles_cores_and_takes_nested_keys(tmp_path):
     assert "Provided cores: 1 " in printed
     data = hdf5.read(tmp_path / "results/digits/data.h5", "data")
     assert data.meta["n"] == 50
+
+
+@pytest.mark.parametrize(
+    "name", ["gibbscert.yaml", "report.html", "certificate.json", "network.h5"]
+)
+def test_a_users_own_file_is_not_overwritten(result, tmp_path, name):
+    copy = shutil.copytree(result, tmp_path / "copy")
+    (copy / name).write_text("model: {hidden: []}  # mine\n")
+    before = contents(copy)
+    assert main(certify(result.parent / "a.csv", copy)) == 2
+    assert contents(copy) == before
+
+
+def test_a_failed_run_leaves_the_first_result_whole_and_the_next_is_a_second_try(
+    result, tmp_path, capsys
+):
+    copy = shutil.copytree(result, tmp_path / "copy")
+    arguments = [*certify(result.parent / "a.csv", copy), "--seed", "1"]
+    assert main([*arguments, "--set", "model.hidden=[1000000000000]"]) == 2
+    assert (copy / "results/model/data.h5").read_bytes() != (
+        result / "results/model/data.h5"
+    ).read_bytes()
+    assert main(["verify", str(copy)]) == main(["export", str(copy), str(tmp_path / "m.pt2")]) == 0
+    assert main(arguments) == main(["verify", str(copy)]) == 0
+    assert "2 tries on these rows were shown" in capsys.readouterr().out
+    assert read_json(copy / "certificate.json")["certificates"][0]["status"] == "unpaid_tries"
+    assert not (copy / "results/earlier").exists()

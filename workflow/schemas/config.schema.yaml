@@ -143,6 +143,7 @@ $defs:
         default: null
         title: Image Size
       unique: {default: false, title: Unique, type: boolean}
+      independent: {default: false, title: Independent, type: boolean}
       drop:
         default: []
         items: {type: string}
@@ -152,6 +153,11 @@ $defs:
         default: []
         items: {type: string}
         title: Categorical
+        type: array
+      keep:
+        default: []
+        items: {type: string}
+        title: Keep
         type: array
       decimal:
         anyOf:
@@ -510,6 +516,15 @@ $defs:
       flip: {default: false, title: Flip, type: boolean}
     title: Training
     type: object
+  Try:
+    additionalProperties: false
+    description: A run on the same rows whose figures were shown.
+    properties:
+      id: {title: Id, type: string}
+      seed: {title: Seed, type: integer}
+      candidates: {title: Candidates, type: integer}
+    title: Try
+    type: object
   Experiment:
     additionalProperties: false
     properties:
@@ -565,6 +580,11 @@ $defs:
         type: array
       candidates: {default: 1, maximum: 10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
         minimum: 1, title: Candidates, type: integer}
+      tries:
+        default: []
+        items: {$ref: '#/$defs/Try'}
+        title: Tries
+        type: array
       loss:
         $ref: '#/$defs/Loss'
         default: {p_min: 0.0001, floor: hard}

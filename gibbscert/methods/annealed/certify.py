@@ -14,6 +14,7 @@ from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.job import Job, digest
+from gibbscert.stages.assumptions import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.delivery import deliver, network_of, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
@@ -45,8 +46,7 @@ def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[
 def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
     return [
         f"Path {path.meta['path']} {how} by β = {path['trace/beta'][-1]:.3g}, and any later "
-        f"checkpoints are lost. {SHORTER_STEPS.format(anneal.step_scale / 2)} A second run is "
-        "a choice: double `candidates` for it."
+        f"checkpoints are lost. {SHORTER_STEPS.format(anneal.step_scale / 2)} {ANOTHER_TRY}"
         for path in paths
         if (how := path.meta.get("stopped"))
     ]

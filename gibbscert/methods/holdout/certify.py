@@ -53,6 +53,7 @@ class Trained:
             "test": scores["test"],
             "classes": tally,
             "trained_on": meta["trained_on"],
+            "parameters": meta["parameters"],
             "trials": meta["trials"],
             "network_digest": hdf5.content_digest(self.network.arrays, self.network.meta),
         }

@@ -1,0 +1,43 @@
+"""Files in a user's own folders: telling gibbscert's from theirs, and replacing them with care."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json, remove_leftovers, replacing
+from gibbscert.errors import GibbscertError
+
+
+def holds_something(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def is_artifact(path: Path) -> bool:
+    """Whether a JSON or HDF5 file carries gibbscert's format version."""
+    try:
+        return bool(read_json(path)) if path.suffix == ".json" else hdf5.is_artifact(path)
+    except GibbscertError:
+        return False
+
+
+def not_ours(path: Path, mend: str) -> GibbscertError:
+    return GibbscertError(f"{path} was not made by gibbscert, and would be overwritten. {mend}")
+
+
+@contextmanager
+def replacing_in_place(path: Path) -> Iterator[Path]:
+    """As `replacing`, through a link and with the old file's mode. A pipe or a device is written
+    to directly."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path
+        return
+    path = path.resolve() if path.is_symlink() else path
+    remove_leftovers(path)
+    with replacing(path) as temporary:
+        if path.exists():
+            temporary.touch(0o600)  # it may be private, also while it is written
+        yield temporary
+        if path.exists():
+            shutil.copymode(path, temporary)

@@ -1,0 +1,88 @@
+"""A table or an array as columns of numbers, for the checks that compare its rows."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbscert.data import numbers
+from gibbscert.data.cells import Cell, Cells
+from gibbscert.data.levels import LOST_IN_FRAMES, meaning
+
+MOST_COMPARED = 200  # columns; of a wider table, the ends and an even sample
+MOST_MARKED, FEWEST_MARKED_VALUES = 20, 12
+
+
+class Column(NamedTuple):
+    name: str
+    values: np.ndarray  # NaN is empty. Equal texts have equal numbers, whose order means nothing
+    numeric: bool
+
+    def on(self, rows: np.ndarray) -> "Column":
+        return self._replace(values=self.values[rows])
+
+    def codes(self) -> np.ndarray:
+        """The rank of each row's value among the distinct ones; empty cells come last."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+
+def _hash(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
+
+
+def _stand_in(cell: Cell) -> float:
+    if cell == "" or cell in LOST_IN_FRAMES:
+        return np.nan
+    return int.from_bytes(_hash(str(meaning(cell)).encode(errors="backslashreplace"))[:6])
+
+
+def column_of(cells: Cells, name: str) -> Column:
+    """It is numeric if every cell can be read so, with either decimal mark."""
+    values = cells.values(name)
+    distinct = set(values)
+    for mark in ".,":
+        read = {c: numbers.number(c, mark) if isinstance(c, str) else float(c) for c in distinct}
+        if None not in read.values() and not any(abs(v or 0) > 2**53 for v in read.values()):
+            return Column(name, np.array([read[cell] for cell in values], float) + 0, True)
+    known = {cell: _stand_in(cell) for cell in distinct}
+    return Column(name, np.array([known[cell] for cell in values], float), False)
+
+
+def compared(count: int) -> list[int]:
+    """The places of the columns that are looked at."""
+    ends = [*range(min(count, 20)), *range(max(0, count - 20), count)]
+    even = np.linspace(0, count - 1, min(count, MOST_COMPARED), dtype=int)
+    return sorted({*ends, *even.tolist()})
+
+
+def columns_of(cells: Cells, names: Sequence[str]) -> list[Column]:
+    return [column_of(cells, names[k]) for k in compared(len(names))]
+
+
+def array_columns(x: np.ndarray, names: Sequence[str] | None = None) -> list[Column]:
+    flat = x.reshape(len(x), -1)
+    places = compared(flat.shape[1])
+    return [Column(names[k] if names else f"x{k}", flat[:, k] + 0.0, True) for k in places]
+
+
+def row_codes(keys: Iterable[object]) -> np.ndarray:
+    """Equal rows get equal numbers."""
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys])
+
+
+def digest_of_rows(columns: Sequence[Column], y: np.ndarray) -> str:
+    return _hash(b"".join(each.tobytes() for each in (y, *(c.values for c in columns)))).hex()[:16]
+
+
+def marks_of(columns: Sequence[Column], y: np.ndarray) -> list[str]:
+    """Digests that two tables share if they hold the same rows: in another order, on another scale,
+    or with other columns beside them. The first is of the table as it is."""
+    marks = [digest_of_rows(columns, y)]
+    for column in columns:
+        codes = column.codes()
+        counting = (np.diff(codes) >= 0).all()  # as the row numbers of any table do
+        if codes.max() >= FEWEST_MARKED_VALUES and not counting and len(marks) < 2 * MOST_MARKED:
+            marks += [_hash(each.tobytes()).hex()[:16] for each in (codes, np.sort(column.values))]
+    return marks

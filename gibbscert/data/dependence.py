@@ -1,0 +1,172 @@
+"""Evidence that rows are not independent, which would void every bound.
+
+It stops a run unless the user gives their word. Weaker signs are warnings: groups.py and checks.py
+have those.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc, gammaln
+
+from gibbscert.base.streams import Streams
+from gibbscert.data.columns import Column
+from gibbscert.errors import GibbscertError
+
+BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
+WAYS_ON = (
+    "Dependent rows void the bound. Name the column of the independent units with --group "
+    "(data.group, or groups=); or keep one of each copy with --unique (data.unique, or "
+    "unique=True); or, if you know that the rows are independent, say so with --independent "
+    "(data.independent, or independent=True), which the result records."
+)
+_UNITS = "patient|subject|participant|person|user|customer|client|account|household|family|device"
+_UNITS += (
+    "|session|speaker|author|animal|student|visitor|donor|serial|mrn|employee|member|respondent"
+)
+_KEYS = "id|uuid|key|no|nr|num|number|code|name"
+_UNIT_WITH_KEY = re.compile(rf"(?i)(.*[\W_])?({_UNITS})[\W_]*({_KEYS})|id[\W_]*({_UNITS})|usubjid")
+_UNIT_ALONE = re.compile(rf"(?i){_UNITS}|id|uuid")
+FEWEST_GROUPS = 5  # a column with fewer values passes for a category, unless it is named as a key
+
+# Near-copies: pairs of rows that share a value, against pairs that have neighbouring values.
+NEAR = 0.1  # the ratio of their median squared distances
+FEWEST_PAIRS, MOST_PAIRS, PAIRED_SHARE, FEWEST_OTHER_COLUMNS = 20, 400, 0.1, 3
+
+# Copies. In ordinary tables of measurements up to 7% of the distinct rows repeat.
+REPEATING_SHARE, FEWEST_COPIES = 0.1, 10
+BEYOND_CHANCE = 20  # times as many equal pairs as independent columns would give
+FAR_BEYOND_CHANCE = 10_000
+UNLIKELY = 1e-6
+
+
+class Columns(NamedTuple):
+    inputs: Sequence[Column]
+    dropped: Sequence[Column] = ()  # they may still show which rows belong together
+    named: Sequence[Column] = ()  # those to judge by their names
+
+
+def is_named_like_a_unit(name: str) -> bool:
+    return bool(_UNIT_WITH_KEY.fullmatch(name) or _UNIT_ALONE.fullmatch(name))
+
+
+def _repeating_unit(column: Column) -> str | None:
+    filled = column.values[~np.isnan(column.values)]
+    distinct = len(np.unique(filled))
+    fewest = 1 if _UNIT_WITH_KEY.fullmatch(column.name) else FEWEST_GROUPS
+    if not (is_named_like_a_unit(column.name) and fewest <= distinct < len(filled)):
+        return None
+    return (
+        f"column {column.name!r} is named like a subject or a device, and has {distinct:,} values "
+        f"in {len(filled):,} rows"
+    )
+
+
+class _Distances:
+    """Between rows: by rank in a numeric column, and by mismatch in another. Each column gives two
+    random rows a squared distance of 1 on average."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.numeric = np.array([column.numeric for column in columns])
+        self.places = np.empty((len(columns[0].values), len(columns)), np.float32)
+        self.weights = np.empty(len(columns))
+        for k, column in enumerate(columns):
+            codes = column.codes()
+            shares = np.bincount(codes) / len(codes)
+            self.places[:, k] = (np.cumsum(shares) - shares / 2)[codes]
+            usual = 2 * self.places[:, k].var() if column.numeric else 1 - shares @ shares
+            self.weights[k] = 1 / usual
+
+    def median(self, first: np.ndarray, second: np.ndarray, but: int) -> float:
+        gaps = self.places[first] - self.places[second]
+        squares = np.where(self.numeric, gaps**2, gaps != 0) * self.weights
+        return float(np.median(squares.sum(1) - squares[:, but]))
+
+
+def _near_copies(columns: Sequence[Column]) -> Iterator[str]:
+    """Of rows that are all distinct. A measurement that the other columns follow also brings rows
+    close, but its neighbouring values do so as well."""
+    columns = [column for column in columns if column.codes().any()]
+    if len(columns) <= FEWEST_OTHER_COLUMNS:
+        return
+    distances, generator = _Distances(columns), Streams("near-copies").generator()
+    for k, column in enumerate(columns):
+        filled = generator.permutation(np.flatnonzero(~np.isnan(column.values)))
+        order = filled[np.argsort(column.values[filled], kind="stable")]
+        same = np.diff(column.values[order]) == 0
+        within, across = (generator.permutation(np.flatnonzero(each)) for each in (same, ~same))
+        enough = max(FEWEST_PAIRS, PAIRED_SHARE * len(column.values))
+        if len(within) < enough or len(across) + 1 < FEWEST_GROUPS:
+            continue
+        near, far = (
+            distances.median(order[pairs[:MOST_PAIRS]], order[pairs[:MOST_PAIRS] + 1], k)
+            for pairs in (within, across)
+        )
+        if near < NEAR * far:
+            yield f"rows that share a value of column {column.name!r} are near-copies of each other"
+
+
+def _is_measurement(column: Column, distinct_rows: int) -> bool:
+    values = np.unique(column.values[~np.isnan(column.values)])
+    varied = len(values) > min(100, max(2, distinct_rows / 2))
+    return column.numeric and varied and (len(values) >= 10 or bool((values % 1).any()))
+
+
+def _too_even(counts: np.ndarray) -> bool:
+    """Whether more rows occur exactly k times than independent draws from any distribution give."""
+    tally = np.bincount(counts)
+    k = 2 + int(tally[2:].argmax())
+    rates = np.linspace(0.5 * k, k, 50)
+    chances = np.exp(k * np.log(rates) - rates - gammaln(k + 1)) / -np.expm1(-rates)
+    return bool(bdtrc(tally[k] - 1, len(counts), chances.max()) < UNLIKELY)
+
+
+def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
+    """Categories repeat by chance, and more so where they go together. Measurements do not."""
+    rows = int(counts.sum())
+    equal_pairs = float(counts @ (counts - 1)) / (rows * (rows - 1))
+    shares = (np.bincount(column.codes()) / rows for column in columns)
+    excess = equal_pairs / max(1e-300, float(np.prod([each @ each for each in shares])))
+    measurements = sum(_is_measurement(column, len(counts)) for column in columns)
+    if excess < BEYOND_CHANCE:  # as with a single column, whose own values set the chance
+        fractional = any((np.nan_to_num(column.values) % 1).any() for column in columns)
+        return bool(measurements) and fractional and len(counts) >= 20 and _too_even(counts)
+    needed = 1 if excess > FAR_BEYOND_CHANCE else 2
+    return measurements >= needed or _too_even(counts)
+
+
+def _copies(columns: Sequence[Column] | None, rows: np.ndarray, places: np.ndarray) -> str | None:
+    counts = np.unique(rows, return_counts=True)[1]
+    repeating, copies = int((counts > 1).sum()), len(rows) - len(counts)
+    if repeating <= REPEATING_SHARE * len(counts) or copies < FEWEST_COPIES:
+        return None
+    if columns is not None and not _beyond_chance(columns, counts):
+        return None
+    first, second = np.sort(places[rows == np.bincount(rows).argmax()])[:2] + 1
+    return (
+        f"{copies:,} of its {len(rows):,} rows are exact copies of others, as row {second} is of "
+        f"row {first}, and chance cannot explain that"
+    )
+
+
+def evidence(
+    columns: Columns, rows: np.ndarray, counted: np.ndarray, *, prose: bool = False
+) -> str | None:
+    """Among the `counted` rows. `rows` has equal numbers for those that are equal in inputs and
+    label. `prose` does not repeat by chance."""
+    for column in columns.named:
+        if found := _repeating_unit(column.on(counted)):
+            return found
+    inputs = None if prose else [column.on(counted) for column in columns.inputs]
+    if found := _copies(inputs, rows[counted], counted):
+        return found
+    distinct = counted[np.unique(rows[counted], return_index=True)[1]]
+    compared = [column.on(distinct) for column in (*columns.inputs, *columns.dropped)]
+    return next(_near_copies(compared), None)
+
+
+def require_none(found: str | None, origin: str) -> None:
+    if found:
+        raise GibbscertError(f"The rows of {origin} seem to be dependent: {found}. {WAYS_ON}")

@@ -1,0 +1,72 @@
+"""A folder remembers the tries on the same rows, and a failed run leaves its result whole."""
+
+import numpy as np
+import pytest
+from torch import nn
+
+import gibbscert
+from gibbscert.errors import GibbscertError
+from gibbscert.methods.annealed import certify as last_stage
+from gibbscert.verify import verify
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+X = np.random.default_rng(0).standard_normal((100, 3))
+QUICK = {"anneal": {"steps": 4, "pilot_steps": 4, "checkpoints": 2}, "prior": {"variance": 1}}
+
+
+def certify(folder, x=X, y=X[:, 0] > 0, **options):
+    return gibbscert.certify(nn.Linear(x.shape[1], 2), x, y, out=folder, **QUICK, **options)
+
+
+def status(result):
+    [only] = {entry["status"] for entry in result.certificate["certificates"]}
+    return only, len(result.certificate.get("tries", []))
+
+
+def test_a_second_try_is_listed_and_counting_it_afterwards_mends_nothing(tmp_path):
+    assert status(certify(tmp_path)) == status(certify(tmp_path)) == ("rigorous", 0)
+    second = certify(tmp_path, seed=1, candidates=100)
+    assert status(second) == ("unpaid_tries", 2)
+    assert "not rigorous" in str(second).splitlines()[1]
+    assert verify(tmp_path, nn.Linear(3, 2)) == []
+    assert status(certify(tmp_path)) == ("unpaid_tries", 2)
+
+
+def test_tries_that_the_first_paid_for_are_rigorous(tmp_path):
+    certify(tmp_path, candidates=2)
+    assert status(certify(tmp_path, seed=1, candidates=2)) == ("rigorous", 2)
+    assert status(certify(tmp_path, seed=1)) == ("unpaid_tries", 2)
+    assert status(certify(tmp_path, seed=2, candidates=2)) == ("unpaid_tries", 3)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "same"),
+    [
+        (X / 255, X[:, 0] > 0, True),
+        (X[::-1], X[::-1, 0] > 0, True),
+        (X[:, :2], X[:, 0] > 0, True),
+        (np.random.default_rng(1).standard_normal((100, 3)), X[:, 0] > 0, False),
+    ],
+    ids=["scaled", "reordered", "a column less", "other rows"],
+)
+def test_rows_are_known_again_in_another_form(tmp_path, x, y, same):
+    certify(tmp_path)
+    assert status(certify(tmp_path, x, y)) == (("unpaid_tries", 2) if same else ("rigorous", 0))
+
+
+def test_a_run_that_fails_leaves_the_result_whole_and_is_no_try(tmp_path, monkeypatch):
+    first = certify(tmp_path).certificate
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(last_stage, "deliver", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        certify(tmp_path, seed=1)
+    assert verify(tmp_path, nn.Linear(3, 2)) == []
+    assert certify(tmp_path).certificate == first
+
+
+@pytest.mark.parametrize("name", ["data.h5", "annealed/network.h5", "tries.json"])
+def test_a_users_file_in_the_folder_is_not_overwritten(tmp_path, name):
+    (tmp_path / "annealed").mkdir()
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(GibbscertError):
+        certify(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"

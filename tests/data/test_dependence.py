@@ -1,0 +1,143 @@
+"""Evidence of dependence stops a run, and ordinary tables go through."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+from torch import nn
+
+import gibbscert
+from gibbscert.cli.main import main
+from gibbscert.data.dependence import BY_THE_USERS_WORD
+from gibbscert.errors import GibbscertError
+
+SUBJECT = np.repeat(np.arange(30), 10)
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def frame(x, y, **columns):
+    return pd.DataFrame(x).add_prefix("x").assign(**columns, outcome=y)
+
+
+def near_copies(**columns):
+    return frame(normal(30, 5)[SUBJECT] + 0.1 * normal(300, 5, seed=1), SUBJECT % 2, **columns)
+
+
+def categories(columns, rows=1500, agreeing=0.9):
+    """They go together, so rows repeat far more often than their margins would have it."""
+    side = np.arange(rows) % 2
+    draws = np.random.default_rng(0).random((rows, columns))
+    return frame(np.where((draws < agreeing) == side[:, None], "for", "against"), side)
+
+
+DEPENDENT = {
+    "named": (frame(normal(300, 2), SUBJECT % 2, patient_id=SUBJECT), "column 'patient_id'"),
+    "one repeat": (
+        frame(normal(300, 2), SUBJECT % 2, **{"Device No": [0, *range(299)]}),
+        "'Device No'",
+    ),
+    "near-copies": (near_copies(q=SUBJECT), "'q' are near-copies"),
+    "by text": (near_copies(q=[f"s{k}" for k in SUBJECT]), "'q' are near-copies"),
+    "copies": (frame(normal(30, 3)[SUBJECT], SUBJECT % 2), "row 2 is of row 1"),
+    "of one column": (frame(normal(30, 1)[SUBJECT], SUBJECT % 2), "exact copies"),
+    "a fifth again": (
+        frame(normal(200, 3), np.arange(200) % 2).iloc[[*range(200), *range(40)]],
+        "40 of its",
+    ),
+    "categories thrice": (pd.concat([categories(20, 200, 0.6)] * 3), "exact copies"),
+}
+
+
+@pytest.mark.parametrize("case", DEPENDENT)
+def test_evidence_is_named_with_the_ways_on_and_the_users_word_is_recorded(load, case):
+    table, named = DEPENDENT[case]
+    with pytest.raises(GibbscertError, match=rf"{named}.*--group.*--unique.*--independent"):
+        load(table.to_csv(index=False))
+    assert BY_THE_USERS_WORD in load(table.to_csv(index=False), independent=True).assumptions
+
+
+def test_dropping_the_column_is_no_way_on_and_naming_it_is(load):
+    content = near_copies(q=SUBJECT).to_csv(index=False)
+    with pytest.raises(GibbscertError, match="near-copies"):
+        load(content, drop=["q"])
+    rows = load(content, group="q")
+    assert len(rows.y) + rows.held_out == 30
+
+
+def test_groups_that_share_a_subject_are_still_dependent(load):
+    table = frame(normal(300, 2), SUBJECT % 2, visit=np.arange(300) // 2, patient=SUBJECT)
+    with pytest.raises(GibbscertError, match="column 'patient'"):
+        load(table.to_csv(index=False), group="visit")
+
+
+def ordinary_tables():
+    for loader in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
+        yield loader(as_frame=True).frame.rename(columns={"target": "outcome"})
+    yield from map(categories, (3, 8, 16))
+    age = np.random.default_rng(0).integers(20, 90, 2000)
+    yield frame(age[:, None], age % 2, born=2020 - age, device=np.resize(["phone", "tablet"], 2000))
+    level = normal(2000, 1)
+    yield frame((10 * level + 0.5 * normal(2000, 6, seed=1)).round(), level[:, 0] > 0.3)
+
+
+@pytest.mark.parametrize("table", ordinary_tables())
+def test_ordinary_tables_go_through(load, table):
+    assert BY_THE_USERS_WORD not in load(table.to_csv(index=False)).assumptions
+
+
+def test_every_way_in_stops_before_any_work(tmp_path, capsys):
+    x, y = normal(30, 5)[SUBJECT], SUBJECT % 2
+    calls = (
+        lambda: gibbscert.CertifiedClassifier().fit(x, y),
+        lambda: gibbscert.certify(nn.Linear(5, 2), x, y, out=tmp_path / "a"),
+        lambda: gibbscert.audit(lambda _: y, x, y),
+        lambda: gibbscert.audit(lambda _: y, near_copies(q=SUBJECT).drop(columns="outcome"), y),
+    )
+    for call in calls:
+        with pytest.raises(GibbscertError, match="seem to be dependent"):
+            call()
+    frame(x, y).to_csv(tmp_path / "t.csv", index=False)
+    flags = "--label", "outcome", "--out", str(tmp_path / "b")
+    assert main(["certify", str(tmp_path / "t.csv"), *flags]) == 2
+    assert [file.name for file in tmp_path.iterdir()] == ["t.csv"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
+    x, y = normal(30, 5)[SUBJECT], SUBJECT % 2
+    for options, n in (
+        ({"groups": SUBJECT}, 30),
+        ({"unique": True}, 30),
+        ({"independent": True}, 300),
+    ):
+        result = gibbscert.audit(lambda _: y, x, y, **options)
+        assert (result.n, result.value) == (n, pytest.approx(1 - 0.05 ** (1 / n)))
+    assert BY_THE_USERS_WORD in result.assumptions
+    pd.DataFrame({"patient_id": SUBJECT, "label": y, "prediction": y}).to_csv(tmp_path / "a.csv")
+    assert main(["audit", str(tmp_path / "a.csv")]) == 2
+    assert "'patient_id'" in capsys.readouterr().err
+    assert main(["audit", str(tmp_path / "a.csv"), "--group", "patient_id"]) == 0
+    assert "errs on 0 of 30 rows" in capsys.readouterr().out
+
+
+def test_a_column_that_gives_the_label_away_is_named(load):
+    y = np.repeat([0, 1], 150)
+    leaks = {"code": np.where(y, "p", "q"), "stamp": 1e9 + np.cumsum(normal(300) ** 2)}
+    table = frame(normal(300, 1, seed=1) + y[:, None], y, **leaks)
+    warnings = load(table.to_csv(index=False)).warnings
+    assert [each.split("'")[1] for each in warnings if "gives the label away" in each] == list(
+        leaks
+    )
+
+
+def test_no_value_of_one_row_reaches_the_description(load):
+    town = [f"secret{k}" if k % 2 else "common" for k in range(300)]
+    table = frame(
+        normal(300, 1), SUBJECT % 2, town=town, mail=[f"secret{k}@a.example" for k in range(300)]
+    )
+    rows = load(table.to_csv(index=False))
+    assert rows.dropped == ["mail"] and rows.columns[1]["levels"] == ["common"]
+    assert "secret" not in repr([rows.columns, rows.preprocessing, rows.notes, rows.warnings])
