@@ -5,7 +5,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ from gibbscert.models.checks import outputs_of, probe_places, takes
 from gibbscert.models.copies import adopted
 from gibbscert.models.embeddings import embeds
 from gibbscert.models.networks import GIVEN
-from gibbscert.models.precision import torch_defaults
+from gibbscert.models.precision import repeatable_arithmetic, torch_defaults
 from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.graph import jobs_for
@@ -43,9 +42,10 @@ from gibbscert.orchestration.requests import (
 from gibbscert.pipeline import Pipeline
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
+from gibbscert.runtime.devices import choose_device
 from gibbscert.stages.assumptions import state_warnings
 from gibbscert.stages.data import as_artifact
-from gibbscert.stages.prior import make_prior
+from gibbscert.stages.prior import prior_content
 from gibbscert.stages.spec import Combine, Prior
 
 Steps = list[dict[str, Any]]
@@ -128,17 +128,14 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
     return replace(run, experiment=run.experiment.model_copy(update=update))
 
 
-def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> list[str]:
-    """Refuse a module that cannot work before any file is written, and return its warnings."""
+def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
+    """Refuse a module that cannot work before any file is written. Returns its warnings, and a
+    digest that tells this try's rows and module from another's: it covers the module's logits."""
     job, data = pipeline.job(pipeline.graph.stage_for(Prior.at())), as_artifact(dataset)
-    built = [make_prior(job, design, data) for design in job.settings.designs]
-    return state_warnings(built[0].state)
-
-
-def _identity(module: nn.Module, pretrained: bool) -> list[str]:
-    """What tells one try's module from another's."""
-    weights = {k: p.detach().numpy() for k, p in module.named_parameters()} if pretrained else {}
-    return [repr(module), content_digest(weights)]
+    with repeatable_arithmetic():
+        first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
+    rows = {name: array for name, array in data.arrays.items() if not name.startswith("test/")}
+    return state_warnings(first.meta["state"]), content_digest(rows | first.arrays)
 
 
 def _outputs(run: Run) -> list[str]:
@@ -195,19 +192,21 @@ def certify(
             if deliver != "best" and changes_delivery(folder, deliver):
                 warnings.warn(CHARGED, stacklevel=2)
                 run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
+            tensors.require_aligned(x, groups)
             train = _arrays("The data", x, y)
             dataset = _dataset(module, train, _test_arrays(test, train), run, groups)
-            inputs = dataset.marks[0], _identity(module, pretrained)
-            attempt = tries.Attempt(folder, run, dataset.marks, inputs)
             outputs = [*_outputs(run), tries.RECORD]
             ownership.require_artifacts(folder, outputs, "Use another `out`.")
-            run, options = attempt.with_tries(), {"device": device, "module": module}
-            pipeline = partial(Pipeline, run, "model", threads=torch.get_num_threads(), **options)
-            early = (*dataset.warnings, *_checked_prior(pipeline(folder), dataset))
+            options = {"device": device, "module": module, "threads": torch.get_num_threads()}
+            cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
+            attempt = tries.Attempt(
+                folder, run, dataset.marks, [inputs, choose_device(device).type]
+            )
+            run, early = attempt.with_tries(), (*dataset.warnings, *cautions)
             for warning in early:
                 warnings.warn(warning, stacklevel=2)
             with handover.working_beside(folder) as work:
-                stages = pipeline(work)
+                stages = Pipeline(run, "model", work, **options)
                 stages.data(dataset)
                 certificate = stages.certificate()
                 attempt.record()

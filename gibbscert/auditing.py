@@ -14,7 +14,7 @@ import torch
 from gibbscert.bounds.binomial import ClassBound, balanced, binomial_upper, class_bounds
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
-from gibbscert.data import arrays, dependence, tables, tensors
+from gibbscert.data import arrays, tables, tensors
 from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import id_columns
 from gibbscert.data.columns import columns_of, row_codes
@@ -135,20 +135,20 @@ def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndar
     """Which rows are equal, and the evidence of dependence among some. Rows that are neither a
     table, numbers nor texts cannot be compared."""
     if isinstance(x, pd.DataFrame) and len(x) == len(y):
-        unique_names = x.columns.astype(str).is_unique
+        unique_names = x.columns.astype(str).str.strip().is_unique
         cells = from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), "the data")
         names = [name for name in cells.names if name not in id_columns(cells, [name])]
+        names = names or cells.names
         equal = row_codes(zip(y, *map(cells.values, names), strict=True))
         return equal, partial(tables.dependence_in, cells, columns_of(cells, names), (), (), equal)
     with suppress(GibbscertError, TypeError, ValueError):
         rows = tensors.as_array(x, "The data")
+        if rows.shape == y.shape and all(isinstance(each, str) for each in rows):
+            return _inputs(pd.DataFrame({"x": rows}), y)
+        rows = rows.astype(float) if rows.dtype == object else rows
         if rows.shape[:1] == y.shape and rows.dtype.kind in "biuf" and rows.size:
             equal = arrays.equal_rows(rows, y)
             return equal, partial(arrays.dependence_in, rows, None, equal)
-        if rows.shape == y.shape and all(isinstance(each, str) for each in rows):
-            equal, long = row_codes(zip(rows, y, strict=True)), np.median(list(map(len, rows)))
-            nothing = dependence.Columns(())
-            return equal, partial(dependence.evidence, nothing, equal, prose=long >= tables.PROSE)
     return None, lambda _: None
 
 
@@ -174,6 +174,7 @@ def audit(
     Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
     one of each copy, and `independent` is your word that they are independent.
     """
+    tensors.require_aligned(x, groups)
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, "The data")
         x = torch.from_numpy(x) if x.dtype.kind in "biuf" else x
@@ -191,7 +192,8 @@ def audit(
     outcomes = outcomes_of(truths, predictions_in(outputs, names), given, "the data", names or ())
     grouped = None if groups is None else groups_among(groups, len(truths), GROUP_SEED)
     said = Independence(grouped, unique, independent)
-    outcomes = counted_outcomes(outcomes, said, *_inputs(x, outcomes.y), "the data")
+    inputs = _inputs(x if unique or not independent else None, outcomes.y)
+    outcomes = counted_outcomes(outcomes, said, *inputs, "the data")
     result = audit_of(outcomes, delta, candidates)
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)

@@ -8,7 +8,7 @@ from gibbscert.errors import GibbscertError
 
 # In the folder of `gibbscert certify`: the workflow's results, and those of the last finished run
 # while a later one is under way or has failed.
-LATEST, EARLIER = Path("results", "model"), Path("results", "earlier")
+LATEST, EARLIER = Path("results", "model"), Path("results", ".earlier")
 
 
 def evidence_of(folder: Path) -> Path:

@@ -31,6 +31,7 @@ from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.runtime import lifeline
 from gibbscert.stages.assumptions import tries_warnings
+from gibbscert.stages.spec import prior_settings
 
 CONFIG = ownership.COMMANDS_CONFIG
 HANDED_OVER = {
@@ -132,9 +133,10 @@ def _compute(folder: Path, run: Run, cores: str, lock: int) -> None:
 def _is_our_config(file: Path) -> bool:
     """It is as `_write_config` would write it, which a file that somebody typed is not."""
     try:
-        config = read_file(file)
+        read_file(file)  # within the limits
     except GibbscertError:
         return False
+    config = yaml.safe_load(file.read_bytes()) or {}
     ours = list(config) == ["seed", "delta", "device", "run", "experiments"]
     return ours and yaml.safe_dump(config, sort_keys=False).encode() == file.read_bytes()
 
@@ -175,7 +177,9 @@ def main(given: Namespace) -> int:
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True
             run = resolve(config).run("model")
-        attempt = tries.Attempt(folder, run, rows.marks, rows.marks[0])
+        attempt = tries.Attempt(
+            folder, run, rows.marks, [rows.marks[0], prior_settings(run, []).files]
+        )
         if earlier := [each.as_json() for each in attempt.tries()]:
             config["experiments"]["model"]["tries"] = earlier
             run = resolve(config).run("model")

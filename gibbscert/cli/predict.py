@@ -40,8 +40,9 @@ def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path
         return
     content = file.read_bytes()
     header = next(csv.reader(content[: 1 << 20].decode(errors="replace").splitlines()[:1]))
-    others = [name.removeprefix("'") for name in header if not name.startswith("probability_")]
     certified = read_certificate(delivering_folder(folder) / "certificate.json")["data"]
+    probabilities = {f"probability_{name}" for name in certified["classes"]}
+    others = [name.removeprefix("'") for name in header if name not in probabilities]
     is_the_table = hashlib.sha256(content).hexdigest() == certified.get("sha256")
     if is_the_table or others[-1:] != ["prediction"] or not set(others[:-1]) <= set(kept):
         raise not_ours(file, "Name another file, or delete it.")

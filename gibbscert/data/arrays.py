@@ -158,12 +158,15 @@ def from_arrays(
     columns = array_columns(x, arrays.names)
     if not data["independent"]:
         dependence.require_none(dependence_in(x, arrays.names, equal, counted), arrays.origin)
-    read_off = [*([] if data["classes"] else ["the classes"]), "the rows' shape and type"]
+    depth = ["the bits that the pictures fill"] if arrays.white else []
+    read_off = [*depth, *([] if data["classes"] else ["the classes"]), "the rows' shape and type"]
     units, all_rows = "groups" if grouped else "rows", (x, y)
     if grouped or data["unique"]:
         x, y = x[counted], y[counted]
     dataset = certified_part(x, y, classes.names, rows, read_off, units)
     dataset.marks = marks_of(columns, all_rows[1])
+    if arrays.files:  # at any size
+        dataset.marks.append(hashlib.sha256(ascii(list(arrays.files)).encode()).hexdigest()[:16])
     if grouped:
         groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, *all_rows, rows.kept)
     if arrays.files:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gibbscert.base import limits
@@ -13,7 +13,13 @@ from gibbscert.errors import GibbscertError, suggestion
 Cell = str | float | int | bool
 
 
-_ERROR = re.compile(r"#(N/A|NV|[^\W\d_a-z¡¿]{2,12}(/0)?[!?]|[¡¿]\w+(/0)?[!?])|Err:\d{3}")
+# As Excel and LibreOffice show them, in English and the commoner European languages.
+_ERROR_WORDS = (
+    "VALUE|REF|NAME|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR|DIV/0|DEL/0|DEEL/0|"
+    "WERT|BEZUG|ZAHL|ÜBERLAUF|VALEUR|NOM|NOMBRE|NUL|VALOR|NOME|NÚM|NULO|VALORE|RIF|NULLO|WAARDE|"
+    "VERW|NAAM|GETAL|LEEG|ARG|ADR|NAZWA|LICZBA|ЗНАЧ|ССЫЛКА|ИМЯ|ЧИСЛО|ДЕЛ/0"
+)
+_ERROR = re.compile(rf"#[¡¿]?({_ERROR_WORDS})[!?]|#(\w/\w|NV|GETTING_DATA)|Err:\d{{3}}")
 
 
 class Tidied(str):
@@ -71,6 +77,7 @@ class Cells:
     text_columns: Collection[str] = ()  # which a typed file declares not to be numbers
     notes: list[str] = field(default_factory=list)
     unnamed: bool = False  # there was no header
+    index: Mapping[str, Sequence[Cell]] = field(default_factory=dict)  # a frame's, if it is named
 
     def __post_init__(self) -> None:
         limits.require_columns(len(self.names), self.origin)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbscert.data.cells import Cell, Cells
-from gibbscert.data.numbers import is_number, number
+from gibbscert.data.numbers import is_number, looks_numeric, number
 
 MOST_WARNINGS = 10
 FEWEST_IDS = 20
@@ -23,12 +23,12 @@ def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
         distinct = set(values)
         if len(distinct) < max(FEWEST_IDS, 0.95 * len(values)) or _is_prose(values):
             continue
-        if all(re.fullmatch(r"\d{1,18}(\.0)?", cell) for cell in distinct):
-            whole = np.array([float(cell) for cell in values])
-            counting = np.ptp(whole) < 2 * len(values) or (np.diff(whole) > 0).all()
+        if all(re.fullmatch(r"\d+(\.0)?", cell) for cell in distinct):
+            counting = np.ptp([float(cell) for cell in values]) < 2 * len(values)
             found += [name] if counting or _ID_NAME.search(name) else []
-        elif _ID_NAME.search(name) or not any(re.fullmatch(r"[-+−\d.,eE\s]+", c) for c in distinct):
-            found.append(name)
+        elif not looks_numeric(values):
+            dated = any(re.fullmatch(r"[-+−\d.,eE\s]+", cell) for cell in distinct)
+            found += [name] if _ID_NAME.search(name) or not dated else []
     return found
 
 

@@ -37,9 +37,8 @@ def _stand_in(cell: Cell) -> float:
     return int.from_bytes(_hash(str(meaning(cell)).encode(errors="backslashreplace"))[:6])
 
 
-def column_of(cells: Cells, name: str) -> Column:
+def column_of(name: str, values: Sequence[Cell]) -> Column:
     """It is numeric if every cell can be read so, with either decimal mark."""
-    values = cells.values(name)
     distinct = set(values)
     for mark in ".,":
         read = {c: numbers.number(c, mark) if isinstance(c, str) else float(c) for c in distinct}
@@ -57,7 +56,7 @@ def compared(count: int) -> list[int]:
 
 
 def columns_of(cells: Cells, names: Sequence[str]) -> list[Column]:
-    return [column_of(cells, names[k]) for k in compared(len(names))]
+    return [column_of(names[k], cells.values(names[k])) for k in compared(len(names))]
 
 
 def array_columns(x: np.ndarray, names: Sequence[str] | None = None) -> list[Column]:
@@ -76,13 +75,23 @@ def digest_of_rows(columns: Sequence[Column], y: np.ndarray) -> str:
     return _hash(b"".join(each.tobytes() for each in (y, *(c.values for c in columns)))).hex()[:16]
 
 
+def _could_be_any_tables(column: Column, codes: np.ndarray) -> bool:
+    """As row numbers, a calendar or a column with few values could."""
+    counts, steps = np.bincount(codes), np.diff(np.unique(column.values))
+    balanced = counts.min() > 1 and np.ptp(counts) <= 1
+    numbering = counts.max() == 1 and np.ptp(steps) == 0
+    return bool(
+        len(counts) < FEWEST_MARKED_VALUES or balanced or numbering or (np.diff(codes) >= 0).all()
+    )
+
+
 def marks_of(columns: Sequence[Column], y: np.ndarray) -> list[str]:
     """Digests that two tables share if they hold the same rows: in another order, on another scale,
     or with other columns beside them. The first is of the table as it is."""
     marks = [digest_of_rows(columns, y)]
     for column in columns:
-        codes = column.codes()
-        counting = (np.diff(codes) >= 0).all()  # as the row numbers of any table do
-        if codes.max() >= FEWEST_MARKED_VALUES and not counting and len(marks) < 2 * MOST_MARKED:
+        if len(marks) < 2 * MOST_MARKED and not _could_be_any_tables(
+            column, codes := column.codes()
+        ):
             marks += [_hash(each.tobytes()).hex()[:16] for each in (codes, np.sort(column.values))]
     return marks

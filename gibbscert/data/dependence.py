@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import bdtrc, gammaln
 
 from gibbscert.base.streams import Streams
-from gibbscert.data.columns import Column
-from gibbscert.errors import GibbscertError
+from gibbscert.data.columns import Column, row_codes
+from gibbscert.errors import GibbscertError, listed
 
 BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
 WAYS_ON = (
@@ -26,8 +26,11 @@ _UNITS = "patient|subject|participant|person|user|customer|client|account|househ
 _UNITS += (
     "|session|speaker|author|animal|student|visitor|donor|serial|mrn|employee|member|respondent"
 )
-_KEYS = "id|uuid|key|no|nr|num|number|code|name"
-_UNIT_WITH_KEY = re.compile(rf"(?i)(.*[\W_])?({_UNITS})[\W_]*({_KEYS})|id[\W_]*({_UNITS})|usubjid")
+_UNITS += "|subj|sensor"
+_KEYS = "#|nbr|id|uuid|key|no|nr|num|number|code|name"
+_UNIT_WITH_KEY = re.compile(
+    rf"(?i)(.*[\W_])?({_UNITS})[\W_]*({_KEYS})|id[\W_]*({_UNITS})|usubjid|pid"
+)
 _UNIT_ALONE = re.compile(rf"(?i){_UNITS}|id|uuid")
 FEWEST_GROUPS = 5  # a column with fewer values passes for a category, unless it is named as a key
 
@@ -38,7 +41,8 @@ FEWEST_PAIRS, MOST_PAIRS, PAIRED_SHARE, FEWEST_OTHER_COLUMNS = 20, 400, 0.1, 3
 # Copies. In ordinary tables of measurements up to 7% of the distinct rows repeat.
 REPEATING_SHARE, FEWEST_COPIES = 0.1, 10
 BEYOND_CHANCE = 20  # times as many equal pairs as independent columns would give
-FAR_BEYOND_CHANCE = 10_000
+FAR_BEYOND_CHANCE = 1e4, 1e12  # from which one column of measurements will do, and none
+FOLLOWED = 10  # columns that another is compared with
 UNLIKELY = 1e-6
 
 
@@ -48,14 +52,18 @@ class Columns(NamedTuple):
     named: Sequence[Column] = ()  # those to judge by their names
 
 
+def _is_a_units_key(name: str) -> bool:
+    return bool(_UNIT_WITH_KEY.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))
+
+
 def is_named_like_a_unit(name: str) -> bool:
-    return bool(_UNIT_WITH_KEY.fullmatch(name) or _UNIT_ALONE.fullmatch(name))
+    return bool(_is_a_units_key(name) or _UNIT_ALONE.fullmatch(name))
 
 
 def _repeating_unit(column: Column) -> str | None:
     filled = column.values[~np.isnan(column.values)]
     distinct = len(np.unique(filled))
-    fewest = 1 if _UNIT_WITH_KEY.fullmatch(column.name) else FEWEST_GROUPS
+    fewest = 1 if _is_a_units_key(column.name) else FEWEST_GROUPS + 1
     if not (is_named_like_a_unit(column.name) and fewest <= distinct < len(filled)):
         return None
     return (
@@ -89,7 +97,8 @@ def _near_copies(columns: Sequence[Column]) -> Iterator[str]:
     """Of rows that are all distinct. A measurement that the other columns follow also brings rows
     close, but its neighbouring values do so as well."""
     columns = [column for column in columns if column.codes().any()]
-    if len(columns) <= FEWEST_OTHER_COLUMNS:
+    fine = sum(column.numeric and column.codes().max() >= 100 for column in columns)
+    if len(columns) <= FEWEST_OTHER_COLUMNS and not (len(columns) == 3 and fine >= 2):
         return
     distances, generator = _Distances(columns), Streams("near-copies").generator()
     for k, column in enumerate(columns):
@@ -123,9 +132,24 @@ def _too_even(counts: np.ndarray) -> bool:
     return bool(bdtrc(tally[k] - 1, len(counts), chances.max()) < UNLIKELY)
 
 
+def _follows(column: Column, other: Column) -> bool:
+    """Whether it only rises or only falls with the other, as inches do with centimetres."""
+    order = np.argsort(other.values, kind="stable")
+    steps, tied = np.diff(column.codes()[order]), np.diff(other.codes()[order]) == 0
+    return not steps[tied].any() and bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _without_followers(columns: Sequence[Column]) -> list[Column]:
+    kept: list[Column] = []
+    for column in sorted(columns, key=lambda each: -each.codes().max()):
+        if not any(column.numeric and _follows(column, other) for other in kept[:FOLLOWED]):
+            kept.append(column)
+    return kept
+
+
 def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
     """Categories repeat by chance, and more so where they go together. Measurements do not."""
-    rows = int(counts.sum())
+    rows, columns = int(counts.sum()), _without_followers(columns)
     equal_pairs = float(counts @ (counts - 1)) / (rows * (rows - 1))
     shares = (np.bincount(column.codes()) / rows for column in columns)
     excess = equal_pairs / max(1e-300, float(np.prod([each @ each for each in shares])))
@@ -133,14 +157,15 @@ def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
     if excess < BEYOND_CHANCE:  # as with a single column, whose own values set the chance
         fractional = any((np.nan_to_num(column.values) % 1).any() for column in columns)
         return bool(measurements) and fractional and len(counts) >= 20 and _too_even(counts)
-    needed = 1 if excess > FAR_BEYOND_CHANCE else 2
+    needed = 2 - sum(excess > each for each in FAR_BEYOND_CHANCE)
     return measurements >= needed or _too_even(counts)
 
 
 def _copies(columns: Sequence[Column] | None, rows: np.ndarray, places: np.ndarray) -> str | None:
     counts = np.unique(rows, return_counts=True)[1]
     repeating, copies = int((counts > 1).sum()), len(rows) - len(counts)
-    if repeating <= REPEATING_SHARE * len(counts) or copies < FEWEST_COPIES:
+    mostly = copies - (counts.max() - 1) > len(rows) / 2  # one row may be a default, such as zeros
+    if (repeating <= REPEATING_SHARE * len(counts) and not mostly) or copies < FEWEST_COPIES:
         return None
     if columns is not None and not _beyond_chance(columns, counts):
         return None
@@ -151,6 +176,13 @@ def _copies(columns: Sequence[Column] | None, rows: np.ndarray, places: np.ndarr
     )
 
 
+def _is_a_stamp(column: Column) -> bool:
+    """Such as a date or a time, which would tell any two copies apart."""
+    codes = column.codes()
+    own_value = codes.max() + 1 >= 0.95 * len(codes)
+    return bool(own_value and (not column.numeric or (np.diff(codes) >= 0).all()))
+
+
 def evidence(
     columns: Columns, rows: np.ndarray, counted: np.ndarray, *, prose: bool = False
 ) -> str | None:
@@ -159,12 +191,16 @@ def evidence(
     for column in columns.named:
         if found := _repeating_unit(column.on(counted)):
             return found
-    inputs = None if prose else [column.on(counted) for column in columns.inputs]
-    if found := _copies(inputs, rows[counted], counted):
-        return found
+    stamps = [] if prose else [column.name for column in columns.inputs if _is_a_stamp(column)]
+    inputs = [column for column in columns.inputs if column.name not in stamps]
+    if stamps and inputs:
+        rows = row_codes(zip(*(column.codes() for column in inputs), strict=True))
+    judged = None if prose else [column.on(counted) for column in inputs]
+    if found := _copies(judged, rows[counted], counted):
+        return found + (f" (leaving aside {listed(stamps)})" if stamps and inputs else "")
     distinct = counted[np.unique(rows[counted], return_index=True)[1]]
-    compared = [column.on(distinct) for column in (*columns.inputs, *columns.dropped)]
-    return next(_near_copies(compared), None)
+    dropped = (column for column in columns.dropped if not _is_a_stamp(column))
+    return next(_near_copies([column.on(distinct) for column in (*inputs, *dropped)]), None)
 
 
 def require_none(found: str | None, origin: str) -> None:

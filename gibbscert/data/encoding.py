@@ -1,5 +1,6 @@
 """The one encoder of tables. All that is fitted here sees the held-out slice alone."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from gibbscert.data.cells import Cells
 
 CLIP = 6.0  # standard deviations
 SKEWED = 1.0  # the skewness from which a logarithm is tried
+FEWEST_VALUES = 5  # of a column in the slice, whose mean then gives none of them away
 Column = dict[str, Any]
 
 
@@ -68,6 +70,11 @@ def scaling(held_out: np.ndarray) -> dict[str, float]:
     }
 
 
+def _rounded(value: float, size: float) -> float:
+    """To two digits of `size`. Constants go out with the network, and must be no row's value."""
+    return round(float(value), 1 - math.floor(math.log10(abs(size)))) if size else float(value)
+
+
 def _skewness(values: np.ndarray) -> float:
     spread = values.std()
     return float(abs((((values - values.mean()) / spread) ** 3).mean())) if spread else 0.0
@@ -85,13 +92,16 @@ def _bend(held_out: np.ndarray, constants: Mapping[str, float]) -> dict[str, flo
     bent = np.sign(plain - pivot) * np.log1p(np.abs(plain - pivot) / unit)
     if not _skewness(bent) < _skewness(plain):
         return None
-    return {"pivot": float(centre + pivot * spread), "unit": float(unit * spread), **scaling(bent)}
+    pivot, unit = centre + pivot * spread, unit * spread
+    return {"pivot": _rounded(pivot, unit), "unit": _rounded(unit, unit), **scaling(bent)}
 
 
 def _constants(held_out: np.ndarray, scale: bool) -> dict[str, Any]:
     if not scale:
         return {"centre": 0.0, "spread": 1.0}
     constants = scaling(held_out)
+    if np.count_nonzero(~np.isnan(held_out)) < FEWEST_VALUES:
+        return {key: _rounded(value, value) for key, value in constants.items()}
     return {**constants, "bend": bend} if (bend := _bend(held_out, constants)) else constants
 
 

@@ -33,7 +33,7 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
                 raise GibbscertError(f"The subfolders of {path} are its classes. Remove `label`.")
             if reading.new_rows:
                 return pictures.read_unlabelled(path, side, reading.white)
-            return pictures.read_classes(path, side)
+            return pictures.read_classes(path, side, reading.white)
         raise GibbscertError(
             f"{path} is a folder with neither Parquet files nor images, as pictures in a subfolder "
             f"for each class or as {' and '.join(idx.TRAIN)}. Give a file."

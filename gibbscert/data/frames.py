@@ -59,6 +59,8 @@ def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
             text.add(name)
     cells = Cells(origin, names, columns, range(1, len(frame) + 1), "row", None, text)
     if unused := [str(name) for name in index if name not in used]:
+        levels = (level for level in index if level not in used)
+        cells.index = {str(k): list(map(as_cell, frame.index.get_level_values(k))) for k in levels}
         cells.notes.append(
             f"{Path(origin).name}: the index {listed(unused)} is no column and was left out. "
             "To use it, store it as a column (reset_index)."
@@ -135,7 +137,7 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
         raise GibbscertError(
             f"Cannot read {path} as Parquet ({error}). Replace it with a whole copy."
         ) from None
-    return from_frame(frame, str(path), reading.expected)
+    return from_frame(frame, str(path), [*reading.expected, *filter(None, [reading.group])])
 
 
 def read_arff(path: Path, reading: Reading) -> Cells:

@@ -21,7 +21,7 @@ MOST_CLASSES = 1000
 LIST_THEM = "list all the classes (--classes, or classes=)"
 _TRUTH_WORDS = ("true", "false", "yes", "no")
 _ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]0+")
-_THOUSAND = re.compile(r"-?[1-9]\d{0,2}[.,]000")
+_AS_A_FLOAT = re.compile(r"(-?\d+)[.,]0")
 
 
 def _value(label: str) -> float | None:
@@ -30,9 +30,8 @@ def _value(label: str) -> float | None:
 
 
 def _key(label: str) -> str:
-    """1 and 1.0 are one class; 1 and 01, 1.1 and 1.10, or 1 and 1,000 are not."""
-    whole = _ZERO_DECIMALS.fullmatch(label)
-    return whole[1] if whole and not _THOUSAND.fullmatch(label) else label
+    """1 and 1.0 are one class; 1 and 01, 1.0 and 1.00, or 1 and 1,000 are not."""
+    return whole[1] if (whole := _AS_A_FLOAT.fullmatch(label)) else label
 
 
 def _loose_key(label: str) -> str:
@@ -64,9 +63,9 @@ def spelt_like(labels: Sequence[str], others: Collection[str]) -> list[str]:
     """In the letter case of `others`, if another program has changed that of every word."""
     words = {label for label in labels if len(label) > 1 and label.upper() != label.lower()}
     known = {each.casefold(): each for each in others}
-    if words.intersection(others) or len(known) < len(set(others)):
-        return list(labels)
-    if len({word.casefold() for word in words}) < len(words):
+    folded = {word.casefold() for word in words}
+    one_to_one = len(known) == len(set(others)) and len(folded) == len(words)
+    if words.intersection(others) or not one_to_one or not folded <= known.keys():
         return list(labels)
     return [known.get(label.casefold(), label) if label in words else label for label in labels]
 
@@ -135,13 +134,12 @@ def unusable_label(labels: Sequence[str]) -> str | None:
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
-    """`classes` are all that there are, so a word in another case is the only one that it fits."""
+    """`classes` are all that there are, so another spelling is the only one that it may be."""
     index = {_key(name): k for k, name in enumerate(classes)}
-    folded = Counter(key.casefold() for key in index)
-    any_case = {key.casefold(): k for key, k in index.items() if folded[key.casefold()] == 1}
-    any_case = {key: k for key, k in any_case.items() if len(key) > 1}
+    rivals = Counter(map(_loose_key, classes))
+    only = {_loose_key(name): k for k, name in enumerate(classes) if rivals[_loose_key(name)] == 1}
     numbers = {
-        label: index.get(_key(label), any_case.get(_key(label).casefold()))
+        label: index.get(_key(label), only.get(_loose_key(label)))
         for label in dict.fromkeys(labels)
     }
     if unknown := [label for label, k in numbers.items() if k is None]:

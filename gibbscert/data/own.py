@@ -15,7 +15,7 @@ from gibbscert.errors import GibbscertError
 
 def _reading(data: Settings) -> Reading:
     named = data["label"] and data["header"] is not False
-    keys = ("decimal", "encoding", "sheet", "header", "label", "image_size")
+    keys = ("decimal", "encoding", "sheet", "header", "label", "group", "image_size")
     options = {key: data[key] for key in keys}
     return Reading(**options, expected=[tidy(data["label"])] if named else [])
 
@@ -31,6 +31,7 @@ def load_own(data: Settings, seed: int, *, as_given: bool = False) -> Dataset:
     """From the `data` section of an experiment that has `train`."""
     path, reading = Path(data["train"]), _reading(data)
     train = read_rows(path, reading)
+    reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)
     test = _test_rows(data, reading) if data["test"] else None
     if isinstance(train, Cells) and not isinstance(test, Arrays):
         return from_table(train, test, data, seed)

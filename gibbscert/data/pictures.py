@@ -121,7 +121,7 @@ def read_unlabelled(path: Path, side: int, white: int | None = None) -> Arrays:
     return Arrays(str(path), x, None, notes=_passed_over(path), files=names, white=white)
 
 
-def read_classes(folder: Path, side: int) -> Arrays:
+def read_classes(folder: Path, side: int, white: int | None) -> Arrays:
     """Each subfolder is a class."""
     for file in pictures_in(folder):
         if file.parent == folder:
@@ -137,5 +137,5 @@ def read_classes(folder: Path, side: int) -> Arrays:
                 f"{own} holds no picture in {listed(_FORMATS, 10)}, so its class would be lost. "
                 "Convert its files, or remove it."
             )
-    rows = read_unlabelled(folder, side, _white_among(pictures_in(folder)))
+    rows = read_unlabelled(folder, side, white or _white_among(pictures_in(folder)))
     return rows._replace(y=np.array([name.partition("/")[0] for name in rows.files]))

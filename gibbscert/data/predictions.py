@@ -26,6 +26,7 @@ GROUPED = (
     "The groups are the independent units, and one random row of each is counted. The error is "
     "that on a random row of a new group."
 )
+_SCORES = re.compile(r"(?i)proba|^prob|logit|confidence|^score|^p[\W_]?\d+$|^p_")  # of the model
 _TRUTH_VALUES = {"False": "0", "True": "1"}
 
 
@@ -163,7 +164,7 @@ def read_outcomes(
 ) -> Outcomes:
     """The table's other columns show whether its rows are independent."""
     expected = [] if reading.header is False else [label, prediction]
-    cells = read_rows(path, reading._replace(label=label, expected=expected))
+    cells = read_rows(path, reading._replace(label=label, group=group, expected=expected))
     if not isinstance(cells, Cells):
         raise GibbscertError(f"{path} holds arrays. Give a table of labels and predictions.")
     label, prediction = cells.spelling(label), cells.spelling(prediction)
@@ -179,7 +180,7 @@ def read_outcomes(
         )
     others = [name for name in cells.names if name not in (label, prediction, group)]
     ids = checks.id_columns(cells, others)
-    others = [name for name in others if name not in ids]
+    others = [name for name in others if name not in ids and not _SCORES.search(name)]
     inputs = columns_of(cells, others)
     equal = row_codes(zip(outcomes.y, *map(cells.values, others), strict=True))
     evidence = partial(dependence_in, cells, inputs, (), [label, prediction], equal)

@@ -12,6 +12,7 @@ class Reading(NamedTuple):
     sheet: str | None = None
     header: bool | None = None  # None expects one, and refuses a first row that looks like data
     label: str | None = None
+    group: str | None = None
     expected: Collection[str] = ()  # names that help to find the header
     new_rows: bool = False  # each is to get a prediction, so an empty row counts
     image_size: int | None = None  # the side that pictures are resized to

@@ -26,6 +26,12 @@ from gibbscert.errors import GibbscertError, listed
 PROSE = 20  # characters, from which two texts are seldom equal by chance
 
 
+def are_prose(texts: Sequence[str]) -> bool:
+    """Whether they are prose, and no categories."""
+    worded = np.median([text.count(" ") for text in texts]) >= 3
+    return bool(worded and np.median(list(map(len, texts))) >= PROSE and len(set(texts)) >= 20)
+
+
 def label_texts(cells: Cells, label: str) -> list[str]:
     if (bad := labels.unusable_label(cells.texts(label))) is not None:
         raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
@@ -55,7 +61,9 @@ def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) ->
     vocabulary = levels.vocabulary(seen)
     if levels.are_numbers(values):
         numbered = [level for level in vocabulary if level not in levels.LOST_IN_FRAMES]
-        return {"name": name, "levels": numbered, "by_value": True}
+        coded = {"name": name, "levels": numbered, "by_value": True}
+        rare = levels.outside(levels.codes(seen, coded, typed=False)[0], coded).any()
+        return coded | ({"buckets": levels.BUCKETS} if rare or not numbered else {})
     reading = {"by_meaning": True, "empty_cells": "" in seen, "buckets": levels.BUCKETS}
     return {"name": name, "levels": vocabulary, **reading}
 
@@ -73,7 +81,7 @@ def _with_usual_cells(
 def _read_off(cells: Cells, data: Settings) -> list[str]:
     taken = [] if data["classes"] else ["the classes"]
     if not data["text"]:
-        taken.append("the columns, and which of them are numeric or IDs")
+        taken.append("the columns, and which of them are numeric, codes in numbers or IDs")
     if cells.delimiter:
         taken.append("the encoding, the delimiter and the header's place")
     if not data["decimal"] and not data["text"] and (cells.delimiter or cells.unit == "row"):
@@ -156,13 +164,13 @@ def dependence_in(
     but: Collection[str],
     rows: np.ndarray,
     counted: np.ndarray,
-    *,
-    prose: bool = False,
 ) -> str | None:
     """Among the `counted` rows. `rows` has equal numbers for rows with equal `inputs` and
     label. Dropping a column does not make its rows independent, so only `but` is not looked at."""
-    units = (name for name in cells.names if name not in but)
-    named = [column_of(cells, name) for name in filter(dependence.is_named_like_a_unit, units)]
+    every = {**cells.index, **dict(zip(cells.names, cells.columns, strict=True))}
+    units = filter(dependence.is_named_like_a_unit, (name for name in every if name not in but))
+    named = [column_of(name, every[name]) for name in units]
+    prose = len(inputs) == 1 and are_prose(cells.texts(inputs[0].name))
     return dependence.evidence(
         dependence.Columns(inputs, dropped, named), rows, counted, prose=prose
     )
@@ -191,8 +199,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     inputs = columns_of(cells, names)
     if not data["independent"]:
         dropped = columns_of(cells, [name for name in drop if name not in (group, *ids)])
-        prose = bool(data["text"]) and np.median(list(map(len, cells.texts(names[0])))) >= PROSE
-        found = dependence_in(cells, inputs, dropped, [label], rows, counted, prose=bool(prose))
+        found = dependence_in(cells, inputs, dropped, [label], rows, counted)
         dependence.require_none(found, cells.origin)
     held = counted[parts.held]
     columns = [_with_vocabulary(cells, column, held) for column in columns]
@@ -220,7 +227,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(rows[counted].tolist())
-    dataset.marks = marks_of(inputs, y)
+    dataset.marks = marks_of(columns_of(cells, cells.names), np.empty(0))
     if data["unique"]:
         copies.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, data["decimal"])

@@ -119,3 +119,11 @@ def read_once(source: Any, y: Any, origin: str) -> tuple[np.ndarray, Any]:
             require_memory(needed, f"Reading {origin.lower()}", "Use fewer rows.")
     limits.require_rows(len(rows), origin)
     return as_array(rows, origin), as_array(labels, origin) if y is None else y
+
+
+def require_aligned(x: Any, groups: Any) -> None:
+    """A loader is read in its data set's order, which need not be the one that `groups` is in."""
+    if groups is not None and hasattr(x, "batch_sampler"):
+        raise GibbscertError(
+            "With `groups`, give the rows as an array or a data set, not a loader."
+        )

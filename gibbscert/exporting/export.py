@@ -125,8 +125,11 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
             raise GibbscertError(f"The export would overwrite {described}. Use another name.")
     files = earlier.get("sha256", {})
     if holds_something(file):
-        unlisted = earlier.get("format", FORMAT) < 4  # those formats list no digests
-        if not (unlisted or files.get(file.suffix) == _sha256(file.read_bytes())):
+        content = (
+            file.read_bytes()
+        )  # before format 4, it names gibbscert's modules and has no digest
+        unlisted = earlier.get("format", FORMAT) < 4 and b"gibbscert" in content
+        if not (unlisted or files.get(file.suffix) == _sha256(content)):
             raise not_ours(file, "Use another name, or delete it.")
     for other in map(file.with_suffix, FORMATS):
         if earlier and other != file and other.exists() and earlier["network_digest"] != digest:

@@ -37,13 +37,15 @@ class _Input(NamedTuple):
     unit: float = 1.0
 
 
-_NUMBER, _BENT, _LEVEL, _EMPTY = range(4)
+_NUMBER, _BENT, _LEVEL, _EMPTY, _BUCKET = range(5)
 
 
 def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
     for k, column in enumerate(columns):
         if column.get("by_value"):
             yield from (_Input(k, _LEVEL, float(level)) for level in column["levels"])
+            buckets = column.get("buckets", 0)  # of every code, by its remainder
+            yield from (_Input(k, _BUCKET, rest, unit=buckets) for rest in range(buckets))
         elif "levels" in column:
             codes = range(len(column["levels"]) + column.get("buckets", 0))
             yield from (_Input(k, _LEVEL, code) for code in codes)
@@ -65,6 +67,9 @@ def _table(x: Tensor, step: Step) -> Tensor:
         numbers = torch.where(kind == _BENT, offset.sign() * offset.abs().log1p(), cells)
     scaled = ((numbers - centre) / spread).clamp(-step["clip"], step["clip"])
     marks = ((kind == _LEVEL) & (cells == level)) | ((kind == _EMPTY) & cells.isnan())
+    if any(each.kind == _BUCKET for each in inputs):
+        rest = cells.floor() - unit * (cells / unit).floor()
+        marks = marks | ((kind == _BUCKET) & (rest == level))
     return torch.where((kind <= _BENT) & ~cells.isnan(), scaled, marks.to(x.dtype))
 
 

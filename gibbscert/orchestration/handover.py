@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,9 +23,27 @@ def _link_or_copy(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM wait for the few renames that put a result in place."""
+    in_main = threading.current_thread() is threading.main_thread()
+    endings = [signal.SIGINT, signal.SIGTERM] if in_main else []
+    received: list[int] = []
+    before = {
+        each: signal.signal(each, lambda number, _: received.append(number)) for each in endings
+    }
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+        for number in received:
+            signal.raise_signal(number)
+
+
 def keep_earlier(folder: Path) -> None:
     """Set aside what the command's last result rests on, before a workflow replaces any of it."""
-    earlier, part = folder / EARLIER, folder / EARLIER.with_suffix(".part")
+    earlier, part = folder / EARLIER, folder / f"{EARLIER}.part"
     if evidence_of(folder) == earlier or not (folder / "certificate.json").is_file():
         return
     for stale in (earlier, part):
@@ -39,9 +59,12 @@ def keep_earlier(folder: Path) -> None:
 
 def hand_over(folder: Path, sources: Mapping[str, Path]) -> None:
     """Copy each source to its name in `folder`. All are written before any takes its place."""
-    with ExitStack() as stack:
+    with _uninterrupted(), ExitStack() as stack:
         for name, source in sources.items():
-            shutil.copyfile(source, stack.enter_context(replacing_in_place(folder / name)))
+            with stack.enter_context(replacing_in_place(folder / name)).open("wb") as file:
+                file.write(source.read_bytes())
+                file.flush()
+                os.fsync(file.fileno())
     shutil.rmtree(folder / EARLIER, ignore_errors=True)
 
 
@@ -61,10 +84,11 @@ def working_beside(folder: Path) -> Iterator[Path]:
     if (folder / checkpoints / "chains").is_dir() and not (work / checkpoints / "chains").exists():
         os.renames(folder / checkpoints / "chains", work / checkpoints / "chains")
     yield work
-    for file in filter(Path.is_file, sorted(work.rglob("*"))):
-        target = folder / file.relative_to(work)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if target.exists():
-            shutil.copymode(target, file)
-        shutil.move(file, target.resolve())
-    shutil.rmtree(work)
+    with _uninterrupted():
+        for file in filter(Path.is_file, sorted(work.rglob("*"))):
+            target = folder / file.relative_to(work)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.exists():
+                shutil.copymode(target, file)
+            shutil.move(file, target.resolve())
+        shutil.rmtree(work)

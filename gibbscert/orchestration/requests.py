@@ -12,6 +12,7 @@ from pathlib import Path
 from gibbscert.artifacts.certificate import WITH_NETWORK, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
+from gibbscert.artifacts.user_files import is_artifact
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import Run
 from gibbscert.errors import GibbscertError
@@ -65,4 +66,5 @@ def remove_other_certificates(folder: Path, run: Run) -> None:
     """Those of methods that only an earlier request had, which would pass for this one's."""
     for method in set(METHODS).difference(run.experiment.methods):
         for name in ("certificate.json", "network.h5"):
-            (folder / method / name).unlink(missing_ok=True)
+            if is_artifact(file := folder / method / name):
+                file.unlink()

@@ -137,6 +137,7 @@ def test_a_certified_network_takes_its_raw_rows(finished):
         (linear(-1.0, 0.0, 1.0), np.eye(2)[Y * 1], {}, "one-hot over 2"),
         (linear(1.0), ["yes", np.nan] * 135, {"classes": NAMES}, "is 'nan'"),
         (lambda x: ["Co", "Ni"] * 135, ["CO", "Ni"] * 135, {}, "one class or two"),
+        (lambda x: ["Co", "Fe"] * 135, ["CO", "NO"] * 135, {}, "one class or two"),
         (lambda x: ["AA", "b"] * 135, ["AA", "b", "Aa"] * 90, {}, "one class or two"),
         (lambda x: ["1", "50"] * 135, ["1", "50", "1,000"] * 90, {}, "one class or two"),
         (

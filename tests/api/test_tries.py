@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from torch import nn
 
 import gibbscert
@@ -70,3 +71,17 @@ def test_a_users_file_in_the_folder_is_not_overwritten(tmp_path, name):
     with pytest.raises(GibbscertError):
         certify(tmp_path)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_module_with_another_forward_is_another_try_and_spares_a_users_file(tmp_path):
+    class Bent(nn.Linear):
+        def forward(self, x):
+            return super().forward(self.bend(x))
+
+    (tmp_path / "holdout").mkdir()
+    (tmp_path / "holdout/network.h5").write_text("mine")
+    for bend, expected in ((torch.relu, "rigorous"), (torch.tanh, "unpaid_tries")):
+        Bent.bend = staticmethod(bend)
+        result = gibbscert.certify(Bent(3, 2), X, X[:, 0] > 0, out=tmp_path, **QUICK)
+        assert status(result)[0] == expected
+    assert (tmp_path / "holdout/network.h5").read_text() == "mine"

@@ -9,6 +9,7 @@ from torch import nn
 import gibbscert
 from gibbscert.cli.main import main
 from gibbscert.data.dependence import BY_THE_USERS_WORD
+from gibbscert.data.encoding import table_step
 from gibbscert.errors import GibbscertError
 
 SUBJECT = np.repeat(np.arange(30), 10)
@@ -42,6 +43,15 @@ DEPENDENT = {
     "near-copies": (near_copies(q=SUBJECT), "'q' are near-copies"),
     "by text": (near_copies(q=[f"s{k}" for k in SUBJECT]), "'q' are near-copies"),
     "copies": (frame(normal(30, 3)[SUBJECT], SUBJECT % 2), "row 2 is of row 1"),
+    "with dates": (
+        frame(normal(30, 3)[SUBJECT], SUBJECT % 2, day=pd.date_range("2020", periods=300)),
+        "leaving aside 'day'",
+    ),
+    "a few, often": (
+        frame(normal(200, 3), np.arange(200) % 2).iloc[[*range(200), *[*range(5)] * 100]],
+        "500 of its",
+    ),
+    "camel case": (frame(normal(300, 2), SUBJECT % 2, studyPatientId=SUBJECT), "'studyPatientId'"),
     "of one column": (frame(normal(30, 1)[SUBJECT], SUBJECT % 2), "exact copies"),
     "a fifth again": (
         frame(normal(200, 3), np.arange(200) % 2).iloc[[*range(200), *range(40)]],
@@ -79,6 +89,8 @@ def ordinary_tables():
     yield from map(categories, (3, 8, 16))
     age = np.random.default_rng(0).integers(20, 90, 2000)
     yield frame(age[:, None], age % 2, born=2020 - age, device=np.resize(["phone", "tablet"], 2000))
+    cm = (170 + 10 * normal(2000, 1)).round(1)
+    yield frame(cm, cm[:, 0] % 2 > 1, inch=(cm[:, 0] / 2.54).round(2))
     level = normal(2000, 1)
     yield frame((10 * level + 0.5 * normal(2000, 6, seed=1)).round(), level[:, 0] > 0.3)
 
@@ -141,3 +153,38 @@ def test_no_value_of_one_row_reaches_the_description(load):
     rows = load(table.to_csv(index=False))
     assert rows.dropped == ["mail"] and rows.columns[1]["levels"] == ["common"]
     assert "secret" not in repr([rows.columns, rows.preprocessing, rows.notes, rows.warnings])
+
+
+def test_a_frames_index_counts_and_may_be_the_group(load):
+    content = (
+        frame(normal(300, 2), SUBJECT % 2, patient_id=SUBJECT).set_index("patient_id").to_parquet()
+    )
+    with pytest.raises(GibbscertError, match="column 'patient_id'"):
+        load(content, "t.parquet")
+    rows = load(content, "t.parquet", group="patient_id")
+    assert len(rows.y) + rows.held_out == 30
+
+
+def test_a_models_rounded_probabilities_are_no_copies(tmp_path):
+    p = np.random.default_rng(0).dirichlet([0.1] * 3, 2000).round(2)
+    table = pd.DataFrame(p).add_prefix("p").assign(label=p.argmax(1), prediction=p.argmax(1))
+    table.to_csv(tmp_path / "a.csv", index=False)
+    assert main(["audit", str(tmp_path / "a.csv")]) == 0
+
+
+def test_measurements_are_no_ids_and_a_lone_value_is_not_stored(load):
+    columns = {"body_mass_index": 25 + normal(300), "population": np.arange(300) ** 2 + 7}
+    rows = load(frame(normal(300, 1), SUBJECT % 2, **columns).to_csv(index=False))
+    assert rows.dropped == []
+    phone = np.where(np.arange(20)[:, None], np.nan, 5837241486.0)
+    assert "5837241" not in repr(table_step([{"name": "phone"}], phone, scale=True))
+
+
+def test_the_marks_of_a_table_are_of_all_its_columns_and_not_of_a_calendar(load):
+    content = categories(4).to_csv(index=False)
+    assert load(content).marks == load(content, drop=["x0"]).marks
+    tables = (
+        frame(normal(600, 2, seed=k), np.arange(600) % 2, hour=np.arange(600) % 24) for k in (0, 1)
+    )
+    first, second = (set(load(table.to_csv(index=False)).marks) for table in tables)
+    assert first.isdisjoint(second)

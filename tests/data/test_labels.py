@@ -27,7 +27,9 @@ def table(*spellings):
     return pd.DataFrame({"x": X, "outcome": np.resize(np.array(spellings, object), 60)})
 
 
-@pytest.mark.parametrize("pair", [("5", "5,000"), ("5.000", "5.0"), ("CO", "Co"), ("spam", "Spam")])
+@pytest.mark.parametrize(
+    "pair", [("5", "5,000"), ("5.000", "5.0"), ("250.0", "250.00"), ("CO", "Co"), ("spam", "Spam")]
+)
 def test_spellings_that_may_be_two_classes_stop_the_run_unless_they_are_listed(load, pair):
     content = table(*pair, "other").to_csv(index=False)
     with pytest.raises(GibbscertError, match="one class or two") as refusal:
@@ -39,7 +41,7 @@ def test_spellings_that_may_be_two_classes_stop_the_run_unless_they_are_listed(l
 @pytest.mark.parametrize(
     ("spellings", "count"),
     [
-        (("7", "7.0", "7,00", "8"), 2),
+        (("7", "7.0", "7,0", "8"), 2),
         (("Yes", "YES", "no"), 2),
         (("a", "A"), 2),
         (("No", "NO", "Co"), 0),
@@ -100,7 +102,9 @@ def workbook(path, rows, *changes):
     return str(path)
 
 
-@pytest.mark.parametrize("error", ["#VALUE!", "#DIV/0!", "#NAME?", "#WERT!", "#N/A", "Err:502"])
+@pytest.mark.parametrize(
+    "error", ["#VALUE!", "#DIV/0!", "#NAME?", "#WERT!", "#N/D", "#N/A", "Err:502"]
+)
 def test_an_error_cell_is_no_label_and_no_right_prediction(tmp_path, capsys, error):
     rows = [("label", "prediction"), *[("yes", "yes"), ("no", "no")] * 10]
     assert main(["audit", workbook(tmp_path / "a.xlsx", [*rows, (error, error)])]) == 2
@@ -110,7 +114,7 @@ def test_an_error_cell_is_no_label_and_no_right_prediction(tmp_path, capsys, err
 
 
 def test_an_error_cell_is_no_category(load):
-    frame = table("a", "b").assign(colour=np.resize(["red", "#FF0000", "#REF!"], 60))
+    frame = table("a", "b").assign(colour=np.resize(["red", "#WOW!", "#REF!"], 60))
     with pytest.raises(GibbscertError, match=r"line 4.*'#REF!' is a spreadsheet's error"):
         load(frame.to_csv(index=False))
 
@@ -176,3 +180,9 @@ def test_a_tensor_of_codes_means_what_the_files_codes_mean(load):
     np.testing.assert_array_equal(encoded, new.to_numpy())
     inputs = Preprocessing([2], rows.preprocessing)(torch.tensor(encoded))[:, 1:]
     assert inputs[:3].sum(0).tolist() == [1, 1, 1] and not inputs[3:].any()
+
+
+def test_rare_codes_go_by_their_remainder(load):
+    rows = load(table("a", "b").assign(x=np.arange(60) * 11).to_csv(index=False), categorical=["x"])
+    inputs = Preprocessing([1], rows.preprocessing)(torch.tensor([[11.0], [-3], [np.nan]]))
+    assert inputs.nonzero().tolist() == [[0, 3], [1, 5]]
