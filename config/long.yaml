@@ -12,5 +12,3 @@ defaults:
   anneal: {steps: 20000, pilot_steps: 400, paths: 4, batch: 4}
 experiments:
   binary: {hmc: {warmup: 400}}  # `defaults` would shorten its own
-sweeps:  # a sweep's own overrides go on top of `defaults`
-  prior_variance: {overrides: {hmc: {warmup: 2000}}}

@@ -11,11 +11,17 @@ from gibbscert.data.workbooks import read_workbook
 from gibbscert.errors import GibbscertError
 
 
+def _parquet_parts(folder: Path) -> list[Path]:
+    """None if they are outnumbered by pictures, which they then only describe."""
+    parts = frames.parquet_parts(folder)
+    return parts if parts and len(parts) >= len(pictures.pictures_in(folder)) else []
+
+
 def files_in(path: Path) -> list[Path]:
     """All that `read_rows` may open."""
     if not path.is_dir():
         return [path]
-    return array_files.image_files(path) or frames.parquet_parts(path) or pictures.pictures_in(path)
+    return array_files.image_files(path) or _parquet_parts(path) or pictures.pictures_in(path)
 
 
 def _read(path: Path, reading: Reading) -> Cells | Arrays:
@@ -26,7 +32,7 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
     if path.is_dir():
         if array_files.image_files(path):
             return array_files.read_image_folder(path)
-        if frames.parquet_parts(path):
+        if _parquet_parts(path):
             return frames.read_parquet(path, reading)
         if pictures.pictures_in(path):
             if reading.label:

@@ -58,6 +58,11 @@ class Site:
     uses_conda: bool
     max_runtime: int = USUAL_CAP
 
+    @stopping()
+    def __post_init__(self) -> None:
+        if self.max_runtime < 1:
+            raise GibbscertError("--resources max_runtime is in minutes, and must be at least 1.")
+
     @property
     def on_gpu(self) -> bool:
         return self.config.study.device == "cuda"

@@ -150,5 +150,5 @@ def test_a_factorys_random_constants_are_the_same_in_every_job(tmp_path, monkeyp
     )
     model = {"hidden": [], "factory": "projecting:build"}
     changes = {"model": model, "data": {"binary": True}, "methods": ["annealed"]}
-    pipeline(tmp_path, changes).certificate()
+    pipeline(tmp_path, {**changes, "constants": ["function"]}).certificate()
     assert verify(tmp_path) == []

@@ -95,7 +95,7 @@ def ordinary_tables():
     yield frame((10 * level + 0.5 * normal(2000, 6, seed=1)).round(), level[:, 0] > 0.3)
 
 
-@pytest.mark.parametrize("table", ordinary_tables())
+@pytest.mark.parametrize("table", list(ordinary_tables()))
 def test_ordinary_tables_go_through(load, table):
     assert BY_THE_USERS_WORD not in load(table.to_csv(index=False)).assumptions
 

@@ -106,3 +106,8 @@ def test_a_tag_of_the_wrong_type_stops_nothing(tmp_path):
     exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + listed + bytes(4)
     Image.new("RGB", (30, 20), "white").save(tmp_path / "a.jpg", exif=exif)
     assert (pictures.as_rows([tmp_path / "a.jpg"], 8) == 255).all()
+
+
+def test_a_parquet_file_beside_the_pictures_is_passed_over(tmp_path):
+    (picture_folder(tmp_path, 12) / "metadata.parquet").write_bytes(b"PAR1")
+    assert own_rows(tmp_path).classes == ["dark", "light"]

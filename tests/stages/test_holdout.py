@@ -151,7 +151,9 @@ def test_balance_finds_a_rare_class_and_its_absence_is_a_warning(tmp_path, sampl
         for flag in (False, True)
     )
     for method, name in (("annealed", "annealed"), ("holdout", "hold-out")):
-        assert f"the {name} network never predicts 'ill'" in " ".join(plain["warnings"])
+        predicted = plain["methods"][method]["classes"]["predicted"][0]
+        warned = f"the {name} network never predicts 'ill'" in " ".join(plain["warnings"])
+        assert warned == (predicted == 0) and (warned or method == "annealed")  # a random network
         tally = balanced["methods"][method]["classes"]
         assert tally["errors"][0] < tally["rows"][0] / 2
         unweighted = sum(tally["errors"]) / sum(tally["rows"])

@@ -166,6 +166,12 @@ def test_no_job_asks_for_more_than_a_day(tmp_path):
     assert max(map(int, runtimes)) == 1440 > min(map(int, runtimes))
 
 
+def test_a_cap_of_no_time_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        Site(resolve({}), uses_conda=False, max_runtime=0)
+    assert "max_runtime" in capsys.readouterr().err
+
+
 def test_retries_follow_the_selected_jobs_of_each_rule():
     long = yaml.safe_load((ROOT / "config/long.yaml").read_text())
 

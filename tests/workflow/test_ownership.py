@@ -125,7 +125,7 @@ def test_a_failed_run_leaves_the_first_result_whole_and_the_next_is_a_second_try
 ):
     copy = shutil.copytree(result, tmp_path / "copy")
     arguments = [*certify(result.parent / "a.csv", copy), "--seed", "1"]
-    assert main([*arguments, "--set", "model.hidden=[1000000000000]"]) == 2
+    assert main([*arguments, "--set", "model.hidden=[9000000,9000000]"]) == 2
     assert (copy / "results/model/data.h5").read_bytes() != (
         result / "results/model/data.h5"
     ).read_bytes()
