@@ -13,6 +13,7 @@ dependencies:
   - threadpoolctl=3.7.0
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - narwhals=2.27.1
   - openpyxl=3.1.5
   - liac-arff=2.5.0
   - beautifulsoup4=4.15.0
@@ -20,3 +21,6 @@ dependencies:
   - pydantic=2.14.1
   - transformers=5.17.0
   - huggingface_hub=1.32.0
+  - pip
+  - pip:
+      - sentence-transformers==6.3.0  # conda-forge's needs an older transformers

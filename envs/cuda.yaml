@@ -12,6 +12,7 @@ dependencies:
   - threadpoolctl=3.7.0
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - narwhals=2.27.1
   - openpyxl=3.1.5
   - liac-arff=2.5.0
   - beautifulsoup4=4.15.0
@@ -23,3 +24,4 @@ dependencies:
   - pip:
       # PyPI's build for Linux brings its own CUDA. `===` passes over builds such as 2.13.0+cpu.
       - torch===2.13.0
+      - sentence-transformers==6.3.0

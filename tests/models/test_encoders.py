@@ -218,6 +218,10 @@ def test_a_folder_of_pictures(tmp_path, capsys, encoded):
         assert torch.equal(network(picture), network([file]))
     assert torch.equal(network(file), network([file]))
     assert verify(result) == []
+    if not encoded:
+        assert main(["export", str(result), str(tmp_path / "model.pt2")]) == 0
+        rule = json.loads((tmp_path / "model.json").read_text())["encoding"]
+        assert "from 0 to 255" in rule and "12 by 12" in rule
 
 
 @pytest.mark.gpu
