@@ -52,6 +52,12 @@ def designs(experiment: Experiment) -> list[Design]:
     ]
 
 
+def priors_among(among: Sequence[Design]) -> int:
+    """What a choice among them pays for. A bound holds for any path from its prior, however the
+    rows shaped that path, as long as they did not choose the path's random numbers."""
+    return len({design.model_dump_json(exclude={"path_p_min"}) for design in among})
+
+
 def batches_of(among: Sequence[Design]) -> list[list[int]]:
     """The places of the designs that differ in the prior's variance alone."""
     batches: dict[str, list[int]] = {}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from gibbscert.artifacts import hdf5
 from gibbscert.base.memory import require_memory
 from gibbscert.base.streams import Streams
-from gibbscert.config.designs import Design
+from gibbscert.config.designs import Design, priors_among
 from gibbscert.errors import GibbscertError, listed, suggestion
 from gibbscert.models import state
 from gibbscert.models.checks import outputs_of, probe_places, takes
@@ -145,7 +145,7 @@ def prior_content(
     if signed_rows is not None:  # the module holds a prior draw
         arrays |= signature(layout, layout.flatten(), signed_rows)
         meta |= {"state": held, "constants": job.settings.constants, "files": job.settings.files}
-    counts = {"parameters": layout.size, "candidates": len(job.settings.designs)}
+    counts = {"parameters": layout.size, "candidates": priors_among(job.settings.designs)}
     return hdf5.Artifact(arrays, {**design.as_json(), **counts, **meta})
 
 

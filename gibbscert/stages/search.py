@@ -2,8 +2,8 @@
 
 Each design gets a self-tuning anneal. If there are many, that is shorter, and the best few go on to
 a Langevin path. Designs that differ in the prior's variance alone are chains of one batch. The pick
-looks at the data, so every certificate pays the logarithm of the number of all designs. The anneals
-here certify nothing.
+looks at the data, so every certificate pays the logarithm of the number of all their priors. The
+anneals here certify nothing.
 """
 
 from collections.abc import Iterator, Sequence

@@ -36,6 +36,7 @@ def test_a_path_with_a_floor_of_its_own_certifies_the_experiments_loss(tmp_path)
     search.write_prior(job, job.settings.designs[-1], hdf5.read(tmp_path / "data.h5", "data"))
     run.graph.reached.add(search.Prior.at())
     assert run.certificate()["prior"]["path_p_min"] == 0.3
+    assert (len(job.settings.designs), run.certificate()["candidates"]) == (6, 3)  # the variances
     assert verify(tmp_path) == []
 
 

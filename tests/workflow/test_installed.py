@@ -65,7 +65,7 @@ def test_the_walk_through_in_the_docs(programs, work):
     assert "prediction\nmalignant\n" in printed
     certificate = read_json(work / "tumours/certificate.json")
     assert certificate["n"] + certificate["data"]["held_out"] == 569
-    assert certificate["candidates"] == 18
+    assert certificate["candidates"] == 9
     assert certificate["certificates"][0]["value"] < certificate["data"]["majority_error"]
     (work / "snippets.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
     assert "'malignant'" in shell(programs, work, "python snippets.py").stdout
