@@ -37,14 +37,17 @@ def headline(certificate: Certificate) -> Entry:
     return next(filter(None, found), certificate["certificates"][0])
 
 
-def guarantee(certificate: Certificate) -> str:
-    entry = headline(certificate)
+def _aims_at_balance(certificate: Certificate) -> bool:
+    return bool(certificate["provenance"]["config"].get("balance"))
+
+
+def _claim(certificate: Certificate, entry: Entry, error: str) -> str:
     subject = SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
     average = "" if entry["method"] in WITH_NETWORK else " on average"
     if group := certificate["data"].get("group"):
         average += f", on a random row of a new group ({group!r})"
     claim = (
-        f"With probability at least {confidence(certificate['delta'])}, the true error of "
+        f"With probability at least {confidence(certificate['delta'])}, the {error} of "
         f"{subject} is at most {percent(entry['value'])}{average}"
     )
     return (
@@ -58,12 +61,21 @@ def guarantee(certificate: Certificate) -> str:
     )
 
 
+def guarantee(certificate: Certificate) -> str:
+    """With `balance` it leads with the bound that was aimed at."""
+    overall = _claim(certificate, headline(certificate), "true error")
+    if not (_aims_at_balance(certificate) and (entries := class_entries(certificate))):
+        return overall
+    balanced = _claim(certificate, entries[-1], "balanced error (the mean over the classes)")
+    return f"{balanced} Its overall error has a bound of its own. {overall}"
+
+
 def baseline(certificate: Certificate) -> str:
     error = certificate["data"]["majority_error"]
     sentence = f"Always guessing the majority class errs on {error:.2%} of the training rows"
-    if certificate["provenance"]["config"].get("balance"):
+    if _aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])
-        return f"{sentence}, and on {balanced:.2%} averaged over the classes, the aim of `balance`."
+        return f"{sentence}, and on {balanced:.2%} averaged over the classes."
     if headline(certificate)["value"] >= error:
         return f"{sentence}, so this certificate is no better than that."
     return f"{sentence}."
@@ -104,15 +116,26 @@ def learnt_mean(certificate: Certificate) -> str:
     return (
         f"The learnt prior's mean errs on {learnt['errors']:,} of these {certificate['n']:,} rows, "
         f"so its test-set bound is {rounded_up(bound)}: {verdict}. That is another network; the "
-        "method `holdout` delivers one like it."
+        "hold-out method delivers one like it."
     )
+
+
+def _balanced_rows(certificate: Certificate) -> list[dict[str, Any]]:
+    names = {"annealed": "Annealed", "holdout": "Hold-out"}
+    return [
+        {**entry, "train": entry["risk"], "test": None, "label": f"{name}, balanced error"}
+        for method, name in names.items()
+        for entry in certificate["certificates"]
+        if (entry["method"], entry.get("variant")) == (method, "balanced")
+    ]
 
 
 def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """The 0-1 kl entries that a reader compares, each with its own train and test error."""
-    rows = []
+    balances = _aims_at_balance(certificate)
+    rows = _balanced_rows(certificate) if balances else []
     for method, interval, variant, label in (
-        ("annealed", "none", None, "Annealed, best network"),
+        ("annealed", "none", None, f"Annealed, {'overall error' if balances else 'best network'}"),
         ("annealed", "none", "beta_1", "Annealed, β = 1"),
         ("annealed", "none", "randomised", "Annealed, randomised"),
         ("holdout", "none", None, "Hold-out"),

@@ -19,7 +19,7 @@ from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.orchestration.requests import require_paid_delivery
-from gibbscert.report.wording import headline
+from gibbscert.report.wording import class_entries, comparison_rows, guarantee, headline, percent
 from gibbscert.verify import verify
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
@@ -159,3 +159,7 @@ def test_balance_finds_a_rare_class_and_its_absence_is_a_warning(tmp_path, sampl
         unweighted = sum(tally["errors"]) / sum(tally["rows"])
         assert find(balanced["certificates"], method)["risk"] == pytest.approx(unweighted)
     assert verify(tmp_path / "True") == []
+    aimed = class_entries(balanced)[-1]["value"]
+    assert guarantee(balanced).split(". ")[0].endswith(percent(aimed))
+    assert comparison_rows(balanced)[0]["value"] == aimed
+    assert "balanced" not in guarantee(plain)
