@@ -57,6 +57,7 @@ class Site:
     config: Config
     uses_conda: bool
     max_runtime: int = USUAL_CAP
+    gpu_model: Any = None  # Snakemake's `Resource`, if the user gave a default
 
     @stopping()
     def __post_init__(self) -> None:
@@ -114,6 +115,7 @@ class Directives:
             "mem_mb": lambda wildcards, attempt: self._request(wildcards, attempt).mem_mb,
             "runtime": lambda wildcards, attempt: self._runtime(wildcards, attempt),
             "gpu": lambda wildcards, attempt: self._request(wildcards, attempt).gpu,
+            "gpu_model": lambda wildcards, **job: self._gpu_model(wildcards, **job),
         }
 
     @stopping()
@@ -132,6 +134,12 @@ class Directives:
     @stopping()
     def _request(self, wildcards: Wildcards, attempt: int) -> Request:
         return request(self._stage(wildcards), attempt, self.site.on_gpu)
+
+    def _gpu_model(self, wildcards: Wildcards, **job: Any) -> str | None:
+        """SLURM gives a card to any job that names a model."""
+        if self.site.gpu_model is None or not self._request(wildcards, 1).gpu:
+            return None
+        return str(self.site.gpu_model.evaluate(wildcards, **job).value)
 
     def _runtime(self, wildcards: Wildcards, attempt: int) -> int:
         return min(self._request(wildcards, attempt).runtime, self.site.max_runtime)

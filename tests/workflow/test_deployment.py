@@ -32,6 +32,7 @@ LONGER = {
     "checkpoint_seconds": 0.2,
     "experiments": {"digits": {"hmc": {"draws": 500}}},
 }
+PIP_NAMES["sentence_transformers"] = "sentence-transformers"
 
 
 def conda_pins(flavour):
@@ -72,7 +73,11 @@ def test_resources_follow_the_work_and_grow_on_retry():
 
 def test_the_gpu_profile_asks_for_a_card_per_sampling_job(tmp_path):
     flags = "--profile", ROOT / "workflow/profiles/gpu", "-n", "results/digits/annealed/pilot.h5"
+    flags += "--default-resources", "gpu_model=a100"
     printed = snakemake(tmp_path, {}, *flags, env={"CUDA_VISIBLE_DEVICES": "0,1"}).stdout
+    assert re.findall(r"^\s+resources:.*gpu_model=a100.*", printed, re.M) == re.findall(
+        r"^\s+resources:.* gpu=1.*", printed, re.M
+    )
     assert len(re.findall(r"^\s+resources:.* gpu=1", printed, re.M)) == 1
 
 

@@ -23,10 +23,12 @@ if "gpu" in LIMITS and LIMITS["gpu"].value == 0:
     CONFIG.study.device = "cpu"
 elif "gpu" in LIMITS and CONFIG.study.device == "auto":
     CONFIG.study.device = "cuda"
+DEFAULTS = workflow.resource_settings.default_resources or {}
 SITE = Site(
     CONFIG,
     uses_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
     max_runtime=int(LIMITS["max_runtime"].value) if "max_runtime" in LIMITS else USUAL_CAP,
+    gpu_model=DEFAULTS.get("gpu_model"),
 )
 CPU_ENV = str(BUNDLE / "envs" / "cpu.yaml")
 if workflow.is_main_process:
