@@ -20,7 +20,7 @@ from gibbscert.data import images, tensors
 from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.encoding import numeric_rows
-from gibbscert.data.frames import from_frame
+from gibbscert.data.frames import as_pandas, from_frame
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.data.reading import Arrays
 from gibbscert.deploy import load
@@ -63,6 +63,7 @@ class Certification:
 
 def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
     """A frame's columns are taken by `names`, if the training rows had any."""
+    x = as_pandas(x)
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, origin)
     elif isinstance(x, pd.DataFrame) and not x.columns.is_unique:

@@ -18,7 +18,7 @@ from gibbscert.data import arrays, tables, tensors
 from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import id_columns
 from gibbscert.data.columns import columns_of, row_codes
-from gibbscert.data.frames import from_frame
+from gibbscert.data.frames import as_pandas, from_frame
 from gibbscert.data.groups import groups_among
 from gibbscert.data.predictions import (
     GROUP_SEED,
@@ -192,7 +192,7 @@ def audit(
     outcomes = outcomes_of(truths, predictions_in(outputs, names), given, "the data", names or ())
     grouped = None if groups is None else groups_among(groups, len(truths), GROUP_SEED)
     said = Independence(grouped, unique, independent)
-    inputs = _inputs(x if unique or not independent else None, outcomes.y)
+    inputs = _inputs(as_pandas(x) if unique or not independent else None, outcomes.y)
     outcomes = counted_outcomes(outcomes, said, *inputs, "the data")
     result = audit_of(outcomes, delta, candidates)
     for warning in result.warnings:

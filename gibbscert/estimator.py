@@ -19,7 +19,7 @@ from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.cells import is_error
 from gibbscert.data.dataset import Dataset
-from gibbscert.data.frames import from_frame
+from gibbscert.data.frames import as_pandas, from_frame
 from gibbscert.data.groups import GIVEN_GROUPS
 from gibbscert.data.reading import Arrays
 from gibbscert.data.tables import from_table
@@ -108,7 +108,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(x, pd.DataFrame) or by_name:
             added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
             self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
-            frame = pd.DataFrame(x).assign(**added)
+            frame = pd.DataFrame(x).set_axis(list(map(str, self._columns)), axis=1).assign(**added)
             dataset = from_table(from_frame(frame, "X"), None, data, run.seed)
         else:
             self._columns = None
@@ -118,6 +118,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
+        X = as_pandas(X)
         self._from_frame = isinstance(X, pd.DataFrame)
         x, y = validate_data(self, X, y, skip_check_array=self._from_frame, **NUMBERS)
         y = column_or_1d(y, warn=True)
@@ -145,6 +146,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def _logits(self, X: Any) -> torch.Tensor:
         """A frame's columns go by name, in any order."""
         check_is_fitted(self, "network_")
+        X = as_pandas(X)
         if not (self._from_frame and isinstance(X, pd.DataFrame)):
             X = validate_data(self, X, reset=False, **NUMBERS)
             X = X if self._columns is None else pd.DataFrame(X, columns=self._columns)

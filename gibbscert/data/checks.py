@@ -1,17 +1,15 @@
-"""Weak signs that rows are not independent, and signs that a row or a column is no data."""
+"""Weak signs that rows are not independent, and signs that a column is no data."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.data.cells import Cell, Cells
-from gibbscert.data.numbers import is_number, looks_numeric, number
+from gibbscert.data.cells import Cells
+from gibbscert.data.numbers import looks_numeric
 
 MOST_WARNINGS = 10
 FEWEST_IDS = 20
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
 
@@ -63,34 +61,3 @@ def column_warnings(cells: Cells, names: Sequence[str]) -> list[str]:
             for name in prose[:MOST_WARNINGS]
         ),
     ]
-
-
-def _sums_up(values: Sequence[Cell]) -> bool | None:
-    """Whether the last cell is the sum of the others; None if it is no number."""
-    if not is_number(values[-1]):
-        return None
-    for mark in ".,":
-        *above, last = (number(c, mark) if isinstance(c, str) else c for c in values)
-        total = np.nansum([value or 0 for value in above])
-        if last is not None and np.isclose(last, total, rtol=1e-3):
-            return True
-    return False
-
-
-def require_no_totals(cells: Cells, label: str) -> None:
-    """A row that sums up the others would pass for a class of its own."""
-    labels = cells.texts(label)
-    counts = Counter(labels)
-    if len(counts) > len(labels) / 2:  # no classes at all, which has its own message
-        return
-    for row in (row for row, name in enumerate(labels) if counts[name] == 1):
-        worded = (column for column in cells.columns if _TOTAL.fullmatch(str(column[row])))
-        named = any(column.count(column[row]) == 1 for column in worded)
-        last = row == len(labels) - 1
-        if named or (last and set(map(_sums_up, cells.columns)) - {None} == {True}):
-            raise cells.fault(
-                label,
-                labels[row],
-                "seems to stand in a row of totals. Remove the row or, if that is a class, list "
-                "the classes (--classes).",
-            )

@@ -19,12 +19,15 @@ DELIMITERS = "\t;,|"
 csv.field_size_limit(limits.MOST_TEXT_BYTES)  # a cell may be a long document
 
 
-def _records(text: str, delimiter: str) -> Iterator[Record]:
+def _records(text: str, delimiter: str, *, every_blank: bool = False) -> Iterator[Record]:
+    """A run of blank lines is one record, unless `every_blank`."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    start = 1
+    start, wanted = 1, True
     try:
         for row in reader:
-            yield Record(start, list(map(text_cell, row)))
+            if row or wanted:
+                yield Record(start, list(map(text_cell, row)))
+                wanted = every_blank or bool(row)
             start = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"line {start}: {error}") from None
@@ -79,7 +82,7 @@ def _require_closed(text: str, records: Sequence[Record], delimiter: str) -> Non
     lines = io.StringIO(text, newline=None).readlines()
     ends = [*(row.line for row in records[1:]), len(lines) + 1]
     for row, end in zip(records, ends, strict=True):
-        if end - row.line > 1:
+        if row.cells and end - row.line > 1:
             own = [*lines[row.line - 1 : end - 2], lines[end - 2].rstrip(" \n")]
             try:
                 list(csv.reader(own, delimiter=delimiter, skipinitialspace=True, strict=True))
@@ -89,10 +92,14 @@ def _require_closed(text: str, records: Sequence[Record], delimiter: str) -> Non
 
 def read_delimited(path: Path, reading: Reading) -> Cells:
     text, notes = text_of(path, reading.encoding)
+    text = text.rstrip("\r\n")
     limits.require_rows(text.count("\n") - 1, path)
     delimiter = _delimiter(text, reading.expected)
     try:
         records = list(_records(text, delimiter))
+        header = find_header(records[: 2 * SAMPLE_ROWS], reading.expected)
+        if header and not any(header.record.cells[1:]):  # one column: a blank is an empty cell
+            records = list(_records(text, delimiter, every_blank=True))
         if spanning := _check_quotes(records, delimiter):
             _require_closed(text, records, delimiter)
     except csv.Error as error:

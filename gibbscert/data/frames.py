@@ -1,4 +1,4 @@
-"""Tables whose columns have types: pandas data frames, Parquet and ARFF."""
+"""Tables whose columns have types: data frames, Parquet and ARFF."""
 
 import datetime
 import math
@@ -40,6 +40,16 @@ def as_cell(value: Any) -> Cell:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else value if isinstance(value, int) else text_cell(str(value))
+
+
+def as_pandas(rows: Any) -> Any:
+    """A data frame of any library, such as polars or Arrow. Anything else comes back as it is."""
+    import narwhals
+    from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
+
+    if is_pandas_dataframe(rows) or not is_into_dataframe(rows):
+        return rows
+    return narwhals.from_native(rows).to_arrow().to_pandas(integer_object_nulls=True)
 
 
 def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:

@@ -19,6 +19,14 @@ OTHER = -1  # such a category, in a column without buckets
 LOST_IN_FRAMES = {"NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "None", "NULL", "null", "<NA>"}
 LOST_IN_FRAMES |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
+_DAYS_AND_HOURS = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?)(:\d\d:\d\d(\.\d+)?)")
+
+
+def in_hours(cell: Cell) -> Cell:
+    """A duration as a spreadsheet shows it, 28:00:00. Python and pandas count days, in two ways."""
+    if isinstance(cell, str) and (parts := _DAYS_AND_HOURS.fullmatch(cell)):
+        return f"{24 * int(parts[1]) + int(parts[2])}{parts[3]}"
+    return cell
 
 
 def _level(cell: Cell) -> str:
@@ -107,7 +115,7 @@ def codes(
     doubtful: set[str] = set()
 
     def code(cell: Cell) -> float:
-        written = isinstance(cell, str)
+        cell, written = in_hours(cell) if column.get("in_hours") else cell, isinstance(cell, str)
         same = alike.get(meaning(cell), []) if column.get("by_meaning") or not written else []
         if len(same) > 1 and not written:
             doubtful.update(levels[k] for k in same)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.data import encoding, pictures, scales, texts
+from gibbscert.data import encoding, pictures, scales, texts, totals
 from gibbscert.data.arrays import checked_x
 from gibbscert.data.cells import Cells
 from gibbscert.data.encoding import Encoded
 from gibbscert.data.files import read_rows
-from gibbscert.data.frames import from_frame
+from gibbscert.data.frames import as_pandas, from_frame
 from gibbscert.data.levels import outside
 from gibbscert.data.reading import Arrays, Reading
 from gibbscert.errors import GibbscertError, listed
@@ -132,6 +132,9 @@ def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
             f"{path} holds pictures, and this network was not certified on a folder of them. Give "
             "rows of the kind that was certified."
         )
+    if isinstance(rows, Cells) and not takes_text(meta):
+        levels = (level for column in meta["columns"] or () for level in column.get("levels", ()))
+        totals.require_none_among_new(rows, known={*levels, *meta["classes"]})
     return rows
 
 
@@ -163,7 +166,7 @@ def encode_keeping(
 
 def encode(source: Any, meta: Description, reading: Reading | None = None) -> Encoded:
     """Raw rows from a file, a data frame or an array. `meta` is the network's."""
-    reading = reading or Reading()
+    reading, source = reading or Reading(), as_pandas(source)
     rows: Cells | Arrays
     if isinstance(source, str | os.PathLike):
         rows = _read(Path(source), meta, reading)
@@ -175,7 +178,7 @@ def encode(source: Any, meta: Description, reading: Reading | None = None) -> En
         rows = from_frame(source, "The data frame", _inputs(meta))
     else:
         raise GibbscertError(
-            f"Rows come as a file, a pandas data frame, an array or a tensor, and not as a "
+            f"Rows come as a file, a data frame, an array or a tensor, and not as a "
             f"{type(source).__name__}."
         )
     return _encoded(rows, meta, reading)

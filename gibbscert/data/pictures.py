@@ -111,14 +111,27 @@ def _passed_over(folder: Path) -> list[str]:
     return [f"{len(others)} files were not read as pictures: {listed(others)}."] if others else []
 
 
+def _has_pages(file: Path) -> bool:
+    """The further frames of a camera's JPEG (MPO) are previews."""
+    with _opened(file) as picture:
+        return picture.format != "MPO" and getattr(picture, "is_animated", False)
+
+
+def _further_pages(files: Sequence[Path]) -> list[str]:
+    if not (names := [file.name for file in filter(_has_pages, files)]):
+        return []
+    return [f"Only the first page or frame was read of {len(names)} files: {listed(names)}."]
+
+
 def read_unlabelled(path: Path, side: int, white: int | None = None) -> Arrays:
     """One picture, or all below a folder."""
     if not path.is_dir():
-        return Arrays(str(path), as_rows([path], side, white), None, files=[path.name])
+        x = as_rows([path], side, white)
+        return Arrays(str(path), x, None, notes=_further_pages([path]), files=[path.name])
     files = pictures_in(path)
     names = [file.relative_to(path).as_posix() for file in files]
-    x = as_rows(files, side, white)
-    return Arrays(str(path), x, None, notes=_passed_over(path), files=names, white=white)
+    x, notes = as_rows(files, side, white), [*_passed_over(path), *_further_pages(files)]
+    return Arrays(str(path), x, None, notes=notes, files=names, white=white)
 
 
 def read_classes(folder: Path, side: int, white: int | None) -> Arrays:

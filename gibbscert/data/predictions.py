@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.data import checks, copies, dependence, groups, labels
+from gibbscert.data import checks, copies, dependence, groups, labels, totals
 from gibbscert.data.cells import Cells, is_error
 from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.files import read_rows
@@ -172,7 +172,7 @@ def read_outcomes(
         raise GibbscertError(f"--label and --prediction both name {label!r}. Name two columns.")
     truths = label_texts(cells, label)
     if not given:
-        checks.require_no_totals(cells, label)
+        totals.require_none(cells, label)
     outcomes = outcomes_of(truths, cells.texts(prediction), given, cells.origin)
     if group is not None:
         said = said._replace(

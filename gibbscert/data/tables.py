@@ -15,6 +15,7 @@ from gibbscert.data import (
     levels,
     numbers,
     texts,
+    totals,
 )
 from gibbscert.data.cells import Cells
 from gibbscert.data.columns import Column, column_of, columns_of, marks_of, row_codes
@@ -57,15 +58,15 @@ def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) ->
     if "levels" not in column:
         return column
     name, values = column["name"], cells.values(column["name"])
-    seen = [values[row] for row in held]
+    seen = [levels.in_hours(values[row]) for row in held]
     vocabulary = levels.vocabulary(seen)
     if levels.are_numbers(values):
         numbered = [level for level in vocabulary if level not in levels.LOST_IN_FRAMES]
         coded = {"name": name, "levels": numbered, "by_value": True}
         rare = levels.outside(levels.codes(seen, coded, typed=False)[0], coded).any()
         return coded | ({"buckets": levels.BUCKETS} if rare or not numbered else {})
-    reading = {"by_meaning": True, "empty_cells": "" in seen, "buckets": levels.BUCKETS}
-    return {"name": name, "levels": vocabulary, **reading}
+    reading = {"by_meaning": True, "in_hours": True, "empty_cells": "" in seen}
+    return {"name": name, "levels": vocabulary, **reading, "buckets": levels.BUCKETS}
 
 
 def _with_usual_cells(
@@ -189,7 +190,7 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     parts = split(len(counted), fits, data, seed, cells.origin)
     what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
     if not data["classes"]:
-        checks.require_no_totals(cells, label)
+        totals.require_none(cells, label)
     classes = labels.classes_of(written, data["classes"], what)
     y = labels.class_numbers(written, classes.names, what)
     rows = row_codes(_contents(cells, columns, y, data["decimal"]))

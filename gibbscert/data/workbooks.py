@@ -1,4 +1,8 @@
-"""A sheet of an .xlsx workbook. Its numbers and truth values keep their types."""
+"""A sheet of an .xlsx workbook. Its numbers and truth values keep their types.
+
+openpyxl reads it. python-calamine is faster, but gives an error cell and a formula that was never
+computed as empty cells, so neither could be refused.
+"""
 
 import re
 import warnings
@@ -18,6 +22,7 @@ from gibbscert.errors import GibbscertError, listed, suggestion
 BYTES_PER_CELL = 40
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _TO_BE_COMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\s[^>]*hidden="(?:1|true)"')
 _STRICT = b"purl.oclc.org/ooxml"
 SPARSEST = 100  # times as many cells in a sheet's rectangle as are filled, once that is large
 
@@ -133,4 +138,6 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
     cells = as_table(str(path), [Record(k + 1, row) for k, row in enumerate(rows)], reading)
     if several:
         cells.notes.append(f"{path.name}: the sheet {title!r} was read.")
+    if hidden := len(_HIDDEN_ROW.findall(sheet_xml)):
+        cells.notes.append(f"{path.name}: {hidden} hidden or filtered rows were read as well.")
     return cells

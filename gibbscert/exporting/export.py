@@ -14,6 +14,7 @@ from gibbscert.artifacts.certificate import Certificate, delivered_by, read_cert
 from gibbscert.artifacts.files import FORMAT, json_text, read_json
 from gibbscert.artifacts.folders import evidence_of
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.data import pictures
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.deploy import certified_network, delivering_folder
 from gibbscert.errors import GibbscertError
@@ -26,13 +27,20 @@ from gibbscert.report import wording
 BATCH = 257
 ENCODING = (
     "A row has one number for each of `columns`, in their order, and NaN for an empty cell. A "
-    "category in a column with `by_value` is the number that it spells. Any other, trimmed and in "
-    "Unicode's composed form (NFC), is its place in `levels` from 0; failing that, the place of "
-    "the only level with its key. Its key is the text in lower case (Unicode case folding) without "
-    "a final "
-    "' 00:00:00', or for a number its plain decimal form without needless zeros. Any other "
-    "category is len(levels) + (the first byte of the SHA-256 of its key in UTF-8) mod `buckets`, "
-    "unless it is among `read_as_empty`. In a column without `buckets` it is -1."
+    "category in a column with `by_value` is the number that it spells. With `in_hours`, a "
+    "duration such as '1 days 04:00:00' is first written as '28:00:00'. Any other category, "
+    "trimmed and in Unicode's composed form (NFC), is its place in `levels` from 0; failing that, "
+    "the place of the only level with its key. Its key is the text in lower case (Unicode case "
+    "folding) without a final ' 00:00:00', or for a number its plain decimal form without needless "
+    "zeros. Any other category is len(levels) + (the first byte of the SHA-256 of its key in "
+    "UTF-8) mod `buckets`, unless it is among `read_as_empty`. In a column without `buckets` it is "
+    "-1."
+)
+PICTURE = (
+    "A row is a picture as [height, width, red green blue], in whole numbers from 0 to 255. Turn "
+    "it upright by its EXIF tag, put it on white if it is transparent, and stretch it to {side} by "
+    "{side} pixels with Pillow's bicubic filter. A value v of 16 bits is first min(255, floor(255 "
+    "v / {white}))."
 )
 
 
@@ -95,19 +103,21 @@ class _Certified:
         return None
 
     def description(self) -> dict[str, Any]:
-        meta, kept = self.stored.meta, ("name", "levels", "buckets", "by_value")
+        meta, kept = self.stored.meta, ("name", "levels", "buckets", "by_value", "in_hours")
         columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
-        return {
+        described = {
             "network_digest": self.section["network_digest"],
             "guarantee": wording.guarantee(self.certificate),
             "input": {"type": self.input_type, "row_shape": meta["raw_shape"]},
             "classes": self.classes,
-            **(
-                {"columns": columns, "encoding": ENCODING, "read_as_empty": sorted(LOST_IN_FRAMES)}
-                if columns
-                else {}
-            ),
         }
+        if columns:
+            empty = sorted(LOST_IN_FRAMES)
+            described |= {"columns": columns, "encoding": ENCODING, "read_as_empty": empty}
+        if pictures.PICTURES in meta["preprocessing"]:
+            white = pictures.white_of(meta["preprocessing"]) or pictures.FULL_WHITE
+            described["encoding"] = PICTURE.format(side=meta["raw_shape"][0], white=white)
+        return described
 
 
 def _sha256(content: bytes) -> str:
@@ -125,9 +135,8 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
             raise GibbscertError(f"The export would overwrite {described}. Use another name.")
     files = earlier.get("sha256", {})
     if holds_something(file):
-        content = (
-            file.read_bytes()
-        )  # before format 4, it names gibbscert's modules and has no digest
+        content = file.read_bytes()
+        # Before format 4, an export names gibbscert's modules and has no digest.
         unlisted = earlier.get("format", FORMAT) < 4 and b"gibbscert" in content
         if not (unlisted or files.get(file.suffix) == _sha256(content)):
             raise not_ours(file, "Use another name, or delete it.")

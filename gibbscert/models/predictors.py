@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.data.arrays import label_text
+from gibbscert.data.frames import as_pandas
 from gibbscert.data.tensors import as_array
 from gibbscert.errors import GibbscertError
 from gibbscert.models.certified import CertifiedNetwork
@@ -124,6 +125,7 @@ def outputs_on(model: Any, x: Any) -> Outputs:
 
 def named_columns(table: Any) -> list[Any] | None:
     """Those of a data frame, unless pandas only numbered them."""
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame) and not table.columns.equals(pd.RangeIndex(table.shape[1])):
         return list(table.columns)
     return None

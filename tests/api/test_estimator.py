@@ -1,6 +1,9 @@
 import pickle
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -44,3 +47,13 @@ def test_an_array_with_groups_and_a_column_of_codes():
     fitted = quick(settings=settings).fit(x, x[:, 0] > 0, groups=np.arange(200) // 2)
     assert fitted.certificate_["n"] == 80
     assert fitted.score(x, x[:, 0] > 0) > 0.8
+
+
+def test_frames_of_polars_and_arrow_and_two_levels_of_names_fit_as_a_plain_one_does():
+    x = patients().drop(columns="patient")
+    y = x.pop("outcome")
+    expected = quick(independent=True).fit(x, y).predict_proba(x)
+    nested = x.set_axis(pd.MultiIndex.from_product([["visit"], x.columns]), axis=1)
+    for other in (pl.from_pandas(x), pa.Table.from_pandas(x), nested):
+        fitted = quick(independent=True).fit(other, y)
+        assert np.array_equal(fitted.predict_proba(other), expected)

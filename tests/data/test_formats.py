@@ -187,3 +187,12 @@ def test_the_spelling_of_dates_changes_no_input(load):
         return load(text([[days[k % 5], k % 2] for k in range(60)], ["day", "outcome"])).x
 
     np.testing.assert_array_equal(dated("%d/%m/%Y"), dated("%Y-%m-%d"))
+
+
+def test_hidden_rows_are_read_and_noted(load):
+    book, buffer = openpyxl.load_workbook(io.BytesIO(workbook(one=TYPED))), io.BytesIO()
+    book.active.row_dimensions[3].hidden = book.active.row_dimensions[5].hidden = True
+    book.save(buffer)
+    read = load(buffer.getvalue(), "t.xlsx")
+    assert_same(read, load(text()))
+    assert any("2 hidden or filtered rows" in note for note in read.notes)

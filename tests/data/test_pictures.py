@@ -111,3 +111,13 @@ def test_a_tag_of_the_wrong_type_stops_nothing(tmp_path):
 def test_a_parquet_file_beside_the_pictures_is_passed_over(tmp_path):
     (picture_folder(tmp_path, 12) / "metadata.parquet").write_bytes(b"PAR1")
     assert own_rows(tmp_path).classes == ["dark", "light"]
+
+
+def test_further_pages_are_noted(tmp_path):
+    first, second = (Image.new("L", (4, 4), grey) for grey in (10, 200))
+    first.save(tmp_path / "one.tif")
+    assert pictures.read_unlabelled(tmp_path, 4).notes == []
+    first.save(tmp_path / "two.tif", save_all=True, append_images=[second])
+    read = pictures.read_unlabelled(tmp_path, 4)
+    assert (read.x == 10).all()
+    assert read.notes == ["Only the first page or frame was read of 1 files: 'two.tif'."]
