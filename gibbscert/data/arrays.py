@@ -20,8 +20,9 @@ from gibbscert.data import (
     scales,
 )
 from gibbscert.data.cells import tidy
-from gibbscert.data.columns import Column, array_columns, marks_of, row_codes
+from gibbscert.data.columns import Column, array_columns, row_codes
 from gibbscert.data.dataset import Dataset
+from gibbscert.data.marks import marks_of
 from gibbscert.data.reading import Arrays
 from gibbscert.data.splits import Settings, certified_part, split
 from gibbscert.errors import GibbscertError

@@ -11,7 +11,6 @@ from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.levels import LOST_IN_FRAMES, meaning
 
 MOST_COMPARED = 200  # columns; of a wider table, the ends and an even sample
-MOST_MARKED, FEWEST_MARKED_VALUES = 20, 12
 
 
 class Column(NamedTuple):
@@ -69,29 +68,3 @@ def row_codes(keys: Iterable[object]) -> np.ndarray:
     """Equal rows get equal numbers."""
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys])
-
-
-def digest_of_rows(columns: Sequence[Column], y: np.ndarray) -> str:
-    return _hash(b"".join(each.tobytes() for each in (y, *(c.values for c in columns)))).hex()[:16]
-
-
-def _could_be_any_tables(column: Column, codes: np.ndarray) -> bool:
-    """As row numbers, a calendar or a column with few values could."""
-    counts, steps = np.bincount(codes), np.diff(np.unique(column.values))
-    balanced = counts.min() > 1 and np.ptp(counts) <= 1
-    numbering = counts.max() == 1 and np.ptp(steps) == 0
-    return bool(
-        len(counts) < FEWEST_MARKED_VALUES or balanced or numbering or (np.diff(codes) >= 0).all()
-    )
-
-
-def marks_of(columns: Sequence[Column], y: np.ndarray) -> list[str]:
-    """Digests that two tables share if they hold the same rows: in another order, on another scale,
-    or with other columns beside them. The first is of the table as it is."""
-    marks = [digest_of_rows(columns, y)]
-    for column in columns:
-        if len(marks) < 2 * MOST_MARKED and not _could_be_any_tables(
-            column, codes := column.codes()
-        ):
-            marks += [_hash(each.tobytes()).hex()[:16] for each in (codes, np.sort(column.values))]
-    return marks

@@ -18,9 +18,10 @@ from gibbscert.data import (
     totals,
 )
 from gibbscert.data.cells import Cells
-from gibbscert.data.columns import Column, column_of, columns_of, marks_of, row_codes
+from gibbscert.data.columns import Column, column_of, columns_of, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.grids import NO_HEADER
+from gibbscert.data.marks import marks_of
 from gibbscert.data.splits import Settings, certified_part, split
 from gibbscert.errors import GibbscertError, listed
 

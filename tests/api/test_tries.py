@@ -46,9 +46,11 @@ def test_tries_that_the_first_paid_for_are_rigorous(tmp_path):
         (X / 255, X[:, 0] > 0, True),
         (X[::-1], X[::-1, 0] > 0, True),
         (X[:, :2], X[:, 0] > 0, True),
+        (X[5:], X[5:, 0] > 0, True),
+        (np.r_[X, -X[:8]], np.r_[X, -X[:8]][:, 0] > 0, True),
         (np.random.default_rng(1).standard_normal((100, 3)), X[:, 0] > 0, False),
     ],
-    ids=["scaled", "reordered", "a column less", "other rows"],
+    ids=["scaled", "reordered", "a column less", "rows removed", "rows added", "other rows"],
 )
 def test_rows_are_known_again_in_another_form(tmp_path, x, y, same):
     certify(tmp_path)
