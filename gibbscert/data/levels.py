@@ -19,14 +19,16 @@ OTHER = -1  # such a category, in a column without buckets
 LOST_IN_FRAMES = {"NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "None", "NULL", "null", "<NA>"}
 LOST_IN_FRAMES |= {"#N/A", "#NA", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"}
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?")
-_DAYS_AND_HOURS = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?)(:\d\d:\d\d(\.\d+)?)")
+_DAYS_AND_HOURS = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?):(\d\d):(\d\d(\.\d+)?)")
 
 
 def in_hours(cell: Cell) -> Cell:
     """A duration as a spreadsheet shows it, 28:00:00. Python and pandas count days, in two ways."""
-    if isinstance(cell, str) and (parts := _DAYS_AND_HOURS.fullmatch(cell)):
-        return f"{24 * int(parts[1]) + int(parts[2])}{parts[3]}"
-    return cell
+    if not (isinstance(cell, str) and (parts := _DAYS_AND_HOURS.fullmatch(cell))):
+        return cell
+    total = ((24 * int(parts[1]) + int(parts[2])) * 60 + int(parts[3])) * 60 + Decimal(parts[4])
+    minutes, seconds = divmod(abs(total), 60)
+    return f"{'-' * (total < 0)}{minutes // 60}:{minutes % 60:02}:{'0' * (seconds < 10)}{seconds:f}"
 
 
 def _level(cell: Cell) -> str:

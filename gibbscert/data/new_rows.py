@@ -133,8 +133,7 @@ def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
             "rows of the kind that was certified."
         )
     if isinstance(rows, Cells) and not takes_text(meta):
-        levels = (level for column in meta["columns"] or () for level in column.get("levels", ()))
-        totals.require_none_among_new(rows, known={*levels, *meta["classes"]})
+        totals.require_none_among_new(rows)
     return rows
 
 

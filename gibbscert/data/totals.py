@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.numbers import is_number, number
 
-_SUM = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt):?")
-_TOTAL = re.compile(rf"{_SUM.pattern}|(average|mean):?")
-FEWEST_SUMMED = 5  # rows; among fewer, the last may be the sum of the others by chance
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
+FEWEST_SUMMED = 10  # rows; among fewer, the last may be the sum of the others by chance
 
 
 def _sums_up(values: Sequence[Cell]) -> bool | None:
@@ -45,16 +44,19 @@ def require_none(cells: Cells, label: str) -> None:
             )
 
 
-def require_none_among_new(cells: Cells, known: Collection[str]) -> None:
-    """It would get a prediction. `known` are the words that stand for a category or a class."""
-    problem = "seems to stand in a row of totals. Remove the row."
-    for name, column in zip(cells.names, cells.columns, strict=True):
-        last = str(column[-1])
-        if _SUM.fullmatch(last) and last not in known and column.count(last) == 1:
-            raise cells.fault(name, last, problem)
-    numeric = [name for name in cells.names if is_number(cells.values(name)[-1])]
-    if len(cells.lines) <= FEWEST_SUMMED or not all(_sums_up(cells.values(n)) for n in numeric):
+def require_none_among_new(cells: Cells) -> None:
+    """It would get a prediction. The last row with anything in it must hold sums, and either say
+    so or hold too many for chance."""
+    rows = reversed(range(len(cells.lines)))
+    last = next((row for row in rows if any(column[row] != "" for column in cells.columns)), 0)
+    columns = {name: cells.values(name)[: last + 1] for name in cells.names}
+    numeric = [name for name, values in columns.items() if is_number(values[-1])]
+    new = [name for name, values in columns.items() if values.count(values[-1]) == 1]
+    sums = [name for name in numeric if name in new and _sums_up(columns[name])]
+    if not sums:
         return
-    outstanding = [n for n in numeric if cells.values(n).count(cells.values(n)[-1]) == 1]
-    if len(outstanding) > 1:
-        raise cells.fault(outstanding[0], cells.values(outstanding[0])[-1], problem)
+    worded = any(_TOTAL.fullmatch(str(columns[name][-1])) for name in new)
+    many = last >= FEWEST_SUMMED and len(sums) > 1 and all(_sums_up(columns[n]) for n in numeric)
+    if worded or many:
+        problem = "seems to stand in a row of totals. Remove the row or, if it is none, move it up."
+        raise cells.fault(sums[0], columns[sums[0]][-1], problem)

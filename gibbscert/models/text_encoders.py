@@ -1,6 +1,7 @@
 """Rows of text to a pretrained model's features."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from gibbscert.data import texts
 from gibbscert.errors import listed
@@ -17,6 +19,7 @@ from gibbscert.models.encoder_loading import BATCH, MODEL_OPTIONS, ONLY_DATA, lo
 MOST_TOKENS = 256
 # Those of sentence-transformers that are described in full by JSON and safetensors files.
 PLAIN_MODULES = ("Transformer", "Pooling", "Dense", "LayerNorm", "Normalize")
+_NAMES_A_FILE = re.compile(rb'"(\w+_(?:path|file))"\s*:\s*"')
 
 
 def _require_vocabulary(tokenizer: Any) -> None:
@@ -65,6 +68,9 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     types = (module["type"] for module in json.loads((folder / MODULES).read_bytes()))
     if others := [name for name in types if name.rpartition(".")[2] not in PLAIN_MODULES]:
         raise ValueError(f"it needs the modules {listed(others)}")
+    for file in [*folder.glob("sentence_*config.json"), *folder.glob("adapter_config.json")]:
+        if key := _NAMES_A_FILE.search(file.read_bytes()):
+            raise ValueError(f"{key[1].decode()} in {file.name} names files that are not its own")
     lock = threading.Lock()
 
     class SharedByThreads(SentenceTransformer):
@@ -77,6 +83,7 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     ).float()
     loaded_model(folder, type(model.transformers_model))  # which tells of missing weights
     _require_vocabulary(model.tokenizer)
+    model.tokenizer.padding_side = "right"  # or a text's places would depend on its batch
 
     def features(rows: Tensor) -> Tensor:
         return model.encode(
@@ -92,5 +99,8 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
 def text_encoder(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
     make = _sentence_transformer if (folder / MODULES).exists() else _MeanOverTokens
     encoder = make(folder, device)
-    encoder(torch.tensor(texts.as_rows(["A first try."]), device=device))
+    rows = torch.tensor(texts.as_rows(["A try.", "A longer one. " * 4]), device=device)
+    alone, beside = (functional.normalize(encoder(batch)[:1]) for batch in (rows[:1], rows))
+    if make is _sentence_transformer and not torch.allclose(alone, beside, rtol=0, atol=1e-3):
+        raise ValueError("a text's features depend on the other texts of its batch")
     return encoder

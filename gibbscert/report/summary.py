@@ -21,8 +21,7 @@ def _by_class(certificate: wording.Certificate) -> list[str]:
     if len(lines) > MOST_CLASSES:
         lines = [f"  The bounds of the {len(lines)} classes are in certificate.json."]
     return [
-        f"With probability at least {wording.confidence(certificate['delta'])}, all of these hold "
-        "at once for that network:",
+        f"{wording.all_at_once(certificate)}, all of these hold at once for that network:",
         *lines,
         f"  {wording.percent(balanced['value']):>7}  at most, averaged over the classes",
         "",

@@ -75,7 +75,9 @@ def baseline(certificate: Certificate) -> str:
     sentence = f"Always guessing the majority class errs on {error:.2%} of the training rows"
     if _aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])
-        return f"{sentence}, and on {balanced:.2%} averaged over the classes."
+        sentence += f", and on {balanced:.2%} averaged over the classes"
+        useless = any(entry["value"] >= balanced for entry in class_entries(certificate)[-1:])
+        return f"{sentence}, so the balanced bound is no better." if useless else f"{sentence}."
     if headline(certificate)["value"] >= error:
         return f"{sentence}, so this certificate is no better than that."
     return f"{sentence}."
@@ -93,6 +95,14 @@ def class_entries(certificate: Certificate) -> list[Entry]:
     method = delivered_by(certificate)
     own = (entry for entry in certificate["certificates"] if entry["method"] == method)
     return [entry for entry in own if entry.get("variant") in ("per_class", "balanced")]
+
+
+def all_at_once(certificate: Certificate) -> str:
+    """What opens the statement of the classes' bounds."""
+    chance = f"probability at least {confidence(certificate['delta'])}"
+    if headline(certificate)["status"] == "unpaid_tries":
+        return f"Had this been the only try, then with {chance}"
+    return f"With {chance}"
 
 
 def delivery(certificate: Certificate) -> str:
@@ -138,7 +148,7 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         ("annealed", "none", None, f"Annealed, {'overall error' if balances else 'best network'}"),
         ("annealed", "none", "beta_1", "Annealed, β = 1"),
         ("annealed", "none", "randomised", "Annealed, randomised"),
-        ("holdout", "none", None, "Hold-out"),
+        ("holdout", "none", None, "Hold-out, overall error" if balances else "Hold-out"),
         ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
         ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
         ("gibbs", "asymptotic", "corrected", "Gibbs, corrected integral"),

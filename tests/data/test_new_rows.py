@@ -110,9 +110,9 @@ def test_a_trailing_delimiter_shifts_no_column(encoder):
 def test_a_duration_is_one_level_however_it_is_spelt(encoder):
     hours = ["4:00:00", "28:30:00"]
     encoded = encoder(text([[hours[k % 2], k, k % 2] for k in range(200)], ["a", "b", "outcome"]))
-    shifts = pd.to_timedelta([4, 28.5, 50], unit="h")
+    shifts = pd.to_timedelta([4, 28.5, -0.5], unit="h")
     frame = pd.DataFrame({"a": shifts, "b": 1})
-    expected = encoded("a,b\n4:00:00,1\n28:30:00,1\n50:00:00,1\n").x
+    expected = encoded("a,b\n4:00:00,1\n28:30:00,1\n-0:30:00,1\n").x
     assert sorted(expected[:2, 0]) == [0, 1]
     as_python = frame.assign(a=[str(shift) for shift in shifts.to_pytimedelta()])
     for rows in (frame, frame.to_csv(index=False), as_python):
@@ -121,17 +121,17 @@ def test_a_duration_is_one_level_however_it_is_spelt(encoder):
 
 @pytest.mark.parametrize(
     ("last", "refused"),
-    [("Total,4,5", True), (",21,42", True), ("average,4,5", False), ("red,21,5", False)],
+    [("Total,55,5\n,,", True), (",55,110", True), ("Total,4,5", False), ("red,55,5", False)],
 )
 def test_a_row_of_totals_gets_no_prediction(encoder, last, refused):
     rows = [["red" if k % 3 else "blue", k % 7, k % 11, k % 2] for k in range(200)]
     encoded = encoder(text(rows, ["c", "a", "b", "outcome"]), independent=True)
-    new = "c,a,b\n" + "".join(f"red,{k},{2 * k}\n" for k in range(1, 7)) + last
+    new = "c,a,b\n" + "".join(f"red,{k},{2 * k}\n" for k in range(1, 11)) + last
     if refused:
-        with pytest.raises(GibbscertError, match=r"line 8.*totals"):
+        with pytest.raises(GibbscertError, match=r"line 12.*totals"):
             encoded(new)
     else:
-        assert len(encoded(new).x) == 7
+        assert len(encoded(new).x) == 11
 
 
 def test_runs_of_blank_lines_are_rows_in_a_single_column_alone(encoder):

@@ -177,7 +177,7 @@ def test_a_row_that_spells_the_label_is_not_the_header(load):
 def test_new_rows_are_read_with_the_training_files_decimal_mark(load, tmp_path):
     rows = load("n\toutcome\n" + "1.100\ta\n2,5\tb\n" * 10)
     (tmp_path / "new.csv").write_text("n\n1.150\n")
-    meta = {"columns": rows.columns, "label": rows.label, "dropped": [], "classes": rows.classes}
+    meta = {"columns": rows.columns, "label": rows.label, "dropped": []}
     meta["preprocessing"] = rows.preprocessing
     assert encode(tmp_path / "new.csv", meta)[0].tolist() == [[1150]]
     assert encode(pd.DataFrame({"n": [1.125]}), meta)[0].tolist() == [[1.125]]

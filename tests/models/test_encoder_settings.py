@@ -81,6 +81,20 @@ def test_other_modules_and_missing_weights_are_refused(tmp_path, last, cause):
         features(encoders.step_for(str(tmp_path), None, "text"))
 
 
+def test_a_tokenizer_from_elsewhere_is_refused(tmp_path):
+    elsewhere = {"tokenizer_name_or_path": str(text_encoder(tmp_path / "other"))}
+    folder = sentence_transformer(tmp_path / "own", {"sentence_bert_config.json": elsewhere})
+    with pytest.raises(GibbscertError, match="tokenizer_name_or_path"):
+        features(encoders.step_for(str(folder), None, "text"))
+
+
+def test_a_text_has_the_same_features_in_any_batch(tmp_path):
+    folder = sentence_transformer(tmp_path, {"tokenizer_config.json": {"padding_side": "left"}})
+    step = encoders.step_for(str(folder), None, "text")
+    both = encoders.encoded(torch.tensor(texts.as_rows([SENTENCE, SENTENCE * 3])).double(), step)
+    torch.testing.assert_close(both[:1].float(), features(step))
+
+
 def saved(folder, model, **usage):
     model.eval().save_pretrained(folder)
     usual = {
