@@ -16,7 +16,7 @@ from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
 from gibbscert.data import arrays, tables, tensors
 from gibbscert.data.arrays import label_column, label_texts
-from gibbscert.data.checks import id_columns
+from gibbscert.data.checks import duplicate_warnings, id_columns
 from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.frames import as_pandas, from_frame
 from gibbscert.data.groups import groups_among
@@ -194,6 +194,10 @@ def audit(
     said = Independence(grouped, unique, independent)
     inputs = _inputs(as_pandas(x) if unique or not independent else None, outcomes.y)
     outcomes = counted_outcomes(outcomes, said, *inputs, "the data")
+    if inputs[0] is not None and not (unique or independent):
+        counted = inputs[0][grouped.counted] if grouped else inputs[0]
+        repeats = duplicate_warnings(counted.tolist())
+        outcomes = outcomes._replace(warnings=[*outcomes.warnings, *repeats])
     result = audit_of(outcomes, delta, candidates)
     for warning in result.warnings:
         warnings.warn(warning, stacklevel=2)

@@ -42,7 +42,7 @@ def duplicate_warnings(rows: Sequence[object]) -> list[str]:
     return [
         f"{repeats} of {len(rows)} rows are duplicates of another row; all were kept. "
         "If they are copies and not separate observations, they are dependent and the certificate "
-        "is void: remove them, or from a file have --unique do so."
+        "is void: remove them, or have --unique (unique=True) do so."
     ]
 
 

@@ -147,8 +147,18 @@ def _without_followers(columns: Sequence[Column]) -> list[Column]:
     return kept
 
 
+def _each_tells_rows_apart(columns: Sequence[Column], distinct_rows: int) -> bool:
+    """Whether several fractional columns have a value of its own for each distinct row. That shows
+    copies even of so few rows that their columns could pass for categories."""
+    fractional = (c for c in columns if c.numeric and (np.nan_to_num(c.values) % 1).any())
+    telling = [column for column in fractional if column.codes().max() + 1 == distinct_rows]
+    return len(telling) >= FEWEST_OTHER_COLUMNS and len(_without_followers(telling)) > 1
+
+
 def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
     """Categories repeat by chance, and more so where they go together. Measurements do not."""
+    if _each_tells_rows_apart(columns, len(counts)):
+        return True
     rows, columns = int(counts.sum()), _without_followers(columns)
     equal_pairs = float(counts @ (counts - 1)) / (rows * (rows - 1))
     shares = (np.bincount(column.codes()) / rows for column in columns)

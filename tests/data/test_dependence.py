@@ -43,6 +43,7 @@ DEPENDENT = {
     "near-copies": (near_copies(q=SUBJECT), "'q' are near-copies"),
     "by text": (near_copies(q=[f"s{k}" for k in SUBJECT]), "'q' are near-copies"),
     "copies": (frame(normal(30, 3)[SUBJECT], SUBJECT % 2), "row 2 is of row 1"),
+    "of four rows": (frame(normal(4, 5)[SUBJECT % 4], SUBJECT % 2), "296 of its"),
     "with dates": (
         frame(normal(30, 3)[SUBJECT], SUBJECT % 2, day=pd.date_range("2020", periods=300)),
         "leaving aside 'day'",
@@ -90,7 +91,7 @@ def ordinary_tables():
     age = np.random.default_rng(0).integers(20, 90, 2000)
     yield frame(age[:, None], age % 2, born=2020 - age, device=np.resize(["phone", "tablet"], 2000))
     cm = (170 + 10 * normal(2000, 1)).round(1)
-    yield frame(cm, cm[:, 0] % 2 > 1, inch=(cm[:, 0] / 2.54).round(2))
+    yield frame(cm, cm[:, 0] % 2 > 1, inch=(cm[:, 0] / 2.54).round(2), m=cm[:, 0] / 100)
     level = normal(2000, 1)
     yield frame((10 * level + 0.5 * normal(2000, 6, seed=1)).round(), level[:, 0] > 0.3)
 
@@ -128,6 +129,8 @@ def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
         result = gibbscert.audit(lambda _: y, x, y, **options)
         assert (result.n, result.value) == (n, pytest.approx(1 - 0.05 ** (1 / n)))
     assert BY_THE_USERS_WORD in result.assumptions
+    [weaker] = gibbscert.audit(lambda _: y, y[:, None] / 3, y).warnings
+    assert "298 of 300 rows are duplicates" in weaker
     pd.DataFrame({"patient_id": SUBJECT, "label": y, "prediction": y}).to_csv(tmp_path / "a.csv")
     assert main(["audit", str(tmp_path / "a.csv")]) == 2
     assert "'patient_id'" in capsys.readouterr().err
