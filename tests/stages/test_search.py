@@ -18,12 +18,12 @@ OPEN = {
 }
 
 
-def test_every_design_is_paid_for_and_workers_change_nothing(tmp_path, monkeypatch):
+def test_every_prior_is_paid_for_and_workers_change_nothing(tmp_path, monkeypatch):
     certificate = table_pipeline(tmp_path / "a", patients(), OPEN).certificate()
     prior, section = certificate["prior"], certificate["methods"]["annealed"]
     assert sum("final_score" in each for each in prior["search"]) == search.FINALISTS
-    assert (certificate["candidates"], prior["variance"]) == (8, 3)
-    assert section["beta_1"]["selection_cost"] == pytest.approx(math.log(8))
+    assert (certificate["candidates"], prior["variance"]) == (4, 3)  # of 8 designs
+    assert section["beta_1"]["selection_cost"] == pytest.approx(math.log(4))
     assert verify(tmp_path / "a") == []
     monkeypatch.setattr(search, "WORTH_WORKERS", 0)
     file = table_pipeline(tmp_path / "b", patients(), OPEN, threads=2).make("prior.h5")
