@@ -26,14 +26,11 @@ class Column(NamedTuple):
         return np.unique(self.values, return_inverse=True)[1]
 
 
-def _hash(content: bytes) -> bytes:
-    return hashlib.sha256(content).digest()
-
-
 def _stand_in(cell: Cell) -> float:
     if cell == "" or cell in LOST_IN_FRAMES:
         return np.nan
-    return int.from_bytes(_hash(str(meaning(cell)).encode(errors="backslashreplace"))[:6])
+    text = str(meaning(cell)).encode(errors="backslashreplace")
+    return int.from_bytes(hashlib.sha256(text).digest()[:6])
 
 
 def column_of(name: str, values: Sequence[Cell]) -> Column:

@@ -17,7 +17,7 @@ from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_
 from gibbscert.data import pictures
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.deploy import certified_network, delivering_folder
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, first_line
 from gibbscert.exporting.formats import FORMATS, Runner
 from gibbscert.models.certified import assemble
 from gibbscert.models.encoders import has_encoder
@@ -169,7 +169,7 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
     except GibbscertError:
         raise
     except Exception as error:  # the exporters and runtimes have no common type of error
-        cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0][:300]}"
+        cause = first_line(error)
         raise GibbscertError(
             f"This network cannot be exported as {file.suffix} ({cause}). Nothing was written. "
             "Try the other format, or use gibbscert.load."
