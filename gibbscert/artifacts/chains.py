@@ -9,7 +9,7 @@ from gibbscert.diagnostics.nodes import summarise
 
 
 def node_of(path: Path, limits: Mapping[str, float]) -> dict[str, Any]:
-    chains = hdf5.read(path, "chains", skip=["weights"])
+    chains = hdf5.read(path, "chains", only=["draws", "moments"])
     draws = {name: values.T for name, values in chains.group("draws").items()}
     node = summarise(chains.meta["beta"], draws, chains.group("moments"), limits)
     kept = ("step_size", "gradients", "inputs", "settings", "provenance")

@@ -1,4 +1,5 @@
-"""chains/beta_<β>.h5: the chains at one β, as scalars per draw and running moments."""
+"""chains/beta_<β>.h5: the chains at one β, as scalars per draw and running moments. At β = 1 it
+also has each chain's last network."""
 
 from collections.abc import Mapping
 
@@ -104,4 +105,7 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
     }
     with hdf5.creating(job.output, "chains", meta) as file:
         hdf5.store(file, moments.arrays())
+        if settings.beta == 1:
+            last = potential.geometry.weights(chains.state.position)
+            hdf5.store(file, {"last_weights": last.cpu().numpy()})
         checkpoint.copy_records(file)
