@@ -8,11 +8,18 @@ from typing import Any
 from torch import nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import WITH_NETWORK, delivered_by, read_certificate
+from gibbscert.artifacts.certificate import (
+    WITH_NETWORK,
+    delivered_by,
+    network_digest,
+    network_kind,
+    read_certificate,
+)
 from gibbscert.artifacts.files import damaged
 from gibbscert.artifacts.folders import evidence_of, refuse_file
-from gibbscert.errors import GibbscertError
+from gibbscert.errors import GibbscertError, listed
 from gibbscert.models.certified import CertifiedNetwork, assemble
+from gibbscert.models.randomised import assemble_randomised
 from gibbscert.report.wording import headline
 
 NOT_DELIVERED = (
@@ -49,6 +56,12 @@ def _warn_if_not_delivered(folder: Path) -> None:
             warnings.warn(NOT_DELIVERED, stacklevel=4)
 
 
+def _folder_of(method: str, path: Path) -> Path | None:
+    """`path` is that of the result, or the method's own."""
+    folders = [*([path] if path.name == method else []), path / method, evidence_of(path) / method]
+    return next((f for f in folders if (f / f"{network_kind(method)}.h5").is_file()), None)
+
+
 def delivering_folder(path: Path) -> Path:
     """The one with network.h5 and its certificate."""
     refuse_file(path)
@@ -58,32 +71,57 @@ def delivering_folder(path: Path) -> Path:
     for folder in (path, evidence_of(path)):
         if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
             return folder / method
+    if _folder_of("gibbs", path):
+        raise GibbscertError(
+            f"{path} delivers no single network. In Python, gibbscert.load(folder, "
+            'method="gibbs") gives its drawn networks, as a randomised predictor.'
+        )
     raise GibbscertError(
         f"{path} holds no certified network. Give results/<experiment> once its "
         "annealed/certificate.json is built, or the --out folder of `gibbscert certify`."
     )
 
 
-def certified_network(folder: Path) -> hdf5.Artifact:
-    """network.h5, if the certificate beside it is about it."""
-    stored, file = hdf5.read(folder / "network.h5", "network"), folder / "certificate.json"
+def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
+    """The stored network, if the certificate beside it is about it."""
+    kind, file = network_kind(method or "annealed"), folder / "certificate.json"
+    stored = hdf5.read(folder / f"{kind}.h5", kind)
     certificate: Any = read_certificate(file)
     try:
-        certified = certificate["methods"][delivered_by(certificate)]["network_digest"]
+        certified = network_digest(certificate, method or str(delivered_by(certificate)))
     except (KeyError, TypeError):
-        raise damaged(file, "it has no methods.annealed or methods.holdout with a digest") from None
+        raise damaged(file, "it has no method with the digest of a network") from None
     if hdf5.content_digest(stored.arrays, stored.meta) != certified:
         raise GibbscertError(
-            f"{folder / 'network.h5'} is not the network that the certificate is about. "
+            f"{folder / f'{kind}.h5'} is not the network that the certificate is about. "
             "Delete it and run the workflow again."
         )
     return stored
 
 
-def load(path: str | os.PathLike[str], model: nn.Module | None = None) -> CertifiedNetwork:
-    """The network that the result in `path` delivers, with its preprocessing.
+def _named_folder(path: Path, method: str) -> Path:
+    refuse_file(path)
+    if method not in (known := (*WITH_NETWORK, "gibbs")):
+        raise GibbscertError(f"method must be one of {listed(known)}, and not {method!r}.")
+    if not (folder := _folder_of(method, path)):
+        since = " Results before format 4 kept no drawn networks." if method == "gibbs" else ""
+        raise GibbscertError(
+            f"{path} holds no network of the method {method}. Add it to `methods`, and build the "
+            f"certificate.{since}"
+        )
+    _warn_if_not_delivered(folder)
+    return folder
+
+
+def load(
+    path: str | os.PathLike[str], model: nn.Module | None = None, *, method: str | None = None
+) -> CertifiedNetwork:
+    """The network that the result in `path` delivers, or that of `method`, with its preprocessing.
+    That of `gibbs` picks one of the drawn networks at random for each row.
 
     The files hold numbers and JSON, and nothing is unpickled. A network from `model.factory` is
     rebuilt by importing that factory, unless `model` supplies the architecture.
     """
-    return assemble(certified_network(delivering_folder(Path(path))), model)
+    folder = delivering_folder(Path(path)) if method is None else _named_folder(Path(path), method)
+    stored = certified_network(folder, method)
+    return (assemble_randomised if method == "gibbs" else assemble)(stored, model)

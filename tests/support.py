@@ -36,6 +36,7 @@ SMALL = {
     "model": {"hidden": [6]},
     "betas": [0.2, 1.0],
     "hmc": {"draws": 24, "prior_draws": 24, "warmup": 12, "steps": 4},
+    "free_energy": {"steps": 40, "pilot_steps": 8},
     "mfvi": {"epochs": 20, "draws": 30, "kl_weights": [1, 0.2]},
     "anneal": {"steps": 40, "pilot_steps": 12, "paths": 2, "checkpoints": 4},
 }

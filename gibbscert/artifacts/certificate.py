@@ -61,6 +61,16 @@ def delivered_by(certificate: Certificate) -> str | None:
     return certificate.get("delivered", next(with_network, None))
 
 
+def network_kind(method: str) -> str:
+    """Also the stem of the file in the method's folder. Gibbs keeps several networks in one."""
+    return "networks" if method == "gibbs" else "network"
+
+
+def network_digest(certificate: Certificate, method: str) -> str:
+    section: Any = sections_of(certificate)[method]
+    return str((section["drawn"] if method == "gibbs" else section)["network_digest"])
+
+
 def sections_of(certificate: Certificate) -> dict[str, Scores]:
     """`methods`, for a name that is known only at run time."""
     return cast(dict[str, Scores], certificate["methods"])

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds.classes import class_entries
+from gibbscert.bounds.classes import class_entries, joint_entry
 from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds, with_variant
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import one_sided
@@ -99,8 +99,11 @@ class _Option:
         [point] = self.points
         if point.class_errors is None:
             return []
-        entry_for = partial(self._one_sided, self._both_bounds("zero_one")[0])
-        return class_entries(self.setting.class_rows, point.class_errors, entry_for)
+        overall, rows = self._both_bounds("zero_one")[0], self.setting.class_rows
+        return [
+            *class_entries(rows, point.class_errors, partial(self._one_sided, overall)),
+            joint_entry(overall, list(rows.values()), point.class_errors),
+        ]
 
     def merit(self) -> float:
         """What it is chosen by, which may be anything. With `balance` that is no bound: the mean of

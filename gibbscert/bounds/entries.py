@@ -10,7 +10,7 @@ from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_b
 
 LOSSES = ("zero_one", "cross_entropy")
 BOUNDS = ("kl", "lambda", "binomial")
-INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity")
+INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
 WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
@@ -35,6 +35,7 @@ class Entry(Labels, WithLambda, WithClass):
     delta_split: dict[str, float]
     assumptions: list[str]
     one_sided: NotRequired[bool]
+    joint: NotRequired[bool]  # a balanced bound in which the classes share one divergence
     n: NotRequired[int]  # the rows that it rests on, where those are not the certificate's
 
 

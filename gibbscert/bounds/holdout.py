@@ -3,7 +3,7 @@
 import math
 
 from gibbscert.bounds.binomial import binomial_upper
-from gibbscert.bounds.classes import class_entries
+from gibbscert.bounds.classes import class_entries, mean_entry
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Tally
 
@@ -31,7 +31,5 @@ def holdout_certificates(setting: Setting, tally: Tally) -> list[Entry]:
 
     held = sum(tally["rows"])
     rows = dict(zip(setting.class_rows, tally["rows"], strict=True))
-    return [
-        entry(sum(tally["errors"]) / held, held, 0),
-        *class_entries(rows, tally["errors"], entry),
-    ]
+    classes = class_entries(rows, tally["errors"], entry)
+    return [entry(sum(tally["errors"]) / held, held, 0), *classes, mean_entry(classes)]

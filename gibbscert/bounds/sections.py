@@ -57,7 +57,31 @@ _Lambda = TypedDict("_Lambda", {"lambda": float})
 _LambdaIfLearnt = TypedDict("_LambdaIfLearnt", {"lambda": float | None})
 
 
+class Drawn(Scores):
+    """Of the predictor that picks one of the kept networks. Near ties count as train errors."""
+
+    errors: list[int]  # of each network
+    potential: float  # their mean U
+    free_energy: str  # which works bound F
+    works: list[float | None]
+    neg_log_z_upper: float
+    network_digest: str
+
+
+class SteppingStones(TypedDict):
+    neg_log_z: float
+    works: list[float]  # of each chain
+
+
+class RangeOnce(TypedDict):
+    kl_upper: float
+    risk_upper: Losses
+
+
 class Gibbs(Scores, Integrals, _Lambda):
+    drawn: NotRequired[Drawn]
+    stepping_stones: NotRequired[SteppingStones]
+    range_once: NotRequired[RangeOnce]
     discretisation_error: NotRequired[float]
     corrected: NotRequired[CorrectedIntegrals]
     left_sum: Integrals

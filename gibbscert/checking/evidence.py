@@ -67,6 +67,12 @@ class Evidence:
             self.intact = False
             self.findings.add(f"{field}: {file} is not the file that was certified")
 
+    def open(
+        self, stage: type[Stage], kind: str, only: Collection[str], **wildcards: object
+    ) -> hdf5.Artifact:
+        """A part of a file that has no digest."""
+        return hdf5.read(self.file(stage, **wildcards), kind, only)
+
     def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:
         file, name = self.file(stage, **wildcards), stage.name.format(**wildcards)
         artifact, provenance = hdf5.read(file, kind), self.certificate["provenance"]

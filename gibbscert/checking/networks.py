@@ -12,6 +12,7 @@ from scipy.special import log_softmax
 from torch import nn
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import network_digest, network_kind
 from gibbscert.bounds.sections import Losses, Tally
 from gibbscert.checking.evidence import Evidence
 from gibbscert.models.certified import assemble, behind
@@ -64,18 +65,18 @@ class Rows:
 
 
 class Delivery:
-    """A method's network.h5. `prior` is the description of the file that it was built from."""
+    """A method's stored network. `prior` is the description of the file that it was built from."""
 
     def __init__(self, evidence: Evidence, method: str, prior: Mapping[str, Any]) -> None:
         self.evidence, self.findings, self.field = evidence, evidence.findings, f"methods.{method}"
         self.prior, self.config = prior, evidence.certificate["provenance"]["config"]
         self._features: dict[str, np.ndarray] = {}
-        own = evidence.folder / method / "network.h5"
-        self.network = hdf5.read(own, "network")
-        methods: Any = evidence.certificate["methods"]
+        kind = network_kind(method)
+        own = evidence.folder / method / f"{kind}.h5"
+        self.network = hdf5.read(own, kind)
         handed_over = [evidence.top / "network.h5"] if evidence.delivered == method else []
         for file in filter(Path.is_file, (own, *handed_over)):
-            network, stated = hdf5.read(file, "network"), methods[method]["network_digest"]
+            network, stated = hdf5.read(file, kind), network_digest(evidence.certificate, method)
             found = hdf5.content_digest(network.arrays, network.meta)
             evidence.require_digest(file, found, stated, f"{self.field}.network_digest")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainc, rel_entr
 from scipy.stats import binom
 
@@ -81,7 +81,43 @@ def _one_sided_moment(n: int, risk: float, nats: float) -> float:
         moment = smaller
 
 
-def _check_balanced(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
+def _largest_mean(rows: np.ndarray, errors: np.ndarray, nats: float) -> float:
+    """Of rates p with Σ n·kl(k/n‖p) ≤ nats, as the least value of that problem's dual."""
+    q, top = errors / rows, 1 - 1e-15
+
+    def best(q: float, price: float) -> float:
+        def slope(p: float) -> float:
+            return p * (1 - p) - price * (p - q)
+
+        low = max(q, 1e-300)
+        p = (
+            q
+            if slope(low) <= 0
+            else top
+            if slope(top) >= 0
+            else brentq(slope, low, top, xtol=1e-15)
+        )
+        return float(p - price * (rel_entr(q, p) + rel_entr(1 - q, 1 - p)))
+
+    def dual(log_price: float) -> float:
+        price = math.exp(log_price)
+        return price * nats + sum(map(best, q, price * rows))
+
+    least = minimize_scalar(dual, bounds=(-40, 3), options={"xatol": 1e-9}).fun
+    return min(1.0, float(least) / len(rows))
+
+
+def _check_joint(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
+    section = certificate["methods"]["annealed"]
+    rows, errors = np.array([section["classes"]["rows"], section["classes"]["errors"]])
+    present = rows > 0
+    nats = section["complexity"] + section["selection_cost"]
+    nats += np.log(2 * np.sqrt(rows[present])).sum() - math.log(entry["delta_split"]["bound"])
+    largest = _largest_mean(rows[present], errors[present], nats)
+    findings.same(f"{field}.value", entry["value"], np.where(present, largest, 1).mean(), 1e-7)
+
+
+def _check_mean(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
     own = [e for e in certificate["certificates"] if e["method"] == entry["method"]]
     values = {e["class"]: e["value"] for e in own if "class" in e}
     mean = np.mean([values[name] for name in certificate["data"]["classes"]])
@@ -136,7 +172,7 @@ def check_entry(
     ):
         findings.same(f"{field}.delta_split.bound", entry["delta_split"]["bound"], delta / 2, 0)
     if entry.get("variant") == "balanced":
-        _check_balanced(entry, certificate, findings, field)
+        (_check_joint if entry.get("joint") else _check_mean)(entry, certificate, findings, field)
         return
     if limits := limits_of(entry, certificate):
         _check_inputs(entry, limits, findings, field)

@@ -65,6 +65,11 @@ class Coordinates:
         turned = self._turn(z.to(self.prior.mean.dtype), back=True)
         return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
 
+    def position(self, weights: Tensor) -> Tensor:
+        """The z of these weights, in float64."""
+        whitened = (weights.to(self.prior.mean) - self.prior.mean) / self.prior.scale
+        return self._turn(whitened[:, self.order], back=False).double()
+
     def pull_back(self, gradient: Tensor) -> Tensor:
         """∂U/∂z from ∂U/∂w."""
         return self._turn((gradient * self.prior.scale)[:, self.order], back=False)

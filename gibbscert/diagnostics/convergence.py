@@ -67,9 +67,29 @@ def mcse(draws: np.ndarray, size: float) -> float:
     return float(draws.std(ddof=1) / np.sqrt(max(1.0, size)))
 
 
-def thinned(draws: np.ndarray, size: float) -> np.ndarray:
+def thinned_chains(draws: np.ndarray, size: float) -> np.ndarray:
     """At most `size` draws, evenly spaced and ending with each chain's last; at least one."""
     size = max(1, int(size))
     each = max(1, size // len(draws))
     stride = -(-draws.shape[1] // each)
-    return draws[:size, ::-stride].ravel()
+    return draws[:size, (draws.shape[1] - 1) % stride :: stride]
+
+
+def thinned(draws: np.ndarray, size: float) -> np.ndarray:
+    return thinned_chains(draws, size).ravel()
+
+
+def drift(draws: np.ndarray) -> float:
+    """How far the first quarter lies from the second half, in standard errors, after Geweke (1992).
+
+    It is the largest such distance, of any chain or of all together. The error comes from the
+    second halves alone, since a drift would inflate it.
+    """
+    chains, length = draws.shape
+    early, late = draws[:, : max(1, length // 4)], draws[:, length // 2 :]
+    if late.shape[1] < 4 or not np.ptp(late):
+        return 0.0
+    time = autocorrelation_time(late)
+    variance = late.var(ddof=1) * sum(min(1, time / part.shape[1]) for part in (early, late))
+    falls = early.mean(1) - late.mean(1)
+    return float(max(np.abs(falls).max(), abs(falls.mean()) * np.sqrt(chains)) / np.sqrt(variance))

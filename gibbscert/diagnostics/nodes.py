@@ -11,6 +11,7 @@ from gibbscert.diagnostics import convergence
 
 DIVERGENT = 1000.0  # an energy error, in nats
 SIGMAS = 4.0
+DRIFTING = 3.0  # standard errors; it names the cause of a failure, and fails nothing
 RHAT_EDGES = [1.0, 1.005, 1.01, 1.02, 1.05, 1.1, 1.2, 1.5, 2.0, 3.0, 5.0, 10.0]
 Node = dict[str, Any]
 
@@ -74,6 +75,15 @@ def _problems(node: Node, limits: Mapping[str, float]) -> list[str]:
     return problems
 
 
+def _cause(node: Node, limits: Mapping[str, float]) -> str:
+    """Of a failure. Chains that agree on a wrong level show no drift, so `short` is no proof."""
+    slow = min(node["acceptance_by_chain"]) < limits["min_acceptance"]
+    diverge = node["divergences"] > limits["max_divergent"] * node["chains"] * node["draws"]
+    if node["stuck_chains"] or slow or diverge:
+        return "step_size"
+    return "drift" if node["drift"] > DRIFTING else "short"
+
+
 def summarise(
     beta: float,
     draws: Mapping[str, np.ndarray],
@@ -104,6 +114,7 @@ def summarise(
         "ess_zero_one": error_size,
         "mcse": convergence.mcse(draws["train_cross_entropy"], size),
         "rhat": _finite(convergence.rhat(potential)),
+        "drift": convergence.drift(potential),
         **{
             f"rhat_{name}": _rhat_spread(moments[f"{name}_mean"], moments[f"{name}_m2"], length)
             for name in ("weights", "predictions")
@@ -121,7 +132,8 @@ def summarise(
         },
     }
     problems = _problems(node, limits) if beta else []
-    return {**node, "problems": problems, "passed": not problems}
+    cause = _cause(node, limits) if problems else None
+    return {**node, "problems": problems, "passed": not problems, "cause": cause}
 
 
 def slope_checks(nodes: Sequence[Node]) -> list[dict[str, Any]]:
@@ -150,14 +162,20 @@ def slope_checks(nodes: Sequence[Node]) -> list[dict[str, Any]]:
     return checks
 
 
-def _advice(node: Node, limits: Mapping[str, float]) -> str:
+def advice(node: Node, limits: Mapping[str, float]) -> str:
+    """Why a node failed, and the mend."""
     start = f"β = {node['beta']:g} ({'; '.join(node['problems'])})"
-    slow = min(node["acceptance_by_chain"]) < limits["min_acceptance"]
-    if node["stuck_chains"] or slow or any("divergences" in each for each in node["problems"]):
+    if node["cause"] == "step_size":
         return f"{start} needs a smaller step size or a longer hmc.warmup, then more draws."
+    if node["cause"] == "drift":
+        return f"{start}: the chains drift. Raise hmc.warmup, since more draws would help slowly."
+    if node["cause"] == "level":
+        return f"{start}: the chains have settled too high. Raise hmc.warmup."
     factor = min(20, max(2, math.ceil(2 * limits["min_ess"] / max(1.0, node["ess"]))))
-    draws = node["draws"]
-    return f"{start} needs more draws: raise hmc.draws from {draws} to {factor * draws}."
+    return (
+        f"{start}: the chains show no drift, and seem merely short. Raise hmc.draws from "
+        f"{node['draws']} to {factor * node['draws']}."
+    )
 
 
 def diagnose(nodes: Sequence[Node], limits: Mapping[str, float]) -> dict[str, Any]:
@@ -166,10 +184,10 @@ def diagnose(nodes: Sequence[Node], limits: Mapping[str, float]) -> dict[str, An
     for node, check in zip(nodes[1:], slopes, strict=True):
         if check["rises"]:
             node["problems"].append(f"its mean loss is above that at β = {check['betas'][0]:g}")
-            node["passed"] = False
+            node["passed"], node["cause"] = False, node["cause"] or "level"
     return {
         "passed": all(node["passed"] for node in nodes),
-        "messages": [_advice(node, limits) for node in nodes if not node["passed"]],
+        "messages": [advice(node, limits) for node in nodes if not node["passed"]],
         "limits": dict(limits),
         "nodes": list(nodes),
         "slope_checks": slopes,

@@ -7,11 +7,12 @@ from gibbscert.config.resolve import Config
 from gibbscert.config.schema import Sweep
 from gibbscert.errors import GibbscertError
 from gibbscert.methods.gibbs.keys import Keys
-from gibbscert.methods.gibbs.spec import Chains
+from gibbscert.methods.gibbs.spec import BothSides, Chains
 from gibbscert.stages.spec import Combine
 
 TABLES = [*(f"table_4_{k}" for k in range(1, 7)), "poster", "methods", "corrections"]
 TOY_FIGURES = ["toy_prior", "toy_objective", "toy_methods"]
+FREE_ENERGY = "free_energy"
 _OF_METHOD = {"gibbs": ["traces", "diagnostics", "integrand"], "annealed": ["annealing"]}
 
 
@@ -23,9 +24,23 @@ def certificates(config: Config) -> list[str]:
     return [f"results/{name}/certificate.json" for name in selected(config)]
 
 
+def _with_chains(config: Config) -> list[str]:
+    return [name for name in selected(config) if "gibbs" in config.run(name).experiment.methods]
+
+
 def diagnostics(config: Config) -> list[str]:
-    names = (name for name in selected(config) if "gibbs" in config.run(name).experiment.methods)
-    return [f"results/{name}/diagnostics.json" for name in names]
+    return [f"results/{name}/diagnostics.json" for name in _with_chains(config)]
+
+
+def free_energy_figures(config: Config) -> list[str]:
+    return [f"{FREE_ENERGY}_{name}" for name in _with_chains(config)]
+
+
+def _kind_and_subject(figure: str) -> tuple[str, str]:
+    if figure.startswith(f"{FREE_ENERGY}_"):
+        return FREE_ENERGY, figure.removeprefix(f"{FREE_ENERGY}_")
+    kind, _, subject = figure.partition("_")
+    return kind, subject
 
 
 def figures(config: Config) -> list[str]:
@@ -40,14 +55,14 @@ def figures(config: Config) -> list[str]:
 
 
 def figure_settings(config: Config, figure: str) -> str:
-    kind, _, subject = figure.partition("_")
+    kind, subject = _kind_and_subject(figure)
     experiments = selected(config) if figure in ("methods", "ece") else []
     return json.dumps({"kind": kind, "subject": subject, "experiments": experiments})
 
 
 def figure_inputs(config: Config, figure: str) -> list[str]:
     """Of all but the traces, whose chains the workflow may only know after a checkpoint."""
-    kind, _, subject = figure.partition("_")
+    kind, subject = _kind_and_subject(figure)
     if figure in ("methods", "ece"):
         return certificates(config) if figure == "methods" else diagnostics(config)
     if figure in TOY_FIGURES:
@@ -56,6 +71,8 @@ def figure_inputs(config: Config, figure: str) -> list[str]:
         return [f"results/sweeps/{subject}/sweep.json"]
     if kind == "annealing":
         return [f"results/{subject}/annealed/certificate.json"]
+    if kind == FREE_ENERGY:
+        return [f"results/{subject}/{BothSides.at()}"]
     if kind in _OF_METHOD["gibbs"]:
         return [f"results/{subject}/diagnostics.json"]
     raise GibbscertError(f"There is no figure {figure!r}. docs/workflow.md lists them.")

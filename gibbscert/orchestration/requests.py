@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from gibbscert.artifacts.certificate import WITH_NETWORK, read_certificate
+from gibbscert.artifacts.certificate import WITH_NETWORK, network_kind, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.artifacts.user_files import is_artifact
@@ -65,6 +65,6 @@ def require_paid_delivery(folder: Path, run: Run) -> None:
 def remove_other_certificates(folder: Path, run: Run) -> None:
     """Those of methods that only an earlier request had, which would pass for this one's."""
     for method in set(METHODS).difference(run.experiment.methods):
-        for name in ("certificate.json", "network.h5"):
+        for name in ("certificate.json", f"{network_kind(method)}.h5"):
             if is_artifact(file := folder / method / name):
                 file.unlink()

@@ -1,60 +1,109 @@
-"""What a finished run prints."""
+"""What a finished run prints. It fits on one screen; the report and certificate.json have all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.bounds.entries import find
 from gibbscert.report import wording
 
-MOST_CLASSES = 20  # that get a line each
+MOST_CLASSES = 4  # that get a line each
+MOST_ABOUT_CHAINS = 1  # warnings; there may be two for every β
+ABOUT_CHAINS = ("β = ", "Between β = ", "g(β) ")
+ON_ITS_OWN = "Each figure holds at δ on its own; the least of them does not."
 
 
-def _by_class(certificate: wording.Certificate) -> list[str]:
+def _by_class(certificate: Certificate) -> list[str]:
     if not (entries := wording.class_entries(certificate)):
         return []
     *classes, balanced = entries
+    opening, shown = f"{wording.all_at_once(certificate)}, for all classes at once:", classes
+    if len(classes) > MOST_CLASSES:
+        opening = f"{opening[:-1]}; the worst of {len(classes)}:"
+        shown = [max(classes, key=lambda entry: entry["value"])]
     lines = [
         f"  {wording.percent(entry['value']):>7}  at most, in class {entry['class']!r} "
         f"({round(entry['risk'] * entry['n']):,} of {entry['n']:,} wrong)"
-        for entry in classes
+        for entry in shown
     ]
-    if len(lines) > MOST_CLASSES:
-        lines = [f"  The bounds of the {len(lines)} classes are in certificate.json."]
-    return [
-        f"{wording.all_at_once(certificate)}, all of these hold at once for that network:",
-        *lines,
-        f"  {wording.percent(balanced['value']):>7}  at most, averaged over the classes",
-        "",
-    ]
+    apart = ", as a statement of its own" if balanced.get("joint") else ""
+    mean = f"  {wording.percent(balanced['value']):>7}  at most, averaged over the classes{apart}"
+    return [opening, *lines, mean]
 
 
-def summary(certificate: wording.Certificate) -> str:
+def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
+    """Each method's first, and its balanced error's if that was aimed at."""
+    first: dict[tuple[str, bool], dict[str, Any]] = {}
+    for row in wording.comparison_rows(certificate):
+        first.setdefault((row["method"], row.get("variant") == "balanced"), row)
+    return list(first.values())
+
+
+def _warnings(certificate: Certificate) -> list[str]:
+    of_chains = [each for each in certificate["warnings"] if each.startswith(ABOUT_CHAINS)]
+    hidden = of_chains[MOST_ABOUT_CHAINS:]
+    shown = [each for each in certificate["warnings"] if each not in hidden]
+    return shown + [f"{len(hidden)} more about the chains are in the certificate."] * bool(hidden)
+
+
+def summary(certificate: Certificate) -> str:
     lines = [
         f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
         wording.guarantee(certificate),
         f"{wording.bound_name(certificate)} {wording.baseline(certificate)}",
-        "",
         *_by_class(certificate),
-        f"  {'0-1 loss':<33}{'certificate':>12}{'train':>8}{'test':>8}  status",
+        "",
+        f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status",
     ]
-    for row in wording.comparison_rows(certificate):
+    for row in _main_rows(certificate):
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
-        lines.append(f"  {row['label']:<33}{figures}  {row['status']}")
-    lines += ["", "Each line holds at δ on its own; the least of them does not."]
-    lines += filter(None, [wording.delivery(certificate), wording.learnt_mean(certificate)])
-    compared = certificate.get("comparison", {})
-    for gap in compared.get("tightness_gap", []):
-        if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
-            lines.append(f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']}).")
-    lines += filter(None, [wording.free_energy(certificate)])
+        lines.append(f"  {row['label']:<26}{figures}  {row['status']}")
+    remarks = wording.drawn_networks, wording.tightness_gap, wording.delivery, wording.learnt_mean
+    lines += ["", ON_ITS_OWN, *filter(None, (remark(certificate) for remark in remarks))]
     if certificate["candidates"] > 1:
         payer = "The annealed bound" if certificate.get("delivered") == "holdout" else "The bound"
         lines.append(f"{payer} pays for the choice among {certificate['candidates']} candidates.")
     if tries := certificate.get("tries"):
         lines.append(f"This folder has shown {len(tries)} tries on these rows.")
     lines += [f"Note: {note}" for note in certificate["data"]["notes"]]
-    lines += [f"Warning: {warning}" for warning in certificate["warnings"]]
+    lines += [f"Warning: {warning}" for warning in _warnings(certificate)]
+    return "\n".join(map(wording.printable, lines))
+
+
+def _overview(certificates: Mapping[Path, Certificate]) -> str:
+    """A line for each, with the figure that each method leads with."""
+    marks = {"rigorous": " ", "estimate": "~", "failed_diagnostics": "!", "unpaid_tries": "!"}
+    rows = {
+        path: {row["method"]: row for row in _main_rows(each) if row.get("variant") != "balanced"}
+        for path, each in certificates.items()
+    }
+    methods = list(dict.fromkeys(method for each in rows.values() for method in each))
+    width = max(len("experiment"), *(len(each["experiment"]) for each in certificates.values()))
+    lines = [
+        "With probability at least 1 − δ, the true error is at most:",
+        "",
+        f"  {'experiment':<{width}}{'δ':>7}{''.join(f'{m:>10} ' for m in methods)} warnings",
+    ]
+    for path, certificate in certificates.items():
+        figures = {
+            method: f"{wording.rounded_up(row['value'])}{marks[row['status']]}"
+            for method, row in rows[path].items()
+        }
+        cells = "".join(f"{figures.get(method, ''):>11}" for method in methods)
+        start = f"  {certificate['experiment']:<{width}}{certificate['delta']:>7g}"
+        lines.append(f"{start}{cells}{len(certificate['warnings']):>9}")
+    lines += [
+        "",
+        "~ is an estimate. Do not quote a figure with !: its warnings say why.",
+        ON_ITS_OWN,
+    ]
+    if any(find(each["certificates"], "gibbs", variant="drawn") for each in certificates.values()):
+        lines.append(
+            "A Gibbs figure is about the networks that were drawn and kept, and no others."
+        )
+    lines.append("Details and warnings: each experiment's certificate.json, and the report.")
     return "\n".join(map(wording.printable, lines))
 
 
@@ -63,4 +112,7 @@ def summaries(outputs: Iterable[Path]) -> str:
     files = {path for path in outputs if path.name == "certificate.json" and path.is_file()}
     chosen = (path for path in files if path.parent.parent / path.name not in files)
     own = sorted(path for path in chosen if not path.is_relative_to("results/sweeps"))
-    return "".join(f"\n{summary(read_certificate(path))}\nDetails: {path}\n" for path in own)
+    certificates = {path: read_certificate(path) for path in own}
+    if len(certificates) > 1:
+        return f"\n{_overview(certificates)}\n"
+    return "".join(f"\n{summary(each)}\nDetails: {path}\n" for path, each in certificates.items())

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Decimal
-from typing import Any
+from typing import Any, cast
 
 from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate, delivered_by, sections_of
 from gibbscert.bounds.entries import Entry, find
+from gibbscert.bounds.sections import Scores
 
 METHODS = {"annealed": "Annealed", "gibbs": "Gibbs", "mfvi": "Mean-field"}
 SUBJECTS = {
@@ -29,12 +30,43 @@ def confidence(delta: float) -> str:
     return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
 
 
+def gibbs_entry(certificate: Certificate) -> Entry | None:
+    """The Gibbs figure to lead with. Formats 1 to 3 have no drawn networks."""
+    entries = certificate["certificates"]
+    return find(entries, "gibbs", variant="drawn") or find(entries, "gibbs", interval="kl_inverse")
+
+
 def headline(certificate: Certificate) -> Entry:
     """The entry to lead with: the delivered network's. Picking by value would be selection."""
-    delivered = delivered_by(certificate) or "annealed"
-    order = ((delivered, "none"), ("mfvi", "kl_inverse"), ("gibbs", "kl_inverse"))
-    found = (find(certificate["certificates"], method, interval=kind) for method, kind in order)
-    return next(filter(None, found), certificate["certificates"][0])
+    entries = certificate["certificates"]
+    return (
+        find(entries, delivered_by(certificate) or "annealed", interval="none")
+        or find(entries, "mfvi", interval="kl_inverse")
+        or gibbs_entry(certificate)
+        or entries[0]
+    )
+
+
+def scores_of(certificate: Certificate, entry: Entry) -> Scores:
+    """The losses of the predictor that the entry is about."""
+    section: Any = sections_of(certificate)[entry["method"]]
+    own = section.get(entry.get("variant")) or {}
+    return cast(Scores, own if "train" in own else section)
+
+
+def _subject(certificate: Certificate, entry: Entry) -> str:
+    if entry.get("variant") == "drawn":
+        count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
+        return f"a random one of the {count} networks that were drawn from the Gibbs posterior"
+    return SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
+
+
+def drawn_networks(certificate: Certificate) -> str:
+    if not find(certificate["certificates"], "gibbs", variant="drawn"):
+        return ""
+    count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
+    kept = f"a random one of {count} kept networks" if count > 1 else "one kept network"
+    return f"The drawn figure is about {kept}, not the whole posterior."
 
 
 def _aims_at_balance(certificate: Certificate) -> bool:
@@ -42,7 +74,7 @@ def _aims_at_balance(certificate: Certificate) -> bool:
 
 
 def _claim(certificate: Certificate, entry: Entry, error: str) -> str:
-    subject = SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
+    subject = _subject(certificate, entry)
     average = "" if entry["method"] in WITH_NETWORK else " on average"
     if group := certificate["data"].get("group"):
         average += f", on a random row of a new group ({group!r})"
@@ -149,6 +181,8 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         ("annealed", "none", "beta_1", "Annealed, β = 1"),
         ("annealed", "none", "randomised", "Annealed, randomised"),
         ("holdout", "none", None, "Hold-out, overall error" if balances else "Hold-out"),
+        ("gibbs", "none", "drawn", "Gibbs, drawn networks"),
+        ("gibbs", "betting", "range_once", "Gibbs, range paid once"),
         ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
         ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
         ("gibbs", "asymptotic", "corrected", "Gibbs, corrected integral"),
@@ -161,7 +195,7 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         entry = find(certificate["certificates"], method, interval=interval, variant=variant)
         section: Any = sections_of(certificate).get(method)
         if entry and not (variant == "randomised" and section["paths"] == 1):
-            section = section[variant] if variant and method != "gibbs" else section
+            section = scores_of(certificate, entry)
             errors = {part: section[part].get("zero_one") for part in ("train", "test")}
             rows.append({**entry, **errors, "label": label})
     for method, scores in sections_of(certificate).items():
@@ -186,6 +220,13 @@ def _with_errors(check: Mapping[str, Any], rule: str) -> str:
     if (error := check.get(f"{rule}_discretisation_error")) is not None:
         text += f" ± {error:.1f} (discretisation)"
     return text
+
+
+def tightness_gap(certificate: Certificate) -> str:
+    for gap in certificate.get("comparison", {}).get("tightness_gap", []):
+        if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
+            return f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']})."
+    return ""
 
 
 def free_energy(certificate: Certificate) -> str:

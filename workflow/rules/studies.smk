@@ -21,6 +21,11 @@ rule toy:
         figure_files(catalogue.TOY_FIGURES),
 
 
+rule free_energy:
+    input:
+        figure_files(catalogue.free_energy_figures(CONFIG)),
+
+
 rule gather_sweep:
     """One row for each value of a config key."""
     input:

@@ -240,6 +240,22 @@ $defs:
       intensity: {default: false, title: Intensity, type: boolean}
     title: Features
     type: object
+  FreeEnergy:
+    additionalProperties: false
+    properties:
+      steps: {default: 1000, ge: 10, maximum: 10000000, minimum: 1, title: Steps,
+        type: integer}
+      pilot_steps: {default: 40, maximum: 10000, minimum: 4, title: Pilot Steps, type: integer}
+      step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
+      friction: {default: 0.2, minimum: 0, title: Friction, type: number}
+      bound:
+        default: paths
+        enum: [paths, stepping_stones]
+        title: Bound
+        type: string
+      paths: {default: 1, maximum: 1000, minimum: 1, title: Paths, type: integer}
+    title: FreeEnergy
+    type: object
   Hmc:
     additionalProperties: false
     properties:
@@ -655,6 +671,10 @@ $defs:
       diagnostics:
         $ref: '#/$defs/Diagnostics'
         default: {max_rhat: 1.1, min_ess: 30.0, min_acceptance: 0.1, max_divergent: 0.02}
+      free_energy:
+        $ref: '#/$defs/FreeEnergy'
+        default: {steps: 1000, pilot_steps: 40, step_scale: 0.6, friction: 0.2, bound: paths,
+          paths: 1}
     title: Experiment
     type: object
   Sweep:

@@ -1,9 +1,11 @@
 """annealed/pilot.h5: the plan that every path follows. It holds no position of the pilot."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
+from gibbscert.compute.potential import NetworkPotential
 from gibbscert.methods.annealed import spec
 from gibbscert.methods.annealed.keys import Planning
 from gibbscert.methods.annealed.shares import shares_of
@@ -11,8 +13,8 @@ from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.plan import Schedule
-from gibbscert.sampling.resumable import Saved
 from gibbscert.sampling.schedule import thermodynamic_length
+from gibbscert.stages.piloting import finished_pilot
 from gibbscert.stages.problem import Problem, bases_of
 from gibbscert.stages.promise import effective_rows, error_rate, promise
 from gibbscert.stages.spec import OnNetwork
@@ -37,25 +39,16 @@ def _with_promises(looks: dict[str, np.ndarray], rows: float) -> dict[str, np.nd
 def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
     problem, anneal = Problem(job), job.settings.anneal
     settings, checkpoint = PilotSettings.among(anneal.as_json()), problem.checkpoint()
-    saved = problem.restore(checkpoint)
-    potential = problem.path_potential(job.settings, saved, fast=anneal.sampler == "langevin")
-    pilot = problem.fitting(lambda: Pilot(potential, job.settings.seed, settings))
-    if saved:
-        problem.fitting(lambda: pilot.restore(saved.arrays, saved.meta))
 
-    def snapshot() -> Saved:
-        arrays, numbers = pilot.snapshot()
-        return {**arrays, **bases_of(potential)}, numbers
-
-    def advance() -> None:
-        problem.fitting(pilot.advance)
+    def look(pilot: Pilot, potential: NetworkPotential) -> None:
         if pilot.beta >= FIRST_LOOK:
             [error] = error_rate(potential.risk, pilot.state.outputs)
             checkpoint.record(
                 {"beta": pilot.beta, "complexity": pilot.complexity[0], "error": error}
             )
 
-    problem.run_steps(checkpoint, snapshot, range(pilot.step, settings.pilot_steps), advance)
+    potential_of = partial(problem.path_potential, job.settings, fast=anneal.sampler == "langevin")
+    pilot, potential = finished_pilot(problem, checkpoint, settings, potential_of, look)
     plan = _plan(pilot, anneal)
     arrays = {f"plan/{key}": value for key, value in asdict(plan).items()}
     looks = _with_promises(checkpoint.records(), effective_rows(potential.risk))

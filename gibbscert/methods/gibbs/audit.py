@@ -10,11 +10,14 @@ from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.chains import node_of
 from gibbscert.artifacts.files import read_json
 from gibbscert.bounds.entries import Entry
-from gibbscert.checking import replay, sums
+from gibbscert.checking import format_3, replay, sums
 from gibbscert.checking.evidence import Evidence
+from gibbscert.config.values import Section
 from gibbscert.diagnostics.nodes import diagnose
-from gibbscert.methods.gibbs import certify
-from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics
+from gibbscert.methods.gibbs.audit_draws import DrawsAudit
+from gibbscert.methods.gibbs.certify import Claims
+from gibbscert.methods.gibbs.keys import Keys
+from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot
 from gibbscert.stages.spec import Data, Prior
 
 
@@ -32,8 +35,22 @@ def _kl_weights(betas: Sequence[float], variant: str | None) -> np.ndarray:
     return weights
 
 
+def _of_drawn(entry: Entry, certificate: Certificate) -> sums.Limits:
+    gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)["free_energy"]
+    drawn, n = gibbs["drawn"], certificate["n"]
+    works = [math.inf if work is None else work for work in drawn["works"]]
+    free_energy = min(n * gibbs["lambda"], (sum(works) + math.log(1 / alpha)) / len(works))
+    risk = drawn["train"]["cross_entropy"]
+    if entry["loss"] == "zero_one":
+        risk = sum(drawn["errors"]) / (n * len(drawn["errors"]))
+    divergence = max(0.0, free_energy - drawn["potential"])
+    return sums.Limits(risk, divergence, selection_cost=math.log(certificate["candidates"]))
+
+
 def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
-    """None for the corrected integral and the thesis's arithmetic, which only the replay redoes."""
+    """None for the variants whose limits only the replay redoes."""
+    if entry.get("variant") == "drawn":
+        return _of_drawn(entry, certificate)
     gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)
     nodes, factor = gibbs["nodes"], certificate["n"] * gibbs["lambda"]
     at_one = nodes[-1]["zero_one"] if entry["loss"] == "zero_one" else nodes[-1]["cross_entropy"]
@@ -67,13 +84,32 @@ def _chains(evidence: Evidence) -> None:
         evidence.findings.compare("provenance.config.betas", config["betas"], betas)
     nodes = [node_of(evidence.file(Chains, beta=beta), limits) for beta in betas]
     found = json.loads(json.dumps(diagnose(nodes, limits)))
+    if evidence.certificate["format"] <= 3:
+        format_3.downgrade_diagnostics(found, stated)
     evidence.findings.compare("diagnostics.json: ", {key: stated[key] for key in found}, found)
 
 
+def _draws(evidence: Evidence) -> None:
+    if evidence.certificate["format"] > 3:
+        DrawsAudit(evidence).check()
+
+
 def _replay(evidence: Evidence) -> None:
-    files = Certify.Inputs(**replay.network_files(evidence), diagnostics=evidence.file(Diagnostics))
-    made = certify.content(replay.job_of(evidence.certificate, files))
-    replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
+    gibbs = evidence.certificate["methods"]["gibbs"]
+    paths = replay.job_of(evidence.certificate, Section()).settings.keys(Keys).free_energy.paths
+    files = Certify.Inputs(
+        **replay.network_files(evidence),
+        data=evidence.file(Data),
+        diagnostics=evidence.file(Diagnostics),
+        chains=[evidence.file(Chains, beta=node["beta"]) for node in gibbs["nodes"]],
+        pilot=[evidence.file(Pilot)],
+        forward=[evidence.file(Forward, number=k) for k in range(paths)],
+    )
+    claims = Claims(replay.job_of(evidence.certificate, files))
+    if evidence.certificate["format"] > 3:
+        claims.add_sums_over_draws()
+        claims.add_drawn(claims.networks(), gibbs["drawn"]["errors"])
+    replay.compare_anew(evidence.stated, claims.content(), Certify.name, evidence.findings)
 
 
-CHECKS = (_chains, _replay)
+CHECKS = (_chains, _draws, _replay)

@@ -1,39 +1,142 @@
-"""gibbs/certificate.json."""
+"""gibbs/certificate.json, and gibbs/networks.h5: the drawn networks that it certifies."""
 
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any
+
+from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.bounds.drawn import drawn_certificates, is_implausible
+from gibbscert.bounds.free_energy import stepping_stones
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.thesis import thesis_variants
+from gibbscert.bounds.whole_posterior import range_once_certificates
+from gibbscert.diagnostics.convergence import thinned_chains
+from gibbscert.errors import GibbscertError
+from gibbscert.methods.gibbs.drawn import DrawnNetworks
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
-from gibbscert.runtime.job import Job
+from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.runtime.job import Job, digest
+from gibbscert.stages.assumptions import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.delivery import raw_rows
 from gibbscert.stages.spec import Claim
 
+IMPLAUSIBLE = (
+    "The drawn networks have a mean U of {potential:.1f}, far above the upper limit of "
+    "{neg_log_z_upper:.1f} on -log Z. They are no draws of the Gibbs posterior: raise hmc.warmup."
+)
 
-def content(job: Job[Certify.Inputs, Claim]) -> Certificate:
-    certifying, diagnostics = Certifying(job), read_json(job.inputs.diagnostics)
-    nodes, warnings = diagnostics["nodes"], list(diagnostics["messages"])
-    for node in nodes:
-        certifying.require_same_inputs(node, job.inputs.diagnostics)
-    entries, section = gibbs_certificates(certifying.setting, nodes)
-    if job.settings.keys(Keys).thesis_arithmetic:
-        entries += thesis_variants(certifying.setting, nodes)
-    if concave := section["convexity"]["concave_at"]:
+
+def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> list[str]:
+    warnings = list(diagnostics["messages"])
+    if concave:
         warnings.append(
             f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the "
             "trapezium may fall short there. Add nodes nearby, or quote the left_sum variant."
         )
-    warnings += [
+    return warnings + [
         "Between β = {:g} and {:g} the slope of g does not match -Var U. ".format(*check["betas"])
         + "Add a node between them, or raise hmc.warmup."
         for check in diagnostics["slope_checks"]
         if not check["consistent"]
     ]
-    stages = {f"chains_{node['beta']}": node["provenance"] for node in nodes}
-    stages["diagnostics"] = diagnostics["provenance"]
-    return certifying.content("gibbs", entries, section, stages, warnings)
 
 
+class Claims:
+    """It starts with the entries that diagnostics.json gives, which are all that formats 1 to 3
+    have. Each `add_` reads the draws themselves."""
+
+    def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
+        self.inputs, self.keys = job.inputs, job.settings.keys(Keys)
+        self.certifying, diagnostics = Certifying(job), read_json(job.inputs.diagnostics)
+        self.setting, self.nodes = self.certifying.setting, diagnostics["nodes"]
+        for node in self.nodes:
+            self.certifying.require_same_inputs(node, job.inputs.diagnostics)
+        self.entries, self.section = gibbs_certificates(self.setting, self.nodes)
+        if self.keys.thesis_arithmetic:
+            self.entries += thesis_variants(self.setting, self.nodes)
+        self.warnings = _ladder_warnings(diagnostics, self.section["convexity"]["concave_at"])
+        self.stages = {f"chains_{node['beta']}": node["provenance"] for node in self.nodes}
+        self.stages["diagnostics"] = diagnostics["provenance"]
+
+    def _draws(self) -> list[dict[str, Any]]:
+        """At each β, as [chains, draws]."""
+        found = []
+        for file, node in zip(self.inputs.chains, self.nodes, strict=True):
+            chains = hdf5.read(file, "chains", only=["draws"])
+            if any(chains.meta[key] != node[key] for key in ("beta", "inputs", "settings")):
+                raise GibbscertError(
+                    f"{self.inputs.diagnostics} is not the summary of {file}. Delete it and run "
+                    "again."
+                )
+            found.append({name: series.T for name, series in chains.group("draws").items()})
+        return found
+
+    def add_sums_over_draws(self) -> None:
+        draws, betas = self._draws(), [node["beta"] for node in self.nodes]
+        works = stepping_stones(betas, [each["potential"] for each in draws])
+        self.section["stepping_stones"] = {"neg_log_z": fmean(works), "works": works}
+        thinned = [
+            {
+                "cross_entropy": thinned_chains(each["train_cross_entropy"], node["ess"]),
+                "zero_one": thinned_chains(each["train_zero_one"], node["ess_zero_one"]),
+            }
+            for each, node in zip(draws, self.nodes, strict=True)
+        ]
+        entries, self.section["range_once"] = range_once_certificates(
+            self.setting, betas, thinned, self.section["failed_betas"]
+        )
+        self.entries += entries
+
+    def _forward_works(self) -> list[float | None]:
+        [pilot_file] = self.inputs.pilot
+        pilot, works = hdf5.read(pilot_file, "pilot", only=[]), []
+        self.certifying.require_same_inputs(pilot.meta, pilot_file)
+        self.stages["gibbs_pilot"] = pilot.meta["provenance"]
+        self.section["gradients"] += pilot.meta["gradients"]
+        for number, file in enumerate(self.inputs.forward):
+            path = hdf5.read(file, "work", only=[]).meta
+            self.certifying.require_same_inputs(path, file, pilot=digest(pilot))
+            if (path["direction"], path["path"]) != ("forward", number):
+                raise GibbscertError(f"{file} is a copy of another path. Delete it and run again.")
+            self.stages[f"forward_{number}"] = path["provenance"]
+            self.section["gradients"] += path["gradients"]
+            works.append(path["work"])
+            if path["overheated"]:
+                self.warnings.append(
+                    f"Forward path {number} overheated, so the drawn networks' bound is loose. Set "
+                    f"free_energy.step_scale to {self.keys.free_energy.step_scale / 2:.2g}. "
+                    f"{ANOTHER_TRY}"
+                )
+        return works
+
+    def add_drawn(self, networks: DrawnNetworks, errors: list[int]) -> None:
+        """After `add_sums_over_draws`. The settings say which works bound F, whichever is less."""
+        source, stones = self.keys.free_energy.bound, self.section["stepping_stones"]["works"]
+        works = self._forward_works() if source == "paths" else stones
+        drawn = self.section["drawn"] = networks.section(errors, source, works)
+        self.entries += drawn_certificates(self.setting, drawn, self.section["failed_betas"])
+        if is_implausible(self.setting, drawn):
+            self.warnings.append(IMPLAUSIBLE.format(**drawn))
+
+    def networks(self) -> DrawnNetworks:
+        raw = raw_rows(self.certifying, self.inputs.data)
+        return DrawnNetworks(self.certifying, raw, self.inputs.chains[-1])
+
+    def content(self) -> Certificate:
+        return self.certifying.content(
+            "gibbs", self.entries, self.section, self.stages, self.warnings
+        )
+
+
+@repeatable_arithmetic()
 def run(job: Job[Certify.Inputs, Claim]) -> None:
-    write_json(job.output, content(job))
+    claims = Claims(job)
+    claims.add_sums_over_draws()
+    networks = claims.networks()
+    claims.add_drawn(networks, networks.count_errors())
+    hdf5.write(job.outputs[1], "networks", networks.stored.arrays, networks.stored.meta)
+    write_json(job.output, claims.content())

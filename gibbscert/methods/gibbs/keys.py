@@ -10,6 +10,7 @@ from gibbscert.config.values import (
     Count,
     Draws,
     Few,
+    Number,
     Positive,
     Probability,
     Section,
@@ -64,12 +65,27 @@ class Diagnostics(Section):
     max_divergent: Share = 0.02
 
 
+class Planning(Section):
+    """All of `free_energy` that shapes a path."""
+
+    steps: Annotated[Count, Field(ge=10)] = 1000
+    pilot_steps: Annotated[int, Field(ge=4, le=limits.MOST_PILOT_STEPS)] = 40
+    step_scale: Positive = 0.6
+    friction: Annotated[float, Field(ge=0), Number] = 0.2
+
+
+class FreeEnergy(Planning):
+    bound: Literal["paths", "stepping_stones"] = "paths"
+    paths: Few = 1
+
+
 class Keys(Section):
     betas: Literal["auto"] | Annotated[list[Beta], Short] = LADDER
     auto_nodes: Annotated[Few, Field(ge=2)] = 10
     thesis_arithmetic: bool = False
     hmc: Hmc = Hmc()
     diagnostics: Diagnostics = Diagnostics()
+    free_energy: FreeEnergy = FreeEnergy()
 
     @field_validator("betas")
     @classmethod

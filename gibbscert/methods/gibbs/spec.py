@@ -2,12 +2,15 @@
 
 import math
 from pathlib import Path
+from typing import ClassVar
 
-from gibbscert.config.values import Section
+from gibbscert.config.resolve import Run
+from gibbscert.config.schema import ShortAnneal
+from gibbscert.config.values import Probability, Section
 from gibbscert.errors import GibbscertError
-from gibbscert.methods.annealed.spec import Pilot
+from gibbscert.methods.annealed import spec as annealed
 from gibbscert.methods.gibbs import keys
-from gibbscert.methods.gibbs.keys import Hmc, Keys, Sampler
+from gibbscert.methods.gibbs.keys import Hmc, Keys, Planning, Sampler
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import FORWARD, Cost, Stage
 from gibbscert.stages import spec
@@ -47,6 +50,10 @@ def _gradients(hmc: Hmc, beta: float) -> float:
     return search + (hmc.warmup + draws) * steps(step) + draws * FORWARD
 
 
+def _tempered(run: Run) -> Tempered:
+    return Tempered(seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam)
+
+
 class Chains(AfterPrior):
     name = "chains_{beta}"
     script = "gibbscert.methods.gibbs.chains"
@@ -61,12 +68,7 @@ class Chains(AfterPrior):
         run, hmc, beta = self.run, self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
         exact = Sampler(chains=hmc.chains, keep_every=hmc.keep_every)  # nothing else touches β = 0
         return self.Settings(
-            seed=run.seed,
-            loss=run.experiment.loss,
-            lam=run.experiment.lam,
-            beta=beta,
-            hmc=hmc if beta else exact,
-            draws=hmc.draws_at(beta),
+            **dict(_tempered(run)), beta=beta, hmc=hmc if beta else exact, draws=hmc.draws_at(beta)
         )
 
     def cost(self, size: Size) -> Cost:
@@ -90,7 +92,7 @@ class Ladder(Stage):
         nodes: int
 
     def inputs(self) -> Inputs:
-        return self.Inputs(pilot=Pilot.at())
+        return self.Inputs(pilot=annealed.Pilot.at())
 
     def settings(self) -> Settings:
         return self.Settings(nodes=self.run.keys(Keys).auto_nodes)
@@ -118,17 +120,123 @@ class Diagnostics(Stage):
         return self.run.keys(Keys).diagnostics
 
 
+class Pilot(AfterPrior):
+    name = "gibbs_pilot"
+    script = "gibbscert.methods.gibbs.pilot"
+    outputs = ("gibbs/pilot.h5",)
+
+    class Settings(Tempered):
+        free_energy: Planning
+        pilot: ShortAnneal
+
+    def settings(self) -> Settings:
+        own = self.run.keys(Keys).free_energy
+        pilot = ShortAnneal(pilot_steps=own.pilot_steps, beta_max=1)
+        return self.Settings(**dict(_tempered(self.run)), free_energy=own, pilot=pilot)
+
+    def cost(self, size: Size) -> Cost:
+        pilot = self.settings().pilot
+        return Cost(pilot.pilot_steps * pilot.leapfrog_steps, 68 * size.parameters + 3e6)
+
+
+class WorkPath(AfterPrior):
+    script = "gibbscert.methods.gibbs.path"
+    direction: ClassVar[str]
+
+    class Inputs(OnNetwork):
+        pilot: Path
+        chains: list[Path]  # those at β = 1, for a backward path
+
+    class Settings(Tempered):
+        direction: str
+        path: int
+
+    def inputs(self) -> Inputs:
+        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at(), chains=[])
+
+    def settings(self) -> Settings:
+        number = int(self.wildcards["number"])
+        return self.Settings(**dict(_tempered(self.run)), direction=self.direction, path=number)
+
+    def cost(self, size: Size) -> Cost:
+        steps = self.run.keys(Keys).free_energy.steps
+        return Cost(steps, 4 * size.parameters + 24 * steps)
+
+
+class Forward(WorkPath):
+    name = "forward_{number}"
+    outputs = ("gibbs/paths/forward_{number}.h5",)
+    direction = "forward"
+
+
+class Backward(WorkPath):
+    name = "backward_{number}"
+    outputs = ("gibbs/paths/backward_{number}.h5",)
+    direction = "backward"
+
+    def inputs(self) -> WorkPath.Inputs:
+        if int(self.wildcards["number"]) >= (chains := self.run.keys(Keys).hmc.chains):
+            raise GibbscertError(
+                f"{self.at(**self.wildcards)}: each backward path starts from a chain of its own, "
+                f"and hmc.chains is {chains}."
+            )
+        return super().inputs().model_copy(update={"chains": [Chains.at(beta=1.0)]})
+
+
+def _forward_paths(run: Run) -> list[Path]:
+    return [Forward.at(number=k) for k in range(run.keys(Keys).free_energy.paths)]
+
+
 class Certify(spec.Certify):
     method = "gibbs"
     name = "certify_gibbs"
     script = "gibbscert.methods.gibbs.certify"
-    outputs = ("gibbs/certificate.json",)
+    outputs = ("gibbs/certificate.json", "gibbs/networks.h5")
 
     class Inputs(OnNetwork):
+        data: Path  # the raw rows, on which the drawn networks are tried
         diagnostics: Path
+        chains: list[Path]
+        pilot: list[Path]  # this and the paths are empty with stepping stones
+        forward: list[Path]
 
     def inputs(self) -> Inputs:
-        return self.Inputs(**dict(super().inputs()), diagnostics=Diagnostics.at())
+        diagnostics = Diagnostics(self.run, self.experiment, self.wildcards, self.read)
+        by_paths = self.run.keys(Keys).free_energy.bound == "paths"
+        return self.Inputs(
+            **dict(super().inputs()),
+            data=spec.Data.at(),
+            diagnostics=Diagnostics.at(),
+            chains=diagnostics.inputs().chains,
+            pilot=[Pilot.at()] if by_paths else [],
+            forward=_forward_paths(self.run) if by_paths else [],
+        )
 
 
-STAGES = (Chains, Ladder, Diagnostics, Certify)
+class BothSides(Stage):
+    name = "free_energy"
+    script = "gibbscert.methods.gibbs.both_sides"
+    outputs = ("gibbs/free_energy.json",)
+
+    class Inputs(Section):
+        certificate: Path
+        forward: list[Path]
+        backward: list[Path]
+
+    class Settings(Section):
+        delta: Probability
+
+    def inputs(self) -> Inputs:
+        own = self.run.keys(Keys)
+        numbers = range(min(own.free_energy.paths, own.hmc.chains))
+        return self.Inputs(
+            certificate=Certify.at(),
+            forward=_forward_paths(self.run),
+            backward=[Backward.at(number=k) for k in numbers],
+        )
+
+    def settings(self) -> Settings:
+        return self.Settings(delta=self.run.delta)
+
+
+STAGES = (Chains, Ladder, Diagnostics, Pilot, Forward, Backward, Certify, BothSides)

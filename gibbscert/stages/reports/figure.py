@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json, replacing
 from gibbscert.config.values import Section
-from gibbscert.report.figures import certificates, chains, style, toy
+from gibbscert.report.figures import certificates, chains, free_energy, style, toy
 from gibbscert.runtime.job import Job
 
 
@@ -39,6 +39,8 @@ def _draw(job: Job[Inputs, Settings]) -> Figure:
     if kind == "ece":
         return chains.calibration({name: contents.get(name) for name in job.settings.experiments})
     [content] = contents.values()
+    if kind == "free_energy":
+        return free_energy.both_sides(content)
     if kind in ("annealing", "sweep"):
         return {"annealing": certificates.annealing, "sweep": certificates.sweep}[kind](content)
     return {"diagnostics": chains.diagnostics, "integrand": chains.integrand}[kind](

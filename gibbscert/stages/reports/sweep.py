@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from gibbscert.artifacts.certificate import read_certificate, sections_of
+from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.chains import node_of
 from gibbscert.artifacts.files import write_json
 from gibbscert.config.schema import Sweep
 from gibbscert.config.values import Section
-from gibbscert.report.wording import headline
+from gibbscert.diagnostics.nodes import advice
+from gibbscert.report.wording import headline, scores_of
 from gibbscert.runtime.job import Job
 
 
@@ -32,18 +33,20 @@ def _of_chains(path: Path, limits: dict[str, float]) -> dict[str, Any]:
         "test_zero_one": node["test"].get("zero_one"),
         **{key: node[key] for key in ("acceptance", "ess", "mcse")},
         "status": status,
+        "reason": None if node["passed"] else advice(node, limits),
     }
 
 
 def _of_certificate(path: Path) -> dict[str, Any]:
     certificate = read_certificate(path)
     entry = headline(certificate)
-    section = sections_of(certificate)[entry["method"]]
+    section, failed = scores_of(certificate, entry), entry["status"] == "failed_diagnostics"
     return {
         "certificate": entry["value"],
         "train_zero_one": section["train"]["zero_one"],
         "test_zero_one": section["test"].get("zero_one"),
         "status": entry["status"],
+        "reason": " ".join(certificate["warnings"]) if failed else None,
     }
 
 

@@ -1,0 +1,45 @@
+"""An upper limit of a weighted sum of means in [0, 1], which pays for that range once.
+
+Term j has m_j independent values x with the mean μ_j, a weight w_j, and a guess c_j that has not
+seen them. For a stake s, let each value contribute the factor 1 - s·w_j·(x - c_j)/m_j > 0. Since
+1 - u ≤ exp(-u), their product has a mean of at most exp(-s·Σ w_j·(μ_j - c_j)). Markov's inequality
+then gives, with probability 1 - α,
+
+    Σ w_j·μ_j ≤ Σ w_j·c_j + (log(1/α) - Σ log(factor))/s
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+MOST_LOST = 0.99  # of a factor, on the worst value that the range allows
+
+
+class Term(NamedTuple):
+    weight: float
+    values: np.ndarray
+    guess: float  # of their mean
+    spread: float  # a guess of their standard deviation
+
+
+def stake(terms: Sequence[Term], alpha: float) -> float:
+    """The best for the guessed spreads, unless the range forbids it. It looks at no value."""
+    worst = max(max(w * (1 - guess), -w * guess) / len(x) for w, x, guess, _ in terms)
+    variance = sum((w * spread) ** 2 / len(x) for w, x, _, spread in terms)
+    inverse = max(worst / MOST_LOST, math.sqrt(variance / (-2 * math.log(alpha))))
+    return 1 / inverse if inverse else float(sum(len(term.values) for term in terms))
+
+
+def limit_at(terms: Sequence[Term], alpha: float, staked: float) -> float:
+    logs = sum(np.log1p(-staked * w * (x - guess) / len(x)).sum() for w, x, guess, _ in terms)
+    guessed = sum(term.weight * term.guess for term in terms)
+    return float(guessed - (math.log(alpha) + logs) / staked)
+
+
+def upper_limit(terms: Sequence[Term], alpha: float) -> float:
+    """A term without values counts as the most that it can be."""
+    unknown = sum(max(0.0, term.weight) for term in terms if not len(term.values))
+    known = [term for term in terms if len(term.values)]
+    return unknown + (limit_at(known, alpha, stake(known, alpha)) if known else 0.0)

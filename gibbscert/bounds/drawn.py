@@ -1,0 +1,63 @@
+"""The certificate of the networks that were drawn at β = 1. It has no Monte Carlo margin.
+
+An exact draw w has the density ratio exp(F - U(w)) to the prior, so F - U(w) plays the part of a
+path's C. By Jensen's inequality, the mean of that over draws that were chosen in advance serves for
+the predictor that picks one of them uniformly, however they depend on each other.
+"""
+
+import math
+
+from gibbscert.bounds import free_energy
+from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
+from gibbscert.bounds.gibbs import CONVERGED, FIXED_LENGTH
+from gibbscert.bounds.kl import confidence_term
+from gibbscert.bounds.sections import Drawn
+
+SHARES = {"bound": 0.8, "free_energy": 0.2}
+CONVERGED_AT_ONE = "The chains at β = 1 sample the Gibbs posterior; diagnostics cannot prove it."
+THESE_NETWORKS = (
+    "The predictor picks one of the kept networks uniformly for each row. The bound is about those "
+    "networks, and about no other draw of the posterior."
+)
+
+
+def _split(setting: Setting) -> dict[str, float]:
+    return {event: share * setting.delta for event, share in SHARES.items()}
+
+
+def free_energy_limit(setting: Setting, works: free_energy.Works) -> float:
+    alpha = setting.per_run(_split(setting))["free_energy"]
+    return free_energy.upper_limit(works, alpha, setting.n * setting.lam)
+
+
+def is_implausible(setting: Setting, drawn: Drawn) -> bool:
+    """Exact draws have a mean U above F + Λ with a chance below exp(-Λ). Draws that have not come
+    down from the prior do, and they would lower the bound."""
+    excess = drawn["potential"] - drawn["neg_log_z_upper"]
+    return excess > confidence_term(setting.n, _split(setting)["bound"])
+
+
+def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Entry]:
+    """With F from paths, the chains at other βs play no part."""
+    by_paths = drawn["free_energy"] == "paths"
+    failed = (1 in failed_betas if by_paths else failed_betas) or is_implausible(setting, drawn)
+    return [
+        entry
+        for loss in LOSSES
+        for entry in both_bounds(
+            setting,
+            Labels(
+                method="gibbs",
+                loss=loss,
+                interval="none",
+                status="failed_diagnostics" if failed else "estimate",
+                variant="drawn",
+            ),
+            risk=drawn["train"][loss],
+            divergence=max(0.0, drawn["neg_log_z_upper"] - drawn["potential"]),
+            selection_cost=math.log(setting.candidates),
+            delta_split=_split(setting),
+            assumptions=[CONVERGED_AT_ONE if by_paths else CONVERGED, FIXED_LENGTH, THESE_NETWORKS],
+            lam=None,
+        )
+    ]

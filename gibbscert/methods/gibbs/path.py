@@ -1,0 +1,68 @@
+"""gibbs/paths/forward_<k>.h5 or backward_<k>.h5: a path's work, and what it is the sum of."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from gibbscert.artifacts import hdf5
+from gibbscert.errors import GibbscertError
+from gibbscert.methods.gibbs.spec import WorkPath
+from gibbscert.runtime.devices import on_device
+from gibbscert.runtime.job import Job
+from gibbscert.sampling.plan import LangevinPlan
+from gibbscert.sampling.work import WorkPaths
+from gibbscert.stages.problem import Problem
+
+PathJob = Job[WorkPath.Inputs, WorkPath.Settings]
+
+
+def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
+    """Backward path k starts at the last draw of chain k."""
+    if not job.inputs.chains:
+        return None
+    [file] = job.inputs.chains
+    chains = hdf5.read(file, "chains", only=["last_weights"])
+    if any(problem.digests[name] != value for name, value in chains.meta["inputs"].items()):
+        raise GibbscertError(
+            f"{file} was made from another data file or prior than the present one. Delete it and "
+            "run again."
+        )
+    return np.asarray(chains["last_weights"][job.settings.path])
+
+
+@on_device
+def run(job: PathJob) -> None:
+    problem, settings = Problem(job), job.settings
+    pilot = problem.read(job.inputs.pilot, "pilot")
+    fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
+    draw = _draw(job, problem)
+    checkpoint = problem.checkpoint(hdf5.content_digest({} if draw is None else {"start": draw}))
+    saved = problem.restore(checkpoint)
+    potential = problem.potential(problem.risk(), settings.lam, pilot, fast=True)
+    start = None if draw is None else potential.geometry.position(torch.tensor(draw[None]))
+    paths = WorkPaths(potential, LangevinPlan(**fields), settings.seed, [settings.path], start)
+    if saved:
+        paths.restore(saved.arrays, saved.meta)
+
+    def advance() -> None:
+        kick = problem.fitting(paths.advance)
+        checkpoint.record({"trace/kick": kick.complexity[0], "trace/potential": kick.potential[0]})
+
+    problem.run_steps(checkpoint, paths.snapshot, range(paths.step, paths.steps), advance)
+    work = float(problem.fitting(paths.work))
+    arrays = {
+        **checkpoint.records(),
+        "trace/beta": paths.plan.betas[1:],
+        "weights": potential.geometry.weights(paths.at_one)[0].cpu().numpy(),
+    }
+    meta = {
+        "path": settings.path,
+        "direction": settings.direction,
+        "work": work if math.isfinite(work) else None,
+        "overheated": draw is None and (not math.isfinite(work) or bool(paths.overheated)),
+        "gradients": paths.steps,
+    }
+    problem.write("work", arrays, meta)
+    checkpoint.clear()

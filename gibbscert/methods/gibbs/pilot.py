@@ -1,0 +1,30 @@
+"""gibbs/pilot.h5: the plan of the paths that bound F. Their U is the Gibbs posterior's own."""
+
+import math
+from dataclasses import asdict
+
+from gibbscert.methods.gibbs import spec
+from gibbscert.runtime.devices import on_device
+from gibbscert.runtime.job import Job
+from gibbscert.sampling.pilot import PilotSettings
+from gibbscert.stages.piloting import finished_pilot
+from gibbscert.stages.problem import Problem, bases_of
+from gibbscert.stages.spec import OnNetwork
+
+
+@on_device
+def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
+    problem, own = Problem(job), job.settings.free_energy
+    settings, checkpoint = PilotSettings.among(job.settings.pilot.as_json()), problem.checkpoint()
+    pilot, potential = finished_pilot(
+        problem,
+        checkpoint,
+        settings,
+        lambda saved: problem.potential(problem.risk(), job.settings.lam, saved, fast=True),
+    )
+    turns = math.ceil(own.steps / settings.leapfrog_steps)
+    plan = pilot.langevin_plan(turns, 1, own.step_scale, own.friction)
+    arrays = {f"plan/{key}": value for key, value in asdict(plan).items()}
+    gradients = 1 + settings.pilot_steps * settings.leapfrog_steps
+    problem.write("pilot", {**arrays, **bases_of(potential)}, {"gradients": gradients})
+    checkpoint.clear()
