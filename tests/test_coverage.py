@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.stats import binom
 
-from benchmarks import validity, validity_of_uses
-from gibbscert.bounds import annealed
+from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
+from gibbscert.bounds import annealed, drawn, free_energy
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.config.schema import Data
 from gibbscert.data import arrays, splits
@@ -37,6 +38,37 @@ def test_halving_c_fails_on_memorised_coin_flips(sampler, monkeypatch):
 def test_ignoring_groups_fails_on_memorised_coin_flips():
     ours, ignoring = np.sum([validity_of_uses.groups("holdout", seed) for seed in range(6)], 0)
     assert ours <= binom.isf(0.01, 6, validity_of_uses.DELTA) < ignoring
+
+
+@pytest.fixture(scope="module")
+def memorised():
+    return memoriser.runs(30, seed=0)
+
+
+def too_often(statement, runs):
+    found = validity_of_gibbs.summary(statement, runs)
+    return found["violated"] > found["allowed"]
+
+
+@pytest.mark.parametrize("statement", validity_of_gibbs.STATEMENTS)
+def test_a_gibbs_statement_holds_where_the_truth_is_known(memorised, statement):
+    assert not too_often(statement, memorised)
+
+
+def test_halving_the_drawn_networks_divergence_fails(memorised, monkeypatch):
+    honest = drawn.both_bounds
+
+    def halved(*arguments, divergence, **inputs):
+        return honest(*arguments, divergence=divergence / 2, **inputs)
+
+    monkeypatch.setattr(drawn, "both_bounds", halved)
+    assert too_often("drawn networks, F by a path", memorised)
+
+
+def test_a_margin_of_the_wrong_sign_fails_from_either_side(memorised, monkeypatch):
+    monkeypatch.setattr(free_energy, "math", SimpleNamespace(log=lambda x: -math.log(x)))
+    assert too_often("F from above, by a forward path", memorised)
+    assert too_often("F from below, by a backward path", memorised)
 
 
 def chance_of_a_violation(n, paths, candidates, delta):

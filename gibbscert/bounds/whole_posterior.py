@@ -13,7 +13,7 @@ from gibbscert.bounds.sections import RangeOnce
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
 
 
-def _term(weight: float, draws: np.ndarray) -> betting.Term:
+def term_of(weight: float, draws: np.ndarray) -> betting.Term:
     """Each chain's first draw makes the guesses, and is then left out."""
     first = draws[:, 0]
     return betting.Term(weight, draws[:, 1:].ravel(), float(first.mean()), float(first.std()))
@@ -25,10 +25,12 @@ def range_once_certificates(
     """The KL is the left sum's, so nothing is assumed of g's shape."""
     split = {event: share * setting.delta for event, share in SHARES.items()}
     alpha, weights = setting.per_run(split), integration.kl_weights(betas, "left_sum")
-    terms = [_term(w, node["cross_entropy"]) for w, node in zip(weights, thinned, strict=True)]
+    terms = [term_of(w, node["cross_entropy"]) for w, node in zip(weights, thinned, strict=True)]
     kl = setting.n * setting.lam * max(0.0, betting.upper_limit(terms, alpha["kl"]))
     risks = {
-        loss: min(1.0, max(0.0, betting.upper_limit([_term(1, thinned[-1][loss])], alpha["risk"])))
+        loss: min(
+            1.0, max(0.0, betting.upper_limit([term_of(1, thinned[-1][loss])], alpha["risk"]))
+        )
         for loss in LOSSES
     }
     entries = [

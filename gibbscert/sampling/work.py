@@ -4,6 +4,7 @@ Forwards from a prior draw, W = C + U(the end) has E exp(-W) = Z. Backwards from
 β = 1, W = U(the start) - C has E exp(W) = 1/Z. Both hold for any plan that was fixed beforehand.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,7 +32,7 @@ class WorkPaths(LangevinPath):
         potential: Potential,
         plan: LangevinPlan,
         seed: int,
-        numbers: list[int],
+        numbers: Sequence[int],
         draws: Tensor | None = None,
     ) -> None:
         if plan.betas[-1] != 1:

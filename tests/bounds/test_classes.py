@@ -1,15 +1,21 @@
 """Per-class entries and the choice between two networks, against exact enumeration."""
 
+import math
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import binom
 
 from gibbscert.bounds import classes
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.holdout import holdout_certificates
+from gibbscert.bounds.kl import kl_upper
+from gibbscert.checking import sums
 from gibbscert.errors import GibbscertError
 
 ROWS, DELTA = {"common": 12, "rare": 3}, 0.2
@@ -38,7 +44,7 @@ def worst_chance_that_a_class_fails(method):
 @pytest.mark.parametrize("method", ["annealed", "holdout"])
 def test_all_classes_hold_at_once_and_would_not_without_paying_for_it(method, monkeypatch):
     assert DELTA / 2 < worst_chance_that_a_class_fails(method) <= DELTA
-    monkeypatch.setattr(classes, "math", type("Free", (), {"log": lambda _: 0.0}))
+    monkeypatch.setattr(classes, "math", SimpleNamespace(log=lambda _: 0.0, sqrt=math.sqrt))
     assert worst_chance_that_a_class_fails(method) > DELTA
 
 
@@ -47,7 +53,53 @@ def test_a_class_without_rows_or_without_hits_has_the_bound_one(method):
     made = entries(method, [0, 3, 0], {**ROWS, "absent": 0})
     values = [entry["value"] for entry in made if "class" in entry]
     assert values[0] < values[1] == values[2] == 1
-    assert find(made, method, variant="balanced")["value"] == pytest.approx(np.mean(values))
+    balanced = find(made, method, variant="balanced")["value"]
+    assert 2 / 3 < balanced < 1
+    assert method == "annealed" or balanced == pytest.approx(np.mean(values))
+
+
+@pytest.mark.parametrize(
+    ("rows", "errors", "complexity", "expected"),
+    [([170] * 10, [10] * 10, 210, 0.265283), ([900, 100], [30, 5], 40, 0.270239)],
+)
+def test_the_joint_bound_has_the_known_values(rows, errors, complexity, expected):
+    setting = Setting(sum(rows), 0.05, class_rows=dict(enumerate(rows)))
+    losses = {"zero_one": sum(errors) / sum(rows), "cross_entropy": 0.5}
+    path = [Point(0, 0, 1.0, 0, complexity, losses, {}, errors)]
+    entry = find(annealed_certificates(setting, [path], 1, [1])[0], "annealed", variant="balanced")
+    assert entry["value"] == pytest.approx(expected, abs=1e-6)
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 5000), st.floats(0, 1)), min_size=1, max_size=6),
+    st.floats(0.5, 3000),
+)
+def test_the_joint_bound_is_the_optimum_of_its_dual(tallies, nats):
+    rows, errors = np.array([(n, round(share * n)) for n, share in tallies]).T
+    value = classes.joint_upper(rows.tolist(), errors.tolist(), nats)
+    assert value == pytest.approx(sums._largest_mean(rows, errors, nats), abs=1e-7)
+    single = [kl_upper(k / n, nats / n) for k, n in zip(errors, rows, strict=True)]
+    assert np.mean(errors / rows) <= value <= np.mean(single) + 1e-8
+
+
+def test_the_joint_bound_holds_by_enumeration_and_would_not_without_its_moment(monkeypatch):
+    def worst_chance():
+        counts = list(product(*(range(n + 1) for n in ROWS.values())))
+        bounds = np.array([entries("annealed", k)[-1]["value"] for k in counts])
+        return max(
+            binom.pmf(counts, list(ROWS.values()), truth).prod(1)[bounds < np.mean(truth)].sum()
+            for truth in product(np.linspace(0.02, 0.98, 17), repeat=2)
+        )
+
+    assert 0 < worst_chance() <= DELTA
+    monkeypatch.setattr(classes, "joint_moment", lambda rows: math.log(DELTA))
+    assert worst_chance() > DELTA
+
+
+@pytest.mark.parametrize("n", range(1, 9))
+def test_maurers_factor_holds_for_the_smallest_classes(n):
+    k = np.arange(n + 1)
+    assert math.log(binom.pmf(k, n, k / n).sum()) <= classes.joint_moment([n, 0]) + 1e-12
 
 
 @pytest.mark.parametrize("compared", [True, False])

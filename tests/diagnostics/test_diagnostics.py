@@ -53,11 +53,27 @@ def test_stuck_chains_are_flagged(stuck):
     json.dumps(report, allow_nan=False)
 
 
-@pytest.mark.parametrize("fault", [np.arange(4)[:, None], np.linspace(0, 5, 500)])
-def test_apart_or_drifting_chains_ask_for_more_draws(fault):
+@pytest.mark.parametrize(
+    ("fault", "cause", "said"),
+    [
+        (np.arange(4)[:, None], "short", "merely short. Raise hmc.draws from 500"),
+        (np.linspace(5, 0, 500), "drift", "the chains drift. Raise hmc.warmup"),
+        (np.outer([1, 0, 0, 0], np.linspace(8, -4, 500).clip(0)), "drift", "drift"),
+    ],
+)
+def test_a_failure_says_whether_the_chains_drift_or_are_short(fault, cause, said):
     good = autoregressive(0.1, 500)
-    assert node(good)["passed"]
-    assert "needs more draws" in diagnose([node(good + fault)], LIMITS)["messages"][0]
+    assert (node(good)["passed"], node(good)["cause"]) == (True, None)
+    report = diagnose([node(good + fault)], LIMITS)
+    assert report["nodes"][0]["cause"] == cause
+    assert said in report["messages"][0]
+
+
+def test_slow_chains_that_have_converged_are_seldom_said_to_drift():
+    noise = np.random.default_rng(0).standard_normal((200, 4, 600))
+    failed = [n for x in lfilter([1], [1, -0.93], noise) if not (n := node(x[:, -100:]))["passed"]]
+    assert len(failed) > 150
+    assert np.mean([each["cause"] == "drift" for each in failed]) < 0.1
 
 
 def test_divergences_and_rare_acceptance_fail():

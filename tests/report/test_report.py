@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.orchestration.catalogue import TABLES
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains
 from gibbscert.report.page import render
 from gibbscert.report.signer import breakdown
+from gibbscert.report.summary import summaries, summary
 from gibbscert.report.tables import all_tables
 from tests.support import pipeline
 
@@ -80,6 +81,31 @@ def test_a_tables_page_is_for_the_person_who_signs(tabled, method):
     *parts, later = breakdown(certificate)
     assert min(parts) >= 0
     assert parts[0] < later < sum(parts) == pytest.approx(wording.headline(certificate)["value"])
+
+
+def screen_lines(printed):
+    return sum(max(1, -(-len(line) // 80)) for line in printed.splitlines())
+
+
+def test_the_summary_fits_one_screen_and_leads_gibbs_with_the_drawn_networks(certificate):
+    certificate["warnings"] = [f"β = 0.{k} (ESS 9 < 30): the chains drift." for k in range(1, 9)]
+    printed = summary(certificate)
+    assert screen_lines(printed) <= 22  # of 24, with the line that names the file
+    assert re.findall("Gibbs, .*?(?=  )", printed) == ["Gibbs, drawn networks"]
+    assert "4 kept networks, not the whole posterior" in printed
+    assert "7 more about the chains" in printed
+    certificate["warnings"].append("It never predicts '3'.")
+    assert "never predicts" in summary(certificate)
+
+
+def test_several_experiments_get_a_line_each(certificate, tmp_path):
+    files = [tmp_path / f"run_{k}" / "certificate.json" for k in range(6)]
+    for file in files:
+        write_json(file, {**certificate, "experiment": file.parent.name})
+    printed = summaries(files)
+    assert screen_lines(printed) <= 24
+    assert printed.count(str(wording.rounded_up(wording.headline(certificate)["value"]))) == 6
+    assert printed.count(f"{wording.rounded_up(wording.gibbs_entry(certificate)['value'])}!") == 6
 
 
 def words(figure):

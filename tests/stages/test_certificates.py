@@ -23,7 +23,7 @@ def test_every_entry_can_be_redone_by_hand(finished):
     labels = "method", "loss", "bound", "interval", "variant", "class"
     keys = [tuple(map(entry.get, labels)) for entry in entries]
     assert certificate["n"] == 300
-    assert len(set(keys)) == len(keys) == 24 + 2 + 16 + 12 + 10
+    assert len(set(keys)) == len(keys) == 32 + 2 + 16 + 12 + 10
     for entry in entries:
         assert sum(entry["delta_split"].values()) == pytest.approx(0.05)
         n = entry.get("n", 300)

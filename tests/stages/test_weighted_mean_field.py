@@ -6,7 +6,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.base.streams import Streams
 from gibbscert.bounds.entries import find
-from gibbscert.report.summary import summary
+from gibbscert.report.wording import comparison_rows
 from tests.support import pipeline
 
 
@@ -22,7 +22,7 @@ def test_the_bound_takes_the_unweighted_kl(finished):
     )
     entry = find(certificate["certificates"], "mfvi", interval="kl_inverse", variant="weighted")
     assert entry["divergence"] == pytest.approx(kl)
-    assert "Mean-field, KL weighted" in summary(certificate)
+    assert "Mean-field, KL weighted" in [row["label"] for row in comparison_rows(certificate)]
 
 
 def test_a_lighter_kl_is_chosen_and_certifies_better(tmp_path):

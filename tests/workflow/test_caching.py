@@ -1,5 +1,6 @@
 """What each change recomputes, on the real DAG of a copy of the project."""
 
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ MFVI |= {"mfvi/weighted/posterior.h5", "mfvi/weighted/evaluation.h5"}
 ANNEALED = {"annealed/certificate.json", "certificate.json"}
 PATHS = {"annealed/pilot.h5", "annealed/paths/path_0.h5", "annealed/paths/path_1.h5"}
 CHAINS = {f"chains/beta_{beta}.h5" for beta in (0.0, 0.2, 1.0)}
+FORWARD = {"gibbs/pilot.h5", "gibbs/paths/forward_0.h5"}
 CERTIFICATES = {
     f"digits/{method}certificate.json" for method in ("", "gibbs/", "mfvi/", "annealed/")
 }
@@ -44,7 +46,7 @@ def project(tmp_path_factory):
     git(folder, "add", ".")
     git(folder, "commit", "-m", "code")
     result = snakemake(folder, CONFIG, *TARGETS, snakefile="Snakefile")
-    assert "the true error of the certified network is at most" in result.stdout
+    assert re.search(r"\n  digits +0.05 .*\n  other +0.05 ", result.stdout)
     return folder
 
 
@@ -96,18 +98,23 @@ def test_one_path_added(project):
     assert recomputed(project, anneal={"paths": 3}) == expected
 
 
+def test_longer_paths_for_the_free_energy(project):
+    expected = in_digits(FORWARD, GIBBS - {"diagnostics.json"})
+    assert recomputed(project, free_energy={"steps": 50}) == expected
+
+
 def test_a_mean_field_setting(project):
     assert recomputed(project, mfvi={"epochs": 21}) == in_digits(MFVI)
 
 
 def test_the_prior_of_one_experiment(project):
-    expected = in_digits(["prior.h5"], CHAINS, GIBBS, MFVI, PATHS, ANNEALED)
+    expected = in_digits(["prior.h5"], CHAINS, FORWARD, GIBBS, MFVI, PATHS, ANNEALED)
     assert recomputed(project, prior={"variance": 0.2}) == expected
 
 
 def test_sampler_code(project):
     with edited(project / "gibbscert/sampling/integrators.py"):
-        assert recomputed(project) == in_digits(CHAINS, GIBBS, PATHS, ANNEALED)
+        assert recomputed(project) == in_digits(CHAINS, FORWARD, GIBBS, PATHS, ANNEALED)
 
 
 def test_bound_code(project):

@@ -1,0 +1,180 @@
+"""How often do the limits of F, the Gibbs bounds and the joint balanced bound fail?
+
+The product's samplers and bounds run on benchmarks.memoriser, where the truth is known. To show
+that the benchmark can fail, each statement is also worked out with a mistake: a wrong sign, no
+log(1/α), or half of C.
+"""
+
+import argparse
+import json
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import memoriser
+from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
+from gibbscert.bounds import betting, drawn, free_energy, integration, whole_posterior
+from gibbscert.bounds.annealed import Point, annealed_certificates
+from gibbscert.bounds.entries import Setting, find
+from gibbscert.bounds.kl import kl_upper
+from gibbscert.diagnostics import convergence
+
+ALPHA = 0.05  # of a limit, and δ of a certificate
+SETTING = Setting(ROWS, ALPHA, lam=LAMBDA)
+MOST_U, BATCH = ROWS * LAMBDA, 100
+MISTAKES = ("wrong_sign", "no_margin", "half_of_c")
+# The α that gives each version of the margin log(1/α).
+MARGINS = {"ours": ALPHA, "wrong_sign": 1 / ALPHA, "no_margin": 1.0}
+F, TRAIN_ERROR = memoriser.free_energy(), memoriser.mean_train_error()
+KL_WEIGHTS = integration.kl_weights(BETAS, "left_sum")
+LEFT_SUM_KL = float(KL_WEIGHTS @ [memoriser.mean_loss(beta) for beta in BETAS])
+Slacks = Mapping[str, float]  # of each version; a negative one is a violation
+
+
+def _stones(run: Run) -> list[float]:
+    return free_energy.stepping_stones(BETAS, list(run.potentials))
+
+
+def _work(run: Run, share_of_c: float = 1.0) -> list[float]:
+    return [run.forward.potential + share_of_c * run.forward.complexity]
+
+
+def stepping_stones(run: Run) -> Slacks:
+    return {k: free_energy.upper_limit(_stones(run), a, MOST_U) - F for k, a in MARGINS.items()}
+
+
+def forward_path(run: Run) -> Slacks:
+    limits = {k: free_energy.upper_limit(_work(run), a, MOST_U) for k, a in MARGINS.items()}
+    limits["half_of_c"] = free_energy.upper_limit(_work(run, 0.5), ALPHA, MOST_U)
+    return {version: limit - F for version, limit in limits.items()}
+
+
+def backward_path(run: Run) -> Slacks:
+    works = [run.backward.potential - run.backward.complexity]
+    return {k: F - free_energy.lower_limit(works, alpha) for k, alpha in MARGINS.items()}
+
+
+def _with_other_c(entry: Any) -> Slacks:
+    def value(share: float) -> float:
+        nats = share * entry["divergence"] + entry["confidence_term"] + entry["selection_cost"]
+        return kl_upper(entry["risk"], max(0.0, nats) / ROWS)
+
+    values = {"ours": entry["value"], "wrong_sign": value(-1), "half_of_c": value(0.5)}
+    return {version: each - TRUE_ERROR for version, each in values.items()}
+
+
+def _drawn(run: Run, source: str, works: list[float]) -> Slacks:
+    potential = float(run.potentials[-1, :, -1].mean())
+    section: Any = {
+        "train": {"zero_one": run.errors[-1, :, -1].mean(), "cross_entropy": potential / MOST_U},
+        "potential": potential,
+        "free_energy": source,
+        "neg_log_z_upper": drawn.free_energy_limit(SETTING, works),
+    }
+    return _with_other_c(drawn.drawn_certificates(SETTING, section, [])[0])
+
+
+def _thinned(run: Run) -> list[dict[str, np.ndarray]]:
+    sizes = [run.potentials[0].size, *map(convergence.ess, run.potentials[1:])]
+    return [
+        {
+            "cross_entropy": convergence.thinned_chains(potentials / MOST_U, size),
+            "zero_one": convergence.thinned_chains(errors, min(size, convergence.ess(errors))),
+        }
+        for potentials, errors, size in zip(run.potentials, run.errors, sizes, strict=True)
+    ]
+
+
+def _betting(terms: list[betting.Term], truth: float) -> Slacks:
+    staked = betting.stake(terms, ALPHA)
+    limits = {k: betting.limit_at(terms, alpha, staked) for k, alpha in MARGINS.items()}
+    limits["ours"] = betting.upper_limit(terms, ALPHA)
+    return {version: limit - truth for version, limit in limits.items()}
+
+
+def sum_of_the_kl(run: Run) -> Slacks:
+    losses = (node["cross_entropy"] for node in _thinned(run))
+    return _betting(list(map(whole_posterior.term_of, KL_WEIGHTS, losses)), LEFT_SUM_KL)
+
+
+def train_error(run: Run) -> Slacks:
+    return _betting([whole_posterior.term_of(1, _thinned(run)[-1]["zero_one"])], TRAIN_ERROR)
+
+
+def range_once(run: Run) -> Slacks:
+    entries, _ = whole_posterior.range_once_certificates(SETTING, BETAS, _thinned(run), [])
+    return _with_other_c(entries[0])
+
+
+def balanced(run: Run) -> Slacks:
+    path, rows = run.forward, np.bincount(run.labels).tolist()
+    setting = Setting(ROWS, ALPHA, class_rows=dict(zip("ab", rows, strict=True)))
+    losses = {"zero_one": path.wrong.mean(), "cross_entropy": path.potential / MOST_U}
+    errors = np.bincount(run.labels[path.wrong], minlength=2).tolist()
+
+    def slack(complexity: float) -> float:
+        point = Point(0, 0, 1.0, 0, complexity, losses, {}, errors)
+        entry: Any = find(
+            annealed_certificates(setting, [[point]])[0], "annealed", variant="balanced"
+        )
+        return float(entry["value"] - TRUE_ERROR)
+
+    return {"ours": slack(path.complexity), "half_of_c": slack(path.complexity / 2)}
+
+
+STATEMENTS: dict[str, Callable[[Run], Slacks]] = {
+    "F from above, by stepping stones": stepping_stones,
+    "F from above, by a forward path": forward_path,
+    "F from below, by a backward path": backward_path,
+    "drawn networks, F by a path": lambda run: _drawn(run, "paths", _work(run)),
+    "drawn networks, F by stepping stones": lambda run: _drawn(run, "stones", _stones(run)),
+    "the KL's left sum, by betting": sum_of_the_kl,
+    "the posterior's train error, by betting": train_error,
+    "whole posterior, range paid once": range_once,
+    "joint balanced bound": balanced,
+}
+
+
+def summary(statement: str, runs: list[Run]) -> dict[str, Any]:
+    """`allowed` is α of the runs, plus three standard errors."""
+    slacks, count = list(map(STATEMENTS[statement], runs)), len(runs)
+    violations = {version: int(sum(each[version] < 0 for each in slacks)) for version in slacks[0]}
+    return {
+        "statement": statement,
+        "alpha": ALPHA,
+        "runs": count,
+        "violated": violations["ours"],
+        "allowed": int(ALPHA * count + 3 * math.sqrt(ALPHA * (1 - ALPHA) * count)),
+        **{mistake: violations.get(mistake) for mistake in MISTAKES},
+        "median_slack": float(np.median([each["ours"] for each in slacks])),
+    }
+
+
+def passes(results: list[dict[str, Any]]) -> bool:
+    """Every statement holds and fails with some mistake, and every mistake is caught somewhere."""
+    caught = np.array([[(each[m] or 0) > each["allowed"] for m in MISTAKES] for each in results])
+    hold = all(each["violated"] <= each["allowed"] for each in results)
+    return bool(hold and caught.any(0).all() and caught.any(1).all())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--batches", type=int, default=10, help=f"of {BATCH} runs each")
+    parser.add_argument("--out", type=Path, help="a file for the JSON that is printed")
+    given = parser.parse_args()
+    torch.set_num_threads(1)
+    runs = [run for seed in range(given.batches) for run in memoriser.runs(BATCH, seed)]
+    results = [summary(statement, runs) for statement in STATEMENTS]
+    text = json.dumps(results, indent=1)
+    print(text)
+    if given.out:
+        given.out.write_text(text + "\n")
+    return int(not passes(results))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
