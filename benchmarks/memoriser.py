@@ -6,6 +6,7 @@ certificates are nearly tight: all that the train error gains on ½ shows in the
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -87,19 +88,16 @@ def _walked(paths: WorkPaths) -> Iterator[Walked]:
 def runs(count: int, seed: int) -> list[Run]:
     """They are sampled as one batch, and so share the pilot and the step sizes."""
     potential, draws = Memoriser(), []
-    sampler = Sampler(chains=1, warmup=WARMUP).model_dump(exclude={"keep_every"})
+    usual = ChainSettings(**Sampler(warmup=WARMUP).model_dump(exclude={"keep_every"}))
     for beta in BETAS:
-        chains = Chains(
-            potential, seed, beta, ChainSettings(**sampler | {"chains": count * CHAINS})
-        )
+        chains = Chains(potential, seed, beta, replace(usual, chains=count * CHAINS))
         while not chains.ready:
             chains.prepare()
         for _ in range(DRAWS):
             chains.draw()
             draws.append([chains.state.potential, (chains.state.position < 0).double().mean(1)])
-    potentials, errors = np.reshape(draws, (len(BETAS), DRAWS, 2, count, CHAINS)).transpose(
-        2, 3, 0, 4, 1
-    )
+    by_beta: np.ndarray = np.array(draws).reshape(len(BETAS), DRAWS, 2, count, CHAINS)
+    potentials, errors = by_beta.transpose(2, 3, 0, 4, 1)
     own, pilot = Planning(), Pilot(potential, seed, PilotSettings(20, 1.0, 5, 0.6, 0.85))
     while pilot.step < pilot.settings.pilot_steps:
         pilot.advance()

@@ -49,9 +49,9 @@ def test_a_plan_must_end_at_one():
         WorkPaths(POTENTIAL, replace(plan_of(4), betas=np.linspace(0, 2, 5)), 0, [0])
 
 
-@pytest.mark.parametrize("conv", [None, Conv(filters=[2], kernel=2).as_json()])
+@pytest.mark.parametrize("conv", [None, Conv(filters=2, kernel=3, stride=1).as_json()])
 def test_weights_go_back_to_their_position(conv):
-    potential = network_potential(inputs=(1, 6, 6) if conv else 3, conv=conv)
+    potential = network_potential(inputs=(6, 6) if conv else 3, conv=conv)
     z = torch.tensor(np.random.default_rng(0).standard_normal((2, len(potential.scale))))
     back = potential.geometry.position(potential.geometry.weights(z))
     torch.testing.assert_close(back, z, atol=1e-5, rtol=0)
