@@ -2,7 +2,7 @@
 
 `python -m benchmarks.recorded` rewrites the tables and the README's figure. Given the folders of
 finished experiments or sweeps, it first records them: all of an experiment's methods, or the
-annealed one if only that has been run.
+annealed one if only that has been run. `--only` records a part of an experiment.
 """
 
 import argparse
@@ -11,19 +11,21 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import torch
 
-from benchmarks import encoders, records, speed_table, sweeps
+from benchmarks import deep_rows, encoders, records, seeds, speed_table, sweeps
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
 from benchmarks.markdown import filled, grid
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.bounds.classes import joint_moment, joint_upper
 from gibbscert.bounds.entries import find
 from gibbscert.config.schema import THESIS
 from gibbscert.report.figures.certificates import annealing
@@ -33,10 +35,13 @@ from gibbscert.report.wording import rounded_up
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "benchmarks" / "recorded"
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md", ROOT / "docs" / "performance.md")
+PAGES = (
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{page}.md" for page in ("results", "performance", "reproduction")),
+)
 _DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
 _RESUMED = re.compile(r"Continuing from .* \(([\d.]+) s of CPU so far\)")
-_NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed")
+_NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed", "gradients")
 
 
 def cost_of(log: str) -> dict[str, float] | None:
@@ -47,10 +52,10 @@ def cost_of(log: str) -> dict[str, float] | None:
     return {"cpu_seconds": round(seconds, 1), "megabytes": int(done[2])}
 
 
-def record(results: Path) -> None:
+def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
     """Keep an experiment's certificate as it is, and beside it its diagnostics and its cost."""
     whole = (results / "certificate.json").is_file()
-    certificate = read_json(results / ("" if whole else "annealed") / "certificate.json")
+    certificate = read_json(results / (part or ("" if whole else "annealed")) / "certificate.json")
     name = certificate["experiment"]
     logs = {job: results / "logs" / f"{job}.log" for job in certificate["provenance"]["stages"]}
     costs = {job: cost_of(log.read_text()) for job, log in logs.items() if log.is_file()}
@@ -58,13 +63,20 @@ def record(results: Path) -> None:
     sampled = "gibbs" in certificate["methods"]
     nodes = read_json(results / "diagnostics.json")["nodes"] if sampled else []
     kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]
-    write_json(FOLDER / name / "certificate.json", certificate)
+    write_json(into / name / "certificate.json", certificate)
     write_json(
-        FOLDER / name / "run.json",
+        into / name / "run.json",
         {"machine": machine(torch.device("cpu")), "nodes": kept, "jobs": jobs},
     )
     if name in records.NAMES:
         records.keep_evidence(results, FOLDER / name)
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "drawn": partial(record, part="gibbs", into=FOLDER / "drawn"),
+    "diagnostics": seeds.record,
+    "free_energy": deep_rows.record,
+}
 
 
 @dataclass(frozen=True)
@@ -109,6 +121,17 @@ class Recorded:
         taken = (job for name, job in self.run["jobs"].items() if name.startswith(jobs))
         return f"{sum(job['cpu_seconds'] for job in taken) / 60:.1f}"
 
+    def joint_balanced(self) -> str:
+        """From the network's errors in each class, which a record of format 3 has too."""
+        section = self.figure("annealed")
+        rows, errors = section["classes"]["rows"], section["classes"]["errors"]
+        nats = section["complexity"] + section["selection_cost"] + joint_moment(rows)
+        return str(rounded_up(joint_upper(rows, errors, nats - math.log(self.certificate["delta"]))))
+
+    @property
+    def drawn(self) -> "Recorded":
+        return experiments([self.name], FOLDER / "drawn")[0]
+
     @property
     def sampled(self) -> Sequence[Mapping[str, Any]]:
         return self.run["nodes"][1:]
@@ -118,13 +141,29 @@ Cells = Mapping[str, Callable[[Recorded], str]]
 HEADLINE: Cells = {
     "annealed": lambda r: f"**{r.bound('annealed', 'none')}**",
     "its test error": lambda r: f"{r.figure('annealed.test.zero_one'):.4f}",
-    "Gibbs (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
-    "mean-field (thesis)": lambda r: r.beside_thesis("mfvi", "asymptotic"),
-    "mean-field, KL weighted": lambda r: r.bound("mfvi", "asymptotic", "weighted"),
+    "Gibbs, drawn networks (thesis)": lambda r: (
+        f"{r.drawn.bound('gibbs', 'none', 'drawn')} "
+        f"({r.thesis('table_4_3', 'gibbs', 'kl kl_inverse zero_one')})"
+    ),
+    "mean-field (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
+    "mean-field, KL weighted": lambda r: r.bound("mfvi", "kl_inverse", "weighted"),
+}
+DRAWN: Cells = {
+    "certificate (thesis)": HEADLINE["Gibbs, drawn networks (thesis)"],
+    "train / test error": lambda r: r.errors("gibbs.drawn"),
+    "F at most": lambda r: f"{math.ceil(r.figure('gibbs.drawn.neg_log_z_upper')):,}",
+    "mean U": lambda r: f"{r.figure('gibbs.drawn.potential'):,.0f}",
+    "R̂": lambda r: f"{r.sampled[-1]['rhat']:.3f}",
+    "ESS": lambda r: f"{r.sampled[-1]['ess']:.0f}",
+    "gradients": lambda r: (
+        f"{r.figure('gibbs.gradients') - sum(node['gradients'] for node in r.sampled[:-1]):,}"
+    ),
+    "minutes": lambda r: r.minutes("chains_1.0", "gibbs_pilot", "forward", "certify_gibbs"),
 }
 ANNEALED: Cells = {
     "certificate": HEADLINE["annealed"],
     "at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
+    "balanced error": Recorded.joint_balanced,
     "train / test error": lambda r: r.errors("annealed"),
     "β": lambda r: f"{r.figure('annealed.beta'):.2f}",
     "C": lambda r: f"{round(r.figure('annealed.complexity')):,}",
@@ -132,7 +171,7 @@ ANNEALED: Cells = {
     "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
 }
 RECORDS: Cells = {
-    **{key: cell for key, cell in ANNEALED.items() if key not in ("at β = 1", "minutes")},
+    **{key: cell for key, cell in ANNEALED.items() if key not in ("at β = 1", "balanced error", "minutes")},
     "nats for the grid": lambda r: f"{math.log(r.certificate['candidates']):.1f}",
     "minutes": lambda r: r.minutes(""),
 }
@@ -149,26 +188,33 @@ GIBBS: Cells = {
     ),
     "train / test error": lambda r: r.errors("gibbs"),
     "KL/n": lambda r: f"{r.figure('gibbs.kl') / r.certificate['n']:.4f}",
-    "certificate, asymptotic (thesis)": HEADLINE["Gibbs (thesis)"],
+    "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
     "the same, corrected integral": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("gibbs", "kl_inverse"),
+    "certificate, range paid once": lambda r: r.bound("gibbs", "betting", "range_once"),
     "βs that pass": lambda r: f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}",
     "largest R̂": lambda r: f"{max(node['rhat'] for node in r.sampled):.3f}",
     "least ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",
     "−log Z, trapezium": lambda r: r.free_energy("gibbs"),
     "−log Z, corrected": lambda r: r.free_energy("gibbs.corrected"),
+    "−log Z, stepping stones": lambda r: (
+        f"{stones['neg_log_z']:,.0f}"
+        if (stones := r.figure("gibbs").get("stepping_stones"))
+        else "not run"
+    ),
     "−log Z, annealed upper bound": lambda r: f"{r.figure('annealed.neg_log_z_upper'):,.0f}",
     "warnings": lambda r: str(len(r.certificate["warnings"])),
+    "gradients": lambda r: f"{r.figure('gibbs.gradients'):,}",
     "minutes": lambda r: r.minutes("chains"),
     "largest job, MB": lambda r: f"{max(job['megabytes'] for job in r.run['jobs'].values()):,}",
 }
 MEAN_FIELD: Cells = {
     "train / test error": lambda r: r.errors("mfvi"),
-    "certificate, asymptotic (thesis)": HEADLINE["mean-field (thesis)"],
+    "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("mfvi", "asymptotic"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
     "weighted: the KL's weight": lambda r: f"{r.figure('mfvi.weighted.kl_weight'):g}",
     "weighted: train / test error": lambda r: r.errors("mfvi.weighted"),
-    "weighted: certificate, asymptotic": HEADLINE["mean-field, KL weighted"],
+    "weighted: certificate, asymptotic": lambda r: r.bound("mfvi", "asymptotic", "weighted"),
     "weighted: certificate, kl-inverse": lambda r: r.bound("mfvi", "kl_inverse", "weighted"),
     "minutes": lambda r: r.minutes("mfvi"),
 }
@@ -184,6 +230,15 @@ COVERAGE = {
     "least slack": "{least_slack:.4f}",
     "median slack": "{median_slack:.3f}",
 }
+OF_GIBBS = {
+    "statement": "{statement}",
+    "violated": "**{violated}**",
+    "allowed": "{allowed}",
+    "with a wrong sign": "{wrong_sign}",
+    "without log(1/α)": "{no_margin}",
+    "with C halved": "{half_of_c}",
+    "median slack": "{median_slack:.3f}",
+}
 USES = {
     "task": "{task}",
     "deliver": "{deliver}",
@@ -196,9 +251,9 @@ USES = {
 }
 
 
-def experiments(names: Sequence[str] = THESIS) -> list[Recorded]:
+def experiments(names: Sequence[str] = THESIS, folder: Path = FOLDER) -> list[Recorded]:
     return [
-        Recorded(name, *(read_json(FOLDER / name / f) for f in ("certificate.json", "run.json")))
+        Recorded(name, *(read_json(folder / name / f) for f in ("certificate.json", "run.json")))
         for name in names
     ]
 
@@ -213,11 +268,14 @@ def tables() -> dict[str, str]:
 
     def coverage(name: str, columns: Mapping[str, str]) -> str:
         cases = json.loads((FOLDER / name).read_text())
+        cases = [{k: "–" if v is None else v for k, v in case.items()} for case in cases]
         rows = ([cell.format(**case) for cell in columns.values()] for case in cases)
         return grid([list(columns), *rows])
 
-    def of_records(ending: str, cells: Cells) -> str:
-        ran = experiments([name for name in records.NAMES if name.endswith(ending)])
+    def ending(kind: str) -> list[Recorded]:
+        return experiments([name for name in records.NAMES if name.endswith(kind)])
+
+    def of_records(ran: list[Recorded], cells: Cells) -> str:
         rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
         machines = "; ".join(sorted({each.run["machine"] for each in ran}))
         return f"{grid([['experiment', *cells], *rows])}\n\nOn {machines}."
@@ -238,6 +296,10 @@ def tables() -> dict[str, str]:
         ),
         "headline": grid(cells_of(HEADLINE)),
         "annealed": grid(cells_of(ANNEALED)),
+        "drawn": of_records(experiments(THESIS, FOLDER / "drawn"), DRAWN),
+        "seeds": seeds.markdown(),
+        "deep_rows": deep_rows.markdown(),
+        "coverage_of_gibbs": coverage("coverage_of_gibbs.json", OF_GIBBS),
         "gibbs": grid(zip(*cells_of(GIBBS, "gibbs"), strict=True)),
         "mean-field": grid(zip(*cells_of(MEAN_FIELD, "mfvi"), strict=True)),
         **{f"sweep_{name}": sweeps.markdown(name) for name in sweeps.recorded_names()},
@@ -245,9 +307,9 @@ def tables() -> dict[str, str]:
         "uses": coverage("uses.json", USES),
         "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
         "records": grid([kinds, ["MNIST", *best("mnist")], ["Fashion-MNIST", *best("fashion")]]),
-        "pixels": of_records("_cnn", RECORDS),
-        "features": of_records("_features", RECORDS),
-        "learnt": of_records("_learnt", LEARNT),
+        "pixels": of_records(ending("_cnn"), RECORDS),
+        "features": of_records(ending("_features"), RECORDS),
+        "learnt": of_records(ending("_learnt"), LEARNT),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
         "cpu": speed_table.markdown(read_json(speed_table.RECORDED)["machines"]),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
@@ -274,8 +336,12 @@ def main() -> None:
     parser.add_argument(
         "results", type=Path, nargs="*", help="results/<experiment> or results/sweeps/<name>"
     )
-    for results in parser.parse_args().results:
-        if results.parent.name == "sweeps":
+    parser.add_argument("--only", choices=PARTS)
+    given = parser.parse_args()
+    for results in given.results:
+        if given.only:
+            PARTS[given.only](results)
+        elif results.parent.name == "sweeps":
             sweeps.record(results)
         else:
             record(results)

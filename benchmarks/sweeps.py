@@ -1,6 +1,7 @@
 """The built-in sweeps as they were recorded, and their tables in docs/results.md."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -28,10 +29,14 @@ def recorded_names() -> list[str]:
     return sorted(file.stem for file in FOLDER.glob("*.json"))
 
 
+def _with_reason(row: dict[str, Any]) -> dict[str, Any]:
+    return {**row, "status": row.get("reason") or row["status"]}
+
+
 def markdown(name: str) -> str:
     sweep = read_json(FOLDER / f"{name}.json")
     rows = (
-        [str(row["value"]), *(cell.format(**row) for cell in COLUMNS.values())]
+        [str(row["value"]), *(cell.format(**_with_reason(row)) for cell in COLUMNS.values())]
         for row in sweep["rows"]
     )
     table = grid([[f"`{sweep['key']}`", *COLUMNS], *rows])

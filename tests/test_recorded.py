@@ -27,11 +27,15 @@ def test_the_tables_have_not_drifted(page):
     assert recorded.with_tables(edited) == text != edited
 
 
-@pytest.mark.parametrize("name", [*THESIS, *records.NAMES])
+@pytest.mark.parametrize("name", [*THESIS, *records.NAMES, *(f"drawn/{name}" for name in THESIS)])
 def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     certificate, findings = parsed(recorded.FOLDER / name / "certificate.json"), Findings()
-    config = {} if name in THESIS else read_file(ROOT / "config" / "records.yaml")
-    run, provenance = resolve(config).run(name), certificate["provenance"]
+    provenance, config = certificate["provenance"], {}
+    if name in records.NAMES:
+        config = read_file(ROOT / "config" / "records.yaml")
+    elif name.startswith("drawn/") and provenance["config"]["betas"] == [0, 1]:
+        config = read_file(ROOT / "config" / "drawn.yaml")
+    run = resolve(config).run(certificate["experiment"])
     assert (provenance["seed"], certificate["delta"]) == (run.seed, run.delta)
     today = run.experiment.as_json()
     assert merged(today, provenance["config"]) == today
