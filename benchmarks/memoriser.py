@@ -62,6 +62,7 @@ def mean_train_error() -> float:
 
 
 class Walked(NamedTuple):
+    work: float
     complexity: float
     potential: float  # at β = 1
     wrong: np.ndarray  # each row there
@@ -81,8 +82,8 @@ def _walked(paths: WorkPaths) -> Iterator[Walked]:
     while not paths.done:
         paths.advance()
     z = paths.at_one
-    potentials = paths.potential.energy(z).value
-    return map(Walked, paths.complexity.tolist(), potentials.tolist(), (z < 0).numpy())
+    sums = paths.work(), paths.complexity, paths.potential.energy(z).value
+    return map(Walked, *(each.tolist() for each in sums), (z < 0).numpy())
 
 
 def runs(count: int, seed: int) -> list[Run]:

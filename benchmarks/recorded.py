@@ -126,7 +126,9 @@ class Recorded:
         section = self.figure("annealed")
         rows, errors = section["classes"]["rows"], section["classes"]["errors"]
         nats = section["complexity"] + section["selection_cost"] + joint_moment(rows)
-        return str(rounded_up(joint_upper(rows, errors, nats - math.log(self.certificate["delta"]))))
+        return str(
+            rounded_up(joint_upper(rows, errors, nats - math.log(self.certificate["delta"])))
+        )
 
     @property
     def drawn(self) -> "Recorded":
@@ -171,7 +173,11 @@ ANNEALED: Cells = {
     "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
 }
 RECORDS: Cells = {
-    **{key: cell for key, cell in ANNEALED.items() if key not in ("at β = 1", "balanced error", "minutes")},
+    **{
+        key: cell
+        for key, cell in ANNEALED.items()
+        if key not in ("at β = 1", "balanced error", "minutes")
+    },
     "nats for the grid": lambda r: f"{math.log(r.certificate['candidates']):.1f}",
     "minutes": lambda r: r.minutes(""),
 }

@@ -28,7 +28,15 @@ def record(results: Path) -> None:
 
 
 def markdown() -> str:
-    head = ["experiment", "draws at β = 1", "seed", "largest R̂", "least ESS", "gradients", "verdict"]
+    head = [
+        "experiment",
+        "draws at β = 1",
+        "seed",
+        "largest R̂",
+        "least ESS",
+        "gradients",
+        "verdict",
+    ]
     rows = (
         [
             run["experiment"],

@@ -40,7 +40,7 @@ def _stones(run: Run) -> list[float]:
 
 
 def _work(run: Run, share_of_c: float = 1.0) -> list[float]:
-    return [run.forward.potential + share_of_c * run.forward.complexity]
+    return [run.forward.work - (1 - share_of_c) * run.forward.complexity]
 
 
 def stepping_stones(run: Run) -> Slacks:
@@ -54,7 +54,7 @@ def forward_path(run: Run) -> Slacks:
 
 
 def backward_path(run: Run) -> Slacks:
-    works = [run.backward.potential - run.backward.complexity]
+    works = [run.backward.work]
     return {k: F - free_energy.lower_limit(works, alpha) for k, alpha in MARGINS.items()}
 
 

@@ -20,12 +20,17 @@ from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.errors import GibbscertError, listed
 from gibbscert.models.certified import CertifiedNetwork, assemble
 from gibbscert.models.randomised import assemble_randomised
-from gibbscert.report.wording import headline
+from gibbscert.report.wording import gibbs_entry, headline
 
 NOT_DELIVERED = (
     "This is not the network that the result delivers. If you chose it after seeing both figures, "
     "its bound does not hold at δ: change `deliver`, which pays for that."
 )
+DRAWN_BESIDE_ANOTHER = (
+    "The result delivers another network. If you chose the drawn ones after seeing both figures, "
+    "their bound does not hold at δ, unless `candidates` counted that choice."
+)
+FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely on their bound."
 
 
 def _delivered_in(folder: Path) -> str | None:
@@ -54,6 +59,14 @@ def _warn_if_not_delivered(folder: Path) -> None:
         paid = "other_method" in headline(certificate)["delta_split"]
         if certificate.get("delivered", folder.name) != folder.name and not paid:
             warnings.warn(NOT_DELIVERED, stacklevel=4)
+
+
+def _warn_of_drawn_networks(folder: Path) -> None:
+    entry = gibbs_entry(read_certificate(folder / "certificate.json"))
+    if entry and entry["status"] == "failed_diagnostics":
+        warnings.warn(FAILED_CHAINS, stacklevel=4)
+    if _delivered_in(folder.parent):
+        warnings.warn(DRAWN_BESIDE_ANOTHER, stacklevel=4)
 
 
 def _folder_of(method: str, path: Path) -> Path | None:
@@ -109,7 +122,7 @@ def _named_folder(path: Path, method: str) -> Path:
             f"{path} holds no network of the method {method}. Add it to `methods`, and build the "
             f"certificate.{since}"
         )
-    _warn_if_not_delivered(folder)
+    (_warn_of_drawn_networks if method == "gibbs" else _warn_if_not_delivered)(folder)
     return folder
 
 

@@ -79,17 +79,28 @@ def thinned(draws: np.ndarray, size: float) -> np.ndarray:
     return thinned_chains(draws, size).ravel()
 
 
+def _in_standard_errors(fall: float, error: float) -> float:
+    return abs(fall) / error if error else 0.0
+
+
 def drift(draws: np.ndarray) -> float:
     """How far the first quarter lies from the second half, in standard errors, after Geweke (1992).
 
-    It is the largest such distance, of any chain or of all together. The error comes from the
-    second halves alone, since a drift would inflate it.
+    It is the largest such distance, of any chain or of their mean. The errors come from the second
+    halves, since a drift would inflate them. One chain's includes the differences between chains.
+    Their mean's does not, but is at least what the chains' own distances show.
     """
     chains, length = draws.shape
     early, late = draws[:, : max(1, length // 4)], draws[:, length // 2 :]
-    if late.shape[1] < 4 or not np.ptp(late):
-        return 0.0
-    time = autocorrelation_time(late)
-    variance = late.var(ddof=1) * sum(min(1, time / part.shape[1]) for part in (early, late))
     falls = early.mean(1) - late.mean(1)
-    return float(max(np.abs(falls).max(), abs(falls.mean()) * np.sqrt(chains)) / np.sqrt(variance))
+
+    def error(values: np.ndarray) -> float:
+        time = autocorrelation_time(values) if values.shape[1] >= 4 else 1.0
+        shares = sum(min(1, time / part.shape[1]) for part in (early, late))
+        return float(np.sqrt(values.var(ddof=1) * shares))
+
+    common = max(error(late - late.mean(1, keepdims=True)), falls.std(ddof=min(1, chains - 1)))
+    return max(
+        _in_standard_errors(float(np.abs(falls).max()), error(late)),
+        _in_standard_errors(float(falls.mean()), float(common / np.sqrt(chains))),
+    )

@@ -42,6 +42,7 @@ def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
 
 def _warnings(certificate: Certificate) -> list[str]:
     of_chains = [each for each in certificate["warnings"] if each.startswith(ABOUT_CHAINS)]
+    of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs entry rests on it
     hidden = of_chains[MOST_ABOUT_CHAINS:]
     shown = [each for each in certificate["warnings"] if each not in hidden]
     return shown + [f"{len(hidden)} more about the chains are in the certificate."] * bool(hidden)

@@ -57,7 +57,10 @@ def scores_of(certificate: Certificate, entry: Entry) -> Scores:
 def _subject(certificate: Certificate, entry: Entry) -> str:
     if entry.get("variant") == "drawn":
         count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
-        return f"a random one of the {count} networks that were drawn from the Gibbs posterior"
+        drawn = (
+            f"a random one of the {count} networks that were" if count > 1 else "the one network"
+        )
+        return f"{drawn} drawn from the Gibbs posterior"
     return SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
 
 
@@ -225,7 +228,7 @@ def _with_errors(check: Mapping[str, Any], rule: str) -> str:
 def tightness_gap(certificate: Certificate) -> str:
     for gap in certificate.get("comparison", {}).get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
-            return f"Tightness gap, asymptotic: {gap['value']:.4f} ({gap['status']})."
+            return f"Tightness gap of the asymptotic certificates: {gap['value']:.4f} ({gap['status']})."
     return ""
 
 

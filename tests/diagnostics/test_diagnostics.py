@@ -58,6 +58,7 @@ def test_stuck_chains_are_flagged(stuck):
     [
         (np.arange(4)[:, None], "short", "merely short. Raise hmc.draws from 500"),
         (np.linspace(5, 0, 500), "drift", "the chains drift. Raise hmc.warmup"),
+        (np.linspace(5, 0, 500) + 10 * np.arange(4)[:, None], "drift", "drift"),
         (np.outer([1, 0, 0, 0], np.linspace(8, -4, 500).clip(0)), "drift", "drift"),
     ],
 )

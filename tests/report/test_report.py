@@ -88,11 +88,13 @@ def screen_lines(printed):
 
 
 def test_the_summary_fits_one_screen_and_leads_gibbs_with_the_drawn_networks(certificate):
-    certificate["warnings"] = [f"β = 0.{k} (ESS 9 < 30): the chains drift." for k in range(1, 9)]
+    certificate["warnings"] = [f"β = 0.{k} (ESS 9 < 30): the chains drift." for k in range(1, 8)]
+    certificate["warnings"].append("β = 1 (ESS 7 < 30): the chains drift.")
     printed = summary(certificate)
     assert screen_lines(printed) <= 22  # of 24, with the line that names the file
     assert re.findall("Gibbs, .*?(?=  )", printed) == ["Gibbs, drawn networks"]
     assert "4 kept networks, not the whole posterior" in printed
+    assert "Warning: β = 1 " in printed
     assert "7 more about the chains" in printed
     certificate["warnings"].append("It never predicts '3'.")
     assert "never predicts" in summary(certificate)

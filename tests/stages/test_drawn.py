@@ -20,6 +20,7 @@ from gibbscert.report.wording import guarantee
 from gibbscert.verify import verify
 from tests.support import pipeline
 
+pytestmark = pytest.mark.filterwarnings("ignore:These networks|The result delivers another")
 GIBBS = {"methods": ["gibbs"]}
 
 
@@ -93,6 +94,8 @@ def test_load_names_what_it_cannot_give(scratch, tabled):
         gibbscert.load(tabled, method="gibbs")
     with pytest.warns(UserWarning, match="not the network that the result delivers"):
         gibbscert.load(tabled, method="annealed")
+    with pytest.warns(UserWarning, match="delivers another"), pytest.warns(match="chains failed"):
+        gibbscert.load(scratch, method="gibbs")
     with h5py.File(scratch / "gibbs/networks.h5", "r+") as file:
         file["weights"][2, 0] = 1
     with pytest.raises(GibbscertError, match="not the network"):
@@ -139,6 +142,26 @@ def test_a_copy_of_a_path_is_refused(tmp_path):
         run.certificate()
     with pytest.raises(GibbscertError, match="a chain of its own"):
         run.make("gibbs/paths/backward_4.h5")
+
+
+@pytest.mark.parametrize(
+    ("file", "other"),
+    [
+        ("forward_0.h5", {"data": {"train_size": 400}}),
+        ("backward_0.h5", {"lambda": 1.1}),
+        ("backward_0.h5", {"hmc": {"draws": 25}}),
+    ],
+)
+def test_the_limits_of_f_refuse_a_path_of_another_problem(tmp_path, file, other):
+    own, target = (
+        {**GIBBS, "betas": [1], "free_energy": {"bound": "stepping_stones"}},
+        "gibbs/paths",
+    )
+    foreign = pipeline(tmp_path / "other", {**own, **other}).make(f"{target}/{file}")
+    run = pipeline(tmp_path / "own", own)
+    shutil.copy(foreign, run.make(f"{target}/{file}"))
+    with pytest.raises(GibbscertError, match=f"{file} was made from other rows, settings or draws"):
+        run.make("gibbs/free_energy.json")
 
 
 @pytest.mark.filterwarnings("ignore:β = 1")

@@ -25,7 +25,7 @@ CONFIG = merged(
     yaml.safe_load(THESIS.read_text()),
     {"run": ["digits"], "experiments": {"digits": merged(SMALL, OWN)}, "sweeps": {"mine": SWEEP}},
 )
-TARGETS = "all", "toy", "sweep_mine"
+TARGETS = "all", "toy", "sweep_mine", "free_energy"
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +55,13 @@ def test_the_report_builds_the_figures(results):
 def test_a_sweep_shows_a_stuck_chain(results):
     rows = list(csv.DictReader((results / "tables/sweep_mine.csv").read_text().splitlines()))
     assert [row["status"] == "stuck" for row in rows] == [False, True]
+    assert "never moved) needs a smaller step size" in rows[1]["reason"]
+
+
+def test_the_free_energy_is_bounded_from_both_sides_and_drawn(results):
+    found = read_json(results / "digits/gibbs/free_energy.json")
+    assert 0 < found["lower"] < found["upper"] < 300 * 1.5
+    assert (results / "figures/free_energy_digits.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_hmc_covers_the_toy_and_mean_field_takes_a_part(results):

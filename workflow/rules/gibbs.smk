@@ -182,6 +182,7 @@ rule both_sides:
     """-log Z between its two limits, beside the ladder's integrals."""
     input:
         certificate=BOTH_SIDES.input("certificate"),
+        chains=BOTH_SIDES.input("chains"),
         forward=BOTH_SIDES.input("forward"),
         backward=BOTH_SIDES.input("backward"),
     output:
@@ -196,6 +197,6 @@ rule both_sides:
     shell:
         command(
             "gibbscert.methods.gibbs.both_sides",
-            "--certificate {input.certificate:q} --forward {input.forward:q}",
-            "--backward {input.backward:q}",
+            "--certificate {input.certificate:q} --chains {input.chains:q}",
+            "--forward {input.forward:q} --backward {input.backward:q}",
         )

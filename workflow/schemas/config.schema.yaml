@@ -243,8 +243,7 @@ $defs:
   FreeEnergy:
     additionalProperties: false
     properties:
-      steps: {default: 1000, ge: 10, maximum: 10000000, minimum: 1, title: Steps,
-        type: integer}
+      steps: {default: 1000, maximum: 10000000, minimum: 10, title: Steps, type: integer}
       pilot_steps: {default: 40, maximum: 10000, minimum: 4, title: Pilot Steps, type: integer}
       step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
       friction: {default: 0.2, minimum: 0, title: Friction, type: number}

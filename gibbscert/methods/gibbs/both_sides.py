@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.artifacts.files import write_json
@@ -14,13 +16,33 @@ from gibbscert.methods.gibbs.spec import BothSides
 from gibbscert.runtime.job import Job
 
 
-def _paths(files: Sequence[Path], direction: str, certificate: Certificate) -> list[dict[str, Any]]:
-    paths = [hdf5.read(file, "work", only=[]).meta for file in files]
-    prior = certificate["provenance"]["stages"]["prior"]["digest"]
+def _another_run(file: Path) -> GibbscertError:
+    return GibbscertError(
+        f"{file} was made from other rows, settings or draws than the certificate. Delete it and "
+        "run again."
+    )
+
+
+def _paths(files: Sequence[Path], direction: str, certificate: Certificate) -> list[hdf5.Artifact]:
+    provenance, paths = certificate["provenance"], [hdf5.read(file, "work") for file in files]
+    stages = provenance["stages"]
+    rows = stages["features"]["digest"] if "features" in stages else provenance["data_digest"]
+    settings = {key: provenance["config"][key] for key in ("loss", "lambda")}
+    settings |= {"seed": provenance["seed"], "direction": direction}
     for number, (file, path) in enumerate(zip(files, paths, strict=True)):
-        if (path["inputs"]["prior"], path["direction"], path["path"]) != (prior, direction, number):
-            raise GibbscertError(f"{file} belongs to another run. Delete it and run again.")
+        inputs = path.meta["inputs"]["data"], path.meta["inputs"]["prior"]
+        same = inputs == (rows, stages["prior"]["digest"])
+        if not same or path.meta["settings"] != {**settings, "path": number}:
+            raise _another_run(file)
     return paths
+
+
+def _require_starts(inputs: BothSides.Inputs, backward: Sequence[hdf5.Artifact]) -> None:
+    """The weights have been through a change of basis and back, in float32."""
+    draws = hdf5.read(inputs.chains, "chains", only=["last_weights"])["last_weights"]
+    for file, path, draw in zip(inputs.backward, backward, draws, strict=False):
+        if not np.allclose(path["weights"], draw, rtol=0, atol=1e-4 * np.abs(draw).max()):
+            raise _another_run(file)
 
 
 def _integrals(gibbs: Gibbs) -> dict[str, dict[str, float]]:
@@ -36,11 +58,13 @@ def _integrals(gibbs: Gibbs) -> dict[str, dict[str, float]]:
 
 
 def run(job: Job[BothSides.Inputs, BothSides.Settings]) -> None:
-    certificate, alpha = read_certificate(job.inputs.certificate), job.settings.delta / 2
+    certificate = read_certificate(job.inputs.certificate)
+    alpha = job.settings.delta / 2 / certificate["provenance"]["config"]["candidates"]
     gibbs = certificate["methods"]["gibbs"]
     forward = _paths(job.inputs.forward, "forward", certificate)
     backward = _paths(job.inputs.backward, "backward", certificate)
-    ups, downs = ([path["work"] for path in paths] for paths in (forward, backward))
+    _require_starts(job.inputs, backward)
+    ups, downs = ([path.meta["work"] for path in paths] for paths in (forward, backward))
     upper = free_energy.upper_limit(ups, alpha, certificate["n"] * gibbs["lambda"])
     lower = free_energy.lower_limit(downs, alpha)
     failed = 1 in gibbs["failed_betas"] or lower > upper
@@ -51,7 +75,7 @@ def run(job: Job[BothSides.Inputs, BothSides.Settings]) -> None:
         "upper": upper,
         "status": "failed_diagnostics" if failed else "estimate",
         "works": {"forward": ups, "backward": downs},
-        "steps": forward[0]["gradients"],
+        "steps": forward[0].meta["gradients"],
         "integrals": _integrals(gibbs),
         "provenance": job.provenance(),
     }

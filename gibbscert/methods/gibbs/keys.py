@@ -68,7 +68,7 @@ class Diagnostics(Section):
 class Planning(Section):
     """All of `free_energy` that shapes a path."""
 
-    steps: Annotated[Count, Field(ge=10)] = 1000
+    steps: Annotated[int, Field(ge=10, le=limits.MOST_STEPS), Number] = 1000
     pilot_steps: Annotated[int, Field(ge=4, le=limits.MOST_PILOT_STEPS)] = 40
     step_scale: Positive = 0.6
     friction: Annotated[float, Field(ge=0), Number] = 0.2

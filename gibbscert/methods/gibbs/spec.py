@@ -220,6 +220,7 @@ class BothSides(Stage):
 
     class Inputs(Section):
         certificate: Path
+        chains: Path  # at β = 1
         forward: list[Path]
         backward: list[Path]
 
@@ -231,6 +232,7 @@ class BothSides(Stage):
         numbers = range(min(own.free_energy.paths, own.hmc.chains))
         return self.Inputs(
             certificate=Certify.at(),
+            chains=Chains.at(beta=1.0),
             forward=_forward_paths(self.run),
             backward=[Backward.at(number=k) for k in numbers],
         )
