@@ -149,7 +149,7 @@ def test_a_copy_of_a_path_is_refused(tmp_path):
     [
         ("forward_0.h5", {"data": {"train_size": 400}}),
         ("backward_0.h5", {"lambda": 1.1}),
-        ("backward_0.h5", {"hmc": {"draws": 25}}),
+        ("backward_0.h5", {"hmc": {"draws": 40}}),
     ],
 )
 def test_the_limits_of_f_refuse_a_path_of_another_problem(tmp_path, file, other):

@@ -114,7 +114,7 @@ class Claims:
         return works
 
     def add_drawn(self, networks: DrawnNetworks, errors: list[int]) -> None:
-        """After `add_sums_over_draws`. The settings say which works bound F; their values do not."""
+        """After `add_sums_over_draws`. The settings alone say which works bound F."""
         source, stones = self.keys.free_energy.bound, self.section["stepping_stones"]["works"]
         works = self._forward_works() if source == "paths" else stones
         drawn = self.section["drawn"] = networks.section(errors, source, works)
