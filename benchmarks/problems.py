@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gibbscert.config.resolve import Run, resolve
 from gibbscert.methods.gibbs.spec import Chains
-from gibbscert.pipeline import Pipeline
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.stages.problem import Problem
 
 

@@ -17,7 +17,7 @@ from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.data.builtin import load_builtin
 from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.stages.data import as_artifact
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 
 FOLDER = Path(__file__).parent / "recorded"
 NAMES = yaml.safe_load((FOLDER.parent.parent / "config" / "records.yaml").read_text())["run"]

@@ -15,7 +15,7 @@ from benchmarks.mixing import checkouts
 from benchmarks.problems import load_problem
 from benchmarks.speed_table import PARTS, RECORDED, markdown
 from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.models.precision import repeatable_arithmetic
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.runtime.devices import choose_device
 
 RELEASE = "537886a"

@@ -3,22 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 if TYPE_CHECKING:
-    from gibbscert.api import certify
+    from gibbscert.api.auditing import audit
+    from gibbscert.api.certification import certify
+    from gibbscert.api.estimator import CertifiedClassifier
     from gibbscert.artifacts.inference_data import open_chains
-    from gibbscert.auditing import audit
-    from gibbscert.deploy import load
-    from gibbscert.estimator import CertifiedClassifier
+    from gibbscert.delivery.loading import load
 
 __version__ = "0.1.0"
 __all__ = ["CertifiedClassifier", "GibbscertError", "audit", "certify", "load", "open_chains"]
 _HOMES = {
-    "CertifiedClassifier": "estimator",
-    "audit": "auditing",
-    "certify": "api",
-    "load": "deploy",
+    "CertifiedClassifier": "api.estimator",
+    "audit": "api.auditing",
+    "certify": "api.certification",
+    "load": "delivery.loading",
     "open_chains": "artifacts.inference_data",
 }
 

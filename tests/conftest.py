@@ -3,6 +3,8 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from gibbscert.config.schema import Data
+from gibbscert.data.own import load_own
 from tests.support import patients, pipeline, table_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -39,3 +41,16 @@ def tabled(tmp_path_factory):
     run = table_pipeline(tmp_path_factory.mktemp("tabled"), patients(), {"deliver": "holdout"})
     run.certificate()
     return run.folder
+
+
+@pytest.fixture
+def load(tmp_path):
+    def loaded(content, name="t.csv", **settings):
+        if content is not None:
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        data = Data(**{"train": str(tmp_path / name), "label": "outcome", **settings})
+        return load_own(data.model_dump(), 0)
+
+    return loaded

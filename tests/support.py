@@ -12,17 +12,17 @@ import torch
 import yaml
 from PIL import Image
 
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.risks import make_risk
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import Data
 from gibbscert.data.own import load_own
 from gibbscert.diagnostics import convergence
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
-from gibbscert.pipeline import Pipeline
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.sampling.potential import Energy, Force, Potential
 
 ROOT = Path(__file__).parent.parent

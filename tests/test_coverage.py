@@ -13,8 +13,8 @@ from gibbscert.bounds import annealed, drawn, free_energy
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.config.schema import Data
 from gibbscert.data import arrays, splits
-from gibbscert.data.reading import Arrays
 from gibbscert.methods.annealed import certify
+from gibbscert.readers.reading import Arrays
 
 
 @pytest.mark.parametrize("sampler", validity.SAMPLERS)

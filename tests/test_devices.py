@@ -15,14 +15,14 @@ from torch import nn
 from benchmarks.gpu import __main__ as benchmark
 from benchmarks.gpu import behaviour, comparisons, subjects, suite
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.compute.backends.perceptron import PerceptronRisk
-from gibbscert.errors import GibbscertError
-from gibbscert.models.copies import move
-from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.runtime import devices
 from gibbscert.runtime.cards import visible_cards
 from gibbscert.runtime.fitting import within_memory
 from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.usermodules.copies import move
 
 ON_A_CARD = dict(suite.checks("cuda"))
 

@@ -10,22 +10,40 @@ from tests.support import ROOT
 
 LAYERS = [
     {"__init__", "__main__", "cli"},
-    {"api", "auditing", "estimator", "exporting"},
-    {"cards", "deploy", "pipeline", "verify"},
+    {"api"},
     {"orchestration"},
     {"methods"},
-    {"checking"},
+    {"verification"},
     {"stages"},
     {"runtime"},
-    {"compute"},
-    {"config", "models", "report"},
-    {"data"},
+    {"delivery"},
+    {"compute", "usermodules", "report"},
+    {"models", "losses"},
+    {"features"},
+    {"config", "data"},
+    {"readers"},
     {"artifacts"},
     {"bounds", "diagnostics", "sampling", "variational"},
     {"base"},
-    {"errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+
+
+# Imports by a name that is known only at run time, and what each may reach.
+BY_NAME = {
+    "gibbscert/__init__.py": ["gibbscert.?"],  # the public names, on first use
+    "gibbscert/config/methods.py": ["gibbscert.methods.?.?"],  # the register of methods
+    "gibbscert/models/networks.py": ["?"],  # a user's factory
+    "gibbscert/orchestration/pipeline.py": ["?"],  # a stage's script
+    "gibbscert/runtime/launch.py": ["?"],
+}
+
+
+def spelt(name):
+    """With ? for what is not written out."""
+    if isinstance(name, ast.JoinedStr):
+        return "".join(map(spelt, name.values))
+    return name.value if isinstance(name, ast.Constant) else "?"
 
 
 def imports(source):
@@ -34,11 +52,17 @@ def imports(source):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+            ("import_module", "__import__")
+        ):
+            yield spelt(node.args[0])
 
 
 def against_the_layers(part, source):
     def allowed(name):
         top, other, *_ = (*name.split("."), "")
+        if "?" in (top, other):
+            return False
         if top == "snakemake":
             return part == "cli"
         if top != "gibbscert" or other in (part, "", "__version__"):
@@ -54,13 +78,16 @@ def test_each_layer_imports_only_lower_ones():
         file: against_the_layers(file.with_suffix("").parts[1], text)
         for file, text in files.items()
     }
-    assert {file: names for file, names in found.items() if names} == {}
+    assert {str(file): names for file, names in found.items() if names} == BY_NAME
 
 
 def test_an_import_upwards_or_sideways_is_seen():
     assert against_the_layers("data", "def f():\n from gibbscert.models import prior")
     assert against_the_layers("sampling", "import gibbscert.bounds.kl")
     assert against_the_layers("runtime", "from snakemake import api")
+    assert against_the_layers("data", 'import_module("gibbscert.models.prior")')
+    assert against_the_layers("data", 'importlib.import_module(f"gibbscert.stages.{name}")')
+    assert not against_the_layers("data", 'import_module(f"gibbscert.readers.{name}")')
 
 
 def test_declarations_import_no_torch():

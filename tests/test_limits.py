@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from gibbscert.base import limits, memory
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.data.contents import unpacked
-from gibbscert.errors import GibbscertError
+from gibbscert.readers.contents import unpacked
 
 FAN_OUT = "a0: &a0 [x, x]\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for k in range(60))
 

@@ -9,13 +9,13 @@ from benchmarks import recorded, records, sweeps
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.artifacts.files import read_json
-from gibbscert.checking import sums
-from gibbscert.checking.evidence import parsed
-from gibbscert.checking.findings import Findings
 from gibbscert.cli.configuration import read_file
 from gibbscert.config.methods import part_of
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import THESIS
+from gibbscert.verification import sums
+from gibbscert.verification.evidence import parsed
+from gibbscert.verification.findings import Findings
 from tests.support import ROOT, pipeline
 
 
@@ -40,7 +40,7 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     today = run.experiment.as_json()
     assert merged(today, provenance["config"]) == today
     for entry in certificate["certificates"]:
-        limits_of = part_of(entry["method"], "audit").limits_of
+        limits_of = part_of(entry["method"], "recheck").limits_of
         sums.check_entry(entry, certificate, limits_of, findings, sums.name_of(entry))
     assert findings.lines() == []
 

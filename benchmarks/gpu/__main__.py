@@ -13,7 +13,7 @@ import torch
 from benchmarks.gpu import suite, table
 from benchmarks.machine import machine
 from gibbscert.artifacts.files import write_json
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.runtime.devices import choose_device
 
 RECORDED = Path(__file__).parent.parent / "recorded" / "gpu.json"

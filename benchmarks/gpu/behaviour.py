@@ -17,17 +17,17 @@ from benchmarks.gpu import subjects
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
 from gibbscert.base import graphs
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.graphs import NotCaptured, refusing_to_wait
 from gibbscert.base.noise import Noise
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.perceptron import PerceptronRisk
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.gibbs.keys import Sampler
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 
 RESUMED = {
     "annealed/pilot.h5": "pilot",

@@ -9,11 +9,11 @@ from torch import Tensor
 from benchmarks.gpu import subjects
 from gibbscert.artifacts import hdf5
 from gibbscert.base.noise import Noise
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.compute import forces
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.methods.gibbs.keys import Sampler
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.langevin_path import certified_langevin_paths

@@ -13,15 +13,15 @@ from torch.nn import functional
 from gibbscert.base import noise
 from gibbscert.base.streams import Streams
 from gibbscert.compute import forces
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.risks import make_risk
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior
-from gibbscert.pipeline import Pipeline
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.runtime.devices import place
 
 SIDE, CLASSES = 6, 3

@@ -12,16 +12,16 @@ import torch
 from benchmarks.gpu.subjects import QUICK
 from benchmarks.mixing import rates
 from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.base.errors import first_line
 from gibbscert.base.graphs import Resident
 from gibbscert.base.noise import Noise
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
-from gibbscert.errors import first_line
 from gibbscert.methods.annealed.spec import Pilot
 from gibbscert.methods.gibbs.keys import Sampler
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.pipeline import Pipeline
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.sampling import integrators
 from gibbscert.sampling.potential import from_prior
 from gibbscert.stages.problem import Problem

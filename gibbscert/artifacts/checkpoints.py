@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 PENDING_BYTES = 64 << 20  # records held in memory before they are written out
 ENTRY_BYTES = 512  # the least that a tensor takes

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 FORMAT = 4
 _MENDS = {

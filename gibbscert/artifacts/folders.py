@@ -4,7 +4,7 @@ import filecmp
 from contextlib import suppress
 from pathlib import Path
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 # In the folder of `gibbscert certify`: the workflow's results, and those of the last finished run
 # while a later one is under way or has failed.

@@ -17,7 +17,7 @@ import h5py
 import numpy as np
 
 from gibbscert.artifacts.files import FORMAT, check_format, damaged, replacing, require_file
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 
 @dataclass(frozen=True)

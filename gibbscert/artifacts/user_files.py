@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json, remove_leftovers, replacing
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 
 def holds_something(path: Path) -> bool:

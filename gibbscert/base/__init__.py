@@ -1,1 +1,1 @@
-"""What every layer uses: the stated limits, the memory at hand, and random streams."""
+"""What every layer uses: errors, the stated limits, memory, precision and random streams."""

@@ -1,6 +1,6 @@
 """The stated limits, which docs/own-data.md lists. Each lies above what a user would bring."""
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 100_000

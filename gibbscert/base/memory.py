@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 PROCESS = Path("/proc/self")
 CGROUPS = Path("/sys/fs/cgroup")

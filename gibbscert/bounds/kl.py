@@ -2,7 +2,7 @@
 
 import math
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 FEWEST_ROWS = 8  # Maurer's lemma, E exp(n·kl) ≤ 2√n, holds from here
 _SLACK = 1e-15  # covers the rounding error of `kl`, which decides where the budget is near 0

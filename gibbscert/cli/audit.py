@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from gibbscert.auditing import audit_of
+from gibbscert.api.auditing import audit_of
 from gibbscert.cli.configuration import class_list
 from gibbscert.data.predictions import Independence, read_outcomes
-from gibbscert.data.reading import Reading
+from gibbscert.readers.reading import Reading
 
 
 def main(given: Namespace) -> int:

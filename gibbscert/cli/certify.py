@@ -14,11 +14,11 @@ import yaml
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.own import load_own
-from gibbscert.errors import GibbscertError
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.requests import (
     CHARGED,

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 
 from gibbscert.base import limits
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.plain import TOO_DEEP, TOO_LARGE, plain
 from gibbscert.config.resolve import merged, nested
-from gibbscert.errors import GibbscertError
 
 DEFAULT_FILE = Path("config/config.yaml")
 

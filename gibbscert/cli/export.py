@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from gibbscert.exporting.export import export
+from gibbscert.delivery.export import export
 from gibbscert.report.wording import printable
 
 

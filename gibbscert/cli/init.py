@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from gibbscert.artifacts.files import write_text
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.configuration import DEFAULT_FILE
-from gibbscert.errors import GibbscertError
 
 
 def main(given: Namespace) -> int:

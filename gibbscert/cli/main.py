@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from gibbscert import __version__
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.memory import ran_out, require_room_to_start
-from gibbscert.errors import GibbscertError
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 import torch
 
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.cli.configuration import read_config
 from gibbscert.compute.coordinates import Coordinates, blocks_of
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.forces import fastest_force, force_at
-from gibbscert.compute.risks import make_risk
 from gibbscert.config.designs import designs
 from gibbscert.config.resolve import Run, resolve
+from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models import prior as priors
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import build_network
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.orchestration.catalogue import sweep_target
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.runtime.devices import choose_device

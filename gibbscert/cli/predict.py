@@ -13,10 +13,10 @@ from torch import Tensor
 
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
-from gibbscert.data.new_rows import encode_keeping
-from gibbscert.data.reading import Reading
-from gibbscert.deploy import delivering_folder, load
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery.loading import delivering_folder, load
+from gibbscert.delivery.new_rows import encode_keeping
+from gibbscert.readers.reading import Reading
 from gibbscert.report.text import csv_text
 from gibbscert.report.wording import printable
 

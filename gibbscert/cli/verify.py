@@ -4,10 +4,10 @@ import json
 from argparse import Namespace
 from contextlib import suppress
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.models.networks import GIVEN
 from gibbscert.report.wording import printable
-from gibbscert.verify import CANNOT_CHECK, verify
+from gibbscert.verification.verify import CANNOT_CHECK, verify
 
 
 def _require_architecture(given: Namespace) -> None:

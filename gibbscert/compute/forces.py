@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from gibbscert.base.errors import first_line
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.autocast import AutocastForce
@@ -15,8 +16,7 @@ from gibbscert.compute.backends.bfloat16 import Bfloat16Force
 from gibbscert.compute.backends.float16 import Float16Force
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.coordinates import Coordinates
-from gibbscert.compute.risks import suits_bfloat16
-from gibbscert.errors import first_line
+from gibbscert.compute.energies import suits_bfloat16
 
 FLOAT16_FROM = 10**7  # rows × weights; below it a card's time does not go into products
 TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length

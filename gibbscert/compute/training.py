@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from gibbscert.base.graphs import Resident
+from gibbscert.features.warps import Warps, warped
 from gibbscert.models.layout import Layout
-from gibbscert.models.warps import Warps, warped
 from gibbscert.variational import optimisers
 
 EPOCHS = 100

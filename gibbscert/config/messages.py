@@ -6,9 +6,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.schema import Experiment, Study
-from gibbscert.errors import GibbscertError, suggestion
 
 M = TypeVar("M", bound=BaseModel)
 

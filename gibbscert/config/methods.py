@@ -15,7 +15,7 @@ Method = Literal[
 METHODS: tuple[str, ...] = get_args(Method)
 
 
-def part_of(method: str, part: Literal["keys", "spec", "audit"]) -> ModuleType:
+def part_of(method: str, part: Literal["keys", "spec", "recheck"]) -> ModuleType:
     return import_module(f"gibbscert.methods.{method}.{part}")
 
 

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from gibbscert.base import limits
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 TOO_DEEP = (
     f"it is nested more deeply than the limit of {limits.MOST_CONFIG_DEPTH} levels, or refers to "

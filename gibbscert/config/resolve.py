@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from pydantic import create_model
 
 from gibbscert.base import limits
+from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config import presets
 from gibbscert.config.messages import check_keys, validated
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.plain import TOO_DEEP, plain
 from gibbscert.config.schema import Experiment, Study, Sweep
 from gibbscert.config.values import Section
-from gibbscert.errors import GibbscertError, suggestion
 
 RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
 Keys = TypeVar("Keys", bound=Section)

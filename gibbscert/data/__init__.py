@@ -1,1 +1,1 @@
-"""Readers, downloads and the description of preprocessing."""
+"""From columns or arrays to the rows that are certified: labels, splits, groups and encoding."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbscert.base import limits
+from gibbscert.base.errors import GibbscertError
 from gibbscert.data import (
     checks,
     copies,
@@ -16,16 +17,15 @@ from gibbscert.data import (
     images,
     labels,
     leaks,
-    pictures,
     scales,
 )
-from gibbscert.data.cells import tidy
 from gibbscert.data.columns import Column, array_columns, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.marks import marks_of
-from gibbscert.data.reading import Arrays
 from gibbscert.data.splits import Settings, certified_part, split
-from gibbscert.errors import GibbscertError
+from gibbscert.readers import pictures
+from gibbscert.readers.cells import tidy
+from gibbscert.readers.reading import Arrays
 
 
 def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:

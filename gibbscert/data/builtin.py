@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.data import idx
 from gibbscert.data.dataset import Dataset
-from gibbscert.data.download import checked_content
-from gibbscert.errors import GibbscertError
+from gibbscert.readers import idx
+from gibbscert.readers.download import checked_content
 
 MIRRORS = {
     "mnist": [

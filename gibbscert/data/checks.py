@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.data.cells import Cells
-from gibbscert.data.numbers import looks_numeric
+from gibbscert.readers.cells import Cells
+from gibbscert.readers.numbers import looks_numeric
 
 MOST_WARNINGS = 10
 FEWEST_IDS = 20

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, gammaln
 
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.streams import Streams
 from gibbscert.data.columns import Column, row_codes
-from gibbscert.errors import GibbscertError, listed
 
 BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
 WAYS_ON = (

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.data.cells import Cell, Cells
 from gibbscert.data.dataset import Companions, Dataset
 from gibbscert.data.dependence import FEWEST_GROUPS
-from gibbscert.data.frames import as_cell
 from gibbscert.data.levels import LOST_IN_FRAMES, meaning
-from gibbscert.data.numbers import looks_numeric
-from gibbscert.errors import GibbscertError
+from gibbscert.readers.cells import Cell, Cells
+from gibbscert.readers.frames import as_cell
+from gibbscert.readers.numbers import looks_numeric
 
 FEWEST_RUNS = 20
 GIVEN_GROUPS = "(groups)"  # the name of those that were given in Python

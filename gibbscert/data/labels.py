@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.data.cells import is_error, tidy
-from gibbscert.data.numbers import number
-from gibbscert.errors import GibbscertError, listed
+from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.readers.cells import is_error, tidy
+from gibbscert.readers.numbers import number
 
 MOST_CLASSES = 1000
 LIST_THEM = "list all the classes (--classes, or classes=)"

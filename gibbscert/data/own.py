@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from gibbscert.data.array_files import ONLY_TEST_ROWS
+from gibbscert.base.errors import GibbscertError
 from gibbscert.data.arrays import from_arrays
-from gibbscert.data.cells import Cells, tidy
 from gibbscert.data.dataset import Dataset
-from gibbscert.data.files import read_rows
-from gibbscert.data.reading import Arrays, Reading
 from gibbscert.data.splits import Settings
 from gibbscert.data.tables import from_table
-from gibbscert.errors import GibbscertError
+from gibbscert.readers.array_files import ONLY_TEST_ROWS
+from gibbscert.readers.cells import Cells, tidy
+from gibbscert.readers.files import read_rows
+from gibbscert.readers.reading import Arrays, Reading
 
 
 def _reading(data: Settings) -> Reading:

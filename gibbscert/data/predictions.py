@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data import checks, copies, dependence, groups, labels, totals
-from gibbscert.data.cells import Cells, is_error
 from gibbscert.data.columns import columns_of, row_codes
-from gibbscert.data.files import read_rows
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
-from gibbscert.data.numbers import number
-from gibbscert.data.reading import Reading
 from gibbscert.data.tables import dependence_in, label_texts
-from gibbscert.errors import GibbscertError, listed
+from gibbscert.readers.cells import Cells, is_error
+from gibbscert.readers.files import read_rows
+from gibbscert.readers.numbers import number
+from gibbscert.readers.reading import Reading
 
 NO_PREDICTION = -1
 GROUP_SEED = 0  # an audit has no seed to choose among

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.errors import listed
+from gibbscert.base.errors import listed
 
 FACTOR = 10  # between the sizes of new and certified rows, from which they draw a warning
 FEWEST_NUMBERS = 64  # fewer can be that far off by chance

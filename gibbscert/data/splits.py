@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
 from gibbscert.data.dataset import Companions, Dataset, Learning
-from gibbscert.errors import GibbscertError
 
 FEWEST_ROWS = 8
 Settings = Mapping[str, Any]

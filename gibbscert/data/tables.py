@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 
 import numpy as np
 
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data import (
     checks,
     copies,
@@ -13,17 +14,16 @@ from gibbscert.data import (
     labels,
     leaks,
     levels,
-    numbers,
     texts,
     totals,
 )
-from gibbscert.data.cells import Cells
 from gibbscert.data.columns import Column, column_of, columns_of, row_codes
 from gibbscert.data.dataset import Dataset
-from gibbscert.data.grids import NO_HEADER
 from gibbscert.data.marks import marks_of
 from gibbscert.data.splits import Settings, certified_part, split
-from gibbscert.errors import GibbscertError, listed
+from gibbscert.readers import numbers
+from gibbscert.readers.cells import Cells
+from gibbscert.readers.grids import NO_HEADER
 
 PROSE = 20  # characters, from which two texts are seldom equal by chance
 

@@ -1,1 +1,1 @@
-"""Networks, their prior, the bounded loss and its gradient."""
+"""Networks, the layout of their weights, and their priors."""

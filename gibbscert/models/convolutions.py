@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gibbscert.errors import GibbscertError
-from gibbscert.models.features import gaussian_windows
+from gibbscert.base.errors import GibbscertError
+from gibbscert.features.orientations import gaussian_windows
 
 
 class Convolution(nn.Module):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 
 def scores_in(output: Any) -> Tensor:

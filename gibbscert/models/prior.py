@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.models.layout import Layout
 
 _NORMS = (

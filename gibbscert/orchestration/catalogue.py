@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config
 from gibbscert.config.schema import Sweep
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import BothSides, Chains
 from gibbscert.stages.spec import Combine

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 
 def require_writable(outputs: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gibbscert.artifacts.user_files import holds_something, is_artifact, not_ours
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 
 LOCK = ".gibbscert.lock"
 COMMANDS_CONFIG = "gibbscert.yaml"

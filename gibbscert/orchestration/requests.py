@@ -13,9 +13,9 @@ from gibbscert.artifacts.certificate import WITH_NETWORK, network_kind, read_cer
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.artifacts.user_files import is_artifact
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import Run
-from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.stages.spec import Combine
 

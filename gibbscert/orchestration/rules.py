@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config
-from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import jobs_for, listed
 from gibbscert.orchestration.resources import Request, request
 from gibbscert.runtime.cards import visible_cards

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.report import wording
-from gibbscert.report.signer import breakdown
+from gibbscert.report.sign_off import breakdown
 from gibbscert.report.tables import NOT_RUN, Results, all_tables
 from gibbscert.report.text import Table
 

@@ -228,7 +228,7 @@ def _with_errors(check: Mapping[str, Any], rule: str) -> str:
 def tightness_gap(certificate: Certificate) -> str:
     for gap in certificate.get("comparison", {}).get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
-            return f"Tightness gap of the asymptotic certificates: {gap['value']:.4f} ({gap['status']})."
+            return "Tightness gap of the asymptotic figures: {value:.4f} ({status}).".format(**gap)
     return ""
 
 

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.errors import GibbscertError, first_line
-from gibbscert.models.copies import move
+from gibbscert.base.errors import GibbscertError, first_line
+from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
-from gibbscert.models.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.runtime.cards import claim_card, visible_cards
 from gibbscert.runtime.job import Job
+from gibbscert.usermodules.copies import move
 
 AnyJob = TypeVar("AnyJob", bound=Job[Any, Any])
 

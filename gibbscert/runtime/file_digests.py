@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from gibbscert.artifacts.files import digest_of
-from gibbscert.data.files import files_in
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
+from gibbscert.readers.files import files_in
 
 MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 

@@ -18,8 +18,8 @@ from types import ModuleType
 from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from gibbscert.artifacts.files import remove_leftovers
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.memory import ran_out, require_room_to_start
-from gibbscert.errors import GibbscertError
 from gibbscert.runtime import lifeline
 from gibbscert.runtime.job import Job
 

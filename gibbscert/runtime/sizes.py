@@ -9,9 +9,10 @@ from pathlib import Path
 
 from gibbscert.config.designs import designs
 from gibbscert.config.schema import Experiment
-from gibbscert.data import pictures, texts
-from gibbscert.data.array_files import image_files
-from gibbscert.data.files import files_in
+from gibbscert.data import texts
+from gibbscert.readers import pictures
+from gibbscert.readers.array_files import image_files
+from gibbscert.readers.files import files_in
 
 _SOURCES = {"mnist": (60000, 28), "fashion-mnist": (60000, 28), "digits": (1500, 8)}
 _UNKNOWN_WIDTH = 256  # stands in for a factory's network, which only torch could measure

@@ -4,7 +4,7 @@ word, so a released one is reworded only with a new format."""
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gibbscert.errors import listed
+from gibbscert.base.errors import listed
 
 ALWAYS = (
     "The training rows are drawn independently from the distribution that the network will meet.",

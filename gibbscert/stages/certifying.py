@@ -8,10 +8,10 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, Rows
 from gibbscert.artifacts.files import FORMAT
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
-from gibbscert.errors import GibbscertError
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.assumptions import assumptions_of, state_warnings, tries_warnings
 from gibbscert.stages.spec import Claim, OnNetwork

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.config import schema
 from gibbscert.data.texts import TEXT
-from gibbscert.errors import GibbscertError, first_line
-from gibbscert.models import encoders
-from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.features import encoders
+from gibbscert.features.preprocessing import Preprocessing
 from gibbscert.runtime.devices import DeviceError, choose_device, device_name, on_device
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.progress import Progress

@@ -7,22 +7,22 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError, listed, suggestion
 from gibbscert.base.memory import require_memory
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.config.designs import Design, priors_among
-from gibbscert.errors import GibbscertError, listed, suggestion
-from gibbscert.models import state
-from gibbscert.models.checks import outputs_of, probe_places, takes
-from gibbscert.models.copies import adopted, fill_lazy_layers
+from gibbscert.features.preprocessing import Preprocessing
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.models.preprocessing import Preprocessing
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
-from gibbscert.models.signature import signature
 from gibbscert.runtime.job import Job
 from gibbscert.stages import spec
-from gibbscert.stages.learnt import Learnt, designs_of, learnt_for
+from gibbscert.stages.learnt_mean import Learnt, designs_of, learnt_for
+from gibbscert.usermodules import state
+from gibbscert.usermodules.checks import outputs_of, probe_places, takes
+from gibbscert.usermodules.copies import adopted, fill_lazy_layers
+from gibbscert.usermodules.signature import signature
 
 BYTES_PER_WEIGHT = 500  # positions, momenta, gradients, the metric's knots and the checkpoints
 BYTES_PER_INPUT = 20

@@ -9,20 +9,20 @@ import torch
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
+from gibbscert.base.errors import GibbscertError
 from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.risks import make_risk
-from gibbscert.errors import GibbscertError
-from gibbscert.models.loss import BoundedLoss
+from gibbscert.features.preprocessing import network_inputs
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.networks import build_network
-from gibbscert.models.preprocessing import network_inputs
 from gibbscert.models.prior import Prior
-from gibbscert.models.signature import restored
 from gibbscert.runtime.devices import choose_device, device_name, place, stacked
 from gibbscert.runtime.fitting import Split, split_as, split_of, within_memory
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.spec import Annealed, OnNetwork, Scored
+from gibbscert.usermodules.signature import restored
 
 T = TypeVar("T")
 

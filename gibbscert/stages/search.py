@@ -16,13 +16,13 @@ from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
+from gibbscert.base.precision import repeatable_arithmetic
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.risks import make_risk
 from gibbscert.config.designs import Design, batches_of
+from gibbscert.features.preprocessing import network_inputs
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models import prior as priors
-from gibbscert.models.loss import BoundedLoss
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.models.preprocessing import network_inputs
 from gibbscert.runtime.devices import choose_device, on_device, place
 from gibbscert.runtime.fitting import within_memory
 from gibbscert.runtime.job import Job, digest
@@ -30,9 +30,9 @@ from gibbscert.runtime.stepping import run_steps
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.resumable import Saved
-from gibbscert.stages.learnt import designs_of, learnt_for
+from gibbscert.stages.learnt_mean import designs_of, learnt_for
 from gibbscert.stages.prior import make_prior, write_prior
-from gibbscert.stages.promise import effective_rows, error_rate, promise
+from gibbscert.stages.rough_bound import effective_rows, error_rate, rough_bound
 from gibbscert.stages.spec import FINAL_LENGTH, FINALISTS, Prior, first_round
 
 SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
@@ -68,8 +68,8 @@ def _scores_of(potential: NetworkPotential, looks: Sequence[Tensor], best: int) 
     """Each chain's mean over its `best` looks. A look is an error and a complexity by chain, and
     counts only if that is finite."""
     errors, complexities = torch.stack(list(looks), 1).cpu().numpy()
-    promises = promise(errors, complexities, effective_rows(potential.risk))
-    lowest = np.sort(np.where(np.isfinite(complexities), promises, np.nan), 0)[:best]
+    bounds = rough_bound(errors, complexities, effective_rows(potential.risk))
+    lowest = np.sort(np.where(np.isfinite(complexities), bounds, np.nan), 0)[:best]
     return np.asarray(np.ma.masked_invalid(lowest).mean(0).filled(WORST))
 
 

@@ -9,7 +9,7 @@ from gibbscert.config.designs import Design, architectures, batches_of, designs
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
-from gibbscert.models.encoder_files import encoder_digest
+from gibbscert.features.encoder_files import encoder_digest
 from gibbscert.models.factories import factory_digest, factory_folder
 from gibbscert.runtime.file_digests import file_digests
 from gibbscert.runtime.sizes import Size
@@ -194,7 +194,7 @@ class Fit(Stage):
 
 class Learn(Fit):
     name = "learnt"
-    script = "gibbscert.stages.learn"
+    script = "gibbscert.stages.learn_prior"
     outputs = ("learnt.h5",)
 
     def training(self) -> schema.Training:

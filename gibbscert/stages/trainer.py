@@ -13,11 +13,11 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.base.streams import Streams
 from gibbscert.compute import training
-from gibbscert.compute.risks import balancing_weights
+from gibbscert.compute.energies import balancing_weights
 from gibbscert.config.designs import Design
+from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.warps import Warps
 from gibbscert.models.layout import Layout
-from gibbscert.models.preprocessing import network_inputs
-from gibbscert.models.warps import Warps
 from gibbscert.runtime.devices import choose_device, place
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps

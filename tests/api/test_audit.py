@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader, TensorDataset
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
-from gibbscert.errors import GibbscertError
 
 X = np.linspace(-1, 1, 270)[:, None]
 Y = (X[:, 0] > 0) ^ (np.arange(270) < 8)  # the sign of x errs on eight rows

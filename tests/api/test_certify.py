@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 import gibbscert
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.report.wording import baseline
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
 QUICK = {"anneal": {"steps": 40, "pilot_steps": 20, "checkpoints": 4}, "device": "cpu"}

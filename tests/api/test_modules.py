@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 import gibbscert
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.methods.annealed import certify as certify_annealed
 from gibbscert.methods.annealed import pilot
-from gibbscert.models.certified import CertifiedNetwork
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.api.zoo import MODULES, Around, X, Y, certify, train_error
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.utils import data
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from tests.api.zoo import X, Y, certify
 
 PAIRS = data.TensorDataset(torch.tensor(X), torch.tensor(Y))

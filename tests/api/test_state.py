@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.utils import prune
 
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from tests.api import zoo
 from tests.api.zoo import X, Y, certify
 

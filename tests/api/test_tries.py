@@ -6,9 +6,9 @@ import torch
 from torch import nn
 
 import gibbscert
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.methods.annealed import certify as last_stage
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 X = np.random.default_rng(0).standard_normal((100, 3))

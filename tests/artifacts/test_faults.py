@@ -11,7 +11,7 @@ import pytest
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import FORMAT, read_json, write_json
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.orchestration.folders import require_writable
 
 VALUES = np.arange(20000.0)

@@ -9,7 +9,7 @@ import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.report.page import render
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 
 
 @pytest.fixture(params=[1, 2, 3])

@@ -2,11 +2,11 @@ import math
 
 import pytest
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.comparison import free_energy_check
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.errors import GibbscertError
 
 
 def path(number, *points):

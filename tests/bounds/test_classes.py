@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import classes
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.holdout import holdout_certificates
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.checking import sums
-from gibbscert.errors import GibbscertError
+from gibbscert.verification import sums
 
 ROWS, DELTA = {"common": 12, "rare": 3}, 0.2
 

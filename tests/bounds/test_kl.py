@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl, kl_lower, kl_upper, lambda_bound
-from gibbscert.errors import GibbscertError
 
 risks = st.floats(0, 1)
 budgets = st.floats(1e-9, 5)

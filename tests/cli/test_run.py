@@ -1,8 +1,8 @@
 import pytest
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.configuration import read_file
 from gibbscert.cli.run import _with_nested_keys
-from gibbscert.errors import GibbscertError
 
 
 @pytest.mark.parametrize(

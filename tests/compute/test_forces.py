@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.gpu import subjects
-from gibbscert.compute import coordinates, forces, risks, stiffness
+from gibbscert.compute import coordinates, energies, forces, stiffness
 from gibbscert.compute.backends.bfloat16 import Bfloat16Force
 from gibbscert.compute.backends.float16 import Float16Force
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.compute.processor import Processor
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior, fresh_mean
 
@@ -26,7 +26,7 @@ def potential_of(hidden, activation="relu", rows=900, loss=None, balance=False, 
     y = torch.tensor(generator.choice(3, rows, p=[0.6, 0.3, 0.1]))
     layout = Layout(Network((21,), 3, hidden, activation))
     prior = Prior(fresh_mean(layout, generator), torch.full((layout.size,), 0.3))
-    risk = risks.make_risk(layout, loss or BoundedLoss(), x - 0.2, y, 3, balance=balance)
+    risk = energies.make_risk(layout, loss or BoundedLoss(), x - 0.2, y, 3, balance=balance)
     return NetworkPotential(risk, prior, 0.7, fast=fast)
 
 
@@ -149,8 +149,8 @@ def test_the_check_does_not_swallow_a_lack_of_memory(monkeypatch):
 
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_only_a_processor_with_bfloat16_gets_that_force(monkeypatch, bfloat16):
-    monkeypatch.setattr(risks, "BFLOAT16_FROM", 0)
-    monkeypatch.setattr(risks, "processor", lambda: Processor(True, bfloat16, amd=True))
+    monkeypatch.setattr(energies, "BFLOAT16_FROM", 0)
+    monkeypatch.setattr(energies, "processor", lambda: Processor(True, bfloat16, amd=True))
     assert potential_of([64], fast=True).backend.name == ("bfloat16" if bfloat16 else "float32")
     assert potential_of([64]).backend.name == "float32"
 

@@ -3,10 +3,10 @@ from itertools import permutations
 import pytest
 import torch
 
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.geometry import Geometry, _exchangeable
-from gibbscert.compute.risks import make_risk
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior
 

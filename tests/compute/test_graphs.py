@@ -13,7 +13,7 @@ from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.base.graphs import NotCaptured, Resident
 from gibbscert.sampling.chains import Chains
 from gibbscert.sampling.langevin_path import certified_langevin_paths
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests import emulated_card
 
 

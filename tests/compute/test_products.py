@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from gibbscert.compute import products, risks
+from gibbscert.compute import energies, products
 from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.backends.bfloat16 import Bfloat16Force
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.processor import Processor
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
 
 PROCESSORS = {
@@ -35,7 +35,7 @@ def test_each_processors_products_match_autograd(monkeypatch, kind, hidden, chai
         pytest.skip("this build of torch has no oneDNN")
     monkeypatch.setattr(products, "processor", lambda: PROCESSORS[kind])
     arguments, weights = problem(hidden, chains)
-    fast, expected = risks.make_risk(*arguments), Risk(*arguments, 1000).total(weights)
+    fast, expected = energies.make_risk(*arguments), Risk(*arguments, 1000).total(weights)
     torch.testing.assert_close(fast.total(weights), expected, rtol=1e-3, atol=2e-3)
     assert torch.equal(fast.total(weights)[1], fast.total(weights)[1])
 

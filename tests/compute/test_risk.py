@@ -10,14 +10,14 @@ from torch.nn import functional
 from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.backends.convolution import ConvRisk
 from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.products import SparseRows
-from gibbscert.compute.risks import make_risk
 from gibbscert.config.schema import Conv
-from gibbscert.models.copies import copy_of
+from gibbscert.losses.cross_entropy import BoundedLoss
+from gibbscert.losses.scores import calibration_error, mean_losses
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.networks import Network
-from gibbscert.models.scores import calibration_error, mean_losses
+from gibbscert.usermodules.copies import copy_of
 
 
 def problem(seed, sparse, hidden, activation, conv, chains, **options):

@@ -4,11 +4,11 @@ import jsonschema
 import pytest
 import yaml
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config import json_schema
 from gibbscert.config.messages import fields
 from gibbscert.config.resolve import experiment_model, resolve
 from gibbscert.config.schema import Study
-from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.graph import jobs_for
 from tests.support import ROOT
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.data.copies import COPIES
-from gibbscert.errors import GibbscertError
 from tests.support import messages, own_rows, patients
 
 

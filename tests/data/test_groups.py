@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from gibbscert.data.frames import from_frame
+from gibbscert.base.errors import GibbscertError
 from gibbscert.data.groups import group_warnings, groups_of
-from gibbscert.errors import GibbscertError
+from gibbscert.readers.frames import from_frame
 from tests.support import patients
 
 

@@ -12,13 +12,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data import labels
-from gibbscert.data.files import read_rows
-from gibbscert.data.new_rows import encode
-from gibbscert.data.reading import Reading
-from gibbscert.errors import GibbscertError
-from gibbscert.models.preprocessing import Preprocessing
+from gibbscert.delivery.new_rows import encode
+from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.readers.files import read_rows
+from gibbscert.readers.reading import Reading
 
 X = np.random.default_rng(0).standard_normal(60).round(4)
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.base import memory
-from gibbscert.data import idx
-from gibbscert.data.new_rows import encode
-from gibbscert.data.numbers import number
-from gibbscert.errors import GibbscertError
-from tests.data.test_download import FILES
+from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery.new_rows import encode
+from gibbscert.readers import idx
+from gibbscert.readers.numbers import number
+from tests.readers.test_download import FILES
 
 HEADER = ["größe", "weight", "colour", "outcome"]
 ROWS = [

@@ -12,7 +12,7 @@ from gibbscert.orchestration.catalogue import TABLES
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains
 from gibbscert.report.page import render
-from gibbscert.report.signer import breakdown
+from gibbscert.report.sign_off import breakdown
 from gibbscert.report.summary import summaries, summary
 from gibbscert.report.tables import all_tables
 from tests.support import pipeline

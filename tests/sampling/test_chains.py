@@ -7,12 +7,12 @@ from torch import nn
 
 from benchmarks.gpu.subjects import float16_forces
 from gibbscert.bounds import integration
+from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.risks import make_risk
 from gibbscert.diagnostics import convergence
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.methods.gibbs.keys import Hmc
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 from gibbscert.models.prior import Prior
 from gibbscert.sampling import adaptation
 from gibbscert.sampling.chains import Chains, ChainSettings

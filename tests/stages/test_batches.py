@@ -12,7 +12,7 @@ from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.stages import search
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import SMALL, patients, pipeline, planned, snakemake, table_pipeline
 
 SMOOTH = {"methods": ["annealed"], "model": {"activation": "tanh"}}

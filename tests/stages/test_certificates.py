@@ -9,10 +9,10 @@ from scipy.stats import binom
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import find
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.data.dataset import Dataset
-from gibbscert.errors import GibbscertError
 from gibbscert.report.summary import summary
 from tests.support import pipeline
 

@@ -13,11 +13,11 @@ from torch import nn
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import find
 from gibbscert.data.dataset import Dataset
-from gibbscert.errors import GibbscertError
 from gibbscert.report.wording import guarantee
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:These networks|The result delivers another")

@@ -10,17 +10,17 @@ from torch import nn
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
 from gibbscert.config.resolve import resolve
-from gibbscert.deploy import delivering_folder
-from gibbscert.errors import GibbscertError
+from gibbscert.delivery.loading import delivering_folder
 from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.orchestration.requests import require_paid_delivery
 from gibbscert.report.wording import class_entries, comparison_rows, guarantee, headline, percent
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
 

@@ -10,16 +10,16 @@ from torch import nn
 
 import gibbscert
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import find
 from gibbscert.config.resolve import resolve
 from gibbscert.data import splits
 from gibbscert.data.dataset import Companions, Dataset, Learning
-from gibbscert.errors import GibbscertError
-from gibbscert.models.warps import Warps, warped
-from gibbscert.pipeline import Pipeline
+from gibbscert.features.warps import Warps, warped
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.report.summary import summary
 from gibbscert.stages import data as data_stage
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import SMALL, patients, pipeline, table_pipeline
 
 MEMORISING = {

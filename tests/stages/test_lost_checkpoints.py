@@ -3,12 +3,12 @@ import math
 import pytest
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.errors import GibbscertError
 from gibbscert.report.figures.certificates import annealing
 from gibbscert.report.summary import summary
 from gibbscert.sampling.potential import Force
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
 ANNEALED = {"methods": ["annealed"]}

@@ -114,7 +114,7 @@ def test_more_draws_continue_the_chains(scratch, tmp_path, transitions):
 def test_any_other_checkpoint_is_not_used(scratch, transitions, monkeypatch, change):
     run = pipeline(scratch, change if isinstance(change, dict) else {})
     if change == "code":
-        monkeypatch.setattr("gibbscert.pipeline.code_digest", lambda stage: "other")
+        monkeypatch.setattr("gibbscert.orchestration.pipeline.code_digest", lambda stage: "other")
     if change == "damage":
         os.truncate(next(scratch.glob("checkpoints/chains/beta_1.0/segment*")), 1000)
     run.make(CHAINS)

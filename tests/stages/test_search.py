@@ -6,7 +6,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.config.designs import designs
 from gibbscert.config.resolve import resolve
 from gibbscert.stages import search
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import patients, table_pipeline
 
 OPEN = {

@@ -11,7 +11,7 @@ import pytest
 
 from gibbscert.artifacts.files import read_json
 from gibbscert.report.wording import headline
-from gibbscert.verify import verify
+from gibbscert.verification.verify import verify
 from tests.support import ROOT, command, planned
 from tests.workflow.test_caching import git
 

@@ -14,7 +14,7 @@ IN_PROCESS = f"""
 from pathlib import Path
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.pipeline import Pipeline
+from gibbscert.orchestration.pipeline import Pipeline
 
 pipeline = Pipeline(resolve({CONFIG}).run("digits"), "digits", Path("in_process"), device="cpu")
 pipeline.data()

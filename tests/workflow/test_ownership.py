@@ -14,8 +14,8 @@ from torch import nn
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
-from gibbscert.errors import GibbscertError
 from gibbscert.orchestration.ownership import owning
 from tests.support import command
 

@@ -60,7 +60,7 @@ rule learn_prior:
     params:
         **LEARN.params,
     shell:
-        command("gibbscert.stages.learn", "--rows {input.rows:q}")
+        command("gibbscert.stages.learn_prior", "--rows {input.rows:q}")
 
 
 rule prior:

@@ -7,8 +7,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
-from gibbscert.models.loss import BoundedLoss
 
 T = TypeVar("T")
 SMALLEST_BLOCK = 16

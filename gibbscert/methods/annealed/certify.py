@@ -6,17 +6,17 @@ from dataclasses import replace
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import write_json
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import LOSSES, Entry, Setting
 from gibbscert.bounds.sections import Annealed, Choice, Recount, Tally
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.assumptions import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import deliver, network_of, raw_rows, unpredicted
+from gibbscert.stages.final_check import deliver, network_of, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."

@@ -16,7 +16,7 @@ from gibbscert.sampling.plan import Schedule
 from gibbscert.sampling.schedule import thermodynamic_length
 from gibbscert.stages.piloting import finished_pilot
 from gibbscert.stages.problem import Problem, bases_of
-from gibbscert.stages.promise import effective_rows, error_rate, promise
+from gibbscert.stages.rough_bound import effective_rows, error_rate, rough_bound
 from gibbscert.stages.spec import OnNetwork
 
 FIRST_LOOK = 0.4  # the β from which the pilot scores its network; checkpoints start at ½
@@ -29,10 +29,10 @@ def _plan(pilot: Pilot, anneal: Planning) -> Schedule:
     return pilot.langevin_plan(steps, checkpoints, anneal.step_scale, anneal.friction)
 
 
-def _with_promises(looks: dict[str, np.ndarray], rows: float) -> dict[str, np.ndarray]:
+def _with_rough_bounds(looks: dict[str, np.ndarray], rows: float) -> dict[str, np.ndarray]:
     error, complexity = looks["error"], looks["complexity"].clip(0)
-    value = promise(error, complexity, rows)
-    return {**looks, "value": value, "per_nat": promise(error, complexity + 1, rows) - value}
+    value = rough_bound(error, complexity, rows)
+    return {**looks, "value": value, "per_nat": rough_bound(error, complexity + 1, rows) - value}
 
 
 @on_device
@@ -51,7 +51,7 @@ def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
     pilot, potential = finished_pilot(problem, checkpoint, settings, potential_of, look)
     plan = _plan(pilot, anneal)
     arrays = {f"plan/{key}": value for key, value in asdict(plan).items()}
-    looks = _with_promises(checkpoint.records(), effective_rows(potential.risk))
+    looks = _with_rough_bounds(checkpoint.records(), effective_rows(potential.risk))
     arrays["shares"] = shares_of(plan.betas[plan.checkpoints], looks)
     potentials = pilot.trace()["potentials"]
     arrays |= {

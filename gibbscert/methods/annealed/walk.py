@@ -10,15 +10,15 @@ from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.models.copies import copy_of
+from gibbscert.losses.scores import mean_losses, unsure_or_wrong
 from gibbscert.models.layout import Layout
-from gibbscert.models.scores import mean_losses, unsure_or_wrong
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan
 from gibbscert.sampling.resumable import Saved
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.spec import Annealed
+from gibbscert.usermodules.copies import copy_of
 
 NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
 SCORED_ROWS = {"cpu": 1000, "cuda": 4000}

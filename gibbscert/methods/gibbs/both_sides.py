@@ -9,9 +9,9 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.artifacts.files import write_json
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import free_energy
 from gibbscert.bounds.sections import Gibbs
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.gibbs.spec import BothSides
 from gibbscert.runtime.job import Job
 

@@ -7,21 +7,21 @@ from typing import Any
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.drawn import drawn_certificates, is_implausible
 from gibbscert.bounds.free_energy import stepping_stones
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.bounds.whole_posterior import range_once_certificates
 from gibbscert.diagnostics.convergence import thinned_chains
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.gibbs.drawn import DrawnNetworks
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.assumptions import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import raw_rows
+from gibbscert.stages.final_check import raw_rows
 from gibbscert.stages.spec import Claim
 
 IMPLAUSIBLE = (

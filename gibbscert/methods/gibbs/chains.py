@@ -10,8 +10,8 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.base.memory import require_memory
 from gibbscert.compute.backends.autograd import Risk
+from gibbscert.losses.scores import calibration_error, mean_losses
 from gibbscert.methods.gibbs import spec
-from gibbscert.models.scores import calibration_error, mean_losses
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.sampling.chains import Chains, ChainSettings

@@ -4,13 +4,13 @@ from pathlib import Path
 from statistics import fmean
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.drawn import free_energy_limit
 from gibbscert.bounds.entries import LOSSES
 from gibbscert.bounds.free_energy import Works
 from gibbscert.bounds.sections import Drawn
-from gibbscert.errors import GibbscertError
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import deliver, network_of
+from gibbscert.stages.final_check import deliver, network_of
 
 
 class DrawnNetworks:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from gibbscert.artifacts import hdf5
-from gibbscert.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError
 from gibbscert.methods.gibbs.spec import WorkPath
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job

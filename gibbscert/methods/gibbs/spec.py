@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import ClassVar
 
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import ShortAnneal
 from gibbscert.config.values import Probability, Section
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.annealed import spec as annealed
 from gibbscert.methods.gibbs import keys
 from gibbscert.methods.gibbs.keys import Hmc, Keys, Planning, Sampler

@@ -8,16 +8,16 @@ import torch
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import write_json
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.holdout import holdout_certificates
 from gibbscert.bounds.sections import Holdout, Losses, Scores, Tally
+from gibbscert.delivery.network import assemble
+from gibbscert.losses.cross_entropy import BoundedLoss
+from gibbscert.losses.scores import mean_losses
 from gibbscert.methods.holdout.spec import Certify, Train
-from gibbscert.models.certified import assemble
-from gibbscert.models.loss import BoundedLoss
-from gibbscert.models.precision import repeatable_arithmetic
-from gibbscert.models.scores import mean_losses
 from gibbscert.runtime.job import Job
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.delivery import deliver, network_of, past_an_encoder, raw_rows, unpredicted
+from gibbscert.stages.final_check import deliver, network_of, past_an_encoder, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
 
 

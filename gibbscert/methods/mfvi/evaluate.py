@@ -6,8 +6,8 @@ import torch
 
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
+from gibbscert.losses.scores import mean_losses
 from gibbscert.methods.mfvi.spec import Evaluate
-from gibbscert.models.scores import mean_losses
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.stages.problem import Problem

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.errors import GibbscertError
 from gibbscert.methods.mfvi.keys import Fitting
 from gibbscert.stages.problem import Problem
 from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl

@@ -12,14 +12,14 @@ import numpy as np
 
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
+from gibbscert.losses.scores import mean_losses
 from gibbscert.methods.mfvi.fit import Fit, batches_of
 from gibbscert.methods.mfvi.keys import WeightedFitting
 from gibbscert.methods.mfvi.spec import TrainWeighted
-from gibbscert.models.scores import mean_losses
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
 from gibbscert.stages.problem import Problem
-from gibbscert.stages.promise import promise
+from gibbscert.stages.rough_bound import rough_bound
 from gibbscert.stages.spec import OnNetwork
 from gibbscert.variational.mean_field import WeightedKL
 
@@ -72,7 +72,7 @@ class _Weighting:
         self.fit.advance()
         if self.trying and self.fit.step == self.fit.steps:
             error = float(np.mean([self._error(draw) for draw in range(TRIAL_DRAWS)]))
-            score = np.nan_to_num(promise(error, self.fit.kl, len(self.risk)), nan=2.0)
+            score = np.nan_to_num(rough_bound(error, self.fit.kl, len(self.risk)), nan=2.0)
             self.trials.append({"kl_weight": self.weight, "score": float(score)})
             self._start_fit()
 

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from gibbscert.base.noise import Noise
+from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.config.values import Section
-from gibbscert.models.precision import repeatable_arithmetic
 from gibbscert.models.toy import BOX, ToyPotential, toy_risk, toy_risk_and_gradient
 from gibbscert.runtime.job import Job
 from gibbscert.sampling.chains import Chains, ChainSettings

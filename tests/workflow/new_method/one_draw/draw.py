@@ -2,7 +2,7 @@ import torch
 from gibbscert.methods.one_draw.spec import Draw
 
 from gibbscert.base.streams import Streams
-from gibbscert.models.scores import mean_losses
+from gibbscert.losses.scores import mean_losses
 from gibbscert.runtime.job import Job
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.spec import OnNetwork

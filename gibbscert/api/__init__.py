@@ -1,0 +1,1 @@
+"""The Python functions and the estimator that `gibbscert` exports."""

@@ -1,0 +1,220 @@
+"""`gibbscert.certify`: a certificate for a torch module in one call."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.hdf5 import content_digest
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.precision import repeatable_arithmetic, torch_defaults
+from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.data import images
+from gibbscert.data.arrays import checked_x, from_arrays, label_column
+from gibbscert.data.dataset import Dataset
+from gibbscert.data.encoding import numeric_rows
+from gibbscert.data.groups import GIVEN_GROUPS, groups_among
+from gibbscert.delivery.loading import load
+from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.models.networks import GIVEN
+from gibbscert.orchestration import handover, ownership, tries
+from gibbscert.orchestration.graph import jobs_for
+from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.orchestration.requests import (
+    CHARGED,
+    changes_delivery,
+    methods_for,
+    remove_other_certificates,
+)
+from gibbscert.readers import tensors
+from gibbscert.readers.frames import as_pandas, from_frame
+from gibbscert.readers.reading import Arrays
+from gibbscert.report import wording
+from gibbscert.report.summary import summary
+from gibbscert.runtime.devices import choose_device
+from gibbscert.stages.assumptions import state_warnings
+from gibbscert.stages.data import as_artifact
+from gibbscert.stages.prior import prior_content
+from gibbscert.stages.spec import Combine, Prior
+from gibbscert.usermodules.checks import outputs_of, probe_places, takes
+from gibbscert.usermodules.copies import adopted
+from gibbscert.usermodules.embeddings import embeds
+
+Steps = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Certification:
+    value: float  # the bound on the true error of `network`
+    network: nn.Module = field(repr=False)  # a copy of the model, with the certified weights
+    certificate: Certificate = field(repr=False)  # the content of certificate.json
+
+    def __str__(self) -> str:
+        return summary(self.certificate)
+
+
+def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
+    """A frame's columns are taken by `names`, if the training rows had any."""
+    x = as_pandas(x)
+    if tensors.holds_rows(x):
+        x, y = tensors.read_once(x, y, origin)
+    elif isinstance(x, pd.DataFrame) and not x.columns.is_unique:
+        x = x.to_numpy()
+    elif isinstance(x, pd.DataFrame):
+        cells = from_frame(x, origin)
+        names = names or cells.names
+        x = numeric_rows(cells, names)
+    labels = None if y is None else tensors.as_array(y, origin)
+    arrays = Arrays(origin, tensors.as_array(x, origin), labels, names=names)
+    return arrays._replace(x=checked_x(arrays, allow_empty_cells=False))
+
+
+def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
+    if test is None or (isinstance(test, tuple | list) and not test):
+        return None
+    if tensors.holds_rows(test):
+        return _arrays("test", test)
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise GibbscertError("test must be a pair (x, y), a data set or a loader.")
+    return _arrays("test", test[0], test[1], train.names)
+
+
+def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
+    """The forms in which the model may want the rows, the likeliest first."""
+    whole, indices = x.dtype.kind in "iu", [{"kind": "indices"}]
+    if whole and embeds(model):
+        yield indices
+    yield []
+    if whole and not embeds(model):
+        yield indices
+    if images.channels_last(x.shape[1:]):
+        yield [images.TO_CHANNELS_FIRST]
+
+
+def _dataset(
+    model: nn.Module, train: Arrays, test: Arrays | None, run: Run, groups: Any
+) -> Dataset:
+    """The rows as they are. Whole-number labels name logits, so a class may be absent."""
+    raw = torch.tensor(train.x[probe_places(len(train.x)).numpy()])
+    ways = [(steps, Preprocessing(raw.shape[1:], steps)(raw)) for steps in _ways_in(model, train.x)]
+    steps, probe = next((way for way in ways if takes(model, way[1])), ways[0])
+    outputs, y = outputs_of(model, probe), label_column(train)
+    direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
+    logits = list(map(str, range(outputs))) if direct else None
+    grouped = None if groups is None else groups_among(groups, len(y), run.seed)
+    data = run.experiment.data.as_json()
+    dataset = from_arrays(train, test, data, run.seed, logits, as_given=True, grouped=grouped)
+    dataset.preprocessing = steps
+    return dataset
+
+
+def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, Any]) -> Run:
+    if taken := {"data", "model", "features"} & settings.keys():
+        raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
+    given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
+    experiment = merged(settings, given, own)
+    asked = experiment.get("methods") or []
+    asked = list(map(str, asked if isinstance(asked, list | tuple) else [asked]))
+    experiment["methods"] = methods_for(experiment.get("deliver"), asked)
+    run = resolve({**top, "experiments": {"model": experiment}}).run("model")
+    update = {"model": run.experiment.model.model_copy(update={"factory": GIVEN})}
+    return replace(run, experiment=run.experiment.model_copy(update=update))
+
+
+def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
+    """Refuse a module that cannot work before any file is written. Returns its warnings, and a
+    digest that tells this try's rows and module from another's: it covers the module's logits."""
+    job, data = pipeline.job(pipeline.graph.stage_for(Prior.at())), as_artifact(dataset)
+    with repeatable_arithmetic():
+        first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
+    rows = {name: array for name, array in data.arrays.items() if not name.startswith("test/")}
+    return state_warnings(first.meta["state"]), content_digest(rows | first.arrays)
+
+
+def _outputs(run: Run) -> list[str]:
+    stages = jobs_for(run, "model", Combine.at()).values()
+    return [output.format(**stage.wildcards) for stage in stages for output in stage.outputs]
+
+
+def certify(
+    model: nn.Module,
+    x: Any,
+    y: Any = None,
+    *,
+    delta: float = 0.05,
+    seed: int = 0,
+    pretrained: bool = False,
+    constants: Sequence[str] = (),
+    classes: Sequence[Any] | None = None,
+    groups: Any = None,
+    unique: bool = False,
+    independent: bool = False,
+    test: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    **settings: Any,
+) -> Certification:
+    """Find weights for `model`, and a bound on their true error that holds with probability 1 - δ.
+
+    `model` maps a batch of rows to logits, deterministically; it is left as it is. Its weights are
+    ignored, since weights trained on these rows would void the bound. `pretrained=True` centres the
+    prior on them, and declares that they have never seen these rows. `constants` declares the same
+    of the buffers and tensor attributes that it names.
+
+    `x` is an array, a tensor or a frame, or a data set or a loader that brings its own labels. It
+    goes to the model unscaled; any scaling of it must not have been fitted on these rows.
+    Evidence that the rows are dependent stops it: `groups` names each row's subject, `unique` keeps
+    one of each copy, and `independent` is your word that they are independent.
+    `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
+    scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
+    keys, such as `anneal={"steps": 500}`.
+    """
+    if not isinstance(model, nn.Module):
+        raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
+    data: dict[str, Any] = {"classes": classes, "unique": unique, "independent": independent}
+    data["group"] = None if groups is None else GIVEN_GROUPS
+    own: dict[str, Any] = {"constants": constants, "data": data}
+    if pretrained:
+        own["prior"] = {"mean": "pretrained"}
+    run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
+    with torch_defaults(), tempfile.TemporaryDirectory() as scratch:
+        folder, module = Path(scratch if out is None else out), adopted(model)
+        ownership.require_not_a_workflows(folder)
+        with ownership.owning(folder):
+            deliver = run.experiment.deliver
+            if deliver != "best" and changes_delivery(folder, deliver):
+                warnings.warn(CHARGED, stacklevel=2)
+                run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
+            tensors.require_aligned(x, groups)
+            train = _arrays("The data", x, y)
+            dataset = _dataset(module, train, _test_arrays(test, train), run, groups)
+            outputs = [*_outputs(run), tries.RECORD]
+            ownership.require_artifacts(folder, outputs, "Use another `out`.")
+            options = {"device": device, "module": module, "threads": torch.get_num_threads()}
+            cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
+            attempt = tries.Attempt(
+                folder, run, dataset.marks, [inputs, choose_device(device).type]
+            )
+            run, early = attempt.with_tries(), (*dataset.warnings, *cautions)
+            for warning in early:
+                warnings.warn(warning, stacklevel=2)
+            with handover.working_beside(folder) as work:
+                stages = Pipeline(run, "model", work, **options)
+                stages.data(dataset)
+                certificate = stages.certificate()
+                attempt.record()
+            remove_other_certificates(folder, run)
+            for warning in certificate["warnings"]:
+                if warning not in early:
+                    warnings.warn(warning, stacklevel=2)
+            network = load(folder, module)
+    return Certification(wording.headline(certificate)["value"], network, certificate)

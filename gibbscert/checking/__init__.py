@@ -1,1 +1,0 @@
-"""What the audits of all methods share."""

@@ -1,1 +1,0 @@
-"""The certified network as a file that runs without gibbscert."""

@@ -1,0 +1,96 @@
+"""The files of a pretrained encoder, from a local folder or the Hugging Face Hub."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from gibbscert.base.errors import GibbscertError, first_line, listed
+
+# All that decides what an encoder computes. None of it is code or a pickle.
+PATTERNS = [
+    *("*.safetensors", "*.safetensors.index.json", "*config.json", "tokenizer.json", "*.model"),
+    *("vocab.txt", "vocab.json", "merges.txt", "special_tokens_map.json", "added_tokens.json"),
+    "bpe.codes",
+]
+MODULES = "modules.json"  # the mark of a model of sentence-transformers
+# What such a model says of its pooling, its prompts and any layers after them.
+OWN_SETTINGS = [MODULES, "config_sentence_transformers.json"]
+OWN_SETTINGS += ["[0-9]_*/config.json", "[0-9]_*/*.safetensors"]
+ELSEWHERE = "GIBBSCERT_ENCODER"  # the variable that names a copy of a result's encoder
+NO_EXTRA = (
+    "Pretrained encoders need more packages. In a clone of gibbscert, run: "
+    "pip install '.[encoders]'"
+)
+
+
+def _patterns(own_settings: bool) -> list[str]:
+    return PATTERNS + OWN_SETTINGS if own_settings else PATTERNS
+
+
+def located(name: str, revision: str | None, own_settings: bool = True) -> tuple[Path, str | None]:
+    """The folder, and the Hub's commit if it came from there."""
+    if Path(name).is_dir():
+        return Path(name).resolve(), None
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError:
+        raise GibbscertError(NO_EXTRA) from None
+    try:
+        found = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=_patterns(own_settings),
+            ignore_patterns=["[!0-9]*/*" if own_settings else "*/*"],
+        )
+    except Exception as error:  # the Hub's and the network's errors have no common type
+        raise GibbscertError(
+            f"The encoder {name!r} is no folder here, and cannot be downloaded "
+            f"({first_line(error)}). Check its name and the connection, or name a local copy: "
+            f"with --encoder or features.name, or for a finished result in {ELSEWHERE}."
+        ) from None
+    return Path(found), Path(found).name
+
+
+@cache
+def _digest(file: Path, changed: int) -> bytes:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").digest()
+
+
+def _names(folder: Path, own_settings: bool) -> list[str]:
+    files = {file for pattern in _patterns(own_settings) for file in folder.glob(pattern)}
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
+@contextmanager
+def only_digested(folder: Path, *, own_settings: bool) -> Iterator[Path]:
+    """A folder of links to the files that the digest covers, so that no other can be loaded."""
+    names = _names(folder, own_settings)
+    named = {json.loads((folder / "config.json").read_bytes()).get("transformers_weights")}
+    for index in folder.glob("*.safetensors.index.json"):
+        named |= set(json.loads(index.read_bytes())["weight_map"].values())
+    if others := named - {None, *(name for name in names if ".safetensors" in name)}:
+        raise ValueError(
+            f"it names the weights {listed(others)}, which are no safetensors of its own"
+        )
+    with tempfile.TemporaryDirectory() as links:
+        for name in names:
+            Path(links, name).parent.mkdir(exist_ok=True)
+            Path(links, name).symlink_to((folder / name).resolve())
+        yield Path(links)
+
+
+def encoder_digest(folder: Path, *, own_settings: bool = True) -> str:
+    """Of its weights, its configuration and its tokenizer."""
+    if not any(folder.glob("*.safetensors")):
+        raise GibbscertError(
+            f"The encoder in {folder} has no .safetensors file, and weights in a pickle are never "
+            "loaded. Use another, or save it and its tokenizer or processor with `save_pretrained`."
+        )
+    files = {name: (folder / name).resolve() for name in _names(folder, own_settings)}
+    named = (name.encode() + _digest(f, f.stat().st_ctime_ns) for name, f in files.items())
+    return hashlib.sha256(b"".join(named)).hexdigest()

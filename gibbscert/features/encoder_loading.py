@@ -1,0 +1,28 @@
+"""A model of transformers, with all its weights and without any code of its own."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gibbscert.base.errors import listed
+
+BATCH = {"cpu": 16, "cuda": 128}
+ONLY_DATA: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+MODEL_OPTIONS: dict[str, Any] = {
+    "use_safetensors": True,
+    "dtype": torch.float32,
+    "attn_implementation": "eager",  # a config could name a kernel, which is code
+}
+
+
+def loaded_model(folder: Path, architecture: Any = None) -> Any:
+    """transformers would draw the missing weights at random. A pooler's go unused."""
+    from transformers import AutoModel
+
+    model, report = (architecture or AutoModel).from_pretrained(
+        folder, output_loading_info=True, **MODEL_OPTIONS, **ONLY_DATA
+    )
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise ValueError(f"its files lack the weights {listed(missing)}")
+    return model.eval().requires_grad_(False)

@@ -1,0 +1,138 @@
+"""The annealed figures, against the networks and traces."""
+
+import math
+
+import numpy as np
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.bounds.entries import Entry
+from gibbscert.bounds.sections import Predictor
+from gibbscert.methods.annealed.certify import Paths
+from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
+from gibbscert.stages.spec import Data, Prior
+from gibbscert.verification import replay, sums
+from gibbscert.verification.evidence import Evidence
+from gibbscert.verification.networks import Delivery, Rows
+
+
+class _Networks:
+    """Losses and complexities, by code that shares no sums with the stages."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.findings, self.section = evidence.findings, evidence.certificate["methods"]["annealed"]
+        self.config = evidence.certificate["provenance"]["config"]
+        self.data, self.prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
+        self.pilot, numbers = evidence.read(Pilot, "pilot"), range(self.config["anneal"]["paths"])
+        self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
+        self.delivery = Delivery(evidence, "annealed", self.prior.meta)
+
+    def _rows(self, weights: np.ndarray, part: str) -> Rows:
+        return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
+
+    def _potential(self, rows: Rows) -> float:
+        """The path's U, with its own floor and its weights of classes if it has them."""
+        loss = self.config["loss"]
+        losses = rows.losses(**loss)
+        if p_min := self.prior.meta.get("path_p_min"):
+            losses = rows.losses(p_min, "soft") * math.log(p_min) / math.log(loss["p_min"])
+        if self.config.get("balance"):
+            by_class = [losses[rows.y == k].mean() for k in np.unique(rows.y)]
+            return float(self.config["lambda"] * len(losses) * np.mean(by_class))
+        return float(self.config["lambda"] * losses.sum())
+
+    def _complexity(self, number: int, checkpoint: int, rows: Rows) -> float:
+        """The sum of the kicks' contributions, or Σ β_j·(U_{j-1} - U_j) on a Metropolised path."""
+        path, plan, require = self.paths[number], self.pilot.group("plan"), self.findings.require
+        step, trace = path["checkpoints/step"][checkpoint], path.group("trace")
+        planned = np.array_equal(trace["beta"], plan["betas"][: len(trace["beta"])])
+        require(planned, f"path {number}: its βs are not the pilot's")
+        require(plan["checkpoints"][checkpoint] == step, f"path {number}: an unplanned checkpoint")
+        if "friction" in plan:
+            return math.fsum(trace["kick"][1 : step + 1])
+        u = trace["potential"][: step + 1]
+        potential = self._potential(rows)
+        what = f"U at the end of path {number}'s trace"
+        self.findings.same(what, u[-1], potential, 0.01 + 1e-5 * potential)
+        return math.fsum(trace["beta"][1 : step + 1] * -np.diff(u))
+
+    def _check_predictor(self, field: str, stated: Predictor, share: float) -> None:
+        """`share` is its part of one prior's δ."""
+        findings, numbers = self.findings, range(len(self.paths))
+        chosen = [stated["path"]] if "path" in stated else list(numbers)
+        weights = [self.paths[k]["checkpoints/weights"][stated["checkpoint"]] for k in chosen]
+        if stated is self.section:
+            on_path = np.array_equal(self.delivery.network["weights"], weights[0])
+            findings.require(on_path, "annealed/network.h5: it is not the network on the path")
+            weights = [self.delivery.network["weights"]]
+        each = [self._rows(w, "train") for w in weights]
+        error = float(np.mean([rows.error for rows in each]))
+        if stated["train"]["zero_one"] < error - 1e-12:  # it is higher if rows nearly tie
+            what = f"{field}.train.zero_one, the train error"
+            findings.differs(what, stated["train"]["zero_one"], error)
+        if stated is self.section and "classes" in self.section:
+            self.delivery.check_tally(self.section["classes"], each[0])
+        loss = float(np.mean([rows.losses(**self.config["loss"]) for rows in each]))
+        findings.same(f"{field}.train.cross_entropy", stated["train"]["cross_entropy"], loss, 1e-6)
+        if "test/y" in self.data.arrays:
+            tested = [self._rows(w, "test") for w in weights]
+            self.delivery.check_uncertified(f"{field}.test", stated["test"], tested)
+        complexities = [
+            self._complexity(number, stated["checkpoint"], rows)
+            for number, rows in zip(chosen, each, strict=True)
+        ]
+        findings.same(
+            f"{field}.complexity", stated["complexity"], float(np.mean(complexities)), 1e-5
+        )
+        cost = math.log(self.prior.meta["candidates"] * self.config["candidates"]) - math.log(share)
+        findings.same(f"{field}.selection_cost", stated["selection_cost"], cost)
+
+    def check(self) -> None:
+        if not self.delivery.may_run():
+            return
+        section, paths, planned = self.section, len(self.paths), len(self.pilot["plan/checkpoints"])
+        shares = self.pilot.arrays.get("shares", np.full(planned, 1 / planned))
+        self.findings.same("The sum of the pilot's shares of δ", shares.sum(), 1.0)
+        self._check_predictor("methods.annealed", section, shares[section["checkpoint"]] / paths)
+        if section["beta_1"]:
+            self._check_predictor("methods.annealed.beta_1", section["beta_1"], 1 / paths)
+        if randomised := section["randomised"]:
+            share = shares[randomised["checkpoint"]]
+            self._check_predictor("methods.annealed.randomised", randomised, share)
+
+
+def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
+    section = certificate["methods"]["annealed"]
+    if entry.get("variant") == "per_class":
+        rows, error = sums.of_class(entry, certificate, section["classes"])
+        cost = section["selection_cost"] + math.log(len(section["classes"]["rows"]))
+        return sums.Limits(error, section["complexity"], rows, cost)
+    predictors = {None: section, "beta_1": section["beta_1"], "randomised": section["randomised"]}
+    if not (predictor := predictors[entry.get("variant")]):
+        return None
+    error, cost = predictor["train"][entry["loss"]], predictor["selection_cost"]
+    return sums.Limits(error, predictor["complexity"], selection_cost=cost)
+
+
+def _replay(evidence: Evidence) -> None:
+    certificate, findings = evidence.certificate, evidence.findings
+    numbers = range(certificate["provenance"]["config"]["anneal"]["paths"])
+    files = Certify.Inputs(
+        **replay.network_files(evidence),
+        data=evidence.file(Data),
+        pilot=evidence.file(Pilot),
+        paths=[evidence.file(CertifiedPath, number=k) for k in numbers],
+    )
+    paths = Paths(replay.job_of(certificate, files))
+    for recount in certificate["methods"]["annealed"].get("recounted", []):
+        paths.recount(**recount)
+    network = paths.network(hdf5.read(files.data, "data", skip=["test"]))
+    if certificate["format"] == 1:
+        del network.meta["row_sizes"]
+    stored = hdf5.read(evidence.folder / "annealed" / "network.h5", "network")
+    findings.compare("annealed/network.h5: ", stored.meta, network.meta)
+    tally = certificate["methods"]["annealed"]["classes"] if certificate["format"] > 2 else None
+    replay.compare_anew(evidence.stated, paths.content(network, tally), Certify.name, findings)
+
+
+CHECKS = (lambda evidence: _Networks(evidence).check(), _replay)

@@ -1,0 +1,82 @@
+"""The drawn networks and the sums over draws, by code that shares none with the stages."""
+
+import math
+
+import numpy as np
+
+from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
+from gibbscert.stages.spec import Data, Prior
+from gibbscert.verification.evidence import Evidence
+from gibbscert.verification.networks import Delivery, Rows
+
+FIELD = "methods.gibbs.drawn"
+
+
+class DrawsRecheck:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.findings = evidence, evidence.findings
+        self.gibbs = evidence.certificate["methods"]["gibbs"]
+        self.config = evidence.certificate["provenance"]["config"]
+        self.data, prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
+        self.delivery = Delivery(evidence, "gibbs", prior.meta)
+
+    def _rows(self, weights: np.ndarray, part: str) -> Rows:
+        return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
+
+    def _potential(self, rows: Rows) -> float:
+        return float(self.config["lambda"] * rows.losses(**self.config["loss"]).sum())
+
+    def _same_nats(self, field: str, stated: float, found: float) -> None:
+        """A sampler's U is computed in float32."""
+        self.findings.same(field, stated, found, 0.01 + 1e-5 * abs(found))
+
+    def _networks(self) -> None:
+        drawn, weights = self.gibbs["drawn"], self.delivery.network["weights"]
+        last = self.evidence.open(Chains, "chains", only=["last_weights"], beta=1.0)
+        same = np.array_equal(weights, last["last_weights"])
+        self.findings.require(same, "gibbs/networks.h5: these are not the chains' last draws")
+        each = [self._rows(one, "train") for one in weights]
+        counted = [int(rows.wrong.sum(1).max()) for rows in each]
+        # The stated counts are higher if rows nearly tie.
+        if len(counted) != len(drawn["errors"]) or np.less(drawn["errors"], counted).any():
+            self.findings.differs(f"{FIELD}.errors", drawn["errors"], counted)
+        potential = float(np.mean([self._potential(rows) for rows in each]))
+        self._same_nats(f"{FIELD}.potential", drawn["potential"], potential)
+        loss = potential / (self.config["lambda"] * len(each[0].y))
+        self.findings.same(
+            f"{FIELD}.train.cross_entropy", drawn["train"]["cross_entropy"], loss, 1e-5
+        )
+        if "test/y" in self.data.arrays:
+            tested = [self._rows(one, "test") for one in weights]
+            self.delivery.check_uncertified(f"{FIELD}.test", drawn["test"], tested)
+
+    def _forward_paths(self) -> None:
+        plan = self.evidence.read(Pilot, "pilot")["plan/betas"]
+        works = self.gibbs["drawn"]["works"]
+        self.findings.compare(f"{FIELD}.works", len(works), self.config["free_energy"]["paths"])
+        for number, stated in enumerate(works):
+            path = self.evidence.read(Forward, "work", number=number)
+            whole = np.array_equal(path["trace/beta"], plan[1:]) and plan[-1] == 1
+            whole = whole and len(path["trace/kick"]) == len(plan) - 1
+            self.findings.require(whole, f"forward path {number}: its steps are not the pilot's")
+            if stated is not None:
+                end = self._potential(self._rows(path["weights"], "train"))
+                work = math.fsum(path["trace/kick"]) + end
+                self._same_nats(f"{FIELD}.works[{number}]", stated, work)
+
+    def _stepping_stones(self) -> None:
+        betas, works = [node["beta"] for node in self.gibbs["nodes"]], 0.0
+        for beta, width in zip(betas, np.diff(betas), strict=False):
+            u = self.evidence.open(Chains, "chains", only=["draws"], beta=beta)["draws/potential"]
+            works += width * u.min(0) - np.log(np.exp(-width * (u - u.min(0))).mean(0))
+        stated, found = self.gibbs["stepping_stones"]["works"], np.asarray(works).tolist()
+        self.findings.compare("methods.gibbs.stepping_stones.works", stated, found)
+        if self.config["free_energy"]["bound"] == "stepping_stones":
+            self.findings.compare(f"{FIELD}.works", self.gibbs["drawn"]["works"], found)
+
+    def check(self) -> None:
+        self._stepping_stones()
+        if self.delivery.may_run():
+            self._networks()
+            if self.config["free_energy"]["bound"] == "paths":
+                self._forward_paths()

@@ -1,0 +1,51 @@
+"""The mean-field figures, against the posteriors and draws that they come from."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.bounds.entries import Entry
+from gibbscert.methods.mfvi import certify
+from gibbscert.methods.mfvi.spec import Certify, Evaluate, EvaluateWeighted
+from gibbscert.stages.spec import Data, Prior
+from gibbscert.verification import replay, sums
+from gibbscert.verification.evidence import Evidence
+
+
+def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
+    section, alpha = certificate["methods"]["mfvi"], sums.alphas(entry, certificate)["risk"]
+    fit = section["weighted"] if "variant" in entry else section
+    loss = fit["estimates"][entry["loss"]]
+    if entry["interval"] == "kl_inverse":
+        return sums.Limits(sums.upper(loss, alpha), fit["kl"])
+    return sums.Limits(loss["mean"] + max(0, -ndtri(alpha)) * loss["mcse"], fit["kl"])
+
+
+def _posteriors(evidence: Evidence) -> None:
+    evidence.read(Data, "data")
+    section, prior = evidence.certificate["methods"]["mfvi"], evidence.read(Prior, "prior")
+    for field, fit, stage in (
+        ("methods.mfvi.kl", section, Evaluate),
+        ("methods.mfvi.weighted.kl", section.get("weighted"), EvaluateWeighted),
+    ):
+        if fit:
+            evidence.read(stage, "evaluation")
+            posterior = evidence.read(stage.fit, "posterior")
+            ratio = posterior["scale"].astype(float) / prior["scale"]
+            shift = (posterior["mean"].astype(float) - prior["mean"]) / prior["scale"]
+            kl = float(((ratio**2 + shift**2 - 1) / 2 - np.log(ratio)).sum())
+            evidence.findings.same(field, fit["kl"], kl, 1e-6)
+
+
+def _replay(evidence: Evidence) -> None:
+    weights = evidence.certificate["provenance"]["config"]["mfvi"].get("kl_weights")
+    files = Certify.Inputs(
+        **replay.network_files(evidence),
+        evaluation=evidence.file(Evaluate),
+        weighted=[evidence.file(EvaluateWeighted)] if weights else [],
+    )
+    made = certify.content(replay.job_of(evidence.certificate, files))
+    replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
+
+
+CHECKS = (_posteriors, _replay)

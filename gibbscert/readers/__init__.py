@@ -1,0 +1,1 @@
+"""From bytes to typed columns or arrays, with one file for each format."""

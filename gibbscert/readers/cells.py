@@ -1,0 +1,135 @@
+"""A table as named columns of typed cells, whatever file or frame it came from."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gibbscert.base import limits
+from gibbscert.base.errors import GibbscertError, suggestion
+
+# Text as it was written, or a number or truth value that the source stores as one. Empty is "".
+Cell = str | float | int | bool
+
+
+# As Excel and LibreOffice show them, in English and the commoner European languages.
+_ERROR_WORDS = (
+    "VALUE|REF|NAME|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|ERROR|DIV/0|DEL/0|DEEL/0|"
+    "WERT|BEZUG|ZAHL|ÜBERLAUF|VALEUR|NOM|NOMBRE|NUL|VALOR|NOME|NÚM|NULO|VALORE|RIF|NULLO|WAARDE|"
+    "VERW|NAAM|GETAL|LEEG|ARG|ADR|NAZWA|LICZBA|ЗНАЧ|ССЫЛКА|ИМЯ|ЧИСЛО|ДЕЛ/0"
+)
+_ERROR = re.compile(rf"#[¡¿]?({_ERROR_WORDS})[!?]|#(\w/\w|NV|GETTING_DATA)|Err:\d{{3}}")
+
+
+class Tidied(str):
+    """Text that differs from how it was `written`."""
+
+    written: str
+
+
+class Rounded(float):
+    """A decimal number, and how it was `written`."""
+
+    written: str
+
+
+class Whole(int):
+    """The same, of a whole number that is too long for a float."""
+
+    written: str
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with one spelling of each accented letter."""
+    text = text.strip()
+    return (
+        text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
+    )
+
+
+def text_cell(written: str) -> str:
+    if (text := tidy(written)) == written:
+        return written
+    cell = Tidied(text)
+    cell.written = written
+    return cell
+
+
+def is_error(cell: Cell) -> bool:
+    """Whether it is what a spreadsheet shows in place of a value, such as #DIV/0!."""
+    return isinstance(cell, str) and bool(_ERROR.fullmatch(cell))
+
+
+def numbered(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column {k + 1}" for k in range(count)]
+
+
+@dataclass
+class Cells:
+    origin: str
+    names: list[str]
+    columns: Sequence[Sequence[Cell]]
+    lines: Sequence[int]  # where each row stands in the file
+    unit: str = "line"
+    delimiter: str | None = None  # of a text file
+    text_columns: Collection[str] = ()  # which a typed file declares not to be numbers
+    notes: list[str] = field(default_factory=list)
+    unnamed: bool = False  # there was no header
+    index: Mapping[str, Sequence[Cell]] = field(default_factory=dict)  # a frame's, if it is named
+
+    def __post_init__(self) -> None:
+        limits.require_columns(len(self.names), self.origin)
+        limits.require_rows(len(self.lines), self.origin)
+        if twice := [name for name, count in Counter(self.names).items() if count > 1]:
+            raise GibbscertError(f"{self.origin} has two columns named {twice[0]!r}. Rename one.")
+        if not self.lines:
+            raise GibbscertError(f"{self.origin} has a header and no rows. Check the file.")
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self._alike = defaultdict(list)
+        for name in self.names:
+            self._alike[name.casefold()].append(name)
+
+    def __contains__(self, name: str) -> bool:
+        return self.spelling(name) in self._places
+
+    def spelling(self, name: str) -> str:
+        """The column that `name` means. Case is ignored where that leaves one column, and without
+        a header a column goes by its number, or by `first` or `last`."""
+        name = tidy(name)
+        if self.unnamed:
+            ends = {"first": self.names[0], "last": self.names[-1], "-1": self.names[-1]}
+            name = f"column {name}" if name.isdigit() else ends.get(name.casefold(), name)
+        alike = self._alike.get(name.casefold(), [])
+        return alike[0] if len(alike) == 1 else name
+
+    def values(self, name: str) -> Sequence[Cell]:
+        name = name if name in self._places else self.spelling(name)
+        if name not in self._places:
+            hint = suggestion(name, self.names)
+            if self.unnamed:
+                hint = f"Give its number, from 1 to {len(self.names)}, or `last`."
+            raise GibbscertError(f"{self.origin} has no column {name!r}. {hint}")
+        return self.columns[self._places[name]]
+
+    def texts(self, name: str) -> list[str]:
+        """For labels, levels and messages. Numbers are never read back from it."""
+        return list(map(str, self.values(name)))
+
+    def as_written(self, name: str) -> list[str]:
+        return [getattr(cell, "written", str(cell)) for cell in self.values(name)]
+
+    def require_no_errors(self, name: str) -> None:
+        """#N/A counts as an empty cell."""
+        for cell in dict.fromkeys(self.values(name)):
+            if is_error(cell) and cell != "#N/A":
+                raise self.fault(name, cell, "is a spreadsheet's error. Correct or empty the cell.")
+
+    def fault(self, name: str, value: Cell, problem: str) -> GibbscertError:
+        """About the first cell of the column that holds `value`."""
+        line = self.lines[self.texts(name).index(str(value))]
+        shown = "the empty cell" if value == "" else repr(str(value)[:60])
+        return GibbscertError(
+            f"{self.origin}, {self.unit} {line}, column {name!r}: {shown} {problem}"
+        )

@@ -1,0 +1,115 @@
+"""Numbers in cells, with a decimal point or a decimal comma."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from gibbscert.readers.cells import Cell, Cells
+
+EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", ".", "<na>"}
+_GROUPING = " \u00a0\u202f\u2009'’"
+_INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_DOTTED = re.compile(r"\d+(\. ?\d+){2,}[.\s\d]*")  # a date, a version or an address
+_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,\s]*(%|[$€£¥)-]|\s[^\W\d]{1,4})?")
+
+
+def _pattern(mark: str, other: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+)"
+    return re.compile(rf"[+−-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+−-]?\d+)?")
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {
+    mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _GROUPING)})
+    for mark, other in (".,", ",.")
+}
+
+
+def number(cell: str, mark: str) -> float | None:
+    """NaN for an empty cell, and None for one that is no number."""
+    if _NUMBER[mark].fullmatch(cell):
+        return float(cell.translate(_TO_PYTHON[mark]))
+    return math.nan if cell.lower() in EMPTY else math.inf if _INFINITE.fullmatch(cell) else None
+
+
+def is_number(cell: Cell) -> bool:
+    if not isinstance(cell, str):
+        return not isinstance(cell, bool)
+    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+
+
+def _meant_as_number(cell: Cell) -> bool:
+    if is_number(cell) or not isinstance(cell, str):
+        return is_number(cell)
+    with_unit = _WITH_UNIT.fullmatch(cell) and not _DOTTED.fullmatch(cell)
+    return bool(with_unit or _INFINITE.fullmatch(cell))
+
+
+def looks_numeric(values: Iterable[Cell]) -> bool:
+    """Whether numbers, with a unit or without, fill most of the cells that are not empty."""
+    filled = (cell for cell in values if not isinstance(cell, str) or cell.lower() not in EMPTY)
+    sample = list(islice(filled, 5000))
+    return 2 * sum(map(_meant_as_number, sample)) > len(sample) or not sample
+
+
+def _written(cells: Cells, name: str) -> Iterator[str]:
+    """The cells of text with a point or a comma. A typed number has no decimal mark."""
+    texts = (cell for cell in cells.values(name) if isinstance(cell, str))
+    return (cell for cell in texts if "." in cell or "," in cell)
+
+
+def any_marks(cells: Cells, names: Sequence[str]) -> bool:
+    return any(is_number(cell) for name in names for cell in _written(cells, name))
+
+
+def _evidence(values: Iterable[str]) -> str | None:
+    """The mark of the first cell that only one of the two can read."""
+    for cell in values:
+        readable = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+        if len(readable) == 1:
+            return readable[0]
+    return None
+
+
+def decimal_marks(
+    cells: Cells, names: Sequence[str], given: str | None, known: Mapping[str, str]
+) -> dict[str, str]:
+    """By the column's own cells, else by other columns; 1,234 is ambiguous.
+
+    The `known` marks of the training file stand in, unless a cell of this file contradicts one.
+    """
+    marks = {name: given or _evidence(_written(cells, name)) for name in names}
+    if all(mark in (None, known.get(name, mark)) for name, mark in marks.items()):
+        marks = {name: mark or known.get(name) for name, mark in marks.items()}
+    shown = set(filter(None, marks.values()))
+    for name in (name for name in names if marks[name] is None and len(shown) != 1):
+        doubtful = "," if cells.delimiter != ";" and not shown else ",."
+        for cell in _written(cells, name):
+            if any(mark in cell for mark in doubtful) and is_number(cell):
+                problem = (
+                    "could have a decimal mark or a thousands mark. Set `decimal` to '.' or ','."
+                )
+                raise cells.fault(name, cell, problem)
+    usual = shown.pop() if len(shown) == 1 else "."
+    return {name: mark or usual for name, mark in marks.items()}
+
+
+def numeric_column(cells: Cells, name: str, mark: str) -> np.ndarray:
+    values = []
+    for cell in cells.values(name):
+        if (value := number(cell, mark) if isinstance(cell, str) else float(cell)) is None:
+            raise cells.fault(
+                name,
+                cell,
+                f"is not a plain number with the decimal mark {mark!r}, but the column is numeric. "
+                "Correct or empty the cell, or list the column under `categorical` or `drop`.",
+            )
+        if math.isinf(value):
+            raise cells.fault(
+                name, cell, "is infinite. Put a number there, or leave the cell empty."
+            )
+        values.append(value)
+    return np.array(values)

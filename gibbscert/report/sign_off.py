@@ -1,0 +1,35 @@
+"""For sign_off.html: what a certificate is made of, and what more rows might give."""
+
+import math
+from typing import NamedTuple
+
+from gibbscert.artifacts.certificate import Certificate
+from gibbscert.base.held_out import held_out_rows
+from gibbscert.bounds.binomial import binomial_upper
+from gibbscert.bounds.kl import kl_upper
+from gibbscert.report.wording import headline
+
+MORE = 10  # times the rows
+
+
+class Breakdown(NamedTuple):
+    """The first three add up to the certificate."""
+
+    error: float
+    complexity: float
+    confidence: float  # what it would add to the error with no complexity, choices included
+    with_more_rows: float  # no bound: it takes the error and the complexity to stay as they are
+
+
+def breakdown(certificate: Certificate) -> Breakdown:
+    entry, n = headline(certificate), certificate["n"]
+    error, cost = entry["risk"], entry["confidence_term"] + entry["selection_cost"]
+    if entry["bound"] == "binomial":
+        rows = held_out_rows(MORE * n)
+        later = binomial_upper(round(error * rows), rows, math.exp(-cost))
+        return Breakdown(error, 0.0, entry["value"] - error, later)
+    simple = min(entry["value"], kl_upper(error, cost / n))
+    nats = max(0.0, entry["divergence"]) + cost + math.log(MORE) / 2
+    return Breakdown(
+        error, entry["value"] - simple, simple - error, kl_upper(error, nats / (MORE * n))
+    )

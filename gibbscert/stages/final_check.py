@@ -1,0 +1,157 @@
+"""The last check before a certificate: the stored network, loaded and called as its user will."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gibbscert.artifacts import hdf5
+from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.bounds.sections import Tally
+from gibbscert.data import scales
+from gibbscert.delivery.network import assemble, behind
+from gibbscert.features.encoders import has_encoder
+from gibbscert.features.preprocessing import network_inputs
+from gibbscert.losses.scores import ROUNDING, agree, unsure_or_wrong
+from gibbscert.models.networks import build_network
+from gibbscert.runtime.job import digest
+from gibbscert.stages.certifying import Certifying
+from gibbscert.usermodules.signature import restored
+
+BATCH = 333  # unlike any that a sampler uses
+ENCODED_AGAIN = 48  # rows, that go through the stored network's encoder
+MOST_CONFUSED = 30  # classes, up to which a confusion matrix is kept
+
+
+def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
+    """data.h5, which the job's rows are or were made from."""
+    raw, rows = hdf5.read(file, "data"), certifying.data
+    if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
+        raise GibbscertError(
+            f"{certifying.job.inputs.rows} was made from another {file.name} than the present one. "
+            "Delete it and run again."
+        )
+    return raw
+
+
+def network_of(certifying: Certifying, raw: hdf5.Artifact, weights: np.ndarray) -> hdf5.Artifact:
+    """The content of network.h5."""
+    data, prior = certifying.data.meta, certifying.prior
+    arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
+    kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
+    meta = {key: data[key] for key in kept if key in data}
+    meta |= {"model": prior.meta["model"], "row_sizes": scales.row_sizes(raw["train/x"], data)}
+    return hdf5.Artifact({**arrays, "weights": weights}, meta)
+
+
+def _batches(network: nn.Module, raw: np.ndarray) -> Iterator[Tensor]:
+    for start in range(0, len(raw), BATCH):
+        yield network(torch.tensor(raw[start : start + BATCH])).detach()
+
+
+@torch.no_grad()
+def _sampled_logits(certifying: Certifying, network: hdf5.Artifact) -> Tensor:
+    """By the samplers' route: their inputs, and weights swapped into the prior's module."""
+    job, prior = certifying.job, certifying.prior
+    x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", skip=["test"]), "train")
+    module = job.module
+    if module is None:
+        module = build_network(prior.meta["model"], x.shape[1:], len(network.meta["classes"]))
+    layout = restored(module, len(prior["mean"]), prior.group("buffers"), prior.group("signature"))
+    weights = torch.tensor(network["weights"])
+    return torch.cat([layout.logits(weights, block) for block in x.split(1000)])
+
+
+class Delivered(NamedTuple):
+    """By row."""
+
+    y: np.ndarray
+    predicted: np.ndarray
+    wrong: np.ndarray  # or nearly tied, with autograd or without
+
+    def tally(self, classes: int, rows: np.ndarray | slice = slice(None)) -> Tally:
+        y, predicted, wrong = (each[rows] for each in self)
+
+        def counts(labels: np.ndarray) -> list[int]:
+            return list(np.bincount(labels, minlength=classes).tolist())
+
+        few = classes <= MOST_CONFUSED
+        return {
+            "rows": counts(y),
+            "errors": counts(y[wrong]),
+            "predicted": counts(predicted),
+            "confusion": [counts(predicted[y == k]) for k in range(classes)] if few else None,
+        }
+
+
+def past_an_encoder(
+    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
+) -> tuple[hdf5.Artifact, hdf5.Artifact]:
+    """The network and its rows as they are, or from the output of an encoder on, if it has one.
+    Encoding every row again would cost more than all else; `verify` does it."""
+    if not has_encoder(network.meta):
+        return network, raw
+    rows = hdf5.read(certifying.job.inputs.rows, "data")
+    return behind(network, rows.meta["applied"], rows["train/x"]), rows
+
+
+def _require_same(sampled: Tensor, delivered: Tensor) -> None:
+    if not agree(sampled, delivered):
+        raise GibbscertError(
+            "The stored network's logits differ by more than rounding from those that were "
+            "sampled, so no certificate is given. The model must be one function of a row and "
+            "its weights, in any batch and with or without autograd."
+        )
+
+
+def _encoded_again(whole: nn.Module, raw: hdf5.Artifact, sampled: Tensor) -> Tensor:
+    """`sampled`, with the logits of some rows from the raw ones. Those include the rows that nearly
+    tie, since an encoder rounds differently in another batch and on another device."""
+    best, second = sampled.topk(2).values.T
+    again = best - second <= ROUNDING * sampled.abs().amax(1)
+    again[:: -(-len(sampled) // ENCODED_AGAIN)] = True
+    logits = sampled.clone()
+    with warnings.catch_warnings(action="ignore"):
+        logits[again] = torch.cat(list(_batches(whole, raw["train/x"][again.numpy()])))
+    _require_same(sampled[again], logits[again])
+    return logits
+
+
+def deliver(
+    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact, *, in_float64: bool = False
+) -> Delivered:
+    """`in_float64` counts that computation too, which a path has done already."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / "network.h5"
+        hdf5.write(file, "network", network.arrays, network.meta)
+        stored = hdf5.read(file, "network")
+    sampled, delivered = _sampled_logits(certifying, network), []
+    if has_encoder(stored.meta):
+        delivered.append(_encoded_again(assemble(stored, certifying.job.module), raw, sampled))
+    stored, raw = past_an_encoder(certifying, stored, raw)
+    loaded = assemble(stored, certifying.job.module)
+    for mode in (torch.no_grad, torch.enable_grad):
+        with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
+            delivered.append(torch.cat(list(_batches(loaded, raw["train/x"]))))
+        _require_same(sampled, delivered[-1])
+    predicted = delivered[-2].argmax(1)  # without autograd
+    if in_float64:
+        with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+            delivered.append(torch.cat(list(_batches(loaded.double(), raw["train/x"]))))
+    wrong = unsure_or_wrong([sampled, *delivered], torch.from_numpy(raw["train/y"]))
+    return Delivered(raw["train/y"], predicted.numpy(), wrong.numpy())
+
+
+def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:
+    """A warning, if a class that has rows is never predicted."""
+    counts = zip(classes, tally["rows"], tally["predicted"], strict=True)
+    if not (never := [name for name, rows, predicted in counts if rows and not predicted]):
+        return []
+    hint = "" if balance else " --balance, or `balance: true`, gives rare classes more weight."
+    return [f"On the rows that certify it, the {network} never predicts {listed(never)}.{hint}"]

@@ -1,0 +1,100 @@
+"""A copy of a user's module in the form that is sampled and delivered."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gibbscert.base.errors import GibbscertError
+
+_WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+_LISTS = (list, tuple)
+
+
+def _inner(module: nn.Module) -> nn.Module:
+    """Without the wrappers for several devices and for `torch.compile`."""
+    if isinstance(module, _WRAPPERS):
+        return _inner(module.module)
+    compiled = module._modules.get("_orig_mod")
+    return module if compiled is None else _inner(compiled)
+
+
+def copy_of(module: nn.Module) -> nn.Module:
+    """Hooks such as weight norm's leave tensors with a graph behind, which `deepcopy` refuses."""
+    detached = {
+        id(value): value.detach().clone()
+        for layer in module.modules()
+        for value in (*vars(layer).values(), *layer._buffers.values())
+        if isinstance(value, Tensor) and not value.is_leaf
+    }
+    try:
+        return copy.deepcopy(module, detached)
+    except Exception as error:
+        raise GibbscertError(
+            f"The model cannot be copied ({type(error).__name__}: {error}). Remove what "
+            "copy.deepcopy fails on."
+        ) from error
+
+
+def _require_samplable(module: nn.Module) -> None:
+    if not list(module.parameters()):
+        raise GibbscertError("The model has no parameters, so there is nothing to certify.")
+    for name, layer in module.named_modules():
+        if isinstance(layer, torch.jit.ScriptModule):
+            raise GibbscertError(
+                f"{f'The layer {name!r}' if name else 'The model'} is a TorchScript module, whose "
+                "weights cannot be swapped. Pass the module from before torch.jit.script or trace."
+            )
+    for name, parameter in module.named_parameters():
+        if parameter.is_meta:
+            raise GibbscertError(
+                f"The parameter {name!r} is on the meta device. Build the model on a real one."
+            )
+        if not parameter.is_floating_point():
+            raise GibbscertError(
+                f"The parameter {name!r} has the type {parameter.dtype}, and only real weights can "
+                "be sampled. If it is a constant, register it as a buffer."
+            )
+
+
+def adopted(module: nn.Module) -> nn.Module:
+    """An unwrapped float32 copy on the CPU."""
+    _require_samplable(module)
+    own = copy_of(_inner(module)).float().cpu()
+    for layer in list(own.modules()):
+        for name, child in layer._modules.items():
+            if child is not None:
+                layer._modules[name] = _inner(child)
+        if isinstance(layer, nn.TransformerEncoder):
+            # Without autograd it would zero the padded places, and so be another function.
+            layer.enable_nested_tensor = layer.use_nested_tensor = False
+    return own
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, Tensor):
+        return value.to(device)
+    if type(value) is dict:
+        return {key: _moved(each, device) for key, each in value.items()}
+    return type(value)(_moved(each, device) for each in value) if type(value) in _LISTS else value
+
+
+def move(module: nn.Module, device: torch.device) -> None:
+    """`module.to`, and the tensors in plain attributes, which that leaves behind."""
+    module.to(device)
+    for layer in module.modules():
+        vars(layer).update(_moved(vars(layer), device))
+
+
+@torch.no_grad()
+def fill_lazy_layers(module: nn.Module, x: Tensor) -> None:
+    """Give lazy layers their shapes, by a call on rows like those that they will meet."""
+    if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            module.eval()(x.clone())
+    if lazy := [name for name, p in module.named_parameters() if nn.parameter.is_lazy(p)]:
+        raise GibbscertError(
+            f"The lazy parameter {lazy[0]!r} is never used, so it has no shape. Remove its layer."
+        )

@@ -1,0 +1,1 @@
+"""`gibbscert verify`, and what the methods' rechecks share."""

@@ -1,0 +1,84 @@
+"""A certificate under check, and the artifacts that it names by their digests."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+from torch import nn
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.base.errors import GibbscertError
+from gibbscert.bounds.entries import BOUNDS, INTERVAL_NAMES, LOSSES
+from gibbscert.config.methods import METHODS
+from gibbscert.runtime.stage import Stage
+from gibbscert.verification.findings import Findings
+
+
+class Stated(NamedTuple):
+    file: str  # as a finding names it
+    certificate: Certificate
+
+
+def parsed(file: Path) -> Certificate:
+    certificate = read_certificate(file)
+    try:
+        TypeAdapter(Certificate).validate_python(certificate)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
+        raise GibbscertError("; ".join(faults)) from None
+    for number, entry in enumerate(certificate["certificates"]):
+        labels: dict[str, tuple[str, Collection[str]]] = {
+            "method": (entry["method"], METHODS),
+            "loss": (entry["loss"], LOSSES),
+            "bound": (entry["bound"], BOUNDS),
+            "interval": (entry["interval"], INTERVAL_NAMES),
+        }
+        for field, (label, known) in labels.items():
+            if label not in known:
+                raise GibbscertError(f"certificates.{number}.{field}: there is no {label!r}")
+    return certificate
+
+
+@dataclass
+class Evidence:
+    """What a method's recheck is given. `model` or `factory` is the user's own architecture."""
+
+    stated: Stated
+    findings: Findings
+    folder: Path  # the experiment's
+    top: Path  # the same, or the one that `gibbscert certify` wrote
+    model: nn.Module | None
+    factory: str | None
+    delivered: str | None = None  # the method whose network `top` holds a copy of
+    intact: bool = True  # while all that was read matches its digest
+
+    @property
+    def certificate(self) -> Certificate:
+        return self.stated.certificate
+
+    def file(self, stage: type[Stage], **wildcards: object) -> Path:
+        return self.folder / stage.at(**wildcards)
+
+    def require_digest(self, file: Path, found: str, stated: str, field: str) -> None:
+        if found != stated:
+            self.intact = False
+            self.findings.add(f"{field}: {file} is not the file that was certified")
+
+    def open(
+        self, stage: type[Stage], kind: str, only: Collection[str], **wildcards: object
+    ) -> hdf5.Artifact:
+        """A part of a file that has no digest."""
+        return hdf5.read(self.file(stage, **wildcards), kind, only)
+
+    def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:
+        file, name = self.file(stage, **wildcards), stage.name.format(**wildcards)
+        artifact, provenance = hdf5.read(file, kind), self.certificate["provenance"]
+        meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
+        field, stated = "provenance.data_digest", provenance["data_digest"]
+        if name != "data":
+            field, stated = f"provenance.stages.{name}.digest", provenance["stages"][name]["digest"]
+        self.require_digest(file, hdf5.content_digest(artifact.arrays, meta), stated, field)
+        return artifact

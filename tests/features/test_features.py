@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+import gibbscert
+from gibbscert.artifacts import hdf5
+from gibbscert.config.resolve import resolve
+from gibbscert.config.schema import Features
+from gibbscert.features.orientations import deskewed, orientations
+from gibbscert.verification.verify import verify
+from tests.support import ROOT, pipeline, planned, snakemake
+
+RECORDS = yaml.safe_load((ROOT / "config/records.yaml").read_text())
+
+
+@pytest.mark.parametrize("options", [{}, {"deskew": True, "signed": False, "intensity": True}])
+def test_an_image_is_mapped_on_its_own(options):
+    features, images = (
+        Features(**options),
+        torch.tensor(np.random.default_rng(0).random((5, 12, 10))),
+    )
+    images[4] = 0
+    together = orientations(images, features.model_dump())
+    torch.testing.assert_close(together[1:2], orientations(images[1:2], features.model_dump()))
+    assert together.shape == (5, features.size)
+    assert together.norm(dim=1).tolist() == pytest.approx([1, 1, 1, 1, 0])
+
+
+@pytest.mark.parametrize("direction", range(8))
+def test_a_ramp_falls_in_the_bin_of_its_direction(direction):
+    angle, place = direction * math.pi / 4, torch.arange(31.0).double()
+    ramp = place[:, None] * math.sin(angle) + place * math.cos(angle)
+    assert orientations(ramp[None], Features(bins=8, grid=1).model_dump()).argmax() == direction
+
+
+def test_deskewing_stands_a_slanted_stroke_upright():
+    image = torch.zeros(1, 1, 21, 21).double()
+    image[0, 0, range(6, 15), range(3, 12)] = 1
+    assert float(deskewed(image)[0, 0, 6:15, 10].sum()) == pytest.approx(9)
+
+
+def test_the_loaded_network_includes_the_features(tmp_path):
+    changes = {
+        "data": {"pixels": "unit"},
+        "features": {"grid": 3, "bins": 6},
+        "methods": ["annealed"],
+    }
+    section = pipeline(tmp_path, changes).certificate()["methods"]["annealed"]
+    data = hdf5.read(tmp_path / "data.h5", "data")
+    predicted = gibbscert.load(tmp_path)(torch.tensor(data["train/x"])).argmax(1).numpy()
+    assert (predicted != data["train/y"]).mean() == pytest.approx(section["train"]["zero_one"])
+    assert verify(tmp_path) == []
+
+
+@pytest.mark.parametrize("name", RECORDS["run"])
+def test_each_record_lies_in_its_grid_and_pays_for_all_of_it(name):
+    grid = yaml.safe_load((ROOT / "benchmarks/records_grid.yaml").read_text())[name]
+    experiment = resolve(RECORDS).run(name).experiment
+    assert experiment.candidates == math.prod(map(len, grid.values()))
+    assert (experiment.data.pixels, experiment.data.train_size) == ("unit", None)
+    for key, allowed in grid.items():
+        if key.startswith("fixed."):
+            continue
+        value = experiment
+        for part in key.split("."):
+            value = value[int(part)] if part.isdigit() else getattr(value, part)
+        assert value in allowed, key
+
+
+def test_features_are_a_stage_of_their_own(tmp_path):
+    jobs = planned(snakemake(tmp_path, RECORDS, "-n"))
+    assert "mnist_features/features.h5" in jobs
+    assert "mnist_cnn/features.h5" not in jobs
