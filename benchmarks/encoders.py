@@ -18,7 +18,6 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.bounds.entries import find
-from gibbscert.config.schema import Data
 from gibbscert.data.builtin import load_builtin
 from gibbscert.report.wording import rounded_up
 
@@ -28,7 +27,7 @@ PICTURES, SHOES = 600, {5: "sandal", 9: "boot"}
 
 def shoes(data_dir: Path, folder: Path) -> Path:
     """Fashion-MNIST's first sandals and ankle boots, as picture files."""
-    rows = load_builtin(Data(source="fashion-mnist").as_json(), 0, data_dir, {})
+    rows = load_builtin("fashion-mnist", 0, data_dir, {})
     for k in [k for k, label in enumerate(rows.y) if label in SHOES][:PICTURES]:
         (own := folder / SHOES[rows.y[k]]).mkdir(parents=True, exist_ok=True)
         Image.fromarray(rows.x[k]).save(own / f"{k}.png")

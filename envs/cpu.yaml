@@ -16,7 +16,8 @@ dependencies:
   - narwhals=2.27.1
   - openpyxl=3.1.5
   - liac-arff=2.5.0
-  - beautifulsoup4=4.15.0
+  - pooch=1.9.0
+  - filelock=4.2.0
   - jinja2=3.1.6
   - pydantic=2.14.1
   - transformers=5.17.0

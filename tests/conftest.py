@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from gibbscert.config.schema import Data
-from gibbscert.data.own import load_own
+from gibbscert.stages.own_files import load_own
 from tests.support import patients, pipeline, table_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -51,6 +51,6 @@ def load(tmp_path):
                 content if isinstance(content, bytes) else content.encode()
             )
         data = Data(**{"train": str(tmp_path / name), "label": "outcome", **settings})
-        return load_own(data.model_dump(), 0)
+        return load_own(data, 0)
 
     return loaded

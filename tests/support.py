@@ -16,7 +16,6 @@ from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import Data
-from gibbscert.data.own import load_own
 from gibbscert.diagnostics import convergence
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
@@ -24,6 +23,7 @@ from gibbscert.models.networks import Network
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
 from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.sampling.potential import Energy, Force, Potential
+from gibbscert.stages.own_files import load_own
 
 ROOT = Path(__file__).parent.parent
 SCRIPTS = [
@@ -77,7 +77,7 @@ WORDS = ["win", "cash", "prize", "free", "now", "see", "you", "at", "home", "lat
 
 
 def own_rows(path, **keys):
-    return load_own(Data(train=str(path), **keys).as_json(), 0)
+    return load_own(Data(train=str(path), **keys), 0)
 
 
 def messages(rows):

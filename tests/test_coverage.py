@@ -11,8 +11,8 @@ from scipy.stats import binom
 from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import annealed, drawn, free_energy
 from gibbscert.bounds.entries import Setting, find
-from gibbscert.config.schema import Data
 from gibbscert.data import arrays, splits
+from gibbscert.data.options import RowOptions
 from gibbscert.methods.annealed import certify
 from gibbscert.readers.reading import Arrays
 
@@ -98,12 +98,11 @@ def test_dropping_the_selection_cost_fails_for_the_best_of_many(paths, candidate
 
 def scaling_depends_on_certified_rows(shape):
     x, y = np.random.default_rng(0).standard_normal((60, *shape)), np.arange(60) % 2
-    settings = Data(train="rows.npz").model_dump()
-    before = arrays.from_arrays(Arrays("rows", x, y), None, settings, 0)
+    before = arrays.from_arrays(Arrays("rows", x, y), None, RowOptions())
     certified = np.isin(x, before.x)
     assert certified.sum() == len(before.y) * math.prod(shape)
     after = arrays.from_arrays(
-        Arrays("rows", np.where(certified, 9 * x + 1, x), y), None, settings, 0
+        Arrays("rows", np.where(certified, 9 * x + 1, x), y), None, RowOptions()
     )
     return before.preprocessing != after.preprocessing
 

@@ -15,12 +15,20 @@ from gibbscert.config.resolve import resolve
 from gibbscert.readers.contents import unpacked
 
 FAN_OUT = "a0: &a0 [x, x]\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for k in range(60))
+MERGES = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{k + 1}: &a{k + 1} {{<<: [*a{k}, *a{k}]}}\n" for k in range(60)
+)
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("a: " + "[" * 5000 + "]" * 5000, "nest"), ("a: &a {b: *a}", "itself"), (FAN_OUT, "alias")],
-    ids=["deep", "circular", "fan-out"],
+    [
+        ("a: " + "[" * 5000 + "]" * 5000, "nest"),
+        ("a: &a {b: *a}", "itself"),
+        (FAN_OUT, "alias"),
+        (MERGES, "limit"),
+    ],
+    ids=["deep", "circular", "fan-out", "merges"],
 )
 @pytest.mark.parametrize(
     "command", ["plan --configfile", "run --configfile", "certify t --out o --settings"]

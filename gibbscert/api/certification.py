@@ -43,6 +43,7 @@ from gibbscert.report.summary import summary
 from gibbscert.runtime.devices import choose_device
 from gibbscert.stages.assumptions import state_warnings
 from gibbscert.stages.data import as_artifact
+from gibbscert.stages.own_files import row_options
 from gibbscert.stages.prior import prior_content
 from gibbscert.stages.spec import Combine, Prior
 from gibbscert.usermodules.checks import outputs_of, probe_places, takes
@@ -111,8 +112,8 @@ def _dataset(
     direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
     logits = list(map(str, range(outputs))) if direct else None
     grouped = None if groups is None else groups_among(groups, len(y), run.seed)
-    data = run.experiment.data.as_json()
-    dataset = from_arrays(train, test, data, run.seed, logits, as_given=True, grouped=grouped)
+    options = row_options(run.experiment.data, run.seed)
+    dataset = from_arrays(train, test, options, logits, as_given=True, grouped=grouped)
     dataset.preprocessing = steps
     return dataset
 

@@ -29,6 +29,7 @@ from gibbscert.readers.cells import is_error
 from gibbscert.readers.frames import as_pandas, from_frame
 from gibbscert.readers.reading import Arrays
 from gibbscert.report.wording import headline
+from gibbscert.stages.own_files import column_options, row_options
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
 NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -101,18 +102,18 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def _dataset(self, x: Any, y: np.ndarray, groups: Any, run: Run) -> Dataset:
         """`y` numbers the classes."""
-        data = run.experiment.data.as_json()
-        if data["classes"]:
+        data, options = run.experiment.data, row_options(run.experiment.data, run.seed)
+        if data.classes:
             raise GibbscertError("The classes are those of y: remove data.classes.")
-        by_name = data["group"] or data["drop"] or data["categorical"]
+        by_name = data.group or data.drop or data.categorical
         if isinstance(x, pd.DataFrame) or by_name:
             added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
             self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
             frame = pd.DataFrame(x).set_axis(list(map(str, self._columns)), axis=1).assign(**added)
-            dataset = from_table(from_frame(frame, "X"), None, data, run.seed)
+            dataset = from_table(from_frame(frame, "X"), None, column_options(data), options)
         else:
             self._columns = None
-            dataset = from_arrays(Arrays("X", x, y), None, data, run.seed)
+            dataset = from_arrays(Arrays("X", x, y), None, options)
         dataset.classes = list(map(str, self.classes_))
         return dataset
 

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import sys
 import threading
 import time
 import uuid
@@ -16,6 +15,7 @@ import numpy as np
 
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.events import notify
 
 PENDING_BYTES = 64 << 20  # records held in memory before they are written out
 ENTRY_BYTES = 512  # the least that a tensor takes
@@ -68,14 +68,14 @@ class Checkpoint:
                 for _ in self._each_segment():
                     pass
             except GibbscertError as error:
-                print(f"Not using the checkpoint in {self.folder}: {error}", file=sys.stderr)
+                notify(f"Not using the checkpoint in {self.folder}: {error}")
             else:
                 for leftover in self.folder.iterdir():
                     if leftover.name not in ("state.h5", *self._segments):
                         leftover.unlink(missing_ok=True)
                 self._cpu_origin -= state.meta["cpu_seconds"]
                 spent = f"{state.meta['cpu_seconds']:.1f} s of CPU so far"
-                sys.stderr.write(f"Continuing from the checkpoint in {self.folder} ({spent}).\n")
+                notify(f"Continuing from the checkpoint in {self.folder} ({spent}).")
                 return state
         self.clear()
         return None
@@ -107,7 +107,7 @@ class Checkpoint:
         if terminated or late or self._pending_bytes > PENDING_BYTES:
             self.save(snapshot)
         if terminated:
-            print(f"Stopped; the next run continues from {self.folder}.", file=sys.stderr)
+            notify(f"Stopped; the next run continues from {self.folder}.")
             raise SystemExit(128 + signal.SIGTERM)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,16 @@ from difflib import get_close_matches
 
 class GibbscertError(Exception):
     """A problem with a known cause. The message names the cause and the mend."""
+
+
+class StaleInputError(GibbscertError):
+    """A stored file does not belong with the others, and computing it anew mends that."""
+
+    @classmethod
+    def of(cls, file: object, what: str) -> "StaleInputError":
+        return cls(
+            f"{file} was made from another {what} than the present one. Delete it and run again."
+        )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -11,8 +11,7 @@ from gibbscert.base.errors import GibbscertError
 PROCESS = Path("/proc/self")
 CGROUPS = Path("/sys/fs/cgroup")
 PAGE = os.sysconf("SC_PAGE_SIZE")
-LIBRARIES_MAPPED = 1_200_000_000  # bytes of address space that PyTorch and the others take
-LIBRARIES_RESIDENT = 350_000_000
+OUT_OF_MEMORY = "out of memory. Use fewer rows, or allow more memory (ulimit, cgroup or SLURM)."
 _ALLOCATION_FAILED = ("allocate memory", "failed to map segment", "start new thread", "bad_alloc")
 
 
@@ -48,13 +47,13 @@ def _ulimits() -> dict[int, int]:
 
 
 def machine_memory() -> int:
-    """The bytes that this process may yet take: the least that any limit on it leaves."""
+    """The bytes that this process may take: the least that any limit on it allows."""
     total = min([PAGE * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits(), *_slurm_limits()])
     used = [0] * 6
     with suppress(OSError):
         used = [PAGE * int(pages) for pages in (PROCESS / "statm").read_text().split()]
     left = [limit - used[field] for field, limit in _ulimits().items()]
-    return max(0, min([total - min(used[1], LIBRARIES_RESIDENT), *left]))
+    return max(0, min([total, *left]))
 
 
 def require_memory(needed: float, what: str, mend: str) -> None:
@@ -62,22 +61,6 @@ def require_memory(needed: float, what: str, mend: str) -> None:
         raise GibbscertError(
             f"{what} needs about {needed / 1e9:,.2f} GB of memory, and the machine or a limit on "
             f"this job (ulimit, cgroup or SLURM) leaves {available / 1e9:.2f} GB. {mend}"
-        )
-
-
-def require_room_to_start() -> None:
-    """Libraries that cannot be loaded fail in ways that name no cause."""
-    if (limit := _ulimits().get(0, LIBRARIES_MAPPED)) < LIBRARIES_MAPPED:
-        raise GibbscertError(
-            f"ulimit -v allows {limit / 1e9:.2f} GB of memory, and loading PyTorch needs "
-            f"{LIBRARIES_MAPPED / 1e9:g} GB. Raise the limit."
-        )
-    if (
-        limit := min([LIBRARIES_RESIDENT, *_cgroup_limits(), *_slurm_limits()])
-    ) < LIBRARIES_RESIDENT:
-        raise GibbscertError(
-            f"A cgroup or SLURM allows {limit / 1e9:.2f} GB of memory, and loading PyTorch needs "
-            f"{LIBRARIES_RESIDENT / 1e9:g} GB. Ask for more."
         )
 
 

@@ -1,11 +1,10 @@
 """`gibbscert certify`: the workflow on one table, with the output folder as its working folder."""
 
-import os
-import re
+import shutil
 import sys
 from argparse import Namespace
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,16 @@ import yaml
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
+from gibbscert.artifacts.files import cannot_write
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
+from gibbscert.cli.listening import run_and_listen
 from gibbscert.cli.run import snakemake_command
 from gibbscert.config.resolve import Run, merged, resolve
-from gibbscert.data.own import load_own
+from gibbscert.data.dataset import Dataset
 from gibbscert.orchestration import handover, ownership, tries
+from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.orchestration.requests import (
     CHARGED,
     answers,
@@ -29,19 +31,19 @@ from gibbscert.orchestration.requests import (
 )
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
-from gibbscert.runtime import lifeline
+from gibbscert.runtime.file_digests import change_times
+from gibbscert.stages import own_data
 from gibbscert.stages.assumptions import tries_warnings
-from gibbscert.stages.spec import prior_settings
+from gibbscert.stages.own_files import load_own
+from gibbscert.stages.spec import Data, prior_settings
 
-CONFIG = ownership.COMMANDS_CONFIG
+CONFIG, TARGET = ownership.COMMANDS_CONFIG, "results/report.html"
 HANDED_OVER = {
     "network.h5": "results/model/{method}/network.h5",
-    "report.html": "results/report.html",
+    "report.html": TARGET,
     "certificate.json": "results/model/certificate.json",
 }
-_FOR_USERS = re.compile(
-    r"results/\S+: \d+/\d+ |Continuing from|Not using the|Stopped;|Out of memory"
-)
+SCRATCH = ".running"  # in the folder, for as long as the command runs
 
 
 def _config(given: Namespace) -> dict[str, Any]:
@@ -74,29 +76,14 @@ def _config(given: Namespace) -> dict[str, Any]:
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 
 
-def _run_workflow(folder: Path, flags: Sequence[str], lock: int) -> None:
-    """Pass on the jobs' progress, and keep Snakemake's own lines for when it fails."""
-    command = snakemake_command(["results/report.html", *flags, "--configfile", CONFIG])
-    # A model.factory is looked up in the folder that the command was typed in.
-    own = {"GIBBSCERT_FACTORIES": str(Path.cwd()), "PYTHONIOENCODING": "utf-8"}
-    # Snakemake holds the reading end too: it hangs on a broken pipe, as after this command's death.
-    reading, writing = os.pipe()
-    streams = {"stdout": writing, "stderr": writing, "pass_fds": [lock, reading]}
-    tail: deque[str] = deque(maxlen=40)
-    errors = []
-    with (
-        open(reading, "rb") as output,
-        lifeline.supervised(command, {**os.environ, **own}, cwd=folder, **streams) as process,
-    ):
-        os.close(writing)
-        for line in (raw.decode(errors="replace") for raw in output):
-            tail.append(line)
-            if line.startswith("Error: "):
-                errors.append(line.removeprefix("Error: ").strip())
-            elif _FOR_USERS.match(line):
-                print(line, end="", file=sys.stderr, flush=True)
-    if process.returncode:
-        raise GibbscertError(errors[0] if errors else f"The workflow failed:\n{''.join(tail)}")
+def _run_workflow(folder: Path, flags: Sequence[str], lock: Sequence[int]) -> None:
+    command = snakemake_command([TARGET, *flags, "--configfile", CONFIG])
+    environment = {
+        "GIBBSCERT_FACTORIES": str(Path.cwd()),  # where a model.factory is looked up
+        own_data.PARSED: str(folder.absolute() / SCRATCH / Data.at()),
+        "PYTHONIOENCODING": "utf-8",
+    }
+    run_and_listen(command, environment, folder / SCRATCH, cwd=folder, pass_fds=lock)
 
 
 def _answers(folder: Path, run: Run) -> bool:
@@ -110,17 +97,14 @@ def _answers(folder: Path, run: Run) -> bool:
     return same and answers(results, run, "model")
 
 
-def _compute(folder: Path, run: Run, cores: str, lock: int) -> None:
+def _compute(folder: Path, run: Run, cores: str, lock: Sequence[int]) -> None:
     """Snakemake trusts a file that it has no record of, so its results get a second look."""
     flags = ["--cores", cores, "--rerun-incomplete"]
     if (folder / ".snakemake" / "metadata").is_dir():
-        try:
+        with suppress(StaleInputError):
             _run_workflow(folder, flags, lock)
             if _answers(folder, run):
                 return
-        except GibbscertError as error:
-            if "was made from another" not in str(error):
-                raise
         print("The results here were made for another request; computing anew.", file=sys.stderr)
     _run_workflow(folder, [*flags, "--forceall"], lock)
     if not _answers(folder, run):
@@ -161,6 +145,30 @@ def _write_config(folder: Path, config: dict[str, Any]) -> None:
         file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    shutil.rmtree(folder / SCRATCH, ignore_errors=True)  # of a command that was killed
+    try:
+        (folder / SCRATCH).mkdir()
+    except OSError as error:
+        raise cannot_write(folder / SCRATCH, error) from None
+    try:
+        yield folder / SCRATCH
+    finally:
+        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
+
+
+def _parse(run: Run, scratch: Path) -> Dataset:
+    """Here, so that a fault in the file shows at once. The workflow's job takes the result over."""
+    data, pipeline = run.experiment.data, Pipeline(run, "model", scratch)
+    before = change_times(data.train, data.test)
+    rows = load_own(data, run.seed, as_given=run.experiment.rows_as_given)
+    job = pipeline.job(pipeline.graph.stage_for(Data.at()))  # with the files' digests
+    if change_times(data.train, data.test) == before:
+        own_data.write(job, rows)
+    return rows
+
+
 def main(given: Namespace) -> int:
     config, folder = _config(given), given.out
     run = resolve(config).run("model")
@@ -169,10 +177,8 @@ def main(given: Namespace) -> int:
     if folder.resolve().is_relative_to(given.table.resolve()):
         raise GibbscertError(f"--out {folder} lies inside the data. Name a folder outside it.")
     _require_ours(folder)
-    with ownership.owning(folder) as lock:
-        rows = load_own(
-            run.experiment.data.as_json(), run.seed
-        )  # a fault in the file shows at once
+    with ownership.owning(folder) as lock, _scratch(folder) as scratch:
+        rows = _parse(run, scratch)
         if run.experiment.deliver != "best" and changes_delivery(folder, run.experiment.deliver):
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True

@@ -8,38 +8,18 @@ import yaml
 
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.plain import TOO_DEEP, TOO_LARGE, plain
+from gibbscert.config.plain import TOO_DEEP, plain
 from gibbscert.config.resolve import merged, nested
 
 DEFAULT_FILE = Path("config/config.yaml")
 
 
-def _require_small(text: str, origin: object) -> None:
-    """From the parser's events, before any alias is followed or anything is built."""
-    sizes: dict[str | None, int] = {}  # of each anchor that is complete
-    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
-    values = 0
-    for event in yaml.parse(text):
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in opened):
-                raise GibbscertError(f"{origin}: the alias *{event.anchor} refers to itself.")
-            values += sizes.get(event.anchor, 1)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = values - start
-        values += 1
-        if len(opened) > limits.MOST_CONFIG_DEPTH:
-            raise GibbscertError(f"{origin}: {TOO_DEEP}")
-        if values > limits.MOST_CONFIG_VALUES:
-            raise GibbscertError(f"{origin}: {TOO_LARGE}")
-
-
 def _parse(text: str, origin: object) -> Any:
     try:
-        _require_small(text, origin)
-        return plain(yaml.safe_load(text))
+        plain(yaml.compose(text), origin)
+        return plain(yaml.safe_load(text), origin)
+    except RecursionError:
+        raise GibbscertError(f"{origin}: {TOO_DEEP}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise GibbscertError(f"{origin} is not valid YAML: {error}") from None
 

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from gibbscert import __version__
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.memory import ran_out, require_room_to_start
+from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -152,7 +152,6 @@ def _command(arguments: Sequence[str]) -> int:
     if given.command == "snakefile":
         print(import_module("gibbscert.cli.run").snakefile())
         return 0
-    require_room_to_start()
     return int(import_module(f"gibbscert.cli.{given.command}").main(given))
 
 
@@ -177,5 +176,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         if not ran_out(error):
             raise
-        print("Error: out of memory. Use fewer rows, or allow more memory.", file=sys.stderr)
+        print(f"Error: {OUT_OF_MEMORY}", file=sys.stderr)
         return 2

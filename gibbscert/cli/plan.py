@@ -49,9 +49,9 @@ def _rows(run: Run) -> _Rows:
     """Built-in data is stood in for by noise of the same shape and sparsity, and not downloaded."""
     data, model, size = run.experiment.data, run.experiment.model, size_of(run.experiment)
     if data.source is None:
-        from gibbscert.data.own import load_own
+        from gibbscert.stages.own_files import load_own
 
-        own = load_own(data.as_json(), run.seed, as_given=bool(model.factory))
+        own = load_own(data, run.seed, as_given=bool(model.factory))
         x = torch.from_numpy(own.x[:TIMED_ROWS])
         if not run.experiment.features:
             x = Preprocessing(x.shape[1:], own.preprocessing)(x)

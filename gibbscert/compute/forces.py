@@ -1,6 +1,5 @@
 """Choosing the back end of the force, and checking it against the exact gradient."""
 
-import sys
 from collections.abc import Callable
 from typing import Protocol
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.base.errors import first_line
+from gibbscert.base.events import notify
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.autocast import AutocastForce
@@ -94,5 +94,5 @@ def fastest_force(risk: Risk, coordinates: Coordinates) -> Backend:
         if error <= TOLERANCE:
             return fast
         trouble = f"is off by {error:.1%}" if error < torch.inf else "is not finite"
-    print(f"The fast force {trouble}. Going on in float32.", file=sys.stderr)
+    notify(f"The fast force {trouble}. Going on in float32.")
     return exact

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
+import yaml
+
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
 
@@ -19,17 +21,22 @@ TOO_LARGE = (
 )
 
 
-def plain(config: Any) -> Any:
+def plain(config: Any, origin: object = "Config") -> Any:
     """Arrays become lists. Snakemake hands over nested values of --config as strings, and so
-    "null" becomes None."""
+    "null" becomes None. YAML's nodes are walked too, so that a file can be measured before its
+    aliases are merged."""
     values = count()
 
     def convert(value: Any, key: Any, depth: int) -> Any:
         if depth > limits.MOST_CONFIG_DEPTH:
-            raise GibbscertError(f"Config: {TOO_DEEP}")
+            raise GibbscertError(f"{origin}: {TOO_DEEP}")
         if next(values) > limits.MOST_CONFIG_VALUES:
-            raise GibbscertError(f"Config: {TOO_LARGE}")
-        if hasattr(value, "tolist"):
+            raise GibbscertError(f"{origin}: {TOO_LARGE}")
+        if isinstance(value, yaml.MappingNode):
+            value = [node for pair in value.value for node in pair]
+        elif isinstance(value, yaml.Node):
+            value = value.value
+        elif hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, Mapping):
             return {name: convert(inner, name, depth + 1) for name, inner in value.items()}

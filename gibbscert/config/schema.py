@@ -233,6 +233,11 @@ class Experiment(Section):
     def encoded(self) -> bool:
         return self.features is not None and self.features.kind == "encoder"
 
+    @property
+    def rows_as_given(self) -> bool:
+        """Whether a user's own module gets their own rows, which then keep their layout."""
+        return bool(self.data.train and self.model.factory and not self.encoded)
+
     @model_validator(mode="after")
     def _encoder_defaults(self) -> Self:
         text = self.data.text

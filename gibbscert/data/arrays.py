@@ -22,7 +22,8 @@ from gibbscert.data import (
 from gibbscert.data.columns import Column, array_columns, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.marks import marks_of
-from gibbscert.data.splits import Settings, certified_part, split
+from gibbscert.data.options import RowOptions
+from gibbscert.data.splits import certified_part, split
 from gibbscert.readers import pictures
 from gibbscert.readers.cells import tidy
 from gibbscert.readers.reading import Arrays
@@ -132,8 +133,7 @@ def dependence_in(
 def from_arrays(
     arrays: Arrays,
     test: Arrays | None,
-    data: Settings,
-    seed: int,
+    options: RowOptions,
     logits: list[str] | None = None,
     *,
     as_given: bool = False,
@@ -141,28 +141,29 @@ def from_arrays(
 ) -> Dataset:
     """`logits` are the classes, if a module's outputs fix them. A user's module gets images
     `as_given`; the built-in ones get them with their channels first."""
-    scale = data["scale"] == "auto"
+    scale = options.scale
     by_column = scale and arrays.x.ndim <= 2
     x, text = checked_x(arrays, by_column), label_texts(arrays)
     if by_column:
         limits.require_columns(x.shape[1], arrays.origin)
     fits = by_column or (scale and x.dtype != np.uint8)
-    rows = split(len(x), fits, data, seed, arrays.origin)
+    units = "groups" if grouped else "rows"
+    split(len(x), fits, options, arrays.origin, units)  # too few rows are the first thing to say
     what = f"The label y of {arrays.origin}"
-    classes = labels.classes_of(text, data["classes"], what, logits)
+    classes = labels.classes_of(text, options.classes, what, logits)
     y = labels.class_numbers(text, classes.names, arrays.origin)
     equal = equal_rows(x, y)
     counted = grouped.counted if grouped else np.arange(len(x))
-    if data["unique"]:
+    if options.unique:
         counted = copies.first_of_each(equal)
-    rows = split(len(counted), fits, data, seed, arrays.origin)
+    rows = split(len(counted), fits, options, arrays.origin, units)
     columns = array_columns(x, arrays.names)
-    if not data["independent"]:
+    if not options.independent:
         dependence.require_none(dependence_in(x, arrays.names, equal, counted), arrays.origin)
     depth = ["the bits that the pictures fill"] if arrays.white else []
-    read_off = [*depth, *([] if data["classes"] else ["the classes"]), "the rows' shape and type"]
-    units, all_rows = "groups" if grouped else "rows", (x, y)
-    if grouped or data["unique"]:
+    read_off = [*depth, *([] if options.classes else ["the classes"]), "the rows' shape and type"]
+    all_rows = x, y
+    if grouped or options.unique:
         x, y = x[counted], y[counted]
     dataset = certified_part(x, y, classes.names, rows, read_off, units)
     dataset.marks = marks_of(columns, all_rows[1])
@@ -183,9 +184,9 @@ def from_arrays(
         dataset.columns = [{"name": name} for name in arrays.names]
     dataset.notes += arrays.notes
     dataset.warnings += classes.warnings
-    if data["unique"]:
+    if options.unique:
         copies.record_dropped(dataset, len(equal), len(y))
-    if data["independent"]:
+    if options.independent:
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(equal[counted].tolist())

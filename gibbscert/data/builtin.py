@@ -67,10 +67,17 @@ def _mnist_like(source: str, data_dir: Path, mirrors: Sequence[str]) -> list[np.
 
 
 def load_builtin(
-    data: Mapping[str, Any], seed: int, data_dir: Path, mirrors: Mapping[str, Sequence[str]]
+    source: str,
+    seed: int,
+    data_dir: Path,
+    mirrors: Mapping[str, Sequence[str]],
+    *,
+    size: int | None = None,
+    binary: bool = False,
+    stride: int = 1,
+    pixels: str = "customary",
 ) -> Dataset:
-    """The first `train_size` rows of a source; none of them is sorted by class."""
-    source, size = data["source"], data["train_size"]
+    """The first `size` rows of a source; none of them is sorted by class."""
     if source == "digits":
         x, y, test_x, test_y = _digits(seed)
     else:
@@ -79,11 +86,11 @@ def load_builtin(
         raise GibbscertError(
             f"data.train_size is {size}, but {source} has {len(y)} rows. Lower it."
         )
-    classes = ["even", "odd"] if data["binary"] else list("0123456789")
+    classes = ["even", "odd"] if binary else list("0123456789")
     dataset = Dataset(x[:size], y[:size] % len(classes), classes, (test_x, test_y % len(classes)))
-    if data["stride"] > 1:
-        dataset.preprocessing.append({"kind": "subsample", "stride": data["stride"]})
-    dataset.preprocessing.append(_pixel_scaling(data["pixels"], 16 if source == "digits" else 255))
-    if data["pixels"] == "customary" and source == "mnist":
+    if stride > 1:
+        dataset.preprocessing.append({"kind": "subsample", "stride": stride})
+    dataset.preprocessing.append(_pixel_scaling(pixels, 16 if source == "digits" else 255))
+    if pixels == "customary" and source == "mnist":
         dataset.assumptions.append(CUSTOMARY)
     return dataset

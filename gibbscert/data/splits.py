@@ -1,17 +1,16 @@
 """The rows that are certified, and those that fit the preprocessing or a prior instead."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
 from gibbscert.data.dataset import Companions, Dataset, Learning
+from gibbscert.data.options import RowOptions
 
 FEWEST_ROWS = 8
-Settings = Mapping[str, Any]
 
 
 class Split(NamedTuple):
@@ -19,25 +18,19 @@ class Split(NamedTuple):
     kept: np.ndarray
 
 
-def _units(data: Settings) -> str:
-    return "groups" if data["group"] else "rows"
-
-
-def split(rows: int, fits: bool, data: Settings, seed: int, origin: str) -> Split:
+def split(rows: int, fits: bool, options: RowOptions, origin: str, units: str = "rows") -> Split:
     """The choice is uniform, and blind to what rows hold."""
     held = max(2, min(20, rows // 5), min(1000, rows // 20)) if fits else 0
     if rows - held < FEWEST_ROWS:
         extra = f", and {held} more to fit the preprocessing on" if held else ""
         raise GibbscertError(
-            f"{origin} has too few {_units(data)}: {rows}. "
-            f"The bound needs at least {FEWEST_ROWS}{extra}."
+            f"{origin} has too few {units}: {rows}. The bound needs at least {FEWEST_ROWS}{extra}."
         )
-    if (size := data["train_size"] or rows - held) > rows - held:
+    if (size := options.train_size or rows - held) > rows - held:
         raise GibbscertError(
-            f"data.train_size is {size}, but {origin} leaves {rows - held} {_units(data)}. "
-            "Lower it."
+            f"data.train_size is {size}, but {origin} leaves {rows - held} {units}. Lower it."
         )
-    order = Streams(seed, "slice").generator().permutation(rows)
+    order = Streams(options.seed, "slice").generator().permutation(rows)
     return Split(order[:held], np.sort(order[held : held + size]))
 
 

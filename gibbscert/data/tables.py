@@ -20,7 +20,8 @@ from gibbscert.data import (
 from gibbscert.data.columns import Column, column_of, columns_of, row_codes
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.marks import marks_of
-from gibbscert.data.splits import Settings, certified_part, split
+from gibbscert.data.options import ColumnOptions, RowOptions
+from gibbscert.data.splits import certified_part, split
 from gibbscert.readers import numbers
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.grids import NO_HEADER
@@ -40,14 +41,14 @@ def label_texts(cells: Cells, label: str) -> list[str]:
     return cells.texts(label)
 
 
-def _label_name(cells: Cells, data: Settings) -> str:
-    if data["label"] is None:
+def _label_name(cells: Cells, label: str | None) -> str:
+    if label is None:
         hint = f"The last is {cells.names[-1]!r}; if that is no header, pass {NO_HEADER} too."
         raise GibbscertError(
             f"Name the column of {cells.origin} to predict, with --label or data.label. "
             + ("Give its number, or `last`." if cells.unnamed else hint)
         )
-    return cells.spelling(data["label"])
+    return cells.spelling(label)
 
 
 def _column(cells: Cells, name: str, categorical: bool) -> encoding.Column:
@@ -80,13 +81,13 @@ def _with_usual_cells(
     return column | {"decimal": mark} if mark else column
 
 
-def _read_off(cells: Cells, data: Settings) -> list[str]:
-    taken = [] if data["classes"] else ["the classes"]
-    if not data["text"]:
+def _read_off(cells: Cells, roles: ColumnOptions, classes_given: bool) -> list[str]:
+    taken = [] if classes_given else ["the classes"]
+    if not roles.text:
         taken.append("the columns, and which of them are numeric, codes in numbers or IDs")
     if cells.delimiter:
         taken.append("the encoding, the delimiter and the header's place")
-    if not data["decimal"] and not data["text"] and (cells.delimiter or cells.unit == "row"):
+    if not roles.decimal and not roles.text and (cells.delimiter or cells.unit == "row"):
         taken.append("the decimal mark of numbers that are written as text")
     return taken
 
@@ -102,21 +103,21 @@ def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> l
     return notes
 
 
-def _group_name(cells: Cells, data: Settings, label: str) -> str | None:
-    if data["group"] is None:
+def _group_name(cells: Cells, group: str | None, label: str) -> str | None:
+    if group is None:
         return None
-    if (name := cells.spelling(data["group"])) == label:
+    if (name := cells.spelling(group)) == label:
         raise GibbscertError(f"{name!r} cannot be both the label and the group. Name two columns.")
     return name
 
 
-def _inputs(cells: Cells, data: Settings, left_out: Sequence[str]) -> list[encoding.Column]:
+def _inputs(cells: Cells, roles: ColumnOptions, left_out: Sequence[str]) -> list[encoding.Column]:
     """Categories have no vocabulary yet."""
-    categorical = set(map(cells.spelling, data["categorical"]))
-    for name in (*left_out, *categorical, *filter(None, [data["text"]])):
+    categorical = set(map(cells.spelling, roles.categorical))
+    for name in (*left_out, *categorical, *filter(None, [roles.text])):
         cells.values(name)
-    if data["text"]:
-        if (name := cells.spelling(data["text"])) in left_out:
+    if roles.text:
+        if (name := cells.spelling(roles.text)) in left_out:
             raise GibbscertError(
                 f"{name!r} is the text, so it cannot be the label, the group or dropped."
             )
@@ -140,9 +141,9 @@ def _contents(
     return zip(y, *parts, strict=True)
 
 
-def _ids(cells: Cells, data: Settings, inputs: Sequence[encoding.Column]) -> list[str]:
+def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) -> list[str]:
     """The inputs to leave out. Numbers stay if the table has nothing else."""
-    kept = {cells.spelling(name) for name in (*data["keep"], *data["categorical"])}
+    kept = {cells.spelling(name) for name in (*roles.keep, *roles.categorical)}
     for name in kept:
         cells.values(name)
     open_names = [
@@ -178,46 +179,49 @@ def dependence_in(
     )
 
 
-def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> Dataset:
-    label, drop = _label_name(cells, data), list(map(cells.spelling, data["drop"]))
-    if group := _group_name(cells, data, label):
+def from_table(
+    cells: Cells, test: Cells | None, roles: ColumnOptions, options: RowOptions
+) -> Dataset:
+    label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
+    if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))
-    columns, fits = _inputs(cells, data, [label, *drop]), not data["text"]
-    ids = _ids(cells, data, columns)
+    columns, fits = _inputs(cells, roles, [label, *drop]), not roles.text
+    ids = _ids(cells, roles, columns)
     columns, drop = [each for each in columns if each["name"] not in ids], [*drop, *ids]
     names = [column["name"] for column in columns]
-    grouped = groups.groups_of(cells, group, seed) if group else None
+    grouped = groups.groups_of(cells, group, options.seed) if group else None
+    units = "groups" if group else "rows"
     counted = grouped.counted if grouped else np.arange(len(cells.lines))
-    parts = split(len(counted), fits, data, seed, cells.origin)
+    parts = split(len(counted), fits, options, cells.origin, units)
     what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
-    if not data["classes"]:
+    if not options.classes:
         totals.require_none(cells, label)
-    classes = labels.classes_of(written, data["classes"], what)
+    classes = labels.classes_of(written, options.classes, what)
     y = labels.class_numbers(written, classes.names, what)
-    rows = row_codes(_contents(cells, columns, y, data["decimal"]))
-    if data["unique"]:
+    rows = row_codes(_contents(cells, columns, y, roles.decimal))
+    if options.unique:
         counted = copies.first_of_each(rows)
-        parts = split(len(counted), fits, data, seed, cells.origin)
+        parts = split(len(counted), fits, options, cells.origin, units)
     inputs = columns_of(cells, names)
-    if not data["independent"]:
+    if not options.independent:
         dropped = columns_of(cells, [name for name in drop if name not in (group, *ids)])
         found = dependence_in(cells, inputs, dropped, [label], rows, counted)
         dependence.require_none(found, cells.origin)
     held = counted[parts.held]
     columns = [_with_vocabulary(cells, column, held) for column in columns]
-    x = encoding.raw_rows(cells, columns, data["decimal"]).x
+    x = encoding.raw_rows(cells, columns, roles.decimal).x
 
-    read_off, units = _read_off(cells, data), "groups" if group else "rows"
+    read_off = _read_off(cells, roles, bool(options.classes))
     dataset = certified_part(x[counted], y[counted], classes.names, parts, read_off, units)
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
-    if data["text"]:
+    if roles.text:
         dataset.preprocessing = [texts.TEXT]
         if unused := [name for name in cells.names if name not in (label, *drop, *names)]:
             dataset.dropped = [*drop, *unused]
             dataset.notes.append(f"The text is the only input; {listed(unused)} went unused.")
     else:
-        dataset.preprocessing = [encoding.table_step(columns, x[held], data["scale"] == "auto")]
+        dataset.preprocessing = [encoding.table_step(columns, x[held], options.scale)]
         dataset.warnings += checks.column_warnings(cells, names)
         dataset.warnings += leaks.leak_warnings([each.on(counted) for each in inputs], y[counted])
     if ids:
@@ -225,15 +229,15 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
             f"These columns look like IDs and were left out: {listed(ids)}. To use one, list it "
             "under `keep`."
         )
-    if data["independent"]:
+    if options.independent:
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(rows[counted].tolist())
     dataset.marks = marks_of(columns_of(cells, cells.names), np.empty(0))
-    if data["unique"]:
+    if options.unique:
         copies.record_dropped(dataset, len(y), len(counted))
-    marks = encoding.decimal_marks(cells, columns, data["decimal"])
-    if not data["decimal"] and not numbers.any_marks(cells, list(marks)):
+    marks = encoding.decimal_marks(cells, columns, roles.decimal)
+    if not roles.decimal and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows
     dataset.columns = [
         _with_usual_cells(column, marks.get(column["name"]), codes)
@@ -243,11 +247,11 @@ def from_table(cells: Cells, test: Cells | None, data: Settings, seed: int) -> D
     dataset.warnings += classes.warnings
     if grouped:
         groups.record_groups(dataset, str(group), grouped, x, y, parts.kept)
-    elif not data["independent"]:
+    elif not options.independent:
         dataset.warnings += groups.group_warnings(cells, but=[label])[: checks.MOST_WARNINGS]
     if test is not None:
         test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
-        encoded = encoding.raw_rows(test, dataset.columns, data["decimal"])
+        encoded = encoding.raw_rows(test, dataset.columns, roles.decimal)
         dataset.test = encoded.x, test_y
         dataset.warnings += encoded.warnings
     return dataset

@@ -12,7 +12,8 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
 from gibbscert.data import scales
 from gibbscert.delivery import new_rows
-from gibbscert.features.preprocessing import Preprocessing, being_traced
+from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.features.scaling import being_traced
 from gibbscert.models.networks import GIVEN, build_network
 from gibbscert.models.outputs import logits_of
 from gibbscert.readers.reading import Reading

@@ -5,9 +5,10 @@ import os
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-import psutil
+from filelock import FileLock, Timeout
 
 from gibbscert.base.errors import GibbscertError
 
@@ -24,22 +25,29 @@ def require_writable(outputs: Iterable[str]) -> None:
 
 
 def _may_be_running(marker: Path) -> bool:
-    """A run on another machine cannot be seen, and counts as running."""
-    host, _, pid = marker.name.rpartition(".")
+    """Another machine's locks may not show here, so a run there counts as running."""
+    if marker.name.rpartition(".")[0] != socket.gethostname():
+        return True
     try:
-        return host != socket.gethostname() or psutil.Process(int(pid)).status() != "zombie"
-    except psutil.NoSuchProcess:
-        return False
+        with FileLock(marker, blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
-def clear_stale_locks(state: Path) -> None:
-    """Each run keeps a marker while it lives. If all are of dead runs, so are the locks."""
-    markers, own = state / "gibbscert", f"{socket.gethostname()}.{os.getpid()}"
+@cache  # a workflow may use this one as a module twice
+def mark_run(state: Path) -> Path | None:
+    """Hold a lock in Snakemake's folder until this process ends. If all the other runs' locks there
+    are free, Snakemake's own are stale, and are removed."""
+    own = state / "gibbscert" / f"{socket.gethostname()}.{os.getpid()}"
     with suppress(OSError):
-        markers.mkdir(parents=True, exist_ok=True)
-        (markers / own).touch()
-        atexit.register((markers / own).unlink, missing_ok=True)
-        others = [marker for marker in markers.iterdir() if marker.name != own]
+        lock = FileLock(own, thread_local=False)
+        lock.acquire()
+        atexit.register(lock.release)
+        atexit.register(own.unlink, missing_ok=True)
+        others = [marker for marker in own.parent.iterdir() if marker != own]
         if others and not any(map(_may_be_running, others)):
             for stale in (*state.glob("locks/*"), *others):
-                stale.unlink()
+                stale.unlink(missing_ok=True)
+        return own
+    return None

@@ -1,11 +1,11 @@
 """A folder belongs to one run at a time, and to one way of running."""
 
 import errno
-import fcntl
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from gibbscert.artifacts.user_files import holds_something, is_artifact, not_ours
 from gibbscert.base.errors import GibbscertError
@@ -14,41 +14,33 @@ LOCK = ".gibbscert.lock"
 COMMANDS_CONFIG = "gibbscert.yaml"
 
 
-def _lock(folder: Path) -> int:
+@contextmanager
+def owning(folder: Path) -> Iterator[list[int]]:
+    """Yields the lock's descriptor, for processes to inherit. The lock lasts as long as any of them
+    does, so a kill cannot leave it."""
+    existed, descriptors = folder.is_dir(), list[int]()
+    lock = FileLock(folder / LOCK, blocking=False, on_acquired=descriptors.append)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder / LOCK, os.O_CREAT | os.O_RDWR, 0o666)
+        lock.acquire()
+    except Timeout:
+        raise GibbscertError(
+            f"Another run is using {folder}, so this one has touched nothing. Wait for it to end, "
+            "or name another folder."
+        ) from None
     except OSError as error:
         cause = "it is a file" if folder.is_file() else error.strerror
         if error.errno in (errno.EACCES, errno.EROFS):
             cause = "the folder is read-only"
         raise GibbscertError(f"Cannot write in {folder}: {cause}. Name another folder.") from None
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise GibbscertError(
-            f"Another run is using {folder}, so this one has touched nothing. Wait for it to end, "
-            "or name another folder."
-        ) from None
-    except OSError:
-        pass  # a file system without locks; what is handed over is still checked
-    return descriptor
-
-
-@contextmanager
-def owning(folder: Path) -> Iterator[int]:
-    """Yields the lock. It lasts as long as any process that holds it, so a kill cannot leave it."""
-    existed, descriptor = folder.is_dir(), _lock(folder)
-    try:
-        yield descriptor
+        yield descriptors
     finally:
         with suppress(OSError):
             if list(folder.iterdir()) == [folder / LOCK]:  # a run that was refused leaves nothing
                 (folder / LOCK).unlink()
                 if not existed:
                     folder.rmdir()
-        os.close(descriptor)
+        lock.release()
 
 
 def require_not_a_workflows(folder: Path) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts.files import read_json
+from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config
 from gibbscert.orchestration.graph import jobs_for, listed
@@ -34,7 +35,7 @@ def stopping() -> Iterator[None]:
     try:
         yield
     except GibbscertError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        events.report(error)
         sys.exit(2)
 
 

@@ -1,7 +1,9 @@
 """The bytes and the text of a file, gzipped or not, within the stated limits."""
 
+import codecs
 import gzip
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from gibbscert.base import limits
@@ -9,7 +11,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.memory import require_memory
 
 BYTES_PER_CHARACTER = 20  # that a parsed table takes in memory
-ENCODINGS = ("utf-8", "windows-1252")  # in this order, after whatever a byte order mark names
+ENCODINGS = ("utf-8", "windows-1252")  # in this order, unless a byte order mark names UTF-16
 _CHUNK = 1 << 25
 
 
@@ -37,14 +39,6 @@ def unpacked(path: Path, limit: int = limits.MOST_ARRAY_BYTES, growth: int = 3) 
         ) from None
 
 
-def _decoded(content: bytes) -> tuple[str, str | None]:
-    from bs4 import UnicodeDammit
-
-    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
-    used = None if decoded.contains_replacement_characters else decoded.original_encoding
-    return decoded.unicode_markup or "", used
-
-
 def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     """The text, and notes on it."""
     content = unpacked(path, limits.MOST_TEXT_BYTES, BYTES_PER_CHARACTER)
@@ -53,11 +47,12 @@ def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
             f"{path} is an archive, or a workbook without the ending .xlsx. Save the sheet as CSV "
             "or .xlsx."
         )
-    try:
-        text, used = (content.decode(encoding), encoding) if encoding else _decoded(content)
-    except (LookupError, UnicodeError):
-        text, used = "\0", None
-    if "\0" in text or (text and not encoding and used not in (*ENCODINGS, "utf-16le", "utf-16be")):
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for used in [encoding] if encoding else ["utf-16"] if marked else ENCODINGS:
+        with suppress(LookupError, UnicodeError):
+            if "\0" not in (text := content.removeprefix(codecs.BOM_UTF8).decode(used)):
+                break
+    else:
         raise GibbscertError(
             f"{path} is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Set "
             "`encoding` to the one that it has, or save it as UTF-8."

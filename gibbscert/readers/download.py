@@ -1,16 +1,15 @@
 """Files with known content: found in a folder, or fetched from mirrors."""
 
 import hashlib
-import http.client
-import sys
+import shutil
+import tempfile
 import time
-import urllib.error
-import urllib.request
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gibbscert.artifacts.files import replacing
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.events import notify
 from gibbscert.readers import idx
 from gibbscert.readers.contents import unpacked
 
@@ -18,46 +17,34 @@ ROUNDS = 3
 PAUSE = 1.0  # seconds before the second round; it doubles
 
 
-class _MirrorError(Exception):
-    pass
+def _retrieved(source: str, scratch: str) -> Path:
+    """A mirror may also be a folder."""
+    import pooch
 
-
-def _chunks(url: str) -> Iterator[bytes]:
-    """Apart from the writing, since the network and the disk both fail with `OSError`."""
-    try:
-        with urllib.request.urlopen(url, timeout=30) as response:
-            while chunk := response.read(1 << 20):
-                yield chunk
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise _MirrorError(str(error)) from None
-
-
-def _download(url: str, path: Path, sha256: str) -> None:
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        file.writelines(_chunks(url))
-        file.flush()
-        try:
-            if hashlib.sha256(unpacked(temporary)).hexdigest() != sha256:
-                raise _MirrorError("wrong checksum")
-        except GibbscertError:
-            raise _MirrorError("the file arrived broken") from None
+    if "://" not in (place := source.removeprefix("file://")):
+        return Path(place).expanduser()
+    pooch.get_logger().setLevel("WARNING")  # the checksum is that of the unpacked bytes
+    return Path(pooch.retrieve(source, known_hash=None, path=scratch))
 
 
 def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
     failures = {}
     for attempt in range(ROUNDS):
         time.sleep(PAUSE * 2 ** (attempt - 1) if attempt else 0)
-        for mirror in mirrors:
-            base = mirror if "://" in mirror else Path(mirror).expanduser().absolute().as_uri()
-            url = f"{base.rstrip('/')}/{path.name}"
-            print(f"Downloading {url}", file=sys.stderr)
-            try:
-                _download(url, path, sha256)
-            except _MirrorError as error:
-                failures[url] = str(error)
-            else:
-                return path
-    tried = "; ".join(f"{url}: {why}" for url, why in failures.items())
+        for source in (f"{mirror.rstrip('/')}/{path.name}" for mirror in mirrors):
+            notify(f"Downloading {source}")
+            with tempfile.TemporaryDirectory() as scratch:
+                try:
+                    file = _retrieved(source, scratch)
+                    if hashlib.sha256(unpacked(file)).hexdigest() != sha256:
+                        raise ValueError("wrong checksum")
+                except (OSError, ValueError, GibbscertError) as error:
+                    failures[source] = str(error)
+                    continue
+                with replacing(path) as temporary:
+                    shutil.copyfile(file, temporary)
+            return path
+    tried = "; ".join(f"{source}: {why}" for source, why in failures.items())
     raise GibbscertError(
         f"{path} is missing and could not be downloaded ({tried}). "
         "Put the file there by hand, or point data_dir at a folder that has it."

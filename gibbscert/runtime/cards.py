@@ -1,6 +1,5 @@
 """Sharing a machine's GPUs among its jobs; left alone, all would take the first at once."""
 
-import fcntl
 import os
 import re
 import tempfile
@@ -10,6 +9,8 @@ from contextlib import contextmanager
 from itertools import product, takewhile
 from pathlib import Path
 from urllib.parse import quote
+
+from filelock import FileLock, Timeout
 
 JOBS_PER_CARD = 4  # one job leaves a card idle while it starts, loads its rows and saves
 _CARD = re.compile(r"\d|GPU-|MIG-")
@@ -25,29 +26,17 @@ def visible_cards(count: int | None = None) -> list[str]:
     )
 
 
-def _locked(card: str, place: int) -> int | None:
-    """A descriptor that holds the place until it is closed or the process ends, if it is free."""
-    name = f"gibbscert-{os.getuid()}-gpu-{quote(card, '')}-{place}.lock"
-    descriptor = os.open(
-        Path(tempfile.gettempdir(), name), os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600
-    )
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
-
-
 @contextmanager
 def claim_card(cards: Sequence[str], places: int = JOBS_PER_CARD) -> Iterator[int]:
     """The index of a card. Every card gets a job before any gets two; if all are full, it waits."""
     while True:
         for place, (index, card) in product(range(places), enumerate(cards)):
-            if (descriptor := _locked(card, place)) is not None:
-                try:
-                    yield index
-                finally:
-                    os.close(descriptor)
-                return
+            name = f"gibbscert-{os.getuid()}-gpu-{quote(card, '')}-{place}.lock"
+            try:
+                held = FileLock(Path(tempfile.gettempdir(), name)).acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                yield index
+            return
         time.sleep(0.2)

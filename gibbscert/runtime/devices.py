@@ -1,6 +1,5 @@
 """Choosing a device, and moving work to it and back."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.base.errors import GibbscertError, first_line
+from gibbscert.base.events import notify
 from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
@@ -88,7 +88,7 @@ def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
                 return
             if job.device == "cuda":
                 raise GibbscertError(f"{trouble} Set device to auto or cpu.")
-            print(f"{trouble} Going on with the CPU.", file=sys.stderr)
+            notify(f"{trouble} Going on with the CPU.")
         with repeatable_arithmetic():
             run(replace(job, device="cpu"))
 

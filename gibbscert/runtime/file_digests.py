@@ -2,6 +2,7 @@
 braces in a name would be taken for a wildcard."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -34,3 +35,11 @@ def file_digests(key: str, name: str) -> list[str]:
     if len(digests) > MOST_LISTED:
         return [f"{len(digests) // 2} files", digest_of(digests)]
     return digests
+
+
+def change_times(*names: str | None) -> list[int]:
+    """They tell whether a file was written to between two moments."""
+    with suppress(OSError):  # whoever reads the file says why
+        files = (file for name in names if name for file in files_in(Path(name)))
+        return [file.stat().st_ctime_ns for file in files]
+    return []

@@ -1,12 +1,12 @@
 """Fitting a job's passes into its device's memory."""
 
 import gc
-import sys
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
 
+from gibbscert.base.events import notify
 from gibbscert.compute.backends.autograd import Risk
 from gibbscert.runtime.devices import DeviceError
 
@@ -36,10 +36,7 @@ def _shrink(risks: Sequence[Risk]) -> None:
             "chains or a smaller network might."
         )
     chains, rows = shrunk[0].group or 1, min(shrunk[0].block_rows, len(shrunk[0]))
-    print(
-        f"Out of memory; going on in blocks of {rows} rows, {chains} chains at a time.",
-        file=sys.stderr,
-    )
+    notify(f"Out of memory; going on in blocks of {rows} rows, {chains} chains at a time.")
 
 
 def split_of(risk: Risk) -> Split:

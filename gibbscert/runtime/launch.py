@@ -5,9 +5,7 @@ import gc
 import io
 import json
 import os
-import signal
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -18,8 +16,9 @@ from types import ModuleType
 from typing import Any, TextIO, get_args, get_origin, get_type_hints
 
 from gibbscert.artifacts.files import remove_leftovers
+from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.memory import ran_out, require_room_to_start
+from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
 from gibbscert.runtime import lifeline
 from gibbscert.runtime.job import Job
 
@@ -62,18 +61,6 @@ def _import_folders() -> str:
     paths = (Path(file) for file in files if file)
     modules = (path.parent if path.stem == "__init__" else path for path in paths)
     return os.pathsep.join(sorted({str(module.parent) for module in modules}))
-
-
-def _end_with_parent() -> None:
-    """If Snakemake alone is killed, checkpoint and stop, so that the next run finds no rival."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _imported(script: str) -> ModuleType:
@@ -119,22 +106,20 @@ def _job(
 
 def main(arguments: Sequence[str]) -> int:
     given, files = _parser().parse_known_args(arguments)
-    _end_with_parent()
     lifeline.watch()
     started, tee = time.monotonic(), _Tee(sys.stderr, given.log)
     with redirect_stderr(tee):
         try:
-            require_room_to_start()
             for output in given.outputs:
                 remove_leftovers(output)
             run = _imported(given.script).run
             run(_job(run, given, files))
         except GibbscertError as error:
-            tee.write(f"Error: {error}\n")
+            events.report(error)
             return 2
         except Exception as error:
             if ran_out(error):
-                tee.write("Error: out of memory. Use fewer rows, or allow more memory.\n")
+                events.report(GibbscertError(OUT_OF_MEMORY))
                 return 2
             traceback.print_exc()
             return 1

@@ -1,38 +1,45 @@
-"""Jobs that stop when the command that started them does, however it ends.
+"""Jobs that stop when their run does, however it ends.
 
-The command holds the writing end of a pipe, and its jobs inherit the other as their standard input.
-When that closes, each sends itself SIGTERM, and so saves a checkpoint and stops.
+A run holds the lock that `VARIABLE` names: the `gibbscert` command if there is one, and otherwise
+Snakemake. Each local job waits for that lock, and then sends itself SIGTERM, on which it saves a
+checkpoint and stops.
 """
 
 import os
 import signal
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 VARIABLE = "GIBBSCERT_LIFELINE"
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-def _identity(descriptor: int) -> str:
-    """A job on a cluster inherits the variable but not the pipe, and must not take its own
-    standard input for it."""
-    status = os.fstat(descriptor)
-    return f"{status.st_dev}.{status.st_ino}"
+def tie_jobs(lock: Path | None) -> None:
+    """In Snakemake, with the lock that it holds. One that a scheduler has started holds none, and
+    its jobs are the scheduler's to stop."""
+    if lock:
+        os.environ.setdefault(VARIABLE, str(lock))
+    else:
+        os.environ.pop(VARIABLE, None)
 
 
 def watch() -> None:
     """In a job."""
 
-    def wait() -> None:
-        os.read(0, 1)
+    def wait(file: str) -> None:
+        with FileLock(file, poll_interval=0.2):
+            pass
         os.kill(os.getpid(), signal.SIGTERM)
 
-    with suppress(OSError):
-        if os.environ.get(VARIABLE) == _identity(0):
-            threading.Thread(target=wait, daemon=True).start()
+    if file := os.environ.get(VARIABLE):
+        threading.Thread(target=wait, args=[file], daemon=True).start()
 
 
 @contextmanager
@@ -40,17 +47,15 @@ def supervised(
     command: Sequence[str], environment: Mapping[str, str], **options: Any
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run Snakemake. After a signal, wait for its jobs to stop, then exit as that signal would."""
-    reading, writing = os.pipe()
     received: list[int] = []
     with ExitStack() as stack:
-        line = stack.enter_context(os.fdopen(writing, "wb"))
-        environment = {**environment, VARIABLE: _identity(reading)}
-        process = subprocess.Popen(command, stdin=reading, env=environment, **options)
-        os.close(reading)
+        file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gibbscert-")), "run")
+        line = stack.enter_context(FileLock(file))
+        process = subprocess.Popen(command, env={**environment, VARIABLE: str(file)}, **options)
 
         def stop(number: int, _: object) -> None:
             received.append(number)
-            line.close()
+            line.release()
             # Snakemake cancels cluster jobs on SIGINT, and starts no more jobs after SIGTERM.
             process.send_signal(signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
 
@@ -62,7 +67,7 @@ def supervised(
             try:
                 yield process
             except BaseException:
-                line.close()
+                line.release()
                 raise
     if received:
         raise SystemExit(128 + received[0])

@@ -1,10 +1,12 @@
-"""Progress in whole lines, which stay readable in a log and beside other jobs' lines."""
+"""A job's progress: as events, and in whole lines, which stay readable beside other jobs' lines."""
 
 import sys
 import time
 
-FIRST_SECONDS = 3.0
-LATER_SECONDS = 20.0
+from gibbscert.base import events
+
+FIRST_SECONDS, LATER_SECONDS = 3.0, 20.0  # before a line
+EVENT_SECONDS = 0.5
 
 
 def duration(seconds: float) -> str:
@@ -17,13 +19,16 @@ def duration(seconds: float) -> str:
 class Progress:
     def __init__(self, label: str, total: int, done: int = 0) -> None:
         self.label, self.total, self.first = label, total, done
-        self.started = time.monotonic()
-        self.due = self.started + FIRST_SECONDS
+        self.started = self.event_due = time.monotonic()
+        self.line_due = self.started + FIRST_SECONDS
 
     def update(self, done: int) -> None:
-        now = time.monotonic()
-        if now >= self.due and self.first < done < self.total:
+        now, line = time.monotonic(), ""
+        if now >= self.line_due and self.first < done < self.total:
             left = duration((now - self.started) * (self.total - done) / (done - self.first))
             line = f"{self.label}: {done}/{self.total} ({done / self.total:.0%}), {left} left\n"
             sys.stderr.write(line)
-            self.due = now + LATER_SECONDS
+            self.line_due = now + LATER_SECONDS
+        if line or now >= self.event_due or done == self.total:
+            events.emit("progress", label=self.label, done=done, total=self.total, line=line)
+            self.event_due = now + EVENT_SECONDS

@@ -8,7 +8,7 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, Rows
 from gibbscert.artifacts.files import FORMAT
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import StaleInputError
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
@@ -34,11 +34,8 @@ class Certifying:
         if origin == "prior":
             self.digests["prior"] = digest(self.prior)
         learnt = self.prior.meta.get("learnt")
-        if learnt and learnt["rows_digest"] != self.digests["data"]:
-            raise GibbscertError(
-                f"{job.inputs.prior} was made from another data file than the present one, so it "
-                "may have seen certified rows. Delete it and run again."
-            )
+        if learnt and learnt["rows_digest"] != self.digests["data"]:  # it may have seen these rows
+            raise StaleInputError.of(job.inputs.prior, "data file")
         self.setting = Setting(
             n=self.data.meta["n"],
             delta=job.settings.delta,
@@ -65,10 +62,7 @@ class Certifying:
         inputs = {**self.digests, **more}
         others = [name for name, value in inputs.items() if meta["inputs"][name] != value]
         if others := [*others, *self._other_settings(meta["settings"])]:
-            raise GibbscertError(
-                f"{what} was made from another {', '.join(others)} than the present one. "
-                "Delete it and run again."
-            )
+            raise StaleInputError.of(what, ", ".join(others))
 
     def _prior(self) -> dict[str, Any]:
         """A learnt mean was fixed before the certified rows, so it has a test-set bound on them."""

@@ -34,5 +34,15 @@ def write_dataset(job: Job[Section, Data.Parts], dataset: Dataset) -> None:
 
 
 def run(job: Job[Section, Data.Settings]) -> None:
-    data, seed = job.settings.data.as_json(), job.settings.seed
-    write_dataset(job, load_builtin(data, seed, Path(job.data_dir), job.mirrors))
+    data = job.settings.data
+    dataset = load_builtin(
+        str(data.source),
+        job.settings.seed,
+        Path(job.data_dir),
+        job.mirrors,
+        size=data.train_size,
+        binary=data.binary,
+        stride=data.stride,
+        pixels=data.pixels,
+    )
+    write_dataset(job, dataset)

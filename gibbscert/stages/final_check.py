@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.base.errors import GibbscertError, StaleInputError, listed
 from gibbscert.bounds.sections import Tally
 from gibbscert.data import scales
 from gibbscert.delivery.network import assemble, behind
 from gibbscert.features.encoders import has_encoder
-from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.scores import ROUNDING, agree, unsure_or_wrong
 from gibbscert.models.networks import build_network
 from gibbscert.runtime.job import digest
@@ -33,10 +33,7 @@ def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
     """data.h5, which the job's rows are or were made from."""
     raw, rows = hdf5.read(file, "data"), certifying.data
     if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
-        raise GibbscertError(
-            f"{certifying.job.inputs.rows} was made from another {file.name} than the present one. "
-            "Delete it and run again."
-        )
+        raise StaleInputError.of(certifying.job.inputs.rows, file.name)
     return raw
 
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import StaleInputError
 from gibbscert.config.designs import Architecture, Design
-from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.scores import unsure_or_wrong
 from gibbscert.models.layout import Layout
 from gibbscert.runtime.job import Job, digest
@@ -48,10 +48,7 @@ def learnt_for(job: LearntJob, data: hdf5.Artifact) -> Learnt | None:
     [file] = job.inputs.learnt
     stored = hdf5.read(file, "learnt")
     if stored.meta["inputs"]["data"] != digest(data):
-        raise GibbscertError(
-            f"{file} was made from another data file than the present one, so it may have seen "
-            "certified rows. Delete it and run again."
-        )
+        raise StaleInputError.of(file, "data file")
     return Learnt(torch.from_numpy(stored["mean"]), stored.meta)
 
 

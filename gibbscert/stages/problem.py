@@ -9,11 +9,11 @@ import torch
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import StaleInputError
 from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.networks import build_network
 from gibbscert.models.prior import Prior
@@ -58,10 +58,7 @@ class Problem:
         """An artifact that must have been made from the same data and prior."""
         artifact = hdf5.read(file, kind)
         if artifact.meta["inputs"] != self.digests:
-            raise GibbscertError(
-                f"{file} was made from another data file or prior than the present "
-                "one. Delete it and run again."
-            )
+            raise StaleInputError.of(file, "data file or prior")
         self.digests[kind] = digest(artifact)
         return artifact
 

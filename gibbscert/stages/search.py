@@ -20,7 +20,7 @@ from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.config.designs import Design, batches_of
-from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models import prior as priors
 from gibbscert.runtime.devices import choose_device, on_device, place

@@ -63,10 +63,9 @@ class Data(Stage):
         return Section()
 
     def settings(self) -> Settings:
-        data, model = self.run.experiment.data, self.run.experiment.model
+        data, as_given = self.run.experiment.data, self.run.experiment.rows_as_given
         named = {"data.train": data.train, "data.test": data.test}
         files = [file_digests(key, name) for key, name in named.items() if name]
-        as_given = bool(files and model.factory and not self.run.experiment.encoded)
         parts = self.Parts(seed=self.run.seed, learn=self.run.experiment.prior.learn)
         return self.Settings(**dict(parts), data=data, as_given=as_given, files=files)
 

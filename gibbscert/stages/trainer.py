@@ -15,7 +15,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.compute import training
 from gibbscert.compute.energies import balancing_weights
 from gibbscert.config.designs import Design
-from gibbscert.features.preprocessing import network_inputs
+from gibbscert.features.scaling import network_inputs
 from gibbscert.features.warps import Warps
 from gibbscert.models.layout import Layout
 from gibbscert.runtime.devices import choose_device, place

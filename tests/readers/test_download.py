@@ -1,16 +1,14 @@
 import gzip
 import hashlib
-import ssl
 import struct
 import threading
-import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+import requests
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.schema import Data
 from gibbscert.data import builtin
 from gibbscert.readers import download, idx
 
@@ -52,8 +50,7 @@ def server(monkeypatch):
 
         def load(folder, *kinds, **data):
             mirrors = {"mnist": [f"http://127.0.0.1:{httpd.server_port}/{k}/" for k in kinds]}
-            settings = Data(source="mnist", **data).model_dump()
-            return builtin.load_builtin(settings, 0, folder, mirrors)
+            return builtin.load_builtin("mnist", 0, folder, mirrors, **data)
 
         yield load, seen
         httpd.shutdown()
@@ -63,7 +60,7 @@ def test_mirrors_and_retries_then_no_more_downloads(server, tmp_path):
     load, seen = server
     np.testing.assert_array_equal(load(tmp_path, "gone", "wrong", "cut", "flaky").x, IMAGES)
     seen.clear()
-    half = load(tmp_path, "good", train_size=10, binary=True)
+    half = load(tmp_path, "good", size=10, binary=True)
     assert half.y.tolist() == [0, 1] * 5
     assert not seen
 
@@ -72,7 +69,7 @@ def test_mirrors_and_retries_then_no_more_downloads(server, tmp_path):
 def test_a_broken_download_leaves_nothing(server, tmp_path, kind):
     with pytest.raises(GibbscertError, match=r"train-images.*could not be downloaded.*data_dir"):
         server[0](tmp_path, kind)
-    assert not list((tmp_path / "mnist").iterdir())
+    assert not list(tmp_path.glob("mnist/*"))
 
 
 @pytest.mark.parametrize("content", [b"junk", gzip.compress(CONTENT[0])[:50]], ids=["junk", "cut"])
@@ -93,14 +90,11 @@ def test_unpacked_files_are_accepted(server, tmp_path):
 
 
 def test_after_a_tls_failure_a_plain_folder_serves_as_a_mirror(tmp_path, monkeypatch):
-    opening, name = urllib.request.urlopen, "rows"
+    def failing(*_, **__):
+        raise requests.exceptions.SSLError("bad record mac")
 
-    def failing(url, **options):
-        if url.startswith("https:"):
-            raise ssl.SSLError(1, "bad record mac")
-        return opening(url, **options)
-
-    monkeypatch.setattr(urllib.request, "urlopen", failing)
+    name = "rows"
+    monkeypatch.setattr(requests, "get", failing)
     (tmp_path / f"{name}.gz").write_bytes(gzip.compress(b"content"))
     mirrors, digest = ["https://mirror.invalid", str(tmp_path)], hashlib.sha256(b"content")
     assert (

@@ -35,3 +35,10 @@ def test_any_change_of_meaning_changes_it(digest_of, old, new):
 def test_a_template_counts_and_an_editors_backup_does_not(digest_of):
     assert digest_of(SOURCE, html="a") != digest_of(SOURCE, html="b")
     assert digest_of(SOURCE, **{"py~": "a", "py.orig": "b"}) == digest_of(SOURCE)
+
+
+def test_the_chains_do_not_depend_on_readers_encoders_or_bounds():
+    files = code_digests.files_of("gibbscert.methods.gibbs.chains")
+    assert not {file.parent.name for file in files} & {"readers", "bounds", "delivery", "report"}
+    assert not [file for file in files if "encod" in file.name]
+    assert code_digests.PACKAGE / "sampling" / "kernel.py" in files

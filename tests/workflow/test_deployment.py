@@ -24,7 +24,7 @@ from gibbscert.stages.spec import Prior
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
-PIP_NAMES |= {"arff": "liac-arff", "bs4": "beautifulsoup4", "PIL": "pillow"}
+PIP_NAMES |= {"arff": "liac-arff", "PIL": "pillow"}
 PIP_NAMES |= {"huggingface_hub": "huggingface-hub"}
 CONFIG = {"device": "cpu", "experiments": {"digits": SMALL}}
 LONGER = {
@@ -52,7 +52,7 @@ def test_pip_and_conda_pins_agree(flavour):
 
 
 def test_the_environment_has_all_that_a_job_imports():
-    files = {file for script in SCRIPTS for file in files_of(script)}
+    files = {file for script in [*SCRIPTS, "gibbscert.runtime.launch"] for file in files_of(script)}
     pattern = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import (\w+)[\w.]*(?: as \w+)?$)", re.M)
     names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
     foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -15,6 +16,7 @@ import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError
+from gibbscert.cli import certify as cli_certify
 from gibbscert.cli.main import main
 from gibbscert.orchestration.ownership import owning
 from tests.support import command
@@ -63,6 +65,28 @@ def test_a_copied_folder_is_computed_anew(result, tmp_path):
     assert main(["verify", str(copy)]) == 0
 
 
+def test_the_table_is_parsed_once_unless_it_changes_meanwhile(tmp_path, monkeypatch):
+    """The command's own parse is marked, and the job's process knows nothing of that."""
+    table, honest = write_table(tmp_path / "a.csv", 60), cli_certify.load_own
+
+    def notes(then):
+        def marked(*arguments, **options):
+            rows = honest(*arguments, **options)
+            then()
+            return replace(rows, notes=["parsed by the command"])
+
+        monkeypatch.setattr(cli_certify, "load_own", marked)
+        monkeypatch.setattr(cli_certify, "_answers", lambda *_: sys.exit())
+        monkeypatch.setattr(cli_certify, "TARGET", "results/model/data.h5")
+        with pytest.raises(SystemExit):
+            main(certify(table, tmp_path / "out"))
+        return hdf5.read(tmp_path / "out/results/model/data.h5", "data").meta["notes"]
+
+    assert notes(lambda: None) == ["parsed by the command"]
+    assert "parsed by the command" not in notes(lambda: write_table(table, 80))
+    assert not (tmp_path / "out" / cli_certify.SCRATCH).exists()
+
+
 def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
     table = str(result.parent / "a.csv")
     assert main(["predict", str(result), table, "--out", str(tmp_path)]) == 2
@@ -70,7 +94,7 @@ def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
     copy = shutil.copytree(result, tmp_path / "copy")
     (copy / "certificate.json").write_text('{"format": 2}')
     assert main(["predict", str(copy), table]) == 2
-    assert "methods.annealed" in capsys.readouterr().err
+    assert "certificate.json is damaged" in capsys.readouterr().err
 
 
 def is_free(folder):

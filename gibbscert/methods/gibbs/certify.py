@@ -7,7 +7,7 @@ from typing import Any
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.drawn import drawn_certificates, is_implausible
 from gibbscert.bounds.free_energy import stepping_stones
@@ -68,10 +68,7 @@ class Claims:
         for file, node in zip(self.inputs.chains, self.nodes, strict=True):
             chains = hdf5.read(file, "chains", only=["draws"])
             if any(chains.meta[key] != node[key] for key in ("beta", "inputs", "settings")):
-                raise GibbscertError(
-                    f"{self.inputs.diagnostics} is not the summary of {file}. Delete it and run "
-                    "again."
-                )
+                raise StaleInputError.of(self.inputs.diagnostics, file.name)
             found.append({name: series.T for name, series in chains.group("draws").items()})
         return found
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from gibbscert.artifacts import hdf5
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import StaleInputError
 from gibbscert.methods.gibbs.spec import WorkPath
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
@@ -25,10 +25,7 @@ def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
     [file] = job.inputs.chains
     chains = hdf5.read(file, "chains", only=["last_weights"])
     if any(problem.digests[name] != value for name, value in chains.meta["inputs"].items()):
-        raise GibbscertError(
-            f"{file} was made from another data file or prior than the present one. Delete it and "
-            "run again."
-        )
+        raise StaleInputError.of(file, "data file or prior")
     return np.asarray(chains["last_weights"][job.settings.path])
 
 
