@@ -68,8 +68,6 @@ def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
         into / name / "run.json",
         {"machine": machine(torch.device("cpu")), "nodes": kept, "jobs": jobs},
     )
-    if name in records.NAMES:
-        records.keep_evidence(results, FOLDER / name)
 
 
 PARTS: dict[str, Callable[[Path], None]] = {

@@ -1,12 +1,10 @@
 """The published tables are those of the recorded certificates, and those are of today's presets."""
 
 import re
-import shutil
 
 import pytest
 
 from benchmarks import recorded, records, sweeps
-from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.configuration import read_file
@@ -16,7 +14,7 @@ from gibbscert.config.schema import THESIS
 from gibbscert.verification import sums
 from gibbscert.verification.evidence import parsed
 from gibbscert.verification.findings import Findings
-from tests.support import ROOT, pipeline
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize("page", recorded.PAGES, ids=lambda page: page.name)
@@ -63,24 +61,3 @@ def test_the_cost_of_a_job_includes_every_run_that_it_went_on_from(tmp_path, mon
     assert recorded.cost_of(log) is None
     log += "Done in 4.0 s (3.0 s of CPU), peak memory 50 MB.\n"
     assert recorded.cost_of(log) == {"cpu_seconds": 123, "megabytes": 50}
-
-
-def test_a_record_is_kept_without_its_rows_and_verified_with_them(tmp_path, monkeypatch):
-    changes = {
-        "data": {"pixels": "unit"},
-        "features": {"grid": 2},
-        "methods": ["annealed"],
-        "prior": {"learn": 0.5, "training": {"penalty": 1, "steps": 10}},
-    }
-    results, kept = tmp_path / "results", tmp_path / "kept"
-    pipeline(results, changes).certificate()
-    records.keep_evidence(results, kept)
-    shutil.copy(results / "certificate.json", kept)
-    assert [hdf5.read(kept / name, "data").arrays for name in records.ROWS] == [{}, {}]
-    assert records.verify_with_rows(kept, tmp_path) == []
-    shutil.copy(kept / "learnt.h5", kept / "annealed" / "network.h5")
-    assert records.verify_with_rows(kept, tmp_path) != []
-
-    monkeypatch.setattr(records, "MOST_BYTES", 0)  # no file of the earlier run may stay
-    records.keep_evidence(results, kept)
-    assert [file.name for file in kept.rglob("*.*")] == ["certificate.json"]

@@ -41,7 +41,7 @@ from gibbscert.readers.reading import Arrays
 from gibbscert.report import wording
 from gibbscert.report.summary import summary
 from gibbscert.runtime.devices import choose_device
-from gibbscert.stages.assumptions import state_warnings
+from gibbscert.stages.caveats import state_warnings
 from gibbscert.stages.data import as_artifact
 from gibbscert.stages.own_files import row_options
 from gibbscert.stages.prior import prior_content

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
+from gibbscert.config.methods import needed_for
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset
@@ -95,8 +96,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
                     raise GibbscertError(f"`{key}` is given twice, and differs. Remove one.")
                 own[key] = value
         deliver = own.get("deliver", settings.get("deliver", "annealed"))
-        methods = ["annealed", "holdout"] if deliver == "best" else [deliver]
-        experiment = merged({"methods": methods}, settings, own)
+        experiment = merged({"methods": needed_for(deliver) or ["annealed"]}, settings, own)
         top = {"seed": self.seed, "delta": self.delta, "device": self.device}
         return resolve({**top, "experiments": {"model": experiment}}).run("model")
 

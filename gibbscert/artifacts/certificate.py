@@ -6,11 +6,9 @@ from typing import Any, NotRequired, cast
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.artifacts.files import digest_of, read_json, write_json
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Comparison, Methods, Scores
-
-WITH_NETWORK = ("annealed", "holdout")  # the methods that deliver one
 
 
 class Rows(TypedDict):
@@ -29,6 +27,7 @@ class Provenance(TypedDict):
     versions: dict[str, str | None]
     device: str
     stages: dict[str, dict[str, Any]]
+    sentences: NotRequired[dict[str, str]]  # see `sentence_digests`
 
 
 @with_config(ConfigDict(strict=True, allow_inf_nan=False))
@@ -42,6 +41,7 @@ class Certificate(TypedDict):
     data: Rows
     prior: dict[str, Any]
     candidates: int
+    assumption_ids: NotRequired[list[str]]
     assumptions: list[str]
     warnings: list[str]
     provenance: Provenance
@@ -57,8 +57,24 @@ def read_certificate(path: Path) -> Certificate:
 
 def delivered_by(certificate: Certificate) -> str | None:
     """The method whose network `load` gives."""
-    with_network = (method for method in WITH_NETWORK if method in certificate["methods"])
+    with_network = (
+        name for name, each in sections_of(certificate).items() if "network_digest" in each
+    )
     return certificate.get("delivered", next(with_network, None))
+
+
+def sentence_digests(certificate: Certificate) -> dict[str, str]:
+    """They show that a sentence was altered, without holding a later release to its words."""
+    assumptions = [each["assumptions"] for each in certificate["certificates"]]
+    return {
+        "assumptions": digest_of([certificate["assumptions"], *assumptions]),
+        "warnings": digest_of(certificate["warnings"]),
+    }
+
+
+def write_certificate(path: Path, certificate: Certificate) -> None:
+    provenance = {**certificate["provenance"], "sentences": sentence_digests(certificate)}
+    write_json(path, {**certificate, "provenance": provenance})
 
 
 def network_kind(method: str) -> str:

@@ -20,6 +20,7 @@ from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import one_sided
 from gibbscert.bounds.sections import Choice, Predictor
+from gibbscert.bounds.totals import from_counts
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,9 @@ class _Option:
         if point.class_errors is None:
             return []
         overall, rows = self._both_bounds("zero_one")[0], self.setting.class_rows
+        totals = from_counts(list(rows.values()), point.class_errors)
         return [
-            *class_entries(rows, point.class_errors, partial(self._one_sided, overall)),
+            *class_entries(rows, totals, partial(self._one_sided, overall)),
             joint_entry(overall, list(rows.values()), point.class_errors),
         ]
 

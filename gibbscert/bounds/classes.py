@@ -1,25 +1,24 @@
 """Entries for each class, which hold all at once, and for the balanced error."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from statistics import fmean
 
 import numpy as np
 from scipy.special import rel_entr
 
 from gibbscert.bounds.entries import Entry
+from gibbscert.bounds.totals import Totals, mean, of_classes
 
 EntryFor = Callable[[float, int, float], Entry]  # of an error, its rows, and a further cost in nats
 
 
-def class_entries(
-    rows: Mapping[str, int], errors: Sequence[int], entry_for: EntryFor
-) -> list[Entry]:
+def class_entries(names: Collection[str], totals: Totals, entry_for: EntryFor) -> list[Entry]:
     """Given the labels each class has independent rows, and each pays log K."""
     entries: list[Entry] = []
-    for (name, count), wrong in zip(rows.items(), errors, strict=True):
-        entry = entry_for(wrong / count if count else 1.0, max(1, count), math.log(len(rows)))
-        entries.append({**entry, "variant": "per_class", "class": name, "n": count})
+    for name, total in zip(names, of_classes(totals, len(names)), strict=True):
+        entry = entry_for(mean(total), max(1, total["count"]), math.log(len(names)))
+        entries.append({**entry, "variant": "per_class", "class": name, "n": total["count"]})
     return entries
 
 

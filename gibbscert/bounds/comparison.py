@@ -4,14 +4,8 @@ import math
 from collections.abc import Sequence
 
 from gibbscert.bounds.entries import Entry, Setting, Status, both_bounds, find
-from gibbscert.bounds.gibbs import INTERVALS
 from gibbscert.bounds.intervals import Estimate
 from gibbscert.bounds.sections import Comparison, Gap, Gibbs, MeanField
-
-NO_WORSE = (
-    "The distribution Q that the chains sample has KL(Q‖Q*) ≤ KL(G‖Q*) + nλ·L̃(Q), where G is the "
-    "mean-field posterior. This cannot be checked: the figure is a sanity check."
-)
 
 
 def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Entry]:
@@ -28,7 +22,7 @@ def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list
         divergence=setting.n * setting.lam * baseline + mfvi["kl"],
         selection_cost=math.log(setting.candidates),
         delta_split=split,
-        assumptions=[NO_WORSE, INTERVALS["kl_inverse"]],
+        assumptions=["no_worse_than_mean_field", "thinned_draws"],
         lam=setting.lam,
     )
 

@@ -9,16 +9,10 @@ import math
 
 from gibbscert.bounds import free_energy
 from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
-from gibbscert.bounds.gibbs import CONVERGED, FIXED_LENGTH
 from gibbscert.bounds.kl import confidence_term
 from gibbscert.bounds.sections import Drawn
 
 SHARES = {"bound": 0.8, "free_energy": 0.2}
-CONVERGED_AT_ONE = "The chains at β = 1 sample the Gibbs posterior; diagnostics cannot prove it."
-THESE_NETWORKS = (
-    "The predictor picks one of the kept networks uniformly for each row. The bound is about those "
-    "networks, and about no other draw of the posterior."
-)
 
 
 def _split(setting: Setting) -> dict[str, float]:
@@ -40,6 +34,7 @@ def is_implausible(setting: Setting, drawn: Drawn) -> bool:
 def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Entry]:
     """With F from paths, the chains at other βs play no part."""
     by_paths = drawn["free_energy"] == "paths"
+    converged = "converged_at_one" if by_paths else "converged"
     failed = (1 in failed_betas if by_paths else failed_betas) or is_implausible(setting, drawn)
     return [
         entry
@@ -57,7 +52,7 @@ def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]
             divergence=max(0.0, drawn["neg_log_z_upper"] - drawn["potential"]),
             selection_cost=math.log(setting.candidates),
             delta_split=_split(setting),
-            assumptions=[CONVERGED_AT_ONE if by_paths else CONVERGED, FIXED_LENGTH, THESE_NETWORKS],
+            assumptions=[converged, "fixed_length", "these_networks"],
             lam=None,
         )
     ]

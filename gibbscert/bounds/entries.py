@@ -6,9 +6,11 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from gibbscert.bounds.assumptions import SENTENCES
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
+from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR
 
-LOSSES = ("zero_one", "cross_entropy")
+LOSSES = (ERROR, CROSS_ENTROPY)
 BOUNDS = ("kl", "lambda", "binomial")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
@@ -33,6 +35,7 @@ class Entry(Labels, WithLambda, WithClass):
     confidence_term: float
     selection_cost: float
     delta_split: dict[str, float]
+    assumption_ids: NotRequired[list[str]]  # keys of `SENTENCES`; formats 1 to 3 have none
     assumptions: list[str]
     one_sided: NotRequired[bool]
     joint: NotRequired[bool]  # a balanced bound in which the classes share one divergence
@@ -47,7 +50,6 @@ class Setting:
     delta: float
     candidates: int = 1  # priors, architectures and features that the data could choose between
     lam: float = 1.0
-    assumptions: Sequence[str] = ()
     runs: int = 1  # finished runs that were chosen between; a factor of `candidates`
     compared: bool = False  # the annealed and the hold-out network were chosen between
     class_rows: Mapping[str, int] = field(default_factory=dict)
@@ -92,7 +94,8 @@ def both_bounds(
         "confidence_term": confidence,
         "selection_cost": selection_cost,
         "delta_split": dict(delta_split),
-        "assumptions": [*assumptions, *setting.assumptions],
+        "assumption_ids": list(assumptions),
+        "assumptions": [SENTENCES[name] for name in assumptions],
     }
     by_lambda = lambda_bound(risk, budget, lam)
     return [by_kl, {**by_kl, "bound": "lambda", "value": by_lambda, "lambda": lam}]
@@ -104,6 +107,6 @@ def with_variant(labels: Labels, variant: str | None) -> Labels:
 
 def find(entries: Sequence[Entry], method: str, **labels: str | None) -> Entry | None:
     """The entry with these labels; by default the method's main one for the 0-1 loss."""
-    bound = "binomial" if method == "holdout" else "kl"
-    wanted = {"method": method, "loss": "zero_one", "bound": bound, "variant": None, **labels}
-    return next((e for e in entries if all(e.get(k) == v for k, v in wanted.items())), None)
+    wanted = {"method": method, "loss": ERROR, "variant": None, **labels}
+    among = (entry for entry in entries if "bound" in labels or entry["bound"] != "lambda")
+    return next((e for e in among if all(e.get(k) == v for k, v in wanted.items())), None)

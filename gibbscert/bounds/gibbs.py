@@ -21,15 +21,9 @@ from gibbscert.bounds.sections import Gibbs, Integrals
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}
-CONVERGED = "The chains sample the Gibbs posterior at every β; diagnostics cannot prove it."
-FIXED_LENGTH = "The number of draws was not chosen by looking at the draws."
-INTERVALS = {
-    "kl_inverse": "Draws thinned to their effective sample size are independent.",
-    "asymptotic": "The chains are long enough for their bias to vanish and their MCSE to be right.",
-}
-CONVEX = "g(β) = E_β[U] is convex, so that the trapezium rule does not fall short of the integral."
-SMOOTH = "g(β) = E_β[U] is smooth enough for the corrected rule to err by less than its correction."
-RULES = {"trapezium": [CONVEX], "left_sum": [], "corrected": [SMOOTH]}  # with their assumptions
+# Each with its assumptions.
+INTERVALS = {"kl_inverse": "thinned_draws", "asymptotic": "long_chains"}
+RULES = {"trapezium": ["convex"], "left_sum": [], "corrected": ["smooth"]}
 
 
 def _integrand(
@@ -117,7 +111,7 @@ def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[En
                     divergence=divergence,
                     selection_cost=math.log(setting.candidates),
                     delta_split=split,
-                    assumptions=[CONVERGED, assumption, FIXED_LENGTH, *of_rule],
+                    assumptions=["converged", assumption, "fixed_length", *of_rule],
                     lam=setting.lam,
                 )
     plain, better = _integrals(setting, nodes, "trapezium"), corrected.integrals(nodes)

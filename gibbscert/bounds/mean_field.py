@@ -9,8 +9,6 @@ from gibbscert.bounds.entries import LOSSES, Entry, Setting, Status, both_bounds
 from gibbscert.bounds.intervals import Estimate, normal_margin
 from gibbscert.bounds.sections import Fitted, Mean
 
-NORMAL = "The mean over the Monte Carlo draws is normal, with the variance that they show."
-
 
 def mean_field_certificates(
     setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float | None
@@ -24,7 +22,7 @@ def mean_field_certificates(
         means[loss] = Mean(mean=mean, mcse=error, thinned_mean=mean, m=m)
         limits: list[tuple[str, Status, float, list[str]]] = [
             ("kl_inverse", "rigorous", Estimate(**means[loss]).upper(alpha["risk"]), []),
-            ("asymptotic", "estimate", mean + normal_margin(error, alpha["risk"]), [NORMAL]),
+            ("asymptotic", "estimate", mean + normal_margin(error, alpha["risk"]), ["normal_mean"]),
         ]
         for interval, status, risk, assumptions in limits:
             entries += both_bounds(

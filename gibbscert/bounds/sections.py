@@ -149,23 +149,12 @@ class Annealed(Choice):
     classes: NotRequired[Tally]
 
 
-class Holdout(Scores):
-    """`train` is on the rows that trained the network."""
-
-    classes: Tally
-    parameters: NotRequired[int]
-    trained_on: int
-    trials: list[dict[str, Any]]
-    network_digest: str
-
-
 class Methods(TypedDict, total=False):
     """A method that is not listed has at least the fields of `Scores`."""
 
     gibbs: Gibbs
     mfvi: MeanField
     annealed: Annealed
-    holdout: Holdout
 
 
 class Figure(TypedDict):

@@ -9,13 +9,7 @@ from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, Status, bot
 from gibbscert.bounds.gibbs import INTERVALS, SHARES, Node
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 
-DEPARTURES = {
-    "no_prior_node": "The integral starts at the first positive β.",
-    "upper_limits": "Every node takes an upper limit of its own, the subtracted g(1) too.",
-    "fewer_events": "δ for the KL is shared among K - 1 events, though K limits are used.",
-    "symmetric_margin": "The asymptotic margin is (2α)^(-1/2) standard errors.",
-}
-NO_BOUND = "This follows the thesis's printed arithmetic for comparison. It is not a valid bound."
+DEPARTURES = ("no_prior_node", "upper_limits", "fewer_events", "symmetric_margin")
 
 
 def _margin(mcse: float, alpha: float, printed: Collection[str]) -> float:
@@ -70,7 +64,7 @@ def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
                     divergence=max(0.0, float(kl)),
                     selection_cost=math.log(setting.candidates),
                     delta_split=split,
-                    assumptions=[NO_BOUND, *(DEPARTURES[name] for name in printed)],
+                    assumptions=["no_bound", *printed],
                     lam=setting.lam,
                 )
     return entries

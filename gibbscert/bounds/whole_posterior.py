@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbscert.bounds import betting, integration
 from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
-from gibbscert.bounds.gibbs import CONVERGED, FIXED_LENGTH, INTERVALS, SHARES
+from gibbscert.bounds.gibbs import SHARES
 from gibbscert.bounds.sections import RangeOnce
 
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
@@ -49,7 +49,7 @@ def range_once_certificates(
             divergence=kl,
             selection_cost=math.log(setting.candidates),
             delta_split=split,
-            assumptions=[CONVERGED, INTERVALS["kl_inverse"], FIXED_LENGTH],
+            assumptions=["converged", "thinned_draws", "fixed_length"],
             lam=None,
         )
     ]

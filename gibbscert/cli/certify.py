@@ -18,6 +18,7 @@ from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.listening import run_and_listen
 from gibbscert.cli.run import snakemake_command
+from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.dataset import Dataset
 from gibbscert.orchestration import handover, ownership, tries
@@ -33,7 +34,7 @@ from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.runtime.file_digests import change_times
 from gibbscert.stages import own_data
-from gibbscert.stages.assumptions import tries_warnings
+from gibbscert.stages.caveats import tries_warnings
 from gibbscert.stages.own_files import load_own
 from gibbscert.stages.spec import Data, prior_settings
 
@@ -69,7 +70,7 @@ def _config(given: Namespace) -> dict[str, Any]:
     if isinstance(features, dict) and Path(name := str(features.get("name"))).is_dir():
         features["name"] = str(Path(name).resolve())
     asked = [name for each in given.methods for name in each.split(",")]
-    asked = asked or experiment.get("methods") or ["holdout"]
+    asked = asked or experiment.get("methods") or WITH_NETWORK
     others = asked if isinstance(asked, list) else [asked]
     experiment["methods"] = methods_for(experiment.get("deliver"), list(map(str, others)))
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}

@@ -13,6 +13,7 @@ from typing import Any, cast
 from gibbscert import __version__
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
+from gibbscert.config.methods import DELIVERIES
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -67,7 +68,7 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--deliver",
-        choices=["annealed", "holdout", "best"],
+        choices=DELIVERIES,
         help="whose network to hand over (annealed); best costs half of δ",
     )
     add("--balance", action="store_true", help="give each class the same weight in training")

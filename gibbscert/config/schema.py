@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gibbscert.base import limits
-from gibbscert.config.methods import Method
+from gibbscert.config.methods import Delivery, Method, needed_for
 from gibbscert.config.values import (
     Count,
     Few,
@@ -224,7 +224,7 @@ class Experiment(Section):
     loss: Loss = Loss()
     lam: Lambda = 1.0
     methods: Annotated[list[Method], Field(min_length=1), OneOrMore] = ["annealed"]
-    deliver: Literal["annealed", "holdout", "best"] = "annealed"
+    deliver: Delivery = "annealed"
     compared: bool = False
     balance: bool = False
     anneal: ShortAnneal = ShortAnneal()
@@ -276,7 +276,9 @@ class Experiment(Section):
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
         if self.constants and not self.model.factory:
             raise ValueError("constants are those of your own module: add model.factory")
-        needed = {"holdout": ["holdout"], "best": ["annealed", "holdout"]}.get(self.deliver, [])
+        needed = (
+            [] if self.deliver == "annealed" else needed_for(self.deliver)
+        )  # the default asks nothing
         if missing := [method for method in needed if method not in self.methods]:
             raise ValueError(f"deliver: {self.deliver} needs {missing[0]} among the methods")
         return self

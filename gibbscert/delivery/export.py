@@ -16,6 +16,7 @@ from gibbscert.artifacts.folders import evidence_of
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.precision import torch_defaults
+from gibbscert.config.methods import part_of
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.delivery.export_formats import FORMATS, Runner
 from gibbscert.delivery.loading import certified_network, delivering_folder
@@ -58,9 +59,9 @@ class _Certified:
         provenance = self.certificate["provenance"]
         data = self._read("data.h5", "data", provenance["data_digest"])
         self.x, self.y = data["train/x"], data["train/y"]
-        if self.method == "holdout":
-            digest = provenance["stages"]["trained"]["digest"]
-            held = self._read("holdout/trained.h5", "trained", digest)["held"]
+        if stage := getattr(part_of(self.method, "spec"), "HOLDS_OUT", None):
+            digest = provenance["stages"][stage.name]["digest"]
+            held = self._read(stage.outputs[0], stage.name, digest)["held"]
             self.x, self.y = self.x[held], self.y[held]
 
     def _read(self, name: str, kind: str, digest: str) -> hdf5.Artifact:

@@ -9,7 +9,6 @@ from torch import nn
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import (
-    WITH_NETWORK,
     delivered_by,
     network_digest,
     network_kind,
@@ -18,6 +17,7 @@ from gibbscert.artifacts.certificate import (
 from gibbscert.artifacts.files import damaged
 from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.delivery.network import CertifiedNetwork, assemble
 from gibbscert.delivery.randomised import assemble_randomised
 from gibbscert.report.wording import gibbs_entry, headline

@@ -9,12 +9,12 @@ from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
-from gibbscert.artifacts.certificate import WITH_NETWORK, network_kind, read_certificate
+from gibbscert.artifacts.certificate import network_kind, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.artifacts.user_files import is_artifact
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.methods import METHODS
+from gibbscert.config.methods import METHODS, WITH_NETWORK, needed_for
 from gibbscert.config.resolve import Run
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.stages.spec import Combine
@@ -27,8 +27,7 @@ CHARGED = (
 
 def methods_for(deliver: object, asked: Sequence[str]) -> list[str]:
     """Of a command or a call: annealed, those asked for, and the one that `deliver` needs."""
-    needed = ["holdout"] if deliver in ("holdout", "best") else []
-    return list(dict.fromkeys(["annealed", *asked, *needed]))
+    return list(dict.fromkeys(["annealed", *asked, *needed_for(deliver)]))
 
 
 def answers(folder: Path, run: Run, name: str) -> bool:

@@ -64,7 +64,8 @@ def summary(certificate: Certificate) -> str:
     remarks = wording.drawn_networks, wording.tightness_gap, wording.delivery, wording.learnt_mean
     lines += ["", ON_ITS_OWN, *filter(None, (remark(certificate) for remark in remarks))]
     if certificate["candidates"] > 1:
-        payer = "The annealed bound" if certificate.get("delivered") == "holdout" else "The bound"
+        held_out = wording.headline(certificate)["bound"] == "binomial"
+        payer = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
         lines.append(f"{payer} pays for the choice among {certificate['candidates']} candidates.")
     if tries := certificate.get("tries"):
         lines.append(f"This folder has shown {len(tries)} tries on these rows.")

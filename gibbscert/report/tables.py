@@ -7,7 +7,7 @@ from gibbscert.artifacts.certificate import sections_of
 from gibbscert.bounds.entries import find
 from gibbscert.report.published import PUBLISHED
 from gibbscert.report.text import Table
-from gibbscert.report.wording import METHODS, Certificate, comparison_rows, rounded_up
+from gibbscert.report.wording import COMPARED_METHODS, Certificate, comparison_rows, rounded_up
 
 Results = Mapping[str, Certificate]
 NOT_RUN, NONE = "not run", "n/a"
@@ -76,9 +76,9 @@ def _compared(name: str, results: Results) -> Iterator[list[str]]:
             values = published.get(experiment, {}).get(method, [None] * len(columns))
             for column, value in zip(columns, values, strict=True):
                 ours, status = NONE, "published only"
-                if method in METHODS:
+                if method in COMPARED_METHODS:
                     ours, status = _ours(results.get(experiment), method, column)
-                start = [experiment, METHODS.get(method, method), _quantity(column)]
+                start = [experiment, COMPARED_METHODS.get(method, method), _quantity(column)]
                 yield [*start, *_beside(ours, value), status]
 
 

@@ -1,18 +1,41 @@
 """Certificates in words. A bound is always rounded up, and a confidence down."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, cast
 
-from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate, delivered_by, sections_of
+from gibbscert.artifacts.certificate import Certificate, delivered_by, sections_of
 from gibbscert.bounds.entries import Entry, find
 from gibbscert.bounds.sections import Scores
+from gibbscert.bounds.totals import ERROR
+from gibbscert.config.methods import METHODS, WITH_NETWORK
 
-METHODS = {"annealed": "Annealed", "gibbs": "Gibbs", "mfvi": "Mean-field"}
+COMPARED_METHODS = {name: METHODS[name].title for name in ("annealed", "gibbs", "mfvi")}
+# A method's rows in a comparison, as (interval, variant, label). Any other has its main entry.
+ROWS: dict[str, list[tuple[str, str | None, str]]] = {
+    "annealed": [
+        ("none", None, "best network"),
+        ("none", "beta_1", "β = 1"),
+        ("none", "randomised", "randomised"),
+    ],
+    "gibbs": [
+        ("none", "drawn", "drawn networks"),
+        ("betting", "range_once", "range paid once"),
+        ("kl_inverse", None, "kl inverse"),
+        ("asymptotic", None, "asymptotic"),
+        ("asymptotic", "corrected", "corrected integral"),
+        ("sanity", None, "sanity check"),
+    ],
+    "mfvi": [
+        ("kl_inverse", None, "kl inverse"),
+        ("asymptotic", None, "asymptotic"),
+        ("kl_inverse", "weighted", "KL weighted"),
+        ("asymptotic", "weighted", "weighted, asymptotic"),
+    ],
+}
 SUBJECTS = {
-    "annealed": "the certified network",
-    "holdout": "the certified network",
+    **dict.fromkeys(WITH_NETWORK, "the certified network"),
     "mfvi": "a network drawn from the mean-field posterior",
     "gibbs": "a network drawn from the Gibbs posterior",
 }
@@ -144,7 +167,7 @@ def delivery(certificate: Certificate) -> str:
     """Which network is handed over, if there were two."""
     if "delivered" not in certificate:
         return ""
-    name = {"annealed": "annealed", "holdout": "hold-out"}[certificate["delivered"]]
+    name = METHODS[certificate["delivered"]].title.lower()
     halved = "other_method" in headline(certificate)["delta_split"]
     paid = " Both are certified at δ/2, which pays for the choice." if halved else ""
     return f"The {name} network is the one that is delivered.{paid}"
@@ -165,50 +188,33 @@ def learnt_mean(certificate: Certificate) -> str:
     )
 
 
-def _balanced_rows(certificate: Certificate) -> list[dict[str, Any]]:
-    names = {"annealed": "Annealed", "holdout": "Hold-out"}
-    return [
-        {**entry, "train": entry["risk"], "test": None, "label": f"{name}, balanced error"}
-        for method, name in names.items()
-        for entry in certificate["certificates"]
-        if (entry["method"], entry.get("variant")) == (method, "balanced")
-    ]
+def _rows_of(certificate: Certificate, method: str) -> Iterator[dict[str, Any]]:
+    section: Any = sections_of(certificate)[method]
+    for interval, variant, label in ROWS.get(method, [("none", None, "")]):
+        entry = find(certificate["certificates"], method, interval=interval, variant=variant)
+        if not entry or (variant == "randomised" and section["paths"] == 1):
+            continue
+        if _aims_at_balance(certificate) and method in WITH_NETWORK and not variant:
+            label = "overall error"
+        scores = scores_of(certificate, entry)
+        errors = {"train": scores["train"].get(ERROR), "test": scores["test"].get(ERROR)}
+        yield {**entry, **errors, "label": ", ".join(filter(None, [METHODS[method].title, label]))}
 
 
 def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """The 0-1 kl entries that a reader compares, each with its own train and test error."""
-    balances = _aims_at_balance(certificate)
-    rows = _balanced_rows(certificate) if balances else []
-    for method, interval, variant, label in (
-        ("annealed", "none", None, f"Annealed, {'overall error' if balances else 'best network'}"),
-        ("annealed", "none", "beta_1", "Annealed, β = 1"),
-        ("annealed", "none", "randomised", "Annealed, randomised"),
-        ("holdout", "none", None, "Hold-out, overall error" if balances else "Hold-out"),
-        ("gibbs", "none", "drawn", "Gibbs, drawn networks"),
-        ("gibbs", "betting", "range_once", "Gibbs, range paid once"),
-        ("gibbs", "kl_inverse", None, "Gibbs, kl inverse"),
-        ("gibbs", "asymptotic", None, "Gibbs, asymptotic"),
-        ("gibbs", "asymptotic", "corrected", "Gibbs, corrected integral"),
-        ("gibbs", "sanity", None, "Gibbs, sanity check"),
-        ("mfvi", "kl_inverse", None, "Mean-field, kl inverse"),
-        ("mfvi", "asymptotic", None, "Mean-field, asymptotic"),
-        ("mfvi", "kl_inverse", "weighted", "Mean-field, KL weighted"),
-        ("mfvi", "asymptotic", "weighted", "Mean-field, weighted, asymptotic"),
-    ):
-        entry = find(certificate["certificates"], method, interval=interval, variant=variant)
-        section: Any = sections_of(certificate).get(method)
-        if entry and not (variant == "randomised" and section["paths"] == 1):
-            section = scores_of(certificate, entry)
-            errors = {part: section[part].get("zero_one") for part in ("train", "test")}
-            rows.append({**entry, **errors, "label": label})
-    for method, scores in sections_of(certificate).items():
-        if method not in SUBJECTS and (entry := find(certificate["certificates"], method)):
-            errors = {
-                "train": scores["train"].get("zero_one"),
-                "test": scores["test"].get("zero_one"),
-            }
-            rows.append({**entry, **errors, "label": method.capitalize()})
-    return rows
+    methods = [m for m in dict.fromkeys([*WITH_NETWORK, *METHODS]) if m in certificate["methods"]]
+    balanced = [
+        {
+            **entry,
+            "train": entry["risk"],
+            "test": None,
+            "label": f"{METHODS[m].title}, balanced error",
+        }
+        for m in (methods if _aims_at_balance(certificate) else [])
+        if (entry := find(certificate["certificates"], m, variant="balanced"))
+    ]
+    return [*balanced, *(row for method in methods for row in _rows_of(certificate, method))]
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,7 @@ from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.assumptions import assumptions_of, state_warnings, tries_warnings
+from gibbscert.stages.caveats import add_entries, assumptions_of, state_warnings, tries_warnings
 from gibbscert.stages.spec import Claim, OnNetwork
 
 
@@ -41,7 +41,6 @@ class Certifying:
             delta=job.settings.delta,
             candidates=self.prior.meta["candidates"] * self.config["candidates"],
             lam=self.config["lambda"],
-            assumptions=assumptions_of(self.data.meta, self.prior.meta),
             runs=self.config["candidates"],
             compared=self.config.get("compared", False) or self.config.get("deliver") == "best",
             class_rows=dict(zip(classes, counts, strict=True)),
@@ -104,17 +103,19 @@ class Certifying:
         if unpaid := tries_warnings(self.config):
             entries = [_unpaid(entry) for entry in entries]
         warnings = [*unpaid, *data["warnings"], *state_warnings(prior.get("state", {})), *warnings]
+        ids, sentences = assumptions_of(data, prior)
         content: Certificate = {
             "format": FORMAT,
             "experiment": settings.experiment,
             "n": self.setting.n,
             "delta": self.setting.delta,
-            "certificates": list(entries),
+            "certificates": [],
             "methods": cast(Methods, {method: section}),
             "data": rows,
             "prior": self._prior(),
             "candidates": self.setting.candidates,
-            "assumptions": list(self.setting.assumptions),
+            "assumption_ids": ids,
+            "assumptions": sentences,
             "warnings": warnings,
             "provenance": {
                 "seed": settings.seed,
@@ -125,6 +126,7 @@ class Certifying:
                 "stages": stages,
             },
         }
+        add_entries(content, entries)
         if tries := self.config.get("tries"):
             content["tries"] = tries
         return content

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate, read_certificate
-from gibbscert.artifacts.files import write_json
+from gibbscert.artifacts.certificate import Certificate, read_certificate, write_certificate
 from gibbscert.bounds import comparison
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.sections import Methods
+from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.runtime.job import Job
-from gibbscert.stages.spec import Claim, Combine
+from gibbscert.stages.caveats import add_entries
+from gibbscert.stages.spec import Claim, Combine, Prior
 
 CONTRADICTION = (
     "The chains put -log Z at {corrected:.1f}, above the annealed upper bound of {upper_bound:.1f} "
@@ -26,13 +27,12 @@ def _compare(whole: Certificate) -> None:
         delta=whole["delta"],
         candidates=whole["candidates"],
         lam=config["lambda"],
-        assumptions=whole["assumptions"],
         runs=config["candidates"],
     )
     gibbs, mfvi, annealed = methods.get("gibbs"), methods.get("mfvi"), methods.get("annealed")
     if gibbs and mfvi:
         whole["comparison"] = comparison.tightness_gap(setting, whole["certificates"], gibbs, mfvi)
-        whole["certificates"] += comparison.sanity_certificates(setting, gibbs, mfvi)
+        add_entries(whole, comparison.sanity_certificates(setting, gibbs, mfvi))
     if gibbs and annealed and annealed["neg_log_z_upper"] is not None:
         check = comparison.free_energy_check(gibbs, annealed["neg_log_z_upper"])
         whole["comparison"]["neg_log_z"] = check
@@ -58,7 +58,7 @@ def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Ce
     stages["combine"] = job.provenance()
     device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
     # The prior and its candidates are those of the methods that have one.
-    first = next((part for part in parts if "holdout" not in part["methods"]), parts[0])
+    first = next((part for part in parts if Prior.name in part["provenance"]["stages"]), parts[0])
     whole: Certificate = {
         **first,
         "certificates": [entry for part in parts for entry in part["certificates"]],
@@ -73,10 +73,12 @@ def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Ce
         },
     }
     _compare(whole)
-    if methods.keys() >= set(WITH_NETWORK):
+    if len(methods.keys() & WITH_NETWORK) > 1:
         whole["delivered"] = _delivered(whole)
     return whole
 
 
 def run(job: Job[Combine.Inputs, Claim]) -> None:
-    write_json(job.output, content(job, list(map(read_certificate, job.inputs.certificates))))
+    write_certificate(
+        job.output, content(job, list(map(read_certificate, job.inputs.certificates)))
+    )

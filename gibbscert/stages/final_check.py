@@ -14,11 +14,13 @@ from torch import Tensor, nn
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError, listed
 from gibbscert.bounds.sections import Tally
+from gibbscert.bounds.totals import Totals, of_classes
 from gibbscert.data import scales
 from gibbscert.delivery.network import assemble, behind
 from gibbscert.features.encoders import has_encoder
 from gibbscert.features.scaling import network_inputs
-from gibbscert.losses.scores import ROUNDING, agree, unsure_or_wrong
+from gibbscert.losses.certified import Outputs, errors, totals_of
+from gibbscert.losses.scores import ROUNDING, agree
 from gibbscert.models.networks import build_network
 from gibbscert.runtime.job import digest
 from gibbscert.stages.certifying import Certifying
@@ -66,24 +68,31 @@ def _sampled_logits(certifying: Certifying, network: hdf5.Artifact) -> Tensor:
 
 
 class Delivered(NamedTuple):
-    """By row."""
+    outputs: Outputs  # with autograd and without, and as they were sampled
+    predicted: Tensor
 
-    y: np.ndarray
-    predicted: np.ndarray
-    wrong: np.ndarray  # or nearly tied, with autograd or without
+    def on(self, rows: np.ndarray) -> "Delivered":
+        places = torch.from_numpy(rows)
+        return Delivered(self.outputs.on(places), self.predicted[places])
 
-    def tally(self, classes: int, rows: np.ndarray | slice = slice(None)) -> Tally:
-        y, predicted, wrong = (each[rows] for each in self)
+    @property
+    def classes(self) -> int:
+        return self.outputs.computations[0].shape[1]
 
-        def counts(labels: np.ndarray) -> list[int]:
-            return list(np.bincount(labels, minlength=classes).tolist())
+    def totals(self) -> Totals:
+        return totals_of(errors(self.classes), self.outputs)
 
-        few = classes <= MOST_CONFUSED
+    def tally(self) -> Tally:
+        def counts(labels: Tensor) -> list[int]:
+            return labels.bincount(minlength=self.classes).tolist()
+
+        by_class = of_classes(self.totals(), self.classes)
+        confusion = (counts(self.predicted[self.outputs.y == k]) for k in range(self.classes))
         return {
-            "rows": counts(y),
-            "errors": counts(y[wrong]),
-            "predicted": counts(predicted),
-            "confusion": [counts(predicted[y == k]) for k in range(classes)] if few else None,
+            "rows": [total["count"] for total in by_class],
+            "errors": [round(total["sum"]) for total in by_class],
+            "predicted": counts(self.predicted),
+            "confusion": list(confusion) if self.classes <= MOST_CONFUSED else None,
         }
 
 
@@ -141,8 +150,7 @@ def deliver(
     if in_float64:
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
             delivered.append(torch.cat(list(_batches(loaded.double(), raw["train/x"]))))
-    wrong = unsure_or_wrong([sampled, *delivered], torch.from_numpy(raw["train/y"]))
-    return Delivered(raw["train/y"], predicted.numpy(), wrong.numpy())
+    return Delivered(Outputs([sampled, *delivered], torch.from_numpy(raw["train/y"])), predicted)
 
 
 def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:

@@ -4,17 +4,11 @@ from copy import deepcopy
 from typing import Any
 
 from gibbscert.artifacts.certificate import Certificate
-from gibbscert.stages.assumptions import TUNED
 
 _ADDED = {
     "gibbs": ("corrected", "discretisation_error"),
     "annealed": ("sampler", "recounted", "lost_checkpoints"),
 }
-_CONTRADICTION = (
-    "The trapezium puts -log Z at {trapezium:.1f}, above the annealed upper bound of "
-    "{upper_bound:.1f}. The βs are too far apart or the chains have not converged: add βs, or "
-    "raise hmc.warmup."
-)
 
 
 def with_corrected_integral(content: Certificate) -> Any:
@@ -29,12 +23,10 @@ def with_corrected_integral(content: Certificate) -> Any:
 def downgrade(made: Any) -> None:
     made["certificates"] = [e for e in made["certificates"] if e.get("variant") != "corrected"]
     for holder in (made, *made["certificates"]):
-        holder["assumptions"] = [each for each in holder["assumptions"] if each != TUNED]
+        holder["assumptions"].pop()  # it had no `defaults_fixed`, and only their number counts
     for method, section in made["methods"].items():
         for key in _ADDED.get(method, ()):
             section.pop(key, None)
     if check := made.get("comparison", {}).get("neg_log_z"):
         kept = ("trapezium", "trapezium_mcse", "upper_bound", "contradiction")
         made["comparison"]["neg_log_z"] = {key: check[key] for key in kept}
-        if check["contradiction"]:
-            made["warnings"][-1] = _CONTRADICTION.format(**check)

@@ -3,15 +3,16 @@
 import json
 from typing import Any, TypeVar
 
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.certificate import Certificate, sentence_digests
 from gibbscert.config.values import Section
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Claim, Data, Features, Prior
-from gibbscert.verification import format_1, format_2, format_3
+from gibbscert.verification import format_1, format_3
 from gibbscert.verification.evidence import Evidence, Stated
 from gibbscert.verification.findings import Findings
 from gibbscert.verification.sums import name_of
 
+SENTENCES = ("assumptions", "warnings", "messages", "problems")
 Inputs = TypeVar("Inputs", bound=Section)
 
 
@@ -40,6 +41,13 @@ def _by_name(certificate: Certificate) -> dict[str, Any]:
         name = name_of(entry)
         named[f"{name}, again" if name in named else name] = entry
     return named
+
+
+def counting_sentences(value: Any) -> Any:
+    """With each list of sentences as its length, since a later release may word them otherwise."""
+    if isinstance(value, dict):
+        return {k: len(v) if k in SENTENCES else counting_sentences(v) for k, v in value.items()}
+    return list(map(counting_sentences, value)) if isinstance(value, list) else value
 
 
 def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
@@ -71,6 +79,8 @@ def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings
         format_3.downgrade(made)
     if made["format"] == 1:
         format_1.downgrade(made)
-    elif made["format"] == 2:
-        format_2.downgrade(made)
-    compare(stated, made, findings)
+    if made["format"] > 3:
+        made["provenance"]["sentences"] = sentence_digests(stated.certificate)
+    findings.compare(
+        f"{stated.file}: ", *(counting_sentences(_by_name(c)) for c in (stated.certificate, made))
+    )

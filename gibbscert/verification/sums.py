@@ -9,9 +9,10 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainc, rel_entr
 from scipy.stats import binom
 
-from gibbscert.artifacts.certificate import WITH_NETWORK, Certificate
+from gibbscert.artifacts.certificate import Certificate
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Mean, Tally
+from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.verification.findings import Findings
 
 

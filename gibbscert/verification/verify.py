@@ -30,6 +30,7 @@ CANNOT_CHECK = (
     "that the chains and the mean-field draws had the losses that their files record",
     "that the hold-out network was trained without the rows that its file lists as held out",
     "that a learnt prior or an encoder was trained without the certified rows",
+    "the wording of assumptions and warnings before format 4, but only their number",
     "report.html and gibbs/free_energy.json, on which no certificate rests",
 )
 

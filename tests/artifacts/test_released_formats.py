@@ -8,6 +8,7 @@ import pytest
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
+from gibbscert.bounds.assumptions import SENTENCES
 from gibbscert.report.page import render
 from gibbscert.verification.verify import verify
 
@@ -21,6 +22,13 @@ def test_it_loads_and_verifies(folder):
     network = gibbscert.load(folder)
     assert network(network.encode(pd.DataFrame({"colour": ["r"], "size": [2.5]}))).shape == (1, 2)
     assert verify(folder) == []
+
+
+def test_it_verifies_under_other_words(folder, finished, monkeypatch):
+    for name in SENTENCES:
+        monkeypatch.setitem(SENTENCES, name, "Reworded.")
+    monkeypatch.setattr("gibbscert.diagnostics.nodes.advice", lambda *_: "Reworded.")
+    assert verify(folder) == verify(finished) == []
 
 
 def test_its_other_artifacts_open(folder):

@@ -14,8 +14,9 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import classes
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import Setting, find
-from gibbscert.bounds.holdout import holdout_certificates
 from gibbscert.bounds.kl import kl_upper
+from gibbscert.bounds.totals import from_counts
+from gibbscert.methods.holdout.entries import holdout_certificates
 from gibbscert.verification import sums
 
 ROWS, DELTA = {"common": 12, "rare": 3}, 0.2
@@ -26,7 +27,7 @@ def entries(method, errors, rows=ROWS, **setting):
     n = sum(rows.values())
     setting = Setting(n, DELTA, class_rows=rows, **setting)
     if method == "holdout":
-        return holdout_certificates(setting, {"rows": list(rows.values()), "errors": errors})
+        return holdout_certificates(setting, from_counts(list(rows.values()), errors))
     losses = {"zero_one": sum(errors) / n, "cross_entropy": 0.5}
     return annealed_certificates(setting, [[Point(0, 0, 1.0, 0, 0, losses, {}, errors)]], 1, [1])[0]
 

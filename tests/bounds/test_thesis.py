@@ -5,7 +5,7 @@ import pytest
 from gibbscert.bounds.entries import Setting, both_bounds, find
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.bounds.thesis import NO_BOUND, thesis_variants
+from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.report.published import PUBLISHED
 from gibbscert.runtime.code_digests import files_of
 from tests.bounds.test_integration import node
@@ -36,7 +36,7 @@ def test_each_printed_formula_gives_a_smaller_figure_and_is_marked():
     nodes = [node(beta, (0.05, 0.95), (2, 30), n=1000) for beta in (0.0, 0.1, 0.4, 1.0)]
     setting = Setting(1000, 0.05)
     ours, printed = gibbs_certificates(setting, nodes)[0], thesis_variants(setting, nodes)
-    assert all(NO_BOUND in entry["assumptions"] for entry in printed)
+    assert all("no_bound" in entry["assumption_ids"] for entry in printed)
     for variant, interval, untouched in [
         ("thesis_no_prior_node", "asymptotic", None),
         ("thesis_upper_limits", "kl_inverse", None),

@@ -4,17 +4,27 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.optimize import brentq
+from scipy.special import softmax
+from scipy.stats import binom, entropy
 
 import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import find
-from gibbscert.bounds.kl import kl_upper
 from gibbscert.data.dataset import Dataset
 from gibbscert.report.summary import summary
 from tests.support import pipeline
+
+
+def inverted(q, budget):
+    """The largest p with kl(q‖p) ≤ budget, by scipy's entropy and root finder."""
+
+    def excess(p):
+        return entropy([q, 1 - q], [p, 1 - p]) - budget
+
+    return 1 if q == 1 or excess(1 - 1e-14) < 0 else brentq(excess, q, 1 - 1e-14, xtol=1e-14)
 
 
 def test_every_entry_can_be_redone_by_hand(finished):
@@ -33,11 +43,40 @@ def test_every_entry_can_be_redone_by_hand(finished):
         budget = (entry["divergence"] + confidence + entry["selection_cost"]) / n
         lam = entry.get("lambda")
         value = (entry["risk"] + budget / lam) / (1 - lam / 2) if lam else None
-        assert entry["value"] == pytest.approx(min(1, value or kl_upper(entry["risk"], budget)))
+        assert entry["value"] == pytest.approx(min(1, value or inverted(entry["risk"], budget)))
         assert entry["assumptions"]
         assert entry["status"] != "rigorous" or entry["method"] != "gibbs"
         if "variant" not in entry:
             assert entry["value"] > certificate["methods"][entry["method"]]["test"][entry["loss"]]
+
+
+def test_the_inputs_of_the_entries_follow_from_the_files_by_plain_numpy(finished):
+    data, certificate = (
+        hdf5.read(finished / "data.h5", "data"),
+        read_json(finished / "certificate.json"),
+    )
+    x, y = (data["train/x"].reshape(300, 64) / 16 - 0.1307) / 0.3081, data["train/y"]
+
+    def error_and_potential(weights):
+        first, bias, second, last = np.split(weights.astype(float), np.cumsum([6 * 64, 6, 10 * 6]))
+        logits = (x @ first.reshape(6, 64).T + bias).clip(0) @ second.reshape(10, 6).T + last
+        likelihood = softmax(logits, 1)[np.arange(300), y].clip(1e-4)
+        return (logits.argmax(1) != y).mean(), np.log(likelihood).sum() / np.log(1e-4)
+
+    def assert_inputs(entry, risk, divergence):
+        assert (entry["risk"], entry["divergence"]) == pytest.approx((risk, divergence), abs=1e-3)
+
+    entries, chosen = certificate["certificates"], certificate["methods"]["annealed"]
+    path = hdf5.read(finished / f"annealed/paths/path_{chosen['path']}.h5", "path")
+    kicks = path["trace/kick"][: path["checkpoints/step"][chosen["checkpoint"]] + 1]
+    delivered = hdf5.read(finished / "annealed/network.h5", "network")["weights"]
+    assert_inputs(find(entries, "annealed"), error_and_potential(delivered)[0], kicks.sum())
+
+    forward = hdf5.read(finished / "gibbs/paths/forward_0.h5", "work")
+    work = forward["trace/kick"].sum() + error_and_potential(forward["weights"])[1]
+    drawn = hdf5.read(finished / "gibbs/networks.h5", "networks")["weights"]
+    error, potential = np.mean(list(map(error_and_potential, drawn)), 0)
+    assert_inputs(find(entries, "gibbs", variant="drawn"), error, work + np.log(100) - potential)
 
 
 def test_comparisons_need_both_methods(finished):

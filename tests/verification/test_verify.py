@@ -177,6 +177,8 @@ def test_any_altered_field_is_named(reusable, data):
         (lambda c: c["certificates"].append({**c["certificates"][0], "value": 0.01}), "value"),
         (lambda c: c["certificates"][0].update(method="Annealed"), "method"),
         (lambda c: c["assumptions"].pop(), "assumptions"),
+        (lambda c: c["assumptions"].reverse(), "sentences.assumptions"),
+        (lambda c: c["assumption_ids"].pop(), "assumption_ids"),
         (lambda c: c["data"]["classes"].reverse(), "classes"),
         (lambda c: c.update(headline=0.01), "headline"),
         (lambda c: c.update(format=1), "assumptions"),

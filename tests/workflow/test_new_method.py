@@ -7,6 +7,7 @@ from gibbscert.artifacts.files import read_json
 from gibbscert.config.resolve import merged
 from tests.support import ROOT, SMALL, command, snakemake
 
+LINE = '"one_draw": About("One draw"),'
 NEW = Path(__file__).with_name("new_method")
 DIGITS = merged(SMALL, {"methods": ["one_draw"], "draw_number": 3})
 CONFIG = {"run": ["digits"], "device": "cpu", "experiments": {"digits": DIGITS}}
@@ -30,10 +31,10 @@ def test_it_runs_through_snakemake_and_in_process(tmp_path):
     shutil.copytree(NEW / "one_draw", tmp_path / "gibbscert/methods/one_draw")
     shutil.copy(NEW / "one_draw.smk", tmp_path / "workflow/rules")
     register = tmp_path / "gibbscert/config/methods.py"
-    register.write_text(register.read_text().replace('"mfvi",\n', '"mfvi",\n    "one_draw",\n'))
+    register.write_text(register.read_text().replace("METHODS = {", f"METHODS = {{{LINE}"))
 
-    assert "One_draw" in snakemake(tmp_path, CONFIG, snakefile="workflow/Snakefile").stdout
-    assert "One_draw" in (tmp_path / "results/report.html").read_text()
+    assert "One draw" in snakemake(tmp_path, CONFIG, snakefile="workflow/Snakefile").stdout
+    assert "One draw" in (tmp_path / "results/report.html").read_text()
     (tmp_path / "in_process.py").write_text(IN_PROCESS)
     printed = command("in_process", cwd=tmp_path).stdout
     assert "Verified" in printed

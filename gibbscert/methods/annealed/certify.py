@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.artifacts.files import write_json
+from gibbscert.artifacts.certificate import Certificate, write_certificate
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.annealed import Point, annealed_certificates
@@ -14,7 +13,7 @@ from gibbscert.bounds.sections import Annealed, Choice, Recount, Tally
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.assumptions import ANOTHER_TRY
+from gibbscert.stages.caveats import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.final_check import deliver, network_of, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
@@ -134,8 +133,8 @@ def run(job: Job[Certify.Inputs, Claim]) -> None:
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:
         network = paths.network(raw)
-        tally = deliver(paths.certifying, network, raw).tally(len(raw.meta["classes"]))
+        tally = deliver(paths.certifying, network, raw).tally()
         if not paths.recount(*paths.best(), sum(tally["errors"]) / raw.meta["n"], tally["errors"]):
             break
     hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
-    write_json(job.output, paths.content(network, tally))
+    write_certificate(job.output, paths.content(network, tally))

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from gibbscert.artifacts import hdf5
+from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR, mean, of_classes
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.losses.scores import mean_losses, unsure_or_wrong
+from gibbscert.losses.certified import CrossEntropy, Outputs, errors, totals_of
 from gibbscert.models.layout import Layout
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
@@ -48,13 +49,13 @@ class _Scorer:
                 raise
             except RuntimeError:
                 pass  # a module that insists on float32
-            scores = mean_losses(computations[-1].T, y, self.problem.loss)
-            wrong = unsure_or_wrong(computations, y)
-            scores["zero_one"] = wrong.cpu().double().mean()
+            classes = self.problem.classes
+            certified = [*errors(classes), CrossEntropy(self.problem.loss)]
+            totals = totals_of(certified, Outputs(computations, y))
+            losses |= {f"{part}_{name}": mean(totals[name]) for name in (ERROR, CROSS_ENTROPY)}
             if part == "train":
-                missed = y[wrong].cpu().bincount(minlength=self.problem.classes)
-                losses["class_errors"] = missed.numpy()
-            losses |= {f"{part}_{name}": float(value) for name, value in scores.items()}
+                by_class = [total["sum"] for total in of_classes(totals, classes)]
+                losses["class_errors"] = np.array(by_class, dtype=np.int64)
         return losses
 
 

@@ -5,8 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.artifacts.certificate import Certificate, write_certificate
+from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.drawn import drawn_certificates, is_implausible
@@ -19,7 +19,7 @@ from gibbscert.methods.gibbs.drawn import DrawnNetworks
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.assumptions import ANOTHER_TRY
+from gibbscert.stages.caveats import ANOTHER_TRY
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.final_check import raw_rows
 from gibbscert.stages.spec import Claim
@@ -136,4 +136,4 @@ def run(job: Job[Certify.Inputs, Claim]) -> None:
     networks = claims.networks()
     claims.add_drawn(networks, networks.count_errors())
     hdf5.write(job.outputs[1], "networks", networks.stored.arrays, networks.stored.meta)
-    write_json(job.output, claims.content())
+    write_certificate(job.output, claims.content())

@@ -9,6 +9,7 @@ from gibbscert.bounds.drawn import free_energy_limit
 from gibbscert.bounds.entries import LOSSES
 from gibbscert.bounds.free_energy import Works
 from gibbscert.bounds.sections import Drawn
+from gibbscert.bounds.totals import ERROR
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.final_check import deliver, network_of
 
@@ -31,8 +32,8 @@ class DrawnNetworks:
             self.stored["weights"], self.last["train_zero_one"], strict=True
         ):
             one = hdf5.Artifact({**self.stored.arrays, "weights": weights}, self.stored.meta)
-            wrong = deliver(self.certifying, one, self.raw, in_float64=True).wrong
-            counts.append(max(int(wrong.sum()), round(sampled * len(wrong))))
+            total = deliver(self.certifying, one, self.raw, in_float64=True).totals()[ERROR]
+            counts.append(round(max(total["sum"], sampled * total["count"])))
         return counts
 
     def section(self, errors: list[int], source: str, works: Works) -> Drawn:
@@ -40,7 +41,7 @@ class DrawnNetworks:
         means = {name: float(values.mean()) for name, values in self.last.items()}
         return {
             "train": {
-                "zero_one": fmean(errors) / setting.n,
+                ERROR: fmean(errors) / setting.n,
                 "cross_entropy": means["train_cross_entropy"],
             },
             "test": {loss: means[f"test_{loss}"] for loss in LOSSES if f"test_{loss}" in means},

@@ -85,8 +85,9 @@ def _chains(evidence: Evidence) -> None:
     nodes = [node_of(evidence.file(Chains, beta=beta), limits) for beta in betas]
     found = json.loads(json.dumps(diagnose(nodes, limits)))
     if evidence.certificate["format"] <= 3:
-        format_3.downgrade_diagnostics(found, stated)
-    evidence.findings.compare("diagnostics.json: ", {key: stated[key] for key in found}, found)
+        format_3.downgrade_diagnostics(found)
+    both = {key: stated[key] for key in found}, found
+    evidence.findings.compare("diagnostics.json: ", *map(replay.counting_sentences, both))
 
 
 def _draws(evidence: Evidence) -> None:

@@ -1,23 +1,29 @@
 """The hold-out figures, against the network and the rows that were held out."""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.base.held_out import held_rows
+from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.bounds.entries import Entry
-from gibbscert.methods.holdout.certify import Trained
+from gibbscert.bounds.totals import from_counts
+from gibbscert.methods.holdout.certify import Holdout, Trained
 from gibbscert.methods.holdout.spec import Certify, Train
+from gibbscert.methods.holdout.split import held_rows
 from gibbscert.stages.spec import Data
 from gibbscert.verification import replay, sums
 from gibbscert.verification.evidence import Evidence
 from gibbscert.verification.networks import Delivery
 
 
+def _section(certificate: Certificate) -> Holdout:
+    return cast(Holdout, sections_of(certificate)["holdout"])
+
+
 def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
-    tally = certificate["methods"]["holdout"]["classes"]
+    tally = _section(certificate)["classes"]
     choices = certificate["provenance"]["config"]["candidates"]
     if entry.get("variant") == "per_class":
         rows, error = sums.of_class(entry, certificate, tally)
@@ -36,7 +42,7 @@ def _network(evidence: Evidence) -> None:
     evidence.findings.require(by_seed, "holdout/trained.h5: its split is not the seed's")
     if not delivery.may_run():
         return
-    section, weights = evidence.certificate["methods"]["holdout"], delivery.network["weights"]
+    section, weights = _section(evidence.certificate), delivery.network["weights"]
     x, y = data["train/x"], data["train/y"]
     delivery.check_tally(section["classes"], delivery.rows(weights, x[held], y[held]))
     parts = [("train", section["train"], delivery.rows(weights, x[~held], y[~held]))]
@@ -57,8 +63,9 @@ def _replay(evidence: Evidence) -> None:
     trained = Trained(replay.job_of(evidence.certificate, inputs))
     stored = hdf5.read(evidence.folder / "holdout" / "network.h5", "network")
     evidence.findings.compare("holdout/network.h5: ", stored.meta, trained.network.meta)
-    section = evidence.certificate["methods"]["holdout"]
-    made = trained.content(section["classes"], section)
+    section = _section(evidence.certificate)
+    tally = section["classes"]  # which `_network` has counted again
+    made = trained.content(from_counts(tally["rows"], tally["errors"]), tally, section)
     replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
 
 

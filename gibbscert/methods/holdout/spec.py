@@ -31,3 +31,4 @@ class Certify(spec.Certify):
 
 
 STAGES = (Train, Certify)
+HOLDS_OUT = Train  # its file lists the rows that the certificate rests on, as `held`

@@ -6,8 +6,8 @@ The other rows are dropped as soon as they are read.
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.base.held_out import held_rows
 from gibbscert.base.streams import Streams
+from gibbscert.methods.holdout.split import held_rows
 from gibbscert.runtime.devices import choose_device, device_name, on_device
 from gibbscert.runtime.job import digest
 from gibbscert.stages.trainer import TrainJob, fitted

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.artifacts.files import write_json
+from gibbscert.artifacts.certificate import Certificate, write_certificate
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.mean_field import mean_field_certificates
 from gibbscert.bounds.sections import Fitted, MeanField
@@ -51,4 +50,4 @@ def content(job: Job[Certify.Inputs, Claim]) -> Certificate:
 
 
 def run(job: Job[Certify.Inputs, Claim]) -> None:
-    write_json(job.output, content(job))
+    write_certificate(job.output, content(job))

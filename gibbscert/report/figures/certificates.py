@@ -63,7 +63,9 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
             if row["test"] is not None:
                 panel.plot(row["test"], place, "o", color="black")
         missing = [
-            label for key, label in wording.METHODS.items() if key not in certificate["methods"]
+            label
+            for key, label in wording.COMPARED_METHODS.items()
+            if key not in certificate["methods"]
         ]
         for place in range(len(rows), len(rows) + len(missing)):
             panel.text(0, place, " not run", va="center", color=style.GREY)

@@ -3,7 +3,7 @@ import math
 from gibbscert.methods.one_draw.spec import Certify
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import write_json
+from gibbscert.artifacts.certificate import write_certificate
 from gibbscert.bounds.entries import both_bounds
 from gibbscert.runtime.job import Job
 from gibbscert.stages.certifying import Certifying
@@ -28,4 +28,4 @@ def content(job):
 
 
 def run(job: Job[Certify.Inputs, Claim]):
-    write_json(job.output, content(job))
+    write_certificate(job.output, content(job))

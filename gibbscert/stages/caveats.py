@@ -1,46 +1,42 @@
-"""What every certificate of an experiment rests on, in sentences. `verify` expects them word for
-word, so a released one is reworded only with a new format."""
+"""The assumptions and the warnings that every certificate of an experiment has."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gibbscert.artifacts.certificate import Certificate
 from gibbscert.base.errors import listed
+from gibbscert.bounds.assumptions import SENTENCES
+from gibbscert.bounds.entries import Entry
 
-ALWAYS = (
-    "The training rows are drawn independently from the distribution that the network will meet.",
-    "Floating-point arithmetic and pseudo-random numbers behave as real and random ones.",
-    "Settings, seed and δ were fixed beforehand, or chosen from a list that was fixed before the "
-    "first try and is counted in `candidates`.",
-)
-GROUPED = (
-    "The groups of {!r} are drawn independently from the distribution of the groups that the "
-    "network will meet. The error is that on a random row of a new group."
-)
-TUNED = (
-    "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
-    "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, phoneme, "
-    "mammography and SMS spam, and on those that tuning is not paid for."
-)
-PRETRAINED = "The prior's mean is a pretrained network, which has seen none of the training rows."
-LEARNT = "No certified row took part in learning the prior's mean."
 ANOTHER_TRY = "A second run is another try, which `candidates` must have counted from the start."
-OWN_MODULE = "The module's architecture, buffers and constants do not depend on the training rows."
 
 
-def assumptions_of(data: Mapping[str, Any], prior: Mapping[str, Any]) -> list[str]:
-    sentences = [*ALWAYS, TUNED, *data["assumptions"]]
-    if group := data.get("group"):
-        sentences[0] = GROUPED.format(group)
-    if prior["mean"] == "pretrained":
-        sentences.append(PRETRAINED)
-    if "learnt" in prior:
-        sentences.append(LEARNT)
-    if prior["model"]["factory"]:
-        sentences.append(OWN_MODULE)
-    if constants := prior.get("state", {}).get("constants"):
-        names = ", ".join(map(repr, constants))
-        sentences.append(f"These tensors of the module have not seen the training rows: {names}.")
-    return sentences
+def assumptions_of(
+    data: Mapping[str, Any], prior: Mapping[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Identifiers and sentences. The sentences end with those that data.h5 records of its rows."""
+    group, constants = data.get("group"), prior.get("state", {}).get("constants", [])
+    applies = {
+        "independent_groups" if group else "independent_rows": True,
+        **dict.fromkeys(["ideal_arithmetic", "settings_fixed", "defaults_fixed"], True),
+        "pretrained_mean": prior["mean"] == "pretrained",
+        "learnt_mean": "learnt" in prior,
+        "own_module": prior["model"]["factory"],
+        "constants": constants,
+    }
+    ids = [name for name, given in applies.items() if given]
+    fields = {"group": group, "constants": ", ".join(map(repr, constants))}
+    return ids, [*(SENTENCES[name].format(**fields) for name in ids), *data["assumptions"]]
+
+
+def add_entries(certificate: Certificate, entries: Sequence[Entry]) -> None:
+    """Each gets the certificate's assumptions after its own."""
+    for entry in entries:
+        ids = [*entry["assumption_ids"], *certificate.get("assumption_ids", [])]
+        sentences = [*entry["assumptions"], *certificate["assumptions"]]
+        certificate["certificates"].append(
+            {**entry, "assumption_ids": ids, "assumptions": sentences}
+        )
 
 
 def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:

@@ -5,17 +5,17 @@ import math
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.classes import class_entries, mean_entry
 from gibbscert.bounds.entries import Entry, Setting
-from gibbscert.bounds.sections import Tally
+from gibbscert.bounds.totals import ERROR, Totals, mean
 
 
-def holdout_certificates(setting: Setting, tally: Tally) -> list[Entry]:
+def holdout_certificates(setting: Setting, totals: Totals) -> list[Entry]:
     split = setting.network_split
 
     def entry(error: float, rows: int, further_cost: float) -> Entry:
         cost = math.log(setting.candidates) + further_cost
         return {
             "method": "holdout",
-            "loss": "zero_one",
+            "loss": ERROR,
             "interval": "none",
             "status": "rigorous",
             "bound": "binomial",
@@ -26,10 +26,9 @@ def holdout_certificates(setting: Setting, tally: Tally) -> list[Entry]:
             "confidence_term": -math.log(split["bound"]),
             "selection_cost": cost,
             "delta_split": dict(split),
-            "assumptions": list(setting.assumptions),
+            "assumption_ids": [],
+            "assumptions": [],
         }
 
-    held = sum(tally["rows"])
-    rows = dict(zip(setting.class_rows, tally["rows"], strict=True))
-    classes = class_entries(rows, tally["errors"], entry)
-    return [entry(sum(tally["errors"]) / held, held, 0), *classes, mean_entry(classes)]
+    classes = class_entries(setting.class_rows, totals, entry)
+    return [entry(mean(totals[ERROR]), totals[ERROR]["count"], 0), *classes, mean_entry(classes)]

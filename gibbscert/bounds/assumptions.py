@@ -1,0 +1,68 @@
+"""What certificates rest on. An identifier is stored for good, and its sentence may be reworded."""
+
+SENTENCES = {
+    # Of the rows, the prior and the network
+    "independent_rows": (
+        "The training rows are drawn independently from the distribution that the network will "
+        "meet."
+    ),
+    "independent_groups": (
+        "The groups of {group!r} are drawn independently from the distribution of the groups that "
+        "the network will meet. The error is that on a random row of a new group."
+    ),
+    "ideal_arithmetic": (
+        "Floating-point arithmetic and pseudo-random numbers behave as real and random ones."
+    ),
+    "settings_fixed": (
+        "Settings, seed and δ were fixed beforehand, or chosen from a list that was fixed before "
+        "the first try and is counted in `candidates`."
+    ),
+    "defaults_fixed": (
+        "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
+        "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, "
+        "phoneme, mammography and SMS spam, and on those that tuning is not paid for."
+    ),
+    "pretrained_mean": (
+        "The prior's mean is a pretrained network, which has seen none of the training rows."
+    ),
+    "learnt_mean": "No certified row took part in learning the prior's mean.",
+    "own_module": (
+        "The module's architecture, buffers and constants do not depend on the training rows."
+    ),
+    "constants": "These tensors of the module have not seen the training rows: {constants}.",
+    # Of the draws
+    "converged": "The chains sample the Gibbs posterior at every β; diagnostics cannot prove it.",
+    "converged_at_one": (
+        "The chains at β = 1 sample the Gibbs posterior; diagnostics cannot prove it."
+    ),
+    "fixed_length": "The number of draws was not chosen by looking at the draws.",
+    "thinned_draws": "Draws thinned to their effective sample size are independent.",
+    "long_chains": (
+        "The chains are long enough for their bias to vanish and their MCSE to be right."
+    ),
+    "convex": (
+        "g(β) = E_β[U] is convex, so that the trapezium rule does not fall short of the integral."
+    ),
+    "smooth": (
+        "g(β) = E_β[U] is smooth enough for the corrected rule to err by less than its correction."
+    ),
+    "these_networks": (
+        "The predictor picks one of the kept networks uniformly for each row. The bound is about "
+        "those networks, and about no other draw of the posterior."
+    ),
+    "no_worse_than_mean_field": (
+        "The distribution Q that the chains sample has KL(Q‖Q*) ≤ KL(G‖Q*) + nλ·L̃(Q), where G is "
+        "the mean-field posterior. This cannot be checked: the figure is a sanity check."
+    ),
+    "normal_mean": (
+        "The mean over the Monte Carlo draws is normal, with the variance that they show."
+    ),
+    # Of the thesis's printed arithmetic
+    "no_bound": (
+        "This follows the thesis's printed arithmetic for comparison. It is not a valid bound."
+    ),
+    "no_prior_node": "The integral starts at the first positive β.",
+    "upper_limits": "Every node takes an upper limit of its own, the subtracted g(1) too.",
+    "fewer_events": "δ for the KL is shared among K - 1 events, though K limits are used.",
+    "symmetric_margin": "The asymptotic margin is (2α)^(-1/2) standard errors.",
+}

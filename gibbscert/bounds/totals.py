@@ -1,0 +1,36 @@
+"""All that a bound needs to know of a certified loss: its sum, and the rows that it counted."""
+
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict
+
+ERROR, CROSS_ENTROPY = "zero_one", "cross_entropy"
+
+
+class Total(TypedDict):
+    sum: float
+    count: int
+
+
+Totals = dict[str, Total]  # by the loss's name
+
+
+def class_error(label: int) -> str:
+    """The name of the error on the class with this number."""
+    return f"{ERROR}_in_class_{label}"
+
+
+def mean(total: Total) -> float:
+    """A loss that counted no row may be anything."""
+    return total["sum"] / total["count"] if total["count"] else 1.0
+
+
+def of_classes(totals: Totals, classes: int) -> list[Total]:
+    return [totals[class_error(label)] for label in range(classes)]
+
+
+def from_counts(rows: Sequence[int], errors: Sequence[int]) -> Totals:
+    """From the rows and the errors of each class."""
+    pairs = [(sum(rows), sum(errors)), *zip(rows, errors, strict=True)]
+    names = [ERROR, *map(class_error, range(len(rows)))]
+    return {name: {"sum": k, "count": n} for name, (n, k) in zip(names, pairs, strict=True)}
