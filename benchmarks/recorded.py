@@ -176,13 +176,16 @@ RECORDS: Cells = {
         for key, cell in ANNEALED.items()
         if key not in ("at β = 1", "balanced error", "minutes")
     },
-    "nats for the grid": lambda r: f"{math.log(r.certificate['candidates']):.1f}",
+    "certificate": lambda r: f"**{rounded_up(records.bound_in_full(r.certificate))}**",
+    "nats for the grid": lambda r: (
+        f"{math.log(r.certificate['candidates']) + records.unpaid_nats(r.certificate):.1f}"
+    ),
     "minutes": lambda r: r.minutes(""),
 }
 LEARNT: Cells = {
     **RECORDS,
     "test-set bound of the prior's mean": lambda r: str(
-        rounded_up(r.certificate["prior"]["learnt"]["test_set_bound"])
+        rounded_up(records.prior_bound_in_full(r.certificate))
     ),
 }
 GIBBS: Cells = {
@@ -286,7 +289,7 @@ def tables() -> dict[str, str]:
 
     def best(source: str) -> list[str]:
         ran = experiments([f"{source}_{kind}" for kind in ("cnn", "features", "learnt")])
-        return [each.bound("annealed", "none") for each in ran]
+        return [str(rounded_up(records.bound_in_full(each.certificate))) for each in ran]
 
     by_machine: dict[str, list[str]] = {}
     for each in recorded:
@@ -315,7 +318,7 @@ def tables() -> dict[str, str]:
         "features": of_records(ending("_features"), RECORDS),
         "learnt": of_records(ending("_learnt"), LEARNT),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
-        "cpu": speed_table.markdown(read_json(speed_table.RECORDED)["machines"]),
+        "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }
 

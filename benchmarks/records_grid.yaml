@@ -1,5 +1,6 @@
-# Every design that config/records.yaml may use. Each experiment's `candidates` is the size of its
-# grid, and a test holds it to that. Designs are compared on the training rows alone. The seed of
+# Every design that config/records.yaml may use. Each experiment's `candidates` is the square of
+# its grid's size, and a test holds it to that. The grids were drawn up after prototypes.
+# Designs are compared on the training rows alone. The seed of
 # the recorded runs is 0. A `fixed` choice is no config key: the code takes its first value.
 shared: &shared
   prior.mean: [fresh, zero]

@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--data-dir", default="resources")
     parser.add_argument("--against", default=RELEASE, help="the commit that `mixing` compares with")
     parser.add_argument("--work", type=Path, help="a folder in which `mixing` keeps its chains")
-    parser.add_argument("--only", nargs="+", choices=PARTS, help="the other parts are kept")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="this processor's others are kept")
     given = parser.parse_args()
     file, cores = RECORDED.with_stem(given.device), sorted(os.sched_getaffinity(0))
     if given.device == "cpu":  # gradients are timed on one core
@@ -61,11 +61,12 @@ def main() -> None:
         print(f"Measuring: {part}", flush=True)
         with tempfile.TemporaryDirectory() as scratch, repeatable_arithmetic():
             measured = _measure(part, given, Path(scratch), cores)
-        machines = read_json(file)["machines"] if file.exists() else {}
-        machines.setdefault(machine(choose_device(given.device)), {})[part] = measured
-        write_json(file, {"machines": machines})
+        here = machine(choose_device(given.device))
+        earlier = read_json(file) if file.exists() else {}
+        kept = earlier["parts"] if earlier.get("machine") == here else {}
+        write_json(file, {"machine": here, "parts": {**kept, part: measured}})
         recorded.rewrite_pages()
-    print(markdown(machines))
+    print(markdown(read_json(file)))
 
 
 if __name__ == "__main__":

@@ -71,13 +71,10 @@ PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
 }
 
 
-def markdown(machines: Mapping[str, Mapping[str, Part]]) -> str:
-    """One table for each processor, with the parts that were measured on it."""
-    blocks, head = [], ("measure", "gibbscert", "against", "ratio")
-    for machine, parts in machines.items():
-        rows = [row for name in PARTS if name in parts for row in PARTS[name](parts[name])]
-        blocks.append(f"On {machine}.\n\n{grid([head, *rows])}")
-    measured = {name for parts in machines.values() for name in parts}
-    if missing := [f"`{name}`" for name in PARTS if name not in measured]:
-        blocks.append(f"Parts that have not been measured: {', '.join(missing)}.")
+def markdown(recorded: Mapping[str, Any]) -> str:
+    parts, head = recorded["parts"], ("measure", "gibbscert", "against", "ratio")
+    rows = [row for name in PARTS if name in parts for row in PARTS[name](parts[name])]
+    blocks = [f"On {recorded['machine']}.", grid([head, *rows])]
+    if missing := [f"`{name}`" for name in PARTS if name not in parts]:
+        blocks.append(f"Parts that have not been measured on it: {', '.join(missing)}.")
     return "\n\n".join(blocks)

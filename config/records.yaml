@@ -1,6 +1,7 @@
 # The tightest certificates we have: ten classes, δ = 0.05, one network.
 #   snakemake --cores N --configfile config/records.yaml
-# `candidates` is the size of the grid in benchmarks/records_grid.yaml. Stay inside that grid.
+# `candidates` is the square of the size of the grid in benchmarks/records_grid.yaml, for the reason
+# that docs/results.md gives. Stay inside that grid.
 seed: 0
 delta: 0.05
 run: [mnist_cnn, fashion_cnn, mnist_features, fashion_features, mnist_learnt, fashion_learnt]
@@ -16,7 +17,7 @@ experiments:
       unit_length: true
     prior: {variance: [4, 100], mean: zero}
     anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
-    candidates: 2589827530752000
+    candidates: 6707206639041001505685504000000
 
   fashion_cnn:
     data: {source: fashion-mnist, pixels: unit}
@@ -28,7 +29,7 @@ experiments:
     prior: {variance: [4, 49], mean: zero}
     loss: {p_min: 0.03, floor: soft}
     anneal: {steps: 800, pilot_steps: 40, beta_max: 1}
-    candidates: 2589827530752000
+    candidates: 6707206639041001505685504000000
 
   # Fixed features, which carry knowledge of images that raw pixels do not.
   mnist_features:
@@ -37,7 +38,7 @@ experiments:
     model: {hidden: []}
     prior: {variance: 64, mean: zero}
     anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
-    candidates: 31457280
+    candidates: 989560464998400
 
   fashion_features:
     data: {source: fashion-mnist, pixels: unit}
@@ -46,7 +47,7 @@ experiments:
     prior: {variance: 16, mean: zero}
     loss: {p_min: 0.03, floor: soft}
     anneal: {steps: 400, pilot_steps: 40, beta_max: 1.5}
-    candidates: 31457280
+    candidates: 989560464998400
 
   # A prior learnt from half of the rows, and so narrow that a short path will do.
   mnist_learnt:
@@ -61,7 +62,7 @@ experiments:
       variance: 1.0e-6
       training: {steps: 18800, batch_size: 64, learning_rate: 0.003, penalty: [10], shift: 1, warp: 0.15}
     anneal: &short {steps: 2, leapfrog_steps: 2, pilot_steps: 4, checkpoints: 2, beta_max: 1}
-    candidates: 1990656
+    candidates: 3962711310336
 
   fashion_learnt:
     data: {source: fashion-mnist, pixels: unit}
@@ -75,4 +76,4 @@ experiments:
       variance: 1.0e-6
       training: {steps: 18800, batch_size: 64, learning_rate: 0.001, penalty: [10], shift: 1, flip: true}
     anneal: *short
-    candidates: 1990656
+    candidates: 3962711310336

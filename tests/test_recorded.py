@@ -36,6 +36,9 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     run = resolve(config).run(certificate["experiment"])
     assert (provenance["seed"], certificate["delta"]) == (run.seed, run.delta)
     today = run.experiment.as_json()
+    if name in records.NAMES:  # the tables pay what the kept run did not
+        assert records.bound_in_full(certificate) >= certificate["certificates"][0]["value"]
+        today["candidates"] = provenance["config"]["candidates"]
     assert merged(today, provenance["config"]) == today
     for entry in certificate["certificates"]:
         limits_of = part_of(entry["method"], "recheck").limits_of

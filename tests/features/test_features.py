@@ -56,10 +56,10 @@ def test_the_loaded_network_includes_the_features(tmp_path):
 
 
 @pytest.mark.parametrize("name", RECORDS["run"])
-def test_each_record_lies_in_its_grid_and_pays_for_all_of_it(name):
+def test_each_record_lies_in_its_grid_and_pays_for_it_twice(name):
     grid = yaml.safe_load((ROOT / "benchmarks/records_grid.yaml").read_text())[name]
     experiment = resolve(RECORDS).run(name).experiment
-    assert experiment.candidates == math.prod(map(len, grid.values()))
+    assert experiment.candidates == math.prod(map(len, grid.values())) ** 2
     assert (experiment.data.pixels, experiment.data.train_size) == ("unit", None)
     for key, allowed in grid.items():
         if key.startswith("fixed."):

@@ -66,9 +66,7 @@ def test_certify_verify_predict_audit_and_export(certified, monkeypatch, capsys)
     wrong = (predicted["outcome"] != predicted["prediction"]).sum()
     assert wrong / 40 == certificate["methods"][certificate["delivered"]]["test"]["zero_one"]
     capsys.readouterr()
-    run(
-        "audit p.csv --label outcome --prediction prediction --delta .1 --candidates 2 --independent"
-    )
+    run("audit p.csv --label outcome --delta .1 --candidates 2 --independent")
     assert (
         f"{math.ceil(1e4 * beta.ppf(0.95, wrong + 1, 40 - wrong)) / 100:.2f}%"
         in capsys.readouterr().out
