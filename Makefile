@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 TESTS ?= tests
 
-.PHONY: demo test lint schema test-versions test-conda test-cluster test-kills bench
+.PHONY: demo test test-quick lint schema test-versions test-conda test-cluster test-kills bench
 
 demo: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) --quiet rules --config run=digits
@@ -12,6 +12,9 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m compileall -q gibbscert  # hundreds of jobs import it
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-quick: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

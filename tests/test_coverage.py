@@ -16,6 +16,8 @@ from gibbscert.data.options import RowOptions
 from gibbscert.methods.annealed import certify
 from gibbscert.readers.reading import Arrays
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("sampler", validity.SAMPLERS)
 def test_halving_c_fails_on_memorised_coin_flips(sampler, monkeypatch):

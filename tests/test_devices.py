@@ -24,6 +24,8 @@ from gibbscert.runtime.fitting import within_memory
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.usermodules.copies import move
 
+pytestmark = pytest.mark.slow
+
 ON_A_CARD = dict(suite.checks("cuda"))
 
 

@@ -100,6 +100,7 @@ def test_declarations_import_no_torch():
 
 
 @pytest.mark.parametrize("stage", ["methods.annealed.certify", "stages.reports.figure"])
+@pytest.mark.slow
 def test_short_jobs_start_without_scipy_stats(stage):
     script = f"import sys, gibbscert.{stage}; print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout

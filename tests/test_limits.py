@@ -14,6 +14,8 @@ from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from gibbscert.readers.contents import unpacked
 
+pytestmark = pytest.mark.slow
+
 FAN_OUT = "a0: &a0 [x, x]\n" + "".join(f"a{k + 1}: &a{k + 1} [*a{k}, *a{k}]\n" for k in range(60))
 MERGES = "a0: &a0 {x: 1}\n" + "".join(
     f"a{k + 1}: &a{k + 1} {{<<: [*a{k}, *a{k}]}}\n" for k in range(60)

@@ -7,6 +7,8 @@ from benchmarks.mixing import rates
 from benchmarks.problems import load_problem
 from gibbscert.methods.gibbs.keys import Sampler
 
+pytestmark = pytest.mark.slow
+
 peer = pytest.importorskip("benchmarks.mixing.peer", reason="needs the `bench` extra")
 
 

@@ -12,10 +12,9 @@ class StaleInputError(GibbscertError):
     """A stored file does not belong with the others, and computing it anew mends that."""
 
     @classmethod
-    def of(cls, file: object, what: str) -> "StaleInputError":
-        return cls(
-            f"{file} was made from another {what} than the present one. Delete it and run again."
-        )
+    def of(cls, file: object, what: str, danger: str = "") -> "StaleInputError":
+        cause = f"{file} was made from another {what} than the present one"
+        return cls(f"{cause}{danger and f', so {danger}'}. Delete it and run again.")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -34,8 +34,10 @@ class Certifying:
         if origin == "prior":
             self.digests["prior"] = digest(self.prior)
         learnt = self.prior.meta.get("learnt")
-        if learnt and learnt["rows_digest"] != self.digests["data"]:  # it may have seen these rows
-            raise StaleInputError.of(job.inputs.prior, "data file")
+        if learnt and learnt["rows_digest"] != self.digests["data"]:
+            raise StaleInputError.of(
+                job.inputs.prior, "data file", "it may have seen certified rows"
+            )
         self.setting = Setting(
             n=self.data.meta["n"],
             delta=job.settings.delta,

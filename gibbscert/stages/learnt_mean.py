@@ -48,7 +48,7 @@ def learnt_for(job: LearntJob, data: hdf5.Artifact) -> Learnt | None:
     [file] = job.inputs.learnt
     stored = hdf5.read(file, "learnt")
     if stored.meta["inputs"]["data"] != digest(data):
-        raise StaleInputError.of(file, "data file")
+        raise StaleInputError.of(file, "data file", "it may have seen certified rows")
     return Learnt(torch.from_numpy(stored["mean"]), stored.meta)
 
 

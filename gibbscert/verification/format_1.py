@@ -23,7 +23,8 @@ def with_corrected_integral(content: Certificate) -> Any:
 def downgrade(made: Any) -> None:
     made["certificates"] = [e for e in made["certificates"] if e.get("variant") != "corrected"]
     for holder in (made, *made["certificates"]):
-        holder["assumptions"].pop()  # it had no `defaults_fixed`, and only their number counts
+        if "defaults_fixed" in holder.get("assumption_ids", ()):
+            holder["assumptions"].pop()  # only their number is compared
     for method, section in made["methods"].items():
         for key in _ADDED.get(method, ()):
             section.pop(key, None)

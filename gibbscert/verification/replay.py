@@ -43,11 +43,13 @@ def _by_name(certificate: Certificate) -> dict[str, Any]:
     return named
 
 
-def counting_sentences(value: Any) -> Any:
+def counting_sentences(value: Any, key: str = "") -> Any:
     """With each list of sentences as its length, since a later release may word them otherwise."""
     if isinstance(value, dict):
-        return {k: len(v) if k in SENTENCES else counting_sentences(v) for k, v in value.items()}
-    return list(map(counting_sentences, value)) if isinstance(value, list) else value
+        return {name: counting_sentences(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return len(value) if key in SENTENCES else list(map(counting_sentences, value))
+    return value
 
 
 def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
@@ -75,11 +77,11 @@ def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings
     stages[last_stage] = {**said, "device": stages[last_stage]["device"]}
     if last_stage != "combine":
         made["provenance"]["versions"] = said["versions"]
-    if made["format"] <= 3:
-        format_3.downgrade(made)
     if made["format"] == 1:
         format_1.downgrade(made)
-    if made["format"] > 3:
+    if made["format"] <= 3:
+        format_3.downgrade(made)
+    else:
         made["provenance"]["sentences"] = sentence_digests(stated.certificate)
     findings.compare(
         f"{stated.file}: ", *(counting_sentences(_by_name(c)) for c in (stated.certificate, made))

@@ -11,6 +11,8 @@ from gibbscert.report.wording import baseline
 from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"anneal": {"steps": 40, "pilot_steps": 20, "checkpoints": 4}, "device": "cpu"}
 FIXED = {**QUICK, "prior": {"variance": 0.3}}
 X = np.random.default_rng(0).standard_normal((300, 16)).astype(np.float32)

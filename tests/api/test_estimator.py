@@ -11,7 +11,7 @@ from gibbscert import CertifiedClassifier, GibbscertError
 from gibbscert.config.resolve import merged
 from tests.support import TINY, patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 LINEAR = merged(TINY, {"model": {"hidden": []}, "holdout": {"steps": 40}})
 
 

@@ -1,6 +1,5 @@
 """The stated train error is that of the network which the user gets."""
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -8,10 +7,13 @@ from torch import nn
 import gibbscert
 from gibbscert.base.errors import GibbscertError
 from gibbscert.delivery.network import CertifiedNetwork
+from gibbscert.losses.certified import Outputs
 from gibbscert.methods.annealed import certify as certify_annealed
 from gibbscert.methods.annealed import pilot
 from gibbscert.verification.verify import verify
 from tests.api.zoo import MODULES, Around, X, Y, certify, train_error
+
+pytestmark = pytest.mark.slow
 
 
 def error_of(network):
@@ -47,7 +49,9 @@ def test_a_higher_delivered_count_is_the_one_that_is_certified(monkeypatch, tmp_
 
     def worse(*arguments):
         delivered = honest(*arguments)
-        return delivered._replace(wrong=delivered.wrong | (np.arange(len(delivered.y)) % 20 < 9))
+        logits, y = delivered.outputs.computations, delivered.outputs.y
+        tied = logits[0] * (torch.arange(len(y)) % 20 >= 9)[:, None]
+        return delivered._replace(outputs=Outputs([*logits, tied], y))
 
     monkeypatch.setattr(certify_annealed, "deliver", worse)
     result = certify(nn.Linear(8, 2), out=tmp_path)

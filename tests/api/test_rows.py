@@ -12,6 +12,8 @@ from torch.utils import data
 from gibbscert.base.errors import GibbscertError
 from tests.api.zoo import X, Y, certify
 
+pytestmark = pytest.mark.slow
+
 PAIRS = data.TensorDataset(torch.tensor(X), torch.tensor(Y))
 FORMS = {
     "tensors": (torch.tensor(X, requires_grad=True), torch.tensor(Y)),

@@ -10,6 +10,8 @@ from gibbscert.base.errors import GibbscertError
 from tests.api import zoo
 from tests.api.zoo import X, Y, certify
 
+pytestmark = pytest.mark.slow
+
 
 def trained(build, seed):
     torch.manual_seed(seed)

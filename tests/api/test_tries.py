@@ -10,7 +10,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.methods.annealed import certify as last_stage
 from gibbscert.verification.verify import verify
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 X = np.random.default_rng(0).standard_normal((100, 3))
 QUICK = {"anneal": {"steps": 4, "pilot_steps": 4, "checkpoints": 2}, "prior": {"variance": 1}}
 

@@ -15,6 +15,8 @@ from gibbscert.cli.main import main
 from gibbscert.delivery import export_formats
 from tests.support import ROOT, patients, pipeline
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_GIBBSCERT = """
 import sys, numpy, torch
 sys.modules["gibbscert"] = None

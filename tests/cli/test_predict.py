@@ -93,6 +93,7 @@ def test_kept_cells_are_copied_exactly_and_stay_text(folder, tmp_path):
     assert (list(kept.id), list(kept.note)) == (list(map(str, ids)), list(frame.note))
 
 
+@pytest.mark.slow
 def test_output_that_is_cut_short_is_an_error(folder, tmp_path):
     pd.concat([ROWS] * 50).to_csv(tmp_path / "many.csv", index=False)
     with (tmp_path / "out.csv").open("w") as out:

@@ -16,6 +16,8 @@ from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.verification.verify import verify
 from tests import emulated_card
 
+pytestmark = pytest.mark.slow
+
 
 class Count(NamedTuple):
     total: torch.Tensor

@@ -25,6 +25,8 @@ from gibbscert.stages import features, final_check
 from gibbscert.verification.verify import verify
 from tests.support import TINY, WORDS, messages, picture_folder
 
+pytestmark = pytest.mark.slow
+
 SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 SIZES["initializer_range"] = 0.3  # so that the output depends on the input
 

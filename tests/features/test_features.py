@@ -70,6 +70,7 @@ def test_each_record_lies_in_its_grid_and_pays_for_it_twice(name):
         assert value in allowed, key
 
 
+@pytest.mark.slow
 def test_features_are_a_stage_of_their_own(tmp_path):
     jobs = planned(snakemake(tmp_path, RECORDS, "-n"))
     assert "mnist_features/features.h5" in jobs

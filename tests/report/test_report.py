@@ -116,6 +116,7 @@ def words(figure):
 
 
 @pytest.mark.filterwarnings("ignore:Data has no positive values")
+@pytest.mark.slow
 def test_stuck_chains_appear_as_such(tmp_path):
     hmc = {"sampler": "leapfrog", "step_size": 50.0, "chains": 1}
     certificate = pipeline(tmp_path, {"hmc": hmc, "methods": ["gibbs"]}).certificate()

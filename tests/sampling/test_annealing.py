@@ -78,6 +78,7 @@ def walk(potential, plan, paths):
 
 
 @pytest.mark.parametrize("sampler", ["tuned", "wild", "frozen", "wrong force"])
+@pytest.mark.slow
 def test_exp_minus_c_has_mean_one_on_a_network(sampler):
     potential = network_potential(rows=10, variance=0.3)
     plan = piloted(potential, 6)

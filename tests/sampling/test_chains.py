@@ -19,6 +19,8 @@ from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.potential import Layer
 from tests.support import Quadratic, assert_mean, network_potential
 
+pytestmark = pytest.mark.slow
+
 BETAS = [0.0, 0.01, 0.03, 0.07, 0.14, 0.25, 0.4, 0.65, 1.0]
 
 

@@ -104,6 +104,7 @@ def piloted(potential, steps, beta_max=1.5, step_scale=0.6):
 
 
 @pytest.mark.parametrize("force", ["right", "reversed", "coarse", "float16"])
+@pytest.mark.slow
 def test_exp_minus_c_has_mean_one_on_a_network(force):
     with float16_forces():
         potential = network_potential(rows=10, variance=0.3, fast=force == "float16")

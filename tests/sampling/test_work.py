@@ -32,6 +32,7 @@ def works(steps, draws=None, count=PATHS):
     return paths.work().numpy() - POTENTIAL.free_energy()
 
 
+@pytest.mark.slow
 def test_both_identities_hold_on_a_short_path_and_need_an_exact_start():
     assert_mean(np.exp(-works(4)), 1)
     assert_mean(np.exp(works(4, exact_draws(PATHS))), 1)

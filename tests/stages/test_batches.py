@@ -15,6 +15,8 @@ from gibbscert.stages import search
 from gibbscert.verification.verify import verify
 from tests.support import SMALL, patients, pipeline, planned, snakemake, table_pipeline
 
+pytestmark = pytest.mark.slow
+
 SMOOTH = {"methods": ["annealed"], "model": {"activation": "tanh"}}
 
 

@@ -17,6 +17,8 @@ from gibbscert.data.dataset import Dataset
 from gibbscert.report.summary import summary
 from tests.support import pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def inverted(q, budget):
     """The largest p with kl(q‖p) ≤ budget, by scipy's entropy and root finder."""

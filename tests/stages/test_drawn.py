@@ -20,7 +20,10 @@ from gibbscert.report.wording import guarantee
 from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
-pytestmark = pytest.mark.filterwarnings("ignore:These networks|The result delivers another")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:These networks|The result delivers another"),
+]
 GIBBS = {"methods": ["gibbs"]}
 
 

@@ -24,6 +24,8 @@ from gibbscert.verification.verify import verify
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_bound_is_the_binomial_one_for_the_network_that_is_loaded(tabled):
     data, certificate = (

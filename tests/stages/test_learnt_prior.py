@@ -22,6 +22,8 @@ from gibbscert.stages import data as data_stage
 from gibbscert.verification.verify import verify
 from tests.support import SMALL, patients, pipeline, table_pipeline
 
+pytestmark = pytest.mark.slow
+
 MEMORISING = {
     **SMALL,
     "data": {"train": "given"},

@@ -12,6 +12,8 @@ from gibbscert.sampling.langevin_path import LangevinPath
 from gibbscert.sampling.warmup import Warming
 from tests.support import pipeline
 
+pytestmark = pytest.mark.slow
+
 CHAINS = "chains/beta_1.0.h5"
 
 

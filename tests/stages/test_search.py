@@ -9,6 +9,8 @@ from gibbscert.stages import search
 from gibbscert.verification.verify import verify
 from tests.support import patients, table_pipeline
 
+pytestmark = pytest.mark.slow
+
 OPEN = {
     "methods": ["annealed"],
     "model": {"hidden": None},

@@ -9,6 +9,8 @@ from gibbscert.bounds.entries import find
 from gibbscert.report.wording import comparison_rows
 from tests.support import pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_bound_takes_the_unweighted_kl(finished):
     certificate = read_json(finished / "certificate.json")

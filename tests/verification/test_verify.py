@@ -17,6 +17,8 @@ from gibbscert.cli.main import main
 from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def test_load_gives_the_certified_network_without_pickles(finished, monkeypatch):
     for name in ("load", "loads", "Unpickler"):

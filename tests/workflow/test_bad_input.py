@@ -6,6 +6,8 @@ import torch
 
 from tests.support import ROOT, planned, snakemake
 
+pytestmark = pytest.mark.slow
+
 
 def assert_stops(folder, config, *words):
     result = snakemake(folder, config, check=False)

@@ -11,6 +11,8 @@ from gibbscert.artifacts.files import read_json
 from gibbscert.config.resolve import merged
 from tests.support import ROOT, SMALL, planned, snakemake
 
+pytestmark = pytest.mark.slow
+
 OTHER = {"data": {"source": "digits"}, "prior": {"variance": 0.1}, "methods": ["mfvi"]}
 CONFIG = {
     "run": ["digits", "other"],

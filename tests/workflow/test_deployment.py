@@ -23,6 +23,8 @@ from gibbscert.runtime.code_digests import code_digest, files_of
 from gibbscert.stages.spec import Prior
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
+pytestmark = pytest.mark.slow
+
 PIP_NAMES = {"pytorch": "torch", "matplotlib-base": "matplotlib", "sklearn": "scikit-learn"}
 PIP_NAMES |= {"arff": "liac-arff", "PIL": "pillow"}
 PIP_NAMES |= {"huggingface_hub": "huggingface-hub"}

@@ -15,6 +15,8 @@ from gibbscert.verification.verify import verify
 from tests.support import ROOT, command, planned
 from tests.workflow.test_caching import git
 
+pytestmark = pytest.mark.slow
+
 SHORTER = "--steps 100 --set search.steps=24 anneal.pilot_steps=30 holdout.steps=60"
 
 

@@ -3,9 +3,13 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from gibbscert.artifacts.files import read_json
 from gibbscert.config.resolve import merged
 from tests.support import ROOT, SMALL, command, snakemake
+
+pytestmark = pytest.mark.slow
 
 LINE = '"one_draw": About("One draw"),'
 NEW = Path(__file__).with_name("new_method")

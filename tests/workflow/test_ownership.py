@@ -21,6 +21,8 @@ from gibbscert.cli.main import main
 from gibbscert.orchestration.ownership import owning
 from tests.support import command
 
+pytestmark = pytest.mark.slow
+
 QUICK = ["--cores", "1", "--set", "model.hidden=[]", "prior.variance=1", "anneal.pilot_steps=10"]
 QUICK += ["--methods", "annealed"]
 

@@ -17,6 +17,8 @@ from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from tests.support import ROOT, SMALL, patients, planned, snakemake
 
+pytestmark = pytest.mark.slow
+
 FOLDER = ROOT / "tests/artifacts/format_1"
 FILES = [file.relative_to(FOLDER).as_posix() for file in FOLDER.rglob("*.*") if file.is_file()]
 TARGETS = "all tables figures report toy sweeps sweep_prior_variance sweep_step_size thesis"

@@ -12,6 +12,8 @@ from gibbscert.config.resolve import merged, resolve
 from gibbscert.runtime.code_digests import PACKAGE, files_of
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
+pytestmark = pytest.mark.slow
+
 THESIS = ROOT / "config" / "thesis.yaml"
 OWN = {
     "betas": "auto",
