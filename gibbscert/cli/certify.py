@@ -1,10 +1,10 @@
 """`gibbscert certify`: the workflow on one table, with the output folder as its working folder."""
 
-import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import yaml
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
-from gibbscert.artifacts.files import cannot_write
+from gibbscert.artifacts.files import remove_leftovers
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
@@ -44,7 +44,7 @@ HANDED_OVER = {
     "report.html": TARGET,
     "certificate.json": "results/model/certificate.json",
 }
-SCRATCH = ".running"  # in the folder, for as long as the command runs
+PARSED = ".gibbscert.parsed.h5"  # in the folder, until the workflow takes it as data.h5
 
 
 def _config(given: Namespace) -> dict[str, Any]:
@@ -81,10 +81,10 @@ def _run_workflow(folder: Path, flags: Sequence[str], lock: Sequence[int]) -> No
     command = snakemake_command([TARGET, *flags, "--configfile", CONFIG])
     environment = {
         "GIBBSCERT_FACTORIES": str(Path.cwd()),  # where a model.factory is looked up
-        own_data.PARSED: str(folder.absolute() / SCRATCH / Data.at()),
+        own_data.PARSED: str(folder.absolute() / PARSED),
         "PYTHONIOENCODING": "utf-8",
     }
-    run_and_listen(command, environment, folder / SCRATCH, cwd=folder, pass_fds=lock)
+    run_and_listen(command, environment, cwd=folder, pass_fds=lock)
 
 
 def _answers(folder: Path, run: Run) -> bool:
@@ -146,27 +146,15 @@ def _write_config(folder: Path, config: dict[str, Any]) -> None:
         file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    shutil.rmtree(folder / SCRATCH, ignore_errors=True)  # of a command that was killed
-    try:
-        (folder / SCRATCH).mkdir()
-    except OSError as error:
-        raise cannot_write(folder / SCRATCH, error) from None
-    try:
-        yield folder / SCRATCH
-    finally:
-        shutil.rmtree(folder / SCRATCH, ignore_errors=True)
-
-
-def _parse(run: Run, scratch: Path) -> Dataset:
+def _parse(run: Run, folder: Path) -> Dataset:
     """Here, so that a fault in the file shows at once. The workflow's job takes the result over."""
-    data, pipeline = run.experiment.data, Pipeline(run, "model", scratch)
+    data, pipeline = run.experiment.data, Pipeline(run, "model", folder)
     before = change_times(data.train, data.test)
     rows = load_own(data, run.seed, as_given=run.experiment.rows_as_given)
     job = pipeline.job(pipeline.graph.stage_for(Data.at()))  # with the files' digests
     if change_times(data.train, data.test) == before:
-        own_data.write(job, rows)
+        remove_leftovers(folder / PARSED)
+        own_data.write(replace(job, outputs=[folder / PARSED]), rows)
     return rows
 
 
@@ -178,8 +166,9 @@ def main(given: Namespace) -> int:
     if folder.resolve().is_relative_to(given.table.resolve()):
         raise GibbscertError(f"--out {folder} lies inside the data. Name a folder outside it.")
     _require_ours(folder)
-    with ownership.owning(folder) as lock, _scratch(folder) as scratch:
-        rows = _parse(run, scratch)
+    with ownership.owning(folder) as lock, ExitStack() as stack:
+        stack.callback((folder / PARSED).unlink, missing_ok=True)
+        rows = _parse(run, folder)
         if run.experiment.deliver != "best" and changes_delivery(folder, run.experiment.deliver):
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True

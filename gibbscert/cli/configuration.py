@@ -14,9 +14,15 @@ from gibbscert.config.resolve import merged, nested
 DEFAULT_FILE = Path("config/config.yaml")
 
 
+def _inside(node: Any) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return [each for pair in node.value for each in pair]
+    return node and node.value
+
+
 def _parse(text: str, origin: object) -> Any:
     try:
-        plain(yaml.compose(text), origin)
+        plain(yaml.compose(text), origin, _inside)  # measured before any alias is merged
         return plain(yaml.safe_load(text), origin)
     except RecursionError:
         raise GibbscertError(f"{origin}: {TOO_DEEP}") from None

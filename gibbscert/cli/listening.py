@@ -2,30 +2,18 @@
 
 import json
 import os
-import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from tqdm import tqdm
 
-from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.runtime import lifeline
 
 SHOWN_LINES = 40  # of Snakemake's own output, if it fails with no error from a job
-
-
-def _events(file: TextIO, process: subprocess.Popen[bytes]) -> Iterator[dict[str, Any]]:
-    unfinished, running = "", True
-    while running:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.1)
-            running = False
-        *lines, unfinished = (unfinished + file.read()).split("\n")
-        yield from map(json.loads, lines)
 
 
 class _Bars(ExitStack):
@@ -47,28 +35,28 @@ class _Bars(ExitStack):
             self._bars.pop(label).close()
 
 
-def run_and_listen(
-    command: Sequence[str], environment: Mapping[str, str], scratch: Path, **options: Any
-) -> None:
-    """Raises the first error that a job reports. `scratch` is a folder for two files."""
-    reports, printed = scratch.absolute() / "events.jsonl", scratch / "snakemake.log"
-    reports.write_text("")
-    environment, errors = {**os.environ, **environment, events.VARIABLE: str(reports)}, []
-    with (
-        printed.open("wb") as log,
-        reports.open(encoding="ascii") as file,
-        _Bars() as bars,
-        lifeline.supervised(command, environment, stdout=log, stderr=log, **options) as process,
-    ):
-        for event in _events(file, process):
-            match event.pop("kind"):
-                case "progress":
-                    bars.show(**event)
-                case "notice":
-                    tqdm.write(event["text"], file=sys.stderr)
-                case "error":
-                    kind = StaleInputError if event["stale"] else GibbscertError
-                    errors.append(kind(event["text"]))
-    if process.returncode:
-        tail = "\n".join(printed.read_text("utf-8", "replace").splitlines()[-SHOWN_LINES:])
-        raise errors[0] if errors else GibbscertError(f"The workflow failed:\n{tail}")
+def _shown(event: dict[str, Any], bars: _Bars) -> GibbscertError | None:
+    """An error is returned, and not shown."""
+    match event.pop("kind"):
+        case "progress":
+            bars.show(**event)
+        case "notice":
+            tqdm.write(event["text"], file=sys.stderr)
+        case "error":
+            return (StaleInputError if event["stale"] else GibbscertError)(event["text"])
+    return None
+
+
+def run_and_listen(command: Sequence[str], environment: Mapping[str, str], **options: Any) -> None:
+    """Raises the first error that a job reports."""
+    environment, errors = {**os.environ, **environment}, []
+    with open(os.memfd_create("output"), "r+b") as printed, _Bars() as bars:
+        streams = {"stdout": printed, "stderr": printed, **options}
+        with lifeline.supervised(command, environment, listen=True, **streams) as (process, line):
+            while message := line.recv(1 << 17):
+                if error := _shown(json.loads(message), bars):
+                    errors.append(error)
+        if process.returncode:
+            printed.seek(0)
+            tail = b"".join(printed.readlines()[-SHOWN_LINES:]).decode(errors="replace")
+            raise errors[0] if errors else GibbscertError(f"The workflow failed:\n{tail}")

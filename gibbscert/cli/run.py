@@ -66,5 +66,5 @@ def main(arguments: Sequence[str]) -> int:
     require_writable([str(folder / ".snakemake" / "log")])
     if given.cores is None and given.jobs is None:
         arguments = ["--cores", "all", "--snakefile", str(snakefile()), *arguments]
-    with lifeline.supervised(snakemake_command(arguments), os.environ) as process:
+    with lifeline.supervised(snakemake_command(arguments), os.environ) as (process, _):
         return process.wait()

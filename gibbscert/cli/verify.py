@@ -26,7 +26,7 @@ def main(given: Namespace) -> int:
         print(f"NOT verified. In {given.folder}, these differ:")
         print("\n".join(f"  {printable(difference)}" for difference in differences))
         return 1
-    print("Verified: the bounds, and all else that the certificate says, follow from the files.")
+    print("Verified: the bounds, and the figures that they rest on, follow from the files.")
     print("This cannot check:")
     print("\n".join(f"  {limit}" for limit in CANNOT_CHECK))
     return 0

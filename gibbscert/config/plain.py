@@ -2,11 +2,9 @@
 
 import datetime
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Any
-
-import yaml
 
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
@@ -21,10 +19,11 @@ TOO_LARGE = (
 )
 
 
-def plain(config: Any, origin: object = "Config") -> Any:
+def plain(
+    config: Any, origin: object = "Config", opened: Callable[[Any], Any] = lambda x: x
+) -> Any:
     """Arrays become lists. Snakemake hands over nested values of --config as strings, and so
-    "null" becomes None. YAML's nodes are walked too, so that a file can be measured before its
-    aliases are merged."""
+    "null" becomes None. `opened` gives what a value holds, if it is a parser's node."""
     values = count()
 
     def convert(value: Any, key: Any, depth: int) -> Any:
@@ -32,11 +31,8 @@ def plain(config: Any, origin: object = "Config") -> Any:
             raise GibbscertError(f"{origin}: {TOO_DEEP}")
         if next(values) > limits.MOST_CONFIG_VALUES:
             raise GibbscertError(f"{origin}: {TOO_LARGE}")
-        if isinstance(value, yaml.MappingNode):
-            value = [node for pair in value.value for node in pair]
-        elif isinstance(value, yaml.Node):
-            value = value.value
-        elif hasattr(value, "tolist"):
+        value = opened(value)
+        if hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, Mapping):
             return {name: convert(inner, name, depth + 1) for name, inner in value.items()}

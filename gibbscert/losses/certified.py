@@ -1,7 +1,7 @@
 """The losses that certificates are about. They are apart from the loss that a network trains on.
 
-A certified loss gives each row a value in [0, 1], and says which rows count. A new guarantee is a
-new class here, and its total then reaches the bounds under its name.
+A certified loss gives each row a value in [0, 1], and says which rows count. A bound needs only its
+total: the sum of those values and their count, under the loss's name.
 """
 
 from collections.abc import Iterable, Sequence

@@ -36,7 +36,7 @@ def _may_be_running(marker: Path) -> bool:
 
 
 @cache  # a workflow may use this one as a module twice
-def mark_run(state: Path) -> Path | None:
+def clear_stale_locks(state: Path) -> None:
     """Hold a lock in Snakemake's folder until this process ends. If all the other runs' locks there
     are free, Snakemake's own are stale, and are removed."""
     own = state / "gibbscert" / f"{socket.gethostname()}.{os.getpid()}"
@@ -49,5 +49,3 @@ def mark_run(state: Path) -> Path | None:
         if others and not any(map(_may_be_running, others)):
             for stale in (*state.glob("locks/*"), *others):
                 stale.unlink(missing_ok=True)
-        return own
-    return None

@@ -11,7 +11,15 @@ from gibbscert.artifacts.user_files import holds_something, is_artifact, not_our
 from gibbscert.base.errors import GibbscertError
 
 LOCK = ".gibbscert.lock"
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 COMMANDS_CONFIG = "gibbscert.yaml"
+
+
+def _cannot_write_in(folder: Path, error: OSError) -> GibbscertError:
+    cause = "it is a file" if folder.is_file() else error.strerror
+    if error.errno in (errno.EACCES, errno.EROFS):
+        cause = "the folder is read-only"
+    return GibbscertError(f"Cannot write in {folder}: {cause}. Name another folder.")
 
 
 @contextmanager
@@ -28,10 +36,8 @@ def owning(folder: Path) -> Iterator[list[int]]:
             "or name another folder."
         ) from None
     except OSError as error:
-        cause = "it is a file" if folder.is_file() else error.strerror
-        if error.errno in (errno.EACCES, errno.EROFS):
-            cause = "the folder is read-only"
-        raise GibbscertError(f"Cannot write in {folder}: {cause}. Name another folder.") from None
+        if error.errno not in NO_LOCKS:  # without locks, what is handed over is still checked
+            raise _cannot_write_in(folder, error) from None
     try:
         yield descriptors
     finally:

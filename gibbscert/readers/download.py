@@ -1,11 +1,13 @@
 """Files with known content: found in a folder, or fetched from mirrors."""
 
+import ftplib
 import hashlib
 import shutil
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from gibbscert.artifacts.files import replacing
 from gibbscert.base.errors import GibbscertError
@@ -21,8 +23,10 @@ def _retrieved(source: str, scratch: str) -> Path:
     """A mirror may also be a folder."""
     import pooch
 
-    if "://" not in (place := source.removeprefix("file://")):
-        return Path(place).expanduser()
+    if "://" not in source:
+        return Path(source).expanduser()
+    if source.startswith("file:"):
+        return Path(unquote(urlsplit(source).path))
     pooch.get_logger().setLevel("WARNING")  # the checksum is that of the unpacked bytes
     return Path(pooch.retrieve(source, known_hash=None, path=scratch))
 
@@ -38,7 +42,7 @@ def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
                     file = _retrieved(source, scratch)
                     if hashlib.sha256(unpacked(file)).hexdigest() != sha256:
                         raise ValueError("wrong checksum")
-                except (OSError, ValueError, GibbscertError) as error:
+                except (OSError, EOFError, ValueError, ftplib.Error, GibbscertError) as error:
                     failures[source] = str(error)
                     continue
                 with replacing(path) as temporary:

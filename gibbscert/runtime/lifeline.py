@@ -1,61 +1,56 @@
 """Jobs that stop when their run does, however it ends.
 
-A run holds the lock that `VARIABLE` names: the `gibbscert` command if there is one, and otherwise
-Snakemake. Each local job waits for that lock, and then sends itself SIGTERM, on which it saves a
-checkpoint and stops.
+The command holds one end of a socket, and its jobs inherit the other as their standard input. When
+that closes, or Snakemake dies, each job sends itself SIGTERM, and so saves a checkpoint and stops.
 """
 
 import os
+import select
 import signal
+import socket
 import subprocess
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from gibbscert.base import events
 
 VARIABLE = "GIBBSCERT_LIFELINE"
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-def tie_jobs(lock: Path | None) -> None:
-    """In Snakemake, with the lock that it holds. One that a scheduler has started holds none, and
-    its jobs are the scheduler's to stop."""
-    if lock:
-        os.environ.setdefault(VARIABLE, str(lock))
-    else:
-        os.environ.pop(VARIABLE, None)
-
-
 def watch() -> None:
     """In a job."""
+    parent, line = os.getppid(), [0] if events.names_standard_input(VARIABLE) else []
 
-    def wait(file: str) -> None:
-        with FileLock(file, poll_interval=0.2):
+    def wait() -> None:
+        while os.getppid() == parent and not select.select(line, [], [], 0.2)[0]:
             pass
         os.kill(os.getpid(), signal.SIGTERM)
 
-    if file := os.environ.get(VARIABLE):
-        threading.Thread(target=wait, args=[file], daemon=True).start()
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager
 def supervised(
-    command: Sequence[str], environment: Mapping[str, str], **options: Any
-) -> Iterator[subprocess.Popen[bytes]]:
-    """Run Snakemake. After a signal, wait for its jobs to stop, then exit as that signal would."""
+    command: Sequence[str], environment: Mapping[str, str], *, listen: bool = False, **options: Any
+) -> Iterator[tuple[subprocess.Popen[bytes], socket.socket]]:
+    """Run Snakemake. After a signal, wait for its jobs to stop, then exit as that signal would.
+    With `listen`, the jobs' events must be read from the socket."""
+    line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    variables = [VARIABLE, events.VARIABLE] if listen else [VARIABLE]
     received: list[int] = []
-    with ExitStack() as stack:
-        file = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gibbscert-")), "run")
-        line = stack.enter_context(FileLock(file))
-        process = subprocess.Popen(command, env={**environment, VARIABLE: str(file)}, **options)
+    with line, ExitStack() as stack:
+        with theirs:
+            named = dict.fromkeys(variables, events.identity(theirs.fileno()))
+            process = subprocess.Popen(
+                command, stdin=theirs.fileno(), env={**environment, **named}, **options
+            )
 
         def stop(number: int, _: object) -> None:
             received.append(number)
-            line.release()
+            line.shutdown(socket.SHUT_WR)
             # Snakemake cancels cluster jobs on SIGINT, and starts no more jobs after SIGTERM.
             process.send_signal(signal.SIGINT if number == signal.SIGINT else signal.SIGTERM)
 
@@ -65,9 +60,9 @@ def supervised(
                     stack.callback(signal.signal, number, signal.signal(number, stop))
         with process:
             try:
-                yield process
+                yield process, line
             except BaseException:
-                line.release()
+                line.shutdown(socket.SHUT_RDWR)
                 raise
     if received:
         raise SystemExit(128 + received[0])

@@ -12,6 +12,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import BOUNDS, INTERVAL_NAMES, LOSSES
+from gibbscert.bounds.sections import Scores
 from gibbscert.config.methods import METHODS
 from gibbscert.runtime.stage import Stage
 from gibbscert.verification.findings import Findings
@@ -26,6 +27,7 @@ def parsed(file: Path) -> Certificate:
     certificate = read_certificate(file)
     try:
         TypeAdapter(Certificate).validate_python(certificate)
+        TypeAdapter(dict[str, Scores]).validate_python(certificate["methods"])
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
         raise GibbscertError("; ".join(faults)) from None

@@ -1,6 +1,7 @@
 """Every field of a certificate, against the one that its stage makes of the same artifacts."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from gibbscert.artifacts.certificate import Certificate, sentence_digests
@@ -54,6 +55,16 @@ def counting_sentences(value: Any, key: str = "") -> Any:
 
 def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
     findings.compare(f"{stated.file}: ", _by_name(stated.certificate), _by_name(made))
+
+
+def check_copied_sentences(
+    stated: Stated, source: Mapping[str, Any], origin: str, findings: Findings
+) -> None:
+    """Sentences that were copied from another stored file must be its own, word for word."""
+    ours: Any = stated.certificate
+    for key in source.keys() & {"assumptions", "warnings"}:
+        lost = [sentence for sentence in source[key] if sentence not in ours[key]]
+        findings.require(not lost, f"{stated.file}: {key}: one of {origin} is missing or altered")
 
 
 def check_claim(stated: Stated, last_stage: str, findings: Findings) -> None:

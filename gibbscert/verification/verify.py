@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torch import nn
 
+from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.base.errors import GibbscertError
@@ -30,7 +31,7 @@ CANNOT_CHECK = (
     "that the chains and the mean-field draws had the losses that their files record",
     "that the hold-out network was trained without the rows that its file lists as held out",
     "that a learnt prior or an encoder was trained without the certified rows",
-    "the wording of assumptions and warnings before format 4, but only their number",
+    "the wording of gibbscert's own assumptions and warnings, which a release may change",
     "report.html and gibbs/free_energy.json, on which no certificate rests",
 )
 
@@ -69,6 +70,9 @@ class _Verification:
         evidence = Evidence(stated, self.findings, *places, self.model, self.factory, delivered)
         with self.findings.checking(stated.file):
             replay.check_claim(stated, f"certify_{method}", self.findings)
+            rows = replay.network_files(evidence)["rows"]
+            recorded = hdf5.read(rows, "data", only=[]).meta
+            replay.check_copied_sentences(stated, recorded, rows.name, self.findings)
         for check in (*part_of(method, "recheck").CHECKS, check_learnt):
             with self.findings.checking(stated.file):
                 check(evidence)
@@ -80,6 +84,14 @@ class _Verification:
             replay.check_claim(stated, Combine.name, self.findings)
             asked = dict.fromkeys(whole["provenance"]["config"]["methods"])
             contents = [parts[method].certificate for method in asked]
+            for part in (parts[method] for method in asked):
+                own = {"warnings": part.certificate["warnings"]}
+                replay.check_copied_sentences(stated, own, part.file, self.findings)
+            self.findings.require(
+                whole["assumptions"] in [each["assumptions"] for each in contents]
+                and all(e in whole["certificates"] for c in contents for e in c["certificates"]),
+                f"{stated.file}: assumptions or entries differ from the methods' own files",
+            )
             if whole["format"] == 1:
                 contents = list(map(format_1.with_corrected_integral, contents))
             made = combine.content(replay.job_of(whole, Combine.Inputs(certificates=[])), contents)

@@ -19,7 +19,7 @@ events.notify("é\\nand a second line")
 
 
 def run(tmp_path, ending=""):
-    run_and_listen([sys.executable, "-c", JOB + ending], {}, tmp_path)
+    run_and_listen([sys.executable, "-c", JOB + ending], {}, cwd=tmp_path)
 
 
 def test_progress_and_notices_are_passed_on_and_nothing_else(tmp_path, capsys):
@@ -46,3 +46,9 @@ def test_an_error_keeps_its_type_and_all_its_lines(tmp_path, kind):
 def test_a_failure_without_an_error_shows_what_was_printed(tmp_path):
     with pytest.raises(GibbscertError, match=r"(?s)The workflow failed.*ZeroDivisionError"):
         run(tmp_path, "1 / 0")
+
+
+def test_an_error_arrives_although_no_file_can_be_written(tmp_path):
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, [0, 0]); "
+    with pytest.raises(GibbscertError, match=r"^the disk is full$"):
+        run(tmp_path, f"{full}events.report(errors.GibbscertError('the disk is full')); exit(2)")

@@ -100,3 +100,10 @@ def test_after_a_tls_failure_a_plain_folder_serves_as_a_mirror(tmp_path, monkeyp
     assert (
         download.checked_content(tmp_path / "new", name, digest.hexdigest(), mirrors) == b"content"
     )
+
+
+def test_a_file_url_with_a_space_serves_as_a_mirror(tmp_path):
+    (mirror := tmp_path / "my data").mkdir()
+    (mirror / "rows.gz").write_bytes(gzip.compress(b"content"))
+    digest = hashlib.sha256(b"content").hexdigest()
+    assert download.checked_content(tmp_path, "rows", digest, [mirror.as_uri()]) == b"content"

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import gibbscert
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.certificate import write_certificate
 from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
@@ -184,6 +185,7 @@ def test_any_altered_field_is_named(reusable, data):
         (lambda c: c["data"]["classes"].reverse(), "classes"),
         (lambda c: c.update(headline=0.01), "headline"),
         (lambda c: c.update(format=1), "assumptions"),
+        (lambda c: c["methods"].update(holdout=None), "holdout"),
         (lambda c: c.pop("methods"), "methods"),
         (lambda c: c["provenance"]["config"].update(features={"bins": 4}), "provenance.config"),
     ],
@@ -192,6 +194,19 @@ def test_the_same_change_in_every_copy_is_named(scratch, change, named):
     for file in scratch.rglob("certificate.json"):
         rewrite(file, change)
     assert named in "\n".join(verify(scratch))
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [("**/certificate.json", "one of data.h5"), ("certificate.json", "own files")],
+)
+def test_sentences_that_other_files_hold_are_compared_with_those(tabled, tmp_path, files, named):
+    copy = shutil.copytree(tabled, tmp_path / "copy")
+    for file in copy.glob(files):
+        content = read_json(file)
+        content["assumptions"][-1] = "It holds for any data."
+        write_certificate(file, content)  # with a new checksum
+    assert named in "\n".join(verify(copy))
 
 
 def with_network_meta(folder, change, *, new_digest):

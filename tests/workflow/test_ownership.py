@@ -1,5 +1,6 @@
 """A folder belongs to one run at a time, and what it hands over answers the request."""
 
+import errno
 import shutil
 import signal
 import subprocess
@@ -86,7 +87,7 @@ def test_the_table_is_parsed_once_unless_it_changes_meanwhile(tmp_path, monkeypa
 
     assert notes(lambda: None) == ["parsed by the command"]
     assert "parsed by the command" not in notes(lambda: write_table(table, 80))
-    assert not (tmp_path / "out" / cli_certify.SCRATCH).exists()
+    assert not (tmp_path / "out" / cli_certify.PARSED).exists()
 
 
 def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
@@ -97,6 +98,17 @@ def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
     (copy / "certificate.json").write_text('{"format": 2}')
     assert main(["predict", str(copy), table]) == 2
     assert "certificate.json is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_stops_nothing(tmp_path, monkeypatch, number):
+    def refusing(*_):
+        raise OSError(number, "no locks")
+
+    monkeypatch.setattr("fcntl.flock", refusing)
+    with owning(tmp_path / "out") as descriptors:
+        assert descriptors == []
+    assert not (tmp_path / "out").exists()
 
 
 def is_free(folder):

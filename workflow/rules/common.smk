@@ -12,7 +12,6 @@ from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import resolve
 from gibbscert.orchestration import catalogue, folders, requests
 from gibbscert.orchestration.rules import USUAL_CAP, Directives, Site, stopping
-from gibbscert.runtime import lifeline
 from gibbscert.runtime.code_digests import BUNDLE
 
 with stopping():
@@ -32,7 +31,8 @@ SITE = Site(
     gpu_model=DEFAULTS.get("gpu_model"),
 )
 CPU_ENV = str(BUNDLE / "envs" / "cpu.yaml")
-lifeline.tie_jobs(folders.mark_run(Path.cwd() / ".snakemake") if workflow.is_main_process else None)
+if workflow.is_main_process:
+    folders.clear_stale_locks(Path.cwd() / ".snakemake")
 
 
 wildcard_constraints:
