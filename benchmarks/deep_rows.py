@@ -1,15 +1,18 @@
 """F from both sides, beside the F that the thesis's certificates imply (docs/reproduction.md)."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from benchmarks.markdown import grid
 from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.bounds.kl import kl
+from gibbscert.bounds.kl import confidence_term, kl, kl_upper
 from gibbscert.report.published import PUBLISHED
 
 FOLDER = Path(__file__).parent / "recorded"
 RECORDED = FOLDER / "free_energy.json"
+CERTIFICATE = "kl asymptotic zero_one"
 LIMITS = ("steps", "works", "lower", "upper", "status", "delta")
 
 
@@ -31,18 +34,32 @@ def implied_free_energy(name: str, n: int) -> float:
     error, loss = (
         _published("table_4_3", name, f"train {each}") for each in ("zero_one", "cross_entropy")
     )
-    nats = n * kl(error, _published("table_4_4", name, "kl asymptotic zero_one"))
-    return nats - math.log(2 * math.sqrt(n) / 0.05) + n * loss
+    nats = n * kl(error, _published("table_4_4", name, CERTIFICATE))
+    return nats - confidence_term(n, 0.05) + n * loss
+
+
+def least_certificate(whole: Mapping[str, Any], free_energy: float) -> float:
+    """With our losses, that F, and no Monte Carlo margin at all."""
+    n, train = whole["n"], whole["methods"]["gibbs"]["train"]
+    nats = free_energy - n * train["cross_entropy"] + confidence_term(n, whole["delta"])
+    return kl_upper(train["zero_one"], nats / n)
+
+
+def _column(name: str, limits: Mapping[str, Any]) -> dict[str, str]:
+    whole = read_json(FOLDER / name / "certificate.json")
+    gibbs = whole["methods"]["gibbs"]
+    return {
+        "experiment": name,
+        "steps of each path": f"{limits['steps']:,}",
+        "F, from both sides": f"{math.floor(limits['lower']):,} to {math.ceil(limits['upper']):,}",
+        "F, our corrected rule": f"{gibbs['corrected']['neg_log_z']:,.0f}",
+        "F, our trapezium": f"{gibbs['neg_log_z']:,.0f}",
+        "the most F that the published figures allow": f"{implied_free_energy(name, whole['n']):,.0f}",
+        "the least certificate that our F allows": f"{least_certificate(whole, limits['lower']):.4f}",
+        "the published certificate": f"{_published('table_4_4', name, CERTIFICATE):.4f}",
+    }
 
 
 def markdown() -> str:
-    rows = []
-    for name, limits in read_json(RECORDED)["experiments"].items():
-        whole = read_json(FOLDER / name / "certificate.json")
-        gibbs = whole["methods"]["gibbs"]
-        implied = implied_free_energy(name, whole["n"])
-        figures = [math.floor(limits["lower"]), math.ceil(limits["upper"])]
-        figures += [gibbs["neg_log_z"], gibbs["corrected"]["neg_log_z"], implied]
-        rows.append([name, *(f"{each:,.0f}" for each in (limits["steps"], *figures))])
-    head = ["experiment", "steps of a path", "F at least", "F at most", "trapezium", "corrected"]
-    return grid([[*head, "the thesis implies at most"], *rows])
+    columns = [_column(*each) for each in read_json(RECORDED)["experiments"].items()]
+    return grid([key, *(column[key] for column in columns)] for key in columns[0])

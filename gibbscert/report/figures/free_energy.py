@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from gibbscert.report.figures import style
-from gibbscert.report.wording import confidence
+from gibbscert.report.wording import confidence, rounded_up
 
 RULES = {"trapezium": "trapezium", "corrected": "corrected rule"}
 
@@ -17,7 +17,7 @@ def both_sides(content: Mapping[str, Any]) -> Figure:
         1, 1, f"{content['experiment']}: −log Z from both sides", (5.8, 2.6)
     )
     failed = content["status"] == "failed_diagnostics"
-    band = f"{content['lower']:,.1f} to {content['upper']:,.1f}, "
+    band = f"{-rounded_up(-content['lower'], 1):,} to {rounded_up(content['upper'], 1):,}, "
     band += "but the chains failed" if failed else f"at {confidence(content['delta'])}"
     colour = style.RED if failed else style.GREEN
     axes.axvspan(content["lower"], content["upper"], color=colour, alpha=0.2, label=band)
