@@ -47,15 +47,16 @@ def least_certificate(whole: Mapping[str, Any], free_energy: float) -> float:
 
 def _column(name: str, limits: Mapping[str, Any]) -> dict[str, str]:
     whole = read_json(FOLDER / name / "certificate.json")
-    gibbs = whole["methods"]["gibbs"]
+    gibbs, implied = whole["methods"]["gibbs"], implied_free_energy(name, whole["n"])
+    least = least_certificate(whole, limits["lower"])
     return {
         "experiment": name,
         "steps of each path": f"{limits['steps']:,}",
         "F, from both sides": f"{math.floor(limits['lower']):,} to {math.ceil(limits['upper']):,}",
         "F, our corrected rule": f"{gibbs['corrected']['neg_log_z']:,.0f}",
         "F, our trapezium": f"{gibbs['neg_log_z']:,.0f}",
-        "the most F that the published figures allow": f"{implied_free_energy(name, whole['n']):,.0f}",
-        "the least certificate that our F allows": f"{least_certificate(whole, limits['lower']):.4f}",
+        "the most F that the published figures allow": f"{implied:,.0f}",
+        "the least certificate that our F allows": f"{least:.4f}",
         "the published certificate": f"{_published('table_4_4', name, CERTIFICATE):.4f}",
     }
 
