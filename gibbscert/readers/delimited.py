@@ -10,7 +10,7 @@ from pathlib import Path
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
 from gibbscert.readers.cells import Cell, Cells, text_cell, tidy
-from gibbscert.readers.contents import text_of
+from gibbscert.readers.decoding import text_of
 from gibbscert.readers.grids import SAMPLE_ROWS, Record, as_table, find_header
 from gibbscert.readers.numbers import is_number
 from gibbscert.readers.reading import Reading

@@ -14,7 +14,7 @@ from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.memory import require_memory
 from gibbscert.readers.cells import Cell, Cells, Rounded, Whole, text_cell, tidy
-from gibbscert.readers.contents import text_of
+from gibbscert.readers.decoding import text_of
 from gibbscert.readers.reading import Reading
 
 BYTES_PER_CELL = 120

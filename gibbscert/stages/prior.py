@@ -1,6 +1,7 @@
 """prior.h5: the network and its prior, which all methods share."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +13,7 @@ from gibbscert.base.memory import require_memory
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.config.designs import Design, priors_among
-from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.features.scaling import Scaling
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
@@ -40,14 +41,17 @@ class Built(NamedTuple):
 def _real_rows(data: hdf5.Artifact) -> Tensor:
     """A few rows in the form that the network takes."""
     x, steps = data["train/x"], data.meta["preprocessing"][data.meta["applied"] :]
-    rows: Tensor = Preprocessing(x.shape[1:], steps)(torch.tensor(x[probe_places(len(x)).numpy()]))
+    rows: Tensor = Scaling(x.shape[1:], steps)(torch.tensor(x[probe_places(len(x)).numpy()]))
     return rows
 
 
 def _rows_to_sign(module: nn.Module, data: Description, real: Tensor, streams: Streams) -> Tensor:
     """The signature goes out with the network, so real rows are the last resort."""
     raw = torch.from_numpy(2 * streams.generator("probe").random((8, *data["raw_shape"])))
-    preprocessing = Preprocessing(data["raw_shape"], data["preprocessing"])
+    # By name, which keeps the encoders out of this stage's code digest. Where one is used, an edit
+    # to it makes features.h5 anew, and so this stage too.
+    steps = import_module("gibbscert.features.preprocessing").Preprocessing
+    preprocessing = steps(data["raw_shape"], data["preprocessing"])
     made_up = (preprocessing(rows) for rows in (raw, raw + 1, torch.ones_like(raw)))
     return next((rows for rows in made_up if takes(module, rows)), real[:8])
 

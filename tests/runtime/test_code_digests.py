@@ -42,3 +42,11 @@ def test_the_chains_do_not_depend_on_readers_encoders_or_bounds():
     assert not {file.parent.name for file in files} & {"readers", "bounds", "delivery", "report"}
     assert not [file for file in files if "encod" in file.name]
     assert code_digests.PACKAGE / "sampling" / "kernel.py" in files
+
+
+@pytest.mark.parametrize("stage", ["data", "prior", "search"])
+def test_nor_does_a_stage_before_the_chains_of_built_in_data(stage):
+    files = code_digests.files_of(f"gibbscert.stages.{stage}")
+    readers = {file.stem for file in files if file.parent.name == "readers"}
+    assert readers <= {"contents", "download", "idx"}
+    assert not [file for file in files if "encod" in file.name]
