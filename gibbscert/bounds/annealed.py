@@ -17,6 +17,7 @@ import numpy as np
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.classes import class_entries, joint_entry
 from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds, with_variant
+from gibbscert.bounds.free_energy import upper_limit
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import one_sided
 from gibbscert.bounds.sections import Choice, Predictor
@@ -183,8 +184,7 @@ def annealed_certificates(
     entries = [entry for option in best for entry in option.entries()]
     free_energy = None
     if len(at_one) == len(paths):
-        # E exp(-W) = Z, so Markov's inequality on the product over paths gives this.
-        free_energy = (sum(point.work for point in at_one) - math.log(setting.delta)) / len(paths)
+        free_energy = upper_limit([point.work for point in at_one], setting.delta, math.inf)
     return [*entries, *best[0].class_entries()], {
         **chosen[None],
         "beta_1": chosen.get("beta_1"),

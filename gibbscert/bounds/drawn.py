@@ -15,12 +15,8 @@ from gibbscert.bounds.sections import Drawn
 SHARES = {"bound": 0.8, "free_energy": 0.2}
 
 
-def _split(setting: Setting) -> dict[str, float]:
-    return {event: share * setting.delta for event, share in SHARES.items()}
-
-
 def free_energy_limit(setting: Setting, works: free_energy.Works) -> float:
-    alpha = setting.per_run(_split(setting))["free_energy"]
+    alpha = setting.per_run(setting.split(SHARES))["free_energy"]
     return free_energy.upper_limit(works, alpha, setting.n * setting.lam)
 
 
@@ -28,7 +24,7 @@ def is_implausible(setting: Setting, drawn: Drawn) -> bool:
     """Exact draws have a mean U above F + Λ with a chance below exp(-Λ). Draws that have not come
     down from the prior do, and they would lower the bound."""
     excess = drawn["potential"] - drawn["neg_log_z_upper"]
-    return excess > confidence_term(setting.n, _split(setting)["bound"])
+    return excess > confidence_term(setting.n, setting.split(SHARES)["bound"])
 
 
 def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Entry]:
@@ -51,7 +47,7 @@ def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]
             risk=drawn["train"][loss],
             divergence=max(0.0, drawn["neg_log_z_upper"] - drawn["potential"]),
             selection_cost=math.log(setting.candidates),
-            delta_split=_split(setting),
+            delta_split=setting.split(SHARES),
             assumptions=[converged, "fixed_length", "these_networks"],
             lam=None,
         )

@@ -61,6 +61,10 @@ class Setting:
         half = self.delta / 2
         return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
 
+    def split(self, shares: Mapping[str, float]) -> dict[str, float]:
+        """Each event's part of δ."""
+        return {event: share * self.delta for event, share in shares.items()}
+
     def per_run(self, split: Mapping[str, float]) -> dict[str, float]:
         """Each Monte Carlo event's α: choosing among runs also chooses among their noise."""
         return {event: share / self.runs for event, share in split.items() if event != "bound"}

@@ -89,7 +89,7 @@ def _losses_at(node: Node) -> sections.Node:
 
 def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[Entry], Gibbs]:
     """The entries and the `methods.gibbs` section, from the nodes of a diagnostics file."""
-    split = {event: share * setting.delta for event, share in SHARES.items()}
+    split = setting.split(SHARES)
     alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]
     status: Status = "failed_diagnostics" if failed else "estimate"

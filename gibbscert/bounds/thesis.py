@@ -45,7 +45,7 @@ def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collec
 
 def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
     """The variant `thesis` undoes all corrections, and `thesis_<name>` one of them."""
-    split = {event: share * setting.delta for event, share in SHARES.items()}
+    split = setting.split(SHARES)
     passed = all(node["passed"] for node in nodes)
     status: Status = "estimate" if passed else "failed_diagnostics"
     variants = {"thesis": list(DEPARTURES), **{f"thesis_{name}": [name] for name in DEPARTURES}}

@@ -23,7 +23,7 @@ def range_once_certificates(
     setting: Setting, betas: Sequence[float], thinned: Sequence[Thinned], failed_betas: list[float]
 ) -> tuple[list[Entry], RangeOnce]:
     """The KL is the left sum's, so nothing is assumed of g's shape."""
-    split = {event: share * setting.delta for event, share in SHARES.items()}
+    split = setting.split(SHARES)
     alpha, weights = setting.per_run(split), integration.kl_weights(betas, "left_sum")
     terms = [term_of(w, node["cross_entropy"]) for w, node in zip(weights, thinned, strict=True)]
     kl = setting.n * setting.lam * max(0.0, betting.upper_limit(terms, alpha["kl"]))

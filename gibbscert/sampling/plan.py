@@ -1,7 +1,8 @@
 """What a pilot hands to the certified paths: every move, as a function of the step's number."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,6 +39,11 @@ class LangevinPlan(Schedule):
     """A step is one gradient."""
 
     friction: float
+
+
+def plan_fields(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """From the arrays that a plan was stored as."""
+    return {name: array if array.ndim else array.item() for name, array in stored.items()}
 
 
 class Timetable:

@@ -215,11 +215,12 @@ def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
     )
 
 
+def tempered_settings(run: Run) -> Tempered:
+    return Tempered(seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam)
+
+
 def annealed_settings(run: Run) -> Annealed:
-    experiment = run.experiment
-    return Annealed(
-        seed=run.seed, loss=experiment.loss, lam=experiment.lam, balance=experiment.balance
-    )
+    return Annealed(**dict(tempered_settings(run)), balance=run.experiment.balance)
 
 
 class Claim(Section):

@@ -15,7 +15,7 @@ from gibbscert.losses.certified import CrossEntropy, Outputs, errors, totals_of
 from gibbscert.models.layout import Layout
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
-from gibbscert.sampling.plan import LangevinPlan, Plan
+from gibbscert.sampling.plan import LangevinPlan, Plan, plan_fields
 from gibbscert.sampling.resumable import Saved
 from gibbscert.stages.problem import Problem
 from gibbscert.stages.spec import Annealed
@@ -66,8 +66,7 @@ class Walk:
         self, problem: Problem, settings: Annealed, pilot: hdf5.Artifact, numbers: Sequence[int]
     ) -> None:
         self.problem, self.seed, self.numbers = problem, settings.seed, numbers
-        stored = pilot.group("plan")
-        fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in stored.items()}
+        fields = plan_fields(pilot.group("plan"))
         self.plan: Plan | LangevinPlan = (LangevinPlan if "friction" in fields else Plan)(**fields)
         self.checkpoint = problem.checkpoint()
         self.saved = problem.restore(self.checkpoint)

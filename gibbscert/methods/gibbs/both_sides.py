@@ -9,15 +9,15 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.artifacts.files import write_json
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import StaleInputError
 from gibbscert.bounds import free_energy
 from gibbscert.bounds.sections import Gibbs
 from gibbscert.methods.gibbs.spec import BothSides
 from gibbscert.runtime.job import Job
 
 
-def _another_run(file: Path) -> GibbscertError:
-    return GibbscertError(
+def _another_run(file: Path) -> StaleInputError:
+    return StaleInputError(
         f"{file} was made from other rows, settings or draws than the certificate. Delete it and "
         "run again."
     )

@@ -1,7 +1,6 @@
 """gibbs/paths/forward_<k>.h5 or backward_<k>.h5: a path's work, and what it is the sum of."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from gibbscert.base.errors import StaleInputError
 from gibbscert.methods.gibbs.spec import WorkPath
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import Job
-from gibbscert.sampling.plan import LangevinPlan
+from gibbscert.sampling.plan import LangevinPlan, plan_fields
 from gibbscert.sampling.work import WorkPaths
 from gibbscert.stages.problem import Problem
 
@@ -33,13 +32,13 @@ def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
 def run(job: PathJob) -> None:
     problem, settings = Problem(job), job.settings
     pilot = problem.read(job.inputs.pilot, "pilot")
-    fields: dict[str, Any] = {k: v if v.ndim else v.item() for k, v in pilot.group("plan").items()}
+    plan = LangevinPlan(**plan_fields(pilot.group("plan")))
     draw = _draw(job, problem)
     checkpoint = problem.checkpoint(hdf5.content_digest({} if draw is None else {"start": draw}))
     saved = problem.restore(checkpoint)
     potential = problem.potential(problem.risk(), settings.lam, pilot, fast=True)
     start = None if draw is None else potential.geometry.position(torch.tensor(draw[None]))
-    paths = WorkPaths(potential, LangevinPlan(**fields), settings.seed, [settings.path], start)
+    paths = WorkPaths(potential, plan, settings.seed, [settings.path], start)
     if saved:
         paths.restore(saved.arrays, saved.meta)
 

@@ -14,7 +14,7 @@ from gibbscert.methods.gibbs.keys import Hmc, Keys, Planning, Sampler
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import FORWARD, Cost, Stage
 from gibbscert.stages import spec
-from gibbscert.stages.spec import AfterPrior, OnNetwork, Tempered
+from gibbscert.stages.spec import AfterPrior, OnNetwork, Tempered, tempered_settings
 
 
 def _beta_named(text: str) -> float:
@@ -50,10 +50,6 @@ def _gradients(hmc: Hmc, beta: float) -> float:
     return search + (hmc.warmup + draws) * steps(step) + draws * FORWARD
 
 
-def _tempered(run: Run) -> Tempered:
-    return Tempered(seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam)
-
-
 class Chains(AfterPrior):
     name = "chains_{beta}"
     script = "gibbscert.methods.gibbs.chains"
@@ -68,7 +64,10 @@ class Chains(AfterPrior):
         run, hmc, beta = self.run, self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
         exact = Sampler(chains=hmc.chains, keep_every=hmc.keep_every)  # nothing else touches β = 0
         return self.Settings(
-            **dict(_tempered(run)), beta=beta, hmc=hmc if beta else exact, draws=hmc.draws_at(beta)
+            **dict(tempered_settings(run)),
+            beta=beta,
+            hmc=hmc if beta else exact,
+            draws=hmc.draws_at(beta),
         )
 
     def cost(self, size: Size) -> Cost:
@@ -132,7 +131,7 @@ class Pilot(AfterPrior):
     def settings(self) -> Settings:
         own = self.run.keys(Keys).free_energy
         pilot = ShortAnneal(pilot_steps=own.pilot_steps, beta_max=1)
-        return self.Settings(**dict(_tempered(self.run)), free_energy=own, pilot=pilot)
+        return self.Settings(**dict(tempered_settings(self.run)), free_energy=own, pilot=pilot)
 
     def cost(self, size: Size) -> Cost:
         pilot = self.settings().pilot
@@ -156,7 +155,9 @@ class WorkPath(AfterPrior):
 
     def settings(self) -> Settings:
         number = int(self.wildcards["number"])
-        return self.Settings(**dict(_tempered(self.run)), direction=self.direction, path=number)
+        return self.Settings(
+            **dict(tempered_settings(self.run)), direction=self.direction, path=number
+        )
 
     def cost(self, size: Size) -> Cost:
         steps = self.run.keys(Keys).free_energy.steps

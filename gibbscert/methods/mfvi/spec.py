@@ -22,9 +22,7 @@ class Train(AfterPrior):
 
     def settings(self) -> Settings:
         run, mfvi = self.run, self.run.keys(Keys).mfvi
-        return self.Settings(
-            seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam, mfvi=mfvi
-        )
+        return self.Settings(**dict(spec.tempered_settings(run)), mfvi=mfvi)
 
     def cost(self, size: Size) -> Cost:
         return Cost(EPOCH * self.run.keys(Keys).mfvi.epochs, 8 * size.parameters)
