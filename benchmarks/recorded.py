@@ -18,7 +18,17 @@ from typing import Any
 import matplotlib
 import torch
 
-from benchmarks import deep_rows, encoders, records, seeds, speed_table, sweeps
+from benchmarks import (
+    against_mapie,
+    deep_rows,
+    encoders,
+    large_audits,
+    records,
+    seeds,
+    speed_table,
+    sweeps,
+    validity_of_guarantees,
+)
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import machine
@@ -318,6 +328,9 @@ def tables() -> dict[str, str]:
         "features": of_records(ending("_features"), RECORDS),
         "learnt": of_records(ending("_learnt"), LEARNT),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
+        "guarantees": validity_of_guarantees.markdown(read_json(validity_of_guarantees.RECORDED)),
+        "mapie": against_mapie.markdown(read_json(against_mapie.RECORDED)),
+        "large_audits": large_audits.markdown(read_json(large_audits.RECORDED)),
         "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",
     }

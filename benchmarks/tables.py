@@ -23,12 +23,12 @@ from sklearn.model_selection import KFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import gibbscert
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import write_json
 from gibbscert.base.held_out import held_out_rows
+from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import find
 from gibbscert.report.wording import rounded_up
 
@@ -81,8 +81,8 @@ def peer(file: Path, table: Table, seed: int) -> dict[str, float]:
     ]
     folds = KFold(3, shuffle=True, random_state=seed)
     best = max(models, key=lambda model: cross_val_score(model, x, y, cv=folds).mean())
-    audit = gibbscert.audit(best.fit(x, y), held_x, held_y)
-    return {"bound": audit.value, "error": audit.errors / audit.n}
+    errors = int((best.fit(x, y).predict(held_x) != held_y).sum())
+    return {"bound": binomial_upper(errors, len(held_y), 0.05), "error": errors / len(held_y)}
 
 
 def markdown(results: Mapping[str, Any]) -> str:

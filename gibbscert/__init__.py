@@ -8,14 +8,23 @@ from gibbscert.base.errors import GibbscertError
 if TYPE_CHECKING:
     from gibbscert.api.auditing import audit
     from gibbscert.api.certification import certify
-    from gibbscert.api.estimator import CertifiedClassifier
+    from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
     from gibbscert.artifacts.inference_data import open_chains
     from gibbscert.delivery.loading import load
 
 __version__ = "0.1.0"
-__all__ = ["CertifiedClassifier", "GibbscertError", "audit", "certify", "load", "open_chains"]
+__all__ = [
+    "CertifiedClassifier",
+    "CertifiedRegressor",
+    "GibbscertError",
+    "audit",
+    "certify",
+    "load",
+    "open_chains",
+]
 _HOMES = {
     "CertifiedClassifier": "api.estimator",
+    "CertifiedRegressor": "api.estimator",
     "audit": "api.auditing",
     "certify": "api.certification",
     "load": "delivery.loading",

@@ -10,14 +10,14 @@ from tests.support import ROOT
 
 LAYERS = [
     {"__init__", "__main__", "cli"},
-    {"api"},
+    {"api", "monitoring"},
     {"orchestration"},
     {"methods"},
     {"verification"},
     {"stages"},
     {"runtime"},
     {"delivery"},
-    {"compute", "usermodules", "report"},
+    {"compute", "usermodules", "report", "guarantees"},
     {"models", "losses"},
     {"features"},
     {"config", "data"},

@@ -1,107 +1,42 @@
-"""`gibbscert.audit`: a bound on the error of a finished model, from rows that it never saw."""
+"""`gibbscert.audit`: guarantees for a finished model, from rows that it never saw."""
 
+import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import softmax
 
-from gibbscert.api.predictors import named_columns, outputs_on, predictions_in
-from gibbscert.base.errors import GibbscertError, listed
-from gibbscert.bounds.binomial import ClassBound, balanced, binomial_upper, class_bounds
+from gibbscert.api.audit_result import Audit, budget_of, require_free, write_audit
+from gibbscert.api.given_subgroups import subgroups_given
+from gibbscert.api.predictors import Outputs, named_columns, outputs_on, predictions_in, scores_on
+from gibbscert.base.errors import GibbscertError, suggestion
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
-from gibbscert.config.values import Count, Probability, Section
-from gibbscert.data import arrays, tables
+from gibbscert.data import arrays, labels, numeric_labels, tables
 from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import duplicate_warnings, id_columns
 from gibbscert.data.columns import columns_of, row_codes
-from gibbscert.data.groups import groups_among
-from gibbscert.data.predictions import (
-    GROUP_SEED,
-    Independence,
-    Outcomes,
-    counted_outcomes,
-    outcomes_of,
-)
+from gibbscert.data.groups import GIVEN_GROUPS, groups_among
+from gibbscert.data.predictions import GROUP_SEED, Independence, counted_rows, outcomes_of
+from gibbscert.delivery.network import CertifiedNetwork
+from gibbscert.guarantees import audited as auditing
+from gibbscert.guarantees.audit_certificate import audit_certificate
+from gibbscert.guarantees.audited import Abstention, Audited
+from gibbscert.guarantees.requirements import requirements
+from gibbscert.losses.outputs import rounding_of
 from gibbscert.readers import tensors
 from gibbscert.readers.frames import as_pandas, from_frame
 from gibbscert.readers.reading import Arrays
-from gibbscert.report.wording import confidence, percent, printable
+from gibbscert.report.statements import shortfalls
 
-ASSUMPTIONS = (
-    "The rows are drawn independently from the distribution that the model will meet.",
-    "They took no part in training, scaling or tuning the model. The list of models to try on them "
-    "was fixed before the first was tried, and `candidates` is its length.",
-    "The model's prediction for a row depends on no other row.",
-)
-CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
-
-
-class Terms(Section):
-    delta: Probability
-    candidates: Count
-
-
-@dataclass(frozen=True)
-class Audit:
-    """`value` holds with probability 1 - δ. So do `per_class` and `balanced`, all at once."""
-
-    value: float
-    errors: int
-    n: int
-    delta: float
-    candidates: int
-    per_class: Mapping[str, ClassBound]
-    balanced: float
-    assumptions: Sequence[str] = field(repr=False)
-    warnings: Sequence[str] = field(repr=False)
-
-    def __str__(self) -> str:
-        sure = f"With probability at least {confidence(self.delta)}"
-        commonest = max(bound.rows for bound in self.per_class.values())
-        lines = [
-            f"{sure}, the true error of the model is at most {percent(self.value)}.",
-            f"It errs on {self.errors:,} of {self.n:,} rows. Always guessing the majority class "
-            f"errs on {self.n - commonest:,}.",
-            "",
-            f"{sure}, all of these hold at once:",
-            *(
-                f"  {percent(bound.value):>7}  at most, in class {name!r} "
-                f"({bound.errors:,} of {bound.rows:,} rows wrong)"
-                for name, bound in self.per_class.items()
-            ),
-            f"  {percent(self.balanced):>7}  at most, averaged over the classes (balanced error)",
-            "",
-            *(f"Assumed: {sentence}" for sentence in self.assumptions),
-            *(f"Warning: {sentence}" for sentence in self.warnings),
-        ]
-        return "\n".join(map(printable, lines))
-
-
-def audit_of(outcomes: Outcomes, delta: float, candidates: int) -> Audit:
-    terms = validated(Terms, {"delta": delta, "candidates": candidates}, "")
-    share, wrong = terms.delta / terms.candidates, outcomes.predicted != outcomes.y
-    bounds = class_bounds(outcomes.y, wrong, len(outcomes.classes), share)
-    cautions, predicted = list(outcomes.warnings), set(outcomes.predicted.tolist())
-    if never := [name for k, name in enumerate(outcomes.classes) if k not in predicted]:
-        cautions.append(f"On these rows the model never predicts {listed(never)}.")
-    read_off = [] if outcomes.listed else [CLASSES_READ_OFF]
-    return Audit(
-        value=binomial_upper(int(wrong.sum()), len(wrong), share),
-        errors=int(wrong.sum()),
-        n=len(wrong),
-        delta=terms.delta,
-        candidates=terms.candidates,
-        per_class=dict(zip(outcomes.classes, bounds, strict=True)),
-        balanced=balanced(bounds),
-        assumptions=(*ASSUMPTIONS, *outcomes.assumptions, *read_off),
-        warnings=cautions,
-    )
+AS_LOGITS = "The model's scores are taken for logits, and thresholds are on their softmax."
 
 
 def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
@@ -153,6 +88,95 @@ def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndar
     return None, lambda _: None
 
 
+def _given_scores(score: Any, x: Any) -> Outputs:
+    """Names of a frame's columns, a function of the rows, or the scores themselves."""
+    if isinstance(score, str) or (isinstance(score, list) and score and isinstance(score[0], str)):
+        frame, names = as_pandas(x), [score] if isinstance(score, str) else score
+        columns = list(map(str, getattr(frame, "columns", ())))
+        if absent := [name for name in names if name not in columns]:
+            hint = suggestion(absent[0], columns) if columns else "Pass the scores themselves."
+            raise GibbscertError(f"score: the rows have no column {absent[0]!r}. {hint}")
+        score = frame[names].to_numpy()
+    return outputs_on(score if callable(score) else lambda _: score, x)
+
+
+def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
+    if len(values) != rows:
+        raise GibbscertError(f"There are {len(values)} {what} for {rows} labels. Give one each.")
+    try:
+        return np.where(pd.isna(values), np.nan, values).astype(float)
+    except (TypeError, ValueError) as error:
+        raise GibbscertError(f"The {what} must be numbers ({error}).") from None
+
+
+def _of_regressor(model: Any, x: Any, y: Any, asked: Asked) -> Audited:
+    values, truths = outputs_on(model, x, numeric=True).values, tensors.as_array(y, "The labels")
+    if values.ndim > 1:
+        raise GibbscertError(f"The model returns {values.shape[1]} numbers a row, and not one.")
+    truths = numeric_labels.in_array(truths, len(values), "The data")
+    return auditing.of_regressor(truths, _numbers(values, len(truths), "predictions"), asked)
+
+
+def _by_class(scores: np.ndarray, names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    """A class that the model does not know has the score 0."""
+    if scores.shape[1] != len(names):
+        raise GibbscertError(
+            f"There are {scores.shape[1]} scores for each row. `classes` must name as many."
+        )
+    ordered = np.zeros((len(scores), len(classes)))
+    ordered[:, [labels.positive_class(name, classes) for name in names]] = scores
+    return ordered
+
+
+def _outputs_and_scores(
+    model: Any, x: Any, score: Any, needed: bool
+) -> tuple[Outputs | None, Outputs | None]:
+    """The first gives the predictions. A model that returns fractions gives scores alone."""
+    outputs = None if model is None and score is not None else outputs_on(model, x)
+    if score is not None:
+        return outputs, _given_scores(score, x)
+    assert outputs is not None
+    if not needed or outputs.values.ndim == 2:
+        return outputs, outputs if needed else None
+    if scores := scores_on(model, x):
+        return outputs, scores
+    fractions = outputs.values.dtype.kind == "f" and np.nan_to_num(outputs.values % 1).any()
+    return (None, outputs) if fractions else (outputs, None)
+
+
+def _of_classifier(
+    model: Any, x: Any, y: Any, classes: Any, score: Any, asked: Asked, abstention: Abstention
+) -> Audited:
+    given = None if classes is None else list(map(str, classes))
+    needed = bool(auditing.needs_scores(asked, abstention))
+    outputs, scored = _outputs_and_scores(model, x, score, needed)
+    parts = [each for each in (outputs, scored) if each]
+    names = next((each.classes for each in parts if each.classes), given)
+    width = max(each.values.shape[1] if each.values.ndim == 2 else 0 for each in parts)
+    by_place = names is None and width
+    names = list(map(str, range(width))) if by_place else names
+    truths = _truths(y, len(parts[0].values), names)
+    if by_place:
+        _require_places(truths, names or ())
+    predictions = predictions_in(outputs.values, names) if outputs else None
+    outcomes = outcomes_of(truths, predictions, given, "the data", names or (), abstention.mark)
+    if scored is None:
+        return auditing.of_classifier(outcomes, asked, abstention, None)
+    scores, rounding = _numbers(scored.values, len(truths), "scores"), None
+    own = [name for name in names or () if name != abstention.mark]
+    if scores.ndim == 1 and scored is not outputs and score is None and len(own) == 2:
+        scores = np.stack([np.zeros_like(scores), scores], 1)  # the second class's log-odds
+    if scores.ndim == 2:
+        scores = scores[:, : len(own)] if len(own) < len(names or ()) else scores
+        from_module = scored is outputs and isinstance(model, torch.nn.Module)
+        if from_module or (scores < 0).any() or (scores > 1).any():
+            scores, rounding = softmax(scores, axis=1), rounding_of([scores])
+        scores = _by_class(scores, own, outcomes.classes)
+    audited = auditing.of_classifier(outcomes, asked, abstention, scores, rounding)
+    audited.notes += [] if rounding is None else [AS_LOGITS]
+    return audited
+
+
 def audit(
     model: Any,
     x: Any,
@@ -164,6 +188,12 @@ def audit(
     groups: Any = None,
     unique: bool = False,
     independent: bool = False,
+    score: Any = None,
+    abstain: Any = None,
+    by: Any = None,
+    require: str | Sequence[str] = (),
+    out: str | os.PathLike[str] | None = None,
+    **guarantees: Any,
 ) -> Audit:
     """Bound the true error of `model`, overall and in each class, from rows that it never saw.
 
@@ -174,32 +204,45 @@ def audit(
 
     Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
     one of each copy, and `independent` is your word that they are independent.
+
+    `guarantees` are `positive`, `sensitivity`, `specificity`, `precision`, `max_error`, `coverage`,
+    `per_class`, `regression`, `tolerance` and `clip`. They, `abstain`, `by`, `require` and `out`
+    are the options of the command. `score` gives the scores, if the model does not or is None.
     """
+    asked, budget = validated(Asked, guarantees), budget_of(delta, candidates)
+    if abstain is None and isinstance(model, CertifiedNetwork) and "abstain_below" in model.rule:
+        abstain = model.classes[-1]
+    abstention = Abstention.of(abstain, scored=score is not None)
+    auditing.require_consistent(asked, abstention)
+    if out is not None:
+        require_free(Path(out))
     tensors.require_aligned(x, groups)
+    tensors.require_aligned(x, by, "by")
     if tensors.holds_rows(x):
         x, y = tensors.read_once(x, y, "The data")
         x = torch.from_numpy(x) if x.dtype.kind in "biuf" else x
     if y is None:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
-    given = None if classes is None else list(map(str, classes))
-    outputs, names = outputs_on(model, x)
-    names = names or given
-    if names is None and outputs.ndim == 2:
-        names = list(map(str, range(outputs.shape[1])))
-        truths = _truths(y, len(outputs), names)
-        _require_places(truths, names)
+    if asked.regression:
+        audited = _of_regressor(model, x, y, asked)
     else:
-        truths = _truths(y, len(outputs), names)
-    outcomes = outcomes_of(truths, predictions_in(outputs, names), given, "the data", names or ())
-    grouped = None if groups is None else groups_among(groups, len(truths), GROUP_SEED)
+        audited = _of_classifier(model, x, y, classes, score, asked, abstention)
+    rows = len(audited.outputs.y)
+    audited.subgroups = subgroups_given(by, x, rows)
+    asked = asked.model_copy(update={"by": list(audited.subgroups)})
+    required = requirements(require, asked, grouped=groups is not None, abstains=abstention.given)
+    grouped = None if groups is None else groups_among(groups, rows, GROUP_SEED)
+    inputs = _inputs(as_pandas(x) if unique or not independent else None, audited.outputs.y)
     said = Independence(grouped, unique, independent)
-    inputs = _inputs(as_pandas(x) if unique or not independent else None, outcomes.y)
-    outcomes = counted_outcomes(outcomes, said, *inputs, "the data")
+    counted, audited.assumptions[:0] = counted_rows(rows, said, *inputs, "the data")
     if inputs[0] is not None and not (unique or independent):
-        counted = inputs[0][grouped.counted] if grouped else inputs[0]
-        repeats = duplicate_warnings(counted.tolist())
-        outcomes = outcomes._replace(warnings=[*outcomes.warnings, *repeats])
-    result = audit_of(outcomes, delta, candidates)
-    for warning in result.warnings:
+        audited.warnings += duplicate_warnings(inputs[0][counted].tolist())
+    sample = auditing.sample_of(audited, asked, counted, grouped)
+    about = {"name": f"A {type(model).__name__}, given in Python"}
+    about |= {"group": GIVEN_GROUPS} if grouped else {}
+    result = Audit.of(audit_certificate(sample, audited, asked, budget, about), required)
+    if out is not None:
+        write_audit(Path(out), result, sample)
+    for warning in (*result.warnings, *shortfalls(result.certificate)):
         warnings.warn(warning, stacklevel=2)
     return result

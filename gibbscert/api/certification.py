@@ -13,6 +13,8 @@ import pandas as pd
 import torch
 from torch import nn
 
+from gibbscert.api.given_subgroups import subgroups_given
+from gibbscert.api.guaranteed import Guaranteed
 from gibbscert.artifacts.certificate import Certificate
 from gibbscert.artifacts.hdf5 import content_digest
 from gibbscert.base.errors import GibbscertError
@@ -23,8 +25,10 @@ from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
+from gibbscert.data.subgroups import Subgroups
 from gibbscert.delivery.loading import load
 from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.guarantees.requirements import Requirement, requirements
 from gibbscert.models.networks import GIVEN
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.graph import jobs_for
@@ -32,13 +36,16 @@ from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.orchestration.requests import (
     CHARGED,
     changes_delivery,
-    methods_for,
     remove_other_certificates,
+    require_classes,
+    with_methods,
 )
 from gibbscert.readers import tensors
 from gibbscert.readers.frames import as_pandas, from_frame
 from gibbscert.readers.reading import Arrays
 from gibbscert.report import wording
+from gibbscert.report.page import render
+from gibbscert.report.statements import shortfalls
 from gibbscert.report.summary import summary
 from gibbscert.runtime.devices import choose_device
 from gibbscert.stages.caveats import state_warnings
@@ -54,13 +61,17 @@ Steps = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Certification:
+class Certification(Guaranteed):
     value: float  # the bound on the true error of `network`
     network: nn.Module = field(repr=False)  # a copy of the model, with the certified weights
     certificate: Certificate = field(repr=False)  # the content of certificate.json
+    required: Sequence[Requirement] = field(repr=False)
 
-    def __str__(self) -> str:
+    def _summary(self) -> str:
         return summary(self.certificate)
+
+    def _page(self) -> str:
+        return render({"model": self.certificate}, {}, {})
 
 
 def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
@@ -102,18 +113,30 @@ def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
 
 
 def _dataset(
-    model: nn.Module, train: Arrays, test: Arrays | None, run: Run, groups: Any
+    model: nn.Module,
+    train: Arrays,
+    test: Arrays | None,
+    run: Run,
+    groups: Any,
+    by: Mapping[str, Subgroups],
 ) -> Dataset:
     """The rows as they are. Whole-number labels name logits, so a class may be absent."""
     raw = torch.tensor(train.x[probe_places(len(train.x)).numpy()])
     ways = [(steps, Preprocessing(raw.shape[1:], steps)(raw)) for steps in _ways_in(model, train.x)]
     steps, probe = next((way for way in ways if takes(model, way[1])), ways[0])
-    outputs, y = outputs_of(model, probe), label_column(train)
-    direct = y.dtype.kind in "iuf" and np.isin(y, np.arange(outputs)).all()
-    logits = list(map(str, range(outputs))) if direct else None
-    grouped = None if groups is None else groups_among(groups, len(y), run.seed)
-    options = row_options(run.experiment.data, run.seed)
-    dataset = from_arrays(train, test, options, logits, as_given=True, grouped=grouped)
+    outputs, logits = outputs_of(model, probe, numeric=run.experiment.regression), None
+    if (
+        outputs
+        and (y := label_column(train)).dtype.kind in "iuf"
+        and np.isin(y, range(outputs)).all()
+    ):
+        logits = list(map(str, range(outputs)))
+    grouped = None if groups is None else groups_among(groups, len(train.x), run.seed)
+    options = row_options(run.experiment.data, run.seed, run.experiment.task)
+    dataset = from_arrays(
+        train, test, options, logits, as_given=True, grouped=grouped, subgroups=by
+    )
+    require_classes(run.experiment, dataset.classes)
     dataset.preprocessing = steps
     return dataset
 
@@ -122,10 +145,7 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
     if taken := {"data", "model", "features"} & settings.keys():
         raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
     given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
-    experiment = merged(settings, given, own)
-    asked = experiment.get("methods") or []
-    asked = list(map(str, asked if isinstance(asked, list | tuple) else [asked]))
-    experiment["methods"] = methods_for(experiment.get("deliver"), asked)
+    experiment = with_methods(merged(settings, given, own), ())
     run = resolve({**top, "experiments": {"model": experiment}}).run("model")
     update = {"model": run.experiment.model.model_copy(update={"factory": GIVEN})}
     return replace(run, experiment=run.experiment.model_copy(update=update))
@@ -159,6 +179,8 @@ def certify(
     groups: Any = None,
     unique: bool = False,
     independent: bool = False,
+    by: Any = None,
+    require: str | Sequence[str] = (),
     test: Any = None,
     out: str | os.PathLike[str] | None = None,
     device: str = "auto",
@@ -177,7 +199,8 @@ def certify(
     one of each copy, and `independent` is your word that they are independent.
     `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
     scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
-    keys, such as `anneal={"steps": 500}`.
+    keys, such as `anneal={"steps": 500}`. Those include the guarantees, such as `positive="ill",
+    sensitivity=0.9`; they, `by` and `require` are the options of the command.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
@@ -186,7 +209,12 @@ def certify(
     own: dict[str, Any] = {"constants": constants, "data": data}
     if pretrained:
         own["prior"] = {"mean": "pretrained"}
+    tensors.require_aligned(x, by, "by")
+    subgroups = {} if by is None else subgroups_given(by, x, len(x))
+    own |= {"by": list(subgroups)} if subgroups else {}
     run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
+    by_holdout = groups is not None and run.experiment.deliver == "holdout"
+    required = requirements(require, run.experiment, grouped=by_holdout)
     with torch_defaults(), tempfile.TemporaryDirectory() as scratch:
         folder, module = Path(scratch if out is None else out), adopted(model)
         ownership.require_not_a_workflows(folder)
@@ -197,7 +225,7 @@ def certify(
                 run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
             tensors.require_aligned(x, groups)
             train = _arrays("The data", x, y)
-            dataset = _dataset(module, train, _test_arrays(test, train), run, groups)
+            dataset = _dataset(module, train, _test_arrays(test, train), run, groups, subgroups)
             outputs = [*_outputs(run), tries.RECORD]
             ownership.require_artifacts(folder, outputs, "Use another `out`.")
             options = {"device": device, "module": module, "threads": torch.get_num_threads()}
@@ -214,8 +242,8 @@ def certify(
                 certificate = stages.certificate()
                 attempt.record()
             remove_other_certificates(folder, run)
-            for warning in certificate["warnings"]:
+            for warning in (*certificate["warnings"], *shortfalls(certificate)):
                 if warning not in early:
                     warnings.warn(warning, stacklevel=2)
             network = load(folder, module)
-    return Certification(wording.headline(certificate)["value"], network, certificate)
+    return Certification(wording.headline(certificate)["value"], network, certificate, required)

@@ -1,8 +1,9 @@
-"""`gibbscert.CertifiedClassifier`: the certificate for a table, as a scikit-learn estimator."""
+"""The certificate for a table, as scikit-learn estimators."""
 
+import inspect
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -10,30 +11,40 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gibbscert.api.guaranteed import passes, whole_bounds
+from gibbscert.artifacts.certificate import all_statements
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
+from gibbscert.config.guarantees import Asked
+from gibbscert.config.messages import validated
 from gibbscert.config.methods import needed_for
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.groups import GIVEN_GROUPS
 from gibbscert.data.tables import from_table
+from gibbscert.delivery import rules
 from gibbscert.delivery.loading import load
+from gibbscert.delivery.network import in_blocks
+from gibbscert.guarantees.requirements import requirements
 from gibbscert.models.networks import GIVEN
 from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.orchestration.requests import require_classes
 from gibbscert.readers.cells import is_error
 from gibbscert.readers.frames import as_pandas, from_frame
 from gibbscert.readers.reading import Arrays
+from gibbscert.report.statements import shortfalls
 from gibbscert.report.wording import headline
 from gibbscert.stages.own_files import column_options, row_options
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
 NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+_KEYS = ("deliver", "balance", *Asked.model_fields)  # the arguments that are keys of an experiment
 
 
 class InputError(GibbscertError, ValueError):
@@ -48,74 +59,60 @@ def _as_value_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-class CertifiedClassifier(ClassifierMixin, BaseEstimator):
-    """A network for a table, with a bound on its true error that holds with probability 1 - δ.
-
-    **The bound is void if a step before it in a pipeline was fitted on the same rows**, such as a
-    scaler, an imputer or a selector, and if a grid search or any other choice among fits surrounds
-    it. It scales, imputes, encodes and tunes by itself. To choose among N fits that are listed
-    beforehand, give each
-    `settings={"candidates": N}`.
-
-    `deliver` is "annealed", "holdout" or "best". `balance` weights the classes in training.
-    Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
-    your word. `settings` are an experiment's config keys. After `fit`, `bound_` is the bound,
-    `certificate_` the content of certificate.json, and `network_` the torch module.
-    """
-
-    def __init__(
-        self,
-        delta: float = 0.05,
-        *,
-        deliver: str = "annealed",
-        balance: bool = False,
-        independent: bool = False,
-        seed: int = 0,
-        device: str = "auto",
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.delta, self.deliver, self.balance = delta, deliver, balance
-        self.seed, self.device, self.settings = seed, device, settings
-        self.independent = independent
+class _Certified(BaseEstimator):
+    delta: float
+    seed: int
+    device: str
+    independent: bool
+    settings: Mapping[str, Any] | None
+    require: str | Sequence[str] | None
+    _fixed: Mapping[str, Any] = {}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _run(self, grouped: bool) -> Run:
+    def _keys(self) -> dict[str, Any]:
         """An argument that is left at its default gives way to `settings`."""
-        settings = self.settings or {}
-        data = {"train": GIVEN, "label": LABEL, **({"group": GROUP} if grouped else {})}
-        own: dict[str, Any] = {
-            "data": {**data, **({"independent": True} if self.independent else {})}
+        keys = dict(self.settings or {})
+        for key, parameter in inspect.signature(type(self)).parameters.items():
+            given = key in _KEYS and (value := getattr(self, key)) != parameter.default
+            if given and keys.setdefault(key, value) != value:
+                raise GibbscertError(f"`{key}` is given twice, and differs. Remove one.")
+        return {**keys, **self._fixed}
+
+    def _run(self, grouped: bool) -> Run:
+        keys = self._keys()
+        asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})
+        usual = "holdout" if asked.anything or grouped else "annealed"
+        deliver = keys.setdefault("deliver", usual)
+        data: dict[str, Any] = {
+            "train": GIVEN,
+            "label": LABEL,
+            **({"group": GROUP} if grouped else {}),
         }
-        for key, default in (("deliver", "annealed"), ("balance", False)):
-            if (value := getattr(self, key)) != default:
-                if settings.get(key, value) != value:
-                    raise GibbscertError(f"`{key}` is given twice, and differs. Remove one.")
-                own[key] = value
-        deliver = own.get("deliver", settings.get("deliver", "annealed"))
-        experiment = merged({"methods": needed_for(deliver) or ["annealed"]}, settings, own)
+        data |= {"independent": True} if self.independent else {}
+        experiment = merged({"methods": needed_for(deliver) or ["annealed"]}, keys, {"data": data})
         top = {"seed": self.seed, "delta": self.delta, "device": self.device}
         return resolve({**top, "experiments": {"model": experiment}}).run("model")
 
     def _dataset(self, x: Any, y: np.ndarray, groups: Any, run: Run) -> Dataset:
-        """`y` numbers the classes."""
-        data, options = run.experiment.data, row_options(run.experiment.data, run.seed)
+        data, task = run.experiment.data, run.experiment.task
         if data.classes:
             raise GibbscertError("The classes are those of y: remove data.classes.")
-        by_name = data.group or data.drop or data.categorical
-        if isinstance(x, pd.DataFrame) or by_name:
+        options = row_options(data, run.seed, task)
+        if isinstance(x, pd.DataFrame) or data.group or data.drop or data.categorical or task.by:
             added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
             self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
             frame = pd.DataFrame(x).set_axis(list(map(str, self._columns)), axis=1).assign(**added)
-            dataset = from_table(from_frame(frame, "X"), None, column_options(data), options)
-        else:
-            self._columns = None
-            dataset = from_arrays(Arrays("X", x, y), None, options)
-        dataset.classes = list(map(str, self.classes_))
-        return dataset
+            return from_table(from_frame(frame, "X"), None, column_options(data, task), options)
+        self._columns = None
+        return from_arrays(Arrays("X", x, y), None, options)
+
+    def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """As a `Dataset` has them, and the names of the classes."""
+        return y, []
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
@@ -128,38 +125,143 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"y[{pd.isna(y).argmax()}] is missing (NaN). Fill it in, or remove its row."
             )
+        y, classes = self._labels(y)
+        with _as_value_errors(), torch_defaults(), tempfile.TemporaryDirectory() as folder:
+            run, threads = self._run(groups is not None), torch.get_num_threads()
+            required = requirements(self.require or (), run.experiment, grouped=groups is not None)
+            require_classes(run.experiment, classes)
+            dataset = self._dataset(x, y, groups, run)
+            dataset.classes = classes
+            pipeline = Pipeline(run, "model", Path(folder), device=self.device, threads=threads)
+            pipeline.data(dataset)
+            certificate, self.network_ = pipeline.certificate(), load(folder)
+        self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
+        self.statements_, self.bounds_ = all_statements(certificate), whole_bounds(certificate)
+        self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate, required)
+        for warning in (*certificate["warnings"], *shortfalls(certificate)):
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _logits(self, X: Any) -> torch.Tensor:
+        """Before any rule. A frame's columns go by name, in any order."""
+        check_is_fitted(self, "network_")
+        X = as_pandas(X)
+        if not (self._from_frame and isinstance(X, pd.DataFrame)):
+            X = validate_data(self, X, reset=False, **NUMBERS)
+            X = X if self._columns is None else pd.DataFrame(X, columns=self._columns)
+        with _as_value_errors(), torch_defaults():
+            return in_blocks(self.network_, self.network_.encode(X))
+
+    def _outputs(self, X: Any, *names: str) -> list[np.ndarray]:
+        logits, network = self._logits(X), self.network_
+        outputs = rules.applied(logits, network.rule, network.description.get("target"))
+        if names[0] not in outputs:
+            raise InputError("That needs `coverage`, and enough rows to support it.")
+        return [outputs[name].numpy() for name in names]
+
+
+class CertifiedClassifier(ClassifierMixin, _Certified):
+    """A network for a table, with a bound on its true error that holds with probability 1 - δ.
+
+    **The bound is void if a step before it in a pipeline was fitted on the same rows**, such as a
+    scaler, an imputer or a selector, and if a grid search or any other choice among fits surrounds
+    it. It scales, imputes, encodes and tunes by itself. To choose among N fits that are listed
+    beforehand, give each `settings={"candidates": N}`.
+
+    `deliver` is "best", "annealed" or "holdout". `balance` weights the classes in training.
+    Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
+    your word. `settings` are an experiment's config keys. The arguments from `positive` on are the
+    command's guarantees. After `fit`, `bound_` is the bound, `certificate_` the content of
+    certificate.json, and `network_` the torch module.
+    """
+
+    def __init__(
+        self,
+        delta: float = 0.05,
+        *,
+        deliver: str | None = None,
+        balance: bool = False,
+        independent: bool = False,
+        seed: int = 0,
+        device: str = "auto",
+        settings: Mapping[str, Any] | None = None,
+        positive: Any = None,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        precision: float | None = None,
+        max_error: float | None = None,
+        coverage: float | None = None,
+        per_class: bool = False,
+        by: str | Sequence[str] | None = None,
+        require: str | Sequence[str] | None = None,
+    ) -> None:
+        self.delta, self.deliver, self.balance = delta, deliver, balance
+        self.independent, self.seed, self.device, self.settings = (
+            independent,
+            seed,
+            device,
+            settings,
+        )
+        self.positive, self.sensitivity, self.specificity = positive, sensitivity, specificity
+        self.precision, self.max_error, self.coverage = precision, max_error, coverage
+        self.per_class, self.by, self.require = per_class, by, require
+
+    def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
         if errors := [label for label in pd.unique(y) if is_error(label)]:
             raise InputError(f"The label {errors[0]!r} is a spreadsheet's error. Correct it.")
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("y has only one class. A classifier needs two or more.")
-        with _as_value_errors(), torch_defaults(), tempfile.TemporaryDirectory() as folder:
-            run, threads = self._run(groups is not None), torch.get_num_threads()
-            pipeline = Pipeline(run, "model", Path(folder), device=self.device, threads=threads)
-            pipeline.data(self._dataset(x, numbers, groups, run))
-            self.certificate_, self.network_ = pipeline.certificate(), load(folder)
-        self.bound_ = headline(self.certificate_)["value"]
-        for warning in self.certificate_["warnings"]:
-            warnings.warn(warning, stacklevel=2)
-        return self
-
-    def _logits(self, X: Any) -> torch.Tensor:
-        """A frame's columns go by name, in any order."""
-        check_is_fitted(self, "network_")
-        X = as_pandas(X)
-        if not (self._from_frame and isinstance(X, pd.DataFrame)):
-            X = validate_data(self, X, reset=False, **NUMBERS)
-            X = X if self._columns is None else pd.DataFrame(X, columns=self._columns)
-        with _as_value_errors(), torch_defaults(), torch.no_grad():
-            rows = self.network_.encode(X)
-            with warnings.catch_warnings(action="ignore"):  # the scale was judged on all the rows
-                return torch.cat([self.network_(block) for block in rows.split(2000)])
+        return numbers, list(map(str, self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
-        places = self._logits(X).argmax(1).numpy()
-        return np.asarray(self.classes_[places])
+        """By the certified rule. One that abstains answers "abstain"."""
+        [logits], answers = self._outputs(X, "logits"), self.classes_
+        if len(self.network_.classes) > len(answers):
+            answers = np.array([*answers, self.network_.classes[-1]], object)
+        return np.asarray(answers[logits.argmax(1)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The certificate does not say that they are calibrated."""
+        """Those that a threshold is on. The certificate does not say that they are calibrated."""
         return self._logits(X).double().softmax(1).numpy()
+
+    def predict_set(self, X: Any) -> np.ndarray:
+        """With `coverage`: whether each of `classes_` is in each row's set."""
+        return self._outputs(X, "set")[0]
+
+
+class CertifiedRegressor(RegressorMixin, _Certified):
+    """`CertifiedClassifier` for a numeric label, with the same cautions.
+
+    With a `tolerance`, such as 2.5 or "10%", `bound_` is on the share of rows that are off by more.
+    Without one it is on the mean error, in which no row counts for more than `clip`.
+    """
+
+    _fixed: Mapping[str, Any] = {"regression": True}
+
+    def __init__(
+        self,
+        delta: float = 0.05,
+        *,
+        tolerance: float | str | None = None,
+        clip: float | None = None,
+        coverage: float | None = None,
+        by: str | Sequence[str] | None = None,
+        require: str | Sequence[str] | None = None,
+        deliver: str | None = None,
+        independent: bool = False,
+        seed: int = 0,
+        device: str = "auto",
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.delta, self.tolerance, self.clip, self.coverage = delta, tolerance, clip, coverage
+        self.by, self.require, self.deliver, self.independent = by, require, deliver, independent
+        self.seed, self.device, self.settings = seed, device, settings
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._outputs(X, "value")[0]
+
+    def predict_interval(self, X: Any) -> np.ndarray:
+        """With `coverage`: each row's low and high end."""
+        return np.stack(self._outputs(X, "low", "high"), 1)

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data.arrays import label_text
+from gibbscert.data.arrays import texts_of
 from gibbscert.delivery.network import CertifiedNetwork
-from gibbscert.losses.scores import agree, unsure_or_wrong
+from gibbscert.losses.outputs import sure_predictions
+from gibbscert.losses.scores import agree
 from gibbscert.models.outputs import logits_of, scores_in
 from gibbscert.readers.frames import as_pandas
 from gibbscert.readers.tensors import as_array
@@ -76,11 +77,13 @@ def _require_rows_apart(module: nn.Module, batch: Tensor) -> None:
         )
 
 
-def _logits(module: nn.Module, x: Any) -> np.ndarray:
+def _logits(module: nn.Module, x: Any, numeric: bool) -> np.ndarray:
     batches = _batches(module, x)
     first = next(batches)
     _require_rows_apart(module, first)
     scores = torch.cat([_scores(module, batch) for batch in chain([first], batches)])
+    if numeric:
+        return as_array(scores, "The predictions")
     if scores.shape[1] == 1 and not ((scores < 0) | (scores > 1)).any():
         raise GibbscertError(
             "The model's one output lies between 0 and 1, so it may be a probability or a logit. "
@@ -89,7 +92,7 @@ def _logits(module: nn.Module, x: Any) -> np.ndarray:
     return as_array(logits_of(scores, scores), "The logits")
 
 
-def _call(model: Any, x: Any) -> Any:
+def _call(model: Any, x: Any, numeric: bool) -> Any:
     """A module that has `predict` is taken to predict by it."""
     predict = getattr(model, "predict", model)
     if not callable(predict):
@@ -101,12 +104,12 @@ def _call(model: Any, x: Any) -> Any:
         return predict(x)
     with _evaluating(model):
         if predict is model:
-            return _logits(model, x)
+            return _logits(model, x, numeric)
         return np.concatenate([as_array(predict(b), "The predictions") for b in _batches(model, x)])
 
 
-def outputs_on(model: Any, x: Any) -> Outputs:
-    returned = _call(model, x)
+def outputs_on(model: Any, x: Any, *, numeric: bool = False) -> Outputs:
+    returned = _call(model, x, numeric)
     values = as_array(returned, "The predictions")
     if values.ndim not in (1, 2):
         raise GibbscertError(
@@ -134,13 +137,20 @@ def named_columns(table: Any) -> list[Any] | None:
 def predictions_in(outputs: np.ndarray, classes: Sequence[str] | None) -> list[str]:
     """Empty where there is none: the best scores tie within rounding, or one is not a number."""
     if outputs.ndim == 1:
-        return [label_text(value, "The predictions") for value in outputs.tolist()]
+        return texts_of(outputs, "The predictions")
     if outputs.dtype.kind not in "biuf" or classes is None or len(classes) != outputs.shape[1]:
         raise GibbscertError(
             f"The model returns {outputs.shape[1]} values for each row. They must be scores, and "
             "`classes` must name as many classes, in their order."
         )
-    scores = torch.tensor(outputs.astype(float))
-    best = scores.argmax(1)
-    unsure = unsure_or_wrong([scores], best)
-    return ["" if doubt else classes[k] for k, doubt in zip(best.tolist(), unsure, strict=True)]
+    return list(np.array([*classes, ""], object)[sure_predictions([outputs])].tolist())
+
+
+def scores_on(model: Any, x: Any) -> Outputs | None:
+    """Of a model whose `predict` gives classes, by scikit-learn's names for its scores."""
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(model, name):
+            classes = getattr(model, "classes_", None)
+            scores = as_array(getattr(model, name)(x), "The scores")
+            return Outputs(scores, None if classes is None else list(map(str, classes)))
+    return None

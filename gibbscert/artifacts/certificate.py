@@ -1,5 +1,6 @@
 """A certificate file, as typed fields. docs/formats.md says what each one means."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NotRequired, cast
 
@@ -9,13 +10,17 @@ from typing_extensions import TypedDict
 from gibbscert.artifacts.files import digest_of, read_json, write_json
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Comparison, Methods, Scores
+from gibbscert.bounds.statement_entries import statements_of
+from gibbscert.bounds.statements import Rule, Statement, TradeOff
 
 
 class Rows(TypedDict):
     classes: list[str]
     held_out: int
     notes: list[str]
-    majority_error: float
+    majority_error: NotRequired[float]  # of a regression, the error of the median label
+    label: NotRequired[str]
+    inputs: NotRequired[list[str]]
     group: NotRequired[str]
     sha256: NotRequired[str]
 
@@ -48,6 +53,13 @@ class Certificate(TypedDict):
     comparison: NotRequired[Comparison]
     delivered: NotRequired[str]
     tries: NotRequired[list[dict[str, Any]]]
+    statements: NotRequired[list[Statement]]  # with the next three, if more than errors was asked
+    rule: NotRequired[Rule]
+    threshold: NotRequired[float]
+    trade_offs: NotRequired[list[TradeOff]]
+
+
+OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs")
 
 
 def read_certificate(path: Path) -> Certificate:
@@ -61,6 +73,20 @@ def delivered_by(certificate: Certificate) -> str | None:
         name for name, each in sections_of(certificate).items() if "network_digest" in each
     )
     return certificate.get("delivered", next(with_network, None))
+
+
+def all_statements(certificate: Mapping[str, Any]) -> list[Statement]:
+    """About the delivered network or the audited model."""
+    if "statements" in certificate:
+        return list(certificate["statements"])
+    method = delivered_by(cast(Certificate, certificate))
+    own = (entry for entry in certificate["certificates"] if entry["method"] == method)
+    return statements_of(own, certificate["n"])
+
+
+def is_rigorous(certificate: Mapping[str, Any]) -> bool:
+    """Whether those statements are."""
+    return all(entry["status"] != "unpaid_tries" for entry in certificate["certificates"])
 
 
 def sentence_digests(certificate: Certificate) -> dict[str, str]:

@@ -66,12 +66,16 @@ class _Shield(io.FileIO):
             return 0
 
 
+def _describe(file: h5py.File, kind: str, meta: Mapping[str, Any]) -> None:
+    file.attrs.update(format=FORMAT, kind=kind, meta=json.dumps(meta, allow_nan=False))
+
+
 @contextmanager
 def creating(path: Path, kind: str, meta: Mapping[str, Any]) -> Iterator[h5py.File]:
     with replacing(path) as temporary, _Shield(temporary, "w+") as raw:
         try:
             with h5py.File(raw, "w") as file:
-                file.attrs.update(format=FORMAT, kind=kind, meta=json.dumps(meta, allow_nan=False))
+                _describe(file, kind, meta)
                 yield file
         finally:
             if raw.failure:
@@ -87,6 +91,14 @@ def store(file: h5py.File, arrays: Mapping[str, Any]) -> None:
 def write(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> None:
     with creating(path, kind, meta) as file:
         store(file, arrays)
+
+
+def as_bytes(kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> bytes:
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
+        _describe(file, kind, meta)
+        store(file, arrays)
+    return content.getvalue()
 
 
 def is_artifact(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Files in a user's own folders: telling gibbscert's from theirs, and replacing them with care."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ def holds_something(path: Path) -> bool:
 
 def is_artifact(path: Path) -> bool:
     """Whether a JSON or HDF5 file carries gibbscert's format version."""
+    if path.suffix == ".csv":  # held_out.csv, which has no place for one
+        return path.is_file() and bool(re.match(rb"row(,line|,file)?\n", path.read_bytes()))
     try:
         return bool(read_json(path)) if path.suffix == ".json" else hdf5.is_artifact(path)
     except GibbscertError:

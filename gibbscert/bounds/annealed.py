@@ -78,7 +78,7 @@ class _Option:
             risk=float(np.mean([point.train[loss] for point in self.points])),
             divergence=self.complexity,
             selection_cost=self.cost,
-            delta_split=self.setting.network_split,
+            delta_split=self.setting.path_split,
             assumptions=[],
             lam=None,
         )

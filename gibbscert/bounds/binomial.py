@@ -1,45 +1,45 @@
 """The test-set bound, for a predictor that was fixed before it met the rows."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from bisect import bisect_left
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv
 
 _SLACK = 1e-12  # covers the rounding error of the tail
+
+
+def lower_tail(errors: ArrayLike, rows: ArrayLike, p: float) -> np.ndarray:
+    """The chance of so many errors or fewer, if each row is one with probability p."""
+    right = np.subtract(rows, errors)
+    return np.where(right > 0, betainc(np.maximum(right, 1), np.add(errors, 1), 1 - p), 1.0)
 
 
 def binomial_upper(errors: int, rows: int, delta: float) -> float:
     """The p at which `errors` or fewer have probability δ (Clopper and Pearson), rounded up.
 
-    By bisection, since scipy's own inverse is far too small at some counts, such as 999 of 35,233.
+    scipy's inverse is far too small at some counts, such as 999 of 35,233: it is only a guess.
     """
-    from scipy.stats import binom  # it takes a second, which most jobs need not spend
-
-    if errors >= rows:
+    if not (0 <= errors <= rows and 0 <= delta < 1):
+        raise ValueError(f"there is no bound for {errors} errors in {rows} rows at δ = {delta}")
+    if errors == rows or delta == 0:  # δ may have been divided until it underflowed
         return 1.0
-    low, high = 0.0, 1.0
+    low, high, guess = 0.0, 1.0, 1 - float(betaincinv(rows - errors, errors + 1, delta))
+    tries = [each for each in (guess - _SLACK / 3, guess + _SLACK / 3) if 0 < each < 1]
     while high - low > _SLACK:
-        middle = (low + high) / 2
-        unlikely = binom.cdf(errors, rows, middle) <= delta
+        middle = min(max(tries.pop(), low), high) if tries else (low + high) / 2
+        unlikely = betainc(rows - errors, errors + 1, 1 - middle) <= delta
         low, high = (low, middle) if unlikely else (middle, high)
     return min(1.0, high + _SLACK)
 
 
-class ClassBound(NamedTuple):
-    rows: int
-    errors: int
-    value: float
+def most_errors(rows: int, rate: float, delta: float) -> int | None:
+    """The most errors that still show a true rate of at most `rate`; None if even 0 does not."""
+    too_many = bisect_left(range(rows), True, key=lambda k: bool(lower_tail(k, rows, rate) > delta))
+    return too_many - 1 if too_many else None
 
 
-def class_bounds(y: np.ndarray, wrong: np.ndarray, classes: int, delta: float) -> list[ClassBound]:
-    """They hold all at once: given the labels, each class has independent rows, and takes δ/K."""
-    rows, errors = (np.bincount(each, minlength=classes).tolist() for each in (y, y[wrong]))
-    return [
-        ClassBound(count, missed, binomial_upper(missed, count, delta / classes))
-        for count, missed in zip(rows, errors, strict=True)
-    ]
-
-
-def balanced(bounds: Sequence[ClassBound]) -> float:
-    """The mean of the bounds. Bounding the mean of the error rates would be too small."""
-    return float(np.mean([bound.value for bound in bounds]))
+def fewest_rows(rate: float, delta: float) -> int:
+    """That show it, if none of them is an error."""
+    return math.ceil(math.log(delta) / math.log1p(-rate))

@@ -11,7 +11,7 @@ from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_b
 from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR
 
 LOSSES = (ERROR, CROSS_ENTROPY)
-BOUNDS = ("kl", "lambda", "binomial")
+BOUNDS = ("kl", "lambda", "binomial", "betting")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
@@ -54,12 +54,20 @@ class Setting:
     compared: bool = False  # the annealed and the hold-out network were chosen between
     class_rows: Mapping[str, int] = field(default_factory=dict)
     balance: bool = False  # a network is chosen for its balanced error
+    numeric: bool = False  # the label is a number, and the mean error has a bound too
 
     @property
     def network_split(self) -> dict[str, float]:
         """Of δ, for an entry of a method that delivers a network."""
         half = self.delta / 2
         return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
+
+    @property
+    def path_split(self) -> dict[str, float]:
+        """The same, for the error of a network on an annealed path."""
+        split = self.network_split
+        half = split["bound"] / 2
+        return {**split, "bound": half, "other_statements": half} if self.numeric else split
 
     def split(self, shares: Mapping[str, float]) -> dict[str, float]:
         """Each event's part of δ."""

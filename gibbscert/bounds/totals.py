@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
-ERROR, CROSS_ENTROPY = "zero_one", "cross_entropy"
+ERROR, CROSS_ENTROPY, MEAN_ERROR = "zero_one", "cross_entropy", "mean_error"
 
 
 class Total(TypedDict):

@@ -1,20 +1,34 @@
-"""`gibbscert audit`: the test-set bound, from a file of labels and predictions."""
+"""`gibbscert audit`: guarantees for anyone's model, from a file of labels and its outputs."""
 
 from argparse import Namespace
 
-from gibbscert.api.auditing import audit_of
+from gibbscert.api.audit_result import Audit, budget_of, require_free, write_audit
 from gibbscert.cli.configuration import class_list
-from gibbscert.data.predictions import Independence, read_outcomes
-from gibbscert.readers.reading import Reading
+from gibbscert.config.messages import validated
+from gibbscert.guarantees.audit_certificate import audit_certificate
+from gibbscert.guarantees.audit_tables import Request, read_sample
+from gibbscert.guarantees.requirements import requirements
+from gibbscert.readers.digests import content_sha256
+from gibbscert.report.wording import printable
 
 
 def main(given: Namespace) -> int:
-    reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
-    classes = class_list(given.classes)
-    columns, said = (
-        (given.label, given.prediction),
-        Independence(None, given.unique, given.independent),
-    )
-    outcomes = read_outcomes(given.table, *columns, classes, reading, given.group, said)
-    print(audit_of(outcomes, given.delta, given.candidates))
-    return 0
+    options = {key: getattr(given, key) for key in Request.model_fields}
+    request = validated(Request, options | {"classes": class_list(given.classes)})
+    budget, table = budget_of(given.delta, given.candidates), given.table
+    said = {"grouped": request.group is not None, "abstains": request.abstain is not None}
+    required = requirements(given.require, request, **said)
+    if given.out:
+        require_free(given.out)
+    sample, audited = read_sample(table, request)
+    about = {"name": table.name, "label": request.label}
+    about |= {"group": request.group} if request.group else {}
+    if given.out:
+        about |= {"path": str(table.resolve()), "sha256": content_sha256(table)}
+    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required)
+    if given.out:
+        write_audit(given.out, result, sample)
+    print(result)
+    if given.out:
+        print(f"\nIn {printable(str(given.out))}: certificate.json, report.html")
+    return 0 if result.passed else 1

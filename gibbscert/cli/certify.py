@@ -10,25 +10,35 @@ from typing import Any
 
 import yaml
 
+from gibbscert.api.guaranteed import passes, verdicts
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
 from gibbscert.artifacts.files import remove_leftovers
-from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.artifacts.user_files import (
+    holds_something,
+    is_artifact,
+    not_ours,
+    replacing_in_place,
+)
 from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.cli.listening import run_and_listen
 from gibbscert.cli.run import snakemake_command
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.dataset import Dataset
+from gibbscert.guarantees.requirements import requirements
+from gibbscert.methods.holdout.spec import HELD_OUT
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.orchestration.requests import (
     CHARGED,
     answers,
     changes_delivery,
-    methods_for,
     remove_other_certificates,
+    require_classes,
+    with_methods,
 )
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
@@ -59,6 +69,11 @@ def _config(given: Namespace) -> dict[str, Any]:
         **({"prior": {"learn": given.learn_prior}} if given.learn_prior is not None else {}),
         **({"features": encoder} if given.encoder is not None else {}),
         **{key: value for key in ("deliver", "balance") if (value := getattr(given, key))},
+        **{
+            k: v
+            for k in Asked.model_fields
+            if (v := getattr(given, k)) not in (None, []) and v is not False
+        },
     }
     experiment = merged(
         read_file(given.settings) if given.settings else {}, *read_pairs(given.set), flags
@@ -69,10 +84,11 @@ def _config(given: Namespace) -> dict[str, Any]:
     features = experiment.get("features")
     if isinstance(features, dict) and Path(name := str(features.get("name"))).is_dir():
         features["name"] = str(Path(name).resolve())
-    asked = [name for each in given.methods for name in each.split(",")]
-    asked = asked or experiment.get("methods") or WITH_NETWORK
-    others = asked if isinstance(asked, list) else [asked]
-    experiment["methods"] = methods_for(experiment.get("deliver"), list(map(str, others)))
+    if named := [name for each in given.methods for name in each.split(",")]:
+        experiment["methods"] = named
+    if experiment["data"].get("group"):  # for the mean error per group
+        experiment.setdefault("deliver", "holdout")
+    experiment = with_methods(experiment, WITH_NETWORK)
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 
@@ -128,6 +144,9 @@ def _is_our_config(file: Path) -> bool:
 
 def _require_ours(folder: Path) -> None:
     mend, report = "Use another --out, or move it away.", folder / "report.html"
+    listing = folder / HELD_OUT
+    if holds_something(listing) and not (is_artifact(listing) and (folder / CONFIG).exists()):
+        raise not_ours(listing, mend)
     if not (folder / CONFIG).exists():
         for name in (*HANDED_OVER, "results", "config/config.yaml"):
             if (folder / name).exists():
@@ -150,7 +169,8 @@ def _parse(run: Run, folder: Path) -> Dataset:
     """Here, so that a fault in the file shows at once. The workflow's job takes the result over."""
     data, pipeline = run.experiment.data, Pipeline(run, "model", folder)
     before = change_times(data.train, data.test)
-    rows = load_own(data, run.seed, as_given=run.experiment.rows_as_given)
+    rows = load_own(data, run.seed, run.experiment.task, as_given=run.experiment.rows_as_given)
+    require_classes(run.experiment, rows.classes)
     job = pipeline.job(pipeline.graph.stage_for(Data.at()))  # with the files' digests
     if change_times(data.train, data.test) == before:
         remove_leftovers(folder / PARSED)
@@ -161,6 +181,7 @@ def _parse(run: Run, folder: Path) -> Dataset:
 def main(given: Namespace) -> int:
     config, folder = _config(given), given.out
     run = resolve(config).run("model")
+    required = requirements(given.require, run.experiment, grouped=bool(run.experiment.data.group))
     if folder.exists() and not folder.is_dir():
         raise GibbscertError(f"--out {folder} is a file. Name a folder.")
     if folder.resolve().is_relative_to(given.table.resolve()):
@@ -184,7 +205,8 @@ def main(given: Namespace) -> int:
         _write_config(folder, config)
         handover.keep_earlier(folder)
         units = "groups" if rows.group else "rows"
-        start = f"Certifying {len(rows.y)} {units} in {len(rows.classes)} classes"
+        start = f"Certifying {len(rows.y)} {units}"
+        start += f" in {len(rows.classes)} classes" if rows.classes else ""
         if share := run.experiment.prior.learn:
             start += f", less the {100 * share:g}% that the prior is learnt from"
         print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
@@ -195,7 +217,11 @@ def main(given: Namespace) -> int:
         method = delivered_by(certificate)
         attempt.record()
         sources = {name: folder / file.format(method=method) for name, file in HANDED_OVER.items()}
-        handover.hand_over(folder, sources)
-        print(summary(certificate))
-    print(f"\nIn {folder}: {', '.join(reversed(HANDED_OVER))}")
-    return 0
+        if "holdout" in certificate["methods"]:
+            sources = {HELD_OUT: folder / "results" / "model" / "holdout" / HELD_OUT, **sources}
+        handover.hand_over(folder, {name: file.read_bytes() for name, file in sources.items()})
+        if HELD_OUT not in sources and is_artifact(folder / HELD_OUT):
+            (folder / HELD_OUT).unlink()
+        print(summary(certificate), *verdicts(certificate, required), sep="\n")
+    print(f"\nIn {folder}: {', '.join(reversed(sources))}")
+    return 0 if passes(certificate, required) else 1

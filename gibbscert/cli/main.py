@@ -40,6 +40,21 @@ def _dependence_options(parser: argparse.ArgumentParser) -> None:
     add("--independent", action="store_true", help="your word that the rows are independent")
 
 
+def _guarantee_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("guarantees, which all hold together").add_argument
+    add("--positive", metavar="CLASS", help="bound its sensitivity, specificity, precision and NPV")
+    for name in ("sensitivity", "specificity", "precision"):
+        add(f"--{name}", metavar="LEVEL", help=f"find the threshold that guarantees this {name}")
+    add("--max-error", metavar="LEVEL", help="abstain, so that the answers have at most this error")
+    add("--coverage", metavar="LEVEL", help="sets or intervals that hold the label this often")
+    add("--per-class", action="store_true", help="that coverage in each class")
+    add("--regression", action="store_true", help="the label is a number")
+    add("--tolerance", metavar="T", help="bound the share of rows that are off by more: 5 or 10%%")
+    add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
+    add("--by", metavar="COLUMN", help="bounds for each value of these columns", **_MANY)
+    add("--require", metavar="'error<=0.1'", help="exit with 1 unless it is certified", **_MANY)
+
+
 def _certify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of images")
@@ -81,18 +96,23 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     add("--settings", type=Path, metavar="FILE", help="the same keys, from a YAML file")
     add("--device", default="auto", choices=["auto", "cpu", "cuda"])
     add("--cores", default="all")
+    _guarantee_options(parser)
 
 
 def _audit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", type=Path, help="one row for each case that the model never saw")
     add("--label", default="label", help="the column of true classes (label)")
-    add("--prediction", default="prediction", help="the column of the model's (prediction)")
+    add("--prediction", help="the column of the model's (prediction)")
+    add("--score", metavar="COLUMN", help="of the positive class, or one for each class", **_MANY)
+    add("--abstain", metavar="VALUE", help="the prediction that refers a row; or the --score below")
+    add("--out", type=Path, metavar="DIR", help="write certificate.json and report.html there")
     add("--classes", metavar="CLASS", help="all classes of the task", **_MANY)
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
     add("--candidates", type=int, default=1, help="models on a list fixed before the first (1)")
     _dependence_options(parser)
     _reading_options(parser)
+    _guarantee_options(parser)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -121,6 +141,13 @@ def _parser() -> argparse.ArgumentParser:
     verify = command("verify", help="recompute a certificate from its files")
     verify.add_argument("folder", type=Path, help=_FOLDER)
     verify.add_argument("--factory", metavar="MODULE:FUNCTION", help="that builds the network")
+    verify.add_argument("--table", type=Path, help="the file of an audit, if it has moved")
+
+    monitor = command("monitor", help="watch a deployed model on new rows")
+    monitor.add_argument("folder", type=Path, help=f"{_FOLDER} or `gibbscert audit`")
+    monitor.add_argument("rows", type=Path, help="a batch like the certified file")
+    monitor.add_argument("--alpha", type=float, help="the chance of ever a false alarm (0.05)")
+    _reading_options(monitor)
 
     command("init", help="write a commented config/config.yaml")
     command("run", help="run the workflow here; takes targets and Snakemake's flags")

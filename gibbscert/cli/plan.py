@@ -51,11 +51,11 @@ def _rows(run: Run) -> _Rows:
     if data.source is None:
         from gibbscert.stages.own_files import load_own
 
-        own = load_own(data, run.seed, as_given=bool(model.factory))
+        own = load_own(data, run.seed, run.experiment.task, as_given=bool(model.factory))
         x = torch.from_numpy(own.x[:TIMED_ROWS])
         if not run.experiment.features:
             x = Preprocessing(x.shape[1:], own.preprocessing)(x)
-        rows = _Rows(x, len(own.y), len(own.classes))
+        rows = _Rows(x, len(own.y), len(own.classes) or 2)
     else:
         side = 8 if data.source == "digits" else 28
         x = torch.rand(min(size.rows, TIMED_ROWS), side, side)[:, :: data.stride, :: data.stride]

@@ -2,10 +2,11 @@
 
 import csv
 import hashlib
+import re
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Collection, Sequence
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -14,7 +15,9 @@ from torch import Tensor
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery import rules
 from gibbscert.delivery.loading import delivering_folder, load
+from gibbscert.delivery.network import CertifiedNetwork, in_blocks
 from gibbscert.delivery.new_rows import encode_keeping
 from gibbscert.readers.reading import Reading
 from gibbscert.report.text import csv_text
@@ -26,11 +29,26 @@ NOT_CALIBRATED = (
 )
 
 
-def _columns(logits: Tensor, classes: Sequence[str], probabilities: bool) -> dict[str, list[str]]:
-    columns = {"prediction": [classes[k] for k in logits.argmax(1).tolist()]}
+def _set_text(classes: Sequence[str], included: Sequence[bool]) -> str:
+    """A bar or a backslash within a name gets a backslash."""
+    return "|".join(re.sub(r"[|\\]", r"\\\g<0>", name) for name in compress(classes, included))
+
+
+def _columns(
+    network: CertifiedNetwork, logits: Tensor, probabilities: bool
+) -> dict[str, list[str]]:
+    classes, target = network.description["classes"], network.description.get("target")
+    outputs = rules.applied(logits, network.rule, target)
+    if target:
+        outputs = {"prediction": outputs.pop("value"), **outputs}
+        return {name: list(map(repr, values.tolist())) for name, values in outputs.items()}
+    columns = {"prediction": [network.classes[k] for k in outputs["logits"].argmax(1).tolist()]}
+    if "set" in outputs:
+        columns["set"] = [_set_text(classes, row) for row in outputs["set"].tolist()]
     if probabilities:
+        digits = ".17g" if network.rule else ".6g"  # they may be compared with a threshold
         for name, values in zip(classes, logits.double().softmax(1).T.tolist(), strict=True):
-            columns[f"probability_{name}"] = [f"{value:.6g}" for value in values]
+            columns[f"probability_{name}"] = [f"{value:{digits}}" for value in values]
     return columns
 
 
@@ -43,6 +61,8 @@ def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path
     certified = read_certificate(delivering_folder(folder) / "certificate.json")["data"]
     probabilities = {f"probability_{name}" for name in certified["classes"]}
     others = [name.removeprefix("'") for name in header if name not in probabilities]
+    for added in (["set"], ["low", "high"]):
+        others = others[: -len(added)] if others[-len(added) :] == added else others
     is_the_table = hashlib.sha256(content).hexdigest() == certified.get("sha256")
     if is_the_table or others[-1:] != ["prediction"] or not set(others[:-1]) <= set(kept):
         raise not_ours(file, "Name another file, or delete it.")
@@ -53,6 +73,8 @@ def main(given: Namespace) -> int:
     if given.out and given.out.resolve() == given.rows.resolve():
         raise GibbscertError(f"--out would overwrite {given.rows}. Name another file.")
     network = load(given.folder)
+    if given.probabilities and not network.classes:
+        raise GibbscertError("This network predicts a number, so it has no --probabilities.")
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
     (x, cautions, notes), kept = encode_keeping(
         given.rows, network.description, reading, given.keep
@@ -61,9 +83,7 @@ def main(given: Namespace) -> int:
     for kind, sentences in (("Note", notes), ("Warning", cautions)):
         for sentence in sentences:
             print(f"{kind}: {printable(sentence)}", file=sys.stderr)
-    with warnings.catch_warnings(action="ignore"):  # the scale was judged on all the rows
-        logits = torch.cat([network(block) for block in torch.tensor(x).split(2000)])
-    added = _columns(logits, network.classes, given.probabilities)
+    added = _columns(network, in_blocks(network, torch.tensor(x)), given.probabilities)
     if taken := kept.keys() & added.keys():
         raise GibbscertError(f"--keep: the output has its own column {min(taken)!r}. Rename yours.")
     columns = kept | added

@@ -59,6 +59,8 @@ def suits_float16(risk: Risk) -> bool:
 def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
     """It follows from the device and the sizes, never from a timing."""
     dense = isinstance(risk, PerceptronRisk)
+    if not risk.classes:  # a number within a narrow tolerance needs more digits
+        return None
     if suits_float16(risk):
         return Float16Force if dense else AutocastForce
     if dense and not risk.x.is_cuda and suits_bfloat16(risk.layout, risk.x):

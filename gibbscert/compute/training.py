@@ -17,6 +17,7 @@ from gibbscert.variational import optimisers
 EPOCHS = 100
 MOST_BATCHES = 50  # that an epoch counts for
 BATCHES = 32, 512  # the least and the most rows
+NOISE, ROUNDED = 0.3, 0.1  # in units of the labels' spread
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,20 @@ def usual_steps(rows: int) -> int:
 
 
 def row_losses(layout: Layout, weights: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return functional.cross_entropy(layout.logits(weights, x), y, reduction="none")
+    """-log p. A number has Laplace's law, rounded off at 0, and counts by how narrow its tolerance
+    is; `y` is then [rows, 2], with those weights."""
+    logits = layout.logits(weights, x)
+    if y.ndim == 1:
+        return functional.cross_entropy(logits, y, reduction="none")
+    return y[:, 1] * (((logits[:, -1] - y[:, 0]).square() + ROUNDED**2).sqrt() - ROUNDED) / NOISE
+
+
+def weighted_labels(y: Tensor) -> Tensor:
+    """From labels with their tolerances to what `row_losses` takes. Classes stay as they are."""
+    if y.ndim == 1:
+        return y
+    weights = (y[:, 1].median().clamp_min(1e-12) / y[:, 1]).clamp(0.1, 10)
+    return torch.stack([y[:, 0], weights / weights.mean()], 1)
 
 
 class _Training(NamedTuple):

@@ -65,4 +65,4 @@ def validated(model: type[M], values: Mapping[str, Any], where: str = "") -> M:
         if isinstance(error["input"], Mapping)
         else f" has the value {reprlib.repr(error['input'])}"
     )
-    raise GibbscertError(f"Config: {key}{found}: {problem}.")
+    raise GibbscertError(f"Config: {f'{key}{found}: ' if key else ''}{problem}.")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gibbscert.base import limits
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import Delivery, Method, needed_for
 from gibbscert.config.values import (
     Count,
@@ -212,7 +213,7 @@ class Try(Section):
     candidates: int
 
 
-class Experiment(Section):
+class Experiment(Asked):
     data: Data
     features: Features | None = None
     model: Model = Model()
@@ -266,6 +267,39 @@ class Experiment(Section):
                 "p_min": floors if search.p_min is None else search.p_min,
             }
         )
+        return self
+
+    @model_validator(mode="after")
+    def _guarantees_fit(self) -> Self:
+        """Asking for one delivers the hold-out network, unless the config says otherwise."""
+        given = self.model_fields_set
+        only_annealed = "methods" in given and "holdout" not in self.methods
+        if (
+            self.anything
+            and "deliver" not in given
+            and (self.needs_held_out_rows or not only_annealed)
+        ):
+            self.deliver = "holdout"
+            self.methods = [*self.methods, "holdout"] if only_annealed else self.methods
+            self.methods = self.methods if "methods" in given else ["holdout"]
+        if self.needs_held_out_rows and self.deliver != "holdout":
+            raise ValueError(
+                "thresholds, sets, subgroups and a regression without a tolerance rest on held-out "
+                f"rows, so deliver cannot be {self.deliver}. Remove it"
+            )
+        if self.data.source and (self.regression or self.by):
+            raise ValueError("regression and by need your own rows, as data.train")
+        if self.regression:
+            of_classes: dict[str, object] = {
+                "balance": self.balance,
+                "data.classes": self.data.classes,
+            }
+            of_classes |= {"prior.learn": self.prior.learn}
+            of_classes |= {name: name in self.methods for name in ("gibbs", "mfvi")}
+            if used := [name for name, value in of_classes.items() if value]:
+                raise ValueError(f"{used[0]} is for classes, and does not go with regression")
+            if "annealed" in self.methods and not self.tolerance:
+                raise ValueError("the annealed method needs a tolerance for a regression")
         return self
 
     @model_validator(mode="after")

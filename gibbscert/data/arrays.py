@@ -1,7 +1,7 @@
 """A user's arrays as a `Dataset`."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from gibbscert.data import (
     images,
     labels,
     leaks,
+    numeric_labels,
     scales,
 )
 from gibbscert.data.columns import Column, array_columns, row_codes
@@ -24,6 +25,7 @@ from gibbscert.data.dataset import Dataset
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import RowOptions
 from gibbscert.data.splits import certified_part, split
+from gibbscert.data.subgroups import Subgroups
 from gibbscert.readers import pictures
 from gibbscert.readers.cells import tidy
 from gibbscert.readers.reading import Arrays
@@ -81,13 +83,21 @@ def label_text(value: Any, origin: str) -> str:
     return "" if missing else tidy(str(value))
 
 
+def texts_of(values: np.ndarray, origin: str) -> list[str]:
+    if values.dtype == object:
+        return [label_text(value, origin) for value in values.tolist()]
+    distinct = np.unique(values)
+    texts = np.array([label_text(value, origin) for value in distinct.tolist()], object)
+    return list(texts[np.searchsorted(distinct, values)].tolist())
+
+
 def label_texts(arrays: Arrays) -> list[str]:
-    values = label_column(arrays).tolist()
-    text = [label_text(value, arrays.origin) for value in values]
+    values = label_column(arrays)
+    text = texts_of(values, arrays.origin)
     if (bad := labels.unusable_label(text)) is not None:
         place = text.index(bad)
         raise GibbscertError(
-            f"{arrays.origin}: y[{place}] is {values[place]!r}, which is no class. Correct it."
+            f"{arrays.origin}: y[{place}] is {values.tolist()[place]!r}, which is no class. Correct it."
         )
     return text
 
@@ -130,6 +140,16 @@ def dependence_in(
     )
 
 
+def _labels(
+    arrays: Arrays, options: RowOptions, logits: list[str] | None
+) -> tuple[np.ndarray, labels.Classes]:
+    if options.regression:
+        return numeric_labels.in_array(arrays.y, len(arrays.x), arrays.origin), labels.Classes([])
+    text, what = label_texts(arrays), f"The label y of {arrays.origin}"
+    classes = labels.classes_of(text, options.classes, what, logits)
+    return labels.class_numbers(text, classes.names, arrays.origin), classes
+
+
 def from_arrays(
     arrays: Arrays,
     test: Arrays | None,
@@ -138,20 +158,19 @@ def from_arrays(
     *,
     as_given: bool = False,
     grouped: groups.Groups | None = None,
+    subgroups: Mapping[str, Subgroups] | None = None,
 ) -> Dataset:
     """`logits` are the classes, if a module's outputs fix them. A user's module gets images
     `as_given`; the built-in ones get them with their channels first."""
     scale = options.scale
     by_column = scale and arrays.x.ndim <= 2
-    x, text = checked_x(arrays, by_column), label_texts(arrays)
+    x = checked_x(arrays, by_column)
     if by_column:
         limits.require_columns(x.shape[1], arrays.origin)
-    fits = by_column or (scale and x.dtype != np.uint8)
+    fits = by_column or (scale and (x.dtype != np.uint8 or options.regression))
     units = "groups" if grouped else "rows"
     split(len(x), fits, options, arrays.origin, units)  # too few rows are the first thing to say
-    what = f"The label y of {arrays.origin}"
-    classes = labels.classes_of(text, options.classes, what, logits)
-    y = labels.class_numbers(text, classes.names, arrays.origin)
+    y, classes = _labels(arrays, options, logits)
     equal = equal_rows(x, y)
     counted = grouped.counted if grouped else np.arange(len(x))
     if options.unique:
@@ -161,40 +180,45 @@ def from_arrays(
     if not options.independent:
         dependence.require_none(dependence_in(x, arrays.names, equal, counted), arrays.origin)
     depth = ["the bits that the pictures fill"] if arrays.white else []
-    read_off = [*depth, *([] if options.classes else ["the classes"]), "the rows' shape and type"]
-    all_rows = x, y
-    if grouped or options.unique:
-        x, y = x[counted], y[counted]
-    dataset = certified_part(x, y, classes.names, rows, read_off, units)
-    dataset.marks = marks_of(columns, all_rows[1])
+    given = options.classes or options.regression
+    read_off = [*depth, *([] if given else ["the classes"]), "the rows' shape and type"]
+    dataset, held = (
+        certified_part(x, y, classes.names, counted, rows, read_off, units),
+        counted[rows.held],
+    )
+    dataset.subgroups = {k: each.on(counted[rows.kept]) for k, each in (subgroups or {}).items()}
+    if options.regression:
+        dataset.target = numeric_labels.target_of(y[held], options.tolerance)
+    dataset.marks = marks_of(columns, y)
     if arrays.files:  # at any size
         dataset.marks.append(hashlib.sha256(ascii(list(arrays.files)).encode()).hexdigest()[:16])
     if grouped:
-        groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, *all_rows, rows.kept)
+        groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, x, y, rows.kept)
     if arrays.files:
         dataset.preprocessing.append(pictures.PICTURES)
+        dataset.source["file"] = np.char.encode(arrays.files, "utf-8", "backslashreplace")
     if arrays.white:
         dataset.preprocessing.append({"kind": "white", "value": arrays.white})
         dataset.notes.append(f"The 16-bit pictures fill {arrays.white.bit_length()} bits.")
     if not as_given and images.channels_last(x.shape[1:]):
         dataset.preprocessing.append(images.TO_CHANNELS_FIRST)
     if scale:
-        dataset.preprocessing.append(_scaling(arrays, x[rows.held]))
+        dataset.preprocessing.append(_scaling(arrays, x[held]))
     if arrays.names:
         dataset.columns = [{"name": name} for name in arrays.names]
     dataset.notes += arrays.notes
     dataset.warnings += classes.warnings
     if options.unique:
-        copies.record_dropped(dataset, len(equal), len(y))
+        copies.record_dropped(dataset, len(equal), len(counted))
     if options.independent:
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(equal[counted].tolist())
-    if x.ndim == 2 and not as_given:
-        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in columns], y)
+    if x.ndim == 2 and classes.names and not as_given:
+        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in columns], y[counted])
     if test is not None:
         test_x = _test_rows(test, x, by_column)
-        dataset.test = test_x, labels.class_numbers(label_texts(test), classes.names, test.origin)
+        dataset.test = test_x, _labels(test, options._replace(classes=classes.names), None)[0]
         steps = {"preprocessing": dataset.preprocessing}
         known = {**steps, "row_sizes": scales.row_sizes(x, steps)}
         dataset.warnings += [f"Test rows: {each}" for each in scales.of_arrays(test_x, known)]

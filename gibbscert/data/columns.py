@@ -33,6 +33,12 @@ def _stand_in(cell: Cell) -> float:
     return int.from_bytes(hashlib.sha256(text).digest()[:6])
 
 
+def stand_ins(values: Sequence[Cell]) -> np.ndarray:
+    """A number for each cell, which follows from its meaning alone."""
+    known = {cell: _stand_in(cell) for cell in set(values)}
+    return np.array([known[cell] for cell in values], float)
+
+
 def column_of(name: str, values: Sequence[Cell]) -> Column:
     """It is numeric if every cell can be read so, with either decimal mark."""
     distinct = set(values)
@@ -40,8 +46,7 @@ def column_of(name: str, values: Sequence[Cell]) -> Column:
         read = {c: numbers.number(c, mark) if isinstance(c, str) else float(c) for c in distinct}
         if None not in read.values() and not any(abs(v or 0) > 2**53 for v in read.values()):
             return Column(name, np.array([read[cell] for cell in values], float) + 0, True)
-    known = {cell: _stand_in(cell) for cell in distinct}
-    return Column(name, np.array([known[cell] for cell in values], float), False)
+    return Column(name, stand_ins(values), False)
 
 
 def compared(count: int) -> list[int]:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.data.subgroups import Subgroups
+
 
 class Companions(NamedTuple):
     """Further rows of the certified rows' groups. They may train a network, and count no error."""
@@ -24,7 +26,8 @@ class Learning(NamedTuple):
 
 @dataclass
 class Dataset:
-    """`x` is raw and `y` indexes `classes`. Only the training rows enter a certificate."""
+    """`x` is raw and `y` indexes `classes`, or is a number if there are none. Only the training
+    rows enter a certificate."""
 
     x: np.ndarray
     y: np.ndarray
@@ -44,3 +47,8 @@ class Dataset:
     learning: Learning | None = None
     sha256: str | None = None  # of the user's file
     marks: list[str] = field(default_factory=list)  # by which a folder knows the rows again
+    target: dict[str, Any] | None = None  # of a regression: its scale and its tolerance
+    subgroups: dict[str, Subgroups] = field(default_factory=dict)  # of the rows of `x`
+    # For each row that was given: the place in `x` of it or its group as `unit`, or else -1; and
+    # its `line` in a table, or the `file` of a picture.
+    source: dict[str, np.ndarray] = field(default_factory=dict)

@@ -25,11 +25,11 @@ class Groups(NamedTuple):
     of_row: np.ndarray  # numbered as they first appear
     counted: np.ndarray  # each group's one row, on which errors are counted
 
-    def companions(self, x: np.ndarray, y: np.ndarray, kept: np.ndarray) -> Companions:
-        """The other rows of the groups `kept`, which is sorted."""
+    def others_of(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The other rows of the groups `kept`, which is sorted, and their groups' places in it."""
         others = np.isin(self.of_row, kept)
         others[self.counted] = False
-        return Companions(x[others], y[others], np.searchsorted(kept, self.of_row[others]))
+        return np.flatnonzero(others), np.searchsorted(kept, self.of_row[others])
 
 
 def groups_of(cells: Cells, name: str, seed: int) -> Groups:
@@ -57,7 +57,9 @@ def record_groups(
     dataset: Dataset, name: str, groups: Groups, x: np.ndarray, y: np.ndarray, kept: np.ndarray
 ) -> None:
     """`x` and `y` are all the rows, and `kept` the groups that are certified."""
-    dataset.group, dataset.companions = name, groups.companions(x, y, kept)
+    others, of = groups.others_of(kept)
+    dataset.group, dataset.companions = name, Companions(x[others], y[others], of)
+    dataset.source["unit"][others] = of
     dataset.notes.append(
         f"The {len(y)} rows form {len(groups.counted)} groups by {name!r}. Errors are counted on "
         "one random row of each, and n counts groups."

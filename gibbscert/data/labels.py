@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.base.errors import GibbscertError, listed, suggestion
 from gibbscert.readers.cells import is_error, tidy
 from gibbscert.readers.numbers import number
 
@@ -61,7 +61,7 @@ def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
 
 def spelt_like(labels: Sequence[str], others: Collection[str]) -> list[str]:
     """In the letter case of `others`, if another program has changed that of every word."""
-    words = {label for label in labels if len(label) > 1 and label.upper() != label.lower()}
+    words = {label for label in set(labels) if len(label) > 1 and label.upper() != label.lower()}
     known = {each.casefold(): each for each in others}
     folded = {word.casefold() for word in words}
     one_to_one = len(known) == len(set(others)) and len(folded) == len(words)
@@ -115,7 +115,7 @@ def _class_names(labels: Sequence[str], what: str) -> list[str]:
         raise GibbscertError(
             f"{what} {kind}, with {len(keys)} values in {len(labels)} rows. "
             "A classifier needs classes: choose another column, or bin it at thresholds fixed "
-            "in advance."
+            "in advance. To predict a number, use --regression."
         )
     return [spellings[key] for key in keys]
 
@@ -147,4 +147,17 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> n
             f"{what} has the class {unknown[0]!r}, which is not one of {listed(classes)}. Correct "
             "it, or list all the classes (--classes)."
         )
-    return np.array([numbers[label] for label in labels])
+    return np.fromiter(map(numbers.get, labels), int, len(labels))
+
+
+def positive_class(name: str, classes: Sequence[str]) -> int:
+    """As it is typed, or else the only class that it is apart from letter case and quotes."""
+
+    def bare(label: str) -> str:
+        word = _key(tidy(label).strip("'\"").casefold())
+        return {"false": "0", "true": "1"}.get(word, word)
+
+    for key in (lambda label: _key(tidy(label)), bare):
+        if len(same := [k for k, each in enumerate(classes) if key(each) == key(name)]) == 1:
+            return same[0]
+    raise GibbscertError(f"positive: there is no class {name!r}. {suggestion(name, classes)}")

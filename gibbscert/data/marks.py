@@ -32,15 +32,20 @@ def _mixed(words: np.ndarray) -> np.ndarray:
     return words
 
 
+def row_digests(columns: Sequence[Column]) -> np.ndarray:
+    rows = np.zeros(len(columns[0].values), np.uint64)
+    for column in columns:
+        rows = _mixed(rows ^ column.values.astype(np.float64).view(np.uint64))
+    return rows
+
+
 def _overlap_marks(columns: Sequence[Column]) -> list[str]:
     """MinHash in bands. Tables with a share J of all their rows in common have a mark in common
     with probability 1 - (1 - J⁶)¹⁶: 99% at J = 0.8, and 0.002% at 0.1.
 
     Where rows repeat, a new sample would have most of them too, so there are no marks.
     """
-    rows = np.zeros(len(columns[0].values), np.uint64)
-    for column in columns:
-        rows = _mixed(rows ^ column.values.astype(np.float64).view(np.uint64))
+    rows = row_digests(columns)
     if len(np.unique(rows)) < 0.95 * len(rows):
         return []
     salts = _mixed(np.arange(1, BANDS * BAND_WIDTH + 1, dtype=np.uint64))

@@ -13,6 +13,8 @@ class RowOptions(NamedTuple):
     scale: bool = True
     unique: bool = False
     independent: bool = False
+    regression: bool = False
+    tolerance: float | str | None = None
 
 
 class ColumnOptions(NamedTuple):
@@ -23,3 +25,4 @@ class ColumnOptions(NamedTuple):
     categorical: Sequence[str] = ()
     keep: Sequence[str] = ()
     decimal: str | None = None
+    by: Sequence[str] = ()

@@ -3,30 +3,25 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
-from gibbscert.data import checks, copies, dependence, groups, labels, totals
-from gibbscert.data.columns import columns_of, row_codes
+from gibbscert.data import copies, dependence, labels
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
-from gibbscert.data.tables import dependence_in, label_texts
-from gibbscert.readers.cells import Cells, is_error
-from gibbscert.readers.files import read_rows
+from gibbscert.data.levels import meaning
+from gibbscert.readers.cells import is_error, tidy
 from gibbscert.readers.numbers import number
-from gibbscert.readers.reading import Reading
 
-NO_PREDICTION = -1
+NO_PREDICTION, ABSTAINED = -1, -2
 GROUP_SEED = 0  # an audit has no seed to choose among
 GROUPED = (
     "The groups are the independent units, and one random row of each is counted. The error is "
     "that on a random row of a new group."
 )
-_SCORES = re.compile(r"(?i)proba|^prob|logit|confidence|^score|^p[\W_]?\d+$|^p_")  # of the model
 _TRUTH_VALUES = {"False": "0", "True": "1"}
 
 
@@ -34,13 +29,8 @@ class Outcomes(NamedTuple):
     classes: Sequence[str]
     listed: bool  # the classes were given, not read off the rows
     y: np.ndarray
-    predicted: np.ndarray
+    predicted: np.ndarray | None
     warnings: Sequence[str]
-    assumptions: Sequence[str] = ()  # about which rows are independent
-
-    def on(self, rows: np.ndarray, assumption: str) -> "Outcomes":
-        kept = {"y": self.y[rows], "predicted": self.predicted[rows]}
-        return self._replace(**kept, assumptions=[*self.assumptions, assumption])
 
 
 class Independence(NamedTuple):
@@ -51,29 +41,30 @@ class Independence(NamedTuple):
     independent: bool = False
 
 
-def counted_outcomes(
-    outcomes: Outcomes,
+def counted_rows(
+    rows: int,
     said: Independence,
     equal: np.ndarray | None,
     evidence_among: Callable[[np.ndarray], str | None],
     origin: str,
-) -> Outcomes:
-    """Of the independent units. `equal` has equal numbers for equal rows, if inputs are known."""
-    counted = np.arange(len(outcomes.y))
+) -> tuple[np.ndarray, list[str]]:
+    """The independent units, and what that assumes. `equal` has equal numbers for equal rows, if
+    the inputs are known."""
+    counted, assumptions = np.arange(rows), []
     if said.groups and said.unique:
         raise GibbscertError("Groups count one row of each already. Remove `unique`.")
     if said.groups:
-        outcomes = outcomes.on(counted := said.groups.counted, GROUPED)
+        counted, assumptions = said.groups.counted, [GROUPED]
     if said.unique:
         if equal is None:
             raise GibbscertError(
                 f"`unique` needs the inputs to tell copies by, and {origin} has none."
             )
-        outcomes = outcomes.on(counted := copies.first_of_each(equal), copies.COPIES)
+        counted, assumptions = copies.first_of_each(equal), [copies.COPIES]
     if said.independent:
-        return outcomes._replace(assumptions=[*outcomes.assumptions, dependence.BY_THE_USERS_WORD])
+        return counted, [*assumptions, dependence.BY_THE_USERS_WORD]
     dependence.require_none(evidence_among(counted), origin)
-    return outcomes
+    return counted, assumptions
 
 
 def _is_missing(text: str) -> bool:
@@ -83,14 +74,15 @@ def _is_missing(text: str) -> bool:
 
 def _mixes_truth_values_and_bits(spellings: set[str]) -> bool:
     others = spellings.difference(_TRUTH_VALUES)
-    return bool(others) and others <= {"0", "1", "0.0", "1.0"}
+    return bool(others) and others != spellings and others <= {"0", "1", "0.0", "1.0"}
 
 
 def _require_no_scores(unknown: set[str], origin: str) -> None:
     if scores := [text for text in unknown if re.fullmatch(r"-?\d+[.,]0*[1-9]\d*", text)]:
         raise GibbscertError(
             f"The prediction {min(scores)} of {origin} is a score, not a class. Apply a threshold "
-            "that was fixed in advance."
+            "that was fixed in advance, or name the column with --score. For a predicted number, "
+            "use --regression."
         )
 
 
@@ -102,21 +94,47 @@ def _classes(texts: Sequence[str], given: Sequence[str] | None, origin: str) -> 
         raise GibbscertError(f"{error}{mend}") from None
 
 
-def outcomes_of(
+def _with_abstentions(
     truths: Sequence[str],
     predictions: Sequence[str],
     given: Sequence[str] | None,
     origin: str,
+    known: Sequence[str],
+    abstain: str,
+) -> Outcomes:
+    marks = {each for each in {*truths, *predictions, *known} if meaning(each) == meaning(abstain)}
+    if marks.intersection(truths):
+        raise GibbscertError(f"abstain: {abstain!r} is a label of {origin}. Name another value.")
+    referred = np.array([each in marks for each in predictions])
+    # Any class will do in their place.
+    stand_ins = [y if each in marks else each for y, each in zip(truths, predictions, strict=True)]
+    found = outcomes_of(truths, stand_ins, given, origin, [k for k in known if k not in marks])
+    assert found.predicted is not None
+    never = [] if referred.any() else [f"No prediction is {abstain!r}, so no row is referred."]
+    return found._replace(
+        predicted=np.where(referred, ABSTAINED, found.predicted), warnings=[*found.warnings, *never]
+    )
+
+
+def outcomes_of(
+    truths: Sequence[str],
+    predictions: Sequence[str] | None,
+    given: Sequence[str] | None,
+    origin: str,
     known: Sequence[str] = (),
+    abstain: str | None = None,
 ) -> Outcomes:
     """`given` are all the classes, by the user's word, and `known` those of the model.
 
-    An empty prediction is none, and so an error.
+    An empty prediction is none, and so an error. The prediction `abstain` refers its row.
     """
-    spellings = {*truths, *predictions, *known, *(given or ())}
+    if predictions is not None and abstain is not None:
+        return _with_abstentions(truths, predictions, given, origin, known, tidy(abstain))
+    labelled, scored_only, predictions = set(truths), predictions is None, predictions or []
+    spellings = {*labelled, *predictions, *known, *(given or ())}
     missing = {each for each in spellings if _is_missing(each) and each not in (given or ())}
     missing |= set(filter(is_error, spellings))
-    if unlabelled := missing.intersection(truths):
+    if unlabelled := missing & labelled:
         raise GibbscertError(
             f"A label of {origin} is {min(unlabelled)!r}. Fill it in or, if that is a class, "
             f"{LIST_THEM}."
@@ -126,14 +144,17 @@ def outcomes_of(
             [_TRUTH_VALUES.get(text, text) for text in each]
             for each in (truths, predictions, known, given or ())
         )
-    answered = np.array([each not in missing for each in predictions])
-    answers = [each for each in predictions if each not in missing]
-    _require_no_scores(set(answers).difference(truths, known, given or ()), origin)
+        labelled = set(truths)
+    answered = ~np.fromiter(map(missing.__contains__, predictions), bool, len(predictions))
+    answers = list(compress(predictions, answered.tolist()))
+    _require_no_scores(set(answers).difference(labelled, known, given or ()), origin)
     if not given:
-        said = labels.spelt_like([*answers, *known], set(truths))
+        said = labels.spelt_like([*answers, *known], labelled)
         answers, known = said[: len(answers)], said[len(answers) :]
     classes = _classes([*truths, *answers, *known], given, origin)
     y = labels.class_numbers(truths, classes.names, f"The label of {origin}")
+    if scored_only:
+        return Outcomes(classes.names, bool(given), y, None, classes.warnings)
     predicted = np.full(len(y), NO_PREDICTION)
     predicted[answered] = labels.class_numbers(
         answers, classes.names, f"The prediction of {origin}"
@@ -151,41 +172,3 @@ def outcomes_of(
             "not numbers. They count as errors."
         )
     return Outcomes(classes.names, bool(given), y, predicted, warnings)
-
-
-def read_outcomes(
-    path: Path,
-    label: str,
-    prediction: str,
-    given: Sequence[str] | None,
-    reading: Reading,
-    group: str | None,
-    said: Independence,
-) -> Outcomes:
-    """The table's other columns show whether its rows are independent."""
-    expected = [] if reading.header is False else [label, prediction]
-    cells = read_rows(path, reading._replace(label=label, group=group, expected=expected))
-    if not isinstance(cells, Cells):
-        raise GibbscertError(f"{path} holds arrays. Give a table of labels and predictions.")
-    label, prediction = cells.spelling(label), cells.spelling(prediction)
-    if label == prediction:
-        raise GibbscertError(f"--label and --prediction both name {label!r}. Name two columns.")
-    truths = label_texts(cells, label)
-    if not given:
-        totals.require_none(cells, label)
-    outcomes = outcomes_of(truths, cells.texts(prediction), given, cells.origin)
-    if group is not None:
-        said = said._replace(
-            groups=groups.groups_of(cells, group := cells.spelling(group), GROUP_SEED)
-        )
-    others = [name for name in cells.names if name not in (label, prediction, group)]
-    ids = checks.id_columns(cells, others)
-    others = [name for name in others if name not in ids and not _SCORES.search(name)]
-    inputs = columns_of(cells, others)
-    equal = row_codes(zip(outcomes.y, *map(cells.values, others), strict=True))
-    evidence = partial(dependence_in, cells, inputs, (), [label, prediction], equal)
-    weak = (
-        [] if said.groups or said.independent else groups.group_warnings(cells, [label, prediction])
-    )
-    outcomes = outcomes._replace(warnings=[*cells.notes, *outcomes.warnings, *weak])
-    return counted_outcomes(outcomes, said, equal if others else None, evidence, cells.origin)

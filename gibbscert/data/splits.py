@@ -38,13 +38,17 @@ def certified_part(
     x: np.ndarray,
     y: np.ndarray,
     classes: list[str],
+    counted: np.ndarray,
     rows: Split,
     read_off: list[str],
     units: str = "rows",
 ) -> Dataset:
-    """`read_off` is what was taken from all the rows, certified ones included."""
-    held, kept = len(rows.held), rows.kept
+    """`rows` splits the `counted` ones. `read_off` is what was taken from all the rows, certified
+    ones included."""
+    held, kept = len(rows.held), counted[rows.kept]
     dataset = Dataset(x[kept], y[kept], classes, held_out=held)
+    dataset.source["unit"] = np.full(len(y), -1)
+    dataset.source["unit"][kept] = np.arange(len(kept))
     if read := "; ".join(read_off):
         dataset.assumptions.append(
             f"This was read off all the rows, and counts as given by the task: {read}."
@@ -58,8 +62,8 @@ def certified_part(
             f"Scaling, imputation and vocabularies were fitted on a random slice of {held} "
             f"{units}, which is left out of n."
         )
-    if held + len(kept) < len(y):
-        dataset.notes.append(f"train_size took a random {len(kept)} of the {len(y)} {units}.")
+    if held + len(kept) < len(counted):
+        dataset.notes.append(f"train_size took a random {len(kept)} of the {len(counted)} {units}.")
     return dataset
 
 
@@ -74,9 +78,12 @@ def with_rows_to_learn_from(dataset: Dataset, share: float, seed: int) -> Datase
         )
     learnt = Streams(seed, "learning").generator().permutation(rows) < count
     columns, companions = [dataset.x, dataset.y, np.arange(rows)], None
+    places, source = np.where(learnt, -1, np.cumsum(~learnt) - 1), dict(dataset.source)
+    if "unit" in source:
+        source["unit"] = np.append(places, -1)[source["unit"]]
     if others := dataset.companions:
         columns = [np.concatenate(pair) for pair in zip(columns, others, strict=True)]
-        stay, places = ~learnt[others.of], np.cumsum(~learnt) - 1
+        stay = ~learnt[others.of]
         companions = Companions(others.x[stay], others.y[stay], places[others.of[stay]])
     taken = learnt[columns[-1]]
     note = f"The prior was learnt from a random {count} {units}, which are left out of n."
@@ -85,6 +92,8 @@ def with_rows_to_learn_from(dataset: Dataset, share: float, seed: int) -> Datase
         x=dataset.x[~learnt],
         y=dataset.y[~learnt],
         companions=companions,
+        source=source,
+        subgroups={column: each.on(~learnt) for column, each in dataset.subgroups.items()},
         learning=Learning(*(column[taken] for column in columns)),
         notes=[*dataset.notes, note],
     )

@@ -14,6 +14,7 @@ from gibbscert.data import (
     labels,
     leaks,
     levels,
+    numeric_labels,
     texts,
     totals,
 )
@@ -22,6 +23,7 @@ from gibbscert.data.dataset import Dataset
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import ColumnOptions, RowOptions
 from gibbscert.data.splits import certified_part, split
+from gibbscert.data.subgroups import subgroups_in
 from gibbscert.readers import numbers
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.grids import NO_HEADER
@@ -179,13 +181,25 @@ def dependence_in(
     )
 
 
+def _labels(
+    cells: Cells, label: str, decimal: str | None, options: RowOptions
+) -> tuple[np.ndarray, labels.Classes]:
+    if options.regression:
+        return numeric_labels.in_table(cells, label, decimal), labels.Classes([])
+    what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
+    if not options.classes:
+        totals.require_none(cells, label)
+    classes = labels.classes_of(written, options.classes, what)
+    return labels.class_numbers(written, classes.names, what), classes
+
+
 def from_table(
     cells: Cells, test: Cells | None, roles: ColumnOptions, options: RowOptions
 ) -> Dataset:
     label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
     if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))
-    columns, fits = _inputs(cells, roles, [label, *drop]), not roles.text
+    columns, fits = _inputs(cells, roles, [label, *drop]), not roles.text or options.regression
     ids = _ids(cells, roles, columns)
     columns, drop = [each for each in columns if each["name"] not in ids], [*drop, *ids]
     names = [column["name"] for column in columns]
@@ -193,11 +207,10 @@ def from_table(
     units = "groups" if group else "rows"
     counted = grouped.counted if grouped else np.arange(len(cells.lines))
     parts = split(len(counted), fits, options, cells.origin, units)
-    what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
-    if not options.classes:
-        totals.require_none(cells, label)
-    classes = labels.classes_of(written, options.classes, what)
-    y = labels.class_numbers(written, classes.names, what)
+    y, classes = _labels(cells, label, roles.decimal, options)
+    if options.regression:
+        totals.require_none_among_new(cells)
+    subgroups = subgroups_in(cells, roles.by, label)
     rows = row_codes(_contents(cells, columns, y, roles.decimal))
     if options.unique:
         counted = copies.first_of_each(rows)
@@ -211,8 +224,14 @@ def from_table(
     columns = [_with_vocabulary(cells, column, held) for column in columns]
     x = encoding.raw_rows(cells, columns, roles.decimal).x
 
-    read_off = _read_off(cells, roles, bool(options.classes))
-    dataset = certified_part(x[counted], y[counted], classes.names, parts, read_off, units)
+    read_off = _read_off(cells, roles, bool(options.classes) or options.regression)
+    dataset = certified_part(x, y, classes.names, counted, parts, read_off, units)
+    dataset.source["line"] = np.asarray(cells.lines)
+    dataset.subgroups = {name: each.on(counted[parts.kept]) for name, each in subgroups.items()}
+    if options.regression:
+        dataset.target = numeric_labels.target_of(
+            y[held] if options.scale else y[:0], options.tolerance
+        )
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
     if roles.text:
@@ -223,6 +242,7 @@ def from_table(
     else:
         dataset.preprocessing = [encoding.table_step(columns, x[held], options.scale)]
         dataset.warnings += checks.column_warnings(cells, names)
+    if classes.names and not roles.text:
         dataset.warnings += leaks.leak_warnings([each.on(counted) for each in inputs], y[counted])
     if ids:
         dataset.notes.append(
@@ -248,9 +268,14 @@ def from_table(
     if grouped:
         groups.record_groups(dataset, str(group), grouped, x, y, parts.kept)
     elif not options.independent:
-        dataset.warnings += groups.group_warnings(cells, but=[label])[: checks.MOST_WARNINGS]
+        dataset.warnings += groups.group_warnings(cells, but=[label, *subgroups])[
+            : checks.MOST_WARNINGS
+        ]
     if test is not None:
-        test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
+        if options.regression:
+            test_y = numeric_labels.in_table(test, label, roles.decimal)
+        else:
+            test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
         encoded = encoding.raw_rows(test, dataset.columns, roles.decimal)
         dataset.test = encoded.x, test_y
         dataset.warnings += encoded.warnings

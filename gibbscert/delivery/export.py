@@ -1,7 +1,8 @@
 """An export is written only if the exported file makes no more errors than were certified."""
 
 import hashlib
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,20 @@ from gibbscert.artifacts.folders import evidence_of
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.precision import torch_defaults
+from gibbscert.bounds.statements import Rule
 from gibbscert.config.methods import part_of
 from gibbscert.data.levels import LOST_IN_FRAMES
+from gibbscert.data.subgroups import MOST_SUBGROUPS
+from gibbscert.delivery import rules
 from gibbscert.delivery.export_formats import FORMATS, Runner
 from gibbscert.delivery.loading import certified_network, delivering_folder
-from gibbscert.delivery.network import assemble
+from gibbscert.delivery.network import CertifiedNetwork, assemble, in_blocks
 from gibbscert.features.encoders import has_encoder
+from gibbscert.guarantees import sample as samples
+from gibbscert.losses.decisions import Decisions
+from gibbscert.losses.outputs import of_regressor
 from gibbscert.readers import pictures
-from gibbscert.report import wording
+from gibbscert.report import statements, wording
 
 BATCH = 257
 ENCODING = (
@@ -59,6 +66,7 @@ class _Certified:
         provenance = self.certificate["provenance"]
         data = self._read("data.h5", "data", provenance["data_digest"])
         self.x, self.y = data["train/x"], data["train/y"]
+        self.rule: Rule = self.stored.meta.get("rule", {})
         if stage := getattr(part_of(self.method, "spec"), "HOLDS_OUT", None):
             digest = provenance["stages"][stage.name]["digest"]
             held = self._read(stage.outputs[0], stage.name, digest)["held"]
@@ -83,34 +91,55 @@ class _Certified:
             return "int64"
         return np.promote_types(self.x.dtype, np.float32).name
 
-    def errors(self, run: Runner) -> np.ndarray:
-        """By class. A row is wrong unless its class leads outright."""
+    def outputs(self, run: Runner, names: Sequence[str]) -> dict[str, np.ndarray]:
         batches = np.split(self.x.astype(self.input_type), range(1, len(self.x), BATCH))
-        logits = np.concatenate(list(map(run, batches)))
+        return dict(
+            zip(names, map(np.concatenate, zip(*map(run, batches), strict=True)), strict=True)
+        )
+
+    def _decisions(self, network: CertifiedNetwork) -> Decisions:
+        """What the statements have allowed for on each row."""
+        if digest := self.section.get("outcomes_digest"):
+            stored = self._read(f"{self.method}/{samples.FILE}", samples.KIND, digest)
+            return Decisions(samples.Sample.of(stored).outputs, self.rule)
+        target, logits = self.stored.meta["target"], in_blocks(network, torch.from_numpy(self.x))
+        scale = target["centre"], target["spread"]
+        return Decisions(of_regressor([logits.numpy()], self.y, None, *scale))
+
+    def _more_errors(self, logits: np.ndarray) -> str | None:
+        """A row is wrong unless its class leads outright. Formats 1 and 2 certify the sum of the
+        classes' errors alone."""
         truth = np.arange(len(self.classes)) == self.y[:, None]
         right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
-        return np.bincount(self.y[~right], minlength=len(self.classes))
-
-    def excess(self, errors: np.ndarray) -> str | None:
-        """Formats 1 and 2 certify the sum of the classes' errors alone."""
-        limits: list[tuple[str, int, int]] = []
+        errors = np.bincount(self.y[~right], minlength=len(self.classes))
+        certified = [round(wording.headline(self.certificate)["risk"] * len(self.y))]
+        names, counts = ["all classes"], [errors.sum()]
         if "classes" in self.section:
-            names = (f"class {name!r}" for name in self.classes)
-            limits += zip(names, errors, self.section["classes"]["errors"], strict=True)
-        certified = round(wording.headline(self.certificate)["risk"] * len(self.y))
-        for name, found, most in (*limits, ("all classes", errors.sum(), certified)):
+            names, counts = [f"class {name!r}" for name in self.classes], list(errors)
+            certified = self.section["classes"]["errors"]
+        for name, found, most in zip(names, counts, certified, strict=True):
             if found > most:
-                return f"{found} errors or ties in {name}, and {most} were certified"
+                return f"makes {found} errors or ties in {name}, and {most} were certified"
         return None
+
+    def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
+        if "statements" not in self.certificate:
+            return self._more_errors(outputs["logits"])
+        off = rules.departures(outputs, self._decisions(network))
+        return f"answers {off} of the certified rows otherwise than was certified" if off else None
 
     def description(self) -> dict[str, Any]:
         meta, kept = self.stored.meta, ("name", "levels", "buckets", "by_value", "in_hours")
         columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
+        asked = "statements" in self.certificate
         described = {
             "network_digest": self.section["network_digest"],
-            "guarantee": wording.guarantee(self.certificate),
+            "guarantee": "\n".join(statements.lines(self.certificate, MOST_SUBGROUPS))
+            if asked
+            else wording.guarantee(self.certificate),
             "input": {"type": self.input_type, "row_shape": meta["raw_shape"]},
-            "classes": self.classes,
+            "classes": rules.answers(self.classes, self.rule),
+            **({"rule": self.rule} if self.rule else {}),
         }
         if columns:
             empty = sorted(LOST_IN_FRAMES)
@@ -166,7 +195,9 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
     example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
     try:
         content = form.content(network, example)
-        errors = certified.errors(form.runner(content))
+        with warnings.catch_warnings(action="ignore"):
+            names = list(network.outputs(example))
+        outputs = certified.outputs(form.runner(content), names)
     except GibbscertError:
         raise
     except Exception as error:  # the exporters and runtimes have no common type of error
@@ -175,9 +206,10 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
             f"This network cannot be exported as {file.suffix} ({cause}). Nothing was written. "
             "Try the other format, or use gibbscert.load."
         ) from None
-    if excess := certified.excess(errors):
-        raise GibbscertError(f"The exported network makes {excess}. Nothing was written.")
-    description = {**certified.description(), "sha256": {**files, file.suffix: _sha256(content)}}
+    if excess := certified.excess(outputs, network):
+        raise GibbscertError(f"The exported network {excess}. Nothing was written.")
+    digests = {**files, file.suffix: _sha256(content)}
+    description = {**certified.description(), "outputs": names, "sha256": digests}
     with replacing_in_place(file) as network_part, replacing_in_place(described) as json_part:
         network_part.write_bytes(content)
         json_part.write_text(json_text(description), encoding="utf-8")

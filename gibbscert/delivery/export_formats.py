@@ -3,19 +3,32 @@
 import io
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery.network import CertifiedNetwork
 
-Runner = Callable[[np.ndarray], np.ndarray]
-INPUT, OUTPUT = "rows", "logits"
+Runner = Callable[[np.ndarray], Sequence[np.ndarray]]  # it gives each of the outputs
+INPUT = "rows"
+
+
+class _AllOutputs(nn.Module):
+    """One tensor, or a tuple if the rule gives sets or intervals."""
+
+    def __init__(self, network: CertifiedNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, rows: Tensor) -> Tensor | tuple[Tensor, ...]:
+        outputs = tuple(self.network.outputs(rows).values())
+        return outputs if len(outputs) > 1 else outputs[0]
 
 
 class _AnyRealType(nn.Module):
@@ -27,9 +40,8 @@ class _AnyRealType(nn.Module):
         self.one: Tensor
         self.register_buffer("one", torch.ones(1, dtype=torch.float64))
 
-    def forward(self, rows: Tensor) -> Tensor:
-        logits: Tensor = self.network(rows * self.one)
-        return logits
+    def forward(self, rows: Tensor) -> Any:
+        return self.network(rows * self.one)
 
 
 def _program(network: nn.Module, example: Tensor) -> torch.export.ExportedProgram:
@@ -42,25 +54,30 @@ def _program(network: nn.Module, example: Tensor) -> torch.export.ExportedProgra
     return program
 
 
-def _as_pt2(network: nn.Module, example: Tensor) -> bytes:
+def _as_pt2(network: CertifiedNetwork, example: Tensor) -> bytes:
     content = io.BytesIO()
-    torch.export.save(_program(_AnyRealType(network).eval(), example), content)
+    torch.export.save(_program(_AnyRealType(_AllOutputs(network)).eval(), example), content)
     return content.getvalue()
 
 
 def _pt2_runner(content: bytes) -> Runner:
     with warnings.catch_warnings(action="ignore"):
         module = torch.export.load(io.BytesIO(content)).module()
-    return lambda rows: module(torch.tensor(rows)).detach().numpy()
+
+    def run(rows: np.ndarray) -> list[np.ndarray]:
+        made = module(torch.tensor(rows))
+        return [each.detach().numpy() for each in ([made] if isinstance(made, Tensor) else made)]
+
+    return run
 
 
-def _as_onnx(network: nn.Module, example: Tensor) -> bytes:
+def _as_onnx(network: CertifiedNetwork, example: Tensor) -> bytes:
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise GibbscertError("ONNX needs more packages. In a clone, run: pip install '.[onnx]'")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the libraries that it lacks
     with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        program = _program(network, example)
-        model = torch.onnx.export(program, input_names=[INPUT], output_names=[OUTPUT])
+        program, names = _program(_AllOutputs(network).eval(), example), [*network.outputs(example)]
+        model = torch.onnx.export(program, input_names=[INPUT], output_names=names)
     assert model is not None
     proto = model.model_proto
     for node in (*proto.graph.node, *(node for each in proto.functions for node in each.node)):
@@ -74,11 +91,11 @@ def _onnx_runner(content: bytes) -> Runner:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # errors alone
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    return lambda rows: session.run([OUTPUT], {INPUT: rows})[0]
+    return lambda rows: session.run(None, {INPUT: rows})
 
 
 class Format(NamedTuple):
-    content: Callable[[nn.Module, Tensor], bytes]
+    content: Callable[[CertifiedNetwork, Tensor], bytes]
     runner: Callable[[bytes], Runner]
 
 

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
+from gibbscert.bounds.statements import Rule
 from gibbscert.data import scales
-from gibbscert.delivery import new_rows
+from gibbscert.delivery import new_rows, rules
 from gibbscert.features.preprocessing import Preprocessing
 from gibbscert.features.scaling import being_traced
 from gibbscert.models.networks import GIVEN, build_network
@@ -22,14 +23,16 @@ from gibbscert.usermodules.signature import restored
 
 
 class CertifiedNetwork(nn.Module):
-    """Raw rows to logits. `classes[i]` names logit i."""
+    """Raw rows to logits, whose largest is the answer under the certified rule. `classes[i]` names
+    logit i; a rule that abstains adds one. For a regression, raw rows to numbers."""
 
     def __init__(
         self, network: nn.Module, preprocessing: Preprocessing, meta: dict[str, Any]
     ) -> None:
         super().__init__()
         self.preprocessing, self.network = preprocessing, network
-        self.classes: list[str] = meta["classes"]
+        self.rule: Rule = meta.get("rule", {})
+        self.classes: list[str] = rules.answers(meta["classes"], self.rule)
         self.description = meta
 
     def encode(self, table: Any, **reading: Any) -> Tensor:
@@ -61,12 +64,20 @@ class CertifiedNetwork(nn.Module):
                 warnings.warn(warning, stacklevel=5)
         return rows
 
-    def forward(self, raw: Any) -> Tensor:
+    def logits(self, raw: Any) -> Tensor:
+        """Before any rule."""
         x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
         x = x.to(like) if x.is_floating_point() else x.to(like.device)
         if not being_traced() and not len(x):
-            return like.new_zeros(0, len(self.classes))
+            return like.new_zeros(0, len(self.description["classes"]) or 2)
         return logits_of(self.network(x), x)
+
+    def outputs(self, raw: Any) -> dict[str, Tensor]:
+        """`logits` and perhaps `set`, or `value` and perhaps `low` and `high`."""
+        return rules.applied(self.logits(raw), self.rule, self.description.get("target"))
+
+    def forward(self, raw: Any) -> Tensor:
+        return next(iter(self.outputs(raw).values()))
 
 
 def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
@@ -90,3 +101,10 @@ def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork
     layout = restored(model, len(weights), stored.group("buffers"), stored.group("signature"))
     layout.put(weights)
     return CertifiedNetwork(layout.module, preprocessing, meta).eval()
+
+
+@torch.no_grad()
+def in_blocks(network: CertifiedNetwork, rows: Tensor) -> Tensor:
+    """The logits of rows whose scale has been judged already."""
+    with warnings.catch_warnings(action="ignore"):
+        return torch.cat([network.logits(block) for block in rows.split(2000)])

@@ -164,6 +164,16 @@ def encode_keeping(
     return _from_cells(cells, {**meta, "dropped": [*meta["dropped"], *kept]}, reading.decimal), kept
 
 
+def encode_batch(path: Path, meta: Description, reading: Reading) -> tuple[Encoded, Cells | Arrays]:
+    """And the rows as they were read. They may have any further columns, such as a date."""
+    rows = _read(path, meta, reading)
+    if isinstance(rows, Arrays):
+        return _encoded(rows, meta, reading), rows.test if rows.test and rows.named_train else rows
+    if rows.unnamed and meta["columns"]:
+        rows = _by_position(rows, meta)
+    return _from_cells(rows, {**meta, "dropped": rows.names}, reading.decimal), rows
+
+
 def encode(source: Any, meta: Description, reading: Reading | None = None) -> Encoded:
     """Raw rows from a file, a data frame or an array. `meta` is the network's."""
     reading, source = reading or Reading(), as_pandas(source)

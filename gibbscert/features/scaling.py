@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data import images
+from gibbscert.data import images, numeric_labels
 
 Step = Mapping[str, Any]
 BLOCK_NUMBERS = 10_000_000  # the most that are held in float64 at once
@@ -126,7 +126,10 @@ class Scaling(nn.Module):
 
 
 def network_inputs(data: Artifact, part: str) -> tuple[Tensor, Tensor]:
-    """The rows of `train` or `test`, after the steps that the file has not applied already."""
+    """The rows of `train` or `test`, after the steps that the file has not applied already.
+    A numeric label comes with its tolerance, as [rows, 2]."""
     x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
     inputs = Scaling(x.shape[1:], steps)(torch.from_numpy(x))
+    if target := data.meta.get("target"):
+        return inputs, torch.from_numpy(numeric_labels.scaled(data[f"{part}/y"], target)).float()
     return inputs, torch.from_numpy(data[f"{part}/y"])

@@ -1,9 +1,14 @@
 """The cross-entropy, bounded to [0, 1]."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
+import torch
 from torch import Tensor
+
+NARROWEST = 1e-3  # of the labels' spread; a tolerance in percent of a label near 0 is less
 
 
 @dataclass(frozen=True)
@@ -29,13 +34,25 @@ class BoundedLoss:
         """
         if p_min is None:
             return self, lam
-        soft = BoundedLoss(p_min, "soft")
+        soft = replace(self, p_min=p_min, floor="soft")
         return soft, lam * soft.ceiling / self.ceiling
 
     def _floored(self, p: Tensor) -> Tensor:
         if self.floor == "hard":
             return p.clamp_min(self.p_min)
         return self.p_min + (1 - self.p_min) * p
+
+    def _slope(self, p: Tensor, q: Tensor) -> Tensor:
+        """Of the loss in -log(p)."""
+        slope = (p > self.p_min).to(p.dtype) if self.floor == "hard" else (1 - self.p_min) * p / q
+        return slope.div_(self.ceiling)
+
+    def truth(self, y: Tensor, classes: int) -> Tensor:
+        return (torch.arange(classes, device=y.device)[:, None] == y).float()
+
+    def wrong(self, logits: Tensor, y: Tensor) -> Tensor:
+        top, label = logits.max(-2)  # argmax is slow on this axis
+        return (label != y) | top.isnan()
 
     def __call__(self, logits: Tensor, truth: Tensor) -> Tensor:
         """The loss of each row."""
@@ -46,6 +63,35 @@ class BoundedLoss:
         probabilities = logits.softmax(-2)
         p = (probabilities * truth).sum(-2)
         q = self._floored(p)
-        slope = (p > self.p_min).to(p.dtype) if self.floor == "hard" else (1 - self.p_min) * p / q
-        gradient = probabilities.sub_(truth).mul_(slope.div_(self.ceiling).unsqueeze(-2))
+        gradient = probabilities.sub_(truth).mul_(self._slope(p, q).unsqueeze(-2))
         return q.log_().div_(-self.ceiling), gradient
+
+
+class ToleranceLoss(BoundedLoss):
+    """For a number: p = 1/(1 + r²), where r is the last logit's error in units of the tolerance.
+
+    So p is ½ where a row becomes wrong, as it is for two classes. `truth` is [2, rows]: the labels
+    and their tolerances.
+    """
+
+    def truth(self, y: Tensor, classes: int) -> Tensor:
+        return torch.stack([y[:, 0], y[:, 1].clamp_min(NARROWEST)])
+
+    def wrong(self, logits: Tensor, y: Tensor) -> Tensor:
+        return ~((logits[..., -1, :] - y[:, 0]).abs() <= y[:, 1])
+
+    def __call__(self, logits: Tensor, truth: Tensor) -> Tensor:
+        r = (logits[..., -1, :] - truth[0]) / truth[1]
+        return self._floored(1 / (1 + r.square())).log() / -self.ceiling
+
+    def with_gradient(self, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+        r = (logits[..., -1, :] - truth[0]) / truth[1]
+        p = 1 / (1 + r.square())
+        q, gradient = self._floored(p), torch.zeros_like(logits)
+        gradient[..., -1, :] = self._slope(p, q) * 2 * r * p / truth[1]
+        return q.log_().div_(-self.ceiling), gradient
+
+
+def loss_for(keys: Mapping[str, Any], classes: int) -> BoundedLoss:
+    """From the config's `loss`. A regression has no classes."""
+    return (BoundedLoss if classes else ToleranceLoss)(**keys)

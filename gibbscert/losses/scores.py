@@ -1,14 +1,10 @@
 """Mean losses and calibration from logits [chains, classes, rows]."""
 
-from collections.abc import Sequence
-
-import torch
 from torch import Tensor
 
 from gibbscert.losses.cross_entropy import BoundedLoss
 
 ECE_BINS, ECE_UNITS = 15, 2**32
-TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
 ROUNDING = 1e-3  # of the logits' size, past which two computations of them are two functions
 
 
@@ -23,25 +19,11 @@ def agree(first: Tensor, second: Tensor) -> bool:
     return bool((same | ((first - second).abs() <= tolerance)).all())
 
 
-def unsure_or_wrong(computations: Sequence[Tensor], y: Tensor) -> Tensor:
-    """The rows whose class does not lead by more than rounding, in each computation of the logits.
-
-    Rounding is taken as TIE, plus the most by which the computations of that lead differ.
-    """
-    logits = torch.stack([each.double() for each in computations])
-    truth = torch.arange(logits.shape[-1], device=y.device) == y[:, None]
-    own, rival = logits[:, truth], logits.masked_fill(truth, -torch.inf).amax(-1)
-    leads, size = own - rival, torch.maximum(own.abs(), rival.abs()).nan_to_num(0, 0).amax(0)
-    rounding = TIE * size + (leads.amax(0) - leads.amin(0)).nan_to_num(0)
-    return ~(leads.amin(0) > rounding)
-
-
 def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tensor]:
     """A row whose logits are not numbers has the largest loss."""
-    truth = torch.arange(logits.shape[-2], device=y.device)[:, None] == y
-    top, label = logits.max(-2)
+    truth = loss.truth(y, logits.shape[-2])
     return {
-        "zero_one": ((label != y) | top.isnan()).double().mean(-1),
+        "zero_one": loss.wrong(logits, y).double().mean(-1),
         "cross_entropy": loss(logits, truth).nan_to_num(1.0).double().mean(-1).clamp(0, 1),
     }
 

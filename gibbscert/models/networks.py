@@ -106,7 +106,8 @@ def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Mod
 
 
 def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes: int) -> nn.Module:
-    """The module that the `model` section of a config describes."""
+    """The module that the `model` section of a config describes. A regression has one output."""
+    classes = max(1, classes)
     if model.get("factory"):
         return _from_factory(model["factory"], input_shape, classes)
     options = {key: model[key] for key in _OPTIONS if key in model}

@@ -57,12 +57,12 @@ def keep_earlier(folder: Path) -> None:
             raise cannot_write(earlier, error) from None
 
 
-def hand_over(folder: Path, sources: Mapping[str, Path]) -> None:
-    """Copy each source to its name in `folder`. All are written before any takes its place."""
+def hand_over(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Write each under its name in `folder`. All are written before any takes its place."""
     with _uninterrupted(), ExitStack() as stack:
-        for name, source in sources.items():
+        for name, content in contents.items():
             with stack.enter_context(replacing_in_place(folder / name)).open("wb") as file:
-                file.write(source.read_bytes())
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
     shutil.rmtree(folder / EARLIER, ignore_errors=True)

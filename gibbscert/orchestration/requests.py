@@ -4,18 +4,22 @@ Snakemake knows that only from .snakemake/, which a copied folder may lack. Each
 the digest of the settings that made it, and a certificate lists those of all that it rests on.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from gibbscert.artifacts.certificate import network_kind, read_certificate
 from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.artifacts.user_files import is_artifact
 from gibbscert.base.errors import GibbscertError
+from gibbscert.config.guarantees import Asked
+from gibbscert.config.messages import validated
 from gibbscert.config.methods import METHODS, WITH_NETWORK, needed_for
 from gibbscert.config.resolve import Run
+from gibbscert.data.labels import positive_class
 from gibbscert.orchestration.graph import jobs_for
 from gibbscert.stages.spec import Combine
 
@@ -25,9 +29,24 @@ CHARGED = (
 )
 
 
-def methods_for(deliver: object, asked: Sequence[str]) -> list[str]:
-    """Of a command or a call: annealed, those asked for, and the one that `deliver` needs."""
-    return list(dict.fromkeys(["annealed", *asked, *needed_for(deliver)]))
+def with_methods(experiment: Mapping[str, Any], usual: Sequence[str]) -> dict[str, Any]:
+    """Of a command or a call: annealed, those asked for or else the `usual` ones, and the one that
+    `deliver` needs. A guarantee that needs held-out rows runs their method alone."""
+    guarantees = validated(Asked, {k: v for k, v in experiment.items() if k in Asked.model_fields})
+    deliver = experiment.get("deliver") or ("holdout" if guarantees.anything else None)
+    named = experiment.get("methods") or []
+    named = list(map(str, named if isinstance(named, list | tuple) else [named]))
+    methods = [*named, *needed_for(deliver)]
+    if not guarantees.anything:
+        methods = ["annealed", *(named or usual), *methods]
+    chosen = {"deliver": deliver} if deliver else {}
+    return {**experiment, **chosen, "methods": list(dict.fromkeys(methods))}
+
+
+def require_classes(asked: Asked, classes: Sequence[str]) -> None:
+    """Before any work."""
+    if asked.positive is not None:
+        positive_class(asked.positive, classes)
 
 
 def answers(folder: Path, run: Run, name: str) -> bool:
@@ -64,6 +83,11 @@ def require_paid_delivery(folder: Path, run: Run) -> None:
 def remove_other_certificates(folder: Path, run: Run) -> None:
     """Those of methods that only an earlier request had, which would pass for this one's."""
     for method in set(METHODS).difference(run.experiment.methods):
-        for name in ("certificate.json", f"{network_kind(method)}.h5"):
+        for name in (
+            "certificate.json",
+            f"{network_kind(method)}.h5",
+            "outcomes.h5",
+            "held_out.csv",
+        ):
             if is_artifact(file := folder / method / name):
                 file.unlink()

@@ -47,7 +47,11 @@ def as_pandas(rows: Any) -> Any:
     import narwhals
     from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
 
-    if is_pandas_dataframe(rows) or not is_into_dataframe(rows):
+    if (
+        isinstance(rows, np.ndarray | list)
+        or is_pandas_dataframe(rows)
+        or not is_into_dataframe(rows)
+    ):
         return rows
     return narwhals.from_native(rows).to_arrow().to_pandas(integer_object_nulls=True)
 

@@ -97,15 +97,18 @@ def decimal_marks(
     return {name: mark or usual for name, mark in marks.items()}
 
 
-def numeric_column(cells: Cells, name: str, mark: str) -> np.ndarray:
+def numeric_column(cells: Cells, name: str, mark: str, problem: str | None = None) -> np.ndarray:
+    """`problem` is what to say of a cell that is no number, if the column is no input."""
     values = []
     for cell in cells.values(name):
         if (value := number(cell, mark) if isinstance(cell, str) else float(cell)) is None:
             raise cells.fault(
                 name,
                 cell,
-                f"is not a plain number with the decimal mark {mark!r}, but the column is numeric. "
-                "Correct or empty the cell, or list the column under `categorical` or `drop`.",
+                problem
+                or f"is not a plain number with the decimal mark {mark!r}, but the column is "
+                "numeric. Correct or empty the cell, or list the column under `categorical` or "
+                "`drop`.",
             )
         if math.isinf(value):
             raise cells.fault(

@@ -121,9 +121,9 @@ def read_once(source: Any, y: Any, origin: str) -> tuple[np.ndarray, Any]:
     return as_array(rows, origin), as_array(labels, origin) if y is None else y
 
 
-def require_aligned(x: Any, groups: Any) -> None:
+def require_aligned(x: Any, groups: Any, name: str = "groups") -> None:
     """A loader is read in its data set's order, which need not be the one that `groups` is in."""
     if groups is not None and hasattr(x, "batch_sampler"):
         raise GibbscertError(
-            "With `groups`, give the rows as an array or a data set, not a loader."
+            f"With `{name}`, give the rows as an array or a data set, not a loader."
         )

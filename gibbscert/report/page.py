@@ -1,22 +1,17 @@
-"""The report: one HTML page with nothing to fetch. Every value in it is escaped."""
+"""The report: one HTML page about one or more experiments."""
 
 import base64
-import json
+import datetime
 from collections.abc import Mapping
-from pathlib import Path, PurePath
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from gibbscert.artifacts.certificate import delivered_by
+from gibbscert.base.held_out import held_out_rows
 from gibbscert.report import wording
-from gibbscert.report.sign_off import breakdown
+from gibbscert.report.frame import filled
+from gibbscert.report.sign_off import breakdown, described_model
 from gibbscert.report.tables import NOT_RUN, Results, all_tables
 from gibbscert.report.text import Table
-
-
-def _number(value: float | None, pattern: str = ".4f") -> str:
-    return "n/a" if value is None else format(value, pattern)
 
 
 def _thesis_tables(results: Results) -> list[Table]:
@@ -32,27 +27,18 @@ def _thesis_tables(results: Results) -> list[Table]:
 
 def render(results: Results, diagnostics: Mapping[str, Any], pictures: Mapping[str, bytes]) -> str:
     """`diagnostics` is by experiment, and `pictures` holds PNG files by their stem."""
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
-        "number": _number,
-        "count": "{:,}".format,
-        "points": lambda share: f"{100 * share:.2f}",
-        "rough": lambda share: f"{float(f'{100 * share:.2g}'):g}",
-        "file_name": lambda path: PurePath(path).name,
-        "up": wording.rounded_up,
-        "json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
-    }
     to_sign = [
         name
         for name, certificate in results.items()
         if certificate["provenance"]["config"]["data"]["train"] and delivered_by(certificate)
     ]
-    return environment.get_template("page.html").render(
+    return filled(
+        "page.html",
+        today=datetime.date.today().isoformat(),
+        compares=len(to_sign) < len(results)
+        or any(len(wording.comparison_rows(each)) > 1 for each in results.values()),
+        held_out_rows=held_out_rows,
+        described_model=described_model,
         to_sign=to_sign,
         only_to_sign=len(to_sign) == len(results),
         breakdown=breakdown,
@@ -60,5 +46,4 @@ def render(results: Results, diagnostics: Mapping[str, Any], pictures: Mapping[s
         diagnostics=diagnostics,
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
         thesis_tables=_thesis_tables({k: c for k, c in results.items() if k not in to_sign}),
-        wording=wording,
     )

@@ -1,9 +1,9 @@
 """For sign_off.html: what a certificate is made of, and what more rows might give."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.kl import kl_upper
@@ -33,3 +33,23 @@ def breakdown(certificate: Certificate) -> Breakdown:
     return Breakdown(
         error, entry["value"] - simple, simple - error, kl_upper(error, nats / (MORE * n))
     )
+
+
+def described_model(certificate: Certificate) -> str:
+    """The delivered network. A hold-out of format 3 does not say what it is."""
+    method = headline(certificate)["method"]
+    own: Any = sections_of(certificate)[method] if method == "holdout" else certificate["prior"]
+    how = (
+        "trained on the rows that were not held out"
+        if method == "holdout"
+        else "found by annealing"
+    )
+    if not (model := own.get("model")):
+        return f"A network, {how}"
+    layers = " and ".join(map(str, model["hidden"]))
+    kind = f"A network with {layers} hidden units" if layers else "A linear model"
+    kind = "A convolutional network" if model.get("conv") else kind
+    kind = f"Your own module, {model['factory']}" if model["factory"] else kind
+    if features := certificate["provenance"]["config"]["features"]:
+        kind += f", behind {features.get('name') or 'fixed features'}"
+    return f"{kind}: {own['parameters']:,} weights, {how}"

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts.certificate import Certificate, read_certificate
+from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
-from gibbscert.report import wording
+from gibbscert.report import statements, wording
 
 MOST_CLASSES = 4  # that get a line each
 MOST_ABOUT_CHAINS = 1  # warnings; there may be two for every β
@@ -48,21 +49,38 @@ def _warnings(certificate: Certificate) -> list[str]:
     return shown + [f"{len(hidden)} more about the chains are in the certificate."] * bool(hidden)
 
 
-def summary(certificate: Certificate) -> str:
-    lines = [
-        f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
-        wording.guarantee(certificate),
-        f"{wording.bound_name(certificate)} {wording.baseline(certificate)}",
-        *_by_class(certificate),
-        "",
-        f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status",
-    ]
-    for row in _main_rows(certificate):
+def _claims(certificate: Certificate) -> list[str]:
+    if "statements" in certificate:
+        held_out = wording.headline(certificate)["method"] == "holdout"
+        basis = f"They rest on {held_out_rows(certificate['n']):,} held out. " * held_out
+        return [
+            *statements.lines(certificate, MOST_CLASSES),
+            (basis + wording.baseline(certificate)).strip(),
+        ]
+    bound = f"{wording.bound_name(certificate)} {wording.baseline(certificate)}"
+    return [wording.guarantee(certificate), bound, *_by_class(certificate)]
+
+
+def _comparison(certificate: Certificate) -> list[str]:
+    rows = _main_rows(certificate)
+    if "statements" in certificate and len(rows) < 2:
+        return []
+    lines = ["", f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status"]
+    for row in rows:
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
         lines.append(f"  {row['label']:<26}{figures}  {row['status']}")
+    return [*lines, "", ON_ITS_OWN]
+
+
+def summary(certificate: Certificate) -> str:
+    lines = [
+        f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
+        *_claims(certificate),
+        *_comparison(certificate),
+    ]
     remarks = wording.drawn_networks, wording.tightness_gap, wording.delivery, wording.learnt_mean
-    lines += ["", ON_ITS_OWN, *filter(None, (remark(certificate) for remark in remarks))]
+    lines += filter(None, (remark(certificate) for remark in remarks))
     if certificate["candidates"] > 1:
         held_out = wording.headline(certificate)["bound"] == "binomial"
         payer = "The annealed bound" if held_out and "delivered" in certificate else "The bound"

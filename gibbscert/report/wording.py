@@ -129,8 +129,12 @@ def guarantee(certificate: Certificate) -> str:
 
 
 def baseline(certificate: Certificate) -> str:
-    error = certificate["data"]["majority_error"]
-    sentence = f"Always guessing the majority class errs on {error:.2%} of the training rows"
+    if (error := certificate["data"].get("majority_error")) is None:
+        return ""
+    guess = "majority class errs" if certificate["data"]["classes"] else "median is that far off"
+    sentence = f"Always guessing the {guess} on {error:.2%} of the training rows"
+    if "threshold" in certificate.get("rule", {}):  # it gives up some errors on purpose
+        return f"{sentence}."
     if _aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])
         sentence += f", and on {balanced:.2%} averaged over the classes"

@@ -1,13 +1,13 @@
 """A user's files count by content. As inputs of a rule, a large one would count by its date, and
 braces in a name would be taken for a wildcard."""
 
-import hashlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from gibbscert.artifacts.files import digest_of
 from gibbscert.base.errors import GibbscertError
+from gibbscert.readers.digests import file_sha256
 from gibbscert.readers.files import files_in
 
 MOST_LISTED = 40  # the digests travel on a command line, which has a limit
@@ -15,8 +15,7 @@ MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 
 @cache
 def _digest(path: Path, changed: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 def file_digests(key: str, name: str) -> list[str]:

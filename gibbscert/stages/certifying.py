@@ -12,6 +12,8 @@ from gibbscert.base.errors import StaleInputError
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
+from gibbscert.bounds.statements import Assessment, threshold_of
+from gibbscert.data.numeric_labels import tolerances
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.caveats import add_entries, assumptions_of, state_warnings, tries_warnings
 from gibbscert.stages.spec import Claim, OnNetwork
@@ -29,7 +31,9 @@ class Certifying:
         self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
         self.prior = hdf5.read(job.inputs.prior, origin)
         classes = self.data.meta["classes"]
-        counts = np.bincount(self.data["train/y"], minlength=len(classes)).tolist()
+        counts = (
+            np.bincount(self.data["train/y"], minlength=len(classes)).tolist() if classes else []
+        )
         self.digests = {"data": digest(self.data)}
         if origin == "prior":
             self.digests["prior"] = digest(self.prior)
@@ -47,6 +51,7 @@ class Certifying:
             compared=self.config.get("compared", False) or self.config.get("deliver") == "best",
             class_rows=dict(zip(classes, counts, strict=True)),
             balance=self.config.get("balance", False),
+            numeric=not classes,
         )
 
     def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
@@ -74,6 +79,25 @@ class Certifying:
             prior["learnt"] = {**learnt, "test_set_bound": bound}
         return prior
 
+    def _rows(self) -> Rows:
+        data, y = self.data.meta, self.data["train/y"]
+        rows = Rows(classes=data["classes"], held_out=data["held_out"], notes=data["notes"])
+        if data["classes"]:
+            rows["majority_error"] = 1 - max(self.setting.class_rows.values()) / data["n"]
+        elif tolerance := data["target"]["tolerance"]:
+            rows["majority_error"] = float(
+                (np.abs(y - np.median(y)) > tolerances(y, tolerance)).mean()
+            )
+        if data.get("group"):
+            rows["group"] = data["group"]
+        if data.get("sha256"):
+            rows["sha256"] = data["sha256"]
+        if data.get("label"):
+            rows["label"] = data["label"]
+        if data.get("columns"):
+            rows["inputs"] = [column["name"] for column in data["columns"]]
+        return rows
+
     def content(
         self,
         method: str,
@@ -81,6 +105,7 @@ class Certifying:
         section: Scores,
         stages: Mapping[str, Any],
         warnings: Sequence[str] = (),
+        assessment: Assessment | None = None,
     ) -> Certificate:
         """`stages` is the provenance of the artifacts between the prior and this certificate."""
         data, prior, settings = self.data.meta, self.prior.meta, self.job.settings
@@ -92,16 +117,6 @@ class Certifying:
             **stages,
             f"certify_{method}": self.job.provenance(),
         }
-        rows: Rows = {
-            "classes": data["classes"],
-            "held_out": data["held_out"],
-            "notes": data["notes"],
-            "majority_error": 1 - max(self.setting.class_rows.values()) / data["n"],
-        }
-        if data.get("group"):
-            rows["group"] = data["group"]
-        if data.get("sha256"):
-            rows["sha256"] = data["sha256"]
         if unpaid := tries_warnings(self.config):
             entries = [_unpaid(entry) for entry in entries]
         warnings = [*unpaid, *data["warnings"], *state_warnings(prior.get("state", {})), *warnings]
@@ -113,7 +128,7 @@ class Certifying:
             "delta": self.setting.delta,
             "certificates": [],
             "methods": cast(Methods, {method: section}),
-            "data": rows,
+            "data": self._rows(),
             "prior": self._prior(),
             "candidates": self.setting.candidates,
             "assumption_ids": ids,
@@ -131,4 +146,6 @@ class Certifying:
         add_entries(content, entries)
         if tries := self.config.get("tries"):
             content["tries"] = tries
+        if assessment:
+            content.update(cast(Any, threshold_of(assessment["rule"]) | assessment))
         return content

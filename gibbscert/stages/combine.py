@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gibbscert.artifacts.certificate import Certificate, read_certificate, write_certificate
+from gibbscert.artifacts.certificate import (
+    OF_STATEMENTS,
+    Certificate,
+    delivered_by,
+    read_certificate,
+    write_certificate,
+)
 from gibbscert.bounds import comparison
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.sections import Methods
@@ -50,6 +56,16 @@ def _delivered(whole: Certificate) -> str:
     return min(entries, key=lambda entry: entry["value"])["method"]
 
 
+def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certificate:
+    """Those about the network that is delivered, and no others."""
+    own: Any = next((part for part in parts if delivered_by(whole) in part["methods"]), {})
+    fields: Any = {key: value for key, value in whole.items() if key not in OF_STATEMENTS}
+    result: Certificate = fields | {
+        key: value for key, value in own.items() if key in OF_STATEMENTS
+    }
+    return result
+
+
 def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Certificate:
     methods, stages = Methods(), dict[str, Any]()
     for part in parts:
@@ -75,7 +91,7 @@ def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Ce
     _compare(whole)
     if len(methods.keys() & WITH_NETWORK) > 1:
         whole["delivered"] = _delivered(whole)
-    return whole
+    return _with_statements(whole, parts)
 
 
 def run(job: Job[Combine.Inputs, Claim]) -> None:

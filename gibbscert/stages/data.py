@@ -11,19 +11,23 @@ from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Data
 
-_NOT_META = ("x", "y", "test", "companions", "learning", "marks")
+_NOT_META = ("x", "y", "test", "companions", "learning", "marks", "source", "subgroups")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
-    arrays = {"train/x": dataset.x, "train/y": dataset.y.astype("int64")}
+    kind = "int64" if dataset.classes else "float64"
+    arrays = {"train/x": dataset.x, "train/y": dataset.y.astype(kind)}
+    arrays |= {f"source/{name}": array for name, array in dataset.source.items()}
+    arrays |= {f"by/{k}": each.of_row for k, each in enumerate(dataset.subgroups.values())}
     if dataset.test is not None:
-        arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype("int64")}
+        arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype(kind)}
     for group, rows in (("companions", dataset.companions), ("learning", dataset.learning)):
         if rows is not None:
             arrays |= {f"{group}/{name}": array for name, array in rows._asdict().items()}
     meta = {f.name: getattr(dataset, f.name) for f in fields(dataset) if f.name not in _NOT_META}
     shape = {"n": len(dataset.y), "raw_shape": list(dataset.x.shape[1:]), "applied": 0}
-    return Artifact(arrays, {**meta, **shape})
+    by = [[column, each.names] for column, each in dataset.subgroups.items()]
+    return Artifact(arrays, {**meta, **shape, "by": by})
 
 
 def write_dataset(job: Job[Section, Data.Parts], dataset: Dataset) -> None:

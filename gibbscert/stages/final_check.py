@@ -2,24 +2,27 @@
 
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError, listed
 from gibbscert.bounds.sections import Tally
+from gibbscert.bounds.statements import Rule
 from gibbscert.bounds.totals import Totals, of_classes
-from gibbscert.data import scales
-from gibbscert.delivery.network import assemble, behind
+from gibbscert.data import numeric_labels, scales
+from gibbscert.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.features.encoders import has_encoder
 from gibbscert.features.scaling import network_inputs
-from gibbscert.losses.certified import Outputs, errors, totals_of
+from gibbscert.losses import outputs
+from gibbscert.losses.certified import error_totals
+from gibbscert.losses.decisions import Decisions
 from gibbscert.losses.scores import ROUNDING, agree
 from gibbscert.models.networks import build_network
 from gibbscert.runtime.job import digest
@@ -45,20 +48,21 @@ def network_of(certifying: Certifying, raw: hdf5.Artifact, weights: np.ndarray) 
     arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
     kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
     meta = {key: data[key] for key in kept if key in data}
+    meta |= {"target": data["target"]} if data.get("target") else {}
     meta |= {"model": prior.meta["model"], "row_sizes": scales.row_sizes(raw["train/x"], data)}
     return hdf5.Artifact({**arrays, "weights": weights}, meta)
 
 
-def _batches(network: nn.Module, raw: np.ndarray) -> Iterator[Tensor]:
+def _batches(network: CertifiedNetwork, raw: np.ndarray) -> Iterator[Tensor]:
     for start in range(0, len(raw), BATCH):
-        yield network(torch.tensor(raw[start : start + BATCH])).detach()
+        yield network.logits(torch.tensor(raw[start : start + BATCH])).detach()
 
 
 @torch.no_grad()
-def _sampled_logits(certifying: Certifying, network: hdf5.Artifact) -> Tensor:
+def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -> Tensor:
     """By the samplers' route: their inputs, and weights swapped into the prior's module."""
     job, prior = certifying.job, certifying.prior
-    x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", skip=["test"]), "train")
+    x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", only=[part]), part)
     module = job.module
     if module is None:
         module = build_network(prior.meta["model"], x.shape[1:], len(network.meta["classes"]))
@@ -68,32 +72,55 @@ def _sampled_logits(certifying: Certifying, network: hdf5.Artifact) -> Tensor:
 
 
 class Delivered(NamedTuple):
-    outputs: Outputs  # with autograd and without, and as they were sampled
-    predicted: Tensor
+    computations: list[np.ndarray]  # of the logits: as sampled, with autograd and without
+    y: np.ndarray
+    meta: Mapping[str, Any]  # the network's
 
     def on(self, rows: np.ndarray) -> "Delivered":
-        places = torch.from_numpy(rows)
-        return Delivered(self.outputs.on(places), self.predicted[places])
+        return Delivered([each[rows] for each in self.computations], self.y[rows], self.meta)
 
-    @property
-    def classes(self) -> int:
-        return self.outputs.computations[0].shape[1]
+    def outputs(self) -> outputs.Outputs:
+        return outputs_from(self.computations, self.y, self.meta)
 
     def totals(self) -> Totals:
-        return totals_of(errors(self.classes), self.outputs)
+        return error_totals(Decisions(self.outputs()), len(self.meta["classes"]))
 
     def tally(self) -> Tally:
-        def counts(labels: Tensor) -> list[int]:
-            return labels.bincount(minlength=self.classes).tolist()
+        return tally_of(Decisions(self.outputs()), self.computations[-1])
 
-        by_class = of_classes(self.totals(), self.classes)
-        confusion = (counts(self.predicted[self.outputs.y == k]) for k in range(self.classes))
-        return {
-            "rows": [total["count"] for total in by_class],
-            "errors": [round(total["sum"]) for total in by_class],
-            "predicted": counts(self.predicted),
-            "confusion": list(confusion) if self.classes <= MOST_CONFUSED else None,
-        }
+
+def outputs_from(
+    computations: Sequence[np.ndarray], y: np.ndarray, meta: Mapping[str, Any]
+) -> outputs.Outputs:
+    """`meta` is that of the network or of its rows."""
+    if not (target := meta.get("target")):
+        return outputs.of_classifier(computations, y)
+    tolerance = numeric_labels.tolerances(y, target["tolerance"]) if target["tolerance"] else None
+    return outputs.of_regressor(computations, y, tolerance, target["centre"], target["spread"])
+
+
+def tally_of(decisions: Decisions, logits: np.ndarray) -> Tally:
+    classes, rule = logits.shape[1], decisions.rule
+    predicted = _predictions(logits, decisions.outputs.score, rule)
+
+    def counts(labels: np.ndarray) -> list[int]:
+        return list(np.bincount(labels, minlength=classes).tolist())
+
+    by_class = of_classes(error_totals(decisions, classes), classes)
+    confusion = (counts(predicted[decisions.y == k]) for k in range(classes))
+    return {
+        "rows": [total["count"] for total in by_class],
+        "errors": [round(total["sum"]) for total in by_class],
+        "predicted": counts(predicted),
+        "confusion": list(confusion) if classes <= MOST_CONFUSED else None,
+    }
+
+
+def _predictions(logits: np.ndarray, score: np.ndarray | None, rule: Rule) -> np.ndarray:
+    if score is None or "threshold" not in rule:
+        return np.asarray(logits.argmax(1))
+    others = np.where(np.arange(logits.shape[1]) == rule["positive"], -np.inf, logits).argmax(1)
+    return np.where(score >= rule["threshold"], rule["positive"], others)
 
 
 def past_an_encoder(
@@ -116,7 +143,7 @@ def _require_same(sampled: Tensor, delivered: Tensor) -> None:
         )
 
 
-def _encoded_again(whole: nn.Module, raw: hdf5.Artifact, sampled: Tensor) -> Tensor:
+def _encoded_again(whole: CertifiedNetwork, x: np.ndarray, sampled: Tensor) -> Tensor:
     """`sampled`, with the logits of some rows from the raw ones. Those include the rows that nearly
     tie, since an encoder rounds differently in another batch and on another device."""
     best, second = sampled.topk(2).values.T
@@ -124,33 +151,39 @@ def _encoded_again(whole: nn.Module, raw: hdf5.Artifact, sampled: Tensor) -> Ten
     again[:: -(-len(sampled) // ENCODED_AGAIN)] = True
     logits = sampled.clone()
     with warnings.catch_warnings(action="ignore"):
-        logits[again] = torch.cat(list(_batches(whole, raw["train/x"][again.numpy()])))
+        logits[again] = torch.cat(list(_batches(whole, x[again.numpy()])))
     _require_same(sampled[again], logits[again])
     return logits
 
 
 def deliver(
-    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact, *, in_float64: bool = False
+    certifying: Certifying,
+    network: hdf5.Artifact,
+    raw: hdf5.Artifact,
+    part: str = "train",
+    *,
+    in_float64: bool = False,
 ) -> Delivered:
     """`in_float64` counts that computation too, which a path has done already."""
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"
         hdf5.write(file, "network", network.arrays, network.meta)
         stored = hdf5.read(file, "network")
-    sampled, delivered = _sampled_logits(certifying, network), []
+    sampled, delivered = _sampled_logits(certifying, network, part), []
     if has_encoder(stored.meta):
-        delivered.append(_encoded_again(assemble(stored, certifying.job.module), raw, sampled))
+        whole = assemble(stored, certifying.job.module)
+        delivered.append(_encoded_again(whole, raw[f"{part}/x"], sampled))
     stored, raw = past_an_encoder(certifying, stored, raw)
     loaded = assemble(stored, certifying.job.module)
-    for mode in (torch.no_grad, torch.enable_grad):
+    for mode in (torch.enable_grad, torch.no_grad):
         with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
-            delivered.append(torch.cat(list(_batches(loaded, raw["train/x"]))))
+            delivered.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
         _require_same(sampled, delivered[-1])
-    predicted = delivered[-2].argmax(1)  # without autograd
     if in_float64:
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
-            delivered.append(torch.cat(list(_batches(loaded.double(), raw["train/x"]))))
-    return Delivered(Outputs([sampled, *delivered], torch.from_numpy(raw["train/y"])), predicted)
+            delivered.append(torch.cat(list(_batches(loaded.double(), raw[f"{part}/x"]))))
+    computations = [each.numpy() for each in (sampled, *delivered)]
+    return Delivered(computations, raw[f"{part}/y"], network.meta)
 
 
 def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:

@@ -10,7 +10,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import StaleInputError
 from gibbscert.config.designs import Architecture, Design
 from gibbscert.features.scaling import network_inputs
-from gibbscert.losses.scores import unsure_or_wrong
+from gibbscert.losses.outputs import sure_predictions
 from gibbscert.models.layout import Layout
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.spec import Prior
@@ -31,7 +31,7 @@ class Learnt(NamedTuple):
         with suppress(RuntimeError):  # a module that insists on float32
             wide = (block.double() if x.is_floating_point() else block for block in blocks)
             logits.append(torch.cat([double.logits(self.mean.double(), b) for b in wide]))
-        return int(unsure_or_wrong(logits, y).sum())
+        return int((sure_predictions([each.numpy() for each in logits]) != y.numpy()).sum())
 
     def description(self, layout: Layout, data: hdf5.Artifact) -> dict[str, Any]:
         """With the mean's errors on the certified rows, which give it a bound of its own."""

@@ -32,4 +32,6 @@ def run(job: Job[Section, Data.Settings]) -> None:
         shutil.move(parsed, job.output)
     else:
         settings = job.settings
-        write(job, load_own(settings.data, settings.seed, as_given=settings.as_given))
+        write(
+            job, load_own(settings.data, settings.seed, settings.task, as_given=settings.as_given)
+        )

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import Data
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset
@@ -14,13 +15,14 @@ from gibbscert.readers.files import read_rows
 from gibbscert.readers.reading import Arrays, Reading
 
 
-def row_options(data: Data, seed: int) -> RowOptions:
-    scale = data.scale == "auto"
-    return RowOptions(seed, data.train_size, data.classes, scale, data.unique, data.independent)
+def row_options(data: Data, seed: int, task: Task) -> RowOptions:
+    said = data.scale == "auto", data.unique, data.independent
+    return RowOptions(seed, data.train_size, data.classes, *said, task.regression, task.tolerance)
 
 
-def column_options(data: Data) -> ColumnOptions:
-    return ColumnOptions(**{key: getattr(data, key) for key in ColumnOptions._fields})
+def column_options(data: Data, task: Task) -> ColumnOptions:
+    own = {key: getattr(data, key) for key in ColumnOptions._fields if key != "by"}
+    return ColumnOptions(**own, by=task.by)
 
 
 def _reading(data: Data) -> Reading:
@@ -35,22 +37,22 @@ def _test_rows(path: Path, reading: Reading) -> Cells | Arrays:
     return rows.test if isinstance(rows, Arrays) and rows.test else rows
 
 
-def load_own(data: Data, seed: int, *, as_given: bool = False) -> Dataset:
+def load_own(data: Data, seed: int, task: Task | None = None, *, as_given: bool = False) -> Dataset:
     """From the `data` section of an experiment that has `train`."""
-    path, reading = Path(str(data.train)), _reading(data)
-    train, options = read_rows(path, reading), row_options(data, seed)
+    path, reading, task = Path(str(data.train)), _reading(data), task or Task()
+    train, options = read_rows(path, reading), row_options(data, seed, task)
     reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)
     test = _test_rows(Path(data.test), reading) if data.test else None
     if isinstance(train, Cells) and not isinstance(test, Arrays):
-        return from_table(train, test, column_options(data), options)
+        return from_table(train, test, column_options(data, task), options)
     if isinstance(train, Cells) or isinstance(test, Cells):
         raise GibbscertError(
             "One of the train and test files is a table and one holds arrays. Use one kind."
         )
     if data.drop or data.categorical:
         raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
-    if data.group or data.text:
-        key = "group" if data.group else "text"
+    if data.group or data.text or task.by:
+        key = "group" if data.group else "text" if data.text else "by"
         raise GibbscertError(f"{path} has no named columns, so no `{key}`. Save it as a table.")
     if ONLY_TEST_ROWS in train.notes:
         raise GibbscertError(f"{path} has test images alone. Put the training images there too.")

@@ -71,7 +71,7 @@ def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -
     if module is None:
         module = build_network(design.model.as_json(), x.shape[1:], classes)
     _require_room(module, data.meta["n"], x)
-    if (outputs := outputs_of(module, x)) != classes:
+    if (outputs := outputs_of(module, x, numeric=not classes)) != classes:
         raise GibbscertError(
             f"The model returns {outputs} logits, and the data has {classes} classes. "
             "Make them the same."

@@ -14,7 +14,7 @@ from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.features.scaling import network_inputs
-from gibbscert.losses.cross_entropy import BoundedLoss
+from gibbscert.losses.cross_entropy import BoundedLoss, loss_for
 from gibbscert.models.networks import build_network
 from gibbscert.models.prior import Prior
 from gibbscert.runtime.devices import choose_device, device_name, place, stacked
@@ -36,7 +36,7 @@ class Problem:
         self.digests = {"data": digest(data), "prior": digest(prior)}
         self.path_p_min = prior.meta.get("path_p_min")
         self.classes = len(data.meta["classes"])
-        self.loss = BoundedLoss(**job.settings.loss.as_json())
+        self.loss = loss_for(job.settings.loss.as_json(), self.classes)
         self.rows = {
             part: tuple(tensor.to(self.device) for tensor in network_inputs(data, part))
             for part in ("train", "test")

@@ -22,7 +22,7 @@ def rough_bound(error: ArrayLike, complexity: ArrayLike, n: float) -> np.ndarray
 
 def error_rate(risk: Risk, logits: Tensor) -> Tensor:
     """Of each chain, on its device; the balanced error, if the risk weights the classes."""
-    wrong = (logits.max(1).indices != risk.y).double()  # argmax is slow on this axis
+    wrong = risk.loss.wrong(logits, risk.y).double()
     return (wrong if risk.class_weights is None else wrong * risk.class_weights[risk.y]).mean(1)
 
 

@@ -21,7 +21,7 @@ from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.config.designs import Design, batches_of
 from gibbscert.features.scaling import network_inputs
-from gibbscert.losses.cross_entropy import BoundedLoss
+from gibbscert.losses.cross_entropy import loss_for
 from gibbscert.models import prior as priors
 from gibbscert.runtime.devices import choose_device, on_device, place
 from gibbscert.runtime.fitting import within_memory
@@ -58,7 +58,7 @@ def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
     scales = torch.stack([priors.layer_scales(layout, design.variance) for design in designs])
     prior = priors.Prior(first.mean, scales).to(x.device)
     place(layout, x)
-    loss = BoundedLoss(**settings.loss.as_json())
+    loss = loss_for(settings.loss.as_json(), len(data.meta["classes"]))
     loss, lam = loss.for_paths(designs[0].path_p_min, settings.lam)
     risk = make_risk(layout, loss, x, y, len(data.meta["classes"]), balance=settings.balance)
     return within_memory([risk], lambda: NetworkPotential(risk, prior, lam, fast=True))

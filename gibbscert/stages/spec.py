@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from gibbscert.config import schema
 from gibbscert.config.designs import Design, architectures, batches_of, designs
+from gibbscert.config.guarantees import Asked, Task
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
@@ -51,6 +52,7 @@ class Data(Stage):
 
     class Settings(Parts):
         data: schema.Data
+        task: Task
         as_given: bool  # to a user's module
         files: list[list[str]]  # their digests
 
@@ -67,7 +69,8 @@ class Data(Stage):
         named = {"data.train": data.train, "data.test": data.test}
         files = [file_digests(key, name) for key, name in named.items() if name]
         parts = self.Parts(seed=self.run.seed, learn=self.run.experiment.prior.learn)
-        return self.Settings(**dict(parts), data=data, as_given=as_given, files=files)
+        task = self.run.experiment.task
+        return self.Settings(**dict(parts), data=data, task=task, as_given=as_given, files=files)
 
     def cost(self, size: Size) -> Cost:
         return Cost(bytes=size.rows * size.inputs * (1.2 if self.run.experiment.data.source else 8))
@@ -230,6 +233,10 @@ class Claim(Section):
     seed: int
     delta: float
     config: dict[str, Any]
+
+    @property
+    def asked(self) -> Asked:
+        return Asked.among(self.config)
 
     def keys(self, of_method: type[Keys]) -> Keys:
         own = {key: value for key, value in self.config.items() if key in of_method.model_fields}

@@ -41,6 +41,7 @@ class _Trainer:
     def __init__(self, job: TrainJob, data: hdf5.Artifact, streams: Streams) -> None:
         self.job, self.data, self.streams = job, data, streams
         self.x, self.y = (t.to(choose_device(job.device)) for t in network_inputs(data, "train"))
+        self.y = training.weighted_labels(self.y)
         self.asked = asked = job.settings.training
         self.steps = asked.steps or training.usual_steps(len(self.y))
         self.class_weights = None

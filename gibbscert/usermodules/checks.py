@@ -162,8 +162,9 @@ def _require_logit(module: nn.Module, x: Tensor) -> None:
 
 
 @torch.no_grad()
-def outputs_of(module: nn.Module, x: Tensor) -> int:
-    """The number of classes that the module tells apart, after checking it on the rows `x`."""
+def outputs_of(module: nn.Module, x: Tensor, *, numeric: bool = False) -> int:
+    """The number of classes that the module tells apart, after checking it on the rows `x`. One
+    that is to predict a number tells none apart."""
     _check_layers(module)
     with torch.random.fork_rng(devices=[]):
         layout = _trial(module, x[:BATCH])
@@ -171,9 +172,13 @@ def outputs_of(module: nn.Module, x: Tensor) -> int:
         require_own_weights(layout.module, x)
         single = scores_in(layout.module(x.clone()))[0].numel() == 1
         _require_one_function(layout, x)
-        if single:
+        if numeric and not single:
+            raise GibbscertError(
+                f"The model returns {logits.shape[1]} numbers a row, and a regression needs one."
+            )
+        if single and not numeric:
             _require_logit(module, x)
-    return int(logits.shape[1])
+    return 0 if numeric else int(logits.shape[1])
 
 
 @torch.no_grad()

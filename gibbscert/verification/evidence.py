@@ -13,6 +13,7 @@ from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.entries import BOUNDS, INTERVAL_NAMES, LOSSES
 from gibbscert.bounds.sections import Scores
+from gibbscert.bounds.totals import MEAN_ERROR
 from gibbscert.config.methods import METHODS
 from gibbscert.runtime.stage import Stage
 from gibbscert.verification.findings import Findings
@@ -34,7 +35,7 @@ def parsed(file: Path) -> Certificate:
     for number, entry in enumerate(certificate["certificates"]):
         labels: dict[str, tuple[str, Collection[str]]] = {
             "method": (entry["method"], METHODS),
-            "loss": (entry["loss"], LOSSES),
+            "loss": (entry["loss"], (*LOSSES, MEAN_ERROR)),
             "bound": (entry["bound"], BOUNDS),
             "interval": (entry["interval"], INTERVAL_NAMES),
         }

@@ -16,8 +16,10 @@ def downgrade(made: Any) -> None:
     for holder in (made, *made["certificates"]):
         holder.pop("assumption_ids", None)
     for section in made["methods"].values():
-        section.pop("parameters", None)
-        section.pop("totals", None)
+        for key in ("parameters", "model", "outcomes_digest"):
+            section.pop(key, None)
+    for key in ("label", "inputs"):
+        made["data"].pop(key, None)
 
 
 def downgrade_diagnostics(found: Any) -> None:

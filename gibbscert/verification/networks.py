@@ -14,9 +14,13 @@ from torch import nn
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import network_digest, network_kind
 from gibbscert.bounds.sections import Losses, Tally
-from gibbscert.delivery.network import assemble, behind
+from gibbscert.data.numeric_labels import tolerances
+from gibbscert.delivery import rules
+from gibbscert.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.features.encoders import has_encoder
 from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.losses.cross_entropy import NARROWEST
+from gibbscert.losses.decisions import Decisions
 from gibbscert.models.networks import GIVEN
 from gibbscert.stages.final_check import MOST_CONFUSED
 from gibbscert.verification.evidence import Evidence
@@ -43,8 +47,24 @@ def _logits(network: nn.Module, x: np.ndarray) -> list[np.ndarray]:
 class Rows:
     """What one network makes of each row."""
 
-    def __init__(self, network: nn.Module, x: np.ndarray, y: np.ndarray) -> None:
-        logits, self.y = np.stack(_logits(network, x)), y
+    def __init__(self, network: CertifiedNetwork, x: np.ndarray, y: np.ndarray) -> None:
+        made, meta, self.y = np.stack(_logits(network, x)), network.description, y
+        if meta["classes"]:
+            self._of_classes(made[..., : len(meta["classes"])], y)  # had it not abstained
+        else:
+            self._of_numbers(made, y, meta["target"])
+
+    def _of_numbers(self, values: np.ndarray, y: np.ndarray, target: Mapping[str, Any]) -> None:
+        widths = tolerances(y, target["tolerance"] or np.inf)
+        margin = NEAR_TIE * (target["spread"] + np.abs(values[-1] - target["centre"]))
+        self.wrong, self.distance = ~(np.abs(values - y) <= widths), np.abs(values[-1] - y)
+        self.surely_wrong = self.distance > widths + margin
+        self.perhaps_wrong = ~(self.distance < widths - margin)
+        self._likelihood = 1 / (
+            1 + (self.distance / widths.clip(NARROWEST * target["spread"])) ** 2
+        )
+
+    def _of_classes(self, logits: np.ndarray, y: np.ndarray) -> None:
         truth = np.arange(logits.shape[-1]) == y[:, None]
         lead = logits[-1][truth] - np.where(truth, -np.inf, logits[-1]).max(1)
         margin = NEAR_TIE * np.abs(np.nan_to_num(logits[-1], neginf=0)).max(1)
@@ -103,15 +123,31 @@ class Delivery:
             self._features[key] = preprocessing(torch.from_numpy(x)).numpy()
         return self._features[key]
 
-    def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> Rows:
+    def _assembled(self, weights: np.ndarray, x: np.ndarray) -> tuple[CertifiedNetwork, np.ndarray]:
         stored = hdf5.Artifact({**self.network.arrays, "weights": weights}, self.network.meta)
         if has_encoder(stored.meta):
             x = self._encoded(x)
             stored = behind(stored, len(stored.meta["preprocessing"]), x)
-        return Rows(assemble(stored, self.evidence.model), x, y)
+        return assemble(stored, self.evidence.model), x
+
+    def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> Rows:
+        return Rows(*self._assembled(weights, x), y)
+
+    @torch.no_grad()
+    def departures(self, x: np.ndarray, certified: Decisions) -> int:
+        network, x = self._assembled(self.network["weights"], x)
+        with warnings.catch_warnings(action="ignore"):
+            blocks = [network.outputs(block) for block in torch.from_numpy(x).split(1000)]
+        outputs = {name: torch.cat([each[name] for each in blocks]).numpy() for name in blocks[0]}
+        return rules.departures(outputs, certified)
 
     def check_uncertified(self, field: str, stated: Losses, each: list[Rows]) -> None:
         """An error that enters no certificate may differ by the rows that nearly tie."""
+        if "mean_error" in stated:
+            found = float(np.mean([rows.distance for rows in each]))
+            self.findings.same(f"{field}.mean_error", stated["mean_error"], found, NEAR_TIE * found)
+        if "mean_error" in stated and not self.network.meta["target"]["tolerance"]:
+            return
         least = np.mean([rows.surely_wrong.mean() for rows in each])
         most = np.mean([rows.perhaps_wrong.mean() for rows in each])
         if not least - 1e-12 <= stated["zero_one"] <= most + 1e-12:

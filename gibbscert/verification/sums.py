@@ -64,7 +64,7 @@ def of_class(entry: Entry, certificate: Certificate, tally: Tally) -> tuple[int,
     return rows, tally["errors"][k] / rows if rows else 1.0
 
 
-def _binomial_inverse(errors: int, rows: int, chance: float) -> float:
+def binomial_inverse(errors: int, rows: int, chance: float) -> float:
     def excess(p: float) -> float:
         return float(betainc(rows - errors, errors + 1, 1 - p)) - chance
 
@@ -147,7 +147,7 @@ def _check_value(entry: Entry, n: int, findings: Findings, field: str) -> None:
     )
     budget = (nats + moment) / n
     if entry["bound"] == "binomial":
-        value = _binomial_inverse(round(risk * n), n, math.exp(-nats))
+        value = binomial_inverse(round(risk * n), n, math.exp(-nats))
     elif entry.get("one_sided"):
         value = kl_inverse(risk, max(1e-15, budget))
     elif not budget > 0:
@@ -171,7 +171,10 @@ def check_entry(
     if entry["method"] in WITH_NETWORK and (
         config.get("compared") or config.get("deliver") == "best"
     ):
-        findings.same(f"{field}.delta_split.bound", entry["delta_split"]["bound"], delta / 2, 0)
+        own = entry["delta_split"]["bound"] + entry["delta_split"].get("other_statements", 0)
+        findings.same(f"{field}.delta_split.bound", own, delta / 2, 0)
+    if entry["bound"] == "betting":  # it is a statement's
+        return
     if entry.get("variant") == "balanced":
         (_check_joint if entry.get("joint") else _check_mean)(entry, certificate, findings, field)
         return

@@ -21,6 +21,7 @@ from gibbscert.verification import format_1, replay, sums
 from gibbscert.verification.evidence import Evidence, Stated, parsed
 from gibbscert.verification.findings import Findings
 from gibbscert.verification.learnt_prior import check_learnt
+from gibbscert.verification.statements import check_statements
 
 CANNOT_CHECK = (
     "that the rows are independent draws from the distribution that the network will meet",
@@ -59,6 +60,12 @@ class _Verification:
         return None
 
     def _sums(self, stated: Stated) -> None:
+        with self.findings.checking(stated.file):
+            statements, delta = (
+                stated.certificate.get("statements", []),
+                stated.certificate["delta"],
+            )
+            check_statements(statements, delta, self.findings, stated.file)
         for entry in stated.certificate["certificates"]:
             field = f"{stated.file}: {sums.name_of(entry)}"
             with self.findings.checking(field):

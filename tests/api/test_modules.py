@@ -7,7 +7,6 @@ from torch import nn
 import gibbscert
 from gibbscert.base.errors import GibbscertError
 from gibbscert.delivery.network import CertifiedNetwork
-from gibbscert.losses.certified import Outputs
 from gibbscert.methods.annealed import certify as certify_annealed
 from gibbscert.methods.annealed import pilot
 from gibbscert.verification.verify import verify
@@ -37,8 +36,8 @@ def test_logits_that_tie_in_float32_count_as_errors():
 
 
 def test_a_stored_network_that_is_another_function_gets_no_certificate(monkeypatch, tmp_path):
-    honest = CertifiedNetwork.forward
-    monkeypatch.setattr(CertifiedNetwork, "forward", lambda self, x: honest(self, 1.1 * x))
+    honest = CertifiedNetwork.logits
+    monkeypatch.setattr(CertifiedNetwork, "logits", lambda self, x: honest(self, 1.1 * x))
     with pytest.raises(GibbscertError, match="more than rounding"):
         certify(nn.Linear(8, 2), out=tmp_path)
     assert not list(tmp_path.rglob("certificate.json"))
@@ -49,9 +48,9 @@ def test_a_higher_delivered_count_is_the_one_that_is_certified(monkeypatch, tmp_
 
     def worse(*arguments):
         delivered = honest(*arguments)
-        logits, y = delivered.outputs.computations, delivered.outputs.y
-        tied = logits[0] * (torch.arange(len(y)) % 20 >= 9)[:, None]
-        return delivered._replace(outputs=Outputs([*logits, tied], y))
+        logits, y = delivered.computations, delivered.y
+        tied = logits[0] * (torch.arange(len(y)) % 20 >= 9)[:, None].numpy()
+        return delivered._replace(computations=[tied, *logits])
 
     monkeypatch.setattr(certify_annealed, "deliver", worse)
     result = certify(nn.Linear(8, 2), out=tmp_path)

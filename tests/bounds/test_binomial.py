@@ -9,7 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from gibbscert.bounds.binomial import balanced, binomial_upper, class_bounds
+from gibbscert.bounds.binomial import binomial_upper
+from gibbscert.config.guarantees import Asked
+from gibbscert.guarantees.assessment import Budget, assess
+from gibbscert.guarantees.sample import Sample
+from gibbscert.losses.outputs import Outputs
 
 
 def test_closed_forms():
@@ -45,6 +49,13 @@ def worst_chance_of_failing(rows, delta_of_each):
     return 1 - holds
 
 
+def class_bounds(y, wrong, classes, delta):
+    """And last the balanced error's."""
+    sample = Sample(Outputs(y, np.where(wrong, -1, y)), list(map(str, range(classes))))
+    _, *statements = assess(sample, Asked(), Budget(delta))["statements"]
+    return [(each["count"], each["sum"], each["value"]) for each in statements]
+
+
 def test_the_classes_hold_at_once_and_would_not_at_a_whole_delta_each():
     rows = 98, 2, 30
     y = np.repeat(range(3), rows)
@@ -53,7 +64,7 @@ def test_the_classes_hold_at_once_and_would_not_at_a_whole_delta_each():
         expected = [
             (n, k, binomial_upper(k, n, 0.06 / 3)) for n, k in zip(rows, errors, strict=True)
         ]
-        assert class_bounds(y, wrong, 3, 0.06) == expected
+        assert class_bounds(y, wrong, 3, 0.06)[:-1] == expected
     assert 0.058 < worst_chance_of_failing(rows, 0.06 / 3) <= 0.06
     assert worst_chance_of_failing(rows, 0.06) > 0.16
 
@@ -61,4 +72,4 @@ def test_the_classes_hold_at_once_and_would_not_at_a_whole_delta_each():
 def test_a_class_without_rows_has_the_bound_one():
     bounds = class_bounds(np.zeros(50, int), np.zeros(50, bool), 2, 0.05)
     assert bounds[1] == (0, 0, 1)
-    assert balanced(bounds) == pytest.approx((2 - 0.025 ** (1 / 50)) / 2)
+    assert bounds[2][2] == pytest.approx((2 - 0.025 ** (1 / 50)) / 2)

@@ -543,6 +543,62 @@ $defs:
   Experiment:
     additionalProperties: false
     properties:
+      regression: {default: false, title: Regression, type: boolean}
+      tolerance:
+        anyOf:
+        - {type: number}
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Tolerance
+      by:
+        default: []
+        items: {type: string}
+        title: By
+        type: array
+      positive:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Positive
+      sensitivity:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Sensitivity
+      specificity:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Specificity
+      precision:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Precision
+      max_error:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Max Error
+      coverage:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Coverage
+      per_class: {default: false, title: Per Class, type: boolean}
+      clip:
+        anyOf:
+        - {exclusiveMinimum: 0, type: number}
+        - {type: 'null'}
+        default: null
+        title: Clip
       data: {$ref: '#/$defs/Data'}
       features:
         anyOf:

@@ -87,7 +87,7 @@ class Risk:
         return groups
 
     def one_hot(self, y: Tensor) -> Tensor:
-        return (torch.arange(self.classes, device=y.device)[:, None] == y).float()
+        return self.loss.truth(y, self.classes)
 
     def weighted(self, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's loss and its derivative in the logits, times the weight of its class."""

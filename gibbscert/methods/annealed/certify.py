@@ -10,6 +10,12 @@ from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import LOSSES, Entry, Setting
 from gibbscert.bounds.sections import Annealed, Choice, Recount, Tally
+from gibbscert.bounds.statement_entries import statements_of
+from gibbscert.bounds.statements import Assessment, Statement
+from gibbscert.bounds.totals import ERROR, mean
+from gibbscert.guarantees import calibration
+from gibbscert.guarantees.assessment import bounded, clipped_error
+from gibbscert.losses.decisions import Decisions
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.runtime.job import Job, digest
@@ -106,8 +112,20 @@ class Paths:
         weights = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
         return network_of(self.certifying, raw, weights)
 
-    def content(self, network: hdf5.Artifact, tally: Tally | None) -> Certificate:
-        """`tally` is the delivered network's; formats 1 and 2 have none."""
+    def mean_error(self, decisions: Decisions) -> Statement:
+        """Of the best network of a regression. Its bet pays what its error's bound pays."""
+        section, setting = self._certificates()[1], self.certifying.setting
+        loss, cost = clipped_error(decisions, self.certifying.job.settings.asked.clip)
+        cost += section["selection_cost"]
+        paid = calibration.Choice(max(0.0, section["complexity"]) + cost)
+        losses, share = loss.per_row(decisions).values, setting.path_split["other_statements"]
+        statement = bounded({"measure": loss.name}, losses, share, paid, loss.clip)
+        return {**statement, "selection_cost": cost, "divergence": section["complexity"]}
+
+    def content(
+        self, network: hdf5.Artifact, tally: Tally | None, mean_error: Statement | None = None
+    ) -> Certificate:
+        """`tally` is the delivered classifier's; formats 1 and 2 have none."""
         entries, choice = self._certificates()
         section: Annealed = {
             **choice,
@@ -124,7 +142,11 @@ class Paths:
             warnings += unpredicted("annealed network", classes, tally, setting.balance)
         stages = {f"path_{path.meta['path']}": path.meta["provenance"] for path in self.paths}
         stages = {"pilot": self.pilot.meta["provenance"], **stages}
-        return self.certifying.content("annealed", entries, section, stages, warnings)
+        assessment = None
+        if mean_error:
+            statements = [*statements_of(entries, setting.n), mean_error]
+            assessment = Assessment(statements=statements, rule={}, trade_offs=[])
+        return self.certifying.content("annealed", entries, section, stages, warnings, assessment)
 
 
 @repeatable_arithmetic()
@@ -133,8 +155,11 @@ def run(job: Job[Certify.Inputs, Claim]) -> None:
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:
         network = paths.network(raw)
-        tally = deliver(paths.certifying, network, raw).tally()
-        if not paths.recount(*paths.best(), sum(tally["errors"]) / raw.meta["n"], tally["errors"]):
+        delivered = deliver(paths.certifying, network, raw)
+        tally = delivered.tally() if raw.meta["classes"] else None
+        error = mean(delivered.totals()[ERROR])
+        if not paths.recount(*paths.best(), error, tally["errors"] if tally else None):
             break
+    mean_error = None if tally else paths.mean_error(Decisions(delivered.outputs()))
     hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
-    write_certificate(job.output, paths.content(network, tally))
+    write_certificate(job.output, paths.content(network, tally, mean_error))

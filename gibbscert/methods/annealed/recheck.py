@@ -6,14 +6,17 @@ import numpy as np
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate
+from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Predictor
+from gibbscert.bounds.statements import overall
+from gibbscert.guarantees.assessment import CLIP_EXPONENTS
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
 from gibbscert.stages.spec import Data, Prior
 from gibbscert.verification import replay, sums
 from gibbscert.verification.evidence import Evidence
-from gibbscert.verification.networks import Delivery, Rows
+from gibbscert.verification.networks import NEAR_TIE, Delivery, Rows
 
 
 class _Networks:
@@ -25,6 +28,7 @@ class _Networks:
         self.data, self.prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
         self.pilot, numbers = evidence.read(Pilot, "pilot"), range(self.config["anneal"]["paths"])
         self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
+        self.statements = evidence.certificate.get("statements", [])
         self.delivery = Delivery(evidence, "annealed", self.prior.meta)
 
     def _rows(self, weights: np.ndarray, part: str) -> Rows:
@@ -56,6 +60,30 @@ class _Networks:
         self.findings.same(what, u[-1], potential, 0.01 + 1e-5 * potential)
         return math.fsum(trace["beta"][1 : step + 1] * -np.diff(u))
 
+    def _check_mean_error(self, rows: Rows) -> None:
+        """The stated one is a little higher, since it allows for rounding."""
+        [stated] = overall(self.statements, "mean_error")
+        clip, field, share = stated["clip"], "statements[mean_error]", stated["delta"]
+        chosen = self.config["clip"] is None
+        allowed = math.log2(clip) in CLIP_EXPONENTS if chosen else clip == self.config["clip"]
+        self.findings.require(allowed, f"{field}.clip: it is not one that was paid for")
+        cost = self.section["selection_cost"] + chosen * math.log(len(CLIP_EXPONENTS))
+        losses = np.nan_to_num(rows.distance / clip, nan=1).clip(0, 1)
+        found = clip * betting_upper(
+            losses, max(0, self.section["complexity"]) + cost - math.log(share)
+        )
+        slack = NEAR_TIE * (self.data.meta["target"]["spread"] + clip)
+        value = stated["value"] or 0.0
+        if not found * (1 - 1e-9) <= value <= found + slack:
+            self.findings.differs(f"{field}.value", value, found)
+        self.findings.same(f"{field}.sum", stated["sum"], losses.sum(), slack / clip * len(losses))
+        inputs = {
+            "selection_cost": cost,
+            "divergence": self.section["complexity"],
+            "count": len(losses),
+        }
+        self.findings.compare(field, {k: v for k, v in stated.items() if k in inputs}, inputs)
+
     def _check_predictor(self, field: str, stated: Predictor, share: float) -> None:
         """`share` is its part of one prior's δ."""
         findings, numbers = self.findings, range(len(self.paths))
@@ -72,8 +100,11 @@ class _Networks:
             findings.differs(what, stated["train"]["zero_one"], error)
         if stated is self.section and "classes" in self.section:
             self.delivery.check_tally(self.section["classes"], each[0])
+        elif stated is self.section and not self.data.meta["classes"]:
+            self._check_mean_error(each[0])
         loss = float(np.mean([rows.losses(**self.config["loss"]) for rows in each]))
-        findings.same(f"{field}.train.cross_entropy", stated["train"]["cross_entropy"], loss, 1e-6)
+        slack = 1e-6 if self.data.meta["classes"] else 1e-4  # paths hold labels in float32
+        findings.same(f"{field}.train.cross_entropy", stated["train"]["cross_entropy"], loss, slack)
         if "test/y" in self.data.arrays:
             tested = [self._rows(w, "test") for w in weights]
             self.delivery.check_uncertified(f"{field}.test", stated["test"], tested)
@@ -131,8 +162,16 @@ def _replay(evidence: Evidence) -> None:
         del network.meta["row_sizes"]
     stored = hdf5.read(evidence.folder / "annealed" / "network.h5", "network")
     findings.compare("annealed/network.h5: ", stored.meta, network.meta)
-    tally = certificate["methods"]["annealed"]["classes"] if certificate["format"] > 2 else None
-    replay.compare_anew(evidence.stated, paths.content(network, tally), Certify.name, findings)
+    tally = certificate["methods"]["annealed"].get("classes")
+    mean_error = next(iter(overall(certificate.get("statements", []), "mean_error")), None)
+    wanted = (
+        certificate["format"] > 2 and bool(network.meta["classes"]),
+        not network.meta["classes"],
+    )
+    complete = (bool(tally), bool(mean_error)) == wanted
+    findings.require(complete, "methods.annealed.classes or the mean error is missing")
+    made = paths.content(network, tally, mean_error)
+    replay.compare_anew(evidence.stated, made, Certify.name, findings)
 
 
 CHECKS = (lambda evidence: _Networks(evidence).check(), _replay)

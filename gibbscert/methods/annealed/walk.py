@@ -11,7 +11,10 @@ from torch import Tensor
 from gibbscert.artifacts import hdf5
 from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR, mean, of_classes
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.losses.certified import CrossEntropy, Outputs, errors, totals_of
+from gibbscert.losses import outputs
+from gibbscert.losses.certified import error_totals
+from gibbscert.losses.decisions import Decisions
+from gibbscert.losses.scores import mean_losses
 from gibbscert.models.layout import Layout
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
@@ -49,11 +52,19 @@ class _Scorer:
                 raise
             except RuntimeError:
                 pass  # a module that insists on float32
-            classes = self.problem.classes
-            certified = [*errors(classes), CrossEntropy(self.problem.loss)]
-            totals = totals_of(certified, Outputs(computations, y))
-            losses |= {f"{part}_{name}": mean(totals[name]) for name in (ERROR, CROSS_ENTROPY)}
-            if part == "train":
+            classes, labels = self.problem.classes, y.cpu().numpy()
+            logits = [each.cpu().numpy() for each in computations]
+            if classes:
+                made = outputs.of_classifier(logits, labels)
+            else:
+                made = outputs.of_regressor(logits, *labels.astype(float).T)
+            totals = error_totals(Decisions(made), classes)
+            smooth = mean_losses(computations[-1].T, y, self.problem.loss)[CROSS_ENTROPY]
+            losses |= {
+                f"{part}_{ERROR}": mean(totals[ERROR]),
+                f"{part}_{CROSS_ENTROPY}": float(smooth),
+            }
+            if part == "train" and classes:
                 by_class = [total["sum"] for total in of_classes(totals, classes)]
                 losses["class_errors"] = np.array(by_class, dtype=np.int64)
         return losses

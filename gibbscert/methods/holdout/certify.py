@@ -1,36 +1,53 @@
-"""holdout/certificate.json, and holdout/network.h5: the network that it certifies."""
+"""holdout/certificate.json, with the network that it certifies and the rows that it rests on."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
+from typing import Any, NotRequired
 
 import numpy as np
 import torch
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, write_certificate
+from gibbscert.artifacts.files import write_text
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.sections import Losses, Scores, Tally
-from gibbscert.bounds.totals import Totals
+from gibbscert.bounds.statement_entries import entries_of
+from gibbscert.bounds.statements import Assessment
+from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
+from gibbscert.data.numeric_labels import tolerances
 from gibbscert.delivery.network import assemble
+from gibbscert.guarantees import sample as samples
+from gibbscert.guarantees.assessment import Budget, assess, hold_together
+from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.cross_entropy import BoundedLoss
+from gibbscert.losses.decisions import Decisions
 from gibbscert.losses.scores import mean_losses
 from gibbscert.methods.holdout.entries import holdout_certificates
+from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
 from gibbscert.methods.holdout.spec import Certify, Train
 from gibbscert.runtime.job import Job
 from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import deliver, network_of, past_an_encoder, raw_rows, unpredicted
+from gibbscert.stages.final_check import (
+    network_of,
+    past_an_encoder,
+    raw_rows,
+    tally_of,
+    unpredicted,
+)
 from gibbscert.stages.spec import Claim
 
 
 class Holdout(Scores):
-    """`train` is on the rows that trained the network; `totals` and `classes` on the others."""
+    """`train` is on the rows that trained the network, and `classes` on the others."""
 
-    totals: Totals
-    classes: Tally
+    classes: NotRequired[Tally]
+    model: dict[str, Any]
     parameters: int
     trained_on: int
     trials: list[dict[str, Any]]
     network_digest: str
+    outcomes_digest: str | None
 
 
 class Trained:
@@ -40,45 +57,80 @@ class Trained:
         certifying.require_same_inputs(trained.meta, job.inputs.prior)
         self.raw, self.held = raw_rows(certifying, job.inputs.data), trained["held"]
         self.network = network_of(certifying, self.raw, trained["mean"])
+        self.sample: Sample | None = None
+        self.assessment: Assessment | None = None
+
+    def assess(self, sample: Sample) -> None:
+        """If more than the errors was asked for. The network then gets its rule."""
+        self.sample, setting = sample, self.certifying.setting
+        if hold_together(sample, asked := self.certifying.job.settings.asked):
+            budget = Budget(setting.network_split["bound"], setting.candidates)
+            self.assessment = assess(sample, asked, budget)
+            meta = {**self.network.meta, "rule": self.assessment["rule"]}
+            self.network = replace(self.network, meta=meta)
 
     @torch.no_grad()
     def scores(self) -> Scores:
         """For comparison; they enter no certificate."""
         stored, raw = past_an_encoder(self.certifying, self.network, self.raw)
-        network = assemble(stored, self.certifying.job.module)
+        network, classes = assemble(stored, self.certifying.job.module), stored.meta["classes"]
         loss = BoundedLoss(**self.certifying.config["loss"])
 
         def losses(x: np.ndarray, y: np.ndarray) -> Losses:
             with warnings.catch_warnings(action="ignore"):
-                logits = torch.cat([network(block) for block in torch.from_numpy(x).split(1000)])
-            means = mean_losses(logits.double().T, torch.from_numpy(y), loss)
-            return {name: float(mean) for name, mean in means.items()}
+                made = torch.cat([network(block) for block in torch.from_numpy(x).split(1000)])
+            if classes:
+                means = mean_losses(made[:, : len(classes)].double().T, torch.from_numpy(y), loss)
+                return {name: float(mean) for name, mean in means.items()}
+            distance, tolerance = np.abs(made.numpy() - y), stored.meta["target"]["tolerance"]
+            off = (
+                {ERROR: float((~(distance <= tolerances(y, tolerance))).mean())}
+                if tolerance
+                else {}
+            )
+            return {
+                **off,
+                MEAN_ERROR: float(np.nan_to_num(distance.mean(), nan=np.inf).clip(0, 1e308)),
+            }
 
         own = (np.delete(raw[f"train/{name}"], self.held, 0) for name in "xy")
         test = losses(raw["test/x"], raw["test/y"]) if "test/y" in raw.arrays else {}
         return {"train": losses(*own), "test": test}
 
-    def content(self, totals: Totals, tally: Tally, scores: Scores) -> Certificate:
+    def content(self, tally: Tally | None, scores: Scores) -> Certificate:
+        """A regression has no `tally`."""
         setting, meta = self.certifying.setting, self.certifying.prior.meta
         section: Holdout = {
             "train": scores["train"],
             "test": scores["test"],
-            "totals": totals,
-            "classes": tally,
+            "model": meta["model"],
             "trained_on": meta["trained_on"],
             "parameters": meta["parameters"],
             "trials": meta["trials"],
             "network_digest": hdf5.content_digest(self.network.arrays, self.network.meta),
+            "outcomes_digest": self.sample.digest() if self.sample else None,
         }
-        cautions = unpredicted("hold-out network", list(setting.class_rows), tally, setting.balance)
-        entries = holdout_certificates(setting, totals)
-        return self.certifying.content("holdout", entries, section, {}, cautions)
+        cautions = []
+        if tally:
+            section["classes"], names = tally, list(setting.class_rows)
+            cautions = unpredicted("hold-out network", names, tally, setting.balance)
+        if self.assessment:
+            entries = entries_of(self.assessment["statements"], "holdout", setting.network_split)
+        else:
+            assert tally is not None
+            entries = holdout_certificates(setting, from_counts(tally["rows"], tally["errors"]))
+        return self.certifying.content("holdout", entries, section, {}, cautions, self.assessment)
 
 
 @repeatable_arithmetic()
 def run(job: Job[Certify.Inputs, Claim]) -> None:
-    trained = Trained(job)
-    network = trained.network
-    held = deliver(trained.certifying, network, trained.raw, in_float64=True).on(trained.held)
-    hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
-    write_certificate(job.output, trained.content(held.totals(), held.tally(), trained.scores()))
+    trained, (_, network_file, outcomes_file, rows_file) = Trained(job), job.outputs
+    sample, logits = held_sample(trained.certifying, trained.network, trained.raw)
+    trained.assess(sample)
+    network, stored = trained.network, sample.as_artifact()
+    decisions = Decisions(sample.outputs, network.meta.get("rule", {}))
+    tally = tally_of(decisions, logits) if sample.classes else None
+    hdf5.write(network_file, "network", network.arrays, network.meta)
+    hdf5.write(outcomes_file, samples.KIND, stored.arrays, stored.meta)
+    write_text(rows_file, held_out_csv(trained.raw, trained.held))
+    write_certificate(job.output, trained.content(tally, trained.scores()))

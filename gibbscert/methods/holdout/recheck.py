@@ -8,9 +8,14 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.bounds.entries import Entry
-from gibbscert.bounds.totals import from_counts
+from gibbscert.bounds.totals import CROSS_ENTROPY
+from gibbscert.data.numeric_labels import tolerances
+from gibbscert.guarantees import sample as samples
+from gibbscert.guarantees.sample import Sample
+from gibbscert.losses.decisions import Decisions
+from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
-from gibbscert.methods.holdout.spec import Certify, Train
+from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train
 from gibbscert.methods.holdout.split import held_rows
 from gibbscert.stages.spec import Data
 from gibbscert.verification import replay, sums
@@ -22,7 +27,9 @@ def _section(certificate: Certificate) -> Holdout:
     return cast(Holdout, sections_of(certificate)["holdout"])
 
 
-def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
+def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
+    if "other_statements" in entry["delta_split"]:  # it follows from a statement
+        return None
     tally = _section(certificate)["classes"]
     choices = certificate["provenance"]["config"]["candidates"]
     if entry.get("variant") == "per_class":
@@ -32,10 +39,55 @@ def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
     return sums.Limits(sum(tally["errors"]) / rows, 0, rows, math.log(choices))
 
 
+def _stored_sample(evidence: Evidence) -> Sample | None:
+    """Format 3 has none."""
+    if evidence.certificate["format"] <= 3:
+        return None
+    file = evidence.folder / "holdout" / samples.FILE
+    sample, stated = Sample.of(hdf5.read(file, samples.KIND)), _section(evidence.certificate)
+    field = "methods.holdout.outcomes_digest"
+    evidence.require_digest(file, sample.digest(), str(stated["outcomes_digest"]), field)
+    return sample
+
+
+def _check_sample(
+    delivery: Delivery, sample: Sample, data: hdf5.Artifact, held: np.ndarray
+) -> None:
+    """Another machine rounds differently, so the network need only keep within what is stored."""
+    require, rule = delivery.findings.require, delivery.network.meta.get("rule", {})
+    parts = [("train", held, sample.outputs)]
+    if data.meta["group"]:
+        own, group_of = held_out.companions_of(data, held)
+        require(
+            np.array_equal(group_of, np.asarray(sample.group_of)), f"{samples.FILE}: other groups"
+        )
+        parts += [("companions", own, sample.companions)] if sample.companions and len(own) else []
+    tolerance = (data.meta["target"] or {}).get("tolerance")
+    for part, rows, outputs in parts:
+        y = data[f"{part}/y"][rows]
+        same = np.array_equal(y, outputs.y)
+        same &= not tolerance or np.array_equal(
+            tolerances(y, tolerance), np.asarray(outputs.tolerance)
+        )
+        require(same, f"{samples.FILE}: its labels are not those of the held-out rows")
+        if same and (off := delivery.departures(data[f"{part}/x"][rows], Decisions(outputs, rule))):
+            delivery.findings.add(f"{samples.FILE}: the network answers otherwise on {off} rows")
+    subgroups = [
+        {column: (each.names, each.of_row.tolist()) for column, each in found.items()}
+        for found in (sample.subgroups, held_out.subgroups_of(data, held))
+    ]
+    require(subgroups[0] == subgroups[1], f"{samples.FILE}: its subgroups are not the rows'")
+    listing, evidence = held_out.held_out_csv(data, held), delivery.evidence
+    for file in (evidence.folder / "holdout" / HELD_OUT, evidence.top / HELD_OUT):
+        if file.is_file():
+            named = file.read_text("utf-8", "replace") == listing
+            require(named, f"{file}: these are not the rows that were held out")
+
+
 def _network(evidence: Evidence) -> None:
     data, trained = evidence.read(Data, "data"), evidence.read(Train, "trained")
     delivery, n = Delivery(evidence, "holdout", trained.meta), data.meta["n"]
-    held = np.isin(np.arange(n), trained["held"])
+    held, sample = np.isin(np.arange(n), trained["held"]), _stored_sample(evidence)
     by_seed = np.array_equal(
         trained["held"], held_rows(n, evidence.certificate["provenance"]["seed"])
     )
@@ -44,7 +96,10 @@ def _network(evidence: Evidence) -> None:
         return
     section, weights = _section(evidence.certificate), delivery.network["weights"]
     x, y = data["train/x"], data["train/y"]
-    delivery.check_tally(section["classes"], delivery.rows(weights, x[held], y[held]))
+    if sample:
+        _check_sample(delivery, sample, data, trained["held"])
+    if data.meta["classes"]:
+        delivery.check_tally(section["classes"], delivery.rows(weights, x[held], y[held]))
     parts = [("train", section["train"], delivery.rows(weights, x[~held], y[~held]))]
     if "test/y" in data.arrays:
         tested = delivery.rows(weights, data["test/x"], data["test/y"])
@@ -52,20 +107,27 @@ def _network(evidence: Evidence) -> None:
     else:
         evidence.findings.compare("methods.holdout.test", section["test"], {})
     for part, stated, rows in parts:
-        field, loss = f"methods.holdout.{part}", rows.losses(**delivery.config["loss"]).mean()
+        field = f"methods.holdout.{part}"
         delivery.check_uncertified(field, stated, [rows])
-        evidence.findings.same(f"{field}.cross_entropy", stated["cross_entropy"], loss, 1e-5)
+        if data.meta["classes"]:
+            loss = rows.losses(**delivery.config["loss"]).mean()
+            evidence.findings.same(f"{field}.{CROSS_ENTROPY}", stated[CROSS_ENTROPY], loss, 1e-5)
 
 
 def _replay(evidence: Evidence) -> None:
     files = {**replay.network_files(evidence), "prior": evidence.file(Train)}
     inputs = Certify.Inputs(**files, data=evidence.file(Data))
     trained = Trained(replay.job_of(evidence.certificate, inputs))
+    if sample := _stored_sample(evidence):
+        asked, classes = trained.certifying.job.settings.asked, trained.raw.meta["classes"]
+        fixed = {"rule": held_out.fixed_rule(asked, classes), "classes": classes, "abstains": False}
+        stated = {key: getattr(sample, key) for key in fixed}
+        evidence.findings.compare(f"{samples.FILE}: ", stated, fixed)
+        trained.assess(sample)
     stored = hdf5.read(evidence.folder / "holdout" / "network.h5", "network")
     evidence.findings.compare("holdout/network.h5: ", stored.meta, trained.network.meta)
     section = _section(evidence.certificate)
-    tally = section["classes"]  # which `_network` has counted again
-    made = trained.content(from_counts(tally["rows"], tally["errors"]), tally, section)
+    made = trained.content(section.get("classes"), section)  # which `_network` has counted again
     replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
 
 

@@ -7,6 +7,8 @@ from gibbscert.methods.holdout.keys import Keys
 from gibbscert.stages import spec
 from gibbscert.stages.spec import OnNetwork, rows_of
 
+HELD_OUT = "held_out.csv"
+
 
 class Train(spec.Fit):
     name = "trained"
@@ -21,7 +23,9 @@ class Certify(spec.Certify):
     method = "holdout"
     name = "certify_holdout"
     script = "gibbscert.methods.holdout.certify"
-    outputs = ("holdout/certificate.json", "holdout/network.h5")
+    outputs = tuple(
+        f"holdout/{file}" for file in ("certificate.json", "network.h5", "outcomes.h5", HELD_OUT)
+    )
 
     class Inputs(OnNetwork):
         data: Path  # the raw rows, on which the delivered network is tried

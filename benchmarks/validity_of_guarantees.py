@@ -1,0 +1,307 @@
+"""How often each guarantee is violated on simulated data, beside the tempting way to get it.
+
+A run counts as violated if any one of its statements is false, since they are said to hold
+together. The true rates have closed forms.
+"""
+
+import argparse
+import math
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.markdown import grid
+from benchmarks.worlds import ManyClasses, Screening
+from gibbscert.artifacts.files import write_json
+from gibbscert.bounds import watching
+from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
+from gibbscert.bounds.statements import Assessment, Statement
+from gibbscert.config.guarantees import Asked
+from gibbscert.data.groups import Groups
+from gibbscert.data.predictions import Outcomes
+from gibbscert.data.subgroups import Subgroups
+from gibbscert.guarantees import audited as auditing
+from gibbscert.guarantees.assessment import Budget, assess
+from gibbscert.guarantees.audited import Abstention, Audited
+
+RECORDED = Path(__file__).parent / "recorded" / "guarantees.json"
+DELTA, WORLD, CLASSES = 0.05, Screening(), ManyClasses()
+Generator = np.random.Generator
+Trial = Callable[
+    [Generator], tuple[bool, bool, bool]
+]  # ours failed, ours gave a rule, theirs failed
+
+
+def assessed(
+    audited: Audited, asked: Asked, groups: Groups | None = None, delta: float = DELTA
+) -> Assessment:
+    counted = groups.counted if groups else np.arange(len(audited.outputs.y))
+    return assess(auditing.sample_of(audited, asked, counted, groups), asked, Budget(delta))
+
+
+def classifier(y: np.ndarray, predicted: Any, scores: Any, asked: Asked) -> Audited:
+    classes = list(map(str, range(scores.shape[1] if np.ndim(scores) == 2 else 2)))
+    return auditing.of_classifier(
+        Outcomes(classes, True, y, predicted, ()), asked, Abstention(), scores
+    )
+
+
+def _false(statement: Statement, truth: float) -> bool:
+    if (value := statement["value"]) is None:
+        return False
+    return bool(truth < value if statement["side"] == "at_least" else truth > value)
+
+
+def _any_false(statements: Iterable[Statement], truths: Mapping[Any, float]) -> bool:
+    """`truths` go by the measure, with the class or the subgroup if there is one."""
+
+    def key(each: Statement) -> Any:
+        part = each.get("class", each.get("subgroup"))
+        return each["measure"] if part is None else (each["measure"], part)
+
+    return any(_false(each, truths[key(each)]) for each in statements)
+
+
+def _of_two_classes(rates: Mapping[str, float]) -> dict[Any, float]:
+    errors = 1 - rates["specificity"], 1 - rates["sensitivity"]
+    by_class = {("class_error", str(k)): error for k, error in enumerate(errors)}
+    return {**rates, **by_class, "balanced_error": sum(errors) / 2}
+
+
+def four_rates(generator: Generator) -> tuple[bool, bool, bool]:
+    (y, scores), asked, truths = (
+        WORLD.draw(generator, 2000),
+        Asked(positive="1"),
+        WORLD.flagging(0.5),
+    )
+    statements = assessed(classifier(y, (scores >= 0.5).astype(int), None, asked), asked)[
+        "statements"
+    ]
+    rates = [each for each in statements if each["side"] == "at_least"]
+    alone = (
+        1 - binomial_upper(round(s["sum"]), s["count"], DELTA) > truths[s["measure"]] for s in rates
+    )
+    return _any_false(statements, truths), True, any(alone)
+
+
+def _class_rate(name: str) -> Trial:
+    def trial(generator: Generator) -> tuple[bool, bool, bool]:
+        (y, scores), asked = WORLD.draw(generator, 1000), Asked.among({"positive": "1", name: 0.9})
+        made = assessed(classifier(y, None, scores, asked), asked)
+        truths = WORLD.flagging(made["rule"]["threshold"])
+        plain = (
+            np.quantile(scores[y == 1], 0.1)
+            if name == "sensitivity"
+            else np.quantile(scores[y == 0], 0.9)
+        )
+        return _any_false(made["statements"], truths), True, WORLD.flagging(plain)[name] < 0.9
+
+    return trial
+
+
+def _any_passing(scores: np.ndarray, bad: np.ndarray, rate: float) -> float | None:
+    """The loosest of 100 thresholds that passes a test at δ."""
+    limits = np.linspace(0, 0.99, 100)
+    passing = scores >= limits[:, None]
+    p_values = lower_tail((passing & bad).sum(1), passing.sum(1), rate)
+    return float(limits[p_values <= DELTA][0]) if (p_values <= DELTA).any() else None
+
+
+def precision(generator: Generator) -> tuple[bool, bool, bool]:
+    (y, scores), asked = WORLD.draw(generator, 3000), Asked(positive="1", precision=0.8)
+    made = assessed(classifier(y, None, scores, asked), asked)
+    threshold = made["rule"].get("threshold")
+    ours = threshold is not None and _any_false(made["statements"], WORLD.flagging(threshold))
+    flagged = np.argsort(-scores)
+    seen = y[flagged].cumsum() / np.arange(1, len(y) + 1)
+    plain = scores[flagged][np.flatnonzero(seen >= 0.8).max(initial=0)]
+    return ours, threshold is not None, WORLD.flagging(plain)["precision"] < 0.8
+
+
+def useless_score(generator: Generator) -> tuple[bool, bool, bool]:
+    """Every threshold has a precision just below the target."""
+    y, scores = (generator.random(3000) < 0.799).astype(int), generator.random(3000)
+    asked = Asked(positive="1", precision=0.8)
+    found = "threshold" in assessed(classifier(y, None, scores, asked), asked)["rule"]
+    return found, found, _any_passing(scores, y == 0, 0.2) is not None
+
+
+def abstention(generator: Generator) -> tuple[bool, bool, bool]:
+    (y, scores), asked = WORLD.draw(generator, 3000), Asked(max_error=0.04)
+    both, wrong = np.stack([1 - scores, scores], 1), (scores >= 0.5) != y
+    made = assessed(classifier(y, None, both, asked), asked)
+    below = made["rule"].get("abstain_below")
+    truths = _of_two_classes(WORLD.flagging(0.5))
+    truths |= {k: v for k, v in WORLD.abstaining(below or 0).items() if k not in truths}
+    order = np.argsort(-both.max(1))
+    seen = wrong[order].cumsum() / np.arange(1, len(y) + 1)
+    plain = both.max(1)[order][np.flatnonzero(seen <= 0.04).max(initial=0)]
+    theirs = WORLD.abstaining(plain)["answered_error"] > 0.04
+    return _any_false(made["statements"], truths), below is not None, theirs
+
+
+def _sets(per_class: bool) -> Trial:
+    def trial(generator: Generator) -> tuple[bool, bool, bool]:
+        (y, scores), asked = CLASSES.draw(generator, 2000), Asked(coverage=0.9, per_class=per_class)
+        made, errors = assessed(classifier(y, None, scores, asked), asked), CLASSES.class_errors()
+        overall, each = CLASSES.coverage(np.array([t or 0 for t in made["rule"]["set_thresholds"]]))
+        truths: dict[Any, float] = {"coverage": overall, "balanced_error": errors.mean()}
+        truths |= {"error": 1 - CLASSES.scores.max(1).mean()}
+        truths |= {("coverage", str(k)): each[k] for k in range(5)}
+        truths |= {("class_error", str(k)): errors[k] for k in range(5)}
+        own = scores[np.arange(len(y)), y]
+        if per_class:
+            ranked = (np.sort(own[y == k]) for k in range(5))
+            plain = [ranks[most_errors(len(ranks), 0.1, DELTA) or 0] for ranks in ranked]
+            theirs = bool(CLASSES.coverage(np.array(plain))[1].min() < 0.9)
+        else:
+            theirs = CLASSES.coverage(np.sort(own)[math.floor(0.1 * (len(y) + 1)) - 1])[0] < 0.9
+        return _any_false(made["statements"], truths), True, theirs
+
+    return trial
+
+
+def intervals(generator: Generator) -> tuple[bool, bool, bool]:
+    """The size of an error is exponential, with the mean 1."""
+    errors, asked = generator.laplace(size=500), Asked(tolerance=2.0, coverage=0.9)
+    made = assessed(auditing.of_regressor(np.zeros(500), errors, asked), asked)
+    [clip] = [each["clip"] for each in made["statements"] if "clip" in each]
+    truths = {"error": math.exp(-2), "mean_error": -math.expm1(-clip)}
+    truths["coverage"] = -math.expm1(-made["rule"]["radius"])
+    plain = np.sort(np.abs(errors))[math.ceil(0.9 * 501) - 1]
+    return _any_false(made["statements"], truths), True, -math.expm1(-plain) < 0.9
+
+
+def mean_error(generator: Generator) -> tuple[bool, bool, bool]:
+    """One error in fifty is 50, and the others are uniform up to 1."""
+    errors = np.where(generator.random(100) < 0.02, 50, generator.random(100))
+    asked = Asked(regression=True)
+    [statement] = assessed(auditing.of_regressor(np.zeros(100), errors, asked), asked)["statements"]
+
+    def truth(clip: float) -> float:
+        return 0.02 * min(50, clip) + 0.98 * (0.5 if clip >= 1 else clip - clip**2 / 2)
+
+    normal = errors.mean() + 1.645 * errors.std(ddof=1) / 10
+    return _false(statement, truth(statement["clip"])), True, bool(normal < truth(50))
+
+
+def subgroups(generator: Generator) -> tuple[bool, bool, bool]:
+    rates, of_row = np.linspace(0.1, 0.3, 10), generator.integers(10, size=3000)
+    y, wrong = generator.integers(2, size=3000), generator.random(3000) < rates[of_row]
+    asked = Asked(by=["site"])
+    audited = classifier(y, y ^ wrong, None, asked)
+    audited.subgroups = {"site": Subgroups(list(map(str, range(10))), of_row)}
+    truths = _of_two_classes({"error": 0.2, "sensitivity": 0.8, "specificity": 0.8})
+    truths |= {("error", str(k)): rate for k, rate in enumerate(rates)}
+    own = (wrong[of_row == k] for k in range(10))
+    alone = [binomial_upper(int(each.sum()), len(each), DELTA) for each in own]
+    return (
+        _any_false(assessed(audited, asked)["statements"], truths),
+        True,
+        bool((alone < rates).any()),
+    )
+
+
+def subgroups_at_a_threshold(generator: Generator) -> tuple[bool, bool, bool]:
+    (y, scores), asked = (
+        WORLD.draw(generator, 3000),
+        Asked(positive="1", sensitivity=0.9, by=["site"]),
+    )
+    audited, of_row = classifier(y, None, scores, asked), generator.integers(3, size=3000)
+    audited.subgroups = {"site": Subgroups(["0", "1", "2"], of_row)}
+    made = assessed(audited, asked)
+    truths: dict[Any, float] = dict(WORLD.flagging(made["rule"]["threshold"]))
+    truths |= {(name, site): rate for name, rate in truths.items() for site in "012"}
+    counted = [each for each in made["statements"] if each["side"] == "at_least"]
+    alone = (
+        1 - binomial_upper(round(s["sum"]), s["count"], DELTA) > truths[s["measure"]]
+        for s in counted
+    )
+    return _any_false(made["statements"], truths), True, any(alone)
+
+
+def groups(generator: Generator) -> tuple[bool, bool, bool]:
+    """100 groups of 1 to 30 rows, each with an error rate of its own."""
+    of_row = np.repeat(np.arange(100), generator.integers(1, 31, 100))
+    wrong = generator.random(len(of_row)) < generator.beta(0.5, 2, 100)[of_row]
+    y, first = generator.integers(2, size=len(of_row)), np.unique(of_row, return_index=True)[1]
+    made = assessed(classifier(y, y ^ wrong, None, Asked()), Asked(), Groups(of_row, first))
+    truths = _of_two_classes(
+        {"error": 0.2, "group_error": 0.2, "sensitivity": 0.8, "specificity": 0.8}
+    )
+    pooled = binomial_upper(int(wrong.sum()), len(wrong), DELTA)
+    return _any_false(made["statements"], truths), True, pooled < 0.2
+
+
+def monitor(generator: Generator) -> tuple[bool, bool, bool]:
+    """5,000 rows whose error is exactly the bound."""
+    losses, looks = (generator.random(5000) < 0.1).astype(float), np.arange(100, 5001, 100)
+    alarm = watching.after(watching.Evidence(), losses, 0.1)[1].max() >= -math.log(DELTA)
+    p_values = 1 - lower_tail(losses.cumsum()[looks - 1] - 1, looks, 0.1)
+    return bool(alarm), True, bool((p_values <= DELTA).any())
+
+
+TRIALS: dict[str, tuple[Trial, str]] = {
+    "the four rates": (four_rates, "each at δ"),
+    "a sensitivity of 0.9": (_class_rate("sensitivity"), "the rows' own quantile"),
+    "a specificity of 0.9": (_class_rate("specificity"), "the rows' own quantile"),
+    "a precision of 0.8": (precision, "the loosest threshold that reaches it on the rows"),
+    "the same, from a useless score": (useless_score, "any of 100 thresholds that passes at δ"),
+    "an error of 0.04, by abstaining": (
+        abstention,
+        "the loosest threshold that reaches it on the rows",
+    ),
+    "sets that cover 0.9": (_sets(False), "the usual conformal quantile"),
+    "the same, per class": (_sets(True), "each class at δ"),
+    "intervals, with a tolerance": (intervals, "the usual conformal quantile"),
+    "the clipped mean error": (mean_error, "the normal approximation, unclipped"),
+    "ten subgroups": (subgroups, "each at δ"),
+    "subgroups at a chosen threshold": (subgroups_at_a_threshold, "each at δ"),
+    "the mean error per group": (groups, "all rows as independent"),
+    "the monitor": (monitor, "a test at α after every 100 rows"),
+}
+
+
+def counts(name: str, sets: int) -> dict[str, Any]:
+    trial, wrong_way = TRIALS[name]
+    found = np.sum(
+        [trial(np.random.default_rng([list(TRIALS).index(name), k])) for k in range(sets)], 0
+    )
+    keys = "violated", "with_a_rule", "violated_the_wrong_way"
+    return {
+        "guarantee": name,
+        "sets": sets,
+        "wrong_way": wrong_way,
+        **dict(zip(keys, found.tolist(), strict=True)),
+    }
+
+
+def markdown(results: Mapping[str, Any]) -> str:
+    head = ["guarantee", "violated", "a rule was found", "the tempting way", "violated that way"]
+    rows = [
+        [
+            row["guarantee"],
+            f"**{row['violated'] / row['sets']:.2%}**",
+            f"{row['with_a_rule'] / row['sets']:.0%}",
+            row["wrong_way"],
+            f"{row['violated_the_wrong_way'] / row['sets']:.1%}",
+        ]
+        for row in results["rows"]
+    ]
+    return grid([head, *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", type=int, default=2000)
+    parser.add_argument("--out", type=Path, default=RECORDED)
+    given = parser.parse_args()
+    results = {"delta": DELTA, "rows": [counts(name, given.sets) for name in TRIALS]}
+    write_json(given.out, results)
+    print(markdown(results))
+
+
+if __name__ == "__main__":
+    main()

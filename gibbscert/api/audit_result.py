@@ -1,0 +1,120 @@
+"""The result of an audit, and its folder. Nothing here needs torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from gibbscert.api.guaranteed import Guaranteed
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.audit import AuditCertificate, is_audit
+from gibbscert.artifacts.files import json_text, read_json
+from gibbscert.artifacts.user_files import holds_something, not_ours
+from gibbscert.base.errors import GibbscertError
+from gibbscert.bounds.statements import Statement, overall
+from gibbscert.config.messages import validated
+from gibbscert.config.values import Count, Probability, Section
+from gibbscert.guarantees import sample as samples
+from gibbscert.guarantees.assessment import Budget
+from gibbscert.guarantees.requirements import Requirement
+from gibbscert.orchestration import handover, ownership
+from gibbscert.report import audit_page
+
+
+class Terms(Section):
+    delta: Probability
+    candidates: Count
+
+
+def budget_of(delta: float, candidates: int) -> Budget:
+    terms = validated(Terms, {"delta": delta, "candidates": candidates}, "")
+    return Budget(terms.delta, terms.candidates)
+
+
+class ClassBound(NamedTuple):
+    rows: int
+    errors: int
+    value: float
+
+
+def _class_bound(statement: Statement) -> ClassBound:
+    value = statement["value"]
+    if value is not None and statement["side"] == "at_least":
+        value = 1 - value
+    return ClassBound(statement["count"], round(statement["sum"]), 1.0 if value is None else value)
+
+
+@dataclass(frozen=True)
+class Audit(Guaranteed):
+    """`value` holds with probability 1 - δ. So do `per_class` and `balanced`, all at once. If more
+    than the error was asked for, all the statements hold together."""
+
+    value: float | None
+    errors: int | None
+    n: int
+    delta: float
+    candidates: int
+    per_class: Mapping[str, ClassBound]
+    balanced: float | None
+    assumptions: Sequence[str] = field(repr=False)
+    warnings: Sequence[str] = field(repr=False)
+    certificate: AuditCertificate = field(repr=False, compare=False)
+    required: Sequence[Requirement] = field(repr=False)
+
+    @classmethod
+    def of(cls, certificate: AuditCertificate, required: Sequence[Requirement]) -> "Audit":
+        statements, classes = certificate["statements"], certificate["data"]["classes"]
+        errors, means = (overall(statements, name) for name in ("error", "mean_error"))
+        by_class = {each["class"]: each for each in overall(statements, "class_error")}
+        rates = [*overall(statements, "sensitivity"), *overall(statements, "specificity")]
+        if len(classes) == len(rates) == 2 and not overall(statements, "referred"):
+            positive = certificate["rule"]["positive"]
+            by_class = {name: rates[0 if k == positive else 1] for k, name in enumerate(classes)}
+        per_class = {name: _class_bound(each) for name, each in by_class.items()}
+        return cls(
+            value=next((each["value"] for each in (*errors, *means)), None),
+            errors=next((round(each["sum"]) for each in errors), None),
+            n=certificate["n"],
+            delta=certificate["delta"],
+            candidates=certificate["candidates"],
+            per_class=per_class,
+            balanced=sum(e.value for e in per_class.values()) / len(classes) if per_class else None,
+            assumptions=certificate["assumptions"],
+            warnings=certificate["warnings"],
+            certificate=certificate,
+            required=required,
+        )
+
+    def _summary(self) -> str:
+        return audit_page.summary(self.certificate)
+
+    def _page(self) -> str:
+        return audit_page.render(self.certificate)
+
+
+def require_free(folder: Path) -> None:
+    """An audit replaces an earlier audit, and nothing else."""
+    mend = "Use another folder, or move it away."
+    if folder.is_file():
+        raise GibbscertError(f"{folder} is a file. Name a folder for the audit.")
+    ownership.require_artifacts(folder, ["certificate.json", samples.FILE], mend)
+    certificate, page = folder / "certificate.json", folder / "report.html"
+    earlier = holds_something(certificate) and is_audit(read_json(certificate))
+    if (holds_something(certificate) and not earlier) or (
+        folder / ownership.COMMANDS_CONFIG
+    ).exists():
+        raise GibbscertError(f"{folder} holds a result of `certify`. {mend}")
+    if holds_something(page) and audit_page.TITLE.encode() not in page.read_bytes():
+        raise not_ours(page, mend)
+
+
+def write_audit(folder: Path, result: Audit, sample: samples.Sample) -> None:
+    stored = sample.as_artifact()
+    with ownership.owning(folder):
+        require_free(folder)
+        contents = {
+            samples.FILE: hdf5.as_bytes(samples.KIND, stored.arrays, stored.meta),
+            "report.html": result.report().encode(errors="backslashreplace"),
+            "certificate.json": json_text(result.certificate).encode(errors="backslashreplace"),
+        }
+        handover.hand_over(folder, contents)

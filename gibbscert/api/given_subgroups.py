@@ -1,0 +1,40 @@
+"""The argument `by` of the Python functions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gibbscert.base.errors import GibbscertError, suggestion
+from gibbscert.data.subgroups import Subgroups, subgroups_among
+from gibbscert.readers.frames import as_pandas, from_frame
+
+
+def _column(x: Any, name: Any) -> Any:
+    if not isinstance(x, pd.DataFrame):
+        raise GibbscertError(
+            f"by: the rows have no named columns. Pass the values, as by={{{name!r}: values}}."
+        )
+    if name not in x.columns:
+        hint = suggestion(str(name), map(str, x.columns))
+        raise GibbscertError(f"by: there is no column {name!r}. {hint}")
+    return x[name]
+
+
+def subgroups_given(by: Any, x: Any, rows: int) -> dict[str, Subgroups]:
+    """Names of a frame's columns; a value for each row; or such values by name."""
+    by, x = as_pandas([] if by is None else [by] if isinstance(by, str) else by), as_pandas(x)
+    if isinstance(by, list | tuple) and len(by) != rows:
+        by = {name: _column(x, name) for name in by}
+    elif not isinstance(by, Mapping | pd.DataFrame):
+        by = {getattr(by, "name", None) or "subgroup": by}
+    found = {}
+    for name, given in by.items():
+        if (values := np.asarray(given, object)).shape != (rows,):
+            raise GibbscertError(
+                f"by: {name!r} has the shape {list(values.shape)}. Give one value for each row."
+            )
+        [cells] = from_frame(pd.DataFrame({"by": values}), "by").columns
+        found[str(name)] = subgroups_among(str(name), cells)
+    return found

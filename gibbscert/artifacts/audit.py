@@ -1,0 +1,49 @@
+"""The certificate.json of an audit, as typed fields. docs/formats.md says what each one means."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+from gibbscert.bounds.entries import Entry
+from gibbscert.bounds.statements import Assessment
+
+
+class AuditedRows(TypedDict):
+    name: str
+    classes: list[str]
+    notes: list[str]
+    majority_error: NotRequired[float]
+    label: NotRequired[str]
+    group: NotRequired[str]
+    path: NotRequired[str]
+    sha256: NotRequired[str]
+
+
+class AuditProvenance(TypedDict):
+    config: dict[str, Any]
+    date: str
+    version: str
+    outcomes_digest: str
+    checksum: str  # of all the other fields
+
+
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
+class AuditCertificate(Assessment):
+    format: int
+    kind: Literal["audit"]
+    n: int
+    delta: float
+    candidates: int
+    together: bool  # all the statements share δ
+    threshold: NotRequired[float]
+    certificates: list[Entry]
+    data: AuditedRows
+    assumptions: list[str]
+    warnings: list[str]
+    provenance: AuditProvenance
+
+
+def is_audit(certificate: Mapping[str, Any]) -> bool:
+    return certificate.get("kind") == "audit"

@@ -1,0 +1,104 @@
+"""The guarantees that a user may ask for. `audit` and `certify` take them under the same names."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from gibbscert.config.values import Names, Positive, Section
+
+THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
+
+
+def _number(value: Any) -> float:
+    """NaN if it is none. A percent sign divides by 100, and a comma is a decimal mark."""
+    text = str(value).strip().replace(",", ".")
+    try:
+        return float(text.removesuffix("%") + "e-2" * text.endswith("%"))
+    except ValueError:
+        return math.nan
+
+
+def _level(value: Any) -> float:
+    if not 0 < _number(value) < 1:
+        raise ValueError("it should lie strictly between 0 and 1, as 0.95 and 95% do")
+    return _number(value)
+
+
+def _tolerance(value: Any) -> float | str:
+    text = str(value).strip()
+    size = _number(text.removesuffix("%").strip())
+    thousands = "," in text and len(text.rstrip("% ").rpartition(",")[2]) == 3
+    if not 0 < size < math.inf or thousands:
+        raise ValueError("it should be a number above 0 such as 2500 or 2.5, or one such as 10%")
+    return f"{size!r}%".replace(".0%", "%") if text.endswith("%") else size
+
+
+Level = Annotated[float, BeforeValidator(_level)]
+Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
+
+
+class Task(Section):
+    """What decides how the rows are read."""
+
+    regression: bool = False
+    tolerance: Tolerance | None = None
+    by: Names = []
+
+
+class Asked(Task):
+    positive: Annotated[str, BeforeValidator(str)] | None = None
+    sensitivity: Level | None = None
+    specificity: Level | None = None
+    precision: Level | None = None
+    max_error: Level | None = None
+    coverage: Level | None = None
+    per_class: bool = False
+    clip: Positive | None = None
+
+    @classmethod
+    def among(cls, config: Mapping[str, Any]) -> "Asked":
+        return Asked(**{key: config[key] for key in Asked.model_fields if key in config})
+
+    @property
+    def task(self) -> Task:
+        return Task(**{key: getattr(self, key) for key in Task.model_fields})
+
+    @property
+    def threshold_target(self) -> str | None:
+        return next((name for name in THRESHOLD_TARGETS if getattr(self, name)), None)
+
+    @property
+    def needs_held_out_rows(self) -> bool:
+        """The annealed method bounds errors alone: of classes, or beyond a tolerance."""
+        asked = self.positive is not None or self.max_error or self.coverage or self.by
+        return bool(asked or (self.regression and not self.tolerance))
+
+    @property
+    def anything(self) -> bool:
+        return self.needs_held_out_rows or self.regression
+
+    @property
+    def plans_thresholds(self) -> bool:
+        """Whether it tests a list of thresholds, which other rows must have fixed."""
+        return bool(self.precision or self.max_error)
+
+    @model_validator(mode="after")
+    def _no_contradiction(self) -> Self:
+        self.regression = self.regression or self.tolerance is not None
+        self.by = list(dict.fromkeys(self.by))
+        targets = [name for name in (*THRESHOLD_TARGETS, "max_error") if getattr(self, name)]
+        of_classes = [*targets, *["positive"] * (self.positive is not None)]
+        if self.regression and (of_classes or self.per_class):
+            name = (*of_classes, "per_class")[0]
+            raise ValueError(f"{name} is about classes, and regression has none. Remove one")
+        if len(targets) > 1:
+            raise ValueError(f"{' and '.join(targets)} would each set the threshold. Keep one")
+        if self.threshold_target and self.positive is None:
+            raise ValueError(f"{targets[0]} needs positive, the class that is to be found")
+        if self.per_class and not self.coverage:
+            raise ValueError("per_class is about sets of classes. Add coverage, such as 0.9")
+        if self.clip and not self.regression:
+            raise ValueError("clip is about the size of a numeric error. Add regression")
+        return self

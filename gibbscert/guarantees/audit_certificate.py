@@ -1,0 +1,76 @@
+"""The content of an audit's certificate.json."""
+
+import datetime
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import gibbscert
+from gibbscert.artifacts.audit import AuditCertificate, AuditedRows
+from gibbscert.artifacts.files import FORMAT, digest_of
+from gibbscert.base.errors import listed
+from gibbscert.bounds.statement_entries import entries_of
+from gibbscert.bounds.statements import threshold_of
+from gibbscert.config.guarantees import Asked
+from gibbscert.guarantees.assessment import Budget, assess, hold_together
+from gibbscert.guarantees.audited import Audited, never_predicted
+from gibbscert.guarantees.sample import Sample
+
+ASSUMPTIONS = (
+    "The rows are drawn independently from the distribution that the model will meet.",
+    "They took no part in training, scaling or tuning the model. The list of models to try on them "
+    "was fixed before the first was tried, and `candidates` is its length.",
+    "The model's prediction for a row depends on no other row.",
+)
+FIXED_REQUEST = "The targets, tolerances and subgroups were fixed before a look at these rows."
+
+
+def figures_of(sample: Sample, asked: Asked, budget: Budget) -> dict[str, Any]:
+    """All the fields that follow from the sample."""
+    assessment = assess(sample, asked, budget)
+    return {
+        "n": len(sample),
+        "delta": budget.delta,
+        "candidates": budget.candidates,
+        "together": hold_together(sample, asked),
+        **threshold_of(assessment["rule"]),
+        **assessment,
+        "certificates": entries_of(assessment["statements"], "audit", {"bound": budget.delta}),
+    }
+
+
+def checksum(certificate: Mapping[str, Any]) -> str:
+    """It shows an edit, and not a forgery."""
+    provenance = {k: v for k, v in certificate["provenance"].items() if k != "checksum"}
+    return digest_of({**certificate, "provenance": provenance})
+
+
+def audit_certificate(
+    sample: Sample, audited: Audited, asked: Asked, budget: Budget, about: Mapping[str, str]
+) -> AuditCertificate:
+    """`about` has the fields of `data` that say where the rows came from."""
+    figures, warnings = figures_of(sample, asked, budget), list(audited.warnings)
+    if never := never_predicted(sample, figures["rule"]):
+        warnings.append(f"On these rows the model never predicts {listed(never)}.")
+    known: Any = {**about, "classes": sample.classes, "notes": audited.notes}
+    rows: AuditedRows = known
+    if sample.classes:
+        rows["majority_error"] = float(1 - np.bincount(sample.outputs.y).max() / len(sample))
+    content: Any = {
+        "format": FORMAT,
+        "kind": "audit",
+        **figures,
+        "data": rows,
+        "assumptions": [*ASSUMPTIONS, *[FIXED_REQUEST] * asked.anything, *audited.assumptions],
+        "warnings": warnings,
+        "provenance": {
+            "config": asked.as_json(),
+            "date": datetime.date.today().isoformat(),
+            "version": gibbscert.__version__,
+            "outcomes_digest": sample.digest(),
+        },
+    }
+    content["provenance"]["checksum"] = checksum(content)
+    certificate: AuditCertificate = content
+    return certificate

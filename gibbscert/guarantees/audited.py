@@ -1,0 +1,190 @@
+"""From what someone else's model made of some rows to the `Sample` that its audit rests on."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.streams import Streams
+from gibbscert.bounds.statements import Rule
+from gibbscert.config.guarantees import Asked
+from gibbscert.data import labels, numeric_labels
+from gibbscert.data.groups import Groups
+from gibbscert.data.predictions import GROUP_SEED, NO_PREDICTION, Outcomes
+from gibbscert.data.subgroups import Subgroups
+from gibbscert.guarantees.sample import Sample
+from gibbscert.losses.outputs import Outputs, sure_predictions
+
+PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
+FEWEST_PLANNED = 10  # rows, of which the planning takes its share
+CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
+
+
+class Abstention(NamedTuple):
+    """A rule that the user has already: a prediction that marks it, or a confidence."""
+
+    mark: str | None = None
+    below: float | None = None
+
+    @classmethod
+    def of(cls, value: object, scored: bool) -> "Abstention":
+        if value is None:
+            return cls()
+        try:
+            below = float(str(value)) if scored else math.nan
+        except ValueError:
+            below = math.nan
+        return cls(below=below) if math.isfinite(below) else cls(mark=str(value))
+
+    @property
+    def given(self) -> bool:
+        return self != Abstention()
+
+
+@dataclass
+class Audited:
+    """All the rows, dependent ones too."""
+
+    outputs: Outputs
+    classes: list[str] = field(default_factory=list)
+    rule: Rule = field(default_factory=Rule)
+    abstains: bool = False
+    subgroups: dict[str, Subgroups] = field(default_factory=dict)
+    assumptions: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
+    """The first option that does."""
+    needs = {
+        asked.threshold_target or "": asked.threshold_target,
+        "max_error": asked.max_error and not abstention.given,
+        "abstain": abstention.below is not None,
+        "coverage": asked.coverage and not asked.regression,
+    }
+    return next((name for name, needed in needs.items() if needed), None)
+
+
+def require_consistent(asked: Asked, abstention: Abstention) -> None:
+    if abstention.given and (asked.threshold_target or asked.regression):
+        other = asked.threshold_target or "regression"
+        raise GibbscertError(f"abstain checks a rule that you have, and not with {other}.")
+
+
+def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
+    tolerance = numeric_labels.tolerances(y, asked.tolerance) if asked.tolerance else None
+    audited = Audited(Outputs(y, value=values, tolerance=tolerance))
+    if unknown := int((~np.isfinite(values)).sum()):
+        audited.warnings.append(
+            f"{unknown:,} of {len(y):,} rows have no number as their prediction. They count as the "
+            "largest errors."
+        )
+    return audited
+
+
+def _of_each_class(score: np.ndarray, positive: int | None, classes: int) -> np.ndarray:
+    """From the probability of one of two classes."""
+    if positive is None or classes != 2 or (score < 0).any() or (score > 1).any():
+        raise GibbscertError(
+            "This needs a score for each class. One score will do for two classes, if it is the "
+            "probability of the class that `positive` names."
+        )
+    return np.stack([score, 1 - score] if positive == 0 else [1 - score, score], 1)
+
+
+def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
+    """One score is the positive class's, or without one the confidence in the prediction."""
+    outputs, positive = audited.outputs, audited.rule.get("positive")
+    single, count = scores.ndim == 1, len(audited.classes)
+    if asked.threshold_target:
+        assert positive is not None
+        outputs = replace(outputs, score=scores if single else scores[:, positive])
+        if count > 2 and single:
+            audited.notes.append("The threshold tells the positive class from the others as one.")
+        elif count > 2:
+            others = np.where(np.arange(count) == positive, -np.inf, scores)
+            outputs = replace(outputs, otherwise=sure_predictions([others]))
+    predicts = outputs.predicted is None and not asked.threshold_target
+    if single and (asked.coverage or predicts or (abstaining and positive is not None)):
+        scores = _of_each_class(scores, positive, count)
+    if predicts:
+        outputs = replace(outputs, predicted=sure_predictions([scores]))
+        audited.notes.append("The prediction is taken to be the class with the highest score.")
+    if abstaining:
+        outputs = replace(outputs, confidence=scores if scores.ndim == 1 else scores.max(1))
+    return replace(outputs, scores=scores) if asked.coverage else outputs
+
+
+def of_classifier(
+    outcomes: Outcomes,
+    asked: Asked,
+    abstention: Abstention,
+    scores: np.ndarray | None,
+    rounding: np.ndarray | None = None,
+) -> Audited:
+    """`scores` has one for each row, or one for each row and each of the outcomes' classes."""
+    outputs = Outputs(outcomes.y, outcomes.predicted)
+    audited = Audited(outputs, list(outcomes.classes), warnings=list(outcomes.warnings))
+    audited.assumptions += [] if outcomes.listed else [CLASSES_READ_OFF]
+    audited.abstains = abstention.given
+    if asked.positive is not None:
+        audited.rule["positive"] = labels.positive_class(asked.positive, outcomes.classes)
+    if abstention.below is not None:
+        audited.rule["abstain_below"] = abstention.below
+    if scores is None:
+        if option := needs_scores(asked, abstention):
+            raise GibbscertError(
+                f"{option} needs the model's scores. Name their column with --score, or in Python "
+                "pass `score` or a model that gives them."
+            )
+        return audited
+    abstaining = abstention.below is not None or bool(asked.max_error and not abstention.given)
+    audited.outputs = replace(_with_scores(audited, asked, scores, abstaining), rounding=rounding)
+    if unknown := int(np.isnan(scores.reshape(len(scores), -1)).any(1).sum()):
+        audited.warnings.append(
+            f"{unknown:,} of {len(scores):,} rows have no score. They count against every bound."
+        )
+    return audited
+
+
+def _planning_rows(rows: int) -> np.ndarray:
+    """A mask. Every release of numpy gives the same raw bits, as `verify` needs."""
+    if rows < FEWEST_PLANNED:
+        raise GibbscertError(f"Finding a threshold needs at least {FEWEST_PLANNED} rows.")
+    lots = Streams(GROUP_SEED, "planning").generator().bit_generator.random_raw(rows)
+    count = min(MOST_PLANNING_ROWS, math.ceil(PLANNING_SHARE * rows))
+    return np.asarray(lots < np.partition(lots, count)[count])
+
+
+def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Groups | None) -> Sample:
+    """A random part of the `counted` rows stands in for training rows, where those are needed."""
+    outputs, planning, positive = audited.outputs, None, audited.rule.get("positive")
+    if positive is not None and not (outputs.y == positive).any():
+        raise GibbscertError(f"positive: no row has the label {audited.classes[positive]!r}.")
+    kept = np.arange(len(counted))
+    if asked.plans_thresholds and not audited.abstains:
+        plans = _planning_rows(len(counted))
+        planning, kept = outputs.on(counted[plans]), kept[~plans]
+        units = "groups" if groups else "rows"
+        audited.notes.append(
+            f"A random {int(plans.sum()):,} of the {len(counted):,} {units}"
+            " chose which thresholds to test, and count in no bound."
+        )
+    rows = counted[kept]
+    subgroups = {column: each.on(rows) for column, each in audited.subgroups.items()}
+    sample = Sample(outputs.on(rows), audited.classes, audited.rule, audited.abstains, subgroups)
+    if groups:
+        others, of = groups.others_of(kept)
+        sample = replace(sample, companions=outputs.on(others), group_of=of)
+    return replace(sample, planning=planning)
+
+
+def never_predicted(sample: Sample, rule: Rule) -> list[str]:
+    predicted = sample.outputs.predicted
+    if predicted is None or "threshold" in rule:
+        return []
+    counts = np.bincount(predicted[predicted > NO_PREDICTION], minlength=len(sample.classes))
+    return [name for name, count in zip(sample.classes, counts, strict=True) if not count]

@@ -1,0 +1,108 @@
+"""What a model made of some rows, and how far rounding may move that in another computation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from gibbscert.data.predictions import NO_PREDICTION
+
+TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
+# Of the largest logit. A threshold is a row's own score, so it needs more room than a tie does.
+DRIFT = 2e-5
+
+
+class Band(NamedTuple):
+    """The least and the most that each row's value may be."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Each field has an entry for each row, or is None if no guarantee needs it."""
+
+    y: np.ndarray
+    predicted: np.ndarray | None = None  # a class, where it leads by more than rounding
+    otherwise: np.ndarray | None = None  # the same among the classes that are not the positive one
+    score: np.ndarray | None = None  # of the positive class
+    confidence: np.ndarray | None = None  # in the prediction
+    scores: np.ndarray | None = None  # of each class
+    value: np.ndarray | None = None  # a predicted number
+    tolerance: np.ndarray | None = None  # how far that may be from the label
+    rounding: np.ndarray | None = None  # of `value`, or of the logits whose softmax the scores are
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def on(self, rows: np.ndarray | slice) -> "Outputs":
+        return Outputs(**{name: array[rows] for name, array in self.arrays().items()})
+
+    def band(self, values: np.ndarray | None) -> Band:
+        """Of one of its fields. What is not a number may be anything."""
+        assert values is not None
+        low = high = values
+        if self.rounding is not None and self.value is not None:
+            low, high = values - self.rounding, values + self.rounding
+        elif self.rounding is not None:
+            odds, margin = logit(values), 2 * self.rounding.reshape(-1, *[1] * (values.ndim - 1))
+            low, high = expit(odds - margin) * (1 - 1e-15), expit(odds + margin) * (1 + 1e-15)
+        if np.isnan(low).any():
+            return Band(*(np.where(np.isnan(e), s * np.inf, e) for e, s in ((low, -1), (high, 1))))
+        return Band(low, high)
+
+
+@np.errstate(invalid="ignore")
+def sure_predictions(computations: Sequence[np.ndarray]) -> np.ndarray:
+    """The class that leads in each computation of the logits [rows, classes] by more than rounding,
+    which is taken as TIE plus the most by which the computations of that lead differ."""
+    logits = np.stack(computations).astype(float)
+    best = logits[-1].argmax(1)
+    is_best = np.arange(logits.shape[-1]) == best[:, None]
+    own, rival = logits[:, is_best], np.where(is_best, -np.inf, logits).max(-1)
+    leads = own - rival
+    size = np.nan_to_num(np.maximum(np.abs(own), np.abs(rival)), posinf=0).max(0)
+    rounding = TIE * size + np.nan_to_num(np.ptp(leads, axis=0))
+    return np.where(leads.min(0) > rounding, best, NO_PREDICTION)
+
+
+@np.errstate(invalid="ignore")
+def rounding_of(computations: Sequence[np.ndarray]) -> np.ndarray:
+    logits = np.nan_to_num(np.stack(computations).astype(float), nan=np.nan, neginf=0)
+    return np.asarray(DRIFT * (1 + np.abs(logits).max((0, 2))) + np.ptp(logits, axis=0).max(1))
+
+
+def of_classifier(computations: Sequence[np.ndarray], y: np.ndarray) -> Outputs:
+    return Outputs(y, sure_predictions(computations))
+
+
+@np.errstate(invalid="ignore")
+def with_probabilities(
+    outputs: Outputs, computations: Sequence[np.ndarray], positive: int | None
+) -> Outputs:
+    """Those of the last computation, which is the most exact."""
+    scores = softmax(computations[-1].astype(float), axis=1)
+    known = replace(
+        outputs, scores=scores, confidence=scores.max(1), rounding=rounding_of(computations)
+    )
+    if positive is None:
+        return known
+    is_positive = np.arange(scores.shape[1]) == positive
+    others = [np.where(is_positive, -np.inf, each) for each in computations]
+    return replace(known, score=scores[:, positive], otherwise=sure_predictions(others))
+
+
+def of_regressor(
+    computations: Sequence[np.ndarray],
+    y: np.ndarray,
+    tolerance: np.ndarray | None,
+    centre: float = 0.0,
+    spread: float = 1.0,
+) -> Outputs:
+    """The last logit z stands for centre + spread·z."""
+    value = centre + spread * computations[-1][:, -1].astype(float)
+    rounding = spread * rounding_of(computations) + 1e-15 * np.abs(value)
+    return Outputs(y, value=value, tolerance=tolerance, rounding=rounding)

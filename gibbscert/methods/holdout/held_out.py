@@ -1,0 +1,78 @@
+"""The held-out rows: what the delivered network makes of them, and where they stand in the file."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gibbscert.artifacts import hdf5
+from gibbscert.bounds.statements import Rule
+from gibbscert.config.guarantees import Asked
+from gibbscert.data.labels import positive_class
+from gibbscert.data.subgroups import Subgroups
+from gibbscert.guarantees.sample import Sample
+from gibbscert.losses.outputs import Outputs, with_probabilities
+from gibbscert.report.text import csv_text
+from gibbscert.stages.certifying import Certifying
+from gibbscert.stages.final_check import Delivered, deliver
+
+
+def fixed_rule(asked: Asked, classes: list[str]) -> Rule:
+    return {} if asked.positive is None else {"positive": positive_class(asked.positive, classes)}
+
+
+def subgroups_of(raw: hdf5.Artifact, held: np.ndarray) -> dict[str, Subgroups]:
+    by = enumerate(raw.meta.get("by", ()))
+    return {column: Subgroups(names, raw[f"by/{k}"][held]) for k, (column, names) in by}
+
+
+def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The other rows of the held-out groups, and their groups' places in `held`."""
+    own = np.flatnonzero(np.isin(raw["companions/of"], held))
+    return own, np.searchsorted(held, raw["companions/of"][own])
+
+
+def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
+    """With the scores that the rule will need."""
+    outputs = delivered.outputs()
+    if asked.regression or not (asked.threshold_target or asked.max_error or asked.coverage):
+        return outputs
+    positive = rule["positive"] if asked.threshold_target else None
+    outputs = with_probabilities(outputs, delivered.computations, positive)
+    return outputs if asked.coverage else replace(outputs, scores=None)
+
+
+def held_sample(
+    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
+) -> tuple[Sample, np.ndarray]:
+    """And its logits. Thresholds are planned on the rows that the trainer's trials left out, or
+    else on the training rows."""
+    asked, trained, classes = certifying.job.settings.asked, certifying.prior, raw.meta["classes"]
+    rule, held = fixed_rule(asked, classes), trained["held"]
+    every = deliver(certifying, network, raw, in_float64=True)
+    outputs = _outputs(every.on(held), asked, rule)
+    sample = Sample(outputs, classes, rule, subgroups=subgroups_of(raw, held))
+    if asked.plans_thresholds:
+        others = every.on(np.setdiff1d(np.arange(raw.meta["n"]), held))
+        if left_out := trained.group("left_out"):
+            others = Delivered([left_out["logits"]], left_out["y"], network.meta)
+        sample = replace(sample, planning=_outputs(others, asked, rule))
+    if raw.meta.get("group"):
+        own, group_of = companions_of(raw, held)
+        companions = outputs.on(slice(0))
+        if len(own):
+            others = deliver(certifying, network, raw, "companions", in_float64=True)
+            companions = _outputs(others.on(own), asked, rule)
+        sample = replace(sample, companions=companions, group_of=group_of)
+    return sample, every.computations[-1][held]
+
+
+def held_out_csv(raw: hdf5.Artifact, held: np.ndarray) -> str:
+    """Rows count from 1, without the header. All rows of a held-out group are named."""
+    source = raw.group("source")
+    rows = np.flatnonzero(np.isin(source["unit"], held)) if source else held
+    columns = {"row": (rows + 1).astype(str)}
+    if "line" in source:
+        columns["line"] = source["line"][rows].astype(str)
+    if "file" in source:
+        columns["file"] = np.char.decode(source["file"][rows], "utf-8")
+    return csv_text([list(columns), *zip(*columns.values(), strict=True)])

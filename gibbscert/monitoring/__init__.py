@@ -1,0 +1,1 @@
+"""`gibbscert monitor`: a deployed model on new batches of rows."""
