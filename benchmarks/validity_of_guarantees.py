@@ -19,9 +19,9 @@ from gibbscert.bounds import watching
 from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
 from gibbscert.bounds.statements import Assessment, Statement
 from gibbscert.config.guarantees import Asked
+from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.data.predictions import Outcomes
-from gibbscert.data.subgroups import Subgroups
 from gibbscert.guarantees import audited as auditing
 from gibbscert.guarantees.assessment import Budget, assess
 from gibbscert.guarantees.audited import Abstention, Audited

@@ -28,6 +28,7 @@ from gibbscert.data.predictions import GROUP_SEED, Independence, counted_rows, o
 from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.guarantees import audited as auditing
 from gibbscert.guarantees.audit_certificate import audit_certificate
+from gibbscert.guarantees.audit_tables import OF_PREDICT, Request
 from gibbscert.guarantees.audited import Abstention, Audited
 from gibbscert.guarantees.requirements import requirements
 from gibbscert.losses.outputs import rounding_of
@@ -177,6 +178,15 @@ def _of_classifier(
     return audited
 
 
+def _as_request(asked: Asked, audited: Audited, abstain: Any) -> Request:
+    """With the columns in which `gibbscert monitor` will look for the model's outputs."""
+    score = ["score"] if audited.scores_per_row == 1 else []
+    if audited.scores_per_row > 1:
+        score = [f"{OF_PREDICT}{name}" for name in audited.classes]
+    given = None if abstain is None else str(abstain)
+    return Request(**dict(asked), score=score, abstain=given)
+
+
 def audit(
     model: Any,
     x: Any,
@@ -210,8 +220,9 @@ def audit(
     are the options of the command. `score` gives the scores, if the model does not or is None.
     """
     asked, budget = validated(Asked, guarantees), budget_of(delta, candidates)
-    if abstain is None and isinstance(model, CertifiedNetwork) and "abstain_below" in model.rule:
-        abstain = model.classes[-1]
+    own = getattr(model, "network_", model)
+    if abstain is None and isinstance(own, CertifiedNetwork) and "abstain_below" in own.rule:
+        abstain = own.classes[-1]
     abstention = Abstention.of(abstain, scored=score is not None)
     auditing.require_consistent(asked, abstention)
     if out is not None:
@@ -240,7 +251,8 @@ def audit(
     sample = auditing.sample_of(audited, asked, counted, grouped)
     about = {"name": f"A {type(model).__name__}, given in Python"}
     about |= {"group": GIVEN_GROUPS} if grouped else {}
-    result = Audit.of(audit_certificate(sample, audited, asked, budget, about), required)
+    request = _as_request(asked, audited, abstain)
+    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required)
     if out is not None:
         write_audit(Path(out), result, sample)
     for warning in (*result.warnings, *shortfalls(result.certificate)):

@@ -22,10 +22,9 @@ from gibbscert.base.precision import repeatable_arithmetic, torch_defaults
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data import images
 from gibbscert.data.arrays import checked_x, from_arrays, label_column
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
-from gibbscert.data.subgroups import Subgroups
 from gibbscert.delivery.loading import load
 from gibbscert.features.preprocessing import Preprocessing
 from gibbscert.guarantees.requirements import Requirement, requirements

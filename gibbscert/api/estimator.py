@@ -222,6 +222,10 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
             answers = np.array([*answers, self.network_.classes[-1]], object)
         return np.asarray(answers[logits.argmax(1)])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, in which a row that is referred is not right."""
+        return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """Those that a threshold is on. The certificate does not say that they are calibrated."""
         return self._logits(X).double().softmax(1).numpy()

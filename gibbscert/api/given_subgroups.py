@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gibbscert.base.errors import GibbscertError, suggestion
-from gibbscert.data.subgroups import Subgroups, subgroups_among
+from gibbscert.data.dataset import Subgroups
+from gibbscert.data.subgroups import subgroups_among
 from gibbscert.readers.frames import as_pandas, from_frame
 
 

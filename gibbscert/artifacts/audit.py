@@ -14,6 +14,9 @@ class AuditedRows(TypedDict):
     name: str
     classes: list[str]
     notes: list[str]
+    inputs: list[str]  # the table's other columns
+    rows: int  # all that were given
+    rows_digest: str
     majority_error: NotRequired[float]
     label: NotRequired[str]
     group: NotRequired[str]

@@ -14,7 +14,6 @@ from gibbscert.artifacts.files import cannot_write, read_json
 from gibbscert.base.errors import GibbscertError
 from gibbscert.monitoring import batches, drift
 from gibbscert.monitoring.watch import FOLDER, Watch
-from gibbscert.readers.digests import content_sha256
 from gibbscert.readers.reading import Reading
 from gibbscert.report import statements
 from gibbscert.report.wording import printable
@@ -31,14 +30,15 @@ def _read(given: Namespace) -> tuple[Mapping[str, Any], batches.Batch]:
         given.folder,
         Reading(given.decimal, given.encoding, given.sheet, given.header),
     )
+    named = batches.Naming(given.id, given.group)
     file: Path = folder / "certificate.json"
     if file.is_file() and is_audit(certificate := read_json(file)):
-        return certificate, batches.of_audit(folder, certificate, given.rows, reading)
+        return certificate, batches.of_audit(folder, certificate, given.rows, reading, named)
     from gibbscert.delivery.loading import delivering_folder  # it imports torch
 
     own = delivering_folder(folder)
     certificate = read_json(own / "certificate.json")
-    return certificate, batches.of_network(own, certificate, given.rows, reading)
+    return certificate, batches.of_network(own, certificate, given.rows, reading, named)
 
 
 def _standing(watch: Watch, certificate: Mapping[str, Any]) -> Iterator[str]:
@@ -60,13 +60,20 @@ def _standing(watch: Watch, certificate: Mapping[str, Any]) -> Iterator[str]:
         yield "Warning: the certificate's tries are not paid for, so it may never have held."
 
 
-def _counted(watch: Watch, batch: batches.Batch, name: str) -> Iterator[str]:
-    assert batch.outputs is not None
-    labelled, counted = len(batch.outputs.y), watch.add(batch, name)
+def _counted(watch: Watch, batch: batches.Batch, path: Path) -> Iterator[str]:
+    assert batch.labelled is not None
+    name, labelled, counted = (
+        path.name,
+        len(batch.labelled.contents),
+        watch.add(batch.labelled, path),
+    )
     if not counted:
-        yield f"{name}: all its {labelled:,} labelled rows or their groups were counted before."
+        yield (
+            f"{name}: all its {labelled:,} labelled rows or their groups were certified or "
+            "counted before."
+        )
     elif counted < labelled:
-        why = "were counted before" if batch.groups is None else "are of groups that count once"
+        why = "came before" if batch.labelled.groups is None else "are of groups that count once"
         yield f"{name}: {counted:,} of {labelled:,} labelled rows count; the others {why}."
     else:
         yield f"{name}: {counted:,} labelled rows count."
@@ -79,13 +86,12 @@ def main(given: Namespace) -> int:
         raise GibbscertError(f"--alpha must lie strictly between 0 and 1, not {given.alpha:g}.")
     certificate, batch = _read(given)
     name, changes = given.rows.name, list(drift.changes(batch.compared))
-    if batch.outputs is None or content_sha256(given.rows) == certificate["data"].get("sha256"):
+    if batch.labelled is None:
         watch, label = (
             Watch(given.folder, certificate, given.alpha),
             certificate["data"].get("label"),
         )
         why = f"have no label{f' in a column {label!r}' * bool(label)}"
-        why = why if batch.outputs is None else "are the certified ones"
         lines = [f"{name}: its {batch.rows:,} rows {why}, so none is counted."]
         lines += [*(changes or ["No column has drifted or died."]), NO_PROOF]
         lines += _standing(watch, certificate) if watch.ledger.batches else []
@@ -93,7 +99,11 @@ def main(given: Namespace) -> int:
         try:
             with FileLock(given.folder / FOLDER / ".lock"):
                 watch = Watch(given.folder, certificate, given.alpha)
-                lines = [*_counted(watch, batch, name), *_standing(watch, certificate), *changes]
+                lines = [
+                    *_counted(watch, batch, given.rows),
+                    *_standing(watch, certificate),
+                    *changes,
+                ]
         except OSError as error:
             raise cannot_write(given.folder / FOLDER, error) from None
     print("\n".join(map(printable, [*lines, *(f"Warning: {each}" for each in batch.warnings)])))

@@ -21,11 +21,10 @@ from gibbscert.data import (
     scales,
 )
 from gibbscert.data.columns import Column, array_columns, row_codes
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import RowOptions
 from gibbscert.data.splits import certified_part, split
-from gibbscert.data.subgroups import Subgroups
 from gibbscert.readers import pictures
 from gibbscert.readers.cells import tidy
 from gibbscert.readers.reading import Arrays
@@ -97,7 +96,8 @@ def label_texts(arrays: Arrays) -> list[str]:
     if (bad := labels.unusable_label(text)) is not None:
         place = text.index(bad)
         raise GibbscertError(
-            f"{arrays.origin}: y[{place}] is {values.tolist()[place]!r}, which is no class. Correct it."
+            f"{arrays.origin}: y[{place}] is {values.tolist()[place]!r}, which is no class. "
+            "Correct it."
         )
     return text
 

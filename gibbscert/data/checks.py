@@ -13,6 +13,10 @@ FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
 
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
     """Those with a value of its own in nearly every row: text, a count of the rows, or named so."""
     found = []

@@ -5,7 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.data.subgroups import Subgroups
+
+class Subgroups(NamedTuple):
+    """The values of a column, and which of them each row holds."""
+
+    names: list[str]
+    of_row: np.ndarray
+
+    def on(self, rows: np.ndarray) -> "Subgroups":
+        return self._replace(of_row=self.of_row[rows])
 
 
 class Companions(NamedTuple):

@@ -39,6 +39,10 @@ def row_digests(columns: Sequence[Column]) -> np.ndarray:
     return rows
 
 
+def sequence_digest(rows: np.ndarray) -> str:
+    return _digest(rows.tobytes())
+
+
 def _overlap_marks(columns: Sequence[Column]) -> list[str]:
     """MinHash in bands. Tables with a share J of all their rows in common have a mark in common
     with probability 1 - (1 - J⁶)¹⁶: 99% at J = 0.8, and 0.002% at 0.1.

@@ -1,6 +1,5 @@
 """The labels of a regression."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,16 +42,3 @@ def target_of(of_slice: np.ndarray, tolerance: float | str | None) -> dict[str, 
     """A network's output z stands for centre + spread·z. Without a slice it stands for itself."""
     constants = encoding.scaling(of_slice) if len(of_slice) else {"centre": 0.0, "spread": 1.0}
     return {**constants, "tolerance": tolerance}
-
-
-def tolerances(y: np.ndarray, tolerance: float | str) -> np.ndarray:
-    """How far off each prediction may be. One in percent is of the label's size."""
-    if isinstance(tolerance, str):
-        return np.abs(y) * float(tolerance.removesuffix("%")) / 100
-    return np.full(len(y), float(tolerance))
-
-
-def scaled(y: np.ndarray, target: Mapping[str, Any]) -> np.ndarray:
-    """[rows, 2]: each label and its tolerance in the units of the network's output."""
-    widths = tolerances(y, target["tolerance"] or target["spread"])
-    return np.stack([y - target["centre"], widths], 1) / target["spread"]

@@ -13,10 +13,10 @@ from gibbscert.data import copies, dependence, labels
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.levels import meaning
+from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION
 from gibbscert.readers.cells import is_error, tidy
 from gibbscert.readers.numbers import number
 
-NO_PREDICTION, ABSTAINED = -1, -2
 GROUP_SEED = 0  # an audit has no seed to choose among
 GROUPED = (
     "The groups are the independent units, and one random row of each is counted. The error is "

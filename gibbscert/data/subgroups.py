@@ -1,24 +1,16 @@
 """The values of a column, each of which gets bounds of its own."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.data.dataset import Subgroups
 from gibbscert.data.levels import meaning
 from gibbscert.readers.cells import Cell, Cells
 
 MOST_SUBGROUPS = 100  # of one column
 EMPTY = "(empty)"
-
-
-class Subgroups(NamedTuple):
-    names: list[str]
-    of_row: np.ndarray
-
-    def on(self, rows: np.ndarray) -> "Subgroups":
-        return self._replace(of_row=self.of_row[rows])
 
 
 def subgroups_among(column: str, values: Sequence[Cell]) -> Subgroups:

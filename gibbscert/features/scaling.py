@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data import images, numeric_labels
+from gibbscert.data import images, numeric_targets
 
 Step = Mapping[str, Any]
 BLOCK_NUMBERS = 10_000_000  # the most that are held in float64 at once
@@ -131,5 +131,5 @@ def network_inputs(data: Artifact, part: str) -> tuple[Tensor, Tensor]:
     x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
     inputs = Scaling(x.shape[1:], steps)(torch.from_numpy(x))
     if target := data.meta.get("target"):
-        return inputs, torch.from_numpy(numeric_labels.scaled(data[f"{part}/y"], target)).float()
+        return inputs, torch.from_numpy(numeric_targets.scaled(data[f"{part}/y"], target)).float()
     return inputs, torch.from_numpy(data[f"{part}/y"])

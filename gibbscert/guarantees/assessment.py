@@ -160,6 +160,8 @@ class _Assessor:
             return "radius" in rule or "set_thresholds" in rule
         if loss.name in ("answered_error", "referred"):
             return sample.abstains or "abstain_below" in rule
+        if loss.name == "error" and "threshold" in rule:
+            return len(sample.classes) == 2 or sample.outputs.otherwise is not None
         return "threshold" in rule or sample.outputs.predicted is not None or not sample.classes
 
     def overall(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Statement:

@@ -13,8 +13,9 @@ from gibbscert.base.errors import listed
 from gibbscert.bounds.statement_entries import entries_of
 from gibbscert.bounds.statements import threshold_of
 from gibbscert.config.guarantees import Asked
+from gibbscert.data.marks import sequence_digest
 from gibbscert.guarantees.assessment import Budget, assess, hold_together
-from gibbscert.guarantees.audited import Audited, never_predicted
+from gibbscert.guarantees.audited import Audited, contents_of, never_predicted
 from gibbscert.guarantees.sample import Sample
 
 ASSUMPTIONS = (
@@ -54,6 +55,12 @@ def audit_certificate(
     if never := never_predicted(sample, figures["rule"]):
         warnings.append(f"On these rows the model never predicts {listed(never)}.")
     known: Any = {**about, "classes": sample.classes, "notes": audited.notes}
+    contents = contents_of(audited.outputs)
+    known |= {
+        "inputs": audited.inputs,
+        "rows": len(contents),
+        "rows_digest": sequence_digest(contents),
+    }
     rows: AuditedRows = known
     if sample.classes:
         rows["majority_error"] = float(1 - np.bincount(sample.outputs.y).max() / len(sample))

@@ -128,7 +128,7 @@ def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
     others = [name for name in cells.names if name not in (*own, group)]
     ids = checks.id_columns(cells, others)
     others = [name for name in others if name not in ids and not _SCORES.search(name)]
-    y = audited.outputs.y
+    y, audited.inputs = audited.outputs.y, others
     equal = row_codes(zip(y.tolist(), *map(cells.values, others), strict=True))
     if request.regression and not others:  # equal labels alone are no copies
         equal = np.arange(len(y))

@@ -10,10 +10,13 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
 from gibbscert.bounds.statements import Rule
 from gibbscert.config.guarantees import Asked
-from gibbscert.data import labels, numeric_labels
+from gibbscert.data import labels, numeric_targets
+from gibbscert.data.columns import Column
+from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
-from gibbscert.data.predictions import GROUP_SEED, NO_PREDICTION, Outcomes
-from gibbscert.data.subgroups import Subgroups
+from gibbscert.data.marks import row_digests
+from gibbscert.data.no_class import NO_PREDICTION
+from gibbscert.data.predictions import GROUP_SEED, Outcomes
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.outputs import Outputs, sure_predictions
 
@@ -51,8 +54,10 @@ class Audited:
     classes: list[str] = field(default_factory=list)
     rule: Rule = field(default_factory=Rule)
     abstains: bool = False
+    scores_per_row: int = 0
     subgroups: dict[str, Subgroups] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)  # the other columns of a table
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -75,7 +80,7 @@ def require_consistent(asked: Asked, abstention: Abstention) -> None:
 
 
 def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
-    tolerance = numeric_labels.tolerances(y, asked.tolerance) if asked.tolerance else None
+    tolerance = numeric_targets.tolerances(y, asked.tolerance) if asked.tolerance else None
     audited = Audited(Outputs(y, value=values, tolerance=tolerance))
     if unknown := int((~np.isfinite(values)).sum()):
         audited.warnings.append(
@@ -102,8 +107,17 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
     if asked.threshold_target:
         assert positive is not None
         outputs = replace(outputs, score=scores if single else scores[:, positive])
-        if count > 2 and single:
-            audited.notes.append("The threshold tells the positive class from the others as one.")
+        if count > 2 and single and outputs.predicted is not None:
+            others = np.where(outputs.predicted == positive, NO_PREDICTION, outputs.predicted)
+            outputs = replace(outputs, otherwise=others)
+            audited.notes.append(
+                "A row that is not flagged keeps its prediction. Where that is the positive class, "
+                "it counts as an error."
+            )
+        elif count > 2 and single:
+            audited.notes.append(
+                "One score does not tell the other classes apart, so the error has no bound."
+            )
         elif count > 2:
             others = np.where(np.arange(count) == positive, -np.inf, scores)
             outputs = replace(outputs, otherwise=sure_predictions([others]))
@@ -141,6 +155,7 @@ def of_classifier(
                 "pass `score` or a model that gives them."
             )
         return audited
+    audited.scores_per_row = scores[0].size
     abstaining = abstention.below is not None or bool(asked.max_error and not abstention.given)
     audited.outputs = replace(_with_scores(audited, asked, scores, abstaining), rounding=rounding)
     if unknown := int(np.isnan(scores.reshape(len(scores), -1)).any(1).sum()):
@@ -180,6 +195,14 @@ def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Group
         others, of = groups.others_of(kept)
         sample = replace(sample, companions=outputs.on(others), group_of=of)
     return replace(sample, planning=planning)
+
+
+def contents_of(outputs: Outputs) -> np.ndarray:
+    """Each row's digest, by which a monitor knows it again."""
+    parts = (
+        each.reshape(len(each), -1) for key, each in outputs.arrays().items() if key != "rounding"
+    )
+    return row_digests([Column("", column + 0.0, True) for part in parts for column in part.T])
 
 
 def never_predicted(sample: Sample, rule: Rule) -> list[str]:

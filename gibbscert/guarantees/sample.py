@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbscert.artifacts import hdf5
 from gibbscert.bounds.statements import Rule
-from gibbscert.data.subgroups import Subgroups
+from gibbscert.data.dataset import Subgroups
 from gibbscert.losses.outputs import Outputs
 
 FILE, KIND = "outcomes.h5", "outcomes"

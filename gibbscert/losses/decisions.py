@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.bounds.statements import Rule
-from gibbscert.data.predictions import ABSTAINED, NO_PREDICTION
+from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION
 from gibbscert.losses.outputs import Band, Outputs
 
 
@@ -66,7 +66,7 @@ class Decisions:
 
     @cached_property
     def wrong(self) -> np.ndarray:
-        """Had no rule abstained. Without `otherwise`, the classes but the positive one are one."""
+        """Had no rule abstained. A threshold among more than two classes needs `otherwise`."""
         outputs = self.outputs
         if outputs.value is not None:
             assert outputs.tolerance is not None

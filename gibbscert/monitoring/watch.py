@@ -16,7 +16,7 @@ from gibbscert.bounds import watching
 from gibbscert.bounds.statements import Statement, overall
 from gibbscert.losses import certified
 from gibbscert.losses.decisions import Decisions
-from gibbscert.monitoring.batches import Batch
+from gibbscert.monitoring.batches import Labelled
 from gibbscert.monitoring.ledger import Ledger
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05
@@ -80,7 +80,7 @@ class Watch:
                 "Restore it; or delete it, which starts afresh and spends another alpha."
             ) from None
         self.alpha, self.tracks = stored.meta["alpha"], stored.meta["tracks"]
-        self.ledger = Ledger(stored.meta["batches"], stored["rows"], stored["groups"])
+        self.ledger = Ledger(stored.meta["batches"], **stored.arrays)
         if alpha not in (None, self.alpha):
             raise GibbscertError(
                 f"This monitor started with --alpha {self.alpha:g}, and changing it after a look "
@@ -96,11 +96,11 @@ class Watch:
     def alarmed(self) -> bool:
         return any(track["alarm"] for track in self.tracks)
 
-    def add(self, batch: Batch, name: str) -> int:
+    def add(self, batch: Labelled, path: Path) -> int:
         """Returns the number of rows that were counted. The file changes all at once, or not."""
-        assert batch.outputs is not None
+        name, file = path.name, f"{path.name} {path.stat().st_mtime_ns}"
         earlier = len(self.ledger.batches)
-        rows = self.ledger.admit(batch, name, Streams("monitor", self.name, earlier).generator())
+        rows = self.ledger.admit(batch, file, Streams("monitor", self.name, earlier).generator())
         if len(self.ledger.batches) == earlier:
             return 0
         decisions = Decisions(batch.outputs.on(rows), self.rule)
@@ -114,5 +114,7 @@ class Watch:
             track["log_evidence"] = float(log_m[-1]) if len(log_m) else track["log_evidence"]
         remove_leftovers(self.file)
         meta = {"alpha": self.alpha, "tracks": self.tracks, "batches": self.ledger.batches}
-        hdf5.write(self.file, KIND, {"rows": self.ledger.rows, "groups": self.ledger.groups}, meta)
+        hdf5.write(
+            self.file, KIND, {k: getattr(self.ledger, k) for k in ("rows", "ids", "groups")}, meta
+        )
         return len(rows)

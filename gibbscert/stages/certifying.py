@@ -13,7 +13,7 @@ from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.bounds.statements import Assessment, threshold_of
-from gibbscert.data.numeric_labels import tolerances
+from gibbscert.data.numeric_targets import tolerances
 from gibbscert.runtime.job import Job, digest
 from gibbscert.stages.caveats import add_entries, assumptions_of, state_warnings, tries_warnings
 from gibbscert.stages.spec import Claim, OnNetwork

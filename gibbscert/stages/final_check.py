@@ -16,7 +16,7 @@ from gibbscert.base.errors import GibbscertError, StaleInputError, listed
 from gibbscert.bounds.sections import Tally
 from gibbscert.bounds.statements import Rule
 from gibbscert.bounds.totals import Totals, of_classes
-from gibbscert.data import numeric_labels, scales
+from gibbscert.data import numeric_targets, scales
 from gibbscert.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.features.encoders import has_encoder
 from gibbscert.features.scaling import network_inputs
@@ -95,7 +95,7 @@ def outputs_from(
     """`meta` is that of the network or of its rows."""
     if not (target := meta.get("target")):
         return outputs.of_classifier(computations, y)
-    tolerance = numeric_labels.tolerances(y, target["tolerance"]) if target["tolerance"] else None
+    tolerance = numeric_targets.tolerances(y, target["tolerance"])
     return outputs.of_regressor(computations, y, tolerance, target["centre"], target["spread"])
 
 

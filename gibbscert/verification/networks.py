@@ -14,7 +14,7 @@ from torch import nn
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import network_digest, network_kind
 from gibbscert.bounds.sections import Losses, Tally
-from gibbscert.data.numeric_labels import tolerances
+from gibbscert.data.numeric_targets import tolerances
 from gibbscert.delivery import rules
 from gibbscert.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.features.encoders import has_encoder

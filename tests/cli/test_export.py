@@ -58,7 +58,7 @@ def test_both_files_give_the_networks_logits_without_gibbscert(tabled, tmp_path)
 
 @pytest.mark.parametrize("folder", [None, ROOT / "tests/artifacts/format_1"], ids=["new", "old"])
 def test_an_export_that_ties_is_refused(tabled, tmp_path, monkeypatch, capsys, folder):
-    tied = export_formats.Format(lambda *_: b"", lambda _: lambda rows: np.zeros((len(rows), 2)))
+    tied = export_formats.Format(lambda *_: b"", lambda _: lambda rows: [np.zeros((len(rows), 2))])
     monkeypatch.setitem(export_formats.FORMATS, ".pt2", tied)
     assert main(["export", str(folder or tabled), str(tmp_path / "m.pt2")]) == 2
     assert "errors or ties in" in capsys.readouterr().err

@@ -127,7 +127,9 @@ def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
         ({"independent": True}, 300),
     ):
         result = gibbscert.audit(lambda _: y, x, y, **options)
-        assert (result.n, result.value) == (n, pytest.approx(1 - 0.05 ** (1 / n)))
+        # With groups, the error, the mean error per group and the classes share δ as 1 : 1 : ¼.
+        delta = 0.05 / 2.25 if "groups" in options else 0.05
+        assert (result.n, result.value) == (n, pytest.approx(1 - delta ** (1 / n)))
     assert BY_THE_USERS_WORD in result.assumptions
     [weaker] = gibbscert.audit(lambda _: y, y[:, None] / 3, y).warnings
     assert "298 of 300 rows are duplicates" in weaker

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,6 @@ import torch
 from PIL import Image
 
 import gibbscert
-from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.cli.main import main
@@ -253,5 +253,5 @@ def test_a_row_that_nearly_ties_is_counted_as_the_delivered_encoder_sees_it():
     sampled = torch.tensor([[5.0, 1.0]]).repeat(500, 1)
     sampled[7], anew = torch.tensor([2.0002, 2.0]), sampled.clone()
     anew[7] = torch.tensor([2.0, 2.0002])
-    raw = hdf5.Artifact({"train/x": np.arange(500)}, {})
-    assert final_check._encoded_again(anew.__getitem__, raw, sampled).equal(anew)
+    network = SimpleNamespace(logits=anew.__getitem__)
+    assert final_check._encoded_again(network, np.arange(500), sampled).equal(anew)

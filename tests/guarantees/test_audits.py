@@ -94,6 +94,14 @@ def test_a_threshold_is_the_order_statistic_and_others_pay_for_it(audit, target)
     assert statement(certificate, "error")["value"] == paid
 
 
+def test_one_score_does_not_hide_the_confusion_of_other_classes(audit):
+    label = np.where(Y, "ill", np.where(np.arange(len(Y)) % 2, "well", "tired"))
+    table, flags = TABLE.assign(label=label), "--positive ill --score risk --sensitivity 0.9"
+    assert statement(audit(flags, table)[1], "error")["value"] > (label == "tired").mean()
+    status, certificate, _ = audit(f"{flags} --require error<=0.9", table[["label", "risk"]])
+    assert (status, len(certificate["statements"])) == (1, 4)
+
+
 def test_a_target_past_the_rows_names_the_rows_that_would_do(audit):
     flags = "--positive ill --score risk --sensitivity 0.99"
     status, certificate, printed = audit(flags)

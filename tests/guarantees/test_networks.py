@@ -230,6 +230,16 @@ def test_the_estimators_take_the_same_names():
     assert regressor.score(new[list(x)], new.price) > 0.8
 
 
+def test_an_estimator_that_abstains_is_scored_and_audited_so():
+    frame, new = rows(), rows(seed=1)
+    model = gibbscert.CertifiedClassifier(max_error=0.1, settings=QUICK)
+    x, y = new[["a"]], (new.price > 1e6).astype(int)
+    model.fit(frame[["a"]], (frame.price > 1e6).astype(int))
+    audit = gibbscert.audit(model, x, y, independent=True)
+    assert model.score(x, y) == pytest.approx(1 - audit.errors / audit.n)
+    assert audit.bounds["answered_error"] < audit.value and len(audit.per_class) == 2
+
+
 def test_a_users_module_may_predict_a_number(tmp_path):
     frame = rows(400)
     x, y = frame[["a", "b"]], (frame.price - 1e6) / 1000

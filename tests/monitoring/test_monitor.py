@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.cli.main import main
 from gibbscert.monitoring.drift import Compared, changes
@@ -52,17 +53,37 @@ def test_a_file_with_its_errors_first_raises_no_alarm(monitor):
 
 
 def test_a_batch_counts_once_however_it_is_saved_and_a_log_may_grow(monitor, tmp_path):
-    log = batch(300, 0.1, 1)
-    monitor(log[:100])
-    assert "counted before" in monitor(log[:100][::-1][["prediction", "label"]], sep=";")[1]
-    assert seen(tmp_path / "out") == 100
-    monitor(log)
-    monitor(batch(100, 0.1, 2))
+    log = batch(900, 0.1, 1)
+    monitor(log[:400])
+    resaved = log[:400][::-1][["prediction", "label"]].assign(exported="today")
+    assert "counted before" in monitor(resaved, sep=";")[1]
     assert seen(tmp_path / "out") == 400
+    monitor(log)
+    monitor(pd.concat([batch(2000, 0.1, 0), batch(100, 0.1, 2)]))  # the audited rows come first
+    assert seen(tmp_path / "out") == 1000
+
+
+@pytest.mark.parametrize(("rows", "index"), [(3, None), (10, "id"), (200, "index")])
+def test_rows_that_are_equal_by_chance_all_count(monitor, tmp_path, rows, index):
+    for seed in range(1, 31):
+        frame = batch(rows, 0.05, seed)
+        monitor(frame.reset_index(names=index) if index else frame)
+    assert main(["monitor", "out", "new.csv"]) == 0  # the very same file
+    assert seen(tmp_path / "out") == 30 * rows
+
+
+def test_scores_tell_rows_apart_in_batches_that_overlap(monitor, tmp_path):
+    log = batch(520, 0.1, 1).assign(p=np.random.default_rng(0).random(520))
+    log[220:].to_csv("t.csv", index=False)
+    assert main(["audit", "t.csv", "--score", "p", "--max-error", "0.3", "--out", "p"]) == 0
+    for part in (log[:200], log[10:210], log[:220][::-1]):
+        monitor(part, folder="p")
+    assert seen(tmp_path / "p") == 220
 
 
 def test_rows_with_ids_count_once_in_any_batches_and_when_their_labels_arrive(monitor, tmp_path):
     log = batch(300, 0.1, 1, ids=True)
+    monitor(log[:5])
     assert "no label" in monitor(log[:200].assign(label=log.label[:100].astype("Int64")))[1]
     monitor(log[50:].sample(frac=1, random_state=0))
     assert seen(tmp_path / "out") == 300
@@ -72,9 +93,12 @@ def test_a_group_counts_once(monitor, tmp_path):
     wards = batch(400, 0.1, 1).assign(ward=np.arange(400) // 4)
     wards.to_csv("t.csv", index=False)
     assert main(["audit", "t.csv", "--group", "ward", "--out", "wards"]) == 0
-    monitor(wards[:200], folder="wards")
-    monitor(wards[100:], folder="wards")
+    later = batch(400, 0.1, 2).assign(ward=wards.ward + 100)
+    monitor(later[:200], folder="wards")
+    monitor(later[100:], folder="wards")
     assert seen(tmp_path / "wards") == 100
+    gibbscert.audit(lambda x: x, wards.prediction, wards.label, groups=wards.ward, out="given")
+    assert "--group" in monitor(wards, folder="given")[1]
     assert "no column 'ward'" in monitor(batch(50, 0.1, 2), folder="wards")[1]
 
 
@@ -138,7 +162,9 @@ def test_a_network_is_watched_with_labels_and_without(monitor, tabled, tmp_path)
     )
     assert status == 0 and "'age' has died" in printed and "'dose' has drifted" in printed
     assert "'ward'" not in printed
-    assert monitor(new, folder=folder)[0] == 0
+    assert "certified or counted" in monitor(patients(), folder=folder)[1]
+    assert monitor(new[:300], folder=folder)[0] == 0
+    new = new[300:]
     assert (
         monitor(new.assign(outcome=np.where(new.outcome == "ill", "well", "ill")), folder=folder)[0]
         == 1

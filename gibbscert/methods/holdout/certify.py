@@ -15,7 +15,7 @@ from gibbscert.bounds.sections import Losses, Scores, Tally
 from gibbscert.bounds.statement_entries import entries_of
 from gibbscert.bounds.statements import Assessment
 from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
-from gibbscert.data.numeric_labels import tolerances
+from gibbscert.data.numeric_targets import tolerances
 from gibbscert.delivery.network import assemble
 from gibbscert.guarantees import sample as samples
 from gibbscert.guarantees.assessment import Budget, assess, hold_together

@@ -7,8 +7,8 @@ import numpy as np
 from gibbscert.artifacts import hdf5
 from gibbscert.bounds.statements import Rule
 from gibbscert.config.guarantees import Asked
+from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import positive_class
-from gibbscert.data.subgroups import Subgroups
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.outputs import Outputs, with_probabilities
 from gibbscert.report.text import csv_text

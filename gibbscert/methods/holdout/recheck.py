@@ -9,7 +9,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.totals import CROSS_ENTROPY
-from gibbscert.data.numeric_labels import tolerances
+from gibbscert.data.numeric_targets import tolerances
 from gibbscert.guarantees import sample as samples
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.decisions import Decisions
