@@ -11,6 +11,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data.dependence import BY_THE_USERS_WORD
 from gibbscert.data.encoding import table_step
+from gibbscert.guarantees.assessment import CLASSES_WEIGHT
 
 SUBJECT = np.repeat(np.arange(30), 10)
 
@@ -127,8 +128,8 @@ def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
         ({"independent": True}, 300),
     ):
         result = gibbscert.audit(lambda _: y, x, y, **options)
-        # With groups, the error, the mean error per group and the classes share δ as 1 : 1 : ¼.
-        delta = 0.05 / 2.25 if "groups" in options else 0.05
+        # With groups, the error shares δ with the mean error per group and the classes.
+        delta = 0.05 / (2 + CLASSES_WEIGHT) if "groups" in options else 0.05
         assert (result.n, result.value) == (n, pytest.approx(1 - delta ** (1 / n)))
     assert BY_THE_USERS_WORD in result.assumptions
     [weaker] = gibbscert.audit(lambda _: y, y[:, None] / 3, y).warnings
