@@ -35,7 +35,9 @@ BY_NAME = {
     "gibbscert/config/methods.py": ["gibbscert.methods.?.?"],  # the register of methods
     "gibbscert/models/networks.py": ["?"],  # a user's factory
     "gibbscert/orchestration/pipeline.py": ["?"],  # a stage's script
+    "gibbscert/orchestration/scheduler.py": ["?"],
     "gibbscert/runtime/launch.py": ["?"],
+    "gibbscert/base/imports.py": ["?"],
 }
 
 
@@ -53,7 +55,7 @@ def imports(source):
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
-            ("import_module", "__import__")
+            ("import_module", "__import__", "imported")
         ):
             yield spelt(node.args[0])
 

@@ -1,6 +1,7 @@
 """The certificate for a table, as scikit-learn estimators."""
 
 import inspect
+import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,11 +19,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.api.guaranteed import passes, whole_bounds
 from gibbscert.artifacts.certificate import all_statements
+from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
-from gibbscert.config.methods import needed_for
+from gibbscert.config.methods import WITH_NETWORK, needed_for
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset
@@ -64,6 +66,7 @@ class _Certified(BaseEstimator):
     seed: int
     device: str
     independent: bool
+    verbose: bool
     settings: Mapping[str, Any] | None
     require: str | Sequence[str] | None
     _fixed: Mapping[str, Any] = {}
@@ -85,7 +88,10 @@ class _Certified(BaseEstimator):
     def _run(self, grouped: bool) -> Run:
         keys = self._keys()
         asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})
-        usual = "holdout" if asked.anything or grouped else "annealed"
+        named = keys.get("methods") or WITH_NETWORK
+        networks = [method for method in WITH_NETWORK if method in named] or ["annealed"]
+        usual = "best" if len(networks) > 1 else networks[0]
+        usual = "holdout" if asked.anything or grouped else usual
         deliver = keys.setdefault("deliver", usual)
         data: dict[str, Any] = {
             "train": GIVEN,
@@ -114,6 +120,10 @@ class _Certified(BaseEstimator):
         """As a `Dataset` has them, and the names of the classes."""
         return y, []
 
+    def _show(self, event: events.Event, folder: str) -> None:
+        if self.verbose:
+            events.write_line(event._replace(line=event.line.replace(folder + os.sep, "")))
+
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
         X = as_pandas(X)
@@ -133,8 +143,9 @@ class _Certified(BaseEstimator):
             dataset = self._dataset(x, y, groups, run)
             dataset.classes = classes
             pipeline = Pipeline(run, "model", Path(folder), device=self.device, threads=threads)
-            pipeline.data(dataset)
-            certificate, self.network_ = pipeline.certificate(), load(folder)
+            with events.listening(lambda event: self._show(event, folder)):
+                pipeline.data(dataset)
+                certificate, self.network_ = pipeline.certificate(), load(folder)
         self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
         self.statements_, self.bounds_ = all_statements(certificate), whole_bounds(certificate)
         self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate, required)
@@ -168,7 +179,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
     it. It scales, imputes, encodes and tunes by itself. To choose among N fits that are listed
     beforehand, give each `settings={"candidates": N}`.
 
-    `deliver` is "best", "annealed" or "holdout". `balance` weights the classes in training.
+    `deliver` is "best", "annealed" or "holdout"; with a guarantee or `groups`, "best" gives way to
+    "holdout". `balance` weights the classes in training, and `verbose` prints the progress.
     Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
     your word. `settings` are an experiment's config keys. The arguments from `positive` on are the
     command's guarantees. After `fit`, `bound_` is the bound, `certificate_` the content of
@@ -179,12 +191,13 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         self,
         delta: float = 0.05,
         *,
-        deliver: str | None = None,
+        deliver: str = "best",
         balance: bool = False,
         independent: bool = False,
         seed: int = 0,
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
+        verbose: bool = False,
         positive: Any = None,
         sensitivity: float | None = None,
         specificity: float | None = None,
@@ -196,12 +209,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         require: str | Sequence[str] | None = None,
     ) -> None:
         self.delta, self.deliver, self.balance = delta, deliver, balance
-        self.independent, self.seed, self.device, self.settings = (
-            independent,
-            seed,
-            device,
-            settings,
-        )
+        self.independent, self.seed, self.device = independent, seed, device
+        self.settings, self.verbose = settings, verbose
         self.positive, self.sensitivity, self.specificity = positive, sensitivity, specificity
         self.precision, self.max_error, self.coverage = precision, max_error, coverage
         self.per_class, self.by, self.require = per_class, by, require
@@ -253,15 +262,16 @@ class CertifiedRegressor(RegressorMixin, _Certified):
         coverage: float | None = None,
         by: str | Sequence[str] | None = None,
         require: str | Sequence[str] | None = None,
-        deliver: str | None = None,
+        deliver: str = "holdout",
         independent: bool = False,
         seed: int = 0,
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
+        verbose: bool = False,
     ) -> None:
         self.delta, self.tolerance, self.clip, self.coverage = delta, tolerance, clip, coverage
         self.by, self.require, self.deliver, self.independent = by, require, deliver, independent
-        self.seed, self.device, self.settings = seed, device, settings
+        self.seed, self.device, self.settings, self.verbose = seed, device, settings, verbose
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outputs(X, "value")[0]

@@ -1,45 +1,47 @@
-"""What a job tells the command that started it: progress, notices and errors, as JSON.
+"""What a job tells whoever started it: progress and notices. By default they go to stderr."""
 
-The command gives its jobs a socket as their standard input, and names it in `VARIABLE`. So a
-message needs no disk, which may be full. Without that socket nobody listens.
-"""
-
-import json
-import os
 import sys
-from contextlib import suppress
-from typing import Any
-
-from gibbscert.base.errors import GibbscertError, StaleInputError
-
-VARIABLE = "GIBBSCERT_EVENTS"
-MOST_CHARACTERS = 8000  # of a text, so that it fits one message
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 
-def identity(descriptor: int) -> str:
-    status = os.fstat(descriptor)
-    return f"{status.st_dev}.{status.st_ino}"
+class Notice(NamedTuple):
+    line: str
 
 
-def names_standard_input(variable: str) -> bool:
-    """A job on a cluster inherits the variable, but not the socket."""
-    with suppress(OSError):
-        return os.environ.get(variable) == identity(0)
-    return False
+class Advance(NamedTuple):
+    label: str
+    done: int
+    total: int
+    line: str  # empty unless one is due
 
 
-def emit(kind: str, **fields: Any) -> None:
-    if names_standard_input(VARIABLE):
-        with suppress(OSError):  # the command may have died
-            os.write(0, json.dumps({"kind": kind, **fields}).encode())
+Event = Notice | Advance
+Listener = Callable[[Event], object]
+
+
+def write_line(event: Event) -> None:
+    if event.line:
+        sys.stderr.write(f"{event.line}\n")
+
+
+_listener = ContextVar[Listener]("listener", default=write_line)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def emit(event: Event) -> None:
+    _listener.get()(event)
 
 
 def notify(text: str) -> None:
-    """For the user, and for the job's log."""
-    sys.stderr.write(f"{text}\n")
-    emit("notice", text=text[:MOST_CHARACTERS])
-
-
-def report(error: GibbscertError) -> None:
-    emit("error", text=str(error)[:MOST_CHARACTERS], stale=isinstance(error, StaleInputError))
-    print(f"Error: {error}", file=sys.stderr, flush=True)
+    emit(Notice(text))

@@ -1,60 +1,58 @@
-"""`gibbscert certify`: the workflow on one table, with the output folder as its working folder."""
+"""`gibbscert certify`: the workflow's stages on one table, and the files that it hands over."""
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from gibbscert.api.guaranteed import passes, verdicts
-from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
-from gibbscert.artifacts.files import remove_leftovers
+from gibbscert.artifacts.files import write_text
+from gibbscert.artifacts.folders import LATEST
 from gibbscert.artifacts.user_files import (
     holds_something,
     is_artifact,
     not_ours,
     replacing_in_place,
 )
-from gibbscert.base.errors import GibbscertError, StaleInputError
+from gibbscert.base import events
+from gibbscert.base.errors import GibbscertError
+from gibbscert.cli.bars import Bars
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
-from gibbscert.cli.listening import run_and_listen
-from gibbscert.cli.run import snakemake_command
 from gibbscert.config.guarantees import Asked
-from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.config.values import Section
 from gibbscert.data.dataset import Dataset
 from gibbscert.guarantees.requirements import requirements
 from gibbscert.methods.holdout.spec import HELD_OUT
-from gibbscert.orchestration import handover, ownership, tries
+from gibbscert.orchestration import handover, one_report, ownership, tries
 from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.orchestration.requests import (
     CHARGED,
-    answers,
     changes_delivery,
     remove_other_certificates,
     require_classes,
-    with_methods,
+    with_best,
 )
+from gibbscert.orchestration.scheduler import Scheduler, usable_cores
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.runtime.file_digests import change_times
+from gibbscert.runtime.job import Job
 from gibbscert.stages import own_data
 from gibbscert.stages.caveats import tries_warnings
 from gibbscert.stages.own_files import load_own
-from gibbscert.stages.spec import Data, prior_settings
+from gibbscert.stages.spec import Combine, Data, prior_settings
 
-CONFIG, TARGET = ownership.COMMANDS_CONFIG, "results/report.html"
+CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
 HANDED_OVER = {
     "network.h5": "results/model/{method}/network.h5",
-    "report.html": TARGET,
+    "report.html": PAGE,
     "certificate.json": "results/model/certificate.json",
 }
-PARSED = ".gibbscert.parsed.h5"  # in the folder, until the workflow takes it as data.h5
 
 
 def _config(given: Namespace) -> dict[str, Any]:
@@ -78,57 +76,39 @@ def _config(given: Namespace) -> dict[str, Any]:
     experiment = merged(
         read_file(given.settings) if given.settings else {}, *read_pairs(given.set), flags
     )
-    for key in ("train", "test"):  # the workflow runs in another folder
+    for key in ("train", "test"):  # the config is kept in another folder
         if file := experiment["data"].get(key):
             experiment["data"][key] = str(Path(str(file)).resolve())
     features = experiment.get("features")
     if isinstance(features, dict) and Path(name := str(features.get("name"))).is_dir():
         features["name"] = str(Path(name).resolve())
     if named := [name for each in given.methods for name in each.split(",")]:
-        experiment["methods"] = named
-    if experiment["data"].get("group"):  # for the mean error per group
-        experiment.setdefault("deliver", "holdout")
-    experiment = with_methods(experiment, WITH_NETWORK)
+        experiment["methods"] = list(dict.fromkeys(named))
+    experiment = with_best(experiment)
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 
 
-def _run_workflow(folder: Path, flags: Sequence[str], lock: Sequence[int]) -> None:
-    command = snakemake_command([TARGET, *flags, "--configfile", CONFIG])
-    environment = {
-        "GIBBSCERT_FACTORIES": str(Path.cwd()),  # where a model.factory is looked up
-        own_data.PARSED: str(folder.absolute() / PARSED),
-        "PYTHONIOENCODING": "utf-8",
-    }
-    run_and_listen(command, environment, cwd=folder, pass_fds=lock)
+def _compute(
+    folder: Path, run: Run, parsed: list[Dataset], given: Namespace, unchanged: Callable[[], bool]
+) -> None:
+    """The rows are taken out of `parsed`, so that no job inherits them. Their files' digests are
+    taken now, so those must be `unchanged` since they were parsed."""
 
+    def write_rows(job: Job[Section, Data.Settings]) -> None:
+        if not unchanged():
+            raise GibbscertError("The data changed while it was read. Run the command again.")
+        own_data.write(job, parsed[0])
 
-def _answers(folder: Path, run: Run) -> bool:
-    """Whether the results are those of this request, and all of one piece."""
-    results = folder / "results" / "model"
-    certificate: Any = read_certificate(results / "certificate.json")
-    method = str(delivered_by(certificate))
-    network = hdf5.read(results / method / "network.h5", "network")
-    certified = certificate["methods"][method]["network_digest"]
-    same = hdf5.content_digest(network.arrays, network.meta) == certified
-    return same and answers(results, run, "model")
+    pipeline = Pipeline(run, "model", folder / LATEST, device=given.device)
+    scheduler = Scheduler(pipeline, given.cores or usable_cores())
+    scheduler.make_here(Data.at(), write_rows)
+    parsed.clear()
 
-
-def _compute(folder: Path, run: Run, cores: str, lock: Sequence[int]) -> None:
-    """Snakemake trusts a file that it has no record of, so its results get a second look."""
-    flags = ["--cores", cores, "--rerun-incomplete"]
-    if (folder / ".snakemake" / "metadata").is_dir():
-        with suppress(StaleInputError):
-            _run_workflow(folder, flags, lock)
-            if _answers(folder, run):
-                return
-        print("The results here were made for another request; computing anew.", file=sys.stderr)
-    _run_workflow(folder, [*flags, "--forceall"], lock)
-    if not _answers(folder, run):
-        raise GibbscertError(
-            f"The data or the files in {folder} changed during the run, so nothing is handed over. "
-            "Run the command again."
-        )
+    with Bars() as bars, events.listening(bars.show):
+        scheduler.make(Combine.at(), meanwhile=lambda: one_report.prepare(run))
+    remove_other_certificates(folder / LATEST, run)
+    write_text(folder / PAGE, one_report.page_of(run, "model", folder / LATEST))
 
 
 def _is_our_config(file: Path) -> bool:
@@ -165,17 +145,20 @@ def _write_config(folder: Path, config: dict[str, Any]) -> None:
         file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
 
-def _parse(run: Run, folder: Path) -> Dataset:
-    """Here, so that a fault in the file shows at once. The workflow's job takes the result over."""
-    data, pipeline = run.experiment.data, Pipeline(run, "model", folder)
-    before = change_times(data.train, data.test)
+def _parse(run: Run) -> Dataset:
+    """Before any result is touched, so that a fault in the file costs nothing."""
+    data = run.experiment.data
     rows = load_own(data, run.seed, run.experiment.task, as_given=run.experiment.rows_as_given)
     require_classes(run.experiment, rows.classes)
-    job = pipeline.job(pipeline.graph.stage_for(Data.at()))  # with the files' digests
-    if change_times(data.train, data.test) == before:
-        remove_leftovers(folder / PARSED)
-        own_data.write(replace(job, outputs=[folder / PARSED]), rows)
     return rows
+
+
+def _announce(rows: Dataset, run: Run, folder: Path) -> None:
+    start = f"Certifying {len(rows.y)} {'groups' if rows.group else 'rows'}"
+    start += f" in {len(rows.classes)} classes" if rows.classes else ""
+    if share := run.experiment.prior.learn:
+        start += f", less the {100 * share:g}% that the prior is learnt from"
+    print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
 
 
 def main(given: Namespace) -> int:
@@ -187,16 +170,16 @@ def main(given: Namespace) -> int:
     if folder.resolve().is_relative_to(given.table.resolve()):
         raise GibbscertError(f"--out {folder} lies inside the data. Name a folder outside it.")
     _require_ours(folder)
-    with ownership.owning(folder) as lock, ExitStack() as stack:
-        stack.callback((folder / PARSED).unlink, missing_ok=True)
-        rows = _parse(run, folder)
+    with ownership.owning(folder):
+        files = run.experiment.data.train, run.experiment.data.test
+        as_read = change_times(*files)
+        parsed = [_parse(run)]
+        marks = parsed[0].marks
         if run.experiment.deliver != "best" and changes_delivery(folder, run.experiment.deliver):
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True
             run = resolve(config).run("model")
-        attempt = tries.Attempt(
-            folder, run, rows.marks, [rows.marks[0], prior_settings(run, []).files]
-        )
+        attempt = tries.Attempt(folder, run, marks, [marks[0], prior_settings(run, []).files])
         if earlier := [each.as_json() for each in attempt.tries()]:
             config["experiments"]["model"]["tries"] = earlier
             run = resolve(config).run("model")
@@ -204,15 +187,8 @@ def main(given: Namespace) -> int:
             print(f"Warning: {warning}", file=sys.stderr)
         _write_config(folder, config)
         handover.keep_earlier(folder)
-        units = "groups" if rows.group else "rows"
-        start = f"Certifying {len(rows.y)} {units}"
-        start += f" in {len(rows.classes)} classes" if rows.classes else ""
-        if share := run.experiment.prior.learn:
-            start += f", less the {100 * share:g}% that the prior is learnt from"
-        print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
-        del rows
-        _compute(folder, run, given.cores, lock)
-        remove_other_certificates(folder / "results" / "model", run)
+        _announce(parsed[0], run, folder)
+        _compute(folder, run, parsed, given, lambda: change_times(*files) == as_read)
         certificate = read_certificate(folder / HANDED_OVER["certificate.json"])
         method = delivered_by(certificate)
         attempt.record()

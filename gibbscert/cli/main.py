@@ -12,12 +12,19 @@ from typing import Any, cast
 
 from gibbscert import __version__
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.imports import imported
 from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
 from gibbscert.config.methods import DELIVERIES
 
 _FOLDER = "results/<experiment>, or the --out folder of `gibbscert certify`"
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+
+
+def _cores(text: str) -> int | None:
+    if text != "all" and not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"give a number of at least 1, or all, and not {text!r}")
+    return None if text == "all" else int(text)
 
 
 def _reading_options(parser: argparse.ArgumentParser) -> None:
@@ -78,24 +85,24 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--methods",
         metavar="METHOD",
-        help="to run beside annealed, in place of holdout: mfvi, gibbs, holdout",
+        help="holdout alone; or what runs beside annealed, in place of it: mfvi, gibbs, holdout",
         **_MANY,
     )
     add(
         "--deliver",
         choices=DELIVERIES,
-        help="whose network to hand over (annealed); best costs half of δ",
+        help="whose network to hand over (best), which costs half of δ",
     )
     add("--balance", action="store_true", help="give each class the same weight in training")
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
     add("--seed", type=int, default=0)
-    add("--steps", type=int, help="of the annealed path; more are slower and tighter (2000)")
+    add("--steps", type=int, help="of the annealed path; more are slower and tighter (400 to 2000)")
     add(
         "--set", metavar="KEY=VALUE", help="any key of an experiment, as model.hidden=[32]", **_MANY
     )
     add("--settings", type=Path, metavar="FILE", help="the same keys, from a YAML file")
     add("--device", default="auto", choices=["auto", "cpu", "cuda"])
-    add("--cores", default="all")
+    add("--cores", type=_cores, default=None, help="how many jobs run at once (all)")
     _guarantee_options(parser)
 
 
@@ -182,7 +189,7 @@ def _command(arguments: Sequence[str]) -> int:
     if given.command == "snakefile":
         print(import_module("gibbscert.cli.run").snakefile())
         return 0
-    return int(import_module(f"gibbscert.cli.{given.command}").main(given))
+    return int(imported(f"gibbscert.cli.{given.command}").main(given))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,6 +12,7 @@ from gibbscert.artifacts.audit import is_audit
 from gibbscert.artifacts.certificate import is_rigorous
 from gibbscert.artifacts.files import cannot_write, read_json
 from gibbscert.base.errors import GibbscertError
+from gibbscert.delivery.stored import delivering_folder
 from gibbscert.monitoring import batches, drift
 from gibbscert.monitoring.watch import FOLDER, Watch
 from gibbscert.readers.reading import Reading
@@ -34,8 +35,6 @@ def _read(given: Namespace) -> tuple[Mapping[str, Any], batches.Batch]:
     file: Path = folder / "certificate.json"
     if file.is_file() and is_audit(certificate := read_json(file)):
         return certificate, batches.of_audit(folder, certificate, given.rows, reading, named)
-    from gibbscert.delivery.loading import delivering_folder  # it imports torch
-
     own = delivering_folder(folder)
     certificate = read_json(own / "certificate.json")
     return certificate, batches.of_network(own, certificate, given.rows, reading, named)

@@ -9,16 +9,18 @@ from collections.abc import Collection, Sequence
 from itertools import compress
 from pathlib import Path
 
-import torch
-from torch import Tensor
+import numpy as np
 
+from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.imports import imported
 from gibbscert.delivery import rules
-from gibbscert.delivery.loading import delivering_folder, load
-from gibbscert.delivery.network import CertifiedNetwork, in_blocks
 from gibbscert.delivery.new_rows import encode_keeping
+from gibbscert.delivery.perceptrons import is_plain, plain_logits
+from gibbscert.delivery.stored import certified_network, delivering_folder
 from gibbscert.readers.reading import Reading
 from gibbscert.report.text import csv_text
 from gibbscert.report.wording import printable
@@ -34,20 +36,28 @@ def _set_text(classes: Sequence[str], included: Sequence[bool]) -> str:
     return "|".join(re.sub(r"[|\\]", r"\\\g<0>", name) for name in compress(classes, included))
 
 
+def _logits(stored: hdf5.Artifact, x: np.ndarray) -> np.ndarray:
+    if is_plain(stored, x):
+        return plain_logits(stored, x)
+    network = imported("gibbscert.delivery.network")
+    return np.asarray(network.in_blocks(network.assemble(stored, None), x))
+
+
 def _columns(
-    network: CertifiedNetwork, logits: Tensor, probabilities: bool
+    stored: hdf5.Artifact, logits: np.ndarray, probabilities: bool
 ) -> dict[str, list[str]]:
-    classes, target = network.description["classes"], network.description.get("target")
-    outputs = rules.applied(logits, network.rule, target)
+    classes, target = stored.meta["classes"], stored.meta.get("target")
+    rule = stored.meta.get("rule", {})
+    outputs, answers = rules.applied(logits, rule, target), rules.answers(classes, rule)
     if target:
         outputs = {"prediction": outputs.pop("value"), **outputs}
         return {name: list(map(repr, values.tolist())) for name, values in outputs.items()}
-    columns = {"prediction": [network.classes[k] for k in outputs["logits"].argmax(1).tolist()]}
+    columns = {"prediction": [answers[k] for k in outputs["logits"].argmax(1).tolist()]}
     if "set" in outputs:
         columns["set"] = [_set_text(classes, row) for row in outputs["set"].tolist()]
     if probabilities:
-        digits = ".17g" if network.rule else ".6g"  # they may be compared with a threshold
-        for name, values in zip(classes, logits.double().softmax(1).T.tolist(), strict=True):
+        digits = ".17g" if rule else ".6g"  # they may be compared with a threshold
+        for name, values in zip(classes, softmax(logits.astype(float)).T.tolist(), strict=True):
             columns[f"probability_{name}"] = [f"{value:{digits}}" for value in values]
     return columns
 
@@ -68,22 +78,19 @@ def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path
         raise not_ours(file, "Name another file, or delete it.")
 
 
-@torch.no_grad()
 def main(given: Namespace) -> int:
     if given.out and given.out.resolve() == given.rows.resolve():
         raise GibbscertError(f"--out would overwrite {given.rows}. Name another file.")
-    network = load(given.folder)
-    if given.probabilities and not network.classes:
+    stored = certified_network(delivering_folder(given.folder))
+    if given.probabilities and not stored.meta["classes"]:
         raise GibbscertError("This network predicts a number, so it has no --probabilities.")
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
-    (x, cautions, notes), kept = encode_keeping(
-        given.rows, network.description, reading, given.keep
-    )
+    (x, cautions, notes), kept = encode_keeping(given.rows, stored.meta, reading, given.keep)
     notes = [*notes, NOT_CALIBRATED] if given.probabilities else notes
     for kind, sentences in (("Note", notes), ("Warning", cautions)):
         for sentence in sentences:
             print(f"{kind}: {printable(sentence)}", file=sys.stderr)
-    added = _columns(network, in_blocks(network, torch.tensor(x)), given.probabilities)
+    added = _columns(stored, _logits(stored, x), given.probabilities)
     if taken := kept.keys() & added.keys():
         raise GibbscertError(f"--keep: the output has its own column {min(taken)!r}. Rename yours.")
     columns = kept | added

@@ -1,7 +1,6 @@
 """`gibbscert run`: Snakemake on the bundled workflow, in the current folder."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -66,5 +65,4 @@ def main(arguments: Sequence[str]) -> int:
     require_writable([str(folder / ".snakemake" / "log")])
     if given.cores is None and given.jobs is None:
         arguments = ["--cores", "all", "--snakefile", str(snakefile()), *arguments]
-    with lifeline.supervised(snakemake_command(arguments), os.environ) as (process, _):
-        return process.wait()
+    return lifeline.supervise(snakemake_command(arguments))

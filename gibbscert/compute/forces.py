@@ -61,6 +61,8 @@ def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
     dense = isinstance(risk, PerceptronRisk)
     if not risk.classes:  # a number within a narrow tolerance needs more digits
         return None
+    if isinstance(risk, PerceptronRisk) and risk.network.periodic:  # and so do phases
+        return None
     if suits_float16(risk):
         return Float16Force if dense else AutocastForce
     if dense and not risk.x.is_cuda and suits_bfloat16(risk.layout, risk.x):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.coordinates import Coordinates, blocks_of
 from gibbscert.compute.products import product
 from gibbscert.models.networks import Network
@@ -21,7 +22,8 @@ from gibbscert.models.prior import Prior
 
 CURVATURE_ROWS = 2000
 MOMENT_ROWS = 20000
-CHUNK = 250
+CHUNK = 250  # rows
+SMALL = 8192  # weights, up to which a perceptron takes the rows of a curvature in one chunk
 
 
 def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
@@ -86,7 +88,9 @@ class Geometry(Coordinates):
     def _visits(self, weights: Tensor, rows: int) -> Iterator[tuple[list[_Visit], Tensor]]:
         """For each chunk of about `rows` evenly spaced rows: its layers, and its gradient."""
         risk, stride = self.risk, max(1, len(self.risk) // rows)
-        for x, y in zip(risk.x[::stride].split(CHUNK), risk.y[::stride].split(CHUNK), strict=True):
+        small = isinstance(risk, PerceptronRisk) and risk.layout.size <= SMALL
+        chunk = 2 * CURVATURE_ROWS if small else CHUNK
+        for x, y in zip(risk.x[::stride].split(chunk), risk.y[::stride].split(chunk), strict=True):
             calls: list[tuple[int, Tensor, Tensor]] = []
             with ExitStack() as hooks, torch.enable_grad():
                 for index, block in enumerate(self.blocks):
@@ -100,7 +104,7 @@ class Geometry(Coordinates):
                     seed = seed * risk.class_weights[y].sqrt()
                 wanted = [leaf, *(output for *_, output in calls)]
                 gradient, *deltas = torch.autograd.grad(
-                    logits, wanted, seed, materialize_grads=True
+                    (logits * seed).sum(), wanted, materialize_grads=True
                 )
             visits = []
             for (index, inputs, _), delta in zip(calls, deltas, strict=True):

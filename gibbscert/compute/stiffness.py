@@ -63,7 +63,7 @@ def kink_speeds(
     rows and units, under a typical momentum."""
     weights = coordinates.weights(torch.cat([z, z + NUDGE * inverse_root_mass * _direction(z)]))
     parts = list(risk.layout.split(weights).values())
-    hidden, speeds = _some(risk.x, SPEED_ROWS).flatten(1), []
+    hidden, speeds = risk.network.dense_inputs(_some(risk.x, SPEED_ROWS)), []
     for weight, bias in zip(parts[:-2:2], parts[1:-2:2], strict=True):
         before = hidden @ weight.mT + bias[:, None]
         speeds.append((before[1] - before[0]).square().mean().sqrt() / NUDGE)

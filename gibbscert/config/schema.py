@@ -122,10 +122,17 @@ class Conv(Section):
     offset: Positive = 0.05
 
 
+class Periodic(Section):
+    frequencies: Annotated[list[Positive], Field(min_length=1), Short] = [2.0, 4.0]
+    amplitude: Positive = 0.2
+    columns: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1), Short] | None = None
+
+
 class Model(Section):
     hidden: Annotated[Widths, OneOrMore] | None = None
     activation: Activation = "relu"
     conv: Conv | Annotated[list[Conv], Field(min_length=1), Short] | None = None
+    periodic: Periodic | None = None
     bias: bool = True
     unit_length: bool = False
     files: Names = []
@@ -137,6 +144,8 @@ class Model(Section):
             raise ValueError("files are those that a factory reads: add factory, or remove files")
         if self.factory and (self.hidden or self.conv):
             raise ValueError("factory builds the whole network: remove hidden and conv")
+        if self.periodic and (self.factory or self.conv):
+            raise ValueError("periodic is for perceptrons, and goes with neither conv nor factory")
         if not self.conv and (self.unit_length or not self.bias):
             raise ValueError("unit_length and bias are for convolutional networks: add conv")
         signed = self.activation not in ("relu", "sigmoid")
@@ -186,6 +195,7 @@ class Search(Section):
     hidden: Annotated[list[Widths], Field(min_length=1), Short] = [[], [16], [64]]
     variance: Annotated[list[Variance], Field(min_length=1), Short] | None = None
     activation: Activation | None = None
+    periodic: Annotated[int, Field(ge=0), Number] = 12
     p_min: Annotated[list[Probability], Short, OneOrMore] | None = None
     steps: Annotated[int, Field(ge=8, le=limits.MOST_PILOT_STEPS)] = 150
 

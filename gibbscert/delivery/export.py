@@ -23,8 +23,8 @@ from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.data.subgroups import MOST_SUBGROUPS
 from gibbscert.delivery import rules
 from gibbscert.delivery.export_formats import FORMATS, Runner
-from gibbscert.delivery.loading import certified_network, delivering_folder
 from gibbscert.delivery.network import CertifiedNetwork, assemble, in_blocks
+from gibbscert.delivery.stored import certified_network, delivering_folder
 from gibbscert.features.encoders import has_encoder
 from gibbscert.guarantees import sample as samples
 from gibbscert.losses.decisions import Decisions

@@ -104,7 +104,8 @@ def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork
 
 
 @torch.no_grad()
-def in_blocks(network: CertifiedNetwork, rows: Tensor) -> Tensor:
+def in_blocks(network: CertifiedNetwork, rows: Tensor | np.ndarray) -> Tensor:
     """The logits of rows whose scale has been judged already."""
+    blocks = (rows if isinstance(rows, Tensor) else torch.tensor(rows)).split(2000)
     with warnings.catch_warnings(action="ignore"):
-        return torch.cat([network.logits(block) for block in rows.split(2000)])
+        return torch.cat([network.logits(block) for block in blocks])

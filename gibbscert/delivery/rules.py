@@ -1,13 +1,12 @@
-"""A certified rule as tensor operations, so that `load`, `predict` and an export all apply it."""
+"""A certified rule on arrays or tensors, so that `load`, `predict` and an export all apply it."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from gibbscert.base.arrays import Array, cast, constant, library_of, softmax
 from gibbscert.bounds.statements import Rule
 from gibbscert.losses.decisions import Decisions, Doubt
 
@@ -25,46 +24,52 @@ def answers(classes: Sequence[str], rule: Rule) -> list[str]:
     return [*classes, name]
 
 
-def _beside(best: Tensor, wins: Tensor, lead: Tensor) -> Tensor:
+def _largest(values: Array) -> Array:
+    return library_of(values).amax(values, 1)[:, None]
+
+
+def _beside(best: Array, wins: Array, lead: Array) -> Array:
     """A logit that is above `best` exactly where it `wins`."""
-    lead = lead.abs().clamp(*LEADS) + 1e-5 * best.abs()
-    return best + torch.where(wins, lead, -lead)
+    lead = abs(lead).clip(*LEADS) + 1e-5 * abs(best)
+    return best + library_of(best).where(wins, lead, -lead)
 
 
-def _with_threshold(logits: Tensor, scores: Tensor, positive: int, threshold: float) -> Tensor:
+def _with_threshold(logits: Array, scores: Array, positive: int, threshold: float) -> Array:
     """The positive class leads by the distance of its log-odds from the threshold's."""
-    is_positive = torch.arange(logits.shape[1], device=logits.device) == positive
-    best = logits.masked_fill(is_positive, -torch.inf).amax(1, keepdim=True)
-    score, inside = scores[:, positive, None], min(max(threshold, 1e-300), 1 - 1e-16)
-    odds = score.clamp_min(1e-30).log() - (1 - score).clamp_min(1e-30).log()
-    lead = odds - math.log(inside / (1 - inside))
-    return torch.where(
-        is_positive, _beside(best, score >= score.new_tensor(threshold), lead), logits
+    library, is_positive = (
+        library_of(logits),
+        constant([*range(logits.shape[1])], logits) == positive,
     )
+    best = _largest(library.where(is_positive, constant(-math.inf, logits), logits))
+    score, inside = scores[:, positive, None], min(max(threshold, 1e-300), 1 - 1e-16)
+    odds = library.log(score.clip(1e-30)) - library.log((1 - score).clip(1e-30))
+    lead = odds - math.log(inside / (1 - inside))
+    wins = score >= constant(threshold, score)
+    return library.where(is_positive, _beside(best, wins, lead), logits)
 
 
-def applied(logits: Tensor, rule: Rule, target: Mapping[str, Any] | None) -> dict[str, Tensor]:
+def applied(logits: Array, rule: Rule, target: Mapping[str, Any] | None) -> dict[str, Array]:
     """Scores are compared in float64. Constants are tensors, since ONNX would round a number."""
     if not target and rule.keys() <= {"positive"}:
         return {"logits": logits}
-    exact = logits.double()
+    library = library_of(logits)
+    exact = cast(logits, library.float64)
     if target:
-        value = (
-            exact.new_tensor(target["centre"]) + exact.new_tensor(target["spread"]) * exact[:, -1]
-        )
+        centre, spread = (constant(target[key], exact) for key in ("centre", "spread"))
+        value = centre + spread * exact[:, -1]
         if "radius" not in rule:
             return {"value": value}
-        radius = exact.new_tensor(rule["radius"])
+        radius = constant(rule["radius"], exact)
         return {"value": value, "low": value - radius, "high": value + radius}
-    scores = exact.softmax(1)
+    scores = softmax(exact)
     if "threshold" in rule:
         exact = _with_threshold(exact, scores, rule["positive"], rule["threshold"])
     if "abstain_below" in rule:
-        gap = scores.amax(1, keepdim=True) - scores.new_tensor(rule["abstain_below"])
-        exact = torch.cat([exact, _beside(exact.amax(1, keepdim=True), gap < 0, gap)], 1)
-    outputs = {"logits": exact.to(logits.dtype)}
+        gap = _largest(scores) - constant(rule["abstain_below"], scores)
+        exact = library.concatenate([exact, _beside(_largest(exact), gap < 0, gap)], 1)
+    outputs = {"logits": cast(exact, logits.dtype)}
     if least := rule.get("set_thresholds"):
-        outputs["set"] = scores >= scores.new_tensor([-1.0 if t is None else t for t in least])
+        outputs["set"] = scores >= constant([-1.0 if t is None else t for t in least], scores)
     return outputs
 
 

@@ -4,8 +4,7 @@ Each step acts on a row alone, with constants from JSON.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,71 +12,19 @@ from torch import Tensor, nn
 from gibbscert.artifacts.hdf5 import Artifact
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import images, numeric_targets
+from gibbscert.features.steps import OF_NUMBERS, Step
 
-Step = Mapping[str, Any]
 BLOCK_NUMBERS = 10_000_000  # the most that are held in float64 at once
-
-
-def _affine(x: Tensor, step: Step) -> Tensor:
-    return (x - x.new_tensor(step["centre"])) / x.new_tensor(step["spread"])
 
 
 def _subsample(x: Tensor, step: Step) -> Tensor:
     return x[..., :: step["stride"], :: step["stride"]]
 
 
-class _Input(NamedTuple):
-    """One input of a table's network: a scaled number, or whether a cell holds a level or NaN."""
-
-    column: int
-    kind: int
-    level: float = 0
-    centre: float = 0.0
-    spread: float = 1.0
-    pivot: float = 0.0
-    unit: float = 1.0
-
-
-_NUMBER, _BENT, _LEVEL, _EMPTY, _BUCKET = range(5)
-
-
-def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
-    for k, column in enumerate(columns):
-        if column.get("by_value"):
-            yield from (_Input(k, _LEVEL, float(level)) for level in column["levels"])
-            buckets = column.get("buckets", 0)  # of every code, by its remainder
-            yield from (_Input(k, _BUCKET, rest, unit=buckets) for rest in range(buckets))
-        elif "levels" in column:
-            codes = range(len(column["levels"]) + column.get("buckets", 0))
-            yield from (_Input(k, _LEVEL, code) for code in codes)
-        elif "bend" in column:
-            yield _Input(k, _BENT, **column["bend"])
-        else:
-            yield _Input(k, _NUMBER, 0, column["centre"], column["spread"])
-        if column["flag_empty"]:
-            yield _Input(k, _EMPTY)
-
-
-def _table(x: Tensor, step: Step) -> Tensor:
-    """Numbers are scaled and clipped, categories are one-hot, and NaN is an empty cell."""
-    inputs = list(_inputs(step["columns"]))
-    column, kind, level, centre, spread, pivot, unit = x.new_tensor(inputs).T
-    cells = numbers = x.flatten(1)[:, column.long()]
-    if any(each.kind == _BENT for each in inputs):
-        offset = (cells - pivot) / unit
-        numbers = torch.where(kind == _BENT, offset.sign() * offset.abs().log1p(), cells)
-    scaled = ((numbers - centre) / spread).clamp(-step["clip"], step["clip"])
-    marks = ((kind == _LEVEL) & (cells == level)) | ((kind == _EMPTY) & cells.isnan())
-    if any(each.kind == _BUCKET for each in inputs):
-        rest = cells.floor() - unit * (cells / unit).floor()
-        marks = marks | ((kind == _BUCKET) & (rest == level))
-    return torch.where((kind <= _BENT) & ~cells.isnan(), scaled, marks.to(x.dtype))
-
-
 STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
-    "affine": _affine,
+    "affine": OF_NUMBERS["affine"],
     "subsample": _subsample,
-    "table": _table,
+    "table": lambda x, step: OF_NUMBERS["table"](x.flatten(1), step),
     "text": lambda x, _: x,
     "pictures": lambda x, _: x,
     "white": lambda x, _: x,

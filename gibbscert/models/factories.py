@@ -7,14 +7,9 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 
-def factory_folder() -> str:
-    """Searched before sys.path: the folder that the user works in."""
-    return os.environ.get("GIBBSCERT_FACTORIES", os.getcwd())
-
-
 def factory_digest(factory: str) -> str | None:
     """Of the file of a user's `module:function`, found without importing it."""
-    folders, origin = [factory_folder(), *sys.path], None
+    folders, origin = [os.getcwd(), *sys.path], None
     for part in factory.partition(":")[0].split("."):
         if (spec := PathFinder.find_spec(part, folders)) is None:
             return None

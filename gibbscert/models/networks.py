@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import math
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.models.convolutions import Convolution
-from gibbscert.models.factories import factory_folder
+from gibbscert.models.periodic import Periodic
 
 GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
 ACTIVATIONS: dict[str, type[nn.Module]] = {
@@ -25,7 +26,7 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 }
 SHORTEST = 1e-3  # a row of features that is shorter, such as a blank image's, is not stretched
 Options = Mapping[str, Any]
-_OPTIONS = ("activation", "conv", "bias", "unit_length")
+_OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length")
 
 
 class Network(nn.Module):
@@ -39,6 +40,7 @@ class Network(nn.Module):
         activation: str = "relu",
         conv: Options | Sequence[Options] | None = None,
         *,
+        periodic: Options | None = None,
         bias: bool = True,
         unit_length: bool = False,
     ) -> None:
@@ -56,8 +58,13 @@ class Network(nn.Module):
             self.convolutions.append(layer)
             shape = layer.output_shape
         self.channels = shape[0]  # that the first dense layer sees, behind convolutions
-        widths = [math.prod(shape), *hidden, classes]
+        self.periodic = Periodic(math.prod(shape), periodic) if periodic else None
+        widths = [self.periodic.outputs if self.periodic else math.prod(shape), *hidden, classes]
         self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
+
+    def dense_inputs(self, x: Tensor) -> Tensor:
+        """Of a perceptron's first layer."""
+        return self.periodic.forward(x.flatten(1)) if self.periodic else x.flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.convolutions:
@@ -65,7 +72,7 @@ class Network(nn.Module):
             for layer in self.convolutions:
                 x = layer(x)
             x = x.permute(0, 2, 3, 1)
-        x = x.flatten(1)
+        x = self.dense_inputs(x)
         if self.unit_length:
             x = x - x.mean(1, keepdim=True)
             x = x * (x.square().sum(1, keepdim=True) + SHORTEST**2).rsqrt()
@@ -76,7 +83,7 @@ class Network(nn.Module):
 
 def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Module:
     module, _, function = name.partition(":")
-    folder = factory_folder()
+    folder = os.getcwd()
     sys.path.insert(0, folder)
     try:
         factory = getattr(importlib.import_module(module), function)

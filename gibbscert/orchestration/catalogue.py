@@ -4,16 +4,21 @@ import json
 from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.resolve import Config
+from gibbscert.config.resolve import Config, Run
 from gibbscert.config.schema import Sweep
 from gibbscert.methods.gibbs.keys import Keys
-from gibbscert.methods.gibbs.spec import BothSides, Chains
+from gibbscert.methods.gibbs.spec import BothSides, Chains, Diagnostics
 from gibbscert.stages.spec import Combine
 
 TABLES = [*(f"table_4_{k}" for k in range(1, 7)), "poster", "methods", "corrections"]
 TOY_FIGURES = ["toy_prior", "toy_objective", "toy_methods"]
 FREE_ENERGY = "free_energy"
 _OF_METHOD = {"gibbs": ["traces", "diagnostics", "integrand"], "annealed": ["annealing"]}
+DRAWN_FROM = {  # by kind of figure, the file of each experiment that it shows
+    "annealing": Path("annealed", "certificate.json"),
+    FREE_ENERGY: BothSides.at(),
+    **dict.fromkeys(["ece", "diagnostics", "integrand"], Diagnostics.at()),
+}
 
 
 def selected(config: Config) -> list[str]:
@@ -43,14 +48,13 @@ def _kind_and_subject(figure: str) -> tuple[str, str]:
     return kind, subject
 
 
+def kinds_of_figure(run: Run) -> list[str]:
+    return [kind for method in run.experiment.methods for kind in _OF_METHOD.get(method, [])]
+
+
 def figures(config: Config) -> list[str]:
     """Those of the selected experiments; the side studies have targets of their own."""
-    own = (
-        f"{kind}_{name}"
-        for name in selected(config)
-        for method in config.run(name).experiment.methods
-        for kind in _OF_METHOD.get(method, [])
-    )
+    own = (f"{k}_{name}" for name in selected(config) for k in kinds_of_figure(config.run(name)))
     return ["methods", *(["ece"] if diagnostics(config) else []), *own]
 
 
@@ -69,12 +73,8 @@ def figure_inputs(config: Config, figure: str) -> list[str]:
         return ["results/toy/toy.h5"]
     if kind == "sweep":
         return [f"results/sweeps/{subject}/sweep.json"]
-    if kind == "annealing":
-        return [f"results/{subject}/annealed/certificate.json"]
-    if kind == FREE_ENERGY:
-        return [f"results/{subject}/{BothSides.at()}"]
-    if kind in _OF_METHOD["gibbs"]:
-        return [f"results/{subject}/diagnostics.json"]
+    if kind in DRAWN_FROM and subject:
+        return [f"results/{subject}/{DRAWN_FROM[kind]}"]
     raise GibbscertError(f"There is no figure {figure!r}. docs/workflow.md lists them.")
 
 

@@ -19,6 +19,14 @@ def listed(files: Path | list[Path]) -> list[Path]:
     return files if isinstance(files, list) else [files]
 
 
+def stage_for(run: Run, name: str, target: Path, read: Reader) -> Stage:
+    for kind in all_stages():
+        pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(kind.outputs[0]))
+        if match := re.fullmatch(pattern, target.as_posix()):
+            return kind(run, name, match.groupdict(), read)
+    raise LookupError(f"no stage makes {target}")
+
+
 class Graph:
     """`visit` is called once for each job that a target needs, after the jobs of its inputs."""
 
@@ -31,11 +39,7 @@ class Graph:
         return self._read(target)
 
     def stage_for(self, target: Path) -> Stage:
-        for kind in all_stages():
-            pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(kind.outputs[0]))
-            if match := re.fullmatch(pattern, target.as_posix()):
-                return kind(self.run, self.name, match.groupdict(), self._reach_and_read)
-        raise LookupError(f"no stage makes {target}")
+        return stage_for(self.run, self.name, target, self._reach_and_read)
 
     def reach(self, target: Path) -> None:
         if target not in self.reached:

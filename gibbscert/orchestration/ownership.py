@@ -1,6 +1,7 @@
 """A folder belongs to one run at a time, and to one way of running."""
 
 import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,11 +24,12 @@ def _cannot_write_in(folder: Path, error: OSError) -> GibbscertError:
 
 
 @contextmanager
-def owning(folder: Path) -> Iterator[list[int]]:
-    """Yields the lock's descriptor, for processes to inherit. The lock lasts as long as any of them
-    does, so a kill cannot leave it."""
-    existed, descriptors = folder.is_dir(), list[int]()
-    lock = FileLock(folder / LOCK, blocking=False, on_acquired=descriptors.append)
+def owning(folder: Path) -> Iterator[None]:
+    """The lock lasts as long as this process or any fork of it does, so a kill cannot leave it."""
+    existed, for_forks = folder.is_dir(), list[int]()  # filelock closes its own in a fork
+    lock = FileLock(
+        folder / LOCK, blocking=False, on_acquired=lambda own: for_forks.append(os.dup(own))
+    )
     try:
         lock.acquire()
     except Timeout:
@@ -39,7 +41,7 @@ def owning(folder: Path) -> Iterator[list[int]]:
         if error.errno not in NO_LOCKS:  # without locks, what is handed over is still checked
             raise _cannot_write_in(folder, error) from None
     try:
-        yield descriptors
+        yield
     finally:
         with suppress(OSError):
             if list(folder.iterdir()) == [folder / LOCK]:  # a run that was refused leaves nothing
@@ -47,6 +49,8 @@ def owning(folder: Path) -> Iterator[list[int]]:
                 if not existed:
                     folder.rmdir()
         lock.release()
+        for descriptor in for_forks:
+            os.close(descriptor)
 
 
 def require_not_a_workflows(folder: Path) -> None:

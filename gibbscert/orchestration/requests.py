@@ -1,8 +1,4 @@
-"""Whether a finished certificate answers the request: its data, its settings and its seed.
-
-Snakemake knows that only from .snakemake/, which a copied folder may lack. Each artifact carries
-the digest of the settings that made it, and a certificate lists those of all that it rests on.
-"""
+"""What a command or a call asks for, and how that bears on the results in its folder."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts.certificate import network_kind, read_certificate
-from gibbscert.artifacts.files import digest_of, read_json
 from gibbscert.artifacts.folders import EARLIER, LATEST
 from gibbscert.artifacts.user_files import is_artifact
 from gibbscert.base.errors import GibbscertError
@@ -20,8 +15,6 @@ from gibbscert.config.messages import validated
 from gibbscert.config.methods import METHODS, WITH_NETWORK, needed_for
 from gibbscert.config.resolve import Run
 from gibbscert.data.labels import positive_class
-from gibbscert.orchestration.graph import jobs_for
-from gibbscert.stages.spec import Combine
 
 CHARGED = (
     "Figures were shown here before `deliver` changed, so both networks are certified at δ/2, as "
@@ -43,19 +36,21 @@ def with_methods(experiment: Mapping[str, Any], usual: Sequence[str]) -> dict[st
     return {**experiment, **chosen, "methods": list(dict.fromkeys(methods))}
 
 
+def with_best(experiment: Mapping[str, Any]) -> dict[str, Any]:
+    """The command's `with_methods`: it delivers the best of the networks that are made. The
+    hold-out, if it is the only method named, runs alone."""
+    grouped, named = experiment["data"].get("group"), experiment.get("methods")
+    if named in ("holdout", ["holdout"]) and experiment.get("deliver", "holdout") == "holdout":
+        return {**experiment, "methods": ["holdout"], "deliver": "holdout"}
+    by_groups = {"deliver": "holdout"} if grouped else {}  # for the mean error per group
+    chosen = with_methods({**by_groups, **experiment}, WITH_NETWORK)
+    return {"deliver": "best", **chosen} if "holdout" in chosen["methods"] else chosen
+
+
 def require_classes(asked: Asked, classes: Sequence[str]) -> None:
     """Before any work."""
     if asked.positive is not None:
         positive_class(asked.positive, classes)
-
-
-def answers(folder: Path, run: Run, name: str) -> bool:
-    jobs = jobs_for(run, name, Combine.at(), lambda file: read_json(folder / file))
-    stages = read_certificate(folder / Combine.at())["provenance"]["stages"]
-    return all(
-        stage in jobs and made.get("settings") == digest_of(jobs[stage].settings().as_json())
-        for stage, made in stages.items()
-    )
 
 
 def changes_delivery(folder: Path, deliver: str) -> bool:

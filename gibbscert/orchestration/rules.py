@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts.files import read_json
-from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config
 from gibbscert.orchestration.graph import jobs_for, listed
@@ -35,7 +34,7 @@ def stopping() -> Iterator[None]:
     try:
         yield
     except GibbscertError as error:
-        events.report(error)
+        print(f"Error: {error}", file=sys.stderr, flush=True)
         sys.exit(2)
 
 

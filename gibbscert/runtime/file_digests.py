@@ -14,8 +14,12 @@ MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 
 
 @cache
-def _digest(path: Path, changed: int) -> str:
+def _digest(path: Path, changed: int, inode: int) -> str:
     return file_sha256(path)
+
+
+def current_digest(file: Path) -> str:
+    return _digest(file.absolute(), file.stat().st_ctime_ns, file.stat().st_ino)
 
 
 def file_digests(key: str, name: str) -> list[str]:
@@ -23,7 +27,7 @@ def file_digests(key: str, name: str) -> list[str]:
     path, digests = Path(name), []
     try:
         for each in files_in(path):
-            digests.append(_digest(each.absolute(), each.stat().st_ctime_ns))
+            digests.append(current_digest(each))
             if each != path:
                 digests.append(each.relative_to(path).as_posix())
     except OSError as error:

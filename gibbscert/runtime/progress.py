@@ -1,6 +1,5 @@
 """A job's progress: as events, and in whole lines, which stay readable beside other jobs' lines."""
 
-import sys
 import time
 
 from gibbscert.base import events
@@ -26,9 +25,8 @@ class Progress:
         now, line = time.monotonic(), ""
         if now >= self.line_due and self.first < done < self.total:
             left = duration((now - self.started) * (self.total - done) / (done - self.first))
-            line = f"{self.label}: {done}/{self.total} ({done / self.total:.0%}), {left} left\n"
-            sys.stderr.write(line)
+            line = f"{self.label}: {done}/{self.total} ({done / self.total:.0%}), {left} left"
             self.line_due = now + LATER_SECONDS
         if line or now >= self.event_due or done == self.total:
-            events.emit("progress", label=self.label, done=done, total=self.total, line=line)
+            events.emit(events.Advance(self.label, done, self.total, line))
             self.event_due = now + EVENT_SECONDS

@@ -6,6 +6,7 @@ nothing that adapts.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ import torch
 from torch import Tensor
 
 from gibbscert.base.graphs import Resident
+from gibbscert.base.noise import Noise
 from gibbscert.sampling.langevin import Kick, Phase, langevin_step
 from gibbscert.sampling.plan import LangevinPlan, Timetable
 from gibbscert.sampling.potential import Potential, path_noise, prior_draw
 from gibbscert.sampling.resumable import Saved, on_host
 
+DRAWN_AT_ONCE = 16384  # normal numbers for each path
 HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise
 
 
@@ -101,10 +104,23 @@ class LangevinPath:
         self.step = numbers["step"]
 
 
+def _by_step(noise: Noise, like: Tensor) -> Callable[[int, Tensor], object]:
+    """Seeding a stream takes as long as a small problem's gradient, so that draws many steps' ξ."""
+    (paths, dimension), steps = like.shape, DRAWN_AT_ONCE // like.shape[1]
+    if steps <= 1:
+        return lambda step, out: noise.child("step", step).fill(out)
+
+    @lru_cache(1)
+    def drawn(number: int) -> Tensor:
+        return noise.child("steps", number).normal((paths, steps, dimension), like)
+
+    return lambda step, out: out.copy_(drawn(step // steps)[:, step % steps])
+
+
 def certified_langevin_paths(
     potential: Potential, plans: Sequence[LangevinPlan], seed: int, numbers: Sequence[int]
 ) -> LangevinPath:
     """Paths with these numbers. Their start and their noise come from the paths' own streams."""
     noise = path_noise(seed, numbers)
     start = Phase(*prior_draw(potential, noise, len(numbers)))
-    return LangevinPath(potential, plans, start, lambda k, out: noise.child("step", k).fill(out))
+    return LangevinPath(potential, plans, start, _by_step(noise, start.position))

@@ -38,7 +38,7 @@ class Built(NamedTuple):
     state: dict[str, list[str]]  # its `constants` and `reset_masks`
 
 
-def _real_rows(data: hdf5.Artifact) -> Tensor:
+def real_rows(data: hdf5.Artifact) -> Tensor:
     """A few rows in the form that the network takes."""
     x, steps = data["train/x"], data.meta["preprocessing"][data.meta["applied"] :]
     rows: Tensor = Scaling(x.shape[1:], steps)(torch.tensor(x[probe_places(len(x)).numpy()]))
@@ -112,7 +112,7 @@ def make_prior(
     job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
 ) -> Built:
     """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
-    streams, x = Streams(job.settings.seed, "prior"), _real_rows(data)
+    streams, x = Streams(job.settings.seed, "prior"), real_rows(data)
     if not design.model.factory:
         arguments = design.model.as_json(), x.shape[1:], len(data.meta["classes"])
         with torch.device("meta"):  # sized before it takes any memory

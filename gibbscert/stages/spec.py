@@ -11,14 +11,15 @@ from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
 from gibbscert.features.encoder_files import encoder_digest
-from gibbscert.models.factories import factory_digest, factory_folder
+from gibbscert.models.factories import factory_digest
 from gibbscert.runtime.file_digests import file_digests
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost, Stage
 
 CHECK_VARIANCE = 0.01  # of the random weights at which a user's module is checked
-FINALISTS = 6  # of a search's designs, which get a Langevin path
-FINAL_LENGTH = 2  # of that path, in units of `search.steps`
+FEW_DESIGNS = 6  # up to which a search has one round
+FINALISTS = 4  # the most designs that get a Langevin path
+FINAL_LENGTH = 2  # the most of that path, in units of `search.steps`
 
 
 class OnRows(Section):
@@ -126,6 +127,7 @@ class Prior(Stage):
 
     class SearchSettings(Settings, Annealed):
         anneal: schema.ShortAnneal
+        periodic: int  # the most inputs at which a hidden network gets periodic features
 
     @property
     def script(self) -> str:
@@ -142,14 +144,16 @@ class Prior(Stage):
         if len(fixed.designs) == 1:
             return fixed
         anneal = experiment.anneal.model_copy(update={"pilot_steps": experiment.search.steps})
+        is_open = experiment.model.is_open and not experiment.model.periodic
+        periodic = experiment.search.periodic if is_open and not experiment.prior.learn else 0
         return self.SearchSettings(
-            **(dict(fixed) | dict(annealed_settings(self.run))), anneal=anneal
+            **(dict(fixed) | dict(annealed_settings(self.run))), anneal=anneal, periodic=periodic
         )
 
     def cost(self, size: Size) -> Cost:
         experiment = self.run.experiment
         count, steps = len(designs(experiment)), experiment.search.steps
-        if count > FINALISTS:
+        if count > FEW_DESIGNS:
             steps = (count + FINALISTS) * first_round(steps) + FINALISTS * FINAL_LENGTH * steps
         else:
             steps = count * steps if count > 1 else 0
@@ -182,7 +186,7 @@ class Fit(Stage):
             for model in architectures(experiment.model, training.hidden)
         ]
         shared = dict(prior_settings(self.run, among))
-        return self.Settings(**shared, training=training, balance=experiment.balance)
+        return Fit.Settings(**shared, training=training, balance=experiment.balance)
 
     def cost(self, size: Size) -> Cost:
         training = self.training()
@@ -204,7 +208,7 @@ class Learn(Fit):
 
 
 def first_round(steps: int) -> int:
-    """Of a search with more designs than `FINALISTS`."""
+    """Of a search with more designs than `FEW_DESIGNS`."""
     return max(8, steps // 3)
 
 
@@ -212,7 +216,7 @@ def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
     model = run.experiment.model
     files = [factory_digest(model.factory)] if model.factory else []
     for name in model.files:
-        files += file_digests("model.files", str(Path(factory_folder(), name)))
+        files += file_digests("model.files", name)
     return Prior.Settings(
         seed=run.seed, designs=among, constants=run.experiment.constants, files=files
     )

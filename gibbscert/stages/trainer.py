@@ -88,6 +88,15 @@ class _Trainer:
         return float(torch.cat(losses).mean())
 
 
+def origin_of(job: TrainJob, data: hdf5.Artifact, inputs: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "candidates": 1,  # no certified row took part in the choice
+        "trained_on": len(data["train/y"]),
+        "inputs": inputs,
+        "settings": {"seed": job.settings.seed, "balance": job.settings.balance},
+    }
+
+
 def fitted(
     job: TrainJob,
     data: hdf5.Artifact,
@@ -115,15 +124,12 @@ def fitted(
     content = prior_content(job, best.design, data)
     meta: dict[str, Any] = {
         **{key: value for key, value in content.meta.items() if key not in _OF_PRIORS},
-        "candidates": 1,  # no certified row took part in the choice
+        **origin_of(job, data, inputs),
         "penalty": best.penalty,
-        "trained_on": len(trainer.y),
         "trials": [
             {"hidden": each.design.model.hidden, "penalty": each.penalty, "score": score}
             for each, score in zip(candidates, scores, strict=False)
         ],
-        "inputs": inputs,
-        "settings": {"seed": settings.seed, "balance": settings.balance},
     }
     arrays = {name: array for name, array in content.arrays.items() if name != "scale"}
     checkpoint.clear()

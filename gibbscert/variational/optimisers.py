@@ -13,14 +13,17 @@ def sgd_direction(memory: Tensor, gradient: Tensor, momentum: float) -> Tensor:
 
 
 def adam_direction(memory: Tensor, gradient: Tensor) -> Tensor:
-    """`memory` holds the running mean and mean square. `adam_factor` corrects their bias."""
+    """`memory` holds the running mean and mean square. `adam_debiasing` corrects their bias."""
     mean = memory[0].lerp_(gradient, 0.1)
     square = memory[1].mul_(0.999).addcmul_(gradient, gradient, value=0.001)
     return mean / square.sqrt().add_(1e-12)
 
 
+def adam_debiasing(steps: int) -> float:
+    """On the learning rate, for a memory that started at zero so many steps ago."""
+    return math.sqrt(1 - 0.999**steps) / (1 - 0.9**steps)
+
+
 def adam_factor(step: int, steps: int) -> float:
-    """On the learning rate, with `step` of `steps` behind: a cosine schedule, and the correction
-    for a memory that started at zero."""
-    correction = math.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
-    return correction * (1 + math.cos(math.pi * step / steps)) / 2
+    """`adam_debiasing` and a cosine schedule, with `step` of `steps` behind."""
+    return adam_debiasing(step + 1) * (1 + math.cos(math.pi * step / steps)) / 2

@@ -14,7 +14,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
 from gibbscert.config.resolve import resolve
-from gibbscert.delivery.loading import delivering_folder
+from gibbscert.delivery.stored import delivering_folder
 from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.orchestration.graph import jobs_for

@@ -45,11 +45,12 @@ class PerceptronRisk(Risk):
         network = self.layout.module
         assert isinstance(network, Network)
         self.network, self.activation = network, ACTIVATIONS[type(network.activation)]
-        background = sparse_background(self.x) if self.x.device.type == "cpu" else None
+        may_be_sparse = self.x.device.type == "cpu" and not network.periodic
+        background = sparse_background(self.x) if may_be_sparse else None
         self.background = background or 0.0
         kind = DenseRows if background is None else SparseRows
         self.rows: list[DenseRows | SparseRows] = []  # frees the old copy first
-        self.rows = [kind(x.flatten(1) - self.background) for x in self.blocks]
+        self.rows = [kind(network.dense_inputs(x) - self.background) for x in self.blocks]
 
     def groups(self, weights: Tensor) -> tuple[Tensor, ...]:
         groups = super().groups(weights)

@@ -8,12 +8,15 @@ from gibbscert.base import limits
 from gibbscert.config.schema import ShortAnneal
 from gibbscert.config.values import Count, Few, Number, Positive, Section
 
+LEAST_STEPS = 400
+
 
 class Planning(ShortAnneal):
     """All of `anneal` but the number of paths, which may be raised later, and their batches."""
 
     sampler: Literal["langevin", "hmc"] = "langevin"
     steps: Annotated[Count, Field(ge=2)] = 2000
+    least_steps: Annotated[Count, Field(ge=2)] | None = None
     checkpoints: Annotated[Few, Field(ge=2)] = 24
     step_scale: Positive = 0.6
     friction: Annotated[float, Field(ge=0), Number] = 0.2
@@ -22,6 +25,13 @@ class Planning(ShortAnneal):
     def _within_the_limit(self) -> Self:
         if self.steps * self.leapfrog_steps > (most := 5 * limits.MOST_STEPS):
             raise ValueError(f"steps × leapfrog_steps should be at most {most:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _steps_as_given(self) -> Self:
+        """Written out, so that the config that a certificate records gives the same path."""
+        usual = self.steps if "steps" in self.model_fields_set else LEAST_STEPS
+        self.least_steps = min(self.least_steps or usual, self.steps)
         return self
 
 

@@ -19,11 +19,15 @@ from gibbscert.stages.problem import Problem, bases_of
 from gibbscert.stages.rough_bound import effective_rows, error_rate, rough_bound
 from gibbscert.stages.spec import OnNetwork
 
+STEPS_PER_NAT = 5  # of a path, for the C of the pilot's best network
 FIRST_LOOK = 0.4  # the β from which the pilot scores its network; checkpoints start at ½
 
 
-def _plan(pilot: Pilot, anneal: Planning) -> Schedule:
-    steps, checkpoints = anneal.steps, anneal.checkpoints
+def _plan(pilot: Pilot, anneal: Planning, looks: dict[str, np.ndarray]) -> Schedule:
+    """Where C is small, its noise outweighs what a longer path would save."""
+    complexity = looks["complexity"][np.nan_to_num(looks["value"], nan=2).argmin()]
+    wanted = STEPS_PER_NAT * np.nan_to_num(complexity, nan=np.inf)
+    steps, checkpoints = int(np.clip(wanted, anneal.least_steps, anneal.steps)), anneal.checkpoints
     if anneal.sampler == "hmc":
         return pilot.plan(steps, checkpoints)
     return pilot.langevin_plan(steps, checkpoints, anneal.step_scale, anneal.friction)
@@ -49,9 +53,9 @@ def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
 
     potential_of = partial(problem.path_potential, job.settings, fast=anneal.sampler == "langevin")
     pilot, potential = finished_pilot(problem, checkpoint, settings, potential_of, look)
-    plan = _plan(pilot, anneal)
-    arrays = {f"plan/{key}": value for key, value in asdict(plan).items()}
     looks = _with_rough_bounds(checkpoint.records(), effective_rows(potential.risk))
+    plan = _plan(pilot, anneal, looks)
+    arrays = {f"plan/{key}": value for key, value in asdict(plan).items()}
     arrays["shares"] = shares_of(plan.betas[plan.checkpoints], looks)
     potentials = pilot.trace()["potentials"]
     arrays |= {

@@ -88,7 +88,10 @@ class Walk:
         self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
 
     def _trace(self, **values: Tensor) -> None:
-        self.checkpoint.record({f"trace/{name}": value for name, value in values.items()})
+        """On a CPU as lists: small tensors that stay would keep freed blocks from being reused."""
+        self.checkpoint.record(
+            {f"trace/{name}": v.tolist() if v.is_cpu else v for name, v in values.items()}
+        )
 
     def _keep(self, place: int, step: int, weights: Tensor, complexity: Tensor) -> None:
         point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}

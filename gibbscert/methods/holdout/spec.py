@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gibbscert.config.schema import Training
+from gibbscert.config.schema import Model, Training
 from gibbscert.methods.holdout.keys import Keys
 from gibbscert.stages import spec
 from gibbscert.stages.spec import OnNetwork, rows_of
@@ -14,6 +14,16 @@ class Train(spec.Fit):
     name = "trained"
     script = "gibbscert.methods.holdout.train"
     outputs = ("holdout/trained.h5",)
+
+    class Settings(spec.Fit.Settings):
+        committee: bool  # whether the config leaves the network and its training open
+
+    def settings(self) -> Settings:
+        experiment = self.run.experiment
+        usual = experiment.model == Model() and self.training() == Training()
+        return self.Settings(
+            **dict(super().settings()), committee=usual and not experiment.features
+        )
 
     def training(self) -> Training:
         return self.run.keys(Keys).holdout

@@ -7,10 +7,13 @@ import numpy as np
 
 from gibbscert.artifacts import hdf5
 from gibbscert.base.streams import Streams
+from gibbscert.methods.holdout.committee import committee, suits
+from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.holdout.split import held_rows
 from gibbscert.runtime.devices import choose_device, device_name, on_device
-from gibbscert.runtime.job import digest
-from gibbscert.stages.trainer import TrainJob, fitted
+from gibbscert.runtime.job import Job, digest
+from gibbscert.stages.spec import OnRows
+from gibbscert.stages.trainer import fitted, origin_of
 
 
 def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
@@ -24,12 +27,17 @@ def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
 
 
 @on_device
-def run(job: TrainJob) -> None:
+def run(job: Job[OnRows, Train.Settings]) -> None:
     whole, seed = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings.seed
     held = held_rows(whole.meta["n"], seed)
     inputs, data = {"data": digest(whole)}, first_part(whole, held)
     del whole
-    checkpoints = job.output.parent.parent / "checkpoints" / "holdout"
-    trained = fitted(job, data, Streams(seed, "holdout"), checkpoints, inputs)
-    device = device_name(choose_device(job.device))
+    streams, device = Streams(seed, "holdout"), "cpu"
+    if job.settings.committee and suits(data):  # too small a job for a card
+        trained = committee(data, streams, balance=job.settings.balance)
+        trained.meta.update(origin_of(job, data, inputs))
+    else:
+        checkpoints = job.output.parent.parent / "checkpoints" / "holdout"
+        trained = fitted(job, data, streams, checkpoints, inputs)
+        device = device_name(choose_device(job.device))
     job.write("trained", {**trained.arrays, "held": held}, trained.meta, device)

@@ -1,5 +1,7 @@
 """figures/: one figure, in the format of each output's suffix."""
 
+import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +25,21 @@ class Settings(Section):
     experiments: list[str]  # of a figure that compares them
 
 
-def _draw(job: Job[Inputs, Settings]) -> Figure:
-    kind, subject = job.settings.kind, job.settings.subject
+def _draw(settings: Settings, results: Sequence[Path]) -> Figure:
+    kind, subject = settings.kind, settings.subject
     if kind == "toy":
-        figure: Figure = getattr(toy, subject)(hdf5.read(job.inputs.results[0], "toy"))
+        figure: Figure = getattr(toy, subject)(hdf5.read(results[0], "toy"))
         return figure
     if kind == "traces":
-        files = (hdf5.read(path, "chains", only=["draws"]) for path in job.inputs.results)
+        files = (hdf5.read(path, "chains", only=["draws"]) for path in results)
         return chains.traces(
             subject, {f.meta["beta"]: f["draws/train_cross_entropy"] for f in files}
         )
-    contents: dict[str, Any] = {path.parent.name: read_json(path) for path in job.inputs.results}
+    contents: dict[str, Any] = {path.parent.name: read_json(path) for path in results}
     if kind == "methods":
         return certificates.methods(contents)
     if kind == "ece":
-        return chains.calibration({name: contents.get(name) for name in job.settings.experiments})
+        return chains.calibration({name: contents.get(name) for name in settings.experiments})
     [content] = contents.values()
     if kind == "free_energy":
         return free_energy.both_sides(content)
@@ -48,9 +50,15 @@ def _draw(job: Job[Inputs, Settings]) -> Figure:
     )
 
 
+def as_png(settings: Settings, results: Sequence[Path]) -> bytes:
+    with matplotlib.rc_context(style.STYLE), io.BytesIO() as picture:
+        _draw(settings, results).savefig(picture, format="png")
+        return picture.getvalue()
+
+
 def run(job: Job[Inputs, Settings]) -> None:
     with matplotlib.rc_context(style.STYLE):
-        figure = _draw(job)
+        figure = _draw(job.settings, job.inputs.results)
         for path in job.outputs:
             with replacing(path) as temporary:
                 undated = {"CreationDate": None} if path.suffix == ".pdf" else {}

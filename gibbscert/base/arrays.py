@@ -1,0 +1,31 @@
+"""For code that runs on numpy's arrays and on torch's tensors alike, and imports no torch."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+Array = Any  # of either kind
+
+
+def library_of(x: Array) -> ModuleType:
+    return np if isinstance(x, np.ndarray) else sys.modules["torch"]
+
+
+def constant(values: Any, like: Array) -> Array:
+    return (
+        np.asarray(values, like.dtype) if isinstance(like, np.ndarray) else like.new_tensor(values)
+    )
+
+
+def cast(x: Array, dtype: Any) -> Array:
+    return x.astype(dtype) if isinstance(x, np.ndarray) else x.to(dtype)
+
+
+def softmax(logits: Array) -> Array:
+    if not isinstance(logits, np.ndarray):
+        return logits.softmax(1)
+    with np.errstate(invalid="ignore"):
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)

@@ -1,0 +1,38 @@
+"""Showing the progress of the command's jobs."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from gibbscert.base import events
+from gibbscert.report.wording import printable
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # no thread, since the command forks
+
+
+class Bars(ExitStack):
+    """One for each running job. Where there is no terminal, the jobs' own lines stand in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bars: dict[str, Any] = {}
+
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.Advance) and sys.stderr.isatty():
+            self._advance(event)
+        elif event.line:
+            _Bar.write(printable(event.line), file=sys.stderr)
+
+    def _advance(self, event: events.Advance) -> None:
+        label, done, total, _ = event
+        if label not in self._bars:
+            bar = _Bar(desc=Path(label).stem, total=total, initial=done, leave=False, unit="step")
+            self._bars[label] = self.enter_context(bar)
+        self._bars[label].update(done - self._bars[label].n)
+        if done == total:
+            self._bars.pop(label).close()

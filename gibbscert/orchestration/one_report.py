@@ -1,0 +1,43 @@
+"""The page of one finished experiment, made in this process."""
+
+from pathlib import Path
+
+from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.artifacts.files import read_json
+from gibbscert.base.imports import imported
+from gibbscert.config.resolve import Run
+from gibbscert.methods.gibbs.spec import Diagnostics
+from gibbscert.orchestration import catalogue
+from gibbscert.orchestration.graph import listed, stage_for
+from gibbscert.report.page import render
+from gibbscert.stages.spec import Combine
+
+
+def prepare(run: Run) -> None:
+    """Import what draws the figures, if the page has any."""
+    if catalogue.kinds_of_figure(run):
+        imported("gibbscert.stages.reports.figure")
+
+
+def _inputs(kind: str, run: Run, name: str, folder: Path) -> list[Path]:
+    if kind == "traces":
+        stage = stage_for(run, name, Diagnostics.at(), lambda file: read_json(folder / file))
+        return [folder / file for file in listed(dict(stage.inputs())["chains"])]
+    return [folder / catalogue.DRAWN_FROM[kind]]
+
+
+def page_of(run: Run, name: str, folder: Path) -> str:
+    """`folder` is the experiment's."""
+    certificate, pictures = read_certificate(folder / Combine.at()), {}
+    kinds = {f"{kind}_{name}": kind for kind in catalogue.kinds_of_figure(run)}
+    diagnostics = {}
+    if "gibbs" in run.experiment.methods:
+        diagnostics, kinds["ece"] = {name: read_json(folder / Diagnostics.at())}, "ece"
+    for figure, kind in kinds.items():
+        drawing, files = (
+            imported("gibbscert.stages.reports.figure"),
+            _inputs(kind, run, name, folder),
+        )
+        settings = drawing.Settings(kind=kind, subject=name, experiments=[name])
+        pictures[figure] = drawing.as_png(settings, files)
+    return render({name: certificate}, diagnostics, pictures)
