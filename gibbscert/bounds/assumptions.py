@@ -20,7 +20,8 @@ SENTENCES = {
     "defaults_fixed": (
         "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
         "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, "
-        "phoneme, mammography and SMS spam, and on those that tuning is not paid for."
+        "phoneme, mammography, breast cancer and SMS spam, and on those that tuning is not paid "
+        "for."
     ),
     "pretrained_mean": (
         "The prior's mean is a pretrained network, which has seen none of the training rows."

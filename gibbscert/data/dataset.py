@@ -50,6 +50,7 @@ class Dataset:
     dropped: list[str] = field(default_factory=list)
     unnamed: list[str] | None = None  # all columns in their order, if the file had no header
     held_out: int = 0  # rows that fitted the preprocessing and are not in `x`
+    slice: tuple[np.ndarray, np.ndarray] | None = None  # those rows, which may train a network
     group: str | None = None  # the column; `x` then holds one random row of each group
     companions: Companions | None = None
     learning: Learning | None = None

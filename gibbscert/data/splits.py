@@ -58,6 +58,7 @@ def certified_part(
             f"The label {blanks[0]!r} counts as a class. If it means unknown, remove its rows."
         )
     if held:
+        dataset.slice = x[counted[rows.held]], y[counted[rows.held]]
         dataset.notes.append(
             f"Scaling, imputation and vocabularies were fitted on a random slice of {held} "
             f"{units}, which is left out of n."

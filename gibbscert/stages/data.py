@@ -11,7 +11,7 @@ from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.runtime.job import Job
 from gibbscert.stages.spec import Data
 
-_NOT_META = ("x", "y", "test", "companions", "learning", "marks", "source", "subgroups")
+_NOT_META = ("x", "y", "test", "slice", "companions", "learning", "marks", "source", "subgroups")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
@@ -19,8 +19,9 @@ def as_artifact(dataset: Dataset) -> Artifact:
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype(kind)}
     arrays |= {f"source/{name}": array for name, array in dataset.source.items()}
     arrays |= {f"by/{k}": each.of_row for k, each in enumerate(dataset.subgroups.values())}
-    if dataset.test is not None:
-        arrays |= {"test/x": dataset.test[0], "test/y": dataset.test[1].astype(kind)}
+    for part, pair in (("test", dataset.test), ("slice", dataset.slice)):
+        if pair is not None:
+            arrays |= {f"{part}/x": pair[0], f"{part}/y": pair[1].astype(kind)}
     for group, rows in (("companions", dataset.companions), ("learning", dataset.learning)):
         if rows is not None:
             arrays |= {f"{group}/{name}": array for name, array in rows._asdict().items()}

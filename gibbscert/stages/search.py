@@ -120,9 +120,12 @@ def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score
     if len(finalists := _close(found)[:FINALISTS]) == 1:
         return finalists[0], {"score": found}
     wanted = round(STEPS_PER_NAT * found[finalists[0]].complexity)
-    length = int(np.clip(wanted, first_round(steps), FINAL_LENGTH * steps))
+    length = int(np.clip(wanted, 2 * first_round(steps), FINAL_LENGTH * steps))
     final = rounds.scored(sorted(finalists), first_round(steps), length)
-    return _close(final)[0], {"score": found, "final_score": final}
+    # Where two nearly tie, the smaller network's path takes less time and is less noisy.
+    smallest = min(_close(final), key=lambda k: (sum(rounds.designs[k].model.hidden), final[k]))
+    best = min(final, key=lambda k: final[k].value - (final[k].noise / 4 if k == smallest else 0))
+    return best, {"score": found, "final_score": final}
 
 
 @on_device

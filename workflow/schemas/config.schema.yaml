@@ -56,6 +56,12 @@ $defs:
         title: Sampler
         type: string
       steps: {default: 2000, ge: 2, maximum: 10000000, minimum: 1, title: Steps, type: integer}
+      least_steps:
+        anyOf:
+        - {ge: 2, maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Least Steps
       checkpoints: {default: 24, ge: 2, maximum: 1000, minimum: 1, title: Checkpoints,
         type: integer}
       step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
@@ -381,6 +387,11 @@ $defs:
         - {type: 'null'}
         default: null
         title: Conv
+      periodic:
+        anyOf:
+        - {$ref: '#/$defs/Periodic'}
+        - {type: 'null'}
+        default: null
       bias: {default: true, title: Bias, type: boolean}
       unit_length: {default: false, title: Unit Length, type: boolean}
       files:
@@ -395,6 +406,28 @@ $defs:
         default: null
         title: Factory
     title: Model
+    type: object
+  Periodic:
+    additionalProperties: false
+    properties:
+      frequencies:
+        default: [2.0, 4.0]
+        items: {exclusiveMinimum: 0, type: number}
+        maxItems: 1000
+        minItems: 1
+        title: Frequencies
+        type: array
+      amplitude: {default: 0.2, exclusiveMinimum: 0, title: Amplitude, type: number}
+      columns:
+        anyOf:
+        - items: {minimum: 0, type: integer}
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - {type: 'null'}
+        default: null
+        title: Columns
+    title: Periodic
     type: object
   Prior:
     additionalProperties: false
@@ -472,6 +505,7 @@ $defs:
         - {type: 'null'}
         default: null
         title: Activation
+      periodic: {default: 12, minimum: 0, title: Periodic, type: integer}
       p_min:
         anyOf:
         - items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
@@ -611,6 +645,7 @@ $defs:
           hidden: null
           activation: relu
           conv: null
+          periodic: null
           bias: true
           unit_length: false
           files: []
@@ -642,6 +677,7 @@ $defs:
           - [64]
           variance: null
           activation: null
+          periodic: 12
           p_min: null
           steps: 150
       constants:
@@ -679,8 +715,8 @@ $defs:
       anneal:
         $ref: '#/$defs/Anneal'
         default: {pilot_steps: 150, beta_max: 16.0, leapfrog_steps: 5, persistence: 0.6,
-          target_acceptance: 0.85, sampler: langevin, steps: 2000, checkpoints: 24,
-          step_scale: 0.6, friction: 0.2, paths: 1, batch: 1}
+          target_acceptance: 0.85, sampler: langevin, steps: 2000, least_steps: 400,
+          checkpoints: 24, step_scale: 0.6, friction: 0.2, paths: 1, batch: 1}
       holdout:
         $ref: '#/$defs/Training'
         default:

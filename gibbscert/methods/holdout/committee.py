@@ -23,7 +23,7 @@ from gibbscert.models.periodic import Periodic
 FOLDS = 6
 MOST_INPUTS, MOST_CLASSES = 1000, 30
 MOST_NUMBERS = 32  # columns that get periodic features; with more, none does
-FREQUENCIES, AMPLITUDE = [float(k) for k in range(1, 9)], 0.35
+FREQUENCIES, AMPLITUDE = [float(k) for k in range(1, 9)], 0.4
 SCORED_CELLS = 60_000  # rows × classes, on which the linear model is fitted and all are scored
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of the networks in the logits
 

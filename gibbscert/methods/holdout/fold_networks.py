@@ -15,10 +15,10 @@ from gibbscert.methods.holdout.folds import Folded
 from gibbscert.variational.optimisers import adam_debiasing, adam_direction
 
 HIDDEN = (64, 64)
-RATE, DECAY = 0.03, 0.15  # AdamW's
+RATE, DECAY = 0.015, 0.2  # AdamW's
 WIDE = 100  # inputs, beyond which the rate falls
 WARM_UP = 20  # steps
-JITTER = 0.03  # the sd of the noise on a batch's inputs
+JITTER = 0.06  # the sd of the noise on a batch's inputs
 EPOCHS, LOOKS = 50, 16
 PATIENCE, WORSE = 3, 1.05  # it stops after so many looks without a gain, once so far behind
 
