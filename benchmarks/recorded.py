@@ -322,6 +322,7 @@ def tables() -> dict[str, str]:
         **{f"sweep_{name}": sweeps.markdown(name) for name in sweeps.recorded_names()},
         "coverage": coverage("coverage.json", COVERAGE),
         "uses": coverage("uses.json", USES),
+        "table_times": real_tables.times(read_json(real_tables.RECORDED)),
         "tables": real_tables.markdown(read_json(real_tables.RECORDED)),
         "records": grid([kinds, ["MNIST", *best("mnist")], ["Fashion-MNIST", *best("fashion")]]),
         "pixels": of_records(ending("_cnn"), RECORDS),

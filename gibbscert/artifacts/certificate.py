@@ -9,9 +9,10 @@ from typing_extensions import TypedDict
 
 from gibbscert.artifacts.files import digest_of, read_json, write_json
 from gibbscert.bounds.entries import Entry
+from gibbscert.bounds.rule import Rule
 from gibbscert.bounds.sections import Comparison, Methods, Scores
 from gibbscert.bounds.statement_entries import statements_of
-from gibbscert.bounds.statements import Rule, Statement, TradeOff
+from gibbscert.bounds.statements import Statement, TradeOff
 
 
 class Rows(TypedDict):

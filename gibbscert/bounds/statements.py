@@ -6,19 +6,10 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from gibbscert.bounds.entries import WithClass
+from gibbscert.bounds.rule import Rule
 
 # Each is one minus the mean of a loss, and so has a lower bound.
 AT_LEAST = ("sensitivity", "specificity", "precision", "npv", "coverage")
-
-
-class Rule(TypedDict, total=False):
-    """How a model's scores become its answer."""
-
-    positive: int  # the number of a class
-    threshold: float  # it is the answer where its score is at least this, and nowhere else
-    abstain_below: float  # of the highest score
-    set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
-    radius: float  # of the interval about a predicted number
 
 
 class Subject(WithClass):

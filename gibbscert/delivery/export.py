@@ -17,7 +17,7 @@ from gibbscert.artifacts.folders import evidence_of
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.precision import torch_defaults
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.config.methods import part_of
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.data.subgroups import MOST_SUBGROUPS

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.data import scales
 from gibbscert.delivery import new_rows, rules
 from gibbscert.features.preprocessing import Preprocessing

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gibbscert.base.arrays import Array, cast, constant, library_of, softmax
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.losses.decisions import Decisions, Doubt
 
 ABSTAIN = "abstain"

@@ -12,7 +12,8 @@ import numpy as np
 
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.bounded_mean import betting_upper
-from gibbscert.bounds.statements import AT_LEAST, Assessment, Rule, Statement, Subject, is_met
+from gibbscert.bounds.rule import Rule
+from gibbscert.bounds.statements import AT_LEAST, Assessment, Statement, Subject, is_met
 from gibbscert.config.guarantees import Asked
 from gibbscert.guarantees import calibration
 from gibbscert.guarantees.calibration import Choice, Outcome

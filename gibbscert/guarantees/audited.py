@@ -8,7 +8,7 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.config.guarantees import Asked
 from gibbscert.data import labels, numeric_targets
 from gibbscert.data.columns import Column

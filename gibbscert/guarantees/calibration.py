@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.certified import CertifiedLoss, Uncovered
 from gibbscert.losses.decisions import Decisions

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.data.dataset import Subgroups
 from gibbscert.losses.outputs import Outputs
 

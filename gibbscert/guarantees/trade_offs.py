@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gibbscert.bounds.statements import Rule, TradeOff
+from gibbscert.bounds.rule import Rule
+from gibbscert.bounds.statements import TradeOff
 from gibbscert.config.guarantees import Asked
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.decisions import Decisions

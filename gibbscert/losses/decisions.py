@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION
 from gibbscert.losses.outputs import Band, Outputs
 

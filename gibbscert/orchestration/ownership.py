@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from gibbscert.artifacts.user_files import holds_something, is_artifact, not_ours
 from gibbscert.base.errors import GibbscertError
+from gibbscert.orchestration import made
 
 LOCK = ".gibbscert.lock"
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -56,7 +57,7 @@ def owning(folder: Path) -> Iterator[None]:
 def require_not_a_workflows(folder: Path) -> None:
     """For `gibbscert.certify`, which would overwrite the results of the command or of Snakemake."""
     commands = (folder / COMMANDS_CONFIG).exists()
-    workflows = (folder / "logs" / "data.log").exists()
+    workflows = (folder / "logs" / "data.log").exists() or (folder / made.FILE).exists()
     foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
     if commands or workflows or foreign:
         raise GibbscertError(

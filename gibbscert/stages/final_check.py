@@ -13,8 +13,8 @@ from torch import Tensor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError, listed
+from gibbscert.bounds.rule import Rule
 from gibbscert.bounds.sections import Tally
-from gibbscert.bounds.statements import Rule
 from gibbscert.bounds.totals import Totals, of_classes
 from gibbscert.data import numeric_targets, scales
 from gibbscert.delivery.network import CertifiedNetwork, assemble, behind

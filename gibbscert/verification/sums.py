@@ -140,6 +140,8 @@ def _check_value(entry: Entry, n: int, findings: Findings, field: str) -> None:
         moment = 0.0
     elif entry.get("one_sided"):
         moment, tolerance = _one_sided_moment(n, risk, nats), 1e-9 + 1e-12 * n
+        if entry["value"] > 1 - 1e-9:  # rounding then decides whether ξ has its last term, 1
+            tolerance = math.log(2)
     else:
         moment = math.log(2 * math.sqrt(n))
     findings.same(

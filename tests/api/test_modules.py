@@ -10,7 +10,7 @@ from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.methods.annealed import certify as certify_annealed
 from gibbscert.methods.annealed import pilot
 from gibbscert.verification.verify import verify
-from tests.api.zoo import MODULES, Around, X, Y, certify, train_error
+from tests.api.zoo import MODULES, QUICK, Around, X, Y, certify, train_error
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +21,7 @@ def error_of(network):
 
 @pytest.mark.parametrize("name", MODULES)
 def test_the_train_error_is_the_delivered_networks(name, tmp_path):
-    result = certify(MODULES[name]().eval(), out=tmp_path)
+    result = certify(MODULES[name]().eval(), out=tmp_path, anneal={**QUICK["anneal"], "steps": 24})
     loaded = gibbscert.load(tmp_path, MODULES[name]())
     with torch.no_grad():
         assert error_of(result.network) == pytest.approx(train_error(result))

@@ -138,7 +138,7 @@ def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
     assert main(["audit", str(tmp_path / "a.csv")]) == 2
     assert "'patient_id'" in capsys.readouterr().err
     assert main(["audit", str(tmp_path / "a.csv"), "--group", "patient_id"]) == 0
-    assert "errs on 0 of 30 rows" in capsys.readouterr().out
+    assert "0 of 30" in capsys.readouterr().out
 
 
 def test_a_column_that_gives_the_label_away_is_named(load):

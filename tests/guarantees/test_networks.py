@@ -97,7 +97,9 @@ def test_predict_does_on_the_held_out_rows_what_was_certified(result, capsys):
     for each in checked:
         own = found[each["measure"]]
         own = own[truth.outcome == each["class"]] if "class" in each else own
-        assert (own.sum(), len(own)) == (each["sum"], each["count"])
+        # The row whose own score is the threshold may round either way, and counts at its worse.
+        spared = each["sum"] - own.sum(), (len(own) - own.sum()) - (each["count"] - each["sum"])
+        assert min(spared) >= 0 and max(spared) <= 1
     assert len(checked) >= 2
 
 

@@ -11,7 +11,8 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.stages import search
+from gibbscert.stages import search_trials
+from gibbscert.stages.spec import Prior
 from gibbscert.verification.verify import verify
 from tests.support import SMALL, patients, pipeline, planned, snakemake, table_pipeline
 
@@ -79,15 +80,15 @@ def test_the_workflow_walks_a_batch_in_one_job_and_keeps_it_when_paths_are_added
 def test_each_design_of_a_batch_has_its_own_prior(tmp_path):
     changes = {"prior": {"variance": None}, "search": {"variance": [0.01, 0.3, 5], "steps": 8}}
     run = table_pipeline(tmp_path, patients(), changes)
-    job = run.job(run.graph.stage_for(search.Prior.at()))
-    together = search._potential(job, job.settings.designs)
+    job = run.job(run.graph.stage_for(Prior.at()))
+    together = search_trials._potential(job, job.settings.designs)
     z = torch.randn(3, len(together.scale), generator=torch.Generator().manual_seed(0)).double()
 
     def seen(potential, z):
         return potential.energy(z).value, potential.force(z).gradient, potential.curvature(z)
 
     for k, design in enumerate(job.settings.designs):
-        alone = seen(search._potential(job, [design]), z[k : k + 1])
+        alone = seen(search_trials._potential(job, [design]), z[k : k + 1])
         for ours, theirs in zip(seen(together, z), alone, strict=True):
             torch.testing.assert_close(ours[k], theirs[0], rtol=1e-4, atol=1e-4)
 

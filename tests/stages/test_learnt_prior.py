@@ -99,7 +99,7 @@ def test_a_table_chooses_its_architecture_for_free_and_pays_for_its_variance(tmp
     assert (certificate["candidates"], certificate["n"]) == (2, 38)
     assert certificate["prior"]["learnt"]["trained_on"] == 3 * 26
     held = find(certificate["certificates"], "holdout")["n"]
-    assert certificate["methods"]["holdout"]["trained_on"] == 3 * (64 - held)
+    assert certificate["methods"]["holdout"]["trained_on"] == 3 * (64 - held) + 16  # the slice
     assert verify(tmp_path) == []
 
 

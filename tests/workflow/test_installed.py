@@ -86,6 +86,13 @@ def test_the_walk_through_in_the_docs(programs, work):
     assert re.fullmatch(r"Error: .*'mean radius'.*'mean size'.*\n", other.stdout)
 
 
+def test_the_walk_from_a_screening_table_to_an_alarm(programs, work):
+    page = (ROOT / "docs" / "decisions.md").read_text()
+    printed = shell(programs, work, "\n".join(re.findall(r"```bash\n(.*?)```", page, re.S))).stdout
+    assert "Required specificity>=0.5: certified" in printed
+    assert printed.endswith("Stop the model.\n")
+
+
 def test_names_stay_text_from_the_shell_to_the_report(programs, work):
     label, classes = "$(touch pwned) {x}'s", ["<img src=x>", "=1+1"]
     rows = (f"{k % 2 + k / 100},{classes[k % 2]}" for k in range(60))

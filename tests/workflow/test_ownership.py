@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -59,35 +58,27 @@ def test_a_second_run_is_refused_and_touches_nothing(result, tmp_path, capsys):
     assert contents(result) == before
 
 
-def test_a_copied_folder_is_computed_anew(result, tmp_path):
-    copy = shutil.copytree(result, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
-    (copy / ".snakemake" / "metadata").mkdir(parents=True)  # as a run that failed leaves it
+@pytest.mark.parametrize("lost", ["nothing", ".made.json"])
+def test_a_copied_folder_is_computed_anew_for_other_rows(result, tmp_path, lost):
+    copy = shutil.copytree(result, tmp_path / "copy", ignore=shutil.ignore_patterns(lost))
     assert main(certify(write_table(tmp_path / "b.csv", 80), copy)) == 0
     certificate = read_json(copy / "certificate.json")
     assert certificate["n"] + certificate["data"]["held_out"] == 80
     assert main(["verify", str(copy)]) == 0
 
 
-def test_the_table_is_parsed_once_unless_it_changes_meanwhile(tmp_path, monkeypatch):
-    """The command's own parse is marked, and the job's process knows nothing of that."""
+def test_a_table_that_changes_while_it_is_read_is_refused(tmp_path, monkeypatch, capsys):
     table, honest = write_table(tmp_path / "a.csv", 60), cli_certify.load_own
 
-    def notes(then):
-        def marked(*arguments, **options):
-            rows = honest(*arguments, **options)
-            then()
-            return replace(rows, notes=["parsed by the command"])
+    def overtaken(*arguments, **options):
+        rows = honest(*arguments, **options)
+        write_table(table, 80)
+        return rows
 
-        monkeypatch.setattr(cli_certify, "load_own", marked)
-        monkeypatch.setattr(cli_certify, "_answers", lambda *_: sys.exit())
-        monkeypatch.setattr(cli_certify, "TARGET", "results/model/data.h5")
-        with pytest.raises(SystemExit):
-            main(certify(table, tmp_path / "out"))
-        return hdf5.read(tmp_path / "out/results/model/data.h5", "data").meta["notes"]
-
-    assert notes(lambda: None) == ["parsed by the command"]
-    assert "parsed by the command" not in notes(lambda: write_table(table, 80))
-    assert not (tmp_path / "out" / cli_certify.PARSED).exists()
+    monkeypatch.setattr(cli_certify, "load_own", overtaken)
+    assert main(certify(table, tmp_path / "out")) == 2
+    assert "changed while it was read" in capsys.readouterr().err
+    assert not (tmp_path / "out/results/model/data.h5").exists()
 
 
 def test_predict_names_what_is_wrong_with_its_folders(result, tmp_path, capsys):
@@ -106,8 +97,8 @@ def test_a_file_system_without_locks_stops_nothing(tmp_path, monkeypatch, number
         raise OSError(number, "no locks")
 
     monkeypatch.setattr("fcntl.flock", refusing)
-    with owning(tmp_path / "out") as descriptors:
-        assert descriptors == []
+    with owning(tmp_path / "out"):
+        assert (tmp_path / "out").is_dir()
     assert not (tmp_path / "out").exists()
 
 
@@ -119,7 +110,7 @@ def is_free(folder):
         return False
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_killing_the_command_checkpoints_and_stops_its_jobs(tmp_path, ending):
     arguments = certify(write_table(tmp_path / "a.csv", 60), tmp_path / "out", steps=40_000)
     results = tmp_path / "out" / "results" / "model"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gibbscert.artifacts import hdf5
-from gibbscert.bounds.statements import Rule
+from gibbscert.bounds.rule import Rule
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import positive_class
