@@ -33,7 +33,7 @@ DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 BY_NAME = {
     "gibbscert/__init__.py": ["gibbscert.?"],  # the public names, on first use
     "gibbscert/config/methods.py": ["gibbscert.methods.?.?"],  # the register of methods
-    "gibbscert/models/networks.py": ["?"],  # a user's factory
+    "gibbscert/models/building.py": ["?"],  # a user's factory
     "gibbscert/orchestration/pipeline.py": ["?"],  # a stage's script
     "gibbscert/orchestration/scheduler.py": ["?"],
     "gibbscert/runtime/launch.py": ["?"],

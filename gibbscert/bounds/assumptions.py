@@ -30,6 +30,8 @@ SENTENCES = {
     "own_module": (
         "The module's architecture, buffers and constants do not depend on the training rows."
     ),
+    "own_map": "The prior's map is a fixed function that does not depend on the training rows.",
+    "own_force": "The path's force depends on the position and the step, and on no earlier call.",
     "constants": "These tensors of the module have not seen the training rows: {constants}.",
     # Of the draws
     "converged": "The chains sample the Gibbs posterior at every β; diagnostics cannot prove it.",

@@ -148,6 +148,7 @@ def _parser() -> argparse.ArgumentParser:
     verify = command("verify", help="recompute a certificate from its files")
     verify.add_argument("folder", type=Path, help=_FOLDER)
     verify.add_argument("--factory", metavar="MODULE:FUNCTION", help="that builds the network")
+    verify.add_argument("--prior-map", metavar="MODULE:FUNCTION", help="that builds prior.map")
     verify.add_argument("--table", type=Path, help="the file of an audit, if it has moved")
 
     monitor = command("monitor", help="watch a deployed model on new rows")

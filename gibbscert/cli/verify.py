@@ -39,7 +39,7 @@ def _of_result(given: Namespace) -> tuple[list[str], Sequence[str]]:
                 f"The network in {given.folder} was given as a Python object, and only its weights "
                 "are stored. Name a function that builds it, with --factory MODULE:FUNCTION."
             )
-    return verify(given.folder, factory=given.factory), CANNOT_CHECK
+    return verify(given.folder, None, given.factory, given.prior_map), CANNOT_CHECK
 
 
 def main(given: Namespace) -> int:

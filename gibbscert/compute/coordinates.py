@@ -65,13 +65,17 @@ class Coordinates:
         turned = self._turn(z.to(self.prior.mean.dtype), back=True)
         return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
 
-    def position(self, weights: Tensor) -> Tensor:
-        """The z of these weights, in float64."""
-        whitened = (weights.to(self.prior.mean) - self.prior.mean) / self.prior.scale
+    def latent(self, z: Tensor) -> Tensor:
+        """What has a Gaussian prior, and means the same in any basis. Here that is the weights."""
+        return self.weights(z)
+
+    def position(self, latent: Tensor) -> Tensor:
+        """Its z, in float64."""
+        whitened = (latent.to(self.prior.mean) - self.prior.mean) / self.prior.scale
         return self._turn(whitened[:, self.order], back=False).double()
 
-    def pull_back(self, gradient: Tensor) -> Tensor:
-        """∂U/∂z from ∂U/∂w."""
+    def pull_back(self, gradient: Tensor, z: Tensor) -> Tensor:
+        """∂U/∂z from ∂U/∂w, at z."""
         return self._turn((gradient * self.prior.scale)[:, self.order], back=False)
 
     def without_first_basis(self) -> tuple["Coordinates", Tensor | None]:

@@ -49,7 +49,7 @@ def force_at(backend: Backend, z: Tensor, ramp: Tensor | None = None) -> tuple[T
     """n·L̃ and its gradient in z."""
     groups = backend.risk.groups(backend.coordinates.weights(z))
     values, gradients = zip(*(backend.total(group, ramp) for group in groups), strict=True)
-    return joined(list(values)), backend.coordinates.pull_back(joined(list(gradients)))
+    return joined(list(values)), backend.coordinates.pull_back(joined(list(gradients)), z)
 
 
 def suits_float16(risk: Risk) -> bool:
@@ -77,7 +77,7 @@ def distance(fast: Backend, exact: Backend) -> float:
     chains = len(scale) if scale.ndim == 2 else CHECKED_CHAINS
     z = Noise(Streams("force check")).normal((chains, scale.shape[-1]), scale)
     alone = [fast.total(weights)[1] for weights in fast.coordinates.weights(z).split(1)]
-    forces = torch.stack([force_at(fast, z)[1], fast.coordinates.pull_back(torch.cat(alone))])
+    forces = torch.stack([force_at(fast, z)[1], fast.coordinates.pull_back(torch.cat(alone), z)])
     _, gradient = force_at(exact, z)
     return float(((forces - gradient).norm(dim=-1) / gradient.norm(dim=1).clamp_min(1e-6)).max())
 

@@ -10,6 +10,7 @@ from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.forces import Backend, Float32Force, fastest_force, force_at
 from gibbscert.compute.geometry import Geometry
+from gibbscert.compute.structured import StructuredGeometry
 from gibbscert.models.prior import Prior
 from gibbscert.sampling.potential import Energy, Force, Layer, Potential
 
@@ -30,9 +31,9 @@ class NetworkPotential(Potential):
         *,
         fast: bool = False,
     ) -> None:
-        self.risk, self.lam = risk, lam
-        self.geometry = Geometry(risk, prior, bases)
-        self.scale = torch.atleast_2d(prior.scale)[0, self.geometry.order].double()
+        self.risk, self.prior, self.lam = risk, prior, lam
+        self.geometry = (StructuredGeometry if prior.structure else Geometry)(risk, prior, bases)
+        self.scale = torch.atleast_2d(self.geometry.prior.scale)[0, self.geometry.order].double()
         self.backend: Backend = (fastest_force if fast else Float32Force)(risk, self.geometry)
 
     @property
@@ -53,7 +54,9 @@ class NetworkPotential(Potential):
     def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
         """Of a perceptron with hidden layers, if each has a basis."""
         risk, geometry = self.risk, self.geometry
-        whole = all(block.layer is not None for block in geometry.blocks)
+        whole = not self.prior.structure and all(
+            block.layer is not None for block in geometry.blocks
+        )
         if not (isinstance(risk, PerceptronRisk) and whole and len(geometry.blocks) > 1):
             return []
         found = stiffness.stiffness_by_layer(risk, geometry, z[:1], inverse_root_mass)

@@ -43,7 +43,7 @@ def stiffness_by_layer(
         change = (risk.layout.logits(nudged, x) - logits.detach()) / NUDGE
         seed = p * (change - (p * change).sum(1, keepdim=True))
         [gradient] = torch.autograd.grad(logits, leaf, seed, retain_graph=True)
-        return factor * inverse_root_mass * coordinates.pull_back(gradient[None])
+        return factor * inverse_root_mass * coordinates.pull_back(gradient[None], z)
 
     found = []
     for size, end in zip(coordinates.sizes, accumulate(coordinates.sizes), strict=True):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from gibbscert.config.priors import Structure
 from gibbscert.config.schema import Experiment, Model
 from gibbscert.config.values import Section, Variance
 
@@ -16,6 +17,7 @@ class Design(Section):
     model: Architecture
     variance: Variance
     mean: Literal["fresh", "zero", "pretrained"]
+    structure: Structure | None = None
     path_p_min: float | None = None  # a soft floor that annealed paths take in place of `loss`
 
 
@@ -45,7 +47,13 @@ def designs(experiment: Experiment) -> list[Design]:
     if model.is_open:
         model = model.model_copy(update={"activation": search.activation})
     return [
-        Design(model=network, variance=variance, mean=prior.mean, path_p_min=p_min)
+        Design(
+            model=network,
+            variance=variance,
+            mean=prior.mean,
+            structure=prior.structure or (Structure() if isinstance(variance, dict) else None),
+            path_p_min=p_min,
+        )
         for network in architectures(model, widths)
         for variance in variances
         for p_min in (None, *(search.p_min or ()))

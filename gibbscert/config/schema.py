@@ -7,9 +7,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from gibbscert.base import limits
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import Delivery, Method, needed_for
+from gibbscert.config.priors import Structure
 from gibbscert.config.values import (
     Count,
     Few,
+    Function,
     Lambda,
     Name,
     Names,
@@ -136,7 +138,7 @@ class Model(Section):
     bias: bool = True
     unit_length: bool = False
     files: Names = []
-    factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    factory: Function | None = None
 
     @model_validator(mode="after")
     def _one_architecture(self) -> Self:
@@ -176,11 +178,24 @@ class Training(Section):
     flip: bool = False
 
 
-class Prior(Section):
+class Prior(Structure):
     variance: Variance | None = None
     mean: Literal["fresh", "zero", "pretrained"] = "fresh"
     learn: Probability | None = None
     training: Training = Training()
+
+    @property
+    def structure(self) -> Structure | None:
+        own = Structure(**{key: getattr(self, key) for key in Structure.model_fields})
+        return None if own == Structure() else own
+
+    @model_validator(mode="before")
+    @classmethod
+    def _map_gives_the_weights(cls, keys: Any) -> Any:
+        """Unless the config shifts or scales them."""
+        if not (isinstance(keys, dict) and keys.get("map")):
+            return keys
+        return {"variance": 1.0, **({} if keys.get("learn") else {"mean": "zero"}), **keys}
 
     @model_validator(mode="after")
     def _one_mean(self) -> Self:
@@ -318,7 +333,9 @@ class Experiment(Asked):
             raise ValueError("features need a black background at 0: set data.pixels to unit")
         if self.prior.mean == "pretrained" and not self.model.factory:
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
-        if self.constants and not self.model.factory:
+        if self.prior.map and self.model.is_open and not self.prior.learn:
+            raise ValueError("prior.map is for one network: set model.hidden")
+        if self.constants and not (self.model.factory or self.prior.map):
             raise ValueError("constants are those of your own module: add model.factory")
         needed = (
             [] if self.deliver == "annealed" else needed_for(self.deliver)

@@ -1,8 +1,10 @@
 """The kinds of value that config keys take, with their ranges."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+import numpy as np
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from gibbscert.base import limits
 
@@ -15,6 +17,14 @@ def _no_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number, not true or false")
     return value
+
+
+def _variances(value: Any) -> Any:
+    with suppress(TypeError, ValueError):
+        numbers = np.asarray(_no_flag(value), float)
+        if numbers.size and ((numbers >= 0) & (numbers < np.inf)).all():
+            return numbers.tolist()
+    raise ValueError("should be a number of at least 0, or an array of such")
 
 
 OneOrMore = BeforeValidator(_as_list)
@@ -31,7 +41,14 @@ Beta = Annotated[float, Field(ge=0, le=1), Number]
 Draws = Annotated[int, Field(ge=4, le=limits.MOST_STEPS)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Lambda = Annotated[float, Field(gt=0, lt=2, alias="lambda")]
-Variance = Positive | Annotated[list[Positive], Field(min_length=1)]
+PerWeight = Annotated[Any, AfterValidator(_variances)]
+Variance = (
+    Positive
+    | Annotated[list[Positive], Field(min_length=1)]
+    | Annotated[dict[str, PerWeight], Field(min_length=1)]
+)
+Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
+GIVEN_FUNCTION = "given:in_python"  # marks a map or a force that was passed to `certify`
 
 
 class Section(BaseModel):

@@ -1,10 +1,6 @@
 """Networks from their description in the config."""
 
-import importlib
-import inspect
 import math
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -13,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.models.building import built_by
 from gibbscert.models.convolutions import Convolution
 from gibbscert.models.periodic import Periodic
 
@@ -81,42 +78,12 @@ class Network(nn.Module):
         return x
 
 
-def _from_factory(name: str, input_shape: Sequence[int], classes: int) -> nn.Module:
-    module, _, function = name.partition(":")
-    folder = os.getcwd()
-    sys.path.insert(0, folder)
-    try:
-        factory = getattr(importlib.import_module(module), function)
-    except Exception as error:
-        raise GibbscertError(
-            f"model.factory: cannot import {name!r} ({type(error).__name__}: {error}). "
-            "Put the module in the current folder, or install it."
-        ) from None
-    finally:
-        sys.path.remove(folder)
-    offered = {"input_shape": tuple(input_shape), "classes": classes}
-    wanted = inspect.signature(factory).parameters
-    try:
-        with torch.random.fork_rng(devices=[]):  # random constants must be the same in every job
-            torch.default_generator.manual_seed(0)
-            network = factory(**{key: value for key, value in offered.items() if key in wanted})
-    except Exception as error:
-        raise GibbscertError(
-            f"model.factory: {name} failed ({type(error).__name__}: {error}). "
-            "It may take the arguments input_shape and classes, and no others."
-        ) from error
-    if not isinstance(network, nn.Module):
-        raise GibbscertError(
-            f"model.factory: {name} returned a {type(network).__name__}, not a torch.nn.Module."
-        )
-    return network
-
-
 def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes: int) -> nn.Module:
     """The module that the `model` section of a config describes. A regression has one output."""
     classes = max(1, classes)
     if model.get("factory"):
-        return _from_factory(model["factory"], input_shape, classes)
+        offered = {"input_shape": tuple(input_shape), "classes": classes}
+        return built_by("model.factory", model["factory"], offered)
     options = {key: model[key] for key in _OPTIONS if key in model}
     with torch.random.fork_rng(devices=[]):  # its first weights are never used
         return Network(input_shape, classes, model["hidden"], **options)

@@ -1,14 +1,19 @@
-"""The prior P = N(mean, diag(scale²)). It never sees a row of data."""
+"""The prior: w = mean + scale·S(v) with v ~ N(0, I), where S is a structure or else the identity.
+It never sees a row of data."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.models.layout import Layout
+from gibbscert.models.names import by_name
+from gibbscert.models.structure import Structure
 
 _NORMS = (
     nn.LayerNorm,
@@ -22,9 +27,32 @@ _NORMS = (
 class Prior:
     mean: Tensor
     scale: Tensor
+    structure: Structure | None = None
 
     def to(self, device: torch.device) -> "Prior":
-        return Prior(self.mean.to(device), self.scale.to(device))
+        structure = copy.deepcopy(self.structure).to(device) if self.structure else None
+        return Prior(self.mean.to(device), self.scale.to(device), structure)
+
+    @property
+    def gaussian(self) -> tuple[Tensor, Tensor]:
+        """The mean and sd of the latent vector: of v, or without a structure of the weights."""
+        if not self.structure:
+            return self.mean, self.scale
+        return self.mean.new_zeros(self.structure.size), self.mean.new_ones(self.structure.size)
+
+    def weights(self, latent: Tensor) -> Tensor:
+        """Both are [chains, ...]."""
+        if not self.structure:
+            return latent
+        return torch.addcmul(self.mean, self.scale, self.structure(latent))
+
+    def pull_back(self, gradient: Tensor, latent: Tensor) -> Tensor:
+        """A gradient in the latent vector, from one in the weights."""
+        if not self.structure:
+            return gradient
+        with torch.enable_grad():
+            leaf = latent.detach().requires_grad_()
+            return torch.autograd.grad((self.weights(leaf) * gradient).sum(), leaf)[0]
 
 
 def _truncated_normal(generator: np.random.Generator, size: int) -> np.ndarray:
@@ -51,8 +79,29 @@ def fresh_mean(layout: Layout, generator: np.random.Generator) -> Tensor:
     return torch.from_numpy(np.concatenate(parts)).float()
 
 
-def layer_scales(layout: Layout, variance: float | Sequence[float]) -> Tensor:
-    """The prior's sd for every weight, from one variance or from one per layer."""
+def _named_scales(layout: Layout, variances: Mapping[str, Any]) -> Tensor:
+    own, parts = by_name("prior.variance", variances, layout.shapes), []
+    if missing := [name for name in layout.shapes if name not in own]:
+        raise GibbscertError(
+            f'prior.variance has no value for {listed(missing)}. Add "*" for those.'
+        )
+    for name, shape in layout.shapes.items():
+        try:
+            parts.append(np.broadcast_to(own[name], shape).ravel())
+        except ValueError:
+            raise GibbscertError(
+                f"prior.variance: the values for {name!r} have the shape "
+                f"{list(np.shape(own[name]))}, which does not broadcast to {list(shape)}."
+            ) from None
+    if not (joined := np.concatenate(parts)).any():
+        raise GibbscertError("prior.variance is 0 for every weight, so there is nothing to sample.")
+    return torch.from_numpy(np.sqrt(joined)).float()
+
+
+def layer_scales(layout: Layout, variance: float | Sequence[float] | Mapping[str, Any]) -> Tensor:
+    """The prior's sd for every weight, from one variance, one per layer, or those by name."""
+    if isinstance(variance, Mapping):
+        return _named_scales(layout, variance)
     owners = [name.rpartition(".")[0] for name in layout.shapes]
     layers = list(dict.fromkeys(owners))
     variances = list(variance) if isinstance(variance, Sequence) else [variance] * len(layers)

@@ -39,6 +39,8 @@ class Job(Generic[Inputs, Settings]):
     mirrors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     checkpoint_seconds: float = 60.0
     module: Any = None  # a torch module, in place of one built from the config
+    prior_map: Any = None  # likewise
+    force: Any = None  # a function, likewise
 
     @property
     def output(self) -> Path:

@@ -90,7 +90,11 @@ class LangevinPath:
     def advance(self) -> Kick:
         now = self._walk.state
         self._noise(self.step + 1, now.noise)
-        self._walk.apply(self._stepped, revision=self.potential.revision)
+        self.potential.at_step(self.step + 1)
+        if self.potential.replayable:
+            self._walk.apply(self._stepped, revision=self.potential.revision)
+        else:
+            self._walk.set(**self._stepped(now)._asdict())
         self.step += 1
         return Kick(now.last_kick.clone(), now.last_potential.clone())
 

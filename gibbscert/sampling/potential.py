@@ -34,6 +34,7 @@ class Potential(ABC):
     """Positions are float64, [chains, dimension]. No result for a chain depends on another."""
 
     scale: Tensor  # the prior's sd along each axis before whitening, [dimension]
+    replayable = True  # whether `force` runs the same kernels at every step, as a graph needs
 
     @abstractmethod
     def energy(self, z: Tensor) -> Energy:
@@ -42,6 +43,10 @@ class Potential(ABC):
     @abstractmethod
     def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
         """`ramp` has a half-width for each of `kink_speeds`, over which to smooth those kinks."""
+
+    def at_step(self, step: int) -> None:
+        """A Langevin path names the step, from 1, that it asks the next force for."""
+        return
 
     @property
     def revision(self) -> int:

@@ -22,11 +22,17 @@ def assumptions_of(
         "pretrained_mean": prior["mean"] == "pretrained",
         "learnt_mean": "learnt" in prior,
         "own_module": prior["model"]["factory"],
+        "own_map": (prior.get("structure") or {}).get("map"),
         "constants": constants,
     }
     ids = [name for name, given in applies.items() if given]
     fields = {"group": group, "constants": ", ".join(map(repr, constants))}
     return ids, [*(SENTENCES[name].format(**fields) for name in ids), *data["assumptions"]]
+
+
+def assuming(entry: Entry, name: str) -> Entry:
+    ids, sentences = [*entry["assumption_ids"], name], [*entry["assumptions"], SENTENCES[name]]
+    return {**entry, "assumption_ids": ids, "assumptions": sentences}
 
 
 def add_entries(certificate: Certificate, entries: Sequence[Entry]) -> None:

@@ -24,10 +24,9 @@ from gibbscert.losses import outputs
 from gibbscert.losses.certified import error_totals
 from gibbscert.losses.decisions import Decisions
 from gibbscert.losses.scores import ROUNDING, agree
-from gibbscert.models.networks import build_network
 from gibbscert.runtime.job import digest
 from gibbscert.stages.certifying import Certifying
-from gibbscert.usermodules.signature import restored
+from gibbscert.usermodules.stored_prior import stored_layout
 
 BATCH = 333  # unlike any that a sampler uses
 ENCODED_AGAIN = 48  # rows, that go through the stored network's encoder
@@ -63,10 +62,7 @@ def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -
     """By the samplers' route: their inputs, and weights swapped into the prior's module."""
     job, prior = certifying.job, certifying.prior
     x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", only=[part]), part)
-    module = job.module
-    if module is None:
-        module = build_network(prior.meta["model"], x.shape[1:], len(network.meta["classes"]))
-    layout = restored(module, len(prior["mean"]), prior.group("buffers"), prior.group("signature"))
+    layout = stored_layout(prior, x.shape[1:], len(network.meta["classes"]), job.module)
     weights = torch.tensor(network["weights"])
     return torch.cat([layout.logits(weights, block) for block in x.split(1000)])
 
@@ -164,7 +160,8 @@ def deliver(
     *,
     in_float64: bool = False,
 ) -> Delivered:
-    """`in_float64` counts that computation too, which a path has done already."""
+    """`in_float64` counts that computation too, which a path has done already, except in
+    frozen layers."""
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"
         hdf5.write(file, "network", network.arrays, network.meta)
@@ -179,7 +176,7 @@ def deliver(
         with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
             delivered.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
         _require_same(sampled, delivered[-1])
-    if in_float64:
+    if in_float64 or certifying.prior.meta.get("state", {}).get("frozen"):
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
             delivered.append(torch.cat(list(_batches(loaded.double(), raw[f"{part}/x"]))))
     computations = [each.numpy() for each in (sampled, *delivered)]

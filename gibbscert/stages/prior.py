@@ -1,6 +1,7 @@
 """prior.h5: the network and its prior, which all methods share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -16,13 +17,16 @@ from gibbscert.config.designs import Design, priors_among
 from gibbscert.features.scaling import Scaling
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
+from gibbscert.models.positions import grids_of
 from gibbscert.models.prior import Prior, fresh_mean, layer_scales
+from gibbscert.models.structure import OwnMap, structure_of
 from gibbscert.runtime.job import Job
 from gibbscert.stages import spec
 from gibbscert.stages.learnt_mean import Learnt, designs_of, learnt_for
-from gibbscert.usermodules import state
+from gibbscert.usermodules import maps, state
 from gibbscert.usermodules.checks import outputs_of, probe_places, takes
 from gibbscert.usermodules.copies import adopted, fill_lazy_layers
+from gibbscert.usermodules.frozen import freeze, frozen_layers, frozen_names
 from gibbscert.usermodules.signature import signature
 
 BYTES_PER_WEIGHT = 500  # positions, momenta, gradients, the metric's knots and the checkpoints
@@ -35,7 +39,8 @@ class Built(NamedTuple):
     layout: Layout
     prior: Prior
     signed_rows: Tensor | None  # those of a user's module's signature
-    state: dict[str, list[str]]  # its `constants` and `reset_masks`
+    state: dict[str, list[str]]  # its `constants`, `frozen` parameters and `reset_masks`
+    own_map: OwnMap | None
 
 
 def real_rows(data: hdf5.Artifact) -> Tensor:
@@ -57,7 +62,8 @@ def _rows_to_sign(module: nn.Module, data: Description, real: Tensor, streams: S
 
 
 def _require_room(module: nn.Module, n: int, x: Tensor) -> None:
-    size = sum(p.numel() for p in module.parameters() if not nn.parameter.is_lazy(p))
+    sampled = (p for p in module.parameters() if p.requires_grad and not nn.parameter.is_lazy(p))
+    size = sum(parameter.numel() for parameter in sampled)
     require_memory(
         BYTES_PER_WEIGHT * size + BYTES_PER_INPUT * n * x[0].numel(),
         f"A network of {size:,} weights on {n:,} rows",
@@ -79,33 +85,43 @@ def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -
     return adopted(module)
 
 
-def _state(
-    module: nn.Module, design: Design, named: list[str], masks: list[str], x: Tensor
-) -> dict[str, list[str]]:
-    constants = state.constants_of(module, x)
+def _require_declared(constants: list[str], vouched: list[str], named: list[str]) -> None:
+    """`vouched` are those of a pretrained model."""
     for name in named:
         if not any(state.declared(constant, [name]) for constant in constants):
             hint = suggestion(name, constants) if constants else "It has none."
             raise GibbscertError(f"constants: the model has no constant {name!r}. {hint}")
-    undeclared = [name for name in constants if not state.declared(name, named)]
-    if undeclared and design.mean != "pretrained":
+    if undeclared := [n for n in constants if n not in vouched and not state.declared(n, named)]:
         raise GibbscertError(
-            f"The model holds tensors that are not sampled and keep their values: "
+            f"The model or its prior holds tensors that are not sampled and keep their values: "
             f"{listed(undeclared)}. One that was fitted on these rows would void the "
-            "certificate. If none was, list them in `constants`."
+            "certificate. If none was, list them in `constants`. To have a frozen parameter "
+            "sampled instead, call .requires_grad_() on it."
         )
-    return {"constants": constants, "reset_masks": masks}
 
 
-def _prior(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Prior:
-    mean = layout.flatten()
+def _mean(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Tensor:
     if learnt:
-        mean = learnt.mean
-    elif design.mean == "fresh":
-        mean = fresh_mean(layout, streams.generator("mean"))
-    elif design.mean == "zero":
-        mean = torch.zeros_like(mean)
-    return Prior(mean, layer_scales(layout, design.variance))
+        return learnt.mean
+    if design.mean == "fresh":
+        return fresh_mean(layout, streams.generator("mean"))
+    return torch.zeros(layout.size) if design.mean == "zero" else layout.flatten()
+
+
+def _own_layout(
+    job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor, streams: Streams
+) -> tuple[Layout, Tensor, dict[str, list[str]]]:
+    """With the rows of its signature, and what it holds."""
+    module = _own_module(job, design, data, x)
+    signed_rows = _rows_to_sign(module, data.meta, x, streams)
+    fill_lazy_layers(module, signed_rows)
+    _require_room(module, data.meta["n"], x)
+    freeze(module, frozen := frozen_names(module))
+    masks = []
+    if design.mean != "pretrained":
+        layers = list(frozen_layers(module, frozen))
+        masks = state.forget_training(module, job.settings.constants, layers)
+    return Layout(module), signed_rows, {"reset_masks": masks, "frozen": frozen}
 
 
 def make_prior(
@@ -113,41 +129,43 @@ def make_prior(
 ) -> Built:
     """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
     streams, x = Streams(job.settings.seed, "prior"), real_rows(data)
-    if not design.model.factory:
+    signed_rows, held = None, dict[str, list[str]]()
+    if design.model.factory:
+        layout, signed_rows, held = _own_layout(job, design, data, x, streams)
+    else:
         arguments = design.model.as_json(), x.shape[1:], len(data.meta["classes"])
         with torch.device("meta"):  # sized before it takes any memory
             _require_room(build_network(*arguments), data.meta["n"], x)
         layout = Layout(build_network(*arguments))
-        return Built(layout, _prior(layout, design, streams, learnt), None, {})
-
-    module = _own_module(job, design, data, x)
-    signed_rows = _rows_to_sign(module, data.meta, x, streams)
-    fill_lazy_layers(module, signed_rows)
-    _require_room(module, data.meta["n"], x)
-    masks = []
-    if design.mean != "pretrained":
-        masks = state.forget_training(module, job.settings.constants)
-    layout = Layout(module)
-    prior = _prior(layout, design, streams, learnt)
-    noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
-    layout.put(prior.mean + prior.scale * noise)
-    return Built(
-        layout,
-        prior,
-        signed_rows,
-        _state(module, design, job.settings.constants, masks, signed_rows),
-    )
+    prior = Prior(_mean(layout, design, streams, learnt), layer_scales(layout, design.variance))
+    of_module, own_map = [], None
+    if signed_rows is not None:
+        noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
+        layout.put(prior.mean + prior.scale * noise)
+        of_module = state.constants_of(layout.module, signed_rows)
+    if keys := design.structure:
+        own_map = maps.own_map(keys.map, job.prior_map, layout.shapes) if keys.map else None
+        grids = grids_of(layout, x.shape[1:], data.meta["preprocessing"])
+        prior = replace(prior, structure=structure_of(layout, keys.as_json(), grids, own_map))
+    if design.model.factory or own_map:
+        held["constants"] = [*of_module, *(maps.constants_of(own_map) if own_map else ())]
+        vouched = of_module if design.mean == "pretrained" else []
+        _require_declared(held["constants"], vouched, job.settings.constants)
+    return Built(layout, prior, signed_rows, held, own_map)
 
 
 def prior_content(
     job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
 ) -> hdf5.Artifact:
-    layout, prior, signed_rows, held = make_prior(job, design, data, learnt)
+    layout, prior, signed_rows, held, own_map = make_prior(job, design, data, learnt)
     meta = learnt.description(layout, data) if learnt else {}
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}
     arrays |= {f"buffers/{name}": b.cpu().numpy() for name, b in layout.module.named_buffers()}
     if signed_rows is not None:  # the module holds a prior draw
         arrays |= signature(layout, layout.flatten(), signed_rows)
+    if own_map:
+        arrays["map_signature"] = maps.signature(own_map, layout.shapes)
+    if held:
         meta |= {"state": held, "constants": job.settings.constants, "files": job.settings.files}
     counts = {"parameters": layout.size, "candidates": priors_among(job.settings.designs)}
     return hdf5.Artifact(arrays, {**design.as_json(), **counts, **meta})

@@ -15,14 +15,13 @@ from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.cross_entropy import BoundedLoss, loss_for
-from gibbscert.models.networks import build_network
-from gibbscert.models.prior import Prior
 from gibbscert.runtime.devices import choose_device, device_name, place, stacked
 from gibbscert.runtime.fitting import Split, split_as, split_of, within_memory
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.spec import Annealed, OnNetwork, Scored
-from gibbscert.usermodules.signature import restored
+from gibbscert.usermodules.remembered import remembering
+from gibbscert.usermodules.stored_prior import Own, stored_prior
 
 T = TypeVar("T")
 
@@ -42,17 +41,20 @@ class Problem:
             for part in ("train", "test")
             if f"{part}/x" in data.arrays
         }
-        shape = self.rows["train"][0].shape[1:]
-        module = job.module
-        if module is None:
-            module = build_network(prior.meta["model"], shape, self.classes)
-        buffers, signature = prior.group("buffers"), prior.group("signature")
-        self.layout = restored(module, len(prior["mean"]), buffers, signature)
-        place(self.layout, self.rows["train"][0])
-        mean, scale = torch.tensor(prior["mean"]), torch.tensor(prior["scale"])
-        self.prior = Prior(mean, scale).to(self.device)
+        x, own = self.rows["train"][0], Own(job.module, job.prior_map)
+        self.layout, on_host = stored_prior(prior, x.shape[1:], data.meta, own)
+        place(self.layout, x)
+        self.prior = on_host.to(self.device)
+        if frozen := prior.meta.get("state", {}).get("frozen"):
+            self._remember(frozen)
         self._risks: dict[str, Risk] = {}
         self._splits: Mapping[str, Split] = {}
+
+    def _remember(self, frozen: list[str]) -> None:
+        inputs, labels = zip(*self.rows.values(), strict=True)
+        self.layout, x = remembering(self.layout, frozen, torch.cat(inputs))
+        parts = zip(x.split(list(map(len, labels))), labels, strict=True)
+        self.rows = dict(zip(self.rows, parts, strict=True))
 
     def read(self, file: Path, kind: str) -> hdf5.Artifact:
         """An artifact that must have been made from the same data and prior."""

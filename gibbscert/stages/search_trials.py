@@ -4,6 +4,7 @@ Designs that differ in the prior's variance alone are chains of one batch.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from gibbscert.stages.learnt_mean import learnt_for
 from gibbscert.stages.prior import make_prior
 from gibbscert.stages.rough_bound import effective_rows, error_rate, rough_bound
 from gibbscert.stages.spec import Prior
+from gibbscert.usermodules.remembered import remembering
 
 SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
 FINAL_ROWS, MOST_FINAL_PATHS = 6000, 8  # on few rows C is noisy, and several paths cost little
@@ -50,10 +52,11 @@ def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
     """Chain k has the prior of design k."""
     data, settings = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings
     x, y = (part.to(choose_device(job.device)) for part in network_inputs(data, "train"))
-    layout, first, *_ = make_prior(job, designs[0], data, learnt_for(job, data))
+    layout, first, _, held, _ = make_prior(job, designs[0], data, learnt_for(job, data))
     scales = torch.stack([priors.layer_scales(layout, design.variance) for design in designs])
-    prior = priors.Prior(first.mean, scales).to(x.device)
+    prior = replace(first, scale=scales).to(x.device)
     place(layout, x)
+    layout, x = remembering(layout, held.get("frozen", ()), x)
     loss = loss_for(settings.loss.as_json(), len(data.meta["classes"]))
     loss, lam = loss.for_paths(designs[0].path_p_min, settings.lam)
     risk = make_risk(layout, loss, x, y, len(data.meta["classes"]), balance=settings.balance)
@@ -80,7 +83,7 @@ def _path_scores(job: SearchJob, piloted: NetworkPotential, pilot: Pilot, steps:
     plans = [pilot.langevin_plan(steps, 24, 0.6, 0.2, chain) for chain in range(designs)]
     plans = [plan for plan in plans for _ in range(count)]
     risk, geometry = piloted.risk, piloted.geometry
-    prior = priors.Prior(geometry.prior.mean, geometry.prior.scale.repeat_interleave(count, 0))
+    prior = replace(piloted.prior, scale=piloted.prior.scale.repeat_interleave(count, 0))
     potential = within_memory(
         [risk], lambda: NetworkPotential(risk, prior, piloted.lam, geometry.bases, fast=True)
     )

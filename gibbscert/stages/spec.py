@@ -217,9 +217,12 @@ def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
     files = [factory_digest(model.factory)] if model.factory else []
     for name in model.files:
         files += file_digests("model.files", name)
-    return Prior.Settings(
-        seed=run.seed, designs=among, constants=run.experiment.constants, files=files
-    )
+    constants, own_map = run.experiment.constants, among[0].structure and among[0].structure.map
+    if own_map:
+        files.append(factory_digest(own_map))
+    elif run.experiment.prior.map:  # these are trained without the prior's map
+        constants = [name for name in constants if name.partition(".")[0] != "map"]
+    return Prior.Settings(seed=run.seed, designs=among, constants=constants, files=files)
 
 
 def tempered_settings(run: Run) -> Tempered:

@@ -18,17 +18,19 @@ from gibbscert.config.designs import Design
 from gibbscert.features.scaling import network_inputs
 from gibbscert.features.warps import Warps
 from gibbscert.models.layout import Layout
+from gibbscert.models.prior import Prior
 from gibbscert.runtime.devices import choose_device, place
 from gibbscert.runtime.job import Job
 from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.prior import make_prior, prior_content
 from gibbscert.stages.spec import Fit, OnRows
+from gibbscert.usermodules.remembered import remembering
 
 TrainJob = Job[OnRows, Fit.Settings]
 FOLDS = 4
 VALIDATED = 600  # rows; trials take further folds until they have scored as many
 TRIAL_SHARE = 3  # the last fit takes so many times a trial's steps
-_OF_PRIORS = ("variance", "path_p_min")
+_OF_PRIORS = ("variance", "structure", "path_p_min")
 WORST_LOSS = 5.0  # of a row in a trial, so that no outlier decides it
 
 
@@ -44,6 +46,7 @@ class _Trainer:
         self.y = training.weighted_labels(self.y)
         self.asked = asked = job.settings.training
         self.steps = asked.steps or training.usual_steps(len(self.y))
+        self._last: dict[str, tuple[Layout, Prior, Tensor]] = {}
         self.class_weights = None
         if job.settings.balance:
             self.class_weights = balancing_weights(self.y, len(data.meta["classes"]))
@@ -51,10 +54,20 @@ class _Trainer:
         folds = streams.generator("folds").permutation(len(groups)) % FOLDS
         self.folds = torch.from_numpy(folds[of_row]).to(self.y.device)
 
-    def fit(self, candidate: _Candidate, rows: Tensor | slice, steps: int) -> tuple[Layout, Tensor]:
+    def _prepared(self, design: Design) -> tuple[Layout, Prior, Tensor]:
+        """And the rows that the layout takes. Warped images differ at every step."""
+        if (key := design.model_dump_json()) not in self._last:
+            layout, prior, _, held, _ = make_prior(self.job, design, self.data)
+            place(layout, self.x)
+            asked = self.asked
+            frozen = () if asked.shift or asked.warp or asked.flip else held.get("frozen", ())
+            layout, x = remembering(layout, frozen, self.x)
+            self._last = {key: (layout, prior, x)}
+        return self._last[key]
+
+    def fit(self, candidate: _Candidate, rows: Tensor | slice, steps: int) -> Tensor:
         design = candidate.design
-        layout, prior, *_ = make_prior(self.job, design, self.data)
-        place(layout, self.x)
+        layout, prior, x = self._prepared(design)
         start, pretrained = prior.mean.to(self.x.device), design.mean == "pretrained"
         asked, small = self.asked, pretrained or design.model.conv
         rate = 0.001 if small else 0.03 if len(layout.shapes) <= 2 else 0.01
@@ -67,20 +80,21 @@ class _Trainer:
             class_weights=self.class_weights,
             warps=Warps(asked.shift, asked.warp, asked.flip),
         )
-        own = self.x[rows], self.y[rows]
-        return layout, training.trained(layout, start, own, recipe, self.streams.generator("order"))
+        own = x[rows], self.y[rows]
+        return training.trained(layout, start, own, recipe, self.streams.generator("order"))
 
     @torch.no_grad()
     def score(self, candidate: _Candidate) -> float:
         """Its mean loss on rows that each trial leaves out."""
         losses: list[Tensor] = []
+        layout, _, inputs = self._prepared(candidate.design)
         for fold in range(FOLDS):
             if sum(map(len, losses)) >= VALIDATED:
                 break
             left_out = self.folds == fold
-            layout, weights = self.fit(candidate, ~left_out, -(-self.steps // TRIAL_SHARE))
+            weights = self.fit(candidate, ~left_out, -(-self.steps // TRIAL_SHARE))
             for x, y in zip(
-                self.x[left_out].split(1000), self.y[left_out].split(1000), strict=True
+                inputs[left_out].split(1000), self.y[left_out].split(1000), strict=True
             ):
                 own = training.row_losses(layout, weights, x, y).nan_to_num(WORST_LOSS)
                 weight = 1 if self.class_weights is None else self.class_weights[y]
@@ -119,7 +133,7 @@ def fitted(
     trials = range(len(scores), len(candidates) if len(candidates) > 1 else 0)
     run_steps(job, checkpoint, lambda: ({}, {"scores": scores}), trials, advance)
     best = candidates[int(np.argmin(scores)) if scores else 0]
-    weights = trainer.fit(best, slice(None), trainer.steps)[1]
+    weights = trainer.fit(best, slice(None), trainer.steps)
 
     content = prior_content(job, best.design, data)
     meta: dict[str, Any] = {

@@ -32,9 +32,9 @@ def probe_places(rows: int) -> Tensor:
     return torch.linspace(0, rows - 1, min(rows, PROBE_ROWS)).long()
 
 
-def _check_layers(module: nn.Module) -> None:
+def check_layers(module: nn.Module, owner: str = "The model") -> None:
     for name, layer in module.named_modules():
-        what = f"The model's layer {name!r} ({type(layer).__name__})"
+        what = f"{owner}'s layer {name!r} ({type(layer).__name__})"
         if isinstance(layer, _DropoutNd) and layer.training and layer.p > 0:
             raise GibbscertError(
                 f"{what} is dropout in training mode. It makes the loss random, and the bound "
@@ -165,7 +165,7 @@ def _require_logit(module: nn.Module, x: Tensor) -> None:
 def outputs_of(module: nn.Module, x: Tensor, *, numeric: bool = False) -> int:
     """The number of classes that the module tells apart, after checking it on the rows `x`. One
     that is to predict a number tells none apart."""
-    _check_layers(module)
+    check_layers(module)
     with torch.random.fork_rng(devices=[]):
         layout = _trial(module, x[:BATCH])
         logits = _require_no_memory(module, layout, x)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from gibbscert.base.errors import GibbscertError
 from gibbscert.models.layout import Layout
 from gibbscert.usermodules.copies import adopted, fill_lazy_layers
+from gibbscert.usermodules.frozen import freeze
 
 ANOTHER = (
     "The model computes another function than the one that these results are about. "
@@ -51,11 +52,13 @@ def restored(
 ) -> Layout:
     """A copy of `module` with the stored buffers, if it is the function that was signed.
 
-    `stored` is the group that `signature` made, and is empty for a built-in network.
+    `stored` is the group that `signature` made, and is empty for a built-in network. A
+    parameter is frozen if it is stored as a buffer, whatever the module says.
     """
     module = adopted(module)
     if stored:
         fill_lazy_layers(module, torch.tensor(stored["x"]))
+    freeze(module, buffers)
     layout = Layout(module)
     _require_fit(layout, size, buffers)
     for name, buffer in module.named_buffers():

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.models.names import matches
 from gibbscert.usermodules.reads import lasting_reads
 
 DEEPEST = 6  # levels of lists, dicts and objects that are searched for arrays
@@ -134,8 +134,7 @@ def require_own_weights(module: nn.Module, x: Tensor) -> None:
 
 
 def declared(name: str, constants: Sequence[str]) -> bool:
-    """By its own name, by that of a layer that holds it, or by a pattern such as `*.pe`."""
-    return any(fnmatchcase(name, each) or name.startswith(f"{each}.") for each in constants)
+    return any(matches(name, each) for each in constants)
 
 
 def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) -> None:
@@ -157,8 +156,11 @@ def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) ->
 
 
 @torch.no_grad()
-def forget_training(module: nn.Module, constants: Sequence[str]) -> list[str]:
-    """Reset running statistics, pruning masks and the vectors of parametrisations.
+def forget_training(
+    module: nn.Module, constants: Sequence[str], frozen: Sequence[str] = ()
+) -> list[str]:
+    """Reset running statistics, pruning masks and the vectors of parametrisations, except in
+    the `frozen` layers that `constants` covers.
 
     Returns the masks that had pruned something, since the network is then another.
     """
@@ -166,6 +168,8 @@ def forget_training(module: nn.Module, constants: Sequence[str]) -> list[str]:
     masks = []
     for prefix, layer in module.named_modules():
         for name, value in list(_untrained(layer)):
+            if declared(full := _joined(prefix, name), frozen) and declared(full, constants):
+                continue
             if name.endswith("_mask") and not torch.equal(layer.get_buffer(name), value):
                 masks.append(_joined(prefix, name))
             layer._buffers[name] = value.contiguous()

@@ -55,6 +55,7 @@ class Evidence:
     top: Path  # the same, or the one that `gibbscert certify` wrote
     model: nn.Module | None
     factory: str | None
+    prior_map: nn.Module | str | None  # the user's own, or the function that builds it
     delivered: str | None = None  # the method whose network `top` holds a copy of
     intact: bool = True  # while all that was read matches its digest
 

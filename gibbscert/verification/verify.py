@@ -49,9 +49,15 @@ def _results_in(path: Path) -> Path:
 
 
 class _Verification:
-    def __init__(self, top: Path, model: nn.Module | None, factory: str | None) -> None:
+    def __init__(
+        self,
+        top: Path,
+        model: nn.Module | None,
+        factory: str | None,
+        prior_map: nn.Module | str | None,
+    ) -> None:
         self.top, self.folder, self.model, self.factory = top, _results_in(top), model, factory
-        self.findings = Findings()
+        self.prior_map, self.findings = prior_map, Findings()
 
     def _open(self, file: Path) -> Stated | None:
         name = file.relative_to(self.top).as_posix()
@@ -73,8 +79,8 @@ class _Verification:
                 sums.check_entry(entry, stated.certificate, limits_of, self.findings, field)
 
     def _method(self, method: str, stated: Stated, delivered: str | None) -> None:
-        places = self.folder, self.top
-        evidence = Evidence(stated, self.findings, *places, self.model, self.factory, delivered)
+        own = self.model, self.factory, self.prior_map
+        evidence = Evidence(stated, self.findings, self.folder, self.top, *own, delivered)
         with self.findings.checking(stated.file):
             replay.check_claim(stated, f"certify_{method}", self.findings)
             rows = replay.network_files(evidence)["rows"]
@@ -127,11 +133,15 @@ class _Verification:
 
 @torch_defaults()
 def verify(
-    path: str | os.PathLike[str], model: nn.Module | None = None, factory: str | None = None
+    path: str | os.PathLike[str],
+    model: nn.Module | None = None,
+    factory: str | None = None,
+    prior_map: nn.Module | str | None = None,
 ) -> list[str]:
     """What differs between the certificates in `path` and the files beside them; empty if nothing.
 
-    `model` or `factory`, a `module:function`, gives the architecture of a user's own network.
-    Without them, a factory that the files name is imported only if their digests agree.
+    `model` or `factory`, a `module:function`, gives the architecture of a user's own network,
+    and `prior_map` their prior. Without them, a function that the files name is imported
+    only if their digests agree.
     """
-    return _Verification(Path(path), model, factory).run()
+    return _Verification(Path(path), model, factory, prior_map).run()

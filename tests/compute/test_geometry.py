@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from gibbscert.compute.energies import make_risk
-from gibbscert.compute.geometry import Geometry, _exchangeable
+from gibbscert.compute.geometry import Geometry
+from gibbscert.compute.layer_inputs import _exchangeable
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network

@@ -26,5 +26,5 @@ def test_whitened_coordinates_give_exactly_the_prior(conv):
     root = geometry.weights(torch.eye(size)) - geometry.prior.mean
     torch.testing.assert_close(root.T @ root, geometry.prior.scale.square().diag())
     slope = torch.randn(1, size, generator=torch.Generator().manual_seed(0))
-    torch.testing.assert_close(geometry.pull_back(slope), slope @ root.T)
+    torch.testing.assert_close(geometry.pull_back(slope, None), slope @ root.T)
     assert (potential.curvature(torch.ones(1, size)) >= 0).all()

@@ -89,7 +89,7 @@ def test_exp_minus_c_has_mean_one_on_a_network(sampler):
         )
     if sampler == "wrong force":
         pull_back = potential.geometry.pull_back
-        potential.geometry.pull_back = lambda gradient: -3 * pull_back(gradient)
+        potential.geometry.pull_back = lambda *given: -3 * pull_back(*given)
     path, acceptance = walk(potential, plan, 4000)
     weights = (-path.complexity).exp().numpy()
     assert acceptance < 0.75 or sampler in ("tuned", "frozen")

@@ -113,8 +113,8 @@ def test_exp_minus_c_has_mean_one_on_a_network(force):
     potential.geometry.pull_back = {
         "right": pull_back,
         "float16": pull_back,
-        "reversed": lambda gradient: 0.05 - pull_back(gradient),
-        "coarse": lambda gradient: pull_back(gradient).sign() / 10,
+        "reversed": lambda *given: 0.05 - pull_back(*given),
+        "coarse": lambda *given: pull_back(*given).sign() / 10,
     }[force]
     path = walk(certified_langevin_paths(potential, [plan], 0, range(4000)))
     weights = exp_minus_c(path).numpy()

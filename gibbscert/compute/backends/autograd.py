@@ -97,6 +97,11 @@ class Risk:
         weights = self.class_weights @ truth
         return losses.mul_(weights), deltas.mul_(weights.unsqueeze(-2))
 
+    def curvature_seed(self, logits: Tensor, y: Tensor) -> Tensor:
+        """The loss's derivative in the logits, whose square counts as its row does."""
+        seed = self.loss.with_gradient(logits, self.one_hot(y))[1]
+        return seed if self.class_weights is None else seed * self.class_weights[y].sqrt()
+
     def each_block(self, work: Callable[[int], T]) -> Iterator[T]:
         return (self._pool.map if self._pool else map)(work, range(len(self.blocks)))
 

@@ -19,7 +19,7 @@ from gibbscert.losses.decisions import Decisions
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.caveats import ANOTHER_TRY
+from gibbscert.stages.caveats import ANOTHER_TRY, assuming
 from gibbscert.stages.certifying import Certifying
 from gibbscert.stages.final_check import deliver, network_of, raw_rows, unpredicted
 from gibbscert.stages.spec import Claim
@@ -64,8 +64,8 @@ class Paths:
         self.certifying = certifying = Certifying(job)
         self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
-        self.files = job.inputs.paths
-        self.paths = [hdf5.read(file, "path", skip=["checkpoints/weights"]) for file in self.files]
+        self.files, large = job.inputs.paths, ["checkpoints/weights", "checkpoints/latent"]
+        self.paths = [hdf5.read(file, "path", skip=large) for file in self.files]
         for number, (file, path) in enumerate(zip(self.files, self.paths, strict=True)):
             certifying.require_same_inputs(path.meta, file, pilot=digest(self.pilot))
             if path.meta["path"] != number:
@@ -134,6 +134,8 @@ class Paths:
             "recounted": self.recounted,
             "network_digest": hdf5.content_digest(network.arrays, network.meta),
         }
+        if self.certifying.config["anneal"].get("force"):
+            entries = [assuming(entry, "own_force") for entry in entries]
         warnings, setting = list(self.warnings), self.certifying.setting
         if tally:
             errors = self.points[choice["path"]][choice["checkpoint"]].class_errors or ()

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from gibbscert.base import limits
 from gibbscert.config.schema import ShortAnneal
-from gibbscert.config.values import Count, Few, Number, Positive, Section
+from gibbscert.config.values import Count, Few, Function, Number, Positive, Section
 
 LEAST_STEPS = 400
 
@@ -35,9 +35,24 @@ class Planning(ShortAnneal):
         return self
 
 
-class Anneal(Planning):
+class Driving(Section):
+    """What drives a Langevin path, in place of the whole gradient."""
+
+    minibatch: Count | None = None
+    force: Function | None = None
+
+
+class Anneal(Planning, Driving):
     paths: Few = 1
     batch: Few = 1  # another size rounds differently, and so gives other paths
+
+    @model_validator(mode="after")
+    def _one_force(self) -> Self:
+        if self.minibatch and self.force:
+            raise ValueError("minibatch is a force too: remove one, and give your force the rows")
+        if (self.minibatch or self.force) and self.sampler != "langevin":
+            raise ValueError("minibatch and force are for sampler: langevin")
+        return self
 
 
 class Keys(Section):

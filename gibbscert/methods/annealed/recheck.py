@@ -16,6 +16,7 @@ from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
 from gibbscert.stages.spec import Data, Prior
 from gibbscert.verification import replay, sums
 from gibbscert.verification.evidence import Evidence
+from gibbscert.verification.latents import Latents
 from gibbscert.verification.networks import NEAR_TIE, Delivery, Rows
 
 
@@ -30,6 +31,7 @@ class _Networks:
         self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
         self.statements = evidence.certificate.get("statements", [])
         self.delivery = Delivery(evidence, "annealed", self.prior.meta)
+        self.latents = Latents(self.delivery, self.prior)
 
     def _rows(self, weights: np.ndarray, part: str) -> Rows:
         return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
@@ -124,6 +126,9 @@ class _Networks:
         section, paths, planned = self.section, len(self.paths), len(self.pilot["plan/checkpoints"])
         shares = self.pilot.arrays.get("shares", np.full(planned, 1 / planned))
         self.findings.same("The sum of the pilot's shares of δ", shares.sum(), 1.0)
+        for number, kept in enumerate(path.group("checkpoints") for path in self.paths):
+            if kept:
+                self.latents.check(f"path {number}", kept.get("latent"), kept["weights"])
         self._check_predictor("methods.annealed", section, shares[section["checkpoint"]] / paths)
         if section["beta_1"]:
             self._check_predictor("methods.annealed.beta_1", section["beta_1"], 1 / paths)

@@ -1,8 +1,11 @@
 """The stages of the annealed method."""
 
 from pathlib import Path
+from typing import Any
 
-from gibbscert.methods.annealed.keys import Anneal, Keys, Planning
+from gibbscert.config.resolve import Run
+from gibbscert.methods.annealed.keys import Anneal, Driving, Keys, Planning
+from gibbscert.models.factories import factory_digest
 from gibbscert.runtime.sizes import Size
 from gibbscert.runtime.stage import Cost
 from gibbscert.stages import spec
@@ -32,6 +35,17 @@ class _OnPilot(OnNetwork):
     pilot: Path
 
 
+class Walked(Annealed):
+    anneal: Driving
+    force_file: str | None  # its digest
+
+
+def _walked(run: Run) -> dict[str, Any]:
+    anneal = run.keys(Keys).anneal
+    file = factory_digest(anneal.force) if anneal.force else None
+    return {**dict(annealed_settings(run)), "anneal": anneal, "force_file": file}
+
+
 def _walking(anneal: Anneal, size: Size, paths: int) -> Cost:
     steps, kept = anneal.steps * anneal.leapfrog_steps, anneal.checkpoints
     stored = 4 * kept * size.parameters + 24 * steps
@@ -48,7 +62,7 @@ class Batch(AfterPrior):
     class Inputs(_OnPilot):
         pass
 
-    class Settings(Annealed):
+    class Settings(Walked):
         paths: list[int]
 
     def inputs(self) -> Inputs:
@@ -57,7 +71,7 @@ class Batch(AfterPrior):
     def settings(self) -> Settings:
         size, number = self.run.keys(Keys).anneal.batch, int(self.wildcards["number"])
         paths = list(range(number * size, (number + 1) * size))
-        return self.Settings(**dict(annealed_settings(self.run)), paths=paths)
+        return self.Settings(**_walked(self.run), paths=paths)
 
     def cost(self, size: Size) -> Cost:
         anneal = self.run.keys(Keys).anneal
@@ -73,7 +87,7 @@ class CertifiedPath(AfterPrior):
     class Inputs(_OnPilot):
         batch: list[Path]  # one, or none
 
-    class Settings(Annealed):
+    class Settings(Walked):
         path: int
 
     @property
@@ -87,7 +101,7 @@ class CertifiedPath(AfterPrior):
 
     def settings(self) -> Settings:
         number = int(self.wildcards["number"])
-        return self.Settings(**dict(annealed_settings(self.run)), path=number)
+        return self.Settings(**_walked(self.run), path=number)
 
     def cost(self, size: Size) -> Cost:
         walking = _walking(self.run.keys(Keys).anneal, size, 1)

@@ -15,13 +15,14 @@ from gibbscert.losses import outputs
 from gibbscert.losses.certified import error_totals
 from gibbscert.losses.decisions import Decisions
 from gibbscert.losses.scores import mean_losses
+from gibbscert.methods.annealed.driving import driven
+from gibbscert.methods.annealed.spec import Walked
 from gibbscert.models.layout import Layout
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan, plan_fields
 from gibbscert.sampling.resumable import Saved
 from gibbscert.stages.problem import Problem
-from gibbscert.stages.spec import Annealed
 from gibbscert.usermodules.copies import copy_of
 
 NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
@@ -74,7 +75,7 @@ class Walk:
     """The paths with these numbers. Only at the plan's checkpoints is anything read back."""
 
     def __init__(
-        self, problem: Problem, settings: Annealed, pilot: hdf5.Artifact, numbers: Sequence[int]
+        self, problem: Problem, settings: Walked, pilot: hdf5.Artifact, numbers: Sequence[int]
     ) -> None:
         self.problem, self.seed, self.numbers = problem, settings.seed, numbers
         fields = plan_fields(pilot.group("plan"))
@@ -83,6 +84,7 @@ class Walk:
         self.saved = problem.restore(self.checkpoint)
         fast = isinstance(self.plan, LangevinPlan)
         self.potential = problem.path_potential(settings, pilot, fast=fast)
+        self._settings = settings
         self._losses = _Scorer(problem, self.potential.risk)
         # Why a path has stopped and at which step, by its place in the batch.
         self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
@@ -93,8 +95,10 @@ class Walk:
             {f"trace/{name}": v.tolist() if v.is_cpu else v for name, v in values.items()}
         )
 
-    def _keep(self, place: int, step: int, weights: Tensor, complexity: Tensor) -> None:
+    def _keep(self, place: int, step: int, weights: Tensor, z: Tensor, complexity: Tensor) -> None:
         point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}
+        if self.problem.prior.structure:
+            point["latent"] = self.potential.geometry.latent(z)[place].cpu().numpy()
         point |= self.problem.fitting(lambda: self._losses(weights))
         self.checkpoint.record({f"{place}/checkpoints/{k}": v for k, v in point.items()})
 
@@ -108,7 +112,13 @@ class Walk:
                 each = self.potential.geometry.weights(paths.state.position)
                 for place, weights in enumerate(each):
                     if weights.isfinite().all():
-                        self._keep(place, paths.step, weights, paths.complexity[place])
+                        self._keep(
+                            place,
+                            paths.step,
+                            weights,
+                            paths.state.position,
+                            paths.complexity[place],
+                        )
 
         if saved := self.saved:
             fitting(lambda: paths.restore(saved.arrays, saved.meta))
@@ -124,14 +134,21 @@ class Walk:
 
     def _langevin(self, plan: LangevinPlan) -> None:
         """A path stops at the first checkpoint that finds it not finite, or overheated."""
-        paths = certified_langevin_paths(self.potential, [plan], self.seed, self.numbers)
+        potential = driven(self.potential, self._settings, self.problem.job.force, plan)
+        paths = certified_langevin_paths(potential, [plan], self.seed, self.numbers)
 
         def look() -> None:
             weights = self.potential.geometry.weights(paths.phase.position)
             finite = (paths.finite & weights.isfinite().all(1)).tolist()
             for place, overheated in enumerate(paths.overheated.tolist()):
                 if self.stops[place] is None and finite[place]:
-                    self._keep(place, paths.step, weights[place], paths.complexity[place])
+                    self._keep(
+                        place,
+                        paths.step,
+                        weights[place],
+                        paths.phase.position,
+                        paths.complexity[place],
+                    )
                     self.stops[place] = (OVERHEATED, paths.step) if overheated else None
                 elif self.stops[place] is None:
                     self.stops[place] = NOT_FINITE, paths.step

@@ -108,4 +108,7 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
         if settings.beta == 1:
             last = potential.geometry.weights(chains.state.position)
             hdf5.store(file, {"last_weights": last.cpu().numpy()})
+            if problem.prior.structure:
+                latent = potential.geometry.latent(chains.state.position)
+                hdf5.store(file, {"last_latent": latent.cpu().numpy()})
         checkpoint.copy_records(file)

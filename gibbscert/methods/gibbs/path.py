@@ -22,10 +22,11 @@ def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
     if not job.inputs.chains:
         return None
     [file] = job.inputs.chains
-    chains = hdf5.read(file, "chains", only=["last_weights"])
+    latent = "last_latent" if problem.prior.structure else "last_weights"
+    chains = hdf5.read(file, "chains", only=[latent])
     if any(problem.digests[name] != value for name, value in chains.meta["inputs"].items()):
         raise StaleInputError.of(file, "data file or prior")
-    return np.asarray(chains["last_weights"][job.settings.path])
+    return np.asarray(chains[latent][job.settings.path])
 
 
 @on_device

@@ -7,6 +7,7 @@ import numpy as np
 from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
 from gibbscert.stages.spec import Data, Prior
 from gibbscert.verification.evidence import Evidence
+from gibbscert.verification.latents import Latents
 from gibbscert.verification.networks import Delivery, Rows
 
 FIELD = "methods.gibbs.drawn"
@@ -19,6 +20,7 @@ class DrawsRecheck:
         self.config = evidence.certificate["provenance"]["config"]
         self.data, prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
         self.delivery = Delivery(evidence, "gibbs", prior.meta)
+        self.latents = Latents(self.delivery, prior)
 
     def _rows(self, weights: np.ndarray, part: str) -> Rows:
         return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
@@ -32,9 +34,10 @@ class DrawsRecheck:
 
     def _networks(self) -> None:
         drawn, weights = self.gibbs["drawn"], self.delivery.network["weights"]
-        last = self.evidence.open(Chains, "chains", only=["last_weights"], beta=1.0)
+        last = self.evidence.open(Chains, "chains", only=["last_weights", "last_latent"], beta=1.0)
         same = np.array_equal(weights, last["last_weights"])
         self.findings.require(same, "gibbs/networks.h5: these are not the chains' last draws")
+        self.latents.check("gibbs/networks.h5", last.arrays.get("last_latent"), weights)
         each = [self._rows(one, "train") for one in weights]
         counted = [int(rows.wrong.sum(1).max()) for rows in each]
         # The stated counts are higher if rows nearly tie.

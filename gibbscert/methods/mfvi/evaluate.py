@@ -29,7 +29,8 @@ def run(job: Job[Evaluate.Inputs, Evaluate.Settings]) -> None:
 
     def advance() -> None:
         nonlocal done
-        weights = (mean + scale * noise.child(done).normal((BATCH, len(mean)), mean)).float()
+        latent = (mean + scale * noise.child(done).normal((BATCH, len(mean)), mean)).float()
+        weights = problem.prior.weights(latent)
         for part, risk in risks.items():
             logits = problem.fitting(partial(risk.logits, weights))
             losses = mean_losses(logits, risk.y, risk.loss)

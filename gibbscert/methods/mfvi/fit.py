@@ -1,4 +1,5 @@
-"""One mean-field fit on an experiment's rows, a minibatch at a time."""
+"""One mean-field fit on an experiment's rows, a minibatch at a time. It is Gaussian in the
+prior's latent vector, where its KL is taken too."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -30,7 +31,7 @@ class Fit(MeanField):
         self.problem, self.streams, self.batches = problem, streams, batches_of(problem, mfvi)
         self.steps = self.batches * epochs
         optimiser = Optimiser(mfvi.optimizer, mfvi.learning_rate, mfvi.momentum, self.steps)
-        super().__init__((problem.prior.mean, problem.prior.scale), objective, optimiser)
+        super().__init__(problem.prior.gaussian, objective, optimiser)
         self._orders: dict[int, tuple[Tensor, ...]] = {}
         self._batch = problem.rows["train"][1].clone()  # a graph reads its rows from here
 
@@ -42,11 +43,12 @@ class Fit(MeanField):
             self._orders = {epoch: order.to(self.problem.device).tensor_split(self.batches)}
         return self._orders[epoch][batch]
 
-    def _on_rows(self, rows: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def _on_rows(self, rows: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
         problem = self.problem
         x, y = problem.rows["train"]
         risk = Risk(problem.layout, problem.loss, x[rows], y[rows], problem.classes, len(rows))
-        total, gradient = risk.total(weights[None])
+        total, gradient = risk.total(problem.prior.weights(latent[None]))
+        gradient = problem.prior.pull_back(gradient, latent[None])
         return total[0] / len(rows), gradient[0] / len(rows)
 
     def advance(self) -> None:

@@ -24,6 +24,7 @@ def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
 def _posteriors(evidence: Evidence) -> None:
     evidence.read(Data, "data")
     section, prior = evidence.certificate["methods"]["mfvi"], evidence.read(Prior, "prior")
+    mean, scale = (0.0, 1.0) if prior.meta.get("structure") else (prior["mean"], prior["scale"])
     for field, fit, stage in (
         ("methods.mfvi.kl", section, Evaluate),
         ("methods.mfvi.weighted.kl", section.get("weighted"), EvaluateWeighted),
@@ -31,8 +32,8 @@ def _posteriors(evidence: Evidence) -> None:
         if fit:
             evidence.read(stage, "evaluation")
             posterior = evidence.read(stage.fit, "posterior")
-            ratio = posterior["scale"].astype(float) / prior["scale"]
-            shift = (posterior["mean"].astype(float) - prior["mean"]) / prior["scale"]
+            ratio = posterior["scale"].astype(float) / scale
+            shift = (posterior["mean"].astype(float) - mean) / scale
             kl = float(((ratio**2 + shift**2 - 1) / 2 - np.log(ratio)).sum())
             evidence.findings.same(field, fit["kl"], kl, 1e-6)
 

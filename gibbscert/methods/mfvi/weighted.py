@@ -65,7 +65,8 @@ class _Weighting:
     def _error(self, draw: int) -> float:
         fit, risk = self.fit, self.risk
         noise = Noise(self.streams).child("choice", draw).normal((1, len(fit.mean)), fit.mean)
-        logits = self.problem.fitting(lambda: risk.logits(fit.mean + fit.scale * noise))
+        weights = self.problem.prior.weights(fit.mean + fit.scale * noise)
+        logits = self.problem.fitting(lambda: risk.logits(weights))
         return float(mean_losses(logits, risk.y, risk.loss)["zero_one"])
 
     def advance(self) -> None:
