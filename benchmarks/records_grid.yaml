@@ -20,7 +20,13 @@ features: &features  # a pilot has a tenth of its path's steps
   features.power: [0.35, 0.5, 0.7, 1]
   model.hidden: [[], [32]]
   prior.variance: [1, 4, 9, 16, 36, 64, 144, 400]
-mnist_features: *features
+mnist_features:
+  <<: *features
+  prior.variance: [1, 4, 9, 16, 36, 49, 64, 144, 400]
+  prior.smooth: [0, 0.5, 1]
+  prior.tails: [normal, laplace]
+  prior.scales: [none, input]
+  prior.rank: [null, 9]
 fashion_features: *features
 
 pixels: &pixels
@@ -49,8 +55,13 @@ pixels: &pixels
   fixed.windows: [sum to 1, peak at 1]
   fixed.metric_averaged_over_filters: [true, false]
   fixed.factor_on_the_filters_metric: [1, 2, 4, 8]
-mnist_cnn: *pixels
-fashion_cnn: *pixels
+mnist_cnn:
+  <<: *pixels
+  prior.smooth: [0, {convolutions: 1.5}, {layers: 0.7}]
+fashion_cnn:
+  <<: *pixels
+  prior.smooth: [0, {layers: 1}]
+  prior.tails: [normal, laplace]
 
 learnt: &learnt
   prior.learn: [0.5]

@@ -15,9 +15,9 @@ experiments:
       hidden: []
       bias: false
       unit_length: true
-    prior: {variance: [4, 100], mean: zero}
-    anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
-    candidates: 6707206639041001505685504000000
+    prior: {variance: [4, 100], mean: zero, smooth: {convolutions: 1.5}}
+    anneal: {steps: 1000, pilot_steps: 60, beta_max: 4}
+    candidates: 60364859751369013551169536000000
 
   fashion_cnn:
     data: {source: fashion-mnist, pixels: unit}
@@ -29,7 +29,7 @@ experiments:
     prior: {variance: [4, 49], mean: zero}
     loss: {p_min: 0.03, floor: soft}
     anneal: {steps: 800, pilot_steps: 40, beta_max: 1}
-    candidates: 6707206639041001505685504000000
+    candidates: 107315306224656024090968064000000
 
   # Fixed features, which carry knowledge of images that raw pixels do not.
   mnist_features:
@@ -37,8 +37,8 @@ experiments:
     features: {deskew: true, pooling: 2.5, intensity: true}
     model: {hidden: []}
     prior: {variance: 64, mean: zero}
-    anneal: {steps: 400, pilot_steps: 40, beta_max: 4}
-    candidates: 989560464998400
+    anneal: {steps: 1500, pilot_steps: 150, beta_max: 4}
+    candidates: 721389578983833600
 
   fashion_features:
     data: {source: fashion-mnist, pixels: unit}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gibbscert.base.errors import GibbscertError
 
 if TYPE_CHECKING:
+    from gibbscert import bounds
     from gibbscert.api.auditing import audit
     from gibbscert.api.certification import certify
     from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
@@ -18,6 +19,7 @@ __all__ = [
     "CertifiedRegressor",
     "GibbscertError",
     "audit",
+    "bounds",
     "certify",
     "load",
     "open_chains",
@@ -34,6 +36,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that parsing the Snakefile does not load torch."""
+    if name == "bounds":
+        return import_module("gibbscert.bounds")
     if name not in _HOMES:
         raise AttributeError(f"module 'gibbscert' has no attribute {name!r}")
     return getattr(import_module(f"gibbscert.{_HOMES[name]}"), name)

@@ -39,6 +39,8 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     if name in records.NAMES:  # the tables pay what the kept run did not
         assert records.bound_in_full(certificate) >= certificate["certificates"][0]["value"]
         today["candidates"] = provenance["config"]["candidates"]
+    if "gibbs" not in today["methods"]:
+        today["betas"] = provenance["config"]["betas"]
     assert merged(today, provenance["config"]) == today
     for entry in certificate["certificates"]:
         limits_of = part_of(entry["method"], "recheck").limits_of
@@ -50,7 +52,7 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
 def test_a_recorded_sweep_is_the_built_in_one(name):
     kept, today = read_json(sweeps.FOLDER / f"{name}.json"), resolve({}).sweeps[name].as_json()
     kept["values"] = [row["value"] for row in kept["rows"]]
-    assert {key: kept[key] for key in today} == today
+    assert {"grid": {}, "seeds": 1} | {key: kept[key] for key in today.keys() & kept} == today
 
 
 def test_the_cost_of_a_job_includes_every_run_that_it_went_on_from(tmp_path, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """The result of an audit, and its folder. Nothing here needs torch."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from gibbscert.guarantees.assessment import Budget
 from gibbscert.guarantees.requirements import Requirement
 from gibbscert.orchestration import handover, ownership
 from gibbscert.report import audit_page
+from gibbscert.verification.audits import verify_audit
 
 
 class Terms(Section):
@@ -60,9 +62,12 @@ class Audit(Guaranteed):
     warnings: Sequence[str] = field(repr=False)
     certificate: AuditCertificate = field(repr=False, compare=False)
     required: Sequence[Requirement] = field(repr=False)
+    _sample: samples.Sample = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, certificate: AuditCertificate, required: Sequence[Requirement]) -> "Audit":
+    def of(
+        cls, certificate: AuditCertificate, required: Sequence[Requirement], sample: samples.Sample
+    ) -> "Audit":
         statements, classes = certificate["statements"], certificate["data"]["classes"]
         errors, means = (overall(statements, name) for name in ("error", "mean_error"))
         by_class = {each["class"]: each for each in overall(statements, "class_error")}
@@ -83,6 +88,7 @@ class Audit(Guaranteed):
             warnings=certificate["warnings"],
             certificate=certificate,
             required=required,
+            _sample=sample,
         )
 
     def _summary(self) -> str:
@@ -90,6 +96,11 @@ class Audit(Guaranteed):
 
     def _page(self) -> str:
         return audit_page.render(self.certificate)
+
+    def _differences(self) -> list[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            write_audit(Path(folder), self, self._sample)
+            return verify_audit(Path(folder))
 
 
 def require_free(folder: Path) -> None:

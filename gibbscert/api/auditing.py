@@ -252,7 +252,7 @@ def audit(
     about = {"name": f"A {type(model).__name__}, given in Python"}
     about |= {"group": GIVEN_GROUPS} if grouped else {}
     request = _as_request(asked, audited, abstain)
-    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required)
+    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required, sample)
     if out is not None:
         write_audit(Path(out), result, sample)
     for warning in (*result.warnings, *shortfalls(result.certificate)):

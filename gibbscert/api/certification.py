@@ -1,10 +1,11 @@
 """`gibbscert.certify`: a certificate for a torch module in one call."""
 
+import inspect
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ import torch
 from torch import nn
 
 from gibbscert.api.given_subgroups import subgroups_given
-from gibbscert.api.guaranteed import Guaranteed
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.api.result import Certification, folder_for
 from gibbscert.artifacts.hdf5 import content_digest
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import repeatable_arithmetic, torch_defaults
 from gibbscert.config.resolve import Run, merged, resolve
+from gibbscert.config.values import GIVEN_FUNCTION
 from gibbscert.data import images
 from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset, Subgroups
@@ -27,7 +28,7 @@ from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.delivery.loading import load
 from gibbscert.features.preprocessing import Preprocessing
-from gibbscert.guarantees.requirements import Requirement, requirements
+from gibbscert.guarantees.requirements import requirements
 from gibbscert.models.networks import GIVEN
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.graph import jobs_for
@@ -43,9 +44,7 @@ from gibbscert.readers import tensors
 from gibbscert.readers.frames import as_pandas, from_frame
 from gibbscert.readers.reading import Arrays
 from gibbscert.report import wording
-from gibbscert.report.page import render
 from gibbscert.report.statements import shortfalls
-from gibbscert.report.summary import summary
 from gibbscert.runtime.devices import choose_device
 from gibbscert.stages.caveats import state_warnings
 from gibbscert.stages.data import as_artifact
@@ -53,24 +52,11 @@ from gibbscert.stages.own_files import row_options
 from gibbscert.stages.prior import prior_content
 from gibbscert.stages.spec import Combine, Prior
 from gibbscert.usermodules.checks import outputs_of, probe_places, takes
-from gibbscert.usermodules.copies import adopted
+from gibbscert.usermodules.copies import adopted, copy_of
 from gibbscert.usermodules.embeddings import embeds
+from gibbscert.usermodules.stored_prior import Own
 
 Steps = list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Certification(Guaranteed):
-    value: float  # the bound on the true error of `network`
-    network: nn.Module = field(repr=False)  # a copy of the model, with the certified weights
-    certificate: Certificate = field(repr=False)  # the content of certificate.json
-    required: Sequence[Requirement] = field(repr=False)
-
-    def _summary(self) -> str:
-        return summary(self.certificate)
-
-    def _page(self) -> str:
-        return render({"model": self.certificate}, {}, {})
 
 
 def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
@@ -150,6 +136,22 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
     return replace(run, experiment=run.experiment.model_copy(update=update))
 
 
+def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
+    """An object of the user's. In `settings` a mark takes its place, since a config is JSON."""
+    keys = settings.get(section)
+    if not (isinstance(keys, Mapping) and callable(keys.get(key))):
+        return None
+    settings[section] = {**keys, key: GIVEN_FUNCTION}
+    return keys[key]
+
+
+def _source_of(force: Any) -> str:
+    """As far as it can be had. It tells one try's force from another's."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(force if inspect.isfunction(force) else type(force))
+    return ""
+
+
 def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
     """Refuse a module that cannot work before any file is written. Returns its warnings, and a
     digest that tells this try's rows and module from another's: it covers the module's logits."""
@@ -199,10 +201,15 @@ def certify(
     `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
     scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
     keys, such as `anneal={"steps": 500}`. Those include the guarantees, such as `positive="ill",
-    sensitivity=0.9`; they, `by` and `require` are the options of the command.
+    sensitivity=0.9`; they, `by` and `require` are the options of the command. `prior={"map": …}`
+    may be a module, and `anneal={"force": …}` a function.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
+    prior_map, force = _taken_out(settings, "prior", "map"), _taken_out(settings, "anneal", "force")
+    if not isinstance(prior_map, nn.Module | None):
+        raise GibbscertError("prior.map must be a torch.nn.Module, or MODULE:FUNCTION.")
+    prior_map = None if prior_map is None else copy_of(prior_map)
     data: dict[str, Any] = {"classes": classes, "unique": unique, "independent": independent}
     data["group"] = None if groups is None else GIVEN_GROUPS
     own: dict[str, Any] = {"constants": constants, "data": data}
@@ -214,8 +221,8 @@ def certify(
     run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
     by_holdout = groups is not None and run.experiment.deliver == "holdout"
     required = requirements(require, run.experiment, grouped=by_holdout)
-    with torch_defaults(), tempfile.TemporaryDirectory() as scratch:
-        folder, module = Path(scratch if out is None else out), adopted(model)
+    with torch_defaults(), folder_for(out) as files:
+        folder, module = files.path if out is None else Path(out), adopted(model)
         ownership.require_not_a_workflows(folder)
         with ownership.owning(folder):
             deliver = run.experiment.deliver
@@ -228,9 +235,10 @@ def certify(
             outputs = [*_outputs(run), tries.RECORD]
             ownership.require_artifacts(folder, outputs, "Use another `out`.")
             options = {"device": device, "module": module, "threads": torch.get_num_threads()}
+            options |= {"prior_map": prior_map, "force": force}
             cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
             attempt = tries.Attempt(
-                folder, run, dataset.marks, [inputs, choose_device(device).type]
+                folder, run, dataset.marks, [inputs, choose_device(device).type, _source_of(force)]
             )
             run, early = attempt.with_tries(), (*dataset.warnings, *cautions)
             for warning in early:
@@ -245,4 +253,5 @@ def certify(
                 if warning not in early:
                     warnings.warn(warning, stacklevel=2)
             network = load(folder, module)
-    return Certification(wording.headline(certificate)["value"], network, certificate, required)
+    value = wording.headline(certificate)["value"]
+    return Certification(value, network, certificate, required, files, Own(module, prior_map))

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.api.guaranteed import passes, whole_bounds
+from gibbscert.api.result import Certification, folder_for
 from gibbscert.artifacts.certificate import all_statements
 from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
@@ -43,6 +43,7 @@ from gibbscert.readers.reading import Arrays
 from gibbscert.report.statements import shortfalls
 from gibbscert.report.wording import headline
 from gibbscert.stages.own_files import column_options, row_options
+from gibbscert.usermodules.stored_prior import Own
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
 NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -120,9 +121,9 @@ class _Certified(BaseEstimator):
         """As a `Dataset` has them, and the names of the classes."""
         return y, []
 
-    def _show(self, event: events.Event, folder: str) -> None:
+    def _show(self, event: events.Event, folder: Path) -> None:
         if self.verbose:
-            events.write_line(event._replace(line=event.line.replace(folder + os.sep, "")))
+            events.write_line(event._replace(line=event.line.replace(f"{folder}{os.sep}", "")))
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
@@ -136,17 +137,21 @@ class _Certified(BaseEstimator):
                 f"y[{pd.isna(y).argmax()}] is missing (NaN). Fill it in, or remove its row."
             )
         y, classes = self._labels(y)
-        with _as_value_errors(), torch_defaults(), tempfile.TemporaryDirectory() as folder:
+        with _as_value_errors(), torch_defaults(), folder_for(None) as files:
+            folder = files.path
             run, threads = self._run(groups is not None), torch.get_num_threads()
             required = requirements(self.require or (), run.experiment, grouped=groups is not None)
             require_classes(run.experiment, classes)
             dataset = self._dataset(x, y, groups, run)
             dataset.classes = classes
-            pipeline = Pipeline(run, "model", Path(folder), device=self.device, threads=threads)
+            pipeline = Pipeline(run, "model", folder, device=self.device, threads=threads)
             with events.listening(lambda event: self._show(event, folder)):
                 pipeline.data(dataset)
                 certificate, self.network_ = pipeline.certificate(), load(folder)
         self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
+        self.result_ = Certification(
+            self.bound_, self.network_, certificate, required, files, Own()
+        )
         self.statements_, self.bounds_ = all_statements(certificate), whole_bounds(certificate)
         self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate, required)
         for warning in (*certificate["warnings"], *shortfalls(certificate)):

@@ -1,16 +1,21 @@
 """What the results of `audit` and of `certify` have in common."""
 
+import html
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gibbscert.artifacts.certificate import all_statements, is_rigorous
 from gibbscert.artifacts.user_files import replacing_in_place
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.statements import Statement, is_met
 from gibbscert.guarantees.requirements import Requirement
 from gibbscert.report import statements as wording
 from gibbscert.report.wording import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def passes(certificate: Mapping[str, Any], required: Sequence[Requirement]) -> bool:
@@ -52,6 +57,29 @@ class Guaranteed:
 
     def _page(self) -> str:
         raise NotImplementedError
+
+    def _differences(self) -> list[str]:
+        raise NotImplementedError
+
+    def _figure(self) -> "Figure":
+        from gibbscert.report.figures import certificates  # matplotlib is slow to import
+
+        return certificates.statements(self.certificate)
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The report's own style would restyle the whole of it."""
+        return f'<pre style="white-space: pre-wrap">{html.escape(str(self))}</pre>'
+
+    def verify(self) -> None:
+        """As `gibbscert verify`. It raises `GibbscertError` with whatever differs."""
+        if differences := self._differences():
+            raise GibbscertError("\n  ".join(["NOT verified. These differ:", *differences]))
+
+    def plot(self) -> "Figure":
+        """A matplotlib figure of the annealed path or, without one, of the bounds."""
+        from gibbscert.report.figures import style
+
+        return style.styled(self._figure)
 
     def __str__(self) -> str:
         return "\n".join([self._summary(), *verdicts(self.certificate, self.required)])

@@ -138,7 +138,7 @@ class _Option:
 
     def as_point(self) -> dict[str, Any]:
         fields = {k: v for k, v in asdict(self.points[0]).items() if v is not None}
-        return {**fields, "value": self.entries()[0]["value"]}
+        return {**fields, "selection_cost": self.cost, "value": self.entries()[0]["value"]}
 
 
 def _checkpoint_costs(planned: int, shares: Sequence[float] | None) -> list[float]:

@@ -25,7 +25,7 @@ def main(given: Namespace) -> int:
     about |= {"group": request.group} if request.group else {}
     if given.out:
         about |= {"path": str(table.resolve()), "sha256": content_sha256(table)}
-    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required)
+    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required, sample)
     if given.out:
         write_audit(given.out, result, sample)
     print(result)

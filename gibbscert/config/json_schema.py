@@ -5,7 +5,8 @@ from typing import Any
 import yaml
 
 from gibbscert.config.resolve import experiment_model
-from gibbscert.config.schema import Study, Sweep
+from gibbscert.config.schema import Study
+from gibbscert.config.sweeps import Sweep
 
 
 def schema() -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """From a config as it was written to the full settings of every experiment."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +13,8 @@ from gibbscert.config import presets
 from gibbscert.config.messages import check_keys, validated
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.plain import TOO_DEEP, plain
-from gibbscert.config.schema import Experiment, Study, Sweep
+from gibbscert.config.schema import Experiment, Study
+from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 
 RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
@@ -79,12 +79,7 @@ class Config:
     def points(self, sweep: str) -> list[str]:
         if sweep not in self.sweeps:
             raise GibbscertError(f"There is no sweep {sweep!r}. {suggestion(sweep, self.sweeps)}")
-        return [_point(sweep, value) for value in self.sweeps[sweep].values]
-
-
-def _point(sweep: str, value: Any) -> str:
-    """A folder named by the value, so that adding a value moves no other."""
-    return f"sweeps/{sweep}/at_" + re.sub(r"[^\w.+-]+", "_", str(value)).strip("_")
+        return [f"sweeps/{sweep}/{point.folder}" for point in self.sweeps[sweep].points()]
 
 
 def _sweep_runs(
@@ -96,16 +91,19 @@ def _sweep_runs(
         raise GibbscertError(
             f"Config: {where}experiment: no experiment {sweep.experiment!r}. {hint}"
         )
-    for value in sweep.values:
-        values, top = merged(written[sweep.experiment], sweep.overrides), study
-        if sweep.key in ("seed", "delta"):
-            top = validated(Study, {"seed": top.seed, "delta": top.delta, sweep.key: value}, where)
-        else:
-            values = merged(values, nested(sweep.key, value))
-        runs[_point(name, value)] = Run(
-            validated(experiment_model(), values, where), top.seed, top.delta
-        )
-    if len(runs) < len(sweep.values):
+    for point in sweep.points():
+        values = merged(written[sweep.experiment], sweep.overrides)
+        shared = {"seed": study.seed + point.repeat, "delta": study.delta}
+        for key, value in point.values.items():
+            if key in shared:
+                shared[key] = value
+            else:
+                values = merged(values, nested(key, value))
+        top, own = validated(Study, shared, where), validated(experiment_model(), values, where)
+        if sweep.measure == "certificate":  # so that the best of them may be quoted
+            own.candidates *= sweep.runs
+        runs[f"sweeps/{name}/{point.folder}"] = Run(own, top.seed, top.delta)
+    if len(runs) < sweep.runs:
         raise GibbscertError(f"Config: {where}values has a value twice. Remove one.")
     return runs
 
@@ -131,7 +129,9 @@ def resolve(config: Mapping[str, Any]) -> Config:
                 raise
             unusable[name] = error
     for name in {**presets.SWEEPS, **study.sweeps}:
-        values = merged(presets.SWEEPS.get(name, {}), study.sweeps.get(name, {}))
+        values = merged(presets.SWEEPS.get(name, {}), own := study.sweeps.get(name, {}))
+        if "grid" in own:  # in place of a built-in sweep's key
+            values = {k: v for k, v in values.items() if k in own or k not in ("key", "values")}
         if name not in study.sweeps and values["experiment"] in unusable:
             continue
         sweeps[name] = validated(Sweep, values, f"sweeps.{name}.")

@@ -345,14 +345,6 @@ class Experiment(Asked):
         return self
 
 
-class Sweep(Section):
-    experiment: Name
-    key: str
-    values: Annotated[list[Any], Field(min_length=1), Short]
-    measure: Literal["chains", "certificate"] = "certificate"
-    overrides: dict[str, Any] = {}
-
-
 class Study(Section):
     """The top level. `defaults` and `experiments` are checked once they are merged."""
 

@@ -180,7 +180,7 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
 
 
 @torch_defaults()
-def export(folder: Path, file: Path) -> tuple[Path, int]:
+def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tuple[Path, int]:
     """Returns the JSON file beside `file`, and the number of rows that were counted again."""
     if (form := FORMATS.get(file.suffix.lower())) is None:
         raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
@@ -191,7 +191,7 @@ def export(folder: Path, file: Path) -> tuple[Path, int]:
             "`gibbscert predict`."
         )
     files = _earlier_export(file, certified.section["network_digest"])
-    network = assemble(certified.stored, None).requires_grad_(False)
+    network = assemble(certified.stored, model).requires_grad_(False)
     example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
     try:
         content = form.content(network, example)

@@ -86,15 +86,19 @@ def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact
     return hdf5.Artifact(stored.arrays, {**stored.meta, **rest, "row_sizes": None})
 
 
-@torch_defaults()
-def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork:
-    meta, weights = stored.meta, torch.from_numpy(stored["weights"])
-    preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
+def require_architecture(meta: dict[str, Any], model: nn.Module | None) -> None:
     if model is None and meta["model"]["factory"] == GIVEN:
         raise GibbscertError(
             "This network's architecture was given as a Python object, and only its weights are "
             "stored. Pass a module of the same architecture: load(folder, model=...)."
         )
+
+
+@torch_defaults()
+def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork:
+    meta, weights = stored.meta, torch.from_numpy(stored["weights"])
+    preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
+    require_architecture(meta, model)
     if model is None:
         shape = preprocessing(torch.zeros(1, *meta["raw_shape"])).shape[1:]
         model = build_network(meta["model"], shape, len(meta["classes"]))

@@ -22,8 +22,8 @@ NOT_DELIVERED = (
     "its bound does not hold at δ: change `deliver`, which pays for that."
 )
 DRAWN_BESIDE_ANOTHER = (
-    "The result delivers another network. If you chose the drawn ones after seeing both figures, "
-    "their bound does not hold at δ, unless `candidates` counted that choice."
+    "The result delivers another network. If you chose this predictor after seeing both figures, "
+    "its bound does not hold at δ, unless `candidates` counted that choice."
 )
 FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely on their bound."
 
@@ -67,7 +67,8 @@ def _warn_of_drawn_networks(folder: Path) -> None:
 def _folder_of(method: str, path: Path) -> Path | None:
     """`path` is that of the result, or the method's own."""
     folders = [*([path] if path.name == method else []), path / method, evidence_of(path) / method]
-    return next((f for f in folders if (f / f"{network_kind(method)}.h5").is_file()), None)
+    name = "certificate.json" if method == "mfvi" else f"{network_kind(method)}.h5"
+    return next((folder for folder in folders if (folder / name).is_file()), None)
 
 
 def delivering_folder(path: Path) -> Path:
@@ -79,10 +80,10 @@ def delivering_folder(path: Path) -> Path:
     for folder in (path, evidence_of(path)):
         if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
             return folder / method
-    if _folder_of("gibbs", path):
+    if method := next((each for each in ("gibbs", "mfvi") if _folder_of(each, path)), None):
         raise GibbscertError(
             f"{path} delivers no single network. In Python, gibbscert.load(folder, "
-            'method="gibbs") gives its drawn networks, as a randomised predictor.'
+            f'method="{method}") gives its randomised predictor.'
         )
     raise GibbscertError(
         f"{path} holds no certified network. Give results/<experiment> once its "
@@ -109,7 +110,7 @@ def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
 
 def named_folder(path: Path, method: str) -> Path:
     refuse_file(path)
-    if method not in (known := (*WITH_NETWORK, "gibbs")):
+    if method not in (known := (*WITH_NETWORK, "gibbs", "mfvi")):
         raise GibbscertError(f"method must be one of {listed(known)}, and not {method!r}.")
     if not (folder := _folder_of(method, path)):
         since = " Results before format 4 kept no drawn networks." if method == "gibbs" else ""
@@ -117,5 +118,5 @@ def named_folder(path: Path, method: str) -> Path:
             f"{path} holds no network of the method {method}. Add it to `methods`, and build the "
             f"certificate.{since}"
         )
-    (_warn_of_drawn_networks if method == "gibbs" else _warn_if_not_delivered)(folder)
+    (_warn_if_not_delivered if method in WITH_NETWORK else _warn_of_drawn_networks)(folder)
     return folder

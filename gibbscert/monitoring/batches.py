@@ -28,6 +28,8 @@ from gibbscert.readers.reading import Arrays, Reading
 
 MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
 
+SEEN = ("train/x", "slice/x", "companions/x", "learning/x")  # the rows that may have trained
+
 
 class Naming(NamedTuple):
     """The columns that the user says name each row and each group."""
@@ -214,14 +216,13 @@ def _of_rows(x: np.ndarray, outputs: Outputs, before: hdf5.Artifact | None) -> L
     inputs = array_columns(x)
     own = Labelled(outputs, inputs, row_digests([*inputs, Column("", outputs.y + 0.0, True)]))
     if before:
-        own.certified_rows = digests(before["train/x"])
+        seen = {part: digests(before[part]) for part in SEEN if part in before.arrays}
+        own.certified_rows, certified = np.concatenate(list(seen.values())), seen["train/x"]
         units = before.arrays.get("source/unit", np.zeros(0, int))
         found = digests(x)[: len(units)]
         if 0 < len(units) == len(found):  # one row of each unit is stored
-            matched = units[(units >= 0) & (found == own.certified_rows[units])]
-            own.leading_certified = len(units) * (
-                len(np.unique(matched)) == len(own.certified_rows)
-            )
+            matched = units[(units >= 0) & (found == certified[units])]
+            own.leading_certified = len(units) if len(np.unique(matched)) == len(certified) else 0
     return own
 
 
@@ -241,7 +242,7 @@ def of_network(
     logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
     batch = Batch(len(logits), [], warnings=list(encoded.warnings))
     data = (evidence_of(folder) if (folder / "results").is_dir() else folder.parent) / "data.h5"
-    before = hdf5.read(data, "data", only=["train/x", "source"]) if data.is_file() else None
+    before = hdf5.read(data, "data", only=[*SEEN, "source"]) if data.is_file() else None
     if before:
         batch.compared = _inputs_compared(before["train/x"], encoded.x, meta)
     else:

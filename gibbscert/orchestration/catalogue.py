@@ -5,12 +5,13 @@ from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config, Run
-from gibbscert.config.schema import Sweep
+from gibbscert.config.sweeps import Sweep
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import BothSides, Chains, Diagnostics
 from gibbscert.stages.spec import Combine
 
 TABLES = [*(f"table_4_{k}" for k in range(1, 7)), "poster", "methods", "corrections"]
+TABLES += ["certificates"]
 TOY_FIGURES = ["toy_prior", "toy_objective", "toy_methods"]
 FREE_ENERGY = "free_energy"
 _OF_METHOD = {"gibbs": ["traces", "diagnostics", "integrand"], "annealed": ["annealing"]}

@@ -17,7 +17,7 @@ from gibbscert.config.resolve import Run
 from gibbscert.data.labels import positive_class
 
 CHARGED = (
-    "Figures were shown here before `deliver` changed, so both networks are certified at δ/2, as "
+    "Figures were shown here before `deliver` changed, so each network is certified at δ/2, as "
     "with `best`."
 )
 

@@ -22,6 +22,7 @@ from gibbscert.stages.spec import Combine
 
 FOLDER = "results/{experiment}"
 USUAL_CAP = 24 * 60  # minutes
+MOST_SETTINGS = 120_000  # characters; Linux allows a little more for a shell's command
 SPARE_RETRIES = 2
 Wildcards = Any
 Lazy = Callable[[Wildcards], str]
@@ -129,7 +130,13 @@ class Directives:
 
     @stopping()
     def _settings(self, wildcards: Wildcards) -> str:
-        return json.dumps(self._stage(wildcards).settings().as_json())
+        settings = json.dumps(self._stage(wildcards).settings().as_json())
+        if len(settings) > MOST_SETTINGS:
+            raise GibbscertError(
+                f"The settings of {wildcards['experiment']} take {len(settings):,} characters, and "
+                f"a job's command may have {MOST_SETTINGS:,}. Put long arrays into a prior.map."
+            )
+        return settings
 
     @stopping()
     def _request(self, wildcards: Wildcards, attempt: int) -> Request:

@@ -19,8 +19,9 @@ def _thesis_tables(results: Results) -> list[Table]:
     tables = []
     for name, table in all_tables(results).items():
         rows = [row for row in table.rows if row[0] in results and NOT_RUN not in row]
-        column = table.columns.index("difference")
-        if name != "methods" and any(row[column] != "n/a" for row in rows):
+        if name in ("methods", "certificates"):
+            continue
+        if any(row[table.columns.index("difference")] != "n/a" for row in rows):
             tables.append(Table(table.title, table.columns, rows, table.note))
     return tables
 

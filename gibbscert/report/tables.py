@@ -127,7 +127,37 @@ def _ladders(results: Results) -> Table:
     return Table("Table 4.2: the values of β", columns, rows, _SOURCE)
 
 
+def complexity_of(entry: Mapping[str, Any]) -> float | None:
+    """C or the KL, in nats. A bound from held-out rows has none."""
+    return None if entry["method"] == "holdout" else float(entry["divergence"])
+
+
+def _certificates(results: Results) -> Table:
+    """For a paper of the user's: nothing published stands beside it, and no column is empty."""
+
+    def cells(name: str, row: Mapping[str, Any]) -> dict[str, str]:
+        nats = complexity_of(row)
+        return {
+            "experiment": name,
+            "method": row["label"],
+            "n": str(row.get("n", results[name]["n"])),
+            "error": f"{row['risk' if row['method'] == 'holdout' else 'train']:.4f}",
+            "test error": NONE if row["test"] is None else f"{row['test']:.4f}",
+            "complexity": NONE if nats is None else f"{nats:.1f}",
+            "certificate": str(rounded_up(row["value"])),
+            "δ": f"{results[name]['delta']:g}",
+            "status": row["status"],
+        }
+
+    rows = [cells(name, row) for name in results for row in comparison_rows(results[name])]
+    columns = [key for key in next(iter(rows), ()) if any(row[key] != NONE for row in rows)]
+    note = "The error is on the n rows, and the complexity in nats. Each row holds at δ on its own."
+    return Table("Certificates", columns, [[row[key] for key in columns] for row in rows], note)
+
+
 def _all_methods(results: Results) -> Table:
+    if results.keys().isdisjoint(PUBLISHED["table_4_3"]["rows"]):
+        return _certificates(results)
     rows, table = [], PUBLISHED["table_4_3"]
     column = table["columns"].index("kl kl_inverse zero_one")
     for name, certificate in results.items():
@@ -186,18 +216,6 @@ def all_tables(results: Results) -> dict[str, Table]:
         "table_4_2": _ladders(results),
         **compared,
         "methods": _all_methods(results),
+        "certificates": _certificates(results),
         "corrections": _corrections(results),
     }
-
-
-def sweep_table(sweep: Mapping[str, Any]) -> Table:
-    def cell(value: Any) -> str:
-        return NONE if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
-
-    rows = [
-        [str(rounded_up(v)) if key == "certificate" else cell(v) for key, v in row.items()]
-        for row in sweep["rows"]
-    ]
-    note = f"To quote the best of these rows, multiply `candidates` by {len(rows)}."
-    columns = [sweep["key"], *list(sweep["rows"][0])[1:]]
-    return Table(f"Sweep of {sweep['key']} on {sweep['experiment']}", columns, rows, note)

@@ -6,18 +6,21 @@ The pick looks at the data, so every certificate pays the logarithm of the numbe
 tried or not.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib.externals.loky import ProcessPoolExecutor
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.config.designs import Design, batches_of
 from gibbscert.config.schema import Periodic
+from gibbscert.runtime import lifeline
 from gibbscert.runtime.devices import on_device
 from gibbscert.runtime.job import digest
 from gibbscert.runtime.stepping import run_steps
@@ -30,6 +33,7 @@ MOST_WORKERS = 8
 WORTH_WORKERS = 1e6  # cells of the rows; a worker takes seconds to start
 CELLS_OF_A_ROW = 50  # that its loss and its hidden units are worth
 STEPS_PER_NAT = 0.8  # of the finalists' paths
+Mapper = Callable[[Sequence[Trial]], Iterator[list[Score]]]  # the same on any number of cores
 
 
 def _scores_in_worker(job: SearchJob, trial: Trial) -> list[Score]:
@@ -37,14 +41,19 @@ def _scores_in_worker(job: SearchJob, trial: Trial) -> list[Score]:
         return scores(job, trial)
 
 
-def _each_trial(job: SearchJob, trials: Sequence[Trial], cells: int) -> Iterator[list[Score]]:
-    """In order, and the same on any number of cores."""
-    workers = min(job.threads, MOST_WORKERS, len(trials))
-    own = job.settings.designs[0].model.factory
-    if workers <= 1 or job.device != "cpu" or own or cells < WORTH_WORKERS:
-        return (scores(job, trial) for trial in trials)
-    parallel = Parallel(workers, return_as="generator", batch_size=1)
-    return iter(parallel(delayed(_scores_in_worker)(job, trial) for trial in trials))
+@contextmanager
+def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
+    """Over workers, if they are worth starting. They end with the search, however that ends."""
+    design = job.settings.designs[0]
+    own = design.model.factory or (design.structure and design.structure.map)
+    if job.threads == 1 or job.device != "cpu" or own or cells < WORTH_WORKERS:
+        yield partial(map, partial(scores, job))
+        return
+    workers = ProcessPoolExecutor(min(job.threads, MOST_WORKERS), initializer=lifeline.watch)
+    try:
+        yield partial(workers.map, partial(_scores_in_worker, job))
+    finally:
+        workers.shutdown(kill_workers=True)
 
 
 def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> list[Design]:
@@ -63,9 +72,9 @@ class _Rounds:
     """A checkpoint holds the scores of the trials so far, and they decide what is tried next."""
 
     def __init__(
-        self, job: SearchJob, designs: list[Design], checkpoint: Checkpoint, cells: int
+        self, job: SearchJob, designs: list[Design], checkpoint: Checkpoint, mapper: Mapper
     ) -> None:
-        self.job, self.designs, self.checkpoint, self.cells = job, designs, checkpoint, cells
+        self.job, self.designs, self.checkpoint, self.mapper = job, designs, checkpoint, mapper
         self.done = saved.meta["scores"] if (saved := checkpoint.restore()) else []
         self.begun = 0
 
@@ -73,7 +82,7 @@ class _Rounds:
         batches = [[among[k] for k in b] for b in batches_of([self.designs[k] for k in among])]
         trials = [Trial(b, [self.designs[k] for k in b], steps, path_steps) for b in batches]
         first, self.begun = self.begun, self.begun + len(trials)
-        coming = _each_trial(self.job, trials[len(self.done) - first :], self.cells)
+        coming = self.mapper(trials[len(self.done) - first :])
         run_steps(
             self.job,
             self.checkpoint,
@@ -140,8 +149,9 @@ def run(job: SearchJob) -> None:
         job.output.parent / "checkpoints" / "prior", fingerprint, job.checkpoint_seconds
     )
     cells = data["train/x"].size + CELLS_OF_A_ROW * data.meta["n"]
-    rounds = _Rounds(job, designs, checkpoint, cells)
-    best, found = _choice(rounds, job.settings.anneal.pilot_steps)
+    with _mapping(job, cells) as mapper:
+        rounds = _Rounds(job, designs, checkpoint, mapper)
+        best, found = _choice(rounds, job.settings.anneal.pilot_steps)
     tried: list[dict[str, Any]] = [
         {"hidden": d.model.hidden, "variance": d.variance, "p_min": d.path_p_min}
         | {name: scored[place].value for name, scored in found.items() if place in scored}

@@ -217,10 +217,10 @@ def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
     files = [factory_digest(model.factory)] if model.factory else []
     for name in model.files:
         files += file_digests("model.files", name)
-    constants, own_map = run.experiment.constants, among[0].structure and among[0].structure.map
-    if own_map:
+    constants = run.experiment.constants
+    if (own_map := run.experiment.prior.map) and all(design.structure for design in among):
         files.append(factory_digest(own_map))
-    elif run.experiment.prior.map:  # these are trained without the prior's map
+    elif own_map:  # these are trained without it
         constants = [name for name in constants if name.partition(".")[0] != "map"]
     return Prior.Settings(seed=run.seed, designs=among, constants=constants, files=files)
 

@@ -18,6 +18,8 @@ def downgrade(made: Any) -> None:
     for section in made["methods"].values():
         for key in ("parameters", "model", "outcomes_digest"):
             section.pop(key, None)
+        for point in section.get("points", ()):
+            point.pop("selection_cost", None)
     for key in ("label", "inputs"):
         made["data"].pop(key, None)
 

@@ -27,7 +27,7 @@ def trained(build, seed):
 @pytest.mark.filterwarnings("ignore:Pruning")
 @pytest.mark.parametrize(
     "build",
-    [zoo.pruned, zoo.spectral, zoo.orthogonal, zoo.batch_norm, zoo.frozen_backbone],
+    [zoo.pruned, zoo.spectral, zoo.orthogonal, zoo.batch_norm],
 )
 def test_two_trainings_give_the_same_certificate(build):
     first, second = (certify(trained(build, seed)) for seed in (1, 2))

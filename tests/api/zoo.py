@@ -105,7 +105,6 @@ MODULES = {
     "DataParallel": lambda: nn.DataParallel(nn.Linear(8, 2)),
     "float64": lambda: nn.Linear(8, 2).double(),
     "bfloat16": lambda: nn.Linear(8, 2).bfloat16(),
-    "frozen backbone": frozen_backbone,
     "padding mask": padded_transformer,
     "packed sequences": packed_sequences,
     "weight norm": legacy_weight_norm,

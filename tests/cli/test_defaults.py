@@ -1,5 +1,7 @@
 """What `certify` runs and delivers when it is told little."""
 
+import multiprocessing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from gibbscert.delivery.perceptrons import is_plain, plain_logits
 from gibbscert.delivery.stored import certified_network
 from gibbscert.orchestration.requests import with_best
 from gibbscert.report.wording import headline
+from gibbscert.stages import search
 from tests.support import command, patients
 
 QUICK = ["--steps", "20", "--set", "search.steps=8", "anneal.pilot_steps=10"]
@@ -67,6 +70,30 @@ def test_the_smaller_is_delivered_and_a_second_run_computes_only_what_changed(ta
     (tmp_path / "results/model/annealed/pilot.h5").write_text("damaged")
     assert "pilot.h5" in made_anew("--delta", "0.01")
     assert main(["verify", str(tmp_path)]) == 0
+
+
+@pytest.mark.slow
+def test_a_searchs_workers_end_with_it(table, tmp_path, monkeypatch):
+    """A job waits for its children before it ends."""
+    monkeypatch.setattr("gibbscert.stages.search.WORTH_WORKERS", 0)
+    honest, left = search.write_prior, tmp_path / "left"
+
+    def counting(*arguments, **meta):
+        left.write_text(str(len(multiprocessing.active_children())))
+        honest(*arguments, **meta)
+
+    monkeypatch.setattr(search, "write_prior", counting)
+    certified(table, tmp_path / "out", *QUICK, "--methods", "annealed", "--cores", "2")
+    assert left.read_text() == "0"
+
+
+@pytest.mark.slow
+def test_the_chains_run_on_the_default_ladder(table, tmp_path):
+    short = ["hmc.draws=8", "hmc.prior_draws=8", "hmc.warmup=4", "hmc.steps=2", "prior.variance=1"]
+    short += ["model.hidden=[]", "free_energy.steps=10", "free_energy.pilot_steps=8"]
+    certificate = certified(table, tmp_path, *QUICK, *short, "--methods", "gibbs")
+    assert certificate["methods"]["gibbs"]["nodes"][0]["beta"] == 0
+    assert (tmp_path / "report.html").read_text().count("<img") == 5
 
 
 @pytest.mark.slow

@@ -171,6 +171,12 @@ def test_a_network_is_watched_with_labels_and_without(monitor, tabled, tmp_path)
     )
 
 
+def test_rows_that_trained_the_network_are_not_new(monitor, tabled, tmp_path):
+    folder = shutil.copytree(tabled, tmp_path / "network")
+    of_slice = hdf5.read(folder / "data.h5", "data")["source/unit"] < 0
+    assert "certified or counted before" in monitor(patients()[of_slice], folder=folder)[1]
+
+
 def test_rows_like_the_certified_ones_are_seldom_said_to_drift():
     def named(seed):
         generator = np.random.default_rng(seed)

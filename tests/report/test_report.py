@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gibbscert.artifacts.files import read_json, write_json
 from gibbscert.orchestration.catalogue import TABLES
 from gibbscert.report import text, wording
-from gibbscert.report.figures import certificates, chains
+from gibbscert.report.figures import certificates, chains, sweeps
 from gibbscert.report.page import render
 from gibbscert.report.sign_off import breakdown
 from gibbscert.report.summary import summaries, summary
@@ -132,4 +132,4 @@ def test_stuck_chains_appear_as_such(tmp_path):
 
 def test_a_sweep_over_any_text():
     rows = [{"value": value, "certificate": 0.1, "status": "rigorous"} for value in (HOSTILE, [1])]
-    assert "[1]" in words(certificates.sweep({"experiment": "x", "key": "k", "rows": rows}))
+    assert "[1]" in words(sweeps.sweep({"experiment": "x", "key": "k", "rows": rows}))

@@ -112,7 +112,7 @@ def test_changing_the_delivery_after_a_look_is_charged_and_stays_charged(tmp_pat
 
     assert share("annealed") == 0.05
     for deliver in ("holdout", "holdout", "annealed"):
-        with pytest.warns(UserWarning, match="both networks are certified at δ/2"):
+        with pytest.warns(UserWarning, match="each network is certified at δ/2"):
             assert share(deliver) == 0.025
 
 

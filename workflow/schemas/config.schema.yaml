@@ -40,6 +40,18 @@ $defs:
   Anneal:
     additionalProperties: false
     properties:
+      minibatch:
+        anyOf:
+        - {maximum: 10000000, minimum: 1, type: integer}
+        - {type: 'null'}
+        default: null
+        title: Minibatch
+      force:
+        anyOf:
+        - {pattern: '^[\w.]+:\w+$', type: string}
+        - {type: 'null'}
+        default: null
+        title: Force
       pilot_steps: {default: 150, maximum: 10000, minimum: 4, title: Pilot Steps,
         type: integer}
       beta_max: {default: 16.0, maximum: 1000000000.0, minimum: 1, title: Beta Max,
@@ -432,12 +444,55 @@ $defs:
   Prior:
     additionalProperties: false
     properties:
+      tails:
+        anyOf:
+        - enum: [normal, laplace]
+          type: string
+        - additionalProperties:
+            enum: [normal, laplace]
+            type: string
+          type: object
+        default: normal
+        title: Tails
+      smooth:
+        anyOf:
+        - {maximum: 1000, minimum: 0, type: number}
+        - additionalProperties: {maximum: 1000, minimum: 0, type: number}
+          type: object
+        default: 0.0
+        title: Smooth
+      rank:
+        anyOf:
+        - {maximum: 1000, minimum: 1, type: integer}
+        - additionalProperties: {maximum: 1000, minimum: 1, type: integer}
+          type: object
+        - {type: 'null'}
+        default: null
+        title: Rank
+      scales:
+        anyOf:
+        - enum: [none, input, layer]
+          type: string
+        - additionalProperties:
+            enum: [none, input, layer]
+            type: string
+          type: object
+        default: none
+        title: Scales
+      scale_sd: {default: 1.0, exclusiveMinimum: 0, le: 4, title: Scale Sd, type: number}
+      map:
+        anyOf:
+        - {pattern: '^[\w.]+:\w+$', type: string}
+        - {type: 'null'}
+        default: null
+        title: Map
       variance:
         anyOf:
         - {exclusiveMinimum: 0, type: number}
         - items: {exclusiveMinimum: 0, type: number}
           minItems: 1
           type: array
+        - {additionalProperties: true, minProperties: 1, type: object}
         - {type: 'null'}
         default: null
         title: Variance
@@ -492,6 +547,7 @@ $defs:
             - items: {exclusiveMinimum: 0, type: number}
               minItems: 1
               type: array
+            - {additionalProperties: true, minProperties: 1, type: object}
           maxItems: 1000
           minItems: 1
           type: array
@@ -653,6 +709,12 @@ $defs:
       prior:
         $ref: '#/$defs/Prior'
         default:
+          tails: normal
+          smooth: 0.0
+          rank: null
+          scales: none
+          scale_sd: 1.0
+          map: null
           variance: null
           mean: fresh
           learn: null
@@ -714,9 +776,10 @@ $defs:
       balance: {default: false, title: Balance, type: boolean}
       anneal:
         $ref: '#/$defs/Anneal'
-        default: {pilot_steps: 150, beta_max: 16.0, leapfrog_steps: 5, persistence: 0.6,
-          target_acceptance: 0.85, sampler: langevin, steps: 2000, least_steps: 400,
-          checkpoints: 24, step_scale: 0.6, friction: 0.2, paths: 1, batch: 1}
+        default: {minibatch: null, force: null, pilot_steps: 150, beta_max: 16.0,
+          leapfrog_steps: 5, persistence: 0.6, target_acceptance: 0.85, sampler: langevin,
+          steps: 2000, least_steps: 400, checkpoints: 24, step_scale: 0.6, friction: 0.2,
+          paths: 1, batch: 1}
       holdout:
         $ref: '#/$defs/Training'
         default:
@@ -748,7 +811,7 @@ $defs:
         - items: {maximum: 1, minimum: 0, type: number}
           maxItems: 1000
           type: array
-        default: [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
+        default: [0.0, 0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
         title: Betas
       auto_nodes: {default: 10, ge: 2, maximum: 1000, minimum: 1, title: Auto Nodes,
         type: integer}
@@ -772,13 +835,31 @@ $defs:
     additionalProperties: false
     properties:
       experiment: {pattern: '^\w[\w.-]*$', title: Experiment, type: string}
-      key: {title: Key, type: string}
+      key:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Key
       values:
-        items: {}
-        maxItems: 1000
-        minItems: 1
+        anyOf:
+        - items: {}
+          maxItems: 1000
+          minItems: 1
+          type: array
+        - {type: 'null'}
+        default: null
         title: Values
-        type: array
+      grid:
+        additionalProperties:
+          items: {}
+          maxItems: 1000
+          minItems: 1
+          type: array
+        default: {}
+        title: Grid
+        type: object
+      seeds: {default: 1, maximum: 1000, minimum: 1, title: Seeds, type: integer}
       measure:
         default: certificate
         enum: [chains, certificate]

@@ -18,7 +18,7 @@ from gibbscert.config.values import (
     Short,
 )
 
-LADDER = [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
+LADDER = [0.0, 0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
 
 
 class Sampler(Section):

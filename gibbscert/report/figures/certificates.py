@@ -1,4 +1,4 @@
-"""Figures of certificates: along the annealing path, side by side, and over a sweep."""
+"""Figures of certificates: along the annealing path, side by side, and one by one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,18 +6,13 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
+from gibbscert.artifacts.certificate import all_statements
+from gibbscert.bounds.statements import observed
+from gibbscert.report import statements as said
 from gibbscert.report import wording
 from gibbscert.report.figures import style
 
-_SWEPT = {
-    "certificate": "0-1 certificate",
-    "train_cross_entropy": "train cross-entropy",
-    "train_zero_one": "train error",
-    "test_zero_one": "test error",
-    "acceptance": "acceptance",
-    "ess": "ESS of the loss",
-    "mcse": "MCSE of the loss",
-}
+MOST_BARS = 30
 
 
 def annealing(certificate: wording.Certificate) -> Figure:
@@ -76,31 +71,24 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
     return figure
 
 
-def sweep(content: Mapping[str, Any]) -> Figure:
-    """Figs 4.5 and 4.6, and any other sweep."""
-    rows = content["rows"]
-    keys = [key for key in _SWEPT if rows[0].get(key) is not None]
-    figure, axes = style.panels(
-        len(keys), 3, f"{content['experiment']}: the effect of {content['key']}"
-    )
-    try:
-        places: list[Any] = [float(row["value"]) for row in rows]
-    except (TypeError, ValueError):
-        places = [style.literal(row["value"]) for row in rows]
-    for panel, key in zip(axes, keys, strict=True):
-        shown = [row["status"] != "stuck" or key == "acceptance" for row in rows]
-        values = [row[key] if show else float("nan") for row, show in zip(rows, shown, strict=True)]
-        panel.plot(places, values, "o-")
-        failed = [k for k, r in enumerate(rows) if r["status"] in ("failed_diagnostics", "stuck")]
-        if failed:
-            marked = [places[k] for k in failed], [values[k] for k in failed]
-            panel.plot(
-                *marked, "o", color=style.BLUE, markerfacecolor="white", label="failed diagnostics"
-            )
-        style.mark_stuck(
-            panel, [x for x, row in zip(places, rows, strict=True) if row["status"] == "stuck"]
+def statements(certificate: Mapping[str, Any]) -> Figure:
+    """The bounds on shares of all rows or of a class, or failing those on a mean error."""
+    bounded = [
+        s for s in all_statements(certificate) if s["value"] is not None and "column" not in s
+    ]
+    shown = ([each for each in bounded if "clip" not in each] or bounded)[:MOST_BARS]
+    title = f"Bounds at δ = {certificate['delta']:g} (dot: as seen on the rows)"
+    figure, [axes] = style.panels(1, 1, title, (6.5, 0.8 + 0.3 * len(shown)))
+    for place, each in enumerate(shown):
+        at_least = each["side"] == "at_least"
+        bar = axes.barh(
+            place, float(each["value"] or 0), color=style.BLUE if at_least else style.ORANGE
         )
-        panel.set(xlabel=style.literal(content["key"]), ylabel=_SWEPT[key])
-    if axes[0].get_legend_handles_labels()[0]:
-        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center")
+        axes.bar_label(bar, [f"{said.side_of(each)} {said.figure_of(each)}"], padding=3)
+        if (seen := observed(each)) is not None:
+            axes.plot(seen, place, "o", color="black")
+    names = [style.literal(said.name_of(each, certificate)) for each in shown]
+    axes.set_yticks(range(len(shown)), names)
+    axes.invert_yaxis()
+    axes.margins(x=0.3)
     return figure

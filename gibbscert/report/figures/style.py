@@ -1,9 +1,11 @@
 """The look that all figures share."""
 
+import io
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -32,6 +34,24 @@ STYLE: dict[Any, Any] = {
 }
 
 
+class _Shown(Figure):
+    """A notebook shows it, though pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return png(lambda: self)
+
+
+def styled(draw: Callable[[], Figure]) -> Figure:
+    with matplotlib.rc_context(STYLE):
+        return draw()
+
+
+def png(draw: Callable[[], Figure]) -> bytes:
+    with matplotlib.rc_context(STYLE), io.BytesIO() as picture:
+        draw().savefig(picture, format="png")
+        return picture.getvalue()
+
+
 def literal(text: object) -> str:
     """Text that matplotlib will not read as mathematics."""
     return str(text).replace("$", r"\$")
@@ -41,7 +61,7 @@ def panels(
     count: int, columns: int, title: str = "", size: tuple[float, float] = (2.9, 2.3)
 ) -> tuple[Figure, list[Axes]]:
     rows, columns = math.ceil(count / columns), min(count, columns)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    figure = _Shown(figsize=(size[0] * columns, size[1] * rows + 0.3), layout="constrained")
     figure.suptitle(literal(title))
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 

@@ -1,6 +1,5 @@
 """figures/: one figure, in the format of each output's suffix."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json, replacing
 from gibbscert.config.values import Section
-from gibbscert.report.figures import certificates, chains, free_energy, style, toy
+from gibbscert.report.figures import certificates, chains, free_energy, style, sweeps, toy
 from gibbscert.runtime.job import Job
 
 
@@ -44,16 +43,14 @@ def _draw(settings: Settings, results: Sequence[Path]) -> Figure:
     if kind == "free_energy":
         return free_energy.both_sides(content)
     if kind in ("annealing", "sweep"):
-        return {"annealing": certificates.annealing, "sweep": certificates.sweep}[kind](content)
+        return {"annealing": certificates.annealing, "sweep": sweeps.sweep}[kind](content)
     return {"diagnostics": chains.diagnostics, "integrand": chains.integrand}[kind](
         subject, content
     )
 
 
 def as_png(settings: Settings, results: Sequence[Path]) -> bytes:
-    with matplotlib.rc_context(style.STYLE), io.BytesIO() as picture:
-        _draw(settings, results).savefig(picture, format="png")
-        return picture.getvalue()
+    return style.png(lambda: _draw(settings, results))
 
 
 def run(job: Job[Inputs, Settings]) -> None:

@@ -1,14 +1,18 @@
-"""sweeps/<name>/sweep.json: one row of measurements for each value of a config key."""
+"""sweeps/<name>/sweep.json: a row of measurements for each combination, over its seeds."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.chains import node_of
 from gibbscert.artifacts.files import write_json
-from gibbscert.config.schema import Sweep
+from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 from gibbscert.diagnostics.nodes import advice
+from gibbscert.report.sweeps import SD
+from gibbscert.report.tables import complexity_of
 from gibbscert.report.wording import headline, scores_of
 from gibbscert.runtime.job import Job
 
@@ -47,14 +51,37 @@ def _of_certificate(path: Path) -> dict[str, Any]:
         "test_zero_one": section["test"].get("zero_one"),
         "status": entry["status"],
         "reason": " ".join(certificate["warnings"]) if failed else None,
+        "n": certificate["n"],
+        "complexity": complexity_of(entry),
     }
 
 
+def _over_seeds(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """A mean and an sd of each measure. The status is that of the worst run."""
+    if len(runs) == 1:
+        return runs[0]
+    worst = next((run for run in runs if run["status"] not in ("passed", "rigorous")), runs[0])
+    row: dict[str, Any] = {}
+    for name, value in worst.items():
+        values = [run[name] for run in runs]
+        if name in ("status", "reason", "n"):
+            row[name] = value
+        elif None in values:
+            row |= {name: None, name + SD: None}
+        else:
+            row |= {name: fmean(values), name + SD: stdev(values)}
+    return row
+
+
 def run(job: Job[Inputs, Settings]) -> None:
-    sweep, rows = job.settings.sweep, []
-    for value, path, limits in zip(
-        sweep.values, job.inputs.points, job.settings.limits, strict=True
-    ):
-        measured = _of_chains(path, limits) if sweep.measure == "chains" else _of_certificate(path)
-        rows.append({"value": value, **measured})
-    write_json(job.output, {**sweep.model_dump(mode="json", exclude={"values"}), "rows": rows})
+    sweep, files = job.settings.sweep, zip(job.inputs.points, job.settings.limits, strict=True)
+    of_chains, points = sweep.measure == "chains", list(sweep.points())
+    runs = [_of_chains(*each) if of_chains else _of_certificate(each[0]) for each in files]
+    rows = []
+    for first in range(0, len(runs), sweep.seeds):
+        values = list(points[first].values.values())
+        measured = _over_seeds(runs[first : first + sweep.seeds])
+        rows.append({"value": values[0] if len(values) == 1 else values, **measured})
+    listed = [{"folder": point.folder, **run} for point, run in zip(points, runs, strict=True)]
+    described = sweep.model_dump(mode="json", exclude={"values"})
+    write_json(job.output, {**described, "rows": rows, "runs": listed})

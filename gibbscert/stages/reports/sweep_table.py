@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gibbscert.artifacts.files import read_json, write_text
 from gibbscert.config.values import Section
-from gibbscert.report.tables import sweep_table
+from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.text import FORMATS
 from gibbscert.runtime.job import Job
 
@@ -14,6 +14,7 @@ class Inputs(Section):
 
 
 def run(job: Job[Inputs, Section]) -> None:
-    table = sweep_table(read_json(job.inputs.sweep))
+    sweep = read_json(job.inputs.sweep)
     for path in job.outputs:
+        table = sweep_table(sweep, sd_columns=path.suffix == ".csv")
         write_text(path, FORMATS[path.suffix](table))

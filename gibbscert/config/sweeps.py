@@ -1,0 +1,67 @@
+"""A sweep: an experiment at each combination of some keys' values, and at several seeds."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from gibbscert.base import limits
+from gibbscert.config.values import Few, Name, Section, Short
+
+LONGEST_NAME = 100  # of a run's folder
+Values = Annotated[list[Any], Field(min_length=1), Short]
+
+
+class Point(NamedTuple):
+    """One run."""
+
+    folder: str  # named by its values, so that adding one moves no other
+    values: dict[str, Any]
+    repeat: int  # is added to the seed
+
+
+def _folder(values: dict[str, Any], repeat: int) -> str:
+    name = "+".join(re.sub(r"[^\w.+-]+", "_", str(value)).strip("_") for value in values.values())
+    if len(name.encode()) > LONGEST_NAME:
+        name = hashlib.sha256(str(values).encode()).hexdigest()[:16]
+    return f"at_{name}+repeat_{repeat}" if repeat else f"at_{name}"
+
+
+class Sweep(Section):
+    experiment: Name
+    key: str | None = None
+    values: Values | None = None
+    grid: dict[str, Values] = {}
+    seeds: Few = 1
+    measure: Literal["chains", "certificate"] = "certificate"
+    overrides: dict[str, Any] = {}
+
+    @property
+    def axes(self) -> dict[str, list[Any]]:
+        return {self.key: self.values} if self.key and self.values else self.grid
+
+    @property
+    def runs(self) -> int:
+        return self.seeds * math.prod(map(len, self.axes.values()))
+
+    def points(self) -> Iterator[Point]:
+        """The seeds of one combination follow one another."""
+        for *combination, repeat in product(*self.axes.values(), range(self.seeds)):
+            values = dict(zip(self.axes, combination, strict=True))
+            yield Point(_folder(values, repeat), values, repeat)
+
+    @model_validator(mode="after")
+    def _one_grid(self) -> Self:
+        if (self.key is None) != (self.values is None) or (self.key and self.grid):
+            raise ValueError("give either grid, or key and values")
+        if not self.axes and self.seeds == 1:
+            raise ValueError("give a grid, a key and its values, or several seeds")
+        if "seed" in self.axes and self.seeds > 1:
+            raise ValueError("seeds repeats the runs already: remove it, or the key seed")
+        if self.runs > limits.MOST_COPIES:
+            raise ValueError(f"it has {self.runs:,} runs, and the limit is {limits.MOST_COPIES:,}")
+        return self

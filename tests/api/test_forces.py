@@ -1,0 +1,118 @@
+"""A user's force, and minibatches."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from gibbscert import GibbscertError
+from gibbscert.compute.driven import Driven, Gradient, minibatches
+from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.pilot import Pilot, PilotSettings
+from tests.api.zoo import QUICK, certify
+from tests.support import assert_mean, network_potential
+
+
+def driven_by(force, steps=12, **anneal):
+    keys = {**QUICK["anneal"], "steps": steps, "force": force, **anneal}
+    return certify(nn.Linear(8, 2), anneal=keys)
+
+
+def test_the_whole_gradient_as_a_force_gives_the_usual_path():
+    usual, own = driven_by(None), driven_by(lambda z, step, gradient: gradient(z))
+    assert own.path.complexity == pytest.approx(usual.path.complexity)
+    own.verify()
+    said = [each.certificate["certificates"][0]["assumption_ids"] for each in (own, usual)]
+    assert set(said[0]) - set(said[1]) == {"own_force"}
+
+
+def test_no_force_costs_nothing_and_minibatches_verify():
+    assert not driven_by(lambda z, step, gradient: 0 * z).path.complexity.any()
+    result = driven_by(None, minibatch=30)
+    result.verify()
+    assert result.value != driven_by(None).value
+
+
+def test_the_minibatches_of_an_epoch_average_to_the_gradient():
+    potential = network_potential(rows=12)
+    force, gradient = minibatches(12, 4, seed=0), Gradient(potential, 9)
+    z = torch.linspace(-1, 1, len(potential.scale)).double()
+    each = torch.stack([force(z, step, gradient) for step in (1, 2, 3)])
+    torch.testing.assert_close(each.mean(0), gradient(z), atol=1e-6, rtol=1e-5)
+    assert not each[0].allclose(each[1])
+
+
+@pytest.mark.slow
+def test_the_identity_holds_under_minibatches():
+    potential = network_potential()
+    pilot = Pilot(potential, 0, PilotSettings(8, 2.0, 2, 0.6, 0.85))
+    while not pilot.done:
+        pilot.advance()
+    plan = pilot.langevin_plan(2, 2, 0.6, 0.2)
+    path = certified_langevin_paths(
+        Driven(potential, minibatches(12, 3, 0), 4), [plan], 0, range(600)
+    )
+    while not path.done:
+        path.advance()
+    assert path.complexity.std() > 0.1
+    assert_mean((-path.complexity).exp().numpy(), 1)
+
+
+def with_momentum():
+    memory = [0]
+
+    def force(z, step, gradient):
+        memory[0] = 0.9 * memory[0] + gradient(z)
+        return memory[0]
+
+    return force
+
+
+def from_the_last_position():
+    positions = {}
+
+    def force(z, step, gradient):
+        positions[step] = z
+        return gradient(z) + z - positions.get(step - 1, z)
+
+    return force
+
+
+def with_a_late_anchor():
+    anchor = [0]
+
+    def force(z, step, gradient):
+        anchor[0] = z if step == 20 else anchor[0]
+        return gradient(z) + (z - anchor[0]) / 10
+
+    return force
+
+
+@pytest.mark.parametrize(
+    "force",
+    [
+        with_momentum(),
+        from_the_last_position(),
+        with_a_late_anchor(),
+        lambda z, step, gradient: gradient(z, torch.randperm(gradient.n)[:9]),
+        lambda z, step, gradient: gradient(z) + np.random.default_rng().normal(),
+    ],
+)
+def test_a_force_with_a_memory_or_with_chance_is_refused(force):
+    with pytest.raises(GibbscertError, match="keeps state or draws random numbers"):
+        driven_by(force)
+
+
+@pytest.mark.parametrize(
+    ("force", "anneal", "message"),
+    [
+        (lambda z: z, {}, r"force\(z, step, gradient\)"),
+        (lambda z, step, gradient: z[:2], {}, r"z's shape, \[18\]"),
+        (lambda z, step, gradient: z, {"sampler": "hmc"}, "for sampler: langevin"),
+        (lambda z, step, gradient: z, {"minibatch": 4}, "remove one"),
+        ("no_such_file:force", {}, "cannot import"),
+    ],
+)
+def test_a_force_that_does_not_fit_is_named(force, anneal, message):
+    with pytest.raises(GibbscertError, match=message):
+        driven_by(force, **anneal)

@@ -1,0 +1,209 @@
+"""Structured priors, frozen parameters and a user's own map, from `certify` to `verify`."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import gibbscert
+from gibbscert import GibbscertError
+from gibbscert.artifacts import hdf5
+from gibbscert.cli.main import main
+from gibbscert.stages.spec import Prior
+from gibbscert.verification.verify import verify
+from tests.api.zoo import QUICK, X, Y, certify, frozen_backbone, train_error
+from tests.support import pipeline
+
+pytestmark = pytest.mark.slow
+
+
+class Sparse(nn.Module):
+    size = 32
+
+    def forward(self, z):
+        return {"weight": (z[:16] * z[16:].square()).view(2, 8)}
+
+
+def mapping(function, size=18, **held):
+    module = type("Map", (nn.Module,), {"size": size, "forward": function})()
+    vars(module).update(held)
+    return module
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"tails": "laplace", "scales": "input", "smooth": 1}, {"rank": 2, "variance": {"*": 0.1}}],
+)
+def test_every_method_runs_on_a_structured_prior_and_verify_rebuilds_the_weights(tmp_path, keys):
+    run = pipeline(tmp_path, {"prior": keys})
+    certificate = run.certificate()
+    run.make("gibbs/free_energy.json")
+    assert verify(tmp_path) == []
+    posterior = gibbscert.load(tmp_path, method="mfvi")
+    assert len(posterior.mean) != certificate["prior"]["parameters"]
+    kl = torch.distributions.kl_divergence(
+        torch.distributions.Normal(posterior.mean, posterior.scale),
+        torch.distributions.Normal(0, 1),
+    )
+    assert certificate["methods"]["mfvi"]["kl"] == pytest.approx(float(kl.sum()), rel=1e-3)
+
+    file = tmp_path / "annealed/paths/path_0.h5"
+    path = hdf5.read(file, "path")
+    path["checkpoints/latent"][0] *= 1.01
+    hdf5.write(file, "path", path.arrays, path.meta)
+    assert any("not the prior's map of its z" in line for line in verify(tmp_path))
+
+
+def test_a_search_gives_each_variance_the_structure(tmp_path):
+    keys = {"variance": None, "scales": "layer"}
+    run = pipeline(tmp_path, {"prior": keys, "methods": ["annealed"], "search": {"steps": 8}})
+    assert (run.certificate()["candidates"], verify(tmp_path)) == (3, [])
+
+
+def test_a_map_gives_the_weights_and_verify_needs_that_very_map(tmp_path, capsys):
+    result = certify(nn.Linear(8, 2), prior={"map": Sparse()}, out=tmp_path)
+    result.verify()
+    assert "own_map" in result.certificate["assumption_ids"]
+    section = result.certificate["methods"]["annealed"]
+    kept = hdf5.read(tmp_path / "annealed/paths/path_0.h5", "path").group("checkpoints")
+    z = torch.tensor(kept["latent"][section["checkpoint"]])
+    torch.testing.assert_close(result.network.network.weight, Sparse()(z[:32])["weight"])
+    assert "Pass it again" in verify(tmp_path, nn.Linear(8, 2))[0]
+    other = mapping(lambda _, z: {"weight": z[:16]}, 32)
+    assert "another function" in verify(tmp_path, nn.Linear(8, 2), prior_map=other)[0]
+
+
+def test_a_map_in_a_config_is_imported_and_an_edit_of_it_is_seen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = (
+        "import torch\n"
+        "class Cubes(torch.nn.Module):\n"
+        "    def __init__(self, shapes):\n"
+        "        super().__init__()\n"
+        "        self.size = sum(shape.numel() for shape in shapes.values())\n"
+        "    def forward(self, z):\n"
+        "        return z**3 / 10\n"
+    )
+    (tmp_path / "cubed_prior.py").write_text(source)
+    keys = {"prior": {"map": "cubed_prior:Cubes"}, "methods": ["annealed", "holdout"]}
+    run = pipeline(tmp_path / "r", {**keys, "holdout": {"steps": 5}})
+    run.certificate()
+    assert main(["verify", "r"]) == 0
+    before = run.graph.stage_for(Prior.at()).settings()
+    (tmp_path / "cubed_prior.py").write_text(source.replace("/ 10", "/ 5"))
+    assert run.graph.stage_for(Prior.at()).settings() != before
+
+
+def counting(self, z):
+    self.calls.append(None)
+    return z * len(self.calls)
+
+
+def anchored(self, z):
+    self.first = self.first or [z.clone()]
+    return z - self.first[0]
+
+
+FITTED = torch.tensor(X).mean(0)
+BAD_MAPS = {
+    "needs the attribute `size`": mapping(lambda _, z: z, None),
+    "draws random numbers": mapping(lambda _, z: z + torch.randn(18)),
+    "keeps state between": mapping(counting, calls=[]),
+    "or keeps state": mapping(anchored, first=None),
+    "all 18 weights": mapping(lambda _, z: z[:5]),
+    "no sampled parameter. Did you mean 'weight'": mapping(lambda _, z: {"weights": z}),
+    r"the shape \[2, 8\]": mapping(lambda _, z: {"weight": z[:16].view(8, 2)}),
+    "not finite": mapping(lambda _, z: z.log()),
+    "cannot differentiate": mapping(lambda _, z: z.detach()),
+    r"fails on a z of shape \[18\]": mapping(lambda _, z: z @ z[:3]),
+    "'map.centre'": mapping(lambda self, z: z + self.centre, centre=torch.zeros(18)),
+    "'map.global_8'": mapping(lambda _, z: {"weight": z[:16].view(2, 8) + FITTED}),
+    "must be a torch.nn.Module": lambda z: z,
+}
+
+
+@pytest.mark.parametrize("message", BAD_MAPS)
+def test_a_map_that_is_no_fixed_function_is_refused(message, tmp_path):
+    with pytest.raises(GibbscertError, match=message):
+        certify(nn.Linear(8, 2), prior={"map": BAD_MAPS[message]}, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_maps_parameters_are_constants_even_beside_a_pretrained_model():
+    decoder = nn.Linear(3, 18)
+    decoder.size = 3
+    with pytest.raises(GibbscertError, match=r"'map\.weight'"):
+        certify(nn.Linear(8, 2), prior={"map": decoder}, pretrained=True)
+    result = certify(nn.Linear(8, 2), prior={"map": decoder}, constants=["map"])
+    assert any("'map.weight'" in each for each in result.certificate["assumptions"])
+
+
+def test_frozen_parameters_need_the_users_word_and_then_keep_their_values(tmp_path):
+    model = frozen_backbone()
+    with pytest.raises(GibbscertError, match=r"'0.weight'.*requires_grad_"):
+        certify(model)
+    with pytest.raises(GibbscertError, match="Every parameter of the model is frozen"):
+        certify(frozen_backbone().requires_grad_(False), pretrained=True)
+    for word in ({"constants": ["0"]}, {"pretrained": True}):
+        result = certify(
+            model,
+            **word,
+            methods=["mfvi", "holdout"],
+            out=tmp_path / next(iter(word)),
+            mfvi={"epochs": 2, "draws": 8},
+            holdout={"steps": 9},
+        )
+        result.verify()
+        assert result.certificate["prior"]["parameters"] == 10
+        assert any("'0.weight'" in each for each in result.certificate["assumptions"])
+        loaded = gibbscert.load(tmp_path / next(iter(word)), frozen_backbone().requires_grad_())
+        assert loaded.network[0].weight.equal(model[0].weight)
+
+
+class Counted(nn.Linear):
+    rows = [0]  # noqa: RUF012
+
+    def forward(self, x):
+        self.rows[0] += len(x)
+        return super().forward(x)
+
+
+def test_a_frozen_layers_work_does_not_grow_with_the_path():
+    def rows_seen(steps):
+        torch.manual_seed(0)
+        model = nn.Sequential(Counted(8, 4).requires_grad_(False), nn.ReLU(True), nn.Linear(4, 2))
+        Counted.rows[0] = 0
+        result = certify(model, constants=["0"], anneal={**QUICK["anneal"], "steps": steps})
+        seen = Counted.rows[0]
+        result.verify()
+        return seen
+
+    assert rows_seen(40) == rows_seen(10) < 20 * len(X)
+
+
+class Sandwich(nn.Module):
+    """Its frozen layer comes after a sampled one, which autograd cannot see."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.last = nn.Linear(8, 8), nn.Linear(8, 2)
+        self.frozen = nn.Linear(8, 8).requires_grad_(False)
+
+    def forward(self, x):
+        return self.last(self.frozen(self.first(x).detach()) + self.first(x))
+
+
+def test_a_frozen_layer_that_sampled_weights_reach_is_computed_each_time():
+    result = certify(Sandwich(), constants=["frozen"], anneal={**QUICK["anneal"], "sampler": "hmc"})
+    result.verify()
+    wrong = result.network(torch.tensor(X)).argmax(1).numpy() != Y
+    assert train_error(result) == pytest.approx(wrong.mean())
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_running_statistics_are_kept_only_in_a_frozen_layer_that_was_declared(frozen):
+    backbone = nn.Sequential(nn.Linear(8, 4), nn.BatchNorm1d(4)).requires_grad_(not frozen)
+    backbone[1].running_mean += 3
+    backbone.register_buffer("pe", torch.ones(1))
+    result = certify(nn.Sequential(backbone, nn.Linear(4, 2)).eval(), constants=["0"])
+    assert np.all(result.network.network[0][1].running_mean.numpy() == (3 if frozen else 0))
