@@ -1,10 +1,8 @@
 """`gibbscert.certify`: a certificate for a torch module in one call."""
 
-import inspect
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from gibbscert.api.fingerprints import fingerprint
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.result import Certification, folder_for
 from gibbscert.artifacts.hdf5 import content_digest
@@ -145,13 +144,6 @@ def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
     return keys[key]
 
 
-def _source_of(force: Any) -> str:
-    """As far as it can be had. It tells one try's force from another's."""
-    with suppress(OSError, TypeError):
-        return inspect.getsource(force if inspect.isfunction(force) else type(force))
-    return ""
-
-
 def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
     """Refuse a module that cannot work before any file is written. Returns its warnings, and a
     digest that tells this try's rows and module from another's: it covers the module's logits."""
@@ -238,7 +230,7 @@ def certify(
             options |= {"prior_map": prior_map, "force": force}
             cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
             attempt = tries.Attempt(
-                folder, run, dataset.marks, [inputs, choose_device(device).type, _source_of(force)]
+                folder, run, dataset.marks, [inputs, choose_device(device).type, fingerprint(force)]
             )
             run, early = attempt.with_tries(), (*dataset.warnings, *cautions)
             for warning in early:

@@ -55,11 +55,12 @@ def _remove(path: Path, owner: int) -> None:
 
 
 class AnnealedPath(NamedTuple):
-    """Each array has an entry for each checkpoint of each path. A bound may choose among them if it
-    adds `selection_cost` to `complexity`."""
+    """Each array has an entry for each checkpoint of each path. Every bound must add
+    `selection_cost` to `complexity`, and may then choose among them."""
 
     n: int
     delta: float  # the share that the annealed bound may spend
+    chosen: int  # the entry of the annealed method's network
     number: np.ndarray  # of the path
     beta: np.ndarray
     complexity: np.ndarray
@@ -127,7 +128,9 @@ class Certification(Guaranteed):
             for p in section["points"]
         ]
         arrays = map(np.array, zip(*columns, strict=True))
-        return AnnealedPath(self.certificate["n"], entry["delta_split"]["bound"], *arrays)
+        places = [(point["path"], point["checkpoint"]) for point in section["points"]]
+        chosen = places.index((section["path"], section["checkpoint"]))
+        return AnnealedPath(self.certificate["n"], entry["delta_split"]["bound"], chosen, *arrays)
 
     def _differences(self) -> list[str]:
         return verify(self._files(), self._own.module, prior_map=self._own.prior_map)

@@ -65,7 +65,9 @@ def binomial_upper(errors: int, n: int, delta: float) -> float:
 
 
 def betting_upper(losses: ArrayLike, nats: float, delta: float) -> float:
-    """A bound on the mean of a loss in [0, 1], from each row's. `nats` is 0 on held-out rows."""
+    """A bound on the mean of a loss in [0, 1], from one network's own loss on each row. `nats` is
+    its C and the cost of choosing it, or 0 on held-out rows. It is no bound for means over a
+    posterior's draws with a KL."""
     try:
         values = np.asarray(losses, float)
     except (TypeError, ValueError):

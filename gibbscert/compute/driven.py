@@ -23,7 +23,7 @@ from gibbscert.sampling.potential import Energy, Force, Potential
 BETWEEN_CHECKS = 37  # steps; a prime, so that no schedule of a force's own hides between them
 HISTORY = 3  # steps, that lead to the same position in two ways
 REMEMBERS = (
-    "anneal.force gives two answers for one position and step, so it keeps state or draws random "
+    "anneal.force does two things for one position and step, so it keeps state or draws random "
     "numbers. The bound needs a function of those two alone. Seed any generator by the step, and "
     "keep nothing between calls."
 )
@@ -34,9 +34,11 @@ class Gradient:
 
     def __init__(self, potential: NetworkPotential, steps: int) -> None:
         self._potential, self.n, self.steps = potential, len(potential.risk), steps
+        self.asked: list[Tensor] = []  # the positions, since it was last cleared
 
     def __call__(self, z: Tensor, rows: Any = None) -> Tensor:
         potential, whole = self._potential, self._potential.risk
+        self.asked.append(z)
         if rows is None:
             return potential.force(z[None]).gradient[0]
         x, y, geometry = whole.x[rows], whole.y[rows], potential.geometry
@@ -71,6 +73,7 @@ class _Call(NamedTuple):
     z: Tensor
     step: int
     answer: Tensor
+    gradients: int  # that it asked for at z. A force that stores one asks for fewer the next time
 
 
 class Driven(Potential):
@@ -85,6 +88,7 @@ class Driven(Potential):
         self._try_two_histories()
 
     def _called(self, z: Tensor, step: int) -> _Call:
+        self._gradient.asked.clear()
         try:
             with torch.no_grad():
                 answer = self._force(z.clone(), step, self._gradient)
@@ -98,10 +102,12 @@ class Driven(Potential):
             raise GibbscertError(
                 f"anneal.force must return a tensor of z's shape, {list(z.shape)}."
             )
-        return _Call(z.clone(), step, answer.detach().to(z, copy=True))
+        gradients = sum(z.equal(each.to(z)) for each in self._gradient.asked)
+        return _Call(z.clone(), step, answer.detach().to(z, copy=True), gradients)
 
     def _require_again(self, call: _Call) -> None:
-        if not self._called(call.z, call.step).answer.allclose(call.answer, 0, 0, equal_nan=True):
+        again = self._called(call.z, call.step)
+        if again.gradients != call.gradients or not again.answer.allclose(call.answer, 0, 0, True):
             raise GibbscertError(REMEMBERS)
 
     def _try_two_histories(self) -> None:
@@ -109,7 +115,7 @@ class Driven(Potential):
         end, *others = Noise(Streams("force check")).normal(shape, self.scale)
         last = min(HISTORY + 1, self._gradient.steps)
         for step, z in enumerate(others[: last - 1], 1):
-            self._called(z, step)
+            self._require_again(self._called(z, step))
         first = self._called(end, last)
         for step, z in enumerate(others[HISTORY:][: last - 1], 1):
             self._called(z, step)

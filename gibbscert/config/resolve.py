@@ -18,6 +18,7 @@ from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 
 RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
+_WHOLE = ("draws", "variance", "tails", "smooth", "rank", "scales")
 Keys = TypeVar("Keys", bound=Section)
 
 
@@ -29,12 +30,14 @@ def experiment_model() -> type[Experiment]:
 
 
 def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, section by section. Draws by β are one value, and are replaced whole."""
+    """Later layers win, section by section. Values by β or by name are replaced whole."""
     result = dict(base)
     for layer in layers:
         for key, value in layer.items():
             below = result.get(key)
-            sections = isinstance(value, Mapping) and isinstance(below, Mapping) and key != "draws"
+            sections = (
+                isinstance(value, Mapping) and isinstance(below, Mapping) and key not in _WHOLE
+            )
             result[key] = merged(below or {}, value) if sections else value
     return result
 

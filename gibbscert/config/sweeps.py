@@ -26,7 +26,7 @@ class Point(NamedTuple):
 
 def _folder(values: dict[str, Any], repeat: int) -> str:
     name = "+".join(re.sub(r"[^\w.+-]+", "_", str(value)).strip("_") for value in values.values())
-    if len(name.encode()) > LONGEST_NAME:
+    if len(name.encode()) > LONGEST_NAME or "*" in str(values):  # which the name would lose
         name = hashlib.sha256(str(values).encode()).hexdigest()[:16]
     return f"at_{name}+repeat_{repeat}" if repeat else f"at_{name}"
 

@@ -12,6 +12,7 @@ from typing import Any
 from gibbscert.artifacts.files import digest_of, read_json, write_json
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import Try
+from gibbscert.models.factories import factory_digest
 
 RECORD = "tries.json"
 # A change of these shows no other figure, or is charged for in its own way.
@@ -22,7 +23,8 @@ def _identity(run: Run, inputs: Any) -> str:
     config = {k: v for k, v in run.experiment.as_json().items() if k not in _NO_NEW_TRY}
     unused = ("train", "test", "independent")
     config["data"] = {k: v for k, v in config["data"].items() if k not in unused}
-    return digest_of([config, run.seed, run.delta, inputs])[:16]
+    force = config["anneal"].get("force")
+    return digest_of([config, run.seed, run.delta, inputs, force and factory_digest(force)])[:16]
 
 
 @dataclass(frozen=True)

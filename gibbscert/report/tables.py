@@ -151,7 +151,9 @@ def _certificates(results: Results) -> Table:
 
     rows = [cells(name, row) for name in results for row in comparison_rows(results[name])]
     columns = [key for key in next(iter(rows), ()) if any(row[key] != NONE for row in rows)]
-    note = "The error is on the n rows, and the complexity in nats. Each row holds at δ on its own."
+    note = (
+        "The error is on the n rows, the complexity in nats. A rigorous row holds at δ on its own."
+    )
     return Table("Certificates", columns, [[row[key] for key in columns] for row in rows], note)
 
 

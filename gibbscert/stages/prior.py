@@ -117,11 +117,13 @@ def _own_layout(
     fill_lazy_layers(module, signed_rows)
     _require_room(module, data.meta["n"], x)
     freeze(module, frozen := frozen_names(module))
-    masks = []
+    masks, kept, named = [], [], job.settings.constants
     if design.mean != "pretrained":
         layers = list(frozen_layers(module, frozen))
-        masks = state.forget_training(module, job.settings.constants, layers)
-    return Layout(module), signed_rows, {"reset_masks": masks, "frozen": frozen}
+        in_frozen = (name for name in state.statistics_of(module) if state.declared(name, layers))
+        kept = [name for name in in_frozen if state.declared(name, named)]
+        masks = state.forget_training(module, named, kept)
+    return Layout(module), signed_rows, {"constants": kept, "reset_masks": masks, "frozen": frozen}
 
 
 def make_prior(
@@ -142,7 +144,7 @@ def make_prior(
     if signed_rows is not None:
         noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
         layout.put(prior.mean + prior.scale * noise)
-        of_module = state.constants_of(layout.module, signed_rows)
+        of_module = [*state.constants_of(layout.module, signed_rows), *held["constants"]]
     if keys := design.structure:
         own_map = maps.own_map(keys.map, job.prior_map, layout.shapes) if keys.map else None
         grids = grids_of(layout, x.shape[1:], data.meta["preprocessing"])

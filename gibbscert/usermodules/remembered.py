@@ -1,12 +1,17 @@
-"""A module whose frozen layers' outputs are computed once for each row."""
+"""A module whose frozen layers' outputs are computed once for each row.
 
-from collections.abc import Collection, Iterator, Sequence
+That is done only for a layer that has finished before any sampled weight is read, so that the
+weights cannot reach it. Equal outputs at a few weights would prove nothing: a gate may be shut.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as trees
 
 from gibbscert.losses.scores import agree
@@ -16,39 +21,64 @@ from gibbscert.usermodules.frozen import frozen_layers
 BLOCK = 250  # rows
 PROBES = 5, 7  # two sizes of a batch, so that no other axis passes for the rows'
 MOST_BYTES = 2 << 30
+_ABOUT = ("__get__", "size", "dim", "numel", "is_floating_point")  # they read no value
 
 
-@contextmanager
-def _calls(module: nn.Module, names: Sequence[str]) -> Iterator[dict[str, list[Any]]]:
-    """Copies of each named layer's outputs, call by call."""
+class _FirstUse(TorchFunctionMode):
+    """Notes whether the values of any of these weights have been read."""
+
+    def __init__(self, weights: Iterable[Tensor]) -> None:
+        super().__init__()
+        self._weights, self.used = set(map(id, weights)), False
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        describes = getattr(function, "__name__", "") in _ABOUT and not isinstance(result, Tensor)
+        if not describes and not self._weights.isdisjoint(
+            map(id, trees.tree_leaves((args, kwargs)))
+        ):
+            self.used = True
+        return result
+
+
+def _attributes(layer: nn.Module) -> list[Any]:
+    return [value for inner in layer.modules() for value in vars(inner).values()]
+
+
+def _outputs(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, Any]:
+    """Copies, of each named layer that is called once and early, gives tensors by row, and sets no
+    attribute that its caller might read."""
     calls: dict[str, list[Any]] = {name: [] for name in names}
+    layers, mode = (
+        {name: module.get_submodule(name) for name in names},
+        _FirstUse(module.parameters()),
+    )
 
     def note(name: str, _: nn.Module, __: Any, output: Any) -> None:
-        calls[name].append(trees.tree_map_only(Tensor, Tensor.clone, output))
+        calls[name].append(None if mode.used else trees.tree_map_only(Tensor, Tensor.clone, output))
 
-    with ExitStack() as hooks:
-        for name in names:
-            hooks.enter_context(
-                module.get_submodule(name).register_forward_hook(partial(note, name))
-            )
-        yield calls
+    def by_row(output: Any) -> bool:
+        leaves = [leaf for leaf in trees.tree_leaves(output) if leaf is not None]
+        return bool(leaves) and all(
+            getattr(t, "shape", ())[:1] == x.shape[:1] and isinstance(t, Tensor) for t in leaves
+        )
+
+    before = {name: _attributes(layer) for name, layer in layers.items()}
+    with ExitStack() as stack:
+        for name, layer in layers.items():
+            stack.enter_context(layer.register_forward_hook(partial(note, name)))
+        with mode:
+            module(x.clone())
+    still = (n for n in names if list(map(id, _attributes(layers[n]))) == list(map(id, before[n])))
+    return {
+        name: calls[name][0] for name in still if len(calls[name]) == 1 and by_row(calls[name][0])
+    }
 
 
-def _outputs(layout: Layout, names: Sequence[str], x: Tensor, seed: int) -> dict[str, list[Any]]:
-    """At random values of the sampled weights."""
-    weights = torch.randn(layout.size, generator=torch.Generator().manual_seed(seed))
-    with _calls(layout.module, names) as calls:
-        layout.logits(weights.to(x.device), x)
-    return calls
-
-
-def _of_rows_alone(one: list[Any], other: list[Any], rows: int) -> bool:
-    """Whether a layer is called once, and gives tensors by row that the weights do not move."""
-    ours, theirs = trees.tree_leaves(one), trees.tree_leaves(other)
-    return len(one) == len(other) == 1 and all(
-        a is None or (isinstance(a, Tensor) and a.shape[:1] == (rows,) and a.equal(b))
-        for a, b in zip(ours, theirs, strict=True)
-    )
+def _has_hooks(layer: nn.Module) -> bool:
+    return any(inner._forward_hooks or inner._forward_pre_hooks for inner in layer.modules())
 
 
 class Remembering(nn.Module):
@@ -88,21 +118,32 @@ def _joined(*blocks: Tensor | None) -> Tensor | None:
     return None if blocks[0] is None else torch.cat([b for b in blocks if b is not None])
 
 
+def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
+    """Other rows come in between, which would show anything that a skipped layer leaves behind."""
+    weights = torch.randn(plain.size, generator=torch.Generator().manual_seed(0)).to(x.device)
+    some = torch.arange(len(x) - 1, 0, -max(2, len(x) // BLOCK), device=x.device)
+    expected, _ = plain.logits(weights, x[some]), plain.logits(weights, x[some - 1])
+    try:
+        return agree(expected, kept.logits(weights, some))
+    except Exception:  # a user's module may raise anything
+        return False
+
+
 @torch.no_grad()
 def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Layout, Tensor]:
     """A layout and rows with the same logits: these, if nothing can be kept or it is too large."""
-    names = list(frozen_layers(layout.module, frozen))
-    for probe in (x[:rows] for rows in PROBES if names):
-        one, other = (_outputs(layout, names, probe, seed) for seed in (0, 1))
-        names = [name for name in names if _of_rows_alone(one[name], other[name], len(probe))]
-    if not names:
+    module = layout.module
+    names = [n for n in frozen_layers(module, frozen) if not _has_hooks(module.get_submodule(n))]
+    probed: dict[str, Any] = {}
+    for rows in PROBES:
+        probed = _outputs(module, names, x[:rows]) if names else {}
+        names = list(probed)
+    row_bytes = sum(leaf[0].nbytes for leaf in trees.tree_leaves(probed) if leaf is not None)
+    if not 0 < len(x) * row_bytes <= MOST_BYTES:
         return layout, x
-    leaves = trees.tree_leaves([one[name] for name in names])
-    if len(x) * sum(leaf[0].nbytes for leaf in leaves if leaf is not None) > MOST_BYTES:
+    blocks = [_outputs(module, names, block) for block in x.split(BLOCK)]
+    if any(list(block) != names for block in blocks):
         return layout, x
-    blocks = [_outputs(layout, names, block, 0) for block in x.split(BLOCK)]
-    outputs = {name: trees.tree_map(_joined, *(b[name][0] for b in blocks)) for name in names}
-    kept, numbers = Layout(Remembering(layout.module, x, outputs)), torch.arange(len(x))
-    weights, some = layout.flatten(), numbers[:: -(-len(x) // BLOCK)].flip(0).to(x.device)
-    same = agree(layout.logits(weights, x[some]), kept.logits(weights, some))
-    return (kept, numbers.to(x.device)) if same else (layout, x)
+    kept = Layout(Remembering(module, x, trees.tree_map(_joined, *blocks)))
+    numbers = torch.arange(len(x), device=x.device)
+    return (kept, numbers) if _agrees(layout, kept, x) else (layout, x)

@@ -155,12 +155,18 @@ def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) ->
             )
 
 
+def statistics_of(module: nn.Module) -> list[str]:
+    """What `forget_training` would reset."""
+    layers = module.named_modules()
+    return [_joined(prefix, name) for prefix, layer in layers for name, _ in _untrained(layer)]
+
+
 @torch.no_grad()
 def forget_training(
-    module: nn.Module, constants: Sequence[str], frozen: Sequence[str] = ()
+    module: nn.Module, constants: Sequence[str], kept: Sequence[str] = ()
 ) -> list[str]:
-    """Reset running statistics, pruning masks and the vectors of parametrisations, except in
-    the `frozen` layers that `constants` covers.
+    """Reset running statistics, pruning masks and the vectors of parametrisations, except
+    those that are `kept`.
 
     Returns the masks that had pruned something, since the network is then another.
     """
@@ -168,7 +174,7 @@ def forget_training(
     masks = []
     for prefix, layer in module.named_modules():
         for name, value in list(_untrained(layer)):
-            if declared(full := _joined(prefix, name), frozen) and declared(full, constants):
+            if _joined(prefix, name) in kept:
                 continue
             if name.endswith("_mask") and not torch.equal(layer.get_buffer(name), value):
                 masks.append(_joined(prefix, name))

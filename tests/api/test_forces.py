@@ -1,11 +1,14 @@
 """A user's force, and minibatches."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from gibbscert import GibbscertError
+from gibbscert.api.fingerprints import fingerprint
 from gibbscert.compute.driven import Driven, Gradient, minibatches
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
@@ -88,12 +91,53 @@ def with_a_late_anchor():
     return force
 
 
+def with_anchors_by_epoch():
+    anchors = {}
+
+    def force(z, step, gradient):
+        if step // 10 not in anchors:
+            anchors[step // 10] = z, gradient(z)
+        (anchor, whole), rows = anchors[step // 10], slice(step % 4, None, 4)
+        return gradient(z, rows) - gradient(anchor, rows) + whole
+
+    return force
+
+
+def test_a_fixed_anchor_may_be_computed_once():
+    whole = []
+
+    def force(z, step, gradient):
+        whole[:] = whole or [gradient(0 * z)]
+        rows = slice(step % 4, None, 4)
+        return gradient(z, rows) - gradient(0 * z, rows) + whole[0]
+
+    driven_by(force).verify()
+
+
+def clipped(z, step, gradient, most):
+    return gradient(z).clamp(-most, most)
+
+
+@pytest.mark.filterwarnings("ignore:.*tries")
+def test_another_force_is_another_try(tmp_path):
+    def tries(most):
+        anneal = {**QUICK["anneal"], "force": partial(clipped, most=most)}
+        return len(
+            certify(nn.Linear(8, 2), anneal=anneal, out=tmp_path).certificate.get("tries", [])
+        )
+
+    assert [tries(1), tries(1), tries(5)] == [0, 0, 2]
+    closures = map(lambda factor: lambda z: z * factor, (1, 1, 2, torch.ones(1)))
+    assert len({str(fingerprint(each)) for each in closures}) == 3
+
+
 @pytest.mark.parametrize(
     "force",
     [
         with_momentum(),
         from_the_last_position(),
         with_a_late_anchor(),
+        with_anchors_by_epoch(),
         lambda z, step, gradient: gradient(z, torch.randperm(gradient.n)[:9]),
         lambda z, step, gradient: gradient(z) + np.random.default_rng().normal(),
     ],

@@ -9,9 +9,12 @@ import gibbscert
 from gibbscert import GibbscertError
 from gibbscert.artifacts import hdf5
 from gibbscert.cli.main import main
+from gibbscert.models.layout import Layout
 from gibbscert.stages.spec import Prior
+from gibbscert.usermodules.frozen import freeze, frozen_names
+from gibbscert.usermodules.remembered import remembering
 from gibbscert.verification.verify import verify
-from tests.api.zoo import QUICK, X, Y, certify, frozen_backbone, train_error
+from tests.api.zoo import QUICK, X, certify, frozen_backbone
 from tests.support import pipeline
 
 pytestmark = pytest.mark.slow
@@ -181,23 +184,50 @@ def test_a_frozen_layers_work_does_not_grow_with_the_path():
     assert rows_seen(40) == rows_seen(10) < 20 * len(X)
 
 
-class Sandwich(nn.Module):
-    """Its frozen layer comes after a sampled one, which autograd cannot see."""
+class Around(nn.Module):
+    """`function(self, x)`, with a frozen backbone."""
 
-    def __init__(self):
+    def __init__(self, function):
         super().__init__()
-        self.first, self.last = nn.Linear(8, 8), nn.Linear(8, 2)
-        self.frozen = nn.Linear(8, 8).requires_grad_(False)
+        self.function, self.seen = function, {}
+        self.gate, self.adapter = nn.Parameter(torch.zeros(1)), nn.Linear(8, 8)
+        self.backbone = nn.Sequential(nn.Linear(8, 8), nn.Tanh()).requires_grad_(False)
 
     def forward(self, x):
-        return self.last(self.frozen(self.first(x).detach()) + self.first(x))
+        return self.function(self, x)
 
 
-def test_a_frozen_layer_that_sampled_weights_reach_is_computed_each_time():
-    result = certify(Sandwich(), constants=["frozen"], anneal={**QUICK["anneal"], "sampler": "hmc"})
-    result.verify()
-    wrong = result.network(torch.tensor(X)).argmax(1).numpy() != Y
-    assert train_error(result) == pytest.approx(wrong.mean())
+def hooked():
+    module = Around(lambda m, x: (m.backbone(x), m.adapter(m.seen.pop("h")))[1])
+    module.backbone[0].register_forward_hook(lambda _, __, h: module.seen.update(h=h))
+    return module
+
+
+def leaking():
+    module = Around(lambda m, x: (m.backbone(x), m.adapter(m.seen["h"]))[1])
+    module.backbone[1].forward = lambda h: module.seen.update(h=h) or h
+    return module
+
+
+REMEMBERED = {
+    "in front": (Around(lambda m, x: m.adapter(m.backbone(x.to(m.gate.dtype)))), True),
+    "a shut gate": (Around(lambda m, x: m.backbone(x + m.gate.relu() * m.adapter(x))), False),
+    "detached": (Around(lambda m, x: m.backbone(m.adapter(x).detach()) + m.gate), False),
+    "a branch": (Around(lambda m, x: m.adapter(m.backbone(-x if m.gate > 0 else x))), False),
+    "twice": (Around(lambda m, x: m.adapter(m.backbone(x) + m.backbone(-x))), False),
+    "a hook": (hooked(), False),
+    "a side effect": (leaking(), False),
+}
+
+
+@pytest.mark.parametrize("name", REMEMBERED)
+def test_outputs_are_kept_only_where_that_is_the_same_function(name):
+    (module, keeps), x = REMEMBERED[name], torch.tensor(X)
+    freeze(module, frozen := frozen_names(module))
+    kept, rows = remembering(plain := Layout(module), frozen, x)
+    assert (kept is not plain) == keeps
+    for weights in torch.randn(8, plain.size, generator=torch.Generator().manual_seed(5)):
+        torch.testing.assert_close(kept.logits(weights, rows[3:9]), plain.logits(weights, x[3:9]))
 
 
 @pytest.mark.parametrize("frozen", [True, False])
@@ -207,3 +237,4 @@ def test_running_statistics_are_kept_only_in_a_frozen_layer_that_was_declared(fr
     backbone.register_buffer("pe", torch.ones(1))
     result = certify(nn.Sequential(backbone, nn.Linear(4, 2)).eval(), constants=["0"])
     assert np.all(result.network.network[0][1].running_mean.numpy() == (3 if frozen else 0))
+    assert any("running_mean" in each for each in result.certificate["assumptions"]) == frozen

@@ -33,7 +33,7 @@ def test_the_certificate_is_a_function_of_the_path(result):
         bounds.one_sided_upper(*pair[:1], path.n, pair[1], path.delta)
         for pair in zip(path.error, nats, strict=True)
     ]
-    assert min(each) == result.value
+    assert min(each) == each[path.chosen] == result.value
     assert math.fsum(np.exp(-path.selection_cost)) == pytest.approx(1 / 3)
     assert set(path.number) == {0, 1} and 1 in path.beta and not np.isnan(path.test_error).any()
 

@@ -16,6 +16,8 @@ from gibbscert.config.resolve import resolve
 from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.tables import all_tables
 from gibbscert.report.text import as_latex
+from gibbscert.report.wording import headline
+from gibbscert.stages.reports.sweep import _of_certificate
 from tests.support import ROOT, command
 
 PAGE = (ROOT / "docs" / "research.md").read_text()
@@ -53,6 +55,22 @@ def test_a_sweep_that_makes_no_sense_is_named(sweep, message):
         swept(**sweep)
 
 
+def test_values_by_name_take_each_others_place_whole():
+    values = [{"*": 1}, {"*": 1, "*.weight": 2}, {"*": 1, "*weight": 2}]
+    base = {"prior": {"variance": {"*": 3, "*.bias": 4}}}
+    config = swept(grid={"prior.variance": values}, overrides=base)
+    assert [config.run(point).experiment.prior.variance for point in config.points("s")] == values
+
+
+def test_a_hold_outs_row_has_the_rows_that_it_rests_on(tabled):
+    row, entry = _of_certificate(file := tabled / "certificate.json"), headline(read_json(file))
+    assert (row["method"], row["n"], row["train_zero_one"]) == (
+        "holdout",
+        entry["n"],
+        entry["risk"],
+    )
+
+
 def test_a_sweep_of_an_earlier_release_still_gives_its_table():
     rows = [{"value": 1, "certificate": 0.12341, "status": "rigorous"}]
     table = sweep_table({"experiment": "e", "key": "k", "measure": "certificate", "rows": rows})
@@ -83,7 +101,7 @@ def test_the_example_gives_a_mean_and_an_sd_of_three_seeds(tmp_path):
     command("gibbscert", "run", "sweep_priors", "--configfile", "study.yaml", cwd=tmp_path)
 
     results = tmp_path / "results"
-    row = list(csv.DictReader((results / "tables/sweep_priors.csv").read_text().splitlines()))[0]
+    row = next(iter(csv.DictReader((results / "tables/sweep_priors.csv").read_text().splitlines())))
     each = [read_json(f) for f in results.glob("sweeps/priors/at_horseshoe*/certificate.json")]
     values = [certificate["certificates"][0]["value"] for certificate in each]
     assert sorted(certificate["provenance"]["seed"] for certificate in each) == [0, 1, 2]

@@ -45,13 +45,15 @@ def _of_certificate(path: Path) -> dict[str, Any]:
     certificate = read_certificate(path)
     entry = headline(certificate)
     section, failed = scores_of(certificate, entry), entry["status"] == "failed_diagnostics"
+    held_out = entry["method"] == "holdout"  # then the error and n are those of the held-out rows
     return {
         "certificate": entry["value"],
-        "train_zero_one": section["train"]["zero_one"],
+        "train_zero_one": entry["risk"] if held_out else section["train"]["zero_one"],
         "test_zero_one": section["test"].get("zero_one"),
         "status": entry["status"],
         "reason": " ".join(certificate["warnings"]) if failed else None,
-        "n": certificate["n"],
+        "method": entry["method"],
+        "n": entry.get("n", certificate["n"]),
         "complexity": complexity_of(entry),
     }
 
@@ -64,8 +66,12 @@ def _over_seeds(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for name, value in worst.items():
         values = [run[name] for run in runs]
-        if name in ("status", "reason", "n"):
+        if name in ("status", "reason"):
             row[name] = value
+        elif name in ("method", "n"):  # `deliver: best` may choose another at each seed
+            row[name] = (
+                value if len(set(values)) == 1 else " or ".join(map(str, dict.fromkeys(values)))
+            )
         elif None in values:
             row |= {name: None, name + SD: None}
         else:
