@@ -53,12 +53,14 @@ def _note(sweep: Sweep) -> str:
 
 
 def sweep_table(sweep: Sweep, *, sd_columns: bool = False) -> Table:
-    """With `sd_columns` each cell is one number, as a program wants it."""
+    """With `sd_columns` each cell is one number, and no column is left out for being empty."""
     keys, measures = keys_of(sweep), list(sweep["rows"][0])[1:]
-    measures = [name for name in measures if sd_columns or not name.endswith(SD)]
+    if not sd_columns:
+        filled = {name for row in sweep["rows"] for name, cell in row.items() if cell is not None}
+        measures = [name for name in measures if name in filled and not name.endswith(SD)]
     rows = [
         [
-            *map(_cell, values_of(sweep, row)),
+            *("none" if value is None else _cell(value) for value in values_of(sweep, row)),
             *(_cell(row[name], name) if sd_columns else _with_sd(row, name) for name in measures),
         ]
         for row in sweep["rows"]

@@ -218,6 +218,6 @@ def all_tables(results: Results) -> dict[str, Table]:
         "table_4_2": _ladders(results),
         **compared,
         "methods": _all_methods(results),
-        "certificates": _certificates(results),
         "corrections": _corrections(results),
+        "certificates": _certificates(results),
     }

@@ -36,6 +36,16 @@ def test_no_force_costs_nothing_and_minibatches_verify():
     assert result.value != driven_by(None).value
 
 
+def test_a_force_that_a_config_names_drives_each_path_of_a_batch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "halved_force.py").write_text(
+        "def force(z, step, gradient): return gradient(z) / 2"
+    )
+    alone = driven_by(lambda z, step, gradient: gradient(z) / 2, paths=2)
+    batched = driven_by("halved_force:force", paths=2, batch=2)
+    assert batched.path.complexity == pytest.approx(alone.path.complexity, abs=1e-3)
+
+
 def test_the_minibatches_of_an_epoch_average_to_the_gradient():
     potential = network_potential(rows=12)
     force, gradient = minibatches(12, 4, seed=0), Gradient(potential, 9)

@@ -163,6 +163,13 @@ def test_frozen_parameters_need_the_users_word_and_then_keep_their_values(tmp_pa
         assert loaded.network[0].weight.equal(model[0].weight)
 
 
+def test_a_result_whose_parameters_were_all_sampled_opens_with_a_frozen_model(tmp_path):
+    result = certify(frozen_backbone().requires_grad_(), out=tmp_path)
+    loaded = gibbscert.load(tmp_path, frozen_backbone())
+    assert loaded(torch.tensor(X)).equal(result.network(torch.tensor(X)))
+    assert verify(tmp_path, frozen_backbone()) == []
+
+
 class Counted(nn.Linear):
     rows = [0]  # noqa: RUF012
 

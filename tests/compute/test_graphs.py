@@ -43,6 +43,7 @@ def test_a_step_that_cannot_be_captured_runs_once_and_warns():
 @pytest.mark.parametrize(
     ("kind", "changes"),
     [
+        ("dense", {"prior": {"tails": "laplace", "scales": "input", "smooth": 1, "rank": 2}}),
         ("dense", {"prior": {"variance": None}, "search": {"steps": 8, "p_min": [0.1, 0.3]}}),
         ("dense", {"anneal": {"sampler": "hmc"}, "hmc": {"sampler": "leapfrog"}, "balance": True}),
         ("convolutional", {"holdout": {"shift": 1, "flip": True}, "mfvi": {"optimizer": "sgd"}}),

@@ -78,17 +78,13 @@ def statements(certificate: Mapping[str, Any]) -> Figure:
     ]
     shown = ([each for each in bounded if "clip" not in each] or bounded)[:MOST_BARS]
     title = f"Bounds at δ = {certificate['delta']:g} (dot: as seen on the rows)"
-    figure, [axes] = style.panels(1, 1, title, (6.5, 0.8 + 0.3 * len(shown)))
+    figure, [axes] = style.panels(1, 1, title, (7.5, 0.8 + 0.3 * len(shown)))
     for place, each in enumerate(shown):
-        at_least = each["side"] == "at_least"
-        bar = axes.barh(
-            place, float(each["value"] or 0), color=style.BLUE if at_least else style.ORANGE
-        )
-        axes.bar_label(bar, [f"{said.side_of(each)} {said.figure_of(each)}"], padding=3)
+        colour = style.BLUE if each["side"] == "at_least" else style.ORANGE
+        axes.barh(place, float(each["value"] or 0), color=colour)
         if (seen := observed(each)) is not None:
             axes.plot(seen, place, "o", color="black")
-    names = [style.literal(said.name_of(each, certificate)) for each in shown]
+    names = [style.literal(said.in_words(each, certificate)) for each in shown]
     axes.set_yticks(range(len(shown)), names)
     axes.invert_yaxis()
-    axes.margins(x=0.3)
     return figure
