@@ -27,11 +27,12 @@ from gibbscert.runtime.stepping import run_steps
 from gibbscert.stages.learnt_mean import designs_of, learnt_for
 from gibbscert.stages.prior import make_prior, real_rows, write_prior
 from gibbscert.stages.search_trials import Score, SearchJob, Trial, scores
-from gibbscert.stages.spec import FEW_DESIGNS, FINAL_LENGTH, FINALISTS, first_round
+from gibbscert.stages.spec import FEW_DESIGNS, FINAL_BATCHES, FINAL_LENGTH, first_round
 
 MOST_WORKERS = 8
 WORTH_WORKERS = 1e6  # cells of the rows; a worker takes seconds to start
 CELLS_OF_A_ROW = 50  # that its loss and its hidden units are worth
+NATS_PER_UNIT = 15  # of C, below which a wider network has next to nothing to add
 STEPS_PER_NAT = 0.8  # of the finalists' paths
 Mapper = Callable[[Sequence[Trial]], Iterator[list[Score]]]  # the same on any number of cores
 
@@ -103,21 +104,38 @@ def _close(found: dict[int, Score]) -> list[int]:
 
 def _first_scores(rounds: _Rounds, steps: int) -> dict[int, Score]:
     """The two smallest networks in full. Each larger one needs its predecessor to be close to the
-    best, and takes that one's best floor and its two best variances."""
+    best and to be well used, and takes that one's best floor and its two best variances."""
     designs, by_width = rounds.designs, dict[str, list[int]]()
     for place in sorted(range(len(designs)), key=lambda k: sum(designs[k].model.hidden)):
         by_width.setdefault(str(designs[place].model.hidden), []).append(place)
     networks = list(by_width.values())
     found = rounds.scored([place for own in networks[:2] for place in own], steps)
     for before, own in pairwise(networks[1:]):
-        if set(before).isdisjoint(_close(found)):
-            break
         ranked = sorted(found.keys() & before, key=lambda k: (found[k].value, k))
+        units = sum(designs[ranked[0]].model.hidden)
+        if ranked[0] not in _close(found) or found[ranked[0]].complexity < NATS_PER_UNIT * units:
+            break
         floor = designs[ranked[0]].path_p_min
         variances = [designs[k].variance for k in ranked if designs[k].path_p_min == floor][:2]
         same = (k for k in own if designs[k].path_p_min == floor)
         found |= rounds.scored([k for k in same if designs[k].variance in variances], steps)
     return found
+
+
+def _finalists(designs: list[Design], found: dict[int, Score]) -> list[int]:
+    """The close designs of the best two batches. A short anneal overrates the C of a wide prior, so
+    the best of each batch brings the next variance on the list."""
+    close, finalists = _close(found), list[int]()
+    batches = [[k for k in batch if k in found] for batch in batches_of(designs)]
+    for place in close:
+        [batch] = [each for each in batches if place in each]
+        own = [k for k in batch if k in close or batch.index(k) == batch.index(place) + 1]
+        if (
+            place not in finalists
+            and sum(not set(b).isdisjoint(finalists) for b in batches) < FINAL_BATCHES
+        ):
+            finalists += [place, *(k for k in own if k != place)]
+    return finalists
 
 
 def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score]]]:
@@ -126,7 +144,7 @@ def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score
         found = rounds.scored(range(len(rounds.designs)), steps)
         return _close(found)[0], {"score": found}
     found = _first_scores(rounds, first_round(steps))
-    if len(finalists := _close(found)[:FINALISTS]) == 1:
+    if len(finalists := _finalists(rounds.designs, found)) == 1:
         return finalists[0], {"score": found}
     wanted = round(STEPS_PER_NAT * found[finalists[0]].complexity)
     length = int(np.clip(wanted, 2 * first_round(steps), FINAL_LENGTH * steps))

@@ -31,6 +31,7 @@ from gibbscert.usermodules.remembered import remembering
 
 SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
 FINAL_ROWS, MOST_FINAL_PATHS = 6000, 8  # on few rows C is noisy, and several paths cost little
+SMALL = 300  # weights, up to which a row costs the same
 WORST = 2.0  # the score of an anneal that reached no network
 NOISE_NATS, NOISE_SHARE = 3.0, 0.1  # by which a short anneal may misjudge C; the share is of C
 
@@ -79,7 +80,8 @@ def _scores_of(potential: NetworkPotential, looks: Sequence[Tensor], best: int) 
 def _path_scores(job: SearchJob, piloted: NetworkPotential, pilot: Pilot, steps: int) -> np.ndarray:
     """Its paths have negative numbers, so they share no random number with a certified one."""
     designs = len(pilot.work)
-    count = int(np.clip(FINAL_ROWS // len(piloted.risk), 1, MOST_FINAL_PATHS))
+    cost = len(piloted.risk) * (1 + piloted.risk.layout.size // SMALL)
+    count = int(np.clip(FINAL_ROWS // cost, 1, MOST_FINAL_PATHS))
     plans = [pilot.langevin_plan(steps, 24, 0.6, 0.2, chain) for chain in range(designs)]
     plans = [plan for plan in plans for _ in range(count)]
     risk, geometry = piloted.risk, piloted.geometry

@@ -18,8 +18,8 @@ from gibbscert.runtime.stage import Cost, Stage
 
 CHECK_VARIANCE = 0.01  # of the random weights at which a user's module is checked
 FEW_DESIGNS = 6  # up to which a search has one round
-FINALISTS = 4  # the most designs that get a Langevin path
-FINAL_LENGTH = 2  # the most of that path, in units of `search.steps`
+FINAL_BATCHES = 2  # of designs, that may go on to Langevin paths
+FINAL_LENGTH = 2  # the most of such a path, in units of `search.steps`
 
 
 class OnRows(Section):
@@ -153,11 +153,12 @@ class Prior(Stage):
     def cost(self, size: Size) -> Cost:
         experiment = self.run.experiment
         count, steps = len(designs(experiment)), experiment.search.steps
+        batches = batches_of(designs(experiment))
         if count > FEW_DESIGNS:
-            steps = (count + FINALISTS) * first_round(steps) + FINALISTS * FINAL_LENGTH * steps
+            finalists = FINAL_BATCHES * len(batches[0])
+            steps = (count + finalists) * first_round(steps) + finalists * FINAL_LENGTH * steps
         else:
             steps = count * steps if count > 1 else 0
-        batches = batches_of(designs(experiment))
         apart = 1 if experiment.model.factory else len(batches)
         gradients = steps * experiment.anneal.leapfrog_steps
         return Cost(gradients, 8 * size.parameters, len(batches[0]), parts=apart)

@@ -34,11 +34,11 @@ def test_every_prior_is_paid_for_and_workers_change_nothing(tmp_path, monkeypatc
     assert hdf5.read(file, "prior").meta["search"] == prior["search"]
 
 
-def searched_with(tmp_path, monkeypatch, value_of):
+def searched_with(tmp_path, monkeypatch, value_of, complexity=400):
     """The default search, on made-up scores whose noise is 0.01."""
 
     def scores(_, trial):
-        return [Score(value_of(design), 20, 0.01) for design in trial.designs]
+        return [Score(value_of(design), complexity, 0.01) for design in trial.designs]
 
     monkeypatch.setattr(search, "scores", scores)
     keys = {"model": {"hidden": None}, "prior": {"variance": None}}
@@ -65,6 +65,20 @@ def test_a_hopeless_design_is_not_tried_and_is_paid_for(
     assert sum("score" in each for each in prior["search"]) == tried
     assert sum("final_score" in each for each in prior["search"]) == finalists
     assert (prior["model"]["hidden"], prior["variance"], prior["candidates"]) == (chosen, 3, 9)
+
+
+def test_no_wider_network_is_tried_while_the_units_carry_little(tmp_path, monkeypatch):
+    prior = searched_with(tmp_path, monkeypatch, lambda d: 0.3 - sum(d.model.hidden) / 1000, 100)
+    assert prior["model"]["hidden"] == [16]
+
+
+def test_the_next_wider_prior_gets_a_second_look(tmp_path, monkeypatch):
+    def value_of(design):
+        others = (design.variance != 0.3) + (design.path_p_min is None) + len(design.model.hidden)
+        return 0.2 + 0.05 * others
+
+    tried = searched_with(tmp_path, monkeypatch, value_of)["search"]
+    assert [each["variance"] for each in tried if "final_score" in each] == [0.3, 3]
 
 
 def test_the_pilot_shortens_only_a_path_whose_steps_were_left_open(tmp_path):
