@@ -15,6 +15,8 @@ from gibbscert.sampling.pilot import Pilot, PilotSettings
 from tests.api.zoo import QUICK, certify
 from tests.support import assert_mean, network_potential
 
+pytestmark = pytest.mark.slow
+
 
 def driven_by(force, steps=12, **anneal):
     keys = {**QUICK["anneal"], "steps": steps, "force": force, **anneal}
@@ -55,7 +57,6 @@ def test_the_minibatches_of_an_epoch_average_to_the_gradient():
     assert not each[0].allclose(each[1])
 
 
-@pytest.mark.slow
 def test_the_identity_holds_under_minibatches():
     potential = network_potential()
     pilot = Pilot(potential, 0, PilotSettings(8, 2.0, 2, 0.6, 0.85))

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
@@ -115,7 +116,11 @@ def test_killing_the_command_checkpoints_and_stops_its_jobs(tmp_path, ending):
     arguments = certify(write_table(tmp_path / "a.csv", 60), tmp_path / "out", steps=40_000)
     results = tmp_path / "out" / "results" / "model"
     log = results / "logs" / "path_0.log"
-    with subprocess.Popen([sys.executable, "-m", "gibbscert", *arguments]) as run:
+    # A shell's background job starts with SIGINT ignored.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [sys.executable, "-m", "gibbscert", *arguments], preexec_fn=heeding
+    ) as run:
         while not (log.exists() and "/200000" in log.read_text()):
             assert run.poll() is None
             time.sleep(0.1)
