@@ -44,6 +44,12 @@ def content_digest(arrays: Mapping[str, np.ndarray], meta: Any = None) -> str:
     return digest.hexdigest()
 
 
+def digest_again(artifact: Artifact) -> str:
+    """What its provenance should say: the digest of all else that it holds."""
+    meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
+    return content_digest(artifact.arrays, meta)
+
+
 class _Shield(io.FileIO):
     """Keeps a failed write from HDF5, which could then not close the file and would crash later."""
 

@@ -194,7 +194,7 @@ def main(given: Namespace) -> int:
         attempt.record()
         sources = {name: folder / file.format(method=method) for name, file in HANDED_OVER.items()}
         if "holdout" in certificate["methods"]:
-            sources = {HELD_OUT: folder / "results" / "model" / "holdout" / HELD_OUT, **sources}
+            sources = {HELD_OUT: folder / LATEST / "holdout" / HELD_OUT, **sources}
         handover.hand_over(folder, {name: file.read_bytes() for name, file in sources.items()})
         if HELD_OUT not in sources and is_artifact(folder / HELD_OUT):
             (folder / HELD_OUT).unlink()

@@ -20,7 +20,7 @@ from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.sampling.potential import Energy, Force, Potential
 
-BETWEEN_CHECKS = 37  # steps; a prime, so that no schedule of a force's own hides between them
+BETWEEN_CHECKS = 37  # steps; a prime, so that it is out of step with a force's own period
 HISTORY = 3  # steps, that lead to the same position in two ways
 REMEMBERS = (
     "anneal.force does two things for one position and step, so it keeps state or draws random "

@@ -79,8 +79,7 @@ class _Certified:
                 "the whole folder that was certified."
             )
         artifact = hdf5.read(file, kind)
-        meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
-        if hdf5.content_digest(artifact.arrays, meta) != digest:
+        if hdf5.digest_again(artifact) != digest:
             raise GibbscertError(f"{file} is not the file that was certified. Certify again.")
         return artifact
 

@@ -60,8 +60,7 @@ class MeanFieldNetwork(CertifiedNetwork):
 
 def _certified(file: Path, kind: str, digest: str) -> hdf5.Artifact:
     artifact = hdf5.read(file, kind)
-    meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
-    if hdf5.content_digest(artifact.arrays, meta) != digest:
+    if hdf5.digest_again(artifact) != digest:
         raise GibbscertError(f"{file} is not the file that was certified. Run the workflow again.")
     return artifact
 

@@ -34,10 +34,7 @@ def page_of(run: Run, name: str, folder: Path) -> str:
     if "gibbs" in run.experiment.methods:
         diagnostics, kinds["ece"] = {name: read_json(folder / Diagnostics.at())}, "ece"
     for figure, kind in kinds.items():
-        drawing, files = (
-            imported("gibbscert.stages.reports.figure"),
-            _inputs(kind, run, name, folder),
-        )
+        drawing = imported("gibbscert.stages.reports.figure")
         settings = drawing.Settings(kind=kind, subject=name, experiments=[name])
-        pictures[figure] = drawing.as_png(settings, files)
+        pictures[figure] = drawing.as_png(settings, _inputs(kind, run, name, folder))
     return render({name: certificate}, diagnostics, pictures)

@@ -1,7 +1,7 @@
 """prior.h5, when there are several designs: short anneals pick one.
 
 A few designs each get a self-tuning anneal. Among many, those are shorter, a wider network is tried
-only while width has not lost, and the designs that come close to the best go on to Langevin paths.
+only if the one before did well, and the designs close to the best go on to Langevin paths.
 The pick looks at the data, so every certificate pays the logarithm of the number of all the priors,
 tried or not.
 """

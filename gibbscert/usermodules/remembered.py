@@ -51,10 +51,8 @@ def _outputs(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, An
     """Copies, of each named layer that is called once and early, gives tensors by row, and sets no
     attribute that its caller might read."""
     calls: dict[str, list[Any]] = {name: [] for name in names}
-    layers, mode = (
-        {name: module.get_submodule(name) for name in names},
-        _FirstUse(module.parameters()),
-    )
+    layers = {name: module.get_submodule(name) for name in names}
+    mode = _FirstUse(module.parameters())
 
     def note(name: str, _: nn.Module, __: Any, output: Any) -> None:
         calls[name].append(None if mode.used else trees.tree_map_only(Tensor, Tensor.clone, output))

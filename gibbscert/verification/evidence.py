@@ -80,9 +80,8 @@ class Evidence:
     def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:
         file, name = self.file(stage, **wildcards), stage.name.format(**wildcards)
         artifact, provenance = hdf5.read(file, kind), self.certificate["provenance"]
-        meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
         field, stated = "provenance.data_digest", provenance["data_digest"]
         if name != "data":
             field, stated = f"provenance.stages.{name}.digest", provenance["stages"][name]["digest"]
-        self.require_digest(file, hdf5.content_digest(artifact.arrays, meta), stated, field)
+        self.require_digest(file, hdf5.digest_again(artifact), stated, field)
         return artifact
