@@ -1,6 +1,6 @@
 """Arithmetic that is repeatable, whatever the caller has set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -63,12 +63,28 @@ def _set_determinism(enabled: bool, warn_only: bool) -> None:
         torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
 
 
+def _attention_switches() -> list[tuple[Callable[[], bool], Callable[[bool], None], bool]]:
+    """For each way to compute attention: how to read and set its switch, and if a card takes it."""
+    cuda, layers = torch.backends.cuda, torch.backends.mha
+    return [
+        (layers.get_fastpath_enabled, layers.set_fastpath_enabled, False),
+        (cuda.flash_sdp_enabled, cuda.enable_flash_sdp, False),
+        (cuda.mem_efficient_sdp_enabled, cuda.enable_mem_efficient_sdp, False),
+        (cuda.cudnn_sdp_enabled, cuda.enable_cudnn_sdp, False),
+        (cuda.math_sdp_enabled, cuda.enable_math_sdp, True),
+    ]
+
+
 def choose_gpu_kernels(module: nn.Module) -> None:
     """For a user's module, until `repeatable_arithmetic` ends.
 
     PyTorch warns of a layer whose gradient has no deterministic kernel. cuDNN's recurrent layers
-    refuse a backward pass in eval mode, so those run without it.
+    refuse a backward pass in eval mode, so those run without it. Attention is left unfused, since
+    the gradients of the fused kernels add in no fixed order. A transformer layer's fast path is
+    off too: it has no gradient, and under `vmap` the layer cannot see that one is needed.
     """
+    for _, enable, taken in _attention_switches():
+        enable(taken)
     if not torch.are_deterministic_algorithms_enabled():
         _set_determinism(enabled=True, warn_only=True)
     if any(isinstance(layer, nn.RNNBase) for layer in module.modules()):
@@ -91,5 +107,7 @@ def repeatable_arithmetic() -> Iterator[None]:
         _set(stack, torch.backends.cudnn, "benchmark", False)
         _set(stack, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
         stack.callback(_set_determinism, *_determinism())
+        for enabled, enable, _ in _attention_switches():
+            stack.callback(enable, enabled())
         stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         yield
