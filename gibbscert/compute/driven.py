@@ -58,11 +58,12 @@ def minibatches(rows: int, size: int, seed: int) -> OwnForce:
     return lambda z, step, gradient: gradient(z, batches[step % len(batches)])
 
 
-def _chance() -> list[Any]:
-    """The states of the global generators."""
+def _chance(device: torch.device) -> list[Any]:
+    """The states of the global generators. A card has one of its own."""
     legacy = np.random.get_state(legacy=False)["state"]
     return [
         torch.get_rng_state().tolist(),
+        torch.cuda.get_rng_state(device).tolist() if device.type == "cuda" else None,
         legacy["key"].tolist(),
         legacy["pos"],
         random.getstate(),
@@ -111,7 +112,7 @@ class Driven(Potential):
             raise GibbscertError(REMEMBERS)
 
     def _try_two_histories(self) -> None:
-        shape, before = (2 * HISTORY + 1, len(self.scale)), _chance()
+        shape, before = (2 * HISTORY + 1, len(self.scale)), _chance(self.scale.device)
         end, *others = Noise(Streams("force check")).normal(shape, self.scale)
         last = min(HISTORY + 1, self._gradient.steps)
         for step, z in enumerate(others[: last - 1], 1):
@@ -121,7 +122,7 @@ class Driven(Potential):
             self._called(z, step)
         self._require_again(first)
         self._require_again(first)
-        if _chance() != before:
+        if _chance(self.scale.device) != before:
             raise GibbscertError(REMEMBERS)
 
     def at_step(self, step: int) -> None:
