@@ -1,6 +1,7 @@
 """A copy of a user's module in the form that is sampled and delivered."""
 
 import copy
+import operator
 from typing import Any
 
 import torch
@@ -9,7 +10,6 @@ from torch import Tensor, nn
 from gibbscert.base.errors import GibbscertError
 
 _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
-_LISTS = (list, tuple)
 
 
 def _inner(module: nn.Module) -> nn.Module:
@@ -37,6 +37,13 @@ def copy_of(module: nn.Module) -> nn.Module:
         ) from error
 
 
+def host_copy(module: nn.Module) -> nn.Module:
+    """A float32 copy on the CPU, with the tensors in its plain attributes."""
+    own = copy_of(module).float()
+    move(own, torch.device("cpu"))
+    return own
+
+
 def _require_samplable(module: nn.Module) -> None:
     if not list(module.parameters()):
         raise GibbscertError("The model has no parameters, so there is nothing to certify.")
@@ -61,7 +68,7 @@ def _require_samplable(module: nn.Module) -> None:
 def adopted(module: nn.Module) -> nn.Module:
     """An unwrapped float32 copy on the CPU."""
     _require_samplable(module)
-    own = copy_of(_inner(module)).float().cpu()
+    own = host_copy(_inner(module))
     for layer in list(own.modules()):
         for name, child in layer._modules.items():
             if child is not None:
@@ -72,19 +79,40 @@ def adopted(module: nn.Module) -> nn.Module:
     return own
 
 
-def _moved(value: Any, device: torch.device) -> Any:
+def _moved_tensor(tensor: Tensor, device: torch.device) -> Tensor:
+    """A parameter stays one, so that the checks still know a weight that is not registered."""
+    if tensor.is_meta or (moved := tensor.to(device)) is tensor:
+        return tensor
+    if isinstance(tensor, nn.Parameter):
+        return nn.Parameter(moved, tensor.requires_grad)
+    return moved.detach()
+
+
+def _moved(value: Any, device: torch.device, seen: dict[int, tuple[Any, Any]]) -> Any:
+    """Lists and dicts are changed in place, since layers may share one to pass values on.
+
+    `seen` has each value and what became of it. It holds the value so that its id stays its own.
+    """
+    if id(value) in seen:
+        return seen[id(value)][1]
+    seen[id(value)] = value, value
     if isinstance(value, Tensor):
-        return value.to(device)
-    if type(value) is dict:
-        return {key: _moved(each, device) for key, each in value.items()}
-    return type(value)(_moved(each, device) for each in value) if type(value) in _LISTS else value
+        seen[id(value)] = value, _moved_tensor(value, device)
+    elif isinstance(value, dict | list):
+        for key, each in list(value.items() if isinstance(value, dict) else enumerate(value)):
+            if (moved := _moved(each, device, seen)) is not each:
+                value[key] = moved
+    elif isinstance(value, tuple):
+        parts = [_moved(each, device, seen) for each in value]
+        if any(map(operator.is_not, parts, value)):
+            seen[id(value)] = value, getattr(value, "_make", type(value))(parts)
+    return seen[id(value)][1]
 
 
 def move(module: nn.Module, device: torch.device) -> None:
     """`module.to`, and the tensors in plain attributes, which that leaves behind."""
     module.to(device)
-    for layer in module.modules():
-        vars(layer).update(_moved(vars(layer), device))
+    _moved([vars(layer) for layer in module.modules()], device, {})
 
 
 @torch.no_grad()

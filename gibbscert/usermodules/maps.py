@@ -14,7 +14,7 @@ from gibbscert.models.building import built_by
 from gibbscert.models.structure import OwnMap, made_by
 from gibbscert.usermodules import state
 from gibbscert.usermodules.checks import check_layers
-from gibbscert.usermodules.copies import copy_of
+from gibbscert.usermodules.copies import copy_of, host_copy
 from gibbscert.usermodules.frozen import freeze
 
 Shapes = Mapping[str, torch.Size]
@@ -41,7 +41,7 @@ def _module(name: str, given: nn.Module | None, shapes: Shapes) -> nn.Module:
             f"{MOST_STEPS:,}."
         )
     check_layers(given, "prior.map")
-    module = copy_of(given).float().cpu().eval()
+    module = host_copy(given).eval()
     freeze(module, [name for name, _ in module.named_parameters()])
     return module
 
