@@ -24,10 +24,11 @@ from gibbscert.models.layout import Layout
 from gibbscert.models.networks import build_network
 from gibbscert.orchestration.catalogue import sweep_target
 from gibbscert.orchestration.graph import jobs_for
-from gibbscert.runtime.devices import choose_device
+from gibbscert.runtime.devices import choose_device, place
 from gibbscert.runtime.progress import duration
 from gibbscert.runtime.sizes import size_of
 from gibbscert.stages.spec import Combine, Prior
+from gibbscert.usermodules.copies import host_copy
 
 TIMED_ROWS = 8000
 START_SECONDS = 3.0  # of each job: importing torch and loading the rows
@@ -68,9 +69,10 @@ def _prices(run: Run, name: str, target: Path, device: torch.device) -> dict[str
     """Of each job that the target needs, from the time of a gradient of the largest design."""
     x, n, classes = _rows(run)
     design = max(designs(run.experiment), key=lambda each: sum(each.model.hidden))
-    layout = Layout(build_network(design.model.as_json(), x.shape[1:], classes).to(device))
-    y = torch.arange(len(x), device=device) % classes
-    risk = make_risk(layout, BoundedLoss(), x.to(device), y, classes)
+    layout = Layout(host_copy(build_network(design.model.as_json(), x.shape[1:], classes)))
+    x, y = x.to(device), torch.arange(len(x), device=device) % classes
+    place(layout, x)
+    risk = make_risk(layout, BoundedLoss(), x, y, classes)
     prior = priors.Prior(torch.zeros(layout.size), torch.full((layout.size,), 0.1)).to(device)
     blocks = blocks_of(layout)
     force = fastest_force(risk, Coordinates(blocks, prior, [None] * len(blocks)))

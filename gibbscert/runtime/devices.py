@@ -1,6 +1,7 @@
 """Choosing a device, and moving work to it and back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from gibbscert.base.events import notify
 from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
+from gibbscert.models.prior import Prior
 from gibbscert.runtime.cards import claim_card, visible_cards
 from gibbscert.runtime.job import Job
 from gibbscert.usermodules.copies import move
@@ -95,6 +97,15 @@ def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
     return placed
 
 
+@contextmanager
+def _trying(what: str) -> Iterator[None]:
+    """The user's code has passed its checks on the CPU, so an error here is the device's."""
+    try:
+        yield
+    except (RuntimeError, TypeError) as error:
+        raise DeviceError(f"{what} fails on the GPU ({first_line(error)}).") from None
+
+
 def place(layout: Layout, x: Tensor) -> None:
     """Move a module to where its rows are, and try a user's module there."""
     if x.device.type == "cpu":
@@ -104,12 +115,23 @@ def place(layout: Layout, x: Tensor) -> None:
         choose_gpu_kernels(layout.module)
     move(layout.module, x.device)
     if own:
-        try:
-            with torch.enable_grad():
-                weights = layout.flatten().requires_grad_()
-                torch.autograd.grad(layout.logits(weights, x[:8]).sum(), weights)
-        except (RuntimeError, TypeError) as error:
-            raise DeviceError(f"The model fails on the GPU ({first_line(error)}).") from None
+        with _trying("The model"), torch.enable_grad():
+            weights = layout.flatten().requires_grad_()
+            torch.autograd.grad(layout.logits(weights, x[:8]).sum(), weights)
+
+
+def placed_prior(prior: Prior, device: torch.device) -> Prior:
+    """A copy on the device. A user's map is moved and tried there, as `place` does a module."""
+    if device.type == "cpu" or not prior.structure or prior.structure.own is None:
+        return prior.to(device)
+    choose_gpu_kernels(prior.structure.own)
+    prior = prior.to(device)
+    assert prior.structure is not None
+    move(prior.structure, device)
+    with _trying("prior.map"):
+        latent = prior.gaussian[1][None]
+        prior.pull_back(prior.weights(latent), latent)
+    return prior
 
 
 def stacked(entries: Sequence[Any]) -> np.ndarray:

@@ -15,7 +15,7 @@ from gibbscert.compute.energies import make_risk
 from gibbscert.compute.potential import NetworkPotential
 from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.cross_entropy import BoundedLoss, loss_for
-from gibbscert.runtime.devices import choose_device, device_name, place, stacked
+from gibbscert.runtime.devices import choose_device, device_name, place, placed_prior, stacked
 from gibbscert.runtime.fitting import Split, split_as, split_of, within_memory
 from gibbscert.runtime.job import Job, digest
 from gibbscert.runtime.stepping import run_steps
@@ -44,7 +44,7 @@ class Problem:
         x, own = self.rows["train"][0], Own(job.module, job.prior_map)
         self.layout, on_host = stored_prior(prior, x.shape[1:], data.meta, own)
         place(self.layout, x)
-        self.prior = on_host.to(self.device)
+        self.prior = placed_prior(on_host, self.device)
         if frozen := prior.meta.get("state", {}).get("frozen"):
             self._remember(frozen)
         self._risks: dict[str, Risk] = {}

@@ -18,7 +18,7 @@ from gibbscert.config.designs import Design
 from gibbscert.features.scaling import network_inputs
 from gibbscert.losses.cross_entropy import loss_for
 from gibbscert.models import prior as priors
-from gibbscert.runtime.devices import choose_device, place
+from gibbscert.runtime.devices import choose_device, place, placed_prior
 from gibbscert.runtime.fitting import within_memory
 from gibbscert.runtime.job import Job
 from gibbscert.sampling.langevin_path import certified_langevin_paths
@@ -55,7 +55,7 @@ def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
     x, y = (part.to(choose_device(job.device)) for part in network_inputs(data, "train"))
     layout, first, _, held, _ = make_prior(job, designs[0], data, learnt_for(job, data))
     scales = torch.stack([priors.layer_scales(layout, design.variance) for design in designs])
-    prior = replace(first, scale=scales).to(x.device)
+    prior = placed_prior(replace(first, scale=scales), x.device)
     place(layout, x)
     layout, x = remembering(layout, held.get("frozen", ()), x)
     loss = loss_for(settings.loss.as_json(), len(data.meta["classes"]))
