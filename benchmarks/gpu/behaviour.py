@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import gibbscert
 from benchmarks.gpu import subjects
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
@@ -23,10 +24,12 @@ from gibbscert.base.noise import Noise
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.driven import REMEMBERS, Driven, Gradient
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.usermodules.copies import move
 from gibbscert.verification.verify import verify
 
 RESUMED = {
@@ -109,6 +112,38 @@ def certificate(device: str, folder: Path, kind: str, sampler: str) -> None:
     _require(name in made_on, f"it was made on {made_on}")
     findings = verify(folder, pipeline.options["module"])
     _require(not findings, f"it does not verify: {findings}")
+
+
+def given_on_the_card(device: str, _: Path) -> None:
+    """A model and a prior's map with plain tensor attributes go to the CPU for their checks, and
+    back for the search and the path."""
+    model, prior_map, data = subjects.Masked(), subjects.Tapered(), subjects.rows()
+    for module in (model, prior_map):
+        move(module, torch.device(device))
+    settings: dict[str, Any] = {"anneal": subjects.QUICK["anneal"], "search": {"steps": 8}}
+    settings |= {"prior": {"map": prior_map, "variance": None}, "constants": ["mask", "map"]}
+    result = gibbscert.certify(model, data.x, data.y, device=device, **settings)
+    made_on = result.certificate["provenance"]["device"]
+    name = torch.cuda.get_device_name() if device == "cuda" else "cpu"
+    _require(name in made_on, f"it was made on {made_on}")
+    result.verify()
+
+
+@repeatable_arithmetic()
+def random_force(device: str, _: Path) -> None:
+    """Its draws so seldom change its answer that only the generator's state gives it away."""
+
+    def force(z: Tensor, step: int, gradient: Gradient) -> Tensor:
+        return gradient(z) * (torch.rand_like(z) > 1e-12)
+
+    potential = subjects.potential("dense", device)
+    Driven(potential, lambda z, step, gradient: gradient(z), 8)
+    try:
+        Driven(potential, force, 8)
+    except GibbscertError as error:
+        _require(str(error) == REMEMBERS, str(error))
+    else:
+        raise AssertionError("it was accepted")
 
 
 @subjects.float16_forces()

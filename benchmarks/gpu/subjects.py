@@ -49,6 +49,18 @@ class Recurrent(nn.Module):
         return self.last(self.lstm(x)[0][:, -1])
 
 
+class Attending(nn.Module):
+    """PyTorch would take fused kernels for it, which add in no fixed order or have no gradient."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(SIDE, 16), nn.Linear(16, CLASSES)
+        self.layer = nn.TransformerEncoderLayer(16, 2, 8, activation="gelu", batch_first=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.last(self.layer(self.first(x)).mean(1))
+
+
 class Resampling(nn.Module):
     """PyTorch's usual kernels for these gradients add in no fixed order."""
 
@@ -74,11 +86,25 @@ class CpuOnly(Masked):
         return super().forward(x) + torch.zeros(CLASSES)
 
 
+class Tapered(nn.Module):
+    """A prior's map for the last layer of `Masked`. Its constant is a plain attribute too."""
+
+    size = 4 * CLASSES
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.taper = torch.linspace(1, 0.5, self.size)
+
+    def forward(self, z: Tensor) -> dict[str, Tensor]:
+        return {"last.weight": z * self.taper}
+
+
 MODULES: dict[str, Callable[[], nn.Module]] = {
     "dense": lambda: Network((SIDE, SIDE), CLASSES, [4, 4]),
     "convolutional": lambda: Network((SIDE, SIDE), CLASSES, [], conv=CONV),
     "user's": Masked,
     "user's, recurrent": Recurrent,
+    "user's, attending": Attending,
     "user's, resampling": Resampling,
     "user's, branching": Branching,
 }

@@ -38,6 +38,8 @@ def checks(device: str) -> Named:
     if device == "cuda":
         yield "fallbacks: rows that do not fit", behaviour.rows_that_do_not_fit
         yield "fallbacks: a module that needs the CPU", behaviour.module_that_needs_the_cpu
+        yield "user's code: a model and a map from the card", behaviour.given_on_the_card
+        yield "user's code: a force that draws on the card", behaviour.random_force
         for kind in MODULES:
             yield f"graphs: {kind}", partial(behaviour.graph, kind=kind)
         yield "graphs: nothing is read back", behaviour.nothing_read_back
