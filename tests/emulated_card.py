@@ -14,11 +14,9 @@ from torch.utils._pytree import tree_leaves
 from benchmarks.gpu.subjects import float16_forces
 from gibbscert.base import graphs, noise
 from gibbscert.compute import products
-from gibbscert.compute.processor import Processor
 
 aten = torch.ops.aten
 WAITING = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal, aten.lift_fresh}
-ALL_IN_TORCH = Processor(avx512=True, bfloat16=False, amd=False)  # numpy's products would be missed
 
 
 class Recording(TorchDispatchMode):
@@ -68,7 +66,7 @@ def card(with_graphs=True):
     with (
         float16_forces(),
         mock.patch.object(noise, "fill", noise.fill_by_torch),
-        mock.patch.object(products, "processor", lambda: ALL_IN_TORCH),
+        mock.patch.object(products, "in_numpy", lambda _: False),  # a graph would miss those
         mock.patch.multiple(graphs, has_graphs=lambda _: with_graphs, captured=captured),
     ):
         yield

@@ -1,19 +1,20 @@
 """Choosing the back end of the exact loss and gradient."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from gibbscert.compute.backends.activations import ACTIVATIONS
 from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.backends.convolution import ConvRisk
 from gibbscert.compute.backends.perceptron import PerceptronRisk
-from gibbscert.compute.processor import processor
-from gibbscert.compute.products import NARROW
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
 
 CONV_ROWS = 144  # whose patches and maps fit a core's cache
-BFLOAT16_FROM = 10**8  # rows × weights; below it a gradient's time does not go into products
+KERNEL_FROM = 10**7  # rows × weights, from which a job repays loading the compiled kernel
+KERNEL_ROWS = 7680  # in a thread's share
 
 
 def balancing_weights(y: Tensor, classes: int) -> Tensor:
@@ -22,32 +23,27 @@ def balancing_weights(y: Tensor, classes: int) -> Tensor:
     return (len(y) / (counts.count_nonzero() * counts.clamp_min(1))).to(y.device)
 
 
-def _narrow(layout: Layout) -> bool:
-    """The sparse products of such a first layer lead any dense one."""
-    return next(iter(layout.shapes.values()))[0] <= NARROW
-
-
-def suits_bfloat16(layout: Layout, x: Tensor) -> bool:
-    """Of a perceptron on a CPU."""
-    return processor().bfloat16 and not _narrow(layout) and len(x) * layout.size >= BFLOAT16_FROM
+def suits_kernel(layout: Layout, x: Tensor) -> bool:
+    """Return whether the compiled kernel takes this problem. Its size decides, never a timing."""
+    module = layout.module
+    perceptron = type(module) is Network and not module.convolutions
+    return perceptron and x.device.type == "cpu" and len(x) * layout.size >= KERNEL_FROM
 
 
 def _implementation(layout: Layout, x: Tensor) -> tuple[type[Risk], int]:
     """And the rows in its blocks."""
     module, on_cpu = layout.module, x.device.type == "cpu"
+    if suits_kernel(layout, x):
+        from gibbscert.compute.backends.compiled import CompiledRisk  # which imports numba
+
+        return CompiledRisk, KERNEL_ROWS
     if type(module) is not Network or type(module.activation) not in ACTIVATIONS:
         return Risk, 1000 if on_cpu else 16384
     if any(layer.pooling == "max" for layer in module.convolutions):
         return Risk, 125 if on_cpu else 8192
     if module.convolutions:
         return ConvRisk, CONV_ROWS if on_cpu else 16384
-    if not on_cpu:
-        return PerceptronRisk, 65536
-    if _narrow(layout):
-        return PerceptronRisk, 12000 if x[0].numel() <= NARROW else 4000
-    if suits_bfloat16(layout, x):
-        return PerceptronRisk, 3000
-    return PerceptronRisk, 2000 if processor().xeon else 1000
+    return PerceptronRisk, 12000 if on_cpu else 65536
 
 
 def make_risk(
@@ -64,3 +60,18 @@ def make_risk(
     kind, block_rows = _implementation(layout, x)
     weights = balancing_weights(y, classes) if balance else None
     return kind(layout, loss, x, y, classes, block_rows, threads, weights)
+
+
+def minibatch_total(
+    layout: Layout, loss: BoundedLoss, x: Tensor, y: Tensor, classes: int
+) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
+    """Return a function from the numbers of some rows, and weights, to their loss and gradient."""
+    if suits_kernel(layout, x):
+        from gibbscert.compute.backends.compiled import CompiledRisk  # which imports numba
+
+        return CompiledRisk(layout, loss, x, y, classes, KERNEL_ROWS).total_on
+
+    def by_autograd(rows: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        return Risk(layout, loss, x[rows], y[rows], classes, len(rows)).total(weights)
+
+    return by_autograd

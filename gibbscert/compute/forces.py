@@ -12,13 +12,13 @@ from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.compute.backends.autocast import AutocastForce
 from gibbscert.compute.backends.autograd import Risk, joined
-from gibbscert.compute.backends.bfloat16 import Bfloat16Force
 from gibbscert.compute.backends.float16 import Float16Force
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.coordinates import Coordinates
-from gibbscert.compute.energies import suits_bfloat16
+from gibbscert.compute.energies import suits_kernel
 
 FLOAT16_FROM = 10**7  # rows × weights; below it a card's time does not go into products
+PRUNED_FROM = 10**9  # the same for a CPU; narrower networks have too little to skip
 TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length
 CHECKED_CHAINS = 2
 
@@ -61,12 +61,14 @@ def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
     dense = isinstance(risk, PerceptronRisk)
     if not risk.classes:  # a number within a narrow tolerance needs more digits
         return None
-    if isinstance(risk, PerceptronRisk) and risk.network.periodic:  # and so do phases
+    if risk.perceptron is not None and risk.perceptron.periodic:  # and so do phases
         return None
     if suits_float16(risk):
         return Float16Force if dense else AutocastForce
-    if dense and not risk.x.is_cuda and suits_bfloat16(risk.layout, risk.x):
-        return Bfloat16Force
+    if suits_kernel(risk.layout, risk.x) and len(risk) * risk.layout.size >= PRUNED_FROM:
+        from gibbscert.compute.backends.compiled import PrunedForce  # which imports numba
+
+        return PrunedForce
     return None
 
 

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.coordinates import blocks_of
 from gibbscert.compute.products import product
 from gibbscert.models.networks import Network
@@ -91,7 +90,7 @@ class LayerInputs:
     def visits(self, weights: Tensor, rows: int) -> Iterator[tuple[list[Visit], Tensor]]:
         """For each chunk of about `rows` evenly spaced rows: its layers, and its gradient."""
         risk, stride = self.risk, max(1, len(self.risk) // rows)
-        small = isinstance(risk, PerceptronRisk) and risk.layout.size <= SMALL
+        small = risk.perceptron is not None and risk.layout.size <= SMALL
         chunk = 2 * CURVATURE_ROWS if small else CHUNK
         for x, y in zip(risk.x[::stride].split(chunk), risk.y[::stride].split(chunk), strict=True):
             calls: list[tuple[int, Tensor, Tensor]] = []

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from gibbscert.compute import stiffness
 from gibbscert.compute.backends.autograd import Risk
-from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.forces import Backend, Float32Force, fastest_force, force_at
 from gibbscert.compute.geometry import Geometry
 from gibbscert.compute.structured import StructuredGeometry
@@ -57,12 +56,12 @@ class NetworkPotential(Potential):
         whole = not self.prior.structure and all(
             block.layer is not None for block in geometry.blocks
         )
-        if not (isinstance(risk, PerceptronRisk) and whole and len(geometry.blocks) > 1):
+        if risk.perceptron is None or not whole or len(geometry.blocks) == 1:
             return []
         found = stiffness.stiffness_by_layer(risk, geometry, z[:1], inverse_root_mass)
         return list(map(Layer, geometry.sizes, (self.lam * top for top in found)))
 
     def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:
-        if isinstance(self.risk, PerceptronRisk) and stiffness.has_kinks(self.risk):
+        if stiffness.has_kinks(self.risk):
             return stiffness.kink_speeds(self.risk, self.geometry, z[:1], inverse_root_mass)
         return super().kink_speeds(z, inverse_root_mass)

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.compute.backends.perceptron import PerceptronRisk
+from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.coordinates import Coordinates
 
 STIFFNESS_ROWS, SPEED_ROWS = 2000, 256
@@ -28,7 +28,7 @@ def _direction(like: Tensor) -> Tensor:
 
 
 def stiffness_by_layer(
-    risk: PerceptronRisk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
+    risk: Risk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
 ) -> list[float]:
     """The largest eigenvalue of M^(-1/2)·G·M^(-1/2) within each block, by power iteration. G is the
     Gauss-Newton matrix of n·L̃ at z, which is [1, dimension]."""
@@ -57,13 +57,14 @@ def stiffness_by_layer(
 
 
 def kink_speeds(
-    risk: PerceptronRisk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
+    risk: Risk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
 ) -> Tensor:
     """How far each hidden layer's pre-activations move in unit time, as a root mean square over
     rows and units, under a typical momentum."""
     weights = coordinates.weights(torch.cat([z, z + NUDGE * inverse_root_mass * _direction(z)]))
     parts = list(risk.layout.split(weights).values())
-    hidden, speeds = risk.network.dense_inputs(_some(risk.x, SPEED_ROWS)), []
+    assert risk.perceptron is not None
+    hidden, speeds = risk.perceptron.dense_inputs(_some(risk.x, SPEED_ROWS)), []
     for weight, bias in zip(parts[:-2:2], parts[1:-2:2], strict=True):
         before = hidden @ weight.mT + bias[:, None]
         speeds.append((before[1] - before[0]).square().mean().sqrt() / NUDGE)
@@ -71,5 +72,6 @@ def kink_speeds(
     return torch.stack(speeds).nan_to_num(0, 0).double()
 
 
-def has_kinks(risk: PerceptronRisk) -> bool:
-    return isinstance(risk.network.activation, nn.ReLU) and len(risk.network.layers) > 1
+def has_kinks(risk: Risk) -> bool:
+    network = risk.perceptron
+    return network is not None and type(network.activation) is nn.ReLU and len(network.layers) > 1

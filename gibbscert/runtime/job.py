@@ -48,7 +48,7 @@ class Job(Generic[Inputs, Settings]):
 
     def provenance(self, device: str = "cpu") -> dict[str, Any]:
         versions = {"gibbscert": gibbscert.__version__, "python": platform.python_version()}
-        packages = {name: _version(name) for name in ("torch", "numpy", "scipy", "h5py")}
+        packages = {name: _version(name) for name in ("torch", "numba", "numpy", "scipy", "h5py")}
         return {
             "code": self.code,
             "settings": digest_of(self.settings.as_json()),

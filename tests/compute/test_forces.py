@@ -10,10 +10,8 @@ from hypothesis import strategies as st
 
 from benchmarks.gpu import subjects
 from gibbscert.compute import coordinates, energies, forces, stiffness
-from gibbscert.compute.backends.bfloat16 import Bfloat16Force
 from gibbscert.compute.backends.float16 import Float16Force
 from gibbscert.compute.potential import NetworkPotential
-from gibbscert.compute.processor import Processor
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
 from gibbscert.models.networks import Network
@@ -70,10 +68,9 @@ def test_a_first_layer_without_a_basis_takes_float16_too(monkeypatch):
     assert potential.layers(positions(potential, 1), potential.scale) == []
 
 
-@pytest.mark.parametrize("kind", [Float16Force, Bfloat16Force])
-def test_a_chains_force_depends_on_its_own_position_alone(kind):
+def test_a_chains_force_depends_on_its_own_position_alone():
     potential = potential_of([16, 9])
-    backend, z = kind(potential.risk, potential.geometry), positions(potential, 3)
+    backend, z = Float16Force(potential.risk, potential.geometry), positions(potential, 3)
     ramp = torch.tensor([0.1, 0.2])
     before = forces.force_at(backend, z, ramp)[1]
     assert_near(before, forces.force_at(potential.backend, z, ramp)[1], 0.02)
@@ -145,14 +142,6 @@ def test_the_check_does_not_swallow_a_lack_of_memory(monkeypatch):
     monkeypatch.setattr(Float16Force, "total", too_large)
     with subjects.float16_forces(), pytest.raises(torch.OutOfMemoryError):
         potential_of([8], fast=True)
-
-
-@pytest.mark.parametrize("bfloat16", [False, True])
-def test_only_a_processor_with_bfloat16_gets_that_force(monkeypatch, bfloat16):
-    monkeypatch.setattr(energies, "BFLOAT16_FROM", 0)
-    monkeypatch.setattr(energies, "processor", lambda: Processor(True, bfloat16, amd=True))
-    assert potential_of([64], fast=True).backend.name == ("bfloat16" if bfloat16 else "float32")
-    assert potential_of([64]).backend.name == "float32"
 
 
 def test_the_ramp_takes_the_place_of_the_step_in_the_backward_pass_alone():

@@ -11,7 +11,6 @@ from gibbscert.compute.backends.autograd import Risk
 from gibbscert.compute.backends.convolution import ConvRisk
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.compute.energies import make_risk
-from gibbscert.compute.products import SparseRows
 from gibbscert.config.schema import Conv
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.losses.scores import calibration_error, mean_losses
@@ -50,7 +49,6 @@ def by_autograd(layout, loss, x, y, weights):
 def test_gradients_match_autograd(seed, sparse, hidden, activation, chains, loss, kind):
     layout, x, y, weights = problem(seed, sparse, hidden, activation, None, chains)
     risk = kind(layout, loss, x, y, 3, block_rows=16)
-    assert kind is Risk or isinstance(risk.rows[0], SparseRows) == sparse
     found = risk.logits(weights), *risk.total(weights)
     for ours, exact in zip(found, by_autograd(layout, loss, x, y, weights), strict=True):
         torch.testing.assert_close(ours.double(), exact, atol=2e-4, rtol=1e-4)

@@ -1,6 +1,6 @@
 """The exact loss of many weight vectors on fixed rows, for any module."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -9,8 +9,10 @@ from torch import Tensor
 
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
+from gibbscert.models.networks import Network
 
 T = TypeVar("T")
+Part = TypeVar("Part")
 SMALLEST_BLOCK = 16
 
 
@@ -38,6 +40,8 @@ class Risk:
     A pass takes a group of chains through a block of rows. Threads share out whole blocks and the
     sums run in block order, so the result is the same to the last bit for any number of threads.
     """
+
+    perceptron: Network | None = None  # the module, in the subclasses that take only perceptrons
 
     def __init__(
         self,
@@ -102,8 +106,11 @@ class Risk:
         seed = self.loss.with_gradient(logits, self.one_hot(y))[1]
         return seed if self.class_weights is None else seed * self.class_weights[y].sqrt()
 
+    def in_threads(self, work: Callable[[Part], T], parts: Iterable[Part]) -> Iterator[T]:
+        return (self._pool.map if self._pool else map)(work, parts)
+
     def each_block(self, work: Callable[[int], T]) -> Iterator[T]:
-        return (self._pool.map if self._pool else map)(work, range(len(self.blocks)))
+        return self.in_threads(work, range(len(self.blocks)))
 
     def logits_on(self, weights: Tensor, x: Tensor) -> Tensor:
         """By the module itself: [chains, classes, rows]."""

@@ -12,7 +12,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.compute.backends.autograd import Risk
+from gibbscert.compute.energies import minibatch_total
 from gibbscert.methods.mfvi.keys import Fitting
 from gibbscert.stages.problem import Problem
 from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl
@@ -32,6 +32,8 @@ class Fit(MeanField):
         self.steps = self.batches * epochs
         optimiser = Optimiser(mfvi.optimizer, mfvi.learning_rate, mfvi.momentum, self.steps)
         super().__init__(problem.prior.gaussian, objective, optimiser)
+        x, y = problem.rows["train"]
+        self._total_on = minibatch_total(problem.layout, problem.loss, x, y, problem.classes)
         self._orders: dict[int, tuple[Tensor, ...]] = {}
         self._batch = problem.rows["train"][1].clone()  # a graph reads its rows from here
 
@@ -45,9 +47,7 @@ class Fit(MeanField):
 
     def _on_rows(self, rows: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
         problem = self.problem
-        x, y = problem.rows["train"]
-        risk = Risk(problem.layout, problem.loss, x[rows], y[rows], problem.classes, len(rows))
-        total, gradient = risk.total(problem.prior.weights(latent[None]))
+        total, gradient = self._total_on(rows, problem.prior.weights(latent[None]))
         gradient = problem.prior.pull_back(gradient, latent[None])
         return total[0] / len(rows), gradient[0] / len(rows)
 
