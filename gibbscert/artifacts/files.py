@@ -13,7 +13,7 @@ from typing import Any
 
 from gibbscert.base.errors import GibbscertError
 
-FORMAT = 4
+FORMAT = 5
 _MENDS = {
     errno.ENOSPC: "the disk is full. Free some space and run again",
     errno.EDQUOT: "the disk quota is used up. Free some space and run again",

@@ -27,11 +27,19 @@ def is_implausible(setting: Setting, drawn: Drawn) -> bool:
     return excess > confidence_term(setting.n, setting.split(SHARES)["bound"])
 
 
+def convergence_assumed(drawn: Drawn) -> str:
+    """Return the assumption's name. With F from paths, the chains at other βs play no part."""
+    return "converged_at_one" if drawn["free_energy"] == "paths" else "converged"
+
+
+def has_failed(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> bool:
+    """Return whether a chain that the certificate rests on has failed its diagnostics."""
+    failed = 1 in failed_betas if drawn["free_energy"] == "paths" else bool(failed_betas)
+    return failed or is_implausible(setting, drawn)
+
+
 def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Entry]:
-    """With F from paths, the chains at other βs play no part."""
-    by_paths = drawn["free_energy"] == "paths"
-    converged = "converged_at_one" if by_paths else "converged"
-    failed = (1 in failed_betas if by_paths else failed_betas) or is_implausible(setting, drawn)
+    converged, failed = convergence_assumed(drawn), has_failed(setting, drawn, failed_betas)
     return [
         entry
         for loss in LOSSES

@@ -76,6 +76,9 @@ class SteppingStones(TypedDict):
 class RangeOnce(TypedDict):
     kl_upper: float
     risk_upper: Losses
+    neg_log_z_upper: NotRequired[float]
+    potential_lower: NotRequired[float]  # of E U at β = 1
+    draws: NotRequired[dict[str, int]]  # the thinned ones that each loss's limit rests on
 
 
 class Gibbs(Scores, Integrals, _Lambda):

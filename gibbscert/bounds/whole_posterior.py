@@ -1,16 +1,22 @@
-"""The variant `range_once`: the whole Gibbs posterior, with one betting limit on the KL's sum."""
+"""The variant `range_once`: the whole Gibbs posterior, from the chains at β = 1 and a limit of F.
+
+The posterior's KL from the prior is F - E U. A forward path bounds F from above with no assumption.
+The thinned draws bound E U from below and the train loss from above, each by one betting limit.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from gibbscert.bounds import betting, integration
+from gibbscert.bounds import betting, drawn, free_energy
 from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
-from gibbscert.bounds.gibbs import SHARES
-from gibbscert.bounds.sections import RangeOnce
+from gibbscert.bounds.sections import Drawn, RangeOnce
+from gibbscert.bounds.totals import CROSS_ENTROPY
 
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
+# The train loss's limit is the costly one, at about log(1/α) over the number of draws.
+SHARES = {"bound": 0.1, "risk": 0.7, "free_energy": 0.1, "potential": 0.1}
 
 
 def term_of(weight: float, draws: np.ndarray) -> betting.Term:
@@ -19,21 +25,32 @@ def term_of(weight: float, draws: np.ndarray) -> betting.Term:
     return betting.Term(weight, draws[:, 1:].ravel(), float(first.mean()), float(first.std()))
 
 
-def range_once_certificates(
-    setting: Setting, betas: Sequence[float], thinned: Sequence[Thinned], failed_betas: list[float]
-) -> tuple[list[Entry], RangeOnce]:
-    """The KL is the left sum's, so nothing is assumed of g's shape."""
-    split = setting.split(SHARES)
-    alpha, weights = setting.per_run(split), integration.kl_weights(betas, "left_sum")
-    terms = [term_of(w, node["cross_entropy"]) for w, node in zip(weights, thinned, strict=True)]
-    kl = setting.n * setting.lam * max(0.0, betting.upper_limit(terms, alpha["kl"]))
-    risks = {
-        loss: min(
-            1.0, max(0.0, betting.upper_limit([term_of(1, thinned[-1][loss])], alpha["risk"]))
-        )
-        for loss in LOSSES
+def risk_limits(thinned: Thinned, alpha: float) -> dict[str, float]:
+    """Return an upper limit of each loss's mean. Each fails with probability α."""
+    limits = {loss: betting.upper_limit([term_of(1, thinned[loss])], alpha) for loss in LOSSES}
+    return {loss: min(1.0, max(0.0, limit)) for loss, limit in limits.items()}
+
+
+def limits(setting: Setting, thinned: Thinned, works: free_energy.Works) -> RangeOnce:
+    """Return the limits that the certificate is made of, from the draws at β = 1."""
+    alpha, most = setting.per_run(setting.split(SHARES)), setting.n * setting.lam
+    upper = free_energy.upper_limit(works, alpha["free_energy"], most)
+    negated = betting.upper_limit([term_of(-1, thinned[CROSS_ENTROPY])], alpha["potential"])
+    lower = most * max(0.0, -negated)
+    return {
+        "kl_upper": max(0.0, upper - lower),
+        "risk_upper": risk_limits(thinned, alpha["risk"]),
+        "neg_log_z_upper": upper,
+        "potential_lower": lower,
+        "draws": {loss: thinned[loss][:, 1:].size for loss in LOSSES},
     }
-    entries = [
+
+
+def entries(
+    setting: Setting, found: RangeOnce, shares: Mapping[str, float], converged: str, failed: bool
+) -> list[Entry]:
+    """Return the entries for these limits. `converged` names the assumption on the chains."""
+    return [
         entry
         for loss in LOSSES
         for entry in both_bounds(
@@ -42,15 +59,24 @@ def range_once_certificates(
                 method="gibbs",
                 loss=loss,
                 interval="betting",
-                status="failed_diagnostics" if failed_betas else "estimate",
+                status="failed_diagnostics" if failed else "estimate",
                 variant="range_once",
             ),
-            risk=risks[loss],
-            divergence=kl,
+            risk=found["risk_upper"][loss],
+            divergence=found["kl_upper"],
             selection_cost=math.log(setting.candidates),
-            delta_split=split,
-            assumptions=["converged", "thinned_draws", "fixed_length"],
+            delta_split=setting.split(shares),
+            assumptions=[converged, "thinned_draws", "fixed_length"],
             lam=None,
         )
     ]
-    return entries, {"kl_upper": kl, "risk_upper": risks}
+
+
+def range_once_certificates(
+    setting: Setting, thinned: Thinned, last_draws: Drawn, failed_betas: list[float]
+) -> tuple[list[Entry], RangeOnce]:
+    """Return the entries and their section. They rest on the same works and the same chains as the
+    drawn networks do, and so fail their diagnostics when those do."""
+    found = limits(setting, thinned, last_draws["works"])
+    failed = drawn.has_failed(setting, last_draws, failed_betas)
+    return entries(setting, found, SHARES, drawn.convergence_assumed(last_draws), failed), found

@@ -7,35 +7,36 @@ from typing import Any
 _SHALLOW = {
     "model": {"hidden": [20]},
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
-    # At β = 1 about 18 draws are worth one. 100 draws leave an ESS near the least that passes.
-    "hmc": {"warmup": 60, "draws": {"default": 100, 0.3: 150, 0.55: 250, 1.0: 400}},
+    "hmc": {"warmup": 60, "draws": {"default": 100, 0.3: 150, 0.55: 250}},
 }
 _SHALLOW_ON_ALL_ROWS = {  # after a short warm-up, the loss at β = 1 goes on falling for 300 draws
     **_SHALLOW,
     "hmc": {
         "warmup": 300,
         "warmup_friction": 0.05,
-        "draws": {"default": 100, 0.15: 200, 0.3: 200, 0.55: 200, 1.0: 300},
+        "draws": {"default": 100, 0.03: 150, 0.07: 250, 0.15: 250, 0.3: 300, 0.55: 500},
         "prior_draws": 100,
     },
 }
 _DEEP = {
     "model": {"hidden": [128, 128]},
     "betas": [0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0],
-    "hmc": {
-        "warmup": 40,
-        "draws": {"default": 60, 0.18: 80, 0.45: 100, 1.0: 120},
-        "prior_draws": 100,
-    },
+    "hmc": {"warmup": 40, "draws": {"default": 60, 0.18: 80, 0.45: 100}, "prior_draws": 100},
 }
 _DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer nodes
     **_DEEP,
     "betas": [0.001, 0.005, 0.025, 0.1, 0.35, 1.0],
-    "hmc": {"warmup": 40, "draws": {"default": 60, 0.35: 80, 1.0: 120}, "prior_draws": 100},
+    "hmc": {"warmup": 40, "draws": {"default": 60, 0.35: 80}, "prior_draws": 100},
 }
 
 
-def _thesis(network: dict[str, Any], anneal_steps: int, **data: Any) -> dict[str, Any]:
+def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any) -> dict[str, Any]:
+    """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
+
+    The whole posterior's certificate needs about 300 effective draws there. One is worth up to 18
+    draws on binary_half and 35 on binary, and from 3 to 8 on the deep networks.
+    """
+    hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50
     return {
         "data": {"source": "mnist", **data},
@@ -43,6 +44,7 @@ def _thesis(network: dict[str, Any], anneal_steps: int, **data: Any) -> dict[str
         "methods": ["gibbs", "mfvi", "annealed"],
         "anneal": {"steps": anneal_steps, "beta_max": 4.0, "pilot_steps": pilot_steps},
         **network,
+        "hmc": hmc,
     }
 
 
@@ -57,12 +59,12 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
         "mfvi": {"epochs": 600},
         "anneal": {"steps": 800, "paths": 2, "beta_max": 6.0},
     },
-    "binary_half": _thesis(_SHALLOW, 1000, binary=True, train_size=30000),
-    "binary": _thesis(_SHALLOW_ON_ALL_ROWS, 800, binary=True),
-    "mnist14_half": _thesis(_DEEP, 300, stride=2, train_size=30000),
-    "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 200, stride=2),
-    "mnist_half": _thesis(_DEEP, 340, train_size=30000),
-    "mnist": _thesis(_DEEP_ON_ALL_ROWS, 200),
+    "binary_half": _thesis(_SHALLOW, 1500, 1000, binary=True, train_size=30000),
+    "binary": _thesis(_SHALLOW_ON_ALL_ROWS, 2400, 800, binary=True),
+    "mnist14_half": _thesis(_DEEP, 320, 300, stride=2, train_size=30000),
+    "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 600, 200, stride=2),
+    "mnist_half": _thesis(_DEEP, 360, 340, train_size=30000),
+    "mnist": _thesis(_DEEP_ON_ALL_ROWS, 480, 200),
 }
 
 _FOR_WIDE_PRIORS = {  # their chains have slow directions, along which momentum has to last

@@ -21,7 +21,7 @@ ROWS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "gibbs": [
         ("none", "drawn", "drawn networks"),
-        ("betting", "range_once", "range paid once"),
+        ("betting", "range_once", "whole posterior"),
         ("kl_inverse", None, "kl inverse"),
         ("asymptotic", None, "asymptotic"),
         ("asymptotic", "corrected", "corrected integral"),

@@ -1,6 +1,7 @@
 """gibbs/certificate.json, and gibbs/networks.h5: the drawn networks that it certifies."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +14,7 @@ from gibbscert.bounds.drawn import drawn_certificates, is_implausible
 from gibbscert.bounds.free_energy import stepping_stones
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.thesis import thesis_variants
-from gibbscert.bounds.whole_posterior import range_once_certificates
+from gibbscert.bounds.whole_posterior import Thinned, range_once_certificates
 from gibbscert.diagnostics.convergence import thinned_chains
 from gibbscert.methods.gibbs.drawn import DrawnNetworks
 from gibbscert.methods.gibbs.keys import Keys
@@ -62,6 +63,7 @@ class Claims:
         self.stages = {f"chains_{node['beta']}": node["provenance"] for node in self.nodes}
         self.stages["diagnostics"] = diagnostics["provenance"]
 
+    @cached_property
     def _draws(self) -> list[dict[str, Any]]:
         """At each β, as [chains, draws]."""
         found = []
@@ -72,21 +74,20 @@ class Claims:
             found.append({name: series.T for name, series in chains.group("draws").items()})
         return found
 
-    def add_sums_over_draws(self) -> None:
-        draws, betas = self._draws(), [node["beta"] for node in self.nodes]
-        works = stepping_stones(betas, [each["potential"] for each in draws])
-        self.section["stepping_stones"] = {"neg_log_z": fmean(works), "works": works}
-        thinned = [
+    def thinned_draws(self) -> list[Thinned]:
+        """Return the losses at each β, thinned to their effective sample size."""
+        return [
             {
                 "cross_entropy": thinned_chains(each["train_cross_entropy"], node["ess"]),
                 "zero_one": thinned_chains(each["train_zero_one"], node["ess_zero_one"]),
             }
-            for each, node in zip(draws, self.nodes, strict=True)
+            for each, node in zip(self._draws, self.nodes, strict=True)
         ]
-        entries, self.section["range_once"] = range_once_certificates(
-            self.setting, betas, thinned, self.section["failed_betas"]
-        )
-        self.entries += entries
+
+    def add_stepping_stones(self) -> None:
+        betas = [node["beta"] for node in self.nodes]
+        works = stepping_stones(betas, [each["potential"] for each in self._draws])
+        self.section["stepping_stones"] = {"neg_log_z": fmean(works), "works": works}
 
     def _forward_works(self) -> list[float | None]:
         [pilot_file] = self.inputs.pilot
@@ -104,20 +105,28 @@ class Claims:
             works.append(path["work"])
             if path["overheated"]:
                 self.warnings.append(
-                    f"Forward path {number} overheated, so the drawn networks' bound is loose. Set "
+                    f"Forward path {number} overheated, so the limit of -log Z is loose. Set "
                     f"free_energy.step_scale to {self.keys.free_energy.step_scale / 2:.2g}. "
                     f"{ANOTHER_TRY}"
                 )
         return works
 
     def add_drawn(self, networks: DrawnNetworks, errors: list[int]) -> None:
-        """After `add_sums_over_draws`. The settings alone say which works bound F."""
+        """After `add_stepping_stones`. The settings alone say which works bound F."""
         source, stones = self.keys.free_energy.bound, self.section["stepping_stones"]["works"]
         works = self._forward_works() if source == "paths" else stones
         drawn = self.section["drawn"] = networks.section(errors, source, works)
         self.entries += drawn_certificates(self.setting, drawn, self.section["failed_betas"])
         if is_implausible(self.setting, drawn):
             self.warnings.append(IMPLAUSIBLE.format(**drawn))
+
+    def add_whole_posterior(self) -> None:
+        """Call it after `add_drawn`, whose works it shares."""
+        section, at_one = self.section, self.thinned_draws()[-1]
+        entries, section["range_once"] = range_once_certificates(
+            self.setting, at_one, section["drawn"], section["failed_betas"]
+        )
+        self.entries += entries
 
     def networks(self) -> DrawnNetworks:
         raw = raw_rows(self.certifying, self.inputs.data)
@@ -132,8 +141,9 @@ class Claims:
 @repeatable_arithmetic()
 def run(job: Job[Certify.Inputs, Claim]) -> None:
     claims = Claims(job)
-    claims.add_sums_over_draws()
+    claims.add_stepping_stones()
     networks = claims.networks()
     claims.add_drawn(networks, networks.count_errors())
+    claims.add_whole_posterior()
     hdf5.write(job.outputs[1], "networks", networks.stored.arrays, networks.stored.meta)
     write_certificate(job.output, claims.content())

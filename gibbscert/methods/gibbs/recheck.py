@@ -17,7 +17,7 @@ from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
 from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot
 from gibbscert.stages.spec import Data, Prior
-from gibbscert.verification import format_3, replay, sums
+from gibbscert.verification import format_3, format_4, replay, sums
 from gibbscert.verification.evidence import Evidence
 
 
@@ -35,15 +35,26 @@ def _kl_weights(betas: Sequence[float], variant: str | None) -> np.ndarray:
     return weights
 
 
-def _of_drawn(entry: Entry, certificate: Certificate) -> sums.Limits:
+def _free_energy(entry: Entry, certificate: Certificate) -> float:
+    """Return the upper limit of F, at the entry's share of δ."""
     gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)["free_energy"]
-    drawn, n = gibbs["drawn"], certificate["n"]
-    works = [math.inf if work is None else work for work in drawn["works"]]
-    free_energy = min(n * gibbs["lambda"], (sum(works) + math.log(1 / alpha)) / len(works))
+    works = [math.inf if work is None else work for work in gibbs["drawn"]["works"]]
+    return min(certificate["n"] * gibbs["lambda"], (sum(works) + math.log(1 / alpha)) / len(works))
+
+
+def _of_whole_posterior(entry: Entry, certificate: Certificate) -> sums.Limits:
+    found = certificate["methods"]["gibbs"]["range_once"]
+    divergence = max(0.0, _free_energy(entry, certificate) - found["potential_lower"])
+    selection_cost = math.log(certificate["candidates"])
+    return sums.Limits(found["risk_upper"][entry["loss"]], divergence, None, selection_cost)
+
+
+def _of_drawn(entry: Entry, certificate: Certificate) -> sums.Limits:
+    drawn, n = certificate["methods"]["gibbs"]["drawn"], certificate["n"]
     risk = drawn["train"]["cross_entropy"]
     if entry["loss"] == "zero_one":
         risk = sum(drawn["errors"]) / (n * len(drawn["errors"]))
-    divergence = max(0.0, free_energy - drawn["potential"])
+    divergence = max(0.0, _free_energy(entry, certificate) - drawn["potential"])
     return sums.Limits(risk, divergence, selection_cost=math.log(certificate["candidates"]))
 
 
@@ -51,6 +62,8 @@ def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
     """None for the variants whose limits only the replay redoes."""
     if entry.get("variant") == "drawn":
         return _of_drawn(entry, certificate)
+    if entry.get("variant") == "range_once" and "potential" in entry["delta_split"]:
+        return _of_whole_posterior(entry, certificate)
     gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)
     nodes, factor = gibbs["nodes"], certificate["n"] * gibbs["lambda"]
     at_one = nodes[-1]["zero_one"] if entry["loss"] == "zero_one" else nodes[-1]["cross_entropy"]
@@ -108,8 +121,15 @@ def _replay(evidence: Evidence) -> None:
     )
     claims = Claims(replay.job_of(evidence.certificate, files))
     if evidence.certificate["format"] > 3:
-        claims.add_sums_over_draws()
+        claims.add_stepping_stones()
         claims.add_drawn(claims.networks(), gibbs["drawn"]["errors"])
+    if evidence.certificate["format"] == 4:
+        entries, claims.section["range_once"] = format_4.range_once_certificates(
+            claims.setting, claims.section, claims.thinned_draws()
+        )
+        claims.entries += entries
+    elif evidence.certificate["format"] > 4:
+        claims.add_whole_posterior()
     replay.compare_anew(evidence.stated, claims.content(), Certify.name, evidence.findings)
 
 

@@ -4,13 +4,26 @@ import math
 
 import numpy as np
 
+from gibbscert.diagnostics.convergence import thinned_chains
 from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
 from gibbscert.stages.spec import Data, Prior
+from gibbscert.verification import sums
 from gibbscert.verification.evidence import Evidence
 from gibbscert.verification.latents import Latents
 from gibbscert.verification.networks import Delivery, Rows
 
-FIELD = "methods.gibbs.drawn"
+FIELD, WHOLE = "methods.gibbs.drawn", "methods.gibbs.range_once"
+
+
+def _betting_limit(draws: np.ndarray, most: float, alpha: float) -> float:
+    """Return the upper limit of the mean of draws [chains, draws] that never exceed `most`."""
+    first, rest = draws[:, 0], draws[:, 1:].ravel()
+    if not len(rest):
+        return most
+    by_spread = first.std() * math.sqrt(len(rest) / (2 * math.log(1 / alpha)))
+    unit = max((most - first.mean()) / 0.99, by_spread) or 1.0
+    evidence = math.log(1 / alpha) - np.log(1 - (rest - first.mean()) / unit).sum()
+    return float(first.mean() + unit * evidence / len(rest))
 
 
 class DrawsRecheck:
@@ -77,8 +90,27 @@ class DrawsRecheck:
         if self.config["free_energy"]["bound"] == "stepping_stones":
             self.findings.compare(f"{FIELD}.works", self.gibbs["drawn"]["works"], found)
 
+    def _whole_posterior(self) -> None:
+        certificate, stated = self.evidence.certificate, self.gibbs["range_once"]
+        draws = self.evidence.open(Chains, "chains", only=["draws"], beta=1.0).group("draws")
+        for entry in certificate["certificates"]:
+            if entry.get("variant") != "range_once":
+                continue
+            loss, alpha = entry["loss"], sums.alphas(entry, certificate)
+            thinned = {
+                name: thinned_chains(draws[f"train_{name}"].T, self.gibbs["nodes"][-1][name]["m"])
+                for name in (loss, "cross_entropy")
+            }
+            risk = min(1.0, _betting_limit(thinned[loss], 1.0, alpha["risk"]))
+            self.findings.same(f"{WHOLE}.risk_upper.{loss}", stated["risk_upper"][loss], risk, 1e-8)
+            least = max(0.0, -_betting_limit(-thinned["cross_entropy"], 0.0, alpha["potential"]))
+            potential = certificate["n"] * self.config["lambda"] * least
+            self._same_nats(f"{WHOLE}.potential_lower", stated["potential_lower"], potential)
+
     def check(self) -> None:
         self._stepping_stones()
+        if self.evidence.certificate["format"] > 4:
+            self._whole_posterior()
         if self.delivery.may_run():
             self._networks()
             if self.config["free_energy"]["bound"] == "paths":

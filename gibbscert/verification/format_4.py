@@ -1,0 +1,23 @@
+"""What a certificate of format 4 said, where today's stages say otherwise."""
+
+from collections.abc import Sequence
+
+from gibbscert.bounds import betting, gibbs, integration, whole_posterior
+from gibbscert.bounds.entries import Entry, Setting
+from gibbscert.bounds.sections import Gibbs, RangeOnce
+from gibbscert.bounds.totals import CROSS_ENTROPY
+
+
+def range_once_certificates(
+    setting: Setting, section: Gibbs, thinned: Sequence[whole_posterior.Thinned]
+) -> tuple[list[Entry], RangeOnce]:
+    """Return the variant `range_once` with its KL from the left sum over all βs."""
+    alpha = setting.per_run(setting.split(gibbs.SHARES))
+    weights = integration.kl_weights([node["beta"] for node in section["nodes"]], "left_sum")
+    terms = list(map(whole_posterior.term_of, weights, (at[CROSS_ENTROPY] for at in thinned)))
+    found: RangeOnce = {
+        "kl_upper": setting.n * setting.lam * max(0.0, betting.upper_limit(terms, alpha["kl"])),
+        "risk_upper": whole_posterior.risk_limits(thinned[-1], alpha["risk"]),
+    }
+    failed = bool(section["failed_betas"])
+    return whole_posterior.entries(setting, found, gibbs.SHARES, "converged", failed), found
