@@ -33,7 +33,8 @@ def chains_side_by_side(widths: tuple[int, ...], used_inputs: float, chains: int
         later = sum(3 * count * a * _padded(count * b) for a, b in pairwise(widths[1:]))
         return (first + later) * -(-chains // count)
 
-    return min(range(1, min(chains, max(1, MOST_COLUMNS // widths[1])) + 1), key=cost)
+    most = min(chains, max(1, MOST_COLUMNS // widths[1]))
+    return min(range(most, 0, -1), key=cost)  # a tie goes to fewer passes over the rows
 
 
 class Arrangement:
