@@ -17,7 +17,7 @@ import torch
 
 from benchmarks import memoriser
 from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
-from gibbscert.bounds import betting, drawn, free_energy, integration, whole_posterior
+from gibbscert.bounds import betting, drawn, free_energy, whole_posterior
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.kl import kl_upper
@@ -29,9 +29,8 @@ MOST_U, BATCH = ROWS * LAMBDA, 100
 MISTAKES = ("wrong_sign", "no_margin", "half_of_c")
 # The α that gives each version of the margin log(1/α).
 MARGINS = {"ours": ALPHA, "wrong_sign": 1 / ALPHA, "no_margin": 1.0}
-F, TRAIN_ERROR = memoriser.free_energy(), memoriser.mean_train_error()
-KL_WEIGHTS = integration.kl_weights(BETAS, "left_sum")
-LEFT_SUM_KL = float(KL_WEIGHTS @ [memoriser.mean_loss(beta) for beta in BETAS])
+F, MEAN_LOSS = memoriser.free_energy(), memoriser.mean_loss(1)
+TRAIN_ERROR = memoriser.mean_train_error()
 Slacks = Mapping[str, float]  # of each version; a negative one is a violation
 
 
@@ -78,15 +77,14 @@ def _drawn(run: Run, source: str, works: list[float]) -> Slacks:
     return _with_other_c(drawn.drawn_certificates(SETTING, section, [])[0])
 
 
-def _thinned(run: Run) -> list[dict[str, np.ndarray]]:
-    sizes = [run.potentials[0].size, *map(convergence.ess, run.potentials[1:])]
-    return [
-        {
-            "cross_entropy": convergence.thinned_chains(potentials / MOST_U, size),
-            "zero_one": convergence.thinned_chains(errors, min(size, convergence.ess(errors))),
-        }
-        for potentials, errors, size in zip(run.potentials, run.errors, sizes, strict=True)
-    ]
+def _thinned(run: Run) -> dict[str, np.ndarray]:
+    """Return the losses at β = 1."""
+    potentials, errors = run.potentials[-1], run.errors[-1]
+    size = convergence.ess(potentials)
+    return {
+        "cross_entropy": convergence.thinned_chains(potentials / MOST_U, size),
+        "zero_one": convergence.thinned_chains(errors, min(size, convergence.ess(errors))),
+    }
 
 
 def _betting(terms: list[betting.Term], truth: float) -> Slacks:
@@ -96,18 +94,27 @@ def _betting(terms: list[betting.Term], truth: float) -> Slacks:
     return {version: limit - truth for version, limit in limits.items()}
 
 
-def sum_of_the_kl(run: Run) -> Slacks:
-    losses = (node["cross_entropy"] for node in _thinned(run))
-    return _betting(list(map(whole_posterior.term_of, KL_WEIGHTS, losses)), LEFT_SUM_KL)
+def mean_potential(run: Run) -> Slacks:
+    term = whole_posterior.term_of(-1, _thinned(run)["cross_entropy"])
+    return _betting([term], -MEAN_LOSS)
 
 
 def train_error(run: Run) -> Slacks:
-    return _betting([whole_posterior.term_of(1, _thinned(run)[-1]["zero_one"])], TRAIN_ERROR)
+    return _betting([whole_posterior.term_of(1, _thinned(run)["zero_one"])], TRAIN_ERROR)
 
 
 def range_once(run: Run) -> Slacks:
-    entries, _ = whole_posterior.range_once_certificates(SETTING, BETAS, _thinned(run), [])
+    found = whole_posterior.limits(SETTING, _thinned(run), _work(run))
+    entries = whole_posterior.entries(SETTING, found, whole_posterior.SHARES, "converged", False)
     return _with_other_c(entries[0])
+
+
+def kl_of_the_posterior(run: Run) -> Slacks:
+    """The certificate has room to spare, so its KL is checked too, against the true one."""
+    truth = F - MOST_U * MEAN_LOSS
+    works = {"ours": _work(run), "half_of_c": _work(run, 0.5)}
+    limits = {k: whole_posterior.limits(SETTING, _thinned(run), w) for k, w in works.items()}
+    return {version: found["kl_upper"] - truth for version, found in limits.items()}
 
 
 def balanced(run: Run) -> Slacks:
@@ -132,9 +139,10 @@ STATEMENTS: dict[str, Callable[[Run], Slacks]] = {
     "F from below, by a backward path": backward_path,
     "drawn networks, F by a path": lambda run: _drawn(run, "paths", _work(run)),
     "drawn networks, F by stepping stones": lambda run: _drawn(run, "stones", _stones(run)),
-    "the KL's left sum, by betting": sum_of_the_kl,
+    "the posterior's mean loss from below, by betting": mean_potential,
     "the posterior's train error, by betting": train_error,
-    "whole posterior, range paid once": range_once,
+    "the posterior's KL, F by a path": kl_of_the_posterior,
+    "whole posterior": range_once,
     "joint balanced bound": balanced,
 }
 

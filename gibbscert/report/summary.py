@@ -62,7 +62,7 @@ def _claims(certificate: Certificate) -> list[str]:
 
 
 def _comparison(certificate: Certificate) -> list[str]:
-    rows = _main_rows(certificate)
+    rows = [row for row in wording.predictor_rows(certificate) if row.get("variant") != "weighted"]
     if "statements" in certificate and len(rows) < 2:
         return []
     lines = ["", f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status"]

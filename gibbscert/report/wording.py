@@ -34,6 +34,12 @@ ROWS: dict[str, list[tuple[str, str | None, str]]] = {
         ("asymptotic", "weighted", "weighted, asymptotic"),
     ],
 }
+# The (interval, variant) of each predictor's one figure. The other rows bound these in other ways,
+# or are by-products of the annealed path.
+PREDICTORS = {
+    "gibbs": [("none", "drawn"), ("betting", "range_once")],
+    "mfvi": [("kl_inverse", None), ("kl_inverse", "weighted")],
+}
 SUBJECTS = {
     **dict.fromkeys(WITH_NETWORK, "the certified network"),
     "mfvi": "a network drawn from the mean-field posterior",
@@ -219,6 +225,18 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
         if (entry := find(certificate["certificates"], m, variant="balanced"))
     ]
     return [*balanced, *(row for method in methods for row in _rows_of(certificate, method))]
+
+
+def predictor_rows(certificate: Certificate) -> list[dict[str, Any]]:
+    """Return one of `comparison_rows` for each predictor."""
+    whole = find(certificate["certificates"], "gibbs", variant="range_once")
+    main = PREDICTORS | ({} if whole else {"gibbs": [("kl_inverse", None)]})  # formats 1 to 3
+    return [
+        row
+        for row in comparison_rows(certificate)
+        if (row["interval"], row.get("variant"))
+        in main.get(row["method"], [("none", None), ("none", "balanced")])
+    ]
 
 
 def printable(text: str) -> str:

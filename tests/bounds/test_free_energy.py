@@ -1,6 +1,7 @@
 """The limits of F, the drawn networks' bound and the betting limit, as plain arithmetic."""
 
 import math
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import binom
 
-from gibbscert.bounds import betting, free_energy
+from gibbscert.bounds import betting, free_energy, whole_posterior
 from gibbscert.bounds.drawn import drawn_certificates, free_energy_limit
 from gibbscert.bounds.entries import Setting
 
@@ -114,3 +115,42 @@ def test_the_betting_limit_holds_by_enumeration_whatever_the_guess(guess, spread
 def test_a_term_without_values_counts_as_the_most_that_it_can_be():
     none = np.array([])
     assert betting.upper_limit([betting.Term(w, none, 0.1, 0) for w in (0.4, -1)], 0.05) == 0.4
+
+
+def test_the_whole_posteriors_certificate_has_the_known_value():
+    def chains(guess, spread, low, high):
+        """Two, whose first draws make the guesses."""
+        return np.array([[guess - spread, *[low] * 150], [guess + spread, *[high] * 150]])
+
+    setting = Setting(30000, 0.05)
+    thinned = {
+        "zero_one": chains(0.056, 0.001, 0.055, 0.057),
+        "cross_entropy": chains(490, 15, 480, 500) / 30000,
+    }
+    last = {"works": [813 + math.log(0.005)], "potential": 490, "neg_log_z_upper": 812.3}
+    certified = partial(whole_posterior.range_once_certificates, setting, thinned)
+    (entry, *_), found = certified(last | {"free_energy": "paths"}, [0.5])
+    assert found["risk_upper"]["zero_one"] == pytest.approx(0.066656, abs=1e-6)
+    assert found["potential_lower"] == pytest.approx(481.158, abs=1e-3)
+    assert (entry["value"], entry["status"]) == (pytest.approx(0.110988, abs=1e-6), "estimate")
+    assert found["draws"] == {"zero_one": 300, "cross_entropy": 300}
+    for works, failed_betas, potential in (
+        ("paths", [1.0], 490),
+        ("stepping_stones", [0.5], 490),
+        ("paths", [], 900),  # chains that have not come down from the prior would lower the KL
+    ):
+        [entry, *_], _ = certified(
+            last | {"free_energy": works, "potential": potential}, failed_betas
+        )
+        assert entry["status"] == "failed_diagnostics"
+
+
+def test_a_choice_among_runs_widens_every_limit_of_the_whole_posterior():
+    draws = 0.1 + 0.01 * np.random.default_rng(0).standard_normal((4, 50))
+    one, ten = (
+        whole_posterior.limits(setting, {"zero_one": draws, "cross_entropy": draws}, [200.0])
+        for setting in (Setting(1000, 0.05), Setting(1000, 0.05, candidates=10, runs=10))
+    )
+    assert ten["neg_log_z_upper"] == pytest.approx(one["neg_log_z_upper"] + math.log(10))
+    assert ten["potential_lower"] < one["potential_lower"] < 100
+    assert ten["risk_upper"]["zero_one"] > one["risk_upper"]["zero_one"] > 0.1

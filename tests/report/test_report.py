@@ -87,12 +87,15 @@ def screen_lines(printed):
     return sum(max(1, -(-len(line) // 80)) for line in printed.splitlines())
 
 
-def test_the_summary_fits_one_screen_and_leads_gibbs_with_the_drawn_networks(certificate):
+def test_the_summary_fits_one_screen_and_has_one_row_for_each_gibbs_predictor(certificate):
     certificate["warnings"] = [f"β = 0.{k} (ESS 9 < 30): the chains drift." for k in range(1, 8)]
     certificate["warnings"].append("β = 1 (ESS 7 < 30): the chains drift.")
     printed = summary(certificate)
     assert screen_lines(printed) <= 22  # of 24, with the line that names the file
-    assert re.findall("Gibbs, .*?(?=  )", printed) == ["Gibbs, drawn networks"]
+    assert re.findall("Gibbs, .*?(?=  )", printed) == [
+        "Gibbs, drawn networks",
+        "Gibbs, whole posterior",
+    ]
     assert "4 kept networks, not the whole posterior" in printed
     assert "Warning: β = 1 " in printed
     assert "7 more about the chains" in printed
@@ -133,3 +136,14 @@ def test_stuck_chains_appear_as_such(tmp_path):
 def test_a_sweep_over_any_text():
     rows = [{"value": value, "certificate": 0.1, "status": "rigorous"} for value in (HOSTILE, [1])]
     assert "[1]" in words(sweeps.sweep({"experiment": "x", "key": "k", "rows": rows}))
+
+
+def test_the_first_chart_has_one_bar_for_each_predictor(finished):
+    figure = certificates.methods({"digits": read_json(finished / "certificate.json")})
+    assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == [
+        "Annealed, best network",
+        "Gibbs, drawn networks",
+        "Gibbs, whole posterior",
+        "Mean-field, kl inverse",
+        "Mean-field, KL weighted",
+    ]

@@ -63,6 +63,10 @@ def test_f_lies_between_its_limits_and_the_drawn_networks_have_their_density_rat
     w = hdf5.read(tmp_path / "gibbs/networks.h5", "networks")["weights"]
     ratio = exact - potential(w[:, 1] - w[:, 0], w[:, 3] - w[:, 2]).mean()
     assert ratio < drawn_entry(certificate)["divergence"] < ratio + 3
+    whole = certificate["methods"]["gibbs"]["range_once"]
+    mean_u = np.exp(weights - u - logsumexp(weights - u)).ravel() @ u.ravel()
+    assert whole["potential_lower"] < mean_u
+    assert exact < whole["neg_log_z_upper"] < exact + 4
     stones = certificate["methods"]["gibbs"]["stepping_stones"]["works"]
     assert np.mean(stones) == pytest.approx(exact, abs=0.5)
 
@@ -126,8 +130,10 @@ def test_the_settings_fix_the_bound_on_f_and_stepping_stones_need_no_path(tmp_pa
 
 def test_the_paths_u_is_the_posteriors_own_and_the_other_betas_play_no_part(tmp_path, finished):
     changes = {**GIBBS, "balance": True, "betas": [1]}
-    ours = drawn_entry(pipeline(tmp_path, changes).certificate())
-    assert ours == drawn_entry(read_json(finished / "certificate.json"))
+    both = pipeline(tmp_path, changes).certificate(), read_json(finished / "certificate.json")
+    for variant in ("drawn", "range_once"):
+        ours, whole = (find(each["certificates"], "gibbs", variant=variant) for each in both)
+        assert ours == whole is not None
 
 
 def test_a_path_that_overheats_leaves_a_true_bound_and_a_warning(tmp_path):

@@ -43,9 +43,9 @@ def annealing(certificate: wording.Certificate) -> Figure:
 
 def methods(results: Mapping[str, wording.Certificate]) -> Figure:
     title = "0-1 kl certificates (pale: an estimate; hatched: failed diagnostics; dot: test error)"
-    figure, axes = style.panels(len(results), 2, title, (7.0, 3.4))
+    figure, axes = style.panels(len(results), 2, title, (7.0, 2.4))
     for panel, (name, certificate) in zip(axes, results.items(), strict=True):
-        rows = wording.comparison_rows(certificate)
+        rows = wording.predictor_rows(certificate)
         for place, row in enumerate(rows):
             bar = panel.barh(
                 place,
