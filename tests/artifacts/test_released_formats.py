@@ -13,7 +13,7 @@ from gibbscert.report.page import render
 from gibbscert.verification.verify import verify
 
 
-@pytest.fixture(params=[1, 2, 3])
+@pytest.fixture(params=[1, 2, 3, 4])
 def folder(request):
     return Path(__file__).with_name(f"format_{request.param}")
 
