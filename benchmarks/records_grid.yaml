@@ -27,6 +27,12 @@ mnist_features:
   prior.tails: [normal, laplace]
   prior.scales: [none, input]
   prior.rank: [null, 9]
+  features.resize: [true, false]
+  fixed.ink_height: [0.42, 0.34, 0.38, 0.46, 0.5, 0.54]
+  fixed.usual_aspect: [0.7, 0.5, 0.6, 0.8, 1]
+  fixed.share_of_the_way_to_the_usual_width: [0.5, 0, 0.25, 0.75, 1]
+  fixed.least_sd: [0.03, 0.1]
+  fixed.layers_of_directions: [1, 2]
 fashion_features: *features
 
 pixels: &pixels

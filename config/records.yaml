@@ -34,11 +34,11 @@ experiments:
   # Fixed features, which carry knowledge of images that raw pixels do not.
   mnist_features:
     data: {source: mnist, pixels: unit}
-    features: {deskew: true, pooling: 2.5, intensity: true}
+    features: {deskew: true, resize: true, bins: 8, power: 0.35, pooling: 2.5, intensity: true}
     model: {hidden: []}
     prior: {variance: 64, mean: zero}
     anneal: {steps: 1500, pilot_steps: 150, beta_max: 4}
-    candidates: 721389578983833600
+    candidates: 1038800993736720384000000
 
   fashion_features:
     data: {source: fashion-mnist, pixels: unit}

@@ -86,6 +86,7 @@ class Features(Section):
     name: Annotated[str, Field(min_length=1)] | None = None
     revision: str | None = None
     deskew: bool = False
+    resize: bool = False
     bins: Annotated[Few, Field(ge=2)] = 12
     grid: Few = 7
     pooling: Positive = 1.6

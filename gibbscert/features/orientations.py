@@ -10,22 +10,47 @@ from torch.nn import functional
 
 from gibbscert.base.errors import GibbscertError
 
+# Of `resized`, in units in which an image runs from -1 to 1: the standard deviation of the ink's
+# height, its usual width over its height, and the least standard deviation that is believed.
+INK_HEIGHT, USUAL_ASPECT, LEAST_SD = 0.42, 0.7, 0.03
+
+
+class _Ink:
+    """Each image as a distribution over its pixels' places, which run from -1 to 1."""
+
+    def __init__(self, images: Tensor) -> None:
+        self.images, (height, width) = images, images.shape[-2:]
+        self.rows = torch.linspace(-1, 1, height).to(images)[:, None]
+        self.columns = torch.linspace(-1, 1, width).to(images)
+        ink = images.sum(1, keepdim=True).clamp_min(0)
+        self.shares = ink / ink.sum((2, 3), keepdim=True).clamp_min(1e-12)
+        self.row, self.column = self.mean(self.rows), self.mean(self.columns)
+
+    def mean(self, values: Tensor) -> Tensor:
+        return (self.shares * values).sum((2, 3), keepdim=True)
+
+    def sampled_at(self, across: Tensor, down: Tensor) -> Tensor:
+        places = torch.stack(torch.broadcast_tensors(across, down), -1)[:, 0]
+        return functional.grid_sample(self.images, places, align_corners=True)
+
 
 def deskewed(images: Tensor) -> Tensor:
-    """Centred on the ink, and sheared so that its rows and columns are uncorrelated."""
-    height, width = images.shape[-2:]
-    rows = torch.linspace(-1, 1, height).to(images)[:, None]
-    columns = torch.linspace(-1, 1, width).to(images)
-    ink = images.sum(1, keepdim=True).clamp_min(0)
-    ink = ink / ink.sum((2, 3), keepdim=True).clamp_min(1e-12)
+    """Return the images centred on their ink, and sheared so that its axes are uncorrelated."""
+    ink = _Ink(images)
+    down, across = ink.rows - ink.row, ink.columns - ink.column
+    shear = ink.mean(down * across) / ink.mean(down**2).clamp_min(1e-6)
+    return ink.sampled_at(ink.columns + ink.column + shear * ink.rows, ink.rows + ink.row)
 
-    def mean(values: Tensor) -> Tensor:
-        return (ink * values).sum((2, 3), keepdim=True)
 
-    row, column = mean(rows), mean(columns)
-    shear = mean((rows - row) * (columns - column)) / mean((rows - row) ** 2).clamp_min(1e-6)
-    across, down = torch.broadcast_tensors(columns + column + shear * rows, rows + row)
-    return functional.grid_sample(images, torch.stack([across, down], -1)[:, 0], align_corners=True)
+def resized(images: Tensor) -> Tensor:
+    """Return the images centred on their ink, and scaled so that it has one height. Its width is
+    pulled halfway to the usual one, so that a 1 stays narrower than a 0."""
+    ink = _Ink(images)
+    height = ink.mean((ink.rows - ink.row) ** 2).sqrt().clamp_min(LEAST_SD)
+    width = ink.mean((ink.columns - ink.column) ** 2).sqrt().clamp_min(LEAST_SD)
+    down = height / INK_HEIGHT
+    across = down * (width / (USUAL_ASPECT * height)).sqrt()
+    return ink.sampled_at(ink.column + across * ink.columns, ink.row + down * ink.rows)
 
 
 def gaussian_windows(pixels: int, cells: int, sd: float) -> Tensor:
@@ -44,6 +69,7 @@ def orientations(images: Tensor, step: Mapping[str, Any]) -> Tensor:
         )
     images = images if images.ndim == 4 else images[:, None]
     images = deskewed(images) if step["deskew"] else images
+    images = resized(images) if step.get("resize") else images
     padded, bins = functional.pad(images, (1, 1, 1, 1)), step["bins"]
     down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
     across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]

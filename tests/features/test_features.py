@@ -9,14 +9,16 @@ import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.config.resolve import resolve
 from gibbscert.config.schema import Features
-from gibbscert.features.orientations import deskewed, orientations
+from gibbscert.features.orientations import deskewed, orientations, resized
 from gibbscert.verification.verify import verify
 from tests.support import ROOT, pipeline, planned, snakemake
 
 RECORDS = yaml.safe_load((ROOT / "config/records.yaml").read_text())
 
 
-@pytest.mark.parametrize("options", [{}, {"deskew": True, "signed": False, "intensity": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"deskew": True, "resize": True, "signed": False, "intensity": True}]
+)
 def test_an_image_is_mapped_on_its_own(options):
     features, images = (
         Features(**options),
@@ -34,6 +36,19 @@ def test_a_ramp_falls_in_the_bin_of_its_direction(direction):
     angle, place = direction * math.pi / 4, torch.arange(31.0).double()
     ramp = place[:, None] * math.sin(angle) + place * math.cos(angle)
     assert orientations(ramp[None], Features(bins=8, grid=1).model_dump()).argmax() == direction
+
+
+@pytest.mark.parametrize(("height", "width"), [(0.2, 0.14), (0.1, 0.07), (0.2, 0.05)])
+def test_resizing_gives_one_height_and_goes_halfway_to_the_usual_width(height, width):
+    places = torch.linspace(-1, 1, 201)
+    down, across = (  # boxes with those standard deviations, off the centre
+        ((places - centre).abs() < 3**0.5 * sd).float()
+        for centre, sd in ((0.2, height), (-0.3, width))
+    )
+    [[image]] = resized((down[:, None] * across)[None, None])
+    found = [(image.sum(axis) @ places**2 / image.sum()).sqrt() for axis in (1, 0)]
+    assert found == pytest.approx([0.42, 0.42 * (0.7 * width / height) ** 0.5], rel=0.03)
+    assert resized(torch.zeros(1, 1, 8, 8)).eq(0).all()
 
 
 def test_deskewing_stands_a_slanted_stroke_upright():

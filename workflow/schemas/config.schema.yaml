@@ -250,6 +250,7 @@ $defs:
         default: null
         title: Revision
       deskew: {default: false, title: Deskew, type: boolean}
+      resize: {default: false, title: Resize, type: boolean}
       bins: {default: 12, ge: 2, maximum: 1000, minimum: 1, title: Bins, type: integer}
       grid: {default: 7, maximum: 1000, minimum: 1, title: Grid, type: integer}
       pooling: {default: 1.6, exclusiveMinimum: 0, title: Pooling, type: number}
