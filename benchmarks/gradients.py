@@ -1,4 +1,4 @@
-"""One gradient: ours against PyTorch's autograd, and against the machine's matrix-product peak."""
+"""One gradient: ours against autograd's and JAX's, and against the matrix-product peak."""
 
 import statistics
 import time
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gibbscert.compute.products import product
 from gibbscert.stages.problem import Problem
 
 
@@ -27,12 +26,18 @@ def medians(works: Mapping[str, Callable[[], Tensor]], repeats: int) -> dict[str
 def peak_flops(device: torch.device) -> float:
     side = 1500 if device.type == "cpu" else 8192
     a = torch.rand(side, side, device=device)
-    taken = medians({"torch": lambda: a @ a, "ours": lambda: product(a, a)}, 5)
+    works = {"torch": lambda: a @ a}
+    if device.type == "cpu":  # numpy's BLAS is the faster on some processors
+        works["numpy"] = lambda: torch.from_numpy(a.numpy() @ a.numpy())
+    taken = medians(works, 5)
     return 2 * side**3 / min(taken.values())
 
 
 def seconds(problem: Problem) -> dict[str, float]:
-    """Autograd runs the plain module on all rows at once, as a user of PyTorch would write it."""
+    """Autograd runs the plain module on all rows at once, as a user of PyTorch would write it.
+    JAX gets the better of one chain and four."""
+    from benchmarks.mixing.peer import jitted_gradient  # which needs the `bench` extra
+
     (x, y), risk, module = problem.rows["train"], problem.risks()["train"], problem.layout.module
     noise = torch.randn(4, problem.layout.size, generator=torch.Generator().manual_seed(0))
     weights = problem.prior.mean + problem.prior.scale * noise.to(problem.device)
@@ -52,7 +57,9 @@ def seconds(problem: Problem) -> dict[str, float]:
         "alone": lambda: risk.total(weights[:1])[1],
         "batched": lambda: [risk.total(group)[1] for group in risk.groups(weights)][-1],
     }
-    taken = medians({"autograd": autograd, **ours}, 11)
+    jax = {"jax": jitted_gradient(problem, noise[0]), "vmap": jitted_gradient(problem, noise)}
+    taken = medians({"autograd": autograd, **jax, **ours}, 11)
+    taken["jax"] = min(taken["jax"], taken.pop("vmap") / len(weights))
     return {**taken, "batched": taken["batched"] / len(weights)}
 
 
@@ -65,7 +72,10 @@ def measure(problem: Problem, peak: float) -> dict[str, float]:
     first, *later = (2 * len(x) * a * b for a, b in pairwise(widths))
     filled = float((x != x.flatten()[0]).float().mean()) if x.device.type == "cpu" else 1.0
     dense, done = (2 * first * share + 3 * sum(later) for share in (1.0, filled))
-    shares = {name: (dense if name == "autograd" else done) / s / peak for name, s in taken.items()}
+    shares = {
+        name: (dense if name in ("autograd", "jax") else done) / s / peak
+        for name, s in taken.items()
+    }
     return {
         **{f"{name}_seconds": value for name, value in taken.items()},
         **{f"{name}_peak_share": value for name, value in shares.items()},

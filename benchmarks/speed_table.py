@@ -1,5 +1,6 @@
 """The CPU's table in docs/performance.md, from what `make bench` recorded."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,15 @@ Row = tuple[str, str, str, str]
 Part = Mapping[str, Any]
 
 
-def _mixing(part: Part) -> Iterator[Row]:
-    def cell(run: Part) -> str:
-        return (
-            f"{run['rate']:.3g} (ESS {run['ess']:,.0f} of {run['draws']:,} draws, "
-            f"step {run['step_size']:.3f}, U = {run['mean']:,.1f} ± {run['mcse']:.1f})"
-        )
-
-    for name, runs in part["experiments"].items():
-        ours, theirs = runs["ours"], runs["theirs"]
+def _draws(part: Part) -> Iterator[Row]:
+    for run in part["runs"]:
+        ours, theirs = run["ours"], run["theirs"]
+        cell = "{seconds:.2f} s, {megabytes:,} MB".format
         yield (
-            f"Effective samples a second, {name}",
-            cell(ours),
-            f"commit {part['against']}: {cell(theirs)}",
-            f"{ours['rate'] / theirs['rate']:.1f}×",
+            f"A whole draw and the job's peak memory, {run['experiment']}, {run['instructions']}",
+            cell(**ours),
+            f"commit {part['against']}: {cell(**theirs)}",
+            f"{theirs['seconds'] / ours['seconds']:.2f}×",
         )
 
 
@@ -35,15 +31,54 @@ def _gradients(part: Part) -> Iterator[Row]:
             seconds, share = result[f"{kind}_seconds"], result[f"{kind}_peak_share"]
             return f"{1e3 * seconds:.3g} ms, {share:.0%} of peak"
 
-        for kind, words in (("alone", "alone"), ("batched", "in a batch of four chains")):
-            ratio = result["autograd_seconds"] / result[f"{kind}_seconds"]
-            yield (
-                f"One gradient, {name}, {words}",
-                cell(kind),
-                f"autograd {cell('autograd')}",
-                f"{ratio:.2f}×",
-            )
+        for kind, words, other, its_name in (
+            ("batched", "one of four chains", "jax", "JAX, jitted"),
+            ("alone", "alone", "autograd", "autograd"),
+        ):
+            ratio = result[f"{other}_seconds"] / result[f"{kind}_seconds"]
+            against = f"{its_name}: {cell(other)}"
+            yield f"A gradient, {name}, {words}", cell(kind), against, f"{ratio:.2f}×"
     yield "Matrix-product peak, float32", f"{part['peak_flops'] / 1e9:.0f} GFLOP/s", "", ""
+
+
+def _log_variance(run: Part) -> float:
+    """Return the variance of the logarithm of an estimated ESS, after Madras and Sokal (1988)."""
+    return 10 / run["ess"]
+
+
+def _mixing(part: Part) -> Iterator[Row]:
+    cell = (
+        "{rate:.3g} (ESS {ess:,.0f} of {draws:,} draws in {seconds:,.0f} s, step {step_size:.3f}, "
+        "U = {mean:,.1f} ± {mcse:.1f})"
+    ).format
+    ours = part["ours"]
+    for side, words in (("peer", "BlackJAX's HMC"), ("no_ramp", "without the ramp")):
+        ratio = ours["rate"] / part[side]["rate"]
+        spread = math.exp(math.sqrt(_log_variance(ours) + _log_variance(part[side])))
+        yield (
+            "Effective samples a second, binary_half",
+            cell(**ours),
+            f"{words}: {cell(**part[side])}",
+            f"{ratio:.3g}× ({ratio / spread:.3g} to {ratio * spread:.3g})",
+        )
+
+
+def _step(part: Part) -> Iterator[Row]:
+    def seconds(run: Part) -> float:
+        return float(run["seconds"] / run["draws"])
+
+    def cell(run: Part) -> str:
+        tuning = "step {step_size:.3f}, acceptance {acceptance:.2f}".format(**run)
+        return f"{seconds(run):.2f} s ({tuning})"
+
+    ours, other = part["ours"], part["no_ramp"]
+    ratio = f"{seconds(other) / seconds(ours):.2f}×"
+    yield (
+        "A chain's tuned trajectory, mnist14_half",
+        cell(ours),
+        f"without the ramp: {cell(other)}",
+        ratio,
+    )
 
 
 def _cores(part: Part) -> Iterator[Row]:
@@ -64,10 +99,12 @@ def _sizes(part: Part) -> Iterator[Row]:
 
 
 PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
+    "draws": _draws,
     "gradients": _gradients,
     "cores": _cores,
     "rows": _sizes,
     "mixing": _mixing,
+    "step": _step,
 }
 
 

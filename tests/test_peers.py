@@ -15,8 +15,8 @@ peer = pytest.importorskip("benchmarks.mixing.peer", reason="needs the `bench` e
 def test_the_peer_finds_the_mean_that_our_chains_do(tmp_path, monkeypatch):
     monkeypatch.setattr(rates, "FEWEST_DRAWS", 60)
     problem, run = load_problem("digits", tmp_path, "resources", "cpu")
-    draw, start = rates.warm_chains(problem, run.experiment.lam, Sampler(chains=8, warmup=60))
-    ours, blackjax = rates.rate_of(draw, 0), peer.Peer(problem, run.experiment.lam, start)
+    chains, start = rates.warm_chains(problem, run.experiment.lam, Sampler(chains=8, warmup=60))
+    ours, blackjax = rates.rate_of(chains, 0), peer.Peer(problem, run.experiment.lam, start)
     for mass in peer.MASSES:
         theirs = rates.rate_of(blackjax.tuned(mass), 0)
         error = np.hypot(ours["mcse"], theirs["mcse"])

@@ -107,8 +107,8 @@ def mixing(device: str, folder: Path, subject: Subject) -> dict[str, float]:
     """At β = 1. BlackJAX, if installed, starts from our chains and gets its better mass."""
     problem, share = subject.problem(device, folder), 0.0 if subject.small else 1.0
     hmc = Sampler(chains=subject.chains, warmup=12 if subject.small else 100)
-    draw, start = rates.warm_chains(problem, 1.0, hmc)
-    ours = rates.rate_of(draw, share * OUR_SECONDS)
+    chains, start = rates.warm_chains(problem, 1.0, hmc)
+    ours = rates.rate_of(chains, share * OUR_SECONDS)
     try:
         from benchmarks.mixing.peer import MASSES, Peer
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from torch import Tensor
 
-from benchmarks.mixing.rates import Draw
+from benchmarks.mixing.rates import Tuned
 from gibbscert.sampling.adaptation import StepSize
 from gibbscert.sampling.chains import MOST_STEPS_PER_TURN, TURN
 from gibbscert.stages.problem import Problem
@@ -42,16 +42,29 @@ def _potential(problem: Problem, lam: float) -> Callable[[Array, Array], Array]:
     return potential
 
 
+def _on_device(problem: Problem, z: Tensor) -> list[Array]:
+    """Return the positions, and then the constants of `_potential`, as JAX's arrays."""
+    jax.config.update("jax_default_matmul_precision", "highest")
+    (x, y), prior = problem.rows["train"], problem.prior
+    device = jax.devices("gpu" if x.is_cuda else "cpu")[0]
+    tensors = z, x.flatten(1), y.int(), prior.mean, prior.scale
+    return [jax.device_put(each.cpu().numpy(), device) for each in tensors]
+
+
+def jitted_gradient(problem: Problem, z: Tensor) -> Callable[[], Array]:
+    """Return a function that computes ∇U at one position, or at a batch of them by `vmap`."""
+    positions, *constants = _on_device(problem, z)
+    gradient = jax.grad(_potential(problem, 1.0))
+    jitted = jax.jit(jax.vmap(gradient, (0, None)) if z.ndim == 2 else gradient)
+    return lambda: jitted(positions, constants)
+
+
 class Peer:
     """It starts at `start`, which is in the posterior already. Products are in float32, without
     TF32, as in our Metropolis test."""
 
     def __init__(self, problem: Problem, lam: float, start: Tensor) -> None:
-        jax.config.update("jax_default_matmul_precision", "highest")
-        (x, y), prior = problem.rows["train"], problem.prior
-        device = jax.devices("gpu" if x.is_cuda else "cpu")[0]
-        tensors = start, x.flatten(1), y.int(), prior.mean, prior.scale
-        z, *self.constants = (jax.device_put(each.cpu().numpy(), device) for each in tensors)
+        z, *self.constants = _on_device(problem, start)
         potential = _potential(problem, lam)
 
         def density(constants: Array) -> Callable[[Array], Array]:
@@ -74,7 +87,7 @@ class Peer:
         self.states, values, acceptance = self._move(next(self._keys), *arguments)
         return values, float(acceptance.mean())
 
-    def tuned(self, mass: str) -> Draw:
+    def tuned(self, mass: str) -> Tuned:
         """Trajectories last as long as ours. The Fisher mass is diagonal, from the chains' spread
         of positions and gradients."""
         ratio = self.states.position.std(0) / self.states.logdensity_grad.std(0)
@@ -89,4 +102,4 @@ class Peer:
             size.track(self._moved(size.value, inverse_mass, SEARCH_STEPS)[1], ACCEPTANCE, gain=1)
         for _ in range(SETTLING):
             size.settle(whole(size.value)[1], ACCEPTANCE)
-        return lambda: whole(size.average)[0]
+        return Tuned(lambda: whole(size.average), size.average)

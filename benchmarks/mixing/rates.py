@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,14 +13,29 @@ from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.stages.problem import Problem
 
 FEWEST_DRAWS = 16  # of a chain, below which an ESS means little
-Draw = Callable[[], Any]  # U of each chain, on any device
 
 
-def rate_of(draw: Draw, seconds: float) -> dict[str, float]:
-    values, started = list[list[float]](), time.perf_counter()
-    while len(values) < FEWEST_DRAWS or time.perf_counter() - started < seconds:
-        values.append(draw().tolist())
-    taken, draws = time.perf_counter() - started, np.array(values).T
+class Tuned(NamedTuple):
+    draw: Callable[[], tuple[Any, Any]]  # returns U of each chain and their mean acceptance
+    step_size: float
+
+
+def rate_of(
+    sampler: Tuned,
+    seconds: float,
+    least_ess: float = 0,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
+    """Draw for at least `seconds` and until the ESS is reached, and return the run's figures."""
+    values, acceptance, started = list[list[float]](), 0.0, clock()
+    needed = max(FEWEST_DRAWS, least_ess)
+    while len(values) < needed or clock() - started < seconds:
+        potentials, accepted = sampler.draw()
+        values.append(potentials.tolist())
+        acceptance += float(accepted)
+        if len(values) == needed and convergence.ess(np.array(values).T) < least_ess:
+            needed += needed // 10
+    taken, draws = clock() - started, np.array(values).T
     size = convergence.ess(draws)
     return {
         "rate": size / taken,
@@ -28,20 +43,25 @@ def rate_of(draw: Draw, seconds: float) -> dict[str, float]:
         "mean": float(draws.mean()),
         "mcse": convergence.mcse(draws, size),
         "draws": draws.size,
+        "seconds": taken,
+        "step_size": sampler.step_size,
+        "acceptance": acceptance / len(values),
     }
 
 
-def warm_chains(problem: Problem, lam: float, hmc: Sampler) -> tuple[Draw, torch.Tensor]:
-    """And where they stand, in the coordinates (w - μ₀)/σ."""
+def warm_chains(problem: Problem, lam: float, hmc: Sampler) -> tuple[Tuned, torch.Tensor]:
+    """Return our warmed-up chains, and where they stand in the coordinates (w - μ₀)/σ."""
     potential = problem.potential(problem.risk(), lam, None, fast=True)
     settings = {key: getattr(hmc, key) for key in Sampler.model_fields if key != "keep_every"}
     chains = Chains(potential, 0, 1.0, ChainSettings(**settings))
     while not chains.ready:
         chains.prepare()
 
-    def draw() -> torch.Tensor:
-        chains.draw()
-        return chains.state.potential
+    def draw() -> tuple[torch.Tensor, torch.Tensor]:
+        info = chains.draw()
+        return chains.state.potential, info.acceptance.mean()
 
     weights = potential.geometry.weights(chains.state.position)
-    return draw, (weights - problem.prior.mean) / problem.prior.scale
+    return Tuned(draw, chains.frozen_step_size), (
+        weights - problem.prior.mean
+    ) / problem.prior.scale
