@@ -1,7 +1,9 @@
 """Each format_N/ is a tiny run on a synthetic table. Never remake one: every release opens all."""
 
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -39,3 +41,23 @@ def test_its_other_artifacts_open(folder):
         {"table": read_json(folder / f"{name}.json")} for name in ("certificate", "diagnostics")
     )
     assert "true error" in render(*results, {})
+
+
+PICKLES = Path(__file__).with_name("format_4_pickles")
+
+
+def unpickled(name):
+    return pickle.loads((PICKLES / f"{name}.pickle").read_bytes())
+
+
+def test_pickled_estimators_predict_and_report_as_they_did():
+    expected = pd.read_csv(PICKLES / "predictions.csv")
+    x, classifier, regressor = expected.iloc[:, :2], unpickled("classifier"), unpickled("regressor")
+    assert list(classifier.predict(x)) == list(expected.label)
+    np.testing.assert_allclose(classifier.predict_proba(x)[:, 0], expected.probability_ill, 1e-5)
+    np.testing.assert_allclose(regressor.predict(x), expected.value, atol=1e-5)
+    np.testing.assert_allclose(regressor.predict_interval(x)[:, 0], expected.low, atol=1e-5)
+    for fitted, figure in ((classifier, "24.04%"), (regressor, "9.46%")):
+        assert fitted.result_.passed
+        assert figure in str(fitted.result_) and figure in fitted.result_.report()
+    assert "error<=0.45" in str(classifier.result_)
