@@ -9,6 +9,7 @@ import gc
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 import torch
@@ -16,6 +17,7 @@ from torch import Tensor
 
 State = TypeVar("State", bound=tuple[Tensor, ...])
 Replay = Callable[[], None]
+CAPTURING = ContextVar("capturing", default=False)  # while a step is made into a graph
 
 
 class NotCaptured(UserWarning):
@@ -92,7 +94,7 @@ class Resident(Generic[State]):
                 slot.copy_(value)
 
     def _captured(self, step: Callable[[State], State]) -> Replay | None:
-        before = copied(self.state)
+        before, token = copied(self.state), CAPTURING.set(True)
         try:
             return captured(lambda: self._store(step(self.state)), lambda: self._store(before))
         except torch.OutOfMemoryError:
@@ -101,6 +103,7 @@ class Resident(Generic[State]):
             warnings.warn(f"Running without CUDA graphs: {error}", NotCaptured, stacklevel=3)
             return None
         finally:
+            CAPTURING.reset(token)
             self._store(before)
 
     def apply(self, step: Callable[[State], State], key: Hashable = "", revision: int = 0) -> None:

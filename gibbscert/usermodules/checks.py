@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.dropout import _DropoutNd
 
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.losses.scores import agree
 from gibbscert.models.layout import Layout
 from gibbscert.models.outputs import logits_of, scores_in
@@ -129,10 +129,17 @@ def _require_one_function(layout: Layout, x: Tensor) -> None:
         )
     leaf = layout.flatten().requires_grad_()
     with torch.enable_grad():
-        if not agree(together, _called(layout.module, x)):
+        if not agree(together, tracked := _called(layout.module, x)):
             raise GibbscertError(
                 "The model computes one function with autograd and another without. Make them "
                 "the same."
+            )
+        sampled = [name for name, p in layout.module.named_parameters() if p.requires_grad]
+        if sampled and not tracked.requires_grad:
+            raise GibbscertError(
+                f"No sampled weight ({listed(sampled, 3)}) affects the model's logits in a way "
+                "that autograd can differentiate, and the sampler needs that gradient. Remove any "
+                "detach or no_grad on their way, and undo the merging of an adapter."
             )
         layout.put(torch.zeros_like(leaf))
         try:

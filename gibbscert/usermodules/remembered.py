@@ -1,26 +1,30 @@
 """A module whose frozen layers' outputs are computed once for each row.
 
-That is done only for a layer that has finished before any sampled weight is read, so that the
-weights cannot reach it. Equal outputs at a few weights would prove nothing: a gate may be shut.
+A kept output answers only a layer's first call, and only if that call has the input that the output
+came from. Every other call is computed.
+
+A CUDA graph cannot compare inputs. So outputs are kept only for a layer that has finished before
+any sampled weight is read, whose first input the weights therefore cannot reach.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as trees
 
+from gibbscert.base import graphs
 from gibbscert.losses.scores import agree
 from gibbscert.models.layout import Layout
 from gibbscert.usermodules.frozen import frozen_layers
 
 BLOCK = 250  # rows
 PROBES = 5, 7  # two sizes of a batch, so that no other axis passes for the rows'
-MOST_BYTES = 2 << 30
+MOST_BYTES = 2 << 30  # beyond the size of the rows themselves
 _ABOUT = ("__get__", "size", "dim", "numel", "is_floating_point")  # they read no value
 
 
@@ -43,77 +47,136 @@ class _FirstUse(TorchFunctionMode):
         return result
 
 
+class _Call(NamedTuple):
+    """What a layer was given and what it returned."""
+
+    inputs: Any  # the arguments by position and by name
+    output: Any
+
+
+class _ByRow:
+    """Marks a tensor whose first axis runs over the rows."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+
+def _for_rows(tree: Any, rows: Tensor) -> Any:
+    return trees.tree_map_only(_ByRow, lambda leaf: leaf.tensor[rows], tree)
+
+
+def _copied(tree: Any) -> Any:
+    return trees.tree_map_only(Tensor, Tensor.clone, tree)
+
+
+def _same_leaf(first: Any, second: Any) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        alike = (first.shape, first.dtype) == (second.shape, second.dtype)
+        return alike and (graphs.CAPTURING.get() or first.equal(second))
+    plain = type(first) is type(second) and isinstance(first, int | float | str)
+    return first is second or (plain and first == second)
+
+
+def _same(first: Any, second: Any) -> bool:
+    (ours, structure), (theirs, other) = trees.tree_flatten(first), trees.tree_flatten(second)
+    return structure == other and all(map(_same_leaf, ours, theirs))
+
+
+@contextmanager
+def _intercepted(module: nn.Module, handlers: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """Send each named layer's calls to its handler, with the layer's own `forward` in front."""
+
+    def restore(layer: nn.Module, own: Any) -> None:
+        del vars(layer)["forward"]
+        vars(layer).update({"forward": own} if own else {})
+
+    with ExitStack() as stack:
+        for name, handler in handlers.items():
+            layer = module.get_submodule(name)
+            stack.callback(restore, layer, vars(layer).get("forward"))
+            vars(layer)["forward"] = partial(handler, layer.forward)
+        yield
+
+
 def _attributes(layer: nn.Module) -> list[Any]:
     return [value for inner in layer.modules() for value in vars(inner).values()]
 
 
-def _outputs(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, Any]:
-    """Copies, of each named layer that is called once and early, gives tensors by row, and sets no
-    attribute that its caller might read."""
-    calls: dict[str, list[Any]] = {name: [] for name in names}
-    layers = {name: module.get_submodule(name) for name in names}
+def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Call]:
+    """Return the call of each named layer that is called once and early, and that changes neither
+    its input nor an attribute that its caller might read."""
+    calls: dict[str, list[_Call | None]] = {name: [] for name in names}
     mode = _FirstUse(module.parameters())
 
-    def note(name: str, _: nn.Module, __: Any, output: Any) -> None:
-        calls[name].append(None if mode.used else trees.tree_map_only(Tensor, Tensor.clone, output))
+    def record(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        layer = module.get_submodule(name)
+        inputs, before = _copied((args, kwargs)), _attributes(layer)
+        output = forward(*args, **kwargs)
+        still = list(map(id, before)) == list(map(id, _attributes(layer)))
+        usable = still and _same(inputs, (args, kwargs)) and not mode.used
+        calls[name].append(_Call(inputs, _copied(output)) if usable else None)
+        return output
 
-    def by_row(output: Any) -> bool:
-        leaves = [leaf for leaf in trees.tree_leaves(output) if leaf is not None]
-        return bool(leaves) and all(
-            getattr(t, "shape", ())[:1] == x.shape[:1] and isinstance(t, Tensor) for t in leaves
-        )
-
-    before = {name: _attributes(layer) for name, layer in layers.items()}
-    with ExitStack() as stack:
-        for name, layer in layers.items():
-            stack.enter_context(layer.register_forward_hook(partial(note, name)))
-        with mode:
-            module(x.clone())
-    still = (n for n in names if list(map(id, _attributes(layers[n]))) == list(map(id, before[n])))
-    return {
-        name: calls[name][0] for name in still if len(calls[name]) == 1 and by_row(calls[name][0])
-    }
+    with _intercepted(module, {name: partial(record, name) for name in names}), mode:
+        module(x.clone())
+    return {name: each[0] for name, each in calls.items() if len(each) == 1 and each[0]}
 
 
-def _has_hooks(layer: nn.Module) -> bool:
-    return any(inner._forward_hooks or inner._forward_pre_hooks for inner in layer.modules())
+def _joined(calls: Sequence[_Call], sizes: Sequence[int]) -> _Call | None:
+    """Return the calls on batches of these sizes as one, or None if they do not fit together.
+
+    An input may be the same for every batch. All else must be a tensor by row, or None.
+    """
+    leaves, structures = zip(*map(trees.tree_flatten, calls), strict=True)
+    if any(structure != structures[0] for structure in structures):
+        return None
+    joined: list[Any] = []
+    for parts in zip(*leaves, strict=True):
+        row_shape = getattr(parts[0], "shape", ())[1:]
+        pairs = zip(parts, sizes, strict=True)
+        if all(isinstance(p, Tensor) and p.shape == (size, *row_shape) for p, size in pairs):
+            joined.append(_ByRow(torch.cat(parts)))
+        elif all(_same_leaf(parts[0], part) for part in parts):
+            joined.append(parts[0])
+        else:
+            return None
+    call: _Call = trees.tree_unflatten(joined, structures[0])
+    outputs = [leaf for leaf in trees.tree_leaves(call.output) if leaf is not None]
+    return call if outputs and all(isinstance(leaf, _ByRow) for leaf in outputs) else None
+
+
+def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]) -> dict[str, Any]:
+    """Return by name the joined calls of the layers whose outputs can be kept."""
+    made, sizes = [_calls(module, names, x) for x in batches], list(map(len, batches))
+    everywhere = [name for name in names if all(name in calls for calls in made)]
+    joined = {name: _joined([calls.pop(name) for calls in made], sizes) for name in everywhere}
+    return {name: call for name, call in joined.items() if call}
 
 
 class Remembering(nn.Module):
     """It takes the numbers of rows in place of the rows. Its parameters are the module's."""
 
-    x: Tensor
-
-    def __init__(self, module: nn.Module, x: Tensor, outputs: dict[str, Any]) -> None:
+    def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _Call]) -> None:
         super().__init__()
-        leaves, self._tree = trees.tree_flatten(outputs)
-        self.module, self._leaves = module, [f"output_{k}" for k in range(len(leaves))]
-        for name, tensor in (("x", x), *zip(self._leaves, leaves, strict=True)):
-            self.register_buffer(name, tensor)
+        self.module, self.x, self.calls = module, x, calls
+        self.answered: set[str] = set()  # the layers whose kept outputs the last pass used
 
     def forward(self, rows: Tensor) -> Any:
-        stored = (getattr(self, name) for name in self._leaves)
-        outputs = trees.tree_unflatten([t if t is None else t[rows] for t in stored], self._tree)
-        with ExitStack() as stack:
-            for name, output in outputs.items():
-                layer = self.module.get_submodule(name)
-                stack.enter_context(_answering(layer, output))
+        waiting, self.answered = dict(self.calls), set()
+
+        def answer(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            kept = waiting.pop(name, None)
+            if kept is None or not _same(_for_rows(kept.inputs, rows), (args, kwargs)):
+                return forward(*args, **kwargs)
+            self.answered.add(name)
+            return _for_rows(kept.output, rows)
+
+        with _intercepted(self.module, {name: partial(answer, name) for name in self.calls}):
             return self.module(self.x[rows])
 
 
-@contextmanager
-def _answering(layer: nn.Module, output: Any) -> Iterator[None]:
-    own = vars(layer).get("forward")
-    vars(layer)["forward"] = lambda *_, **__: output
-    try:
-        yield
-    finally:
-        del vars(layer)["forward"]
-        vars(layer).update({"forward": own} if own else {})
-
-
-def _joined(*blocks: Tensor | None) -> Tensor | None:
-    return None if blocks[0] is None else torch.cat([b for b in blocks if b is not None])
+def _has_hooks(layer: nn.Module) -> bool:
+    return any(inner._forward_hooks or inner._forward_pre_hooks for inner in layer.modules())
 
 
 def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
@@ -132,16 +195,14 @@ def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Lay
     """A layout and rows with the same logits: these, if nothing can be kept or it is too large."""
     module = layout.module
     names = [n for n in frozen_layers(module, frozen) if not _has_hooks(module.get_submodule(n))]
-    probed: dict[str, Any] = {}
-    for rows in PROBES:
-        probed = _outputs(module, names, x[:rows]) if names else {}
-        names = list(probed)
-    row_bytes = sum(leaf[0].nbytes for leaf in trees.tree_leaves(probed) if leaf is not None)
-    if not 0 < len(x) * row_bytes <= MOST_BYTES:
+    probed = _recorded(module, names, [x[:rows] for rows in PROBES]) if names else {}
+    by_row = (leaf.tensor for leaf in trees.tree_leaves(probed) if isinstance(leaf, _ByRow))
+    if not 0 < len(x) * sum(tensor[0].nbytes for tensor in by_row) <= MOST_BYTES + x.nbytes:
         return layout, x
-    blocks = [_outputs(module, names, block) for block in x.split(BLOCK)]
-    if any(list(block) != names for block in blocks):
+    memory = Remembering(module, x, _recorded(module, list(probed), x.split(BLOCK)))
+    kept = Layout(memory)
+    if not (_agrees(layout, kept, x) and memory.answered):
         return layout, x
-    kept = Layout(Remembering(module, x, trees.tree_map(_joined, *blocks)))
-    numbers = torch.arange(len(x), device=x.device)
-    return (kept, numbers) if _agrees(layout, kept, x) else (layout, x)
+    # The input of any other layer depends on the batch that a row is in.
+    memory.calls = {name: call for name, call in memory.calls.items() if name in memory.answered}
+    return kept, torch.arange(len(x), device=x.device)

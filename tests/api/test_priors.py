@@ -1,5 +1,7 @@
 """Structured priors, frozen parameters and a user's own map, from `certify` to `verify`."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -8,12 +10,14 @@ from torch import nn
 import gibbscert
 from gibbscert import GibbscertError
 from gibbscert.artifacts import hdf5
+from gibbscert.base.graphs import NotCaptured
 from gibbscert.cli.main import main
 from gibbscert.models.layout import Layout
 from gibbscert.stages.spec import Prior
 from gibbscert.usermodules.frozen import freeze, frozen_names
 from gibbscert.usermodules.remembered import remembering
 from gibbscert.verification.verify import verify
+from tests import emulated_card
 from tests.api.zoo import QUICK, X, certify, frozen_backbone
 from tests.support import pipeline
 
@@ -216,7 +220,41 @@ def leaking():
     return module
 
 
+def again_at_large_weights(m, x):
+    hidden = m.backbone(x)
+    return m.adapter(m.backbone(hidden) if m.gate > 5 else hidden)
+
+
+def sorted_by_size(m, x):
+    order = x[:, 0].argsort()
+    hidden = m.backbone(x[order])[order.argsort()]
+    return m.adapter(hidden if m.gate > 5 else x)
+
+
+def in_place():
+    module = Around(lambda m, x: m.adapter(m.backbone(x) + (m.gate > 5) * x))
+    module.backbone.insert(0, nn.ReLU(inplace=True))
+    return module
+
+
+def with_options():
+    module = Around(lambda m, x: m.adapter(m.backbone(x, name="a", shift=torch.ones(1, 8))))
+    module.backbone.forward = lambda x, name, shift: (x + shift).tanh()
+    return module
+
+
+def chained():
+    module = Around(lambda m, x: m.adapter(m.second(m.backbone(x).relu_())))
+    module.second = nn.Linear(8, 8).requires_grad_(False)
+    return module
+
+
 REMEMBERED = {
+    "again at large weights": (Around(again_at_large_weights), True),
+    "rows in another order": (Around(sorted_by_size), False),
+    "its input changed": (in_place(), False),
+    "options by name": (with_options(), True),
+    "one behind another": (chained(), True),
     "in front": (Around(lambda m, x: m.adapter(m.backbone(x.to(m.gate.dtype)))), True),
     "a shut gate": (Around(lambda m, x: m.backbone(x + m.gate.relu() * m.adapter(x))), False),
     "detached": (Around(lambda m, x: m.backbone(m.adapter(x).detach()) + m.gate), False),
@@ -233,8 +271,35 @@ def test_outputs_are_kept_only_where_that_is_the_same_function(name):
     freeze(module, frozen := frozen_names(module))
     kept, rows = remembering(plain := Layout(module), frozen, x)
     assert (kept is not plain) == keeps
-    for weights in torch.randn(8, plain.size, generator=torch.Generator().manual_seed(5)):
+    draws = torch.randn(8, plain.size, generator=torch.Generator().manual_seed(5))
+    for weights in (*draws, draws[0].index_fill(0, torch.tensor(0), 9)):  # the gate comes first
         torch.testing.assert_close(kept.logits(weights, rows[3:9]), plain.logits(weights, x[3:9]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m, x: m.adapter(torch.cat([m.backbone(part) for part in x.split(300)])),
+        lambda m, x: m.adapter(-m.backbone(-x) if len(x) > 300 else m.backbone(x)),
+    ],
+)
+def test_a_kept_output_is_not_used_for_another_input_in_a_larger_batch(function):
+    module, x = Around(function), torch.tensor(X).repeat(4, 1)
+    freeze(module, frozen := frozen_names(module))
+    kept, rows = remembering(plain := Layout(module), frozen, x)
+    assert kept is not plain
+    torch.testing.assert_close(kept.logits(plain.flatten(), rows), module(x))
+
+
+def test_a_graph_can_be_made_of_a_module_with_kept_outputs():
+    with warnings.catch_warnings(action="error", category=NotCaptured), emulated_card.card():
+        result = certify(frozen_backbone(), constants=["0"])
+    result.verify()
+
+
+def test_sampled_weights_that_never_reach_the_logits_are_named():
+    with pytest.raises(GibbscertError, match=r"No sampled weight \('gate', "):
+        certify(Around(lambda m, x: m.backbone(x)[:, :2]), pretrained=True)
 
 
 @pytest.mark.parametrize("frozen", [True, False])
