@@ -84,7 +84,9 @@ def compare(commit: str, scratch: Path, data_dir: str) -> dict[str, Any]:
     subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, other], check=True)
     subprocess.run(["git", "checkout", "--quiet", commit], cwd=other, check=True)
     sides, native = {"ours": ROOT, "theirs": other}, torch.backends.cpu.get_cpu_capability()
-    instruction_sets = {native: {}} | ({"AVX2": AVX2_ALONE} if native == "AVX512" else {})
+    instruction_sets: dict[str, dict[str, str]] = {native: {}}
+    if native == "AVX512":
+        instruction_sets["AVX2"] = AVX2_ALONE
     runs = [
         {
             "experiment": name,

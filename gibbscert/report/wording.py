@@ -36,7 +36,7 @@ ROWS: dict[str, list[tuple[str, str | None, str]]] = {
 }
 # The (interval, variant) of each predictor's one figure. The other rows bound these in other ways,
 # or are by-products of the annealed path.
-PREDICTORS = {
+PREDICTORS: dict[str, list[tuple[str, str | None]]] = {
     "gibbs": [("none", "drawn"), ("betting", "range_once")],
     "mfvi": [("kl_inverse", None), ("kl_inverse", "weighted")],
 }

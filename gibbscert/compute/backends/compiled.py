@@ -46,7 +46,10 @@ class CompiledRisk(Risk):
         assert isinstance(self.layout.module, Network)
         network = self.perceptron = self.layout.module
         x = network.dense_inputs(self.x).contiguous()
-        self._widths = (x.shape[1], *(len(layer.weight) for layer in network.layers))
+        self._widths = (
+            x.shape[1],
+            *(len(layer.get_parameter("weight")) for layer in network.layers),
+        )
         background = sparse_background(x)
         self._inputs = groups.inputs_of(x.numpy(), background or 0.0)
         truth = self.loss.truth(self.y, 0) if not self.classes else self.y.expand(2, -1)

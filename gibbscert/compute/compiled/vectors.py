@@ -7,7 +7,7 @@ vector is repeated in every lane. Every operation passes a NaN on.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -18,7 +18,8 @@ from gibbscert.compute.compiled.caching import PROCESSOR, inlined
 
 LANES = 16 if "+avx512f" in PROCESSOR[2].split(",") else 8
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-Vector = Array = Any  # in annotations: numba infers the types
+Vector: TypeAlias = Any  # in annotations: numba infers the types
+Array: TypeAlias = Any
 
 _ROUNDER = 1.5 * 2**23  # a float32 this large has no bits left for a fraction
 _LOG_2 = math.log(2)

@@ -1,6 +1,8 @@
 """The drawn networks and the sums over draws, by code that shares none with the stages."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -93,12 +95,13 @@ class DrawsRecheck:
     def _whole_posterior(self) -> None:
         certificate, stated = self.evidence.certificate, self.gibbs["range_once"]
         draws = self.evidence.open(Chains, "chains", only=["draws"], beta=1.0).group("draws")
+        last: Mapping[str, Any] = self.gibbs["nodes"][-1]
         for entry in certificate["certificates"]:
             if entry.get("variant") != "range_once":
                 continue
             loss, alpha = entry["loss"], sums.alphas(entry, certificate)
             thinned = {
-                name: thinned_chains(draws[f"train_{name}"].T, self.gibbs["nodes"][-1][name]["m"])
+                name: thinned_chains(draws[f"train_{name}"].T, last[name]["m"])
                 for name in (loss, "cross_entropy")
             }
             risk = min(1.0, _betting_limit(thinned[loss], 1.0, alpha["risk"]))
