@@ -104,6 +104,7 @@ def _given_scores(score: Any, x: Any) -> Outputs:
 def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
     if len(values) != rows:
         raise GibbscertError(f"There are {len(values)} {what} for {rows} labels. Give one each.")
+    numeric_labels.require_no_times(values, f"Each of the {what}")
     try:
         return np.where(pd.isna(values), np.nan, values).astype(float)
     except (TypeError, ValueError) as error:

@@ -16,6 +16,7 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gibbscert.api.given_subgroups import column_names, subgroups_given
 from gibbscert.api.guaranteed import passes, whole_bounds
 from gibbscert.api.result import Certification, folder_for
 from gibbscert.artifacts.certificate import all_statements
@@ -25,10 +26,12 @@ from gibbscert.base.precision import torch_defaults
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.methods import WITH_NETWORK, needed_for
+from gibbscert.config.plain import plain
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.groups import GIVEN_GROUPS
+from gibbscert.data.numeric_labels import require_no_times
 from gibbscert.data.tables import from_table
 from gibbscert.delivery import rules
 from gibbscert.delivery.loading import load
@@ -69,6 +72,7 @@ class _Certified(BaseEstimator):
     independent: bool
     verbose: bool
     settings: Mapping[str, Any] | None
+    by: Any
     require: str | Sequence[str] | None
     _fixed: Mapping[str, Any] = {}
 
@@ -77,17 +81,24 @@ class _Certified(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _keys(self) -> dict[str, Any]:
+    def _keys(self, by: list[Any]) -> dict[str, Any]:
         """An argument that is left at its default gives way to `settings`."""
-        keys = dict(self.settings or {})
+        keys, arguments = dict(self.settings or {}), {**self.get_params(False), "by": by or None}
         for key, parameter in inspect.signature(type(self)).parameters.items():
-            given = key in _KEYS and (value := getattr(self, key)) != parameter.default
-            if given and keys.setdefault(key, value) != value:
+            given = key in _KEYS and (value := plain(arguments[key])) != parameter.default
+            if given and plain(keys.setdefault(key, value)) != value:
                 raise GibbscertError(f"`{key}` is given twice, and differs. Remove one.")
         return {**keys, **self._fixed}
 
-    def _run(self, grouped: bool) -> Run:
-        keys = self._keys()
+    def _subgroups(self, x: Any) -> tuple[list[Any], dict[str, Subgroups]]:
+        """Return the names in `by`, and the subgroups if it holds them in place of columns."""
+        if (names := column_names(self.by, x, len(x))) is not None:
+            return names, {}
+        subgroups = subgroups_given(self.by, x, len(x))
+        return list(subgroups), subgroups
+
+    def _run(self, grouped: bool, by: list[Any]) -> Run:
+        keys = self._keys(by)
         asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})
         named = keys.get("methods") or WITH_NETWORK
         networks = [method for method in WITH_NETWORK if method in named] or ["annealed"]
@@ -104,7 +115,9 @@ class _Certified(BaseEstimator):
         top = {"seed": self.seed, "delta": self.delta, "device": self.device}
         return resolve({**top, "experiments": {"model": experiment}}).run("model")
 
-    def _dataset(self, x: Any, y: np.ndarray, groups: Any, run: Run) -> Dataset:
+    def _dataset(
+        self, x: Any, y: np.ndarray, groups: Any, subgroups: Mapping[str, Subgroups], run: Run
+    ) -> Dataset:
         data, task = run.experiment.data, run.experiment.task
         if data.classes:
             raise GibbscertError("The classes are those of y: remove data.classes.")
@@ -113,12 +126,15 @@ class _Certified(BaseEstimator):
             added = {LABEL: y} | ({} if groups is None else {GROUP: np.asarray(groups)})
             self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
             frame = pd.DataFrame(x).set_axis(list(map(str, self._columns)), axis=1).assign(**added)
-            return from_table(from_frame(frame, "X"), None, column_options(data, task), options)
+            roles = column_options(data, task)
+            return from_table(from_frame(frame, "X"), None, roles, options, subgroups)
         self._columns = None
         return from_arrays(Arrays("X", x, y), None, options)
 
     def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """As a `Dataset` has them, and the names of the classes."""
+        with _as_value_errors():
+            require_no_times(y, "y")
         return y, []
 
     def _show(self, event: events.Event, folder: Path) -> None:
@@ -129,7 +145,9 @@ class _Certified(BaseEstimator):
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
         X = as_pandas(X)
         self._from_frame = isinstance(X, pd.DataFrame)
-        x, y = validate_data(self, X, y, skip_check_array=self._from_frame, **NUMBERS)
+        x, y = validate_data(
+            self, X, y, skip_check_array=self._from_frame, ensure_min_samples=2, **NUMBERS
+        )
         y = column_or_1d(y, warn=True)
         check_consistent_length(x, y, groups)
         if pd.isna(y).any():
@@ -139,10 +157,13 @@ class _Certified(BaseEstimator):
         y, classes = self._labels(y)
         with _as_value_errors(), torch_defaults(), folder_for(None) as files:
             folder = files.path
-            run, threads = self._run(groups is not None), torch.get_num_threads()
-            required = requirements(self.require or (), run.experiment, grouped=groups is not None)
+            by, subgroups = self._subgroups(x)
+            run, threads = self._run(groups is not None, by), torch.get_num_threads()
+            required = requirements(
+                plain(self.require) or (), run.experiment, grouped=groups is not None
+            )
             require_classes(run.experiment, classes)
-            dataset = self._dataset(x, y, groups, run)
+            dataset = self._dataset(x, y, groups, subgroups, run)
             dataset.classes = classes
             pipeline = Pipeline(run, "model", folder, device=self.device, threads=threads)
             with events.listening(lambda event: self._show(event, folder)):
@@ -210,7 +231,7 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         max_error: float | None = None,
         coverage: float | None = None,
         per_class: bool = False,
-        by: str | Sequence[str] | None = None,
+        by: Any = None,
         require: str | Sequence[str] | None = None,
     ) -> None:
         self.delta, self.deliver, self.balance = delta, deliver, balance
@@ -265,7 +286,7 @@ class CertifiedRegressor(RegressorMixin, _Certified):
         tolerance: float | str | None = None,
         clip: float | None = None,
         coverage: float | None = None,
-        by: str | Sequence[str] | None = None,
+        by: Any = None,
         require: str | Sequence[str] | None = None,
         deliver: str = "holdout",
         independent: bool = False,

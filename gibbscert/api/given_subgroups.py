@@ -23,11 +23,20 @@ def _column(x: Any, name: Any) -> Any:
     return x[name]
 
 
+def column_names(by: Any, x: Any, rows: int) -> list[Any] | None:
+    """Return the names of columns that `by` holds, or None if it holds the rows' values."""
+    if by is None or np.isscalar(by):
+        return [] if by is None else [by]
+    if isinstance(by, np.ndarray) and by.ndim == 1 and set(by) <= set(getattr(x, "columns", ())):
+        by = by.tolist()
+    return list(by) if isinstance(by, list | tuple | pd.Index) and len(by) != rows else None
+
+
 def subgroups_given(by: Any, x: Any, rows: int) -> dict[str, Subgroups]:
     """Names of a frame's columns; a value for each row; or such values by name."""
-    by, x = as_pandas([] if by is None else [by] if isinstance(by, str) else by), as_pandas(x)
-    if isinstance(by, list | tuple) and len(by) != rows:
-        by = {name: _column(x, name) for name in by}
+    by, x = as_pandas(by), as_pandas(x)
+    if (names := column_names(by, x, rows)) is not None:
+        by = {name: _column(x, name) for name in names}
     elif not isinstance(by, Mapping | pd.DataFrame):
         by = {getattr(by, "name", None) or "subgroup": by}
     found = {}

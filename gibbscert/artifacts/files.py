@@ -57,13 +57,14 @@ def remove_leftovers(path: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="")
+        # A path need not be UTF-8, and JSON reads the escape of such a byte back as it was.
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def damaged(path: Path, detail: object) -> GibbscertError:
     return GibbscertError(
         f"{path} is damaged or is not a gibbscert file ({detail}). "
-        "Delete it and run again: the workflow rebuilds it and what rests on it."
+        "Check the path, or restore the file. Delete it only if you can run again what made it."
     )
 
 

@@ -25,6 +25,7 @@ from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import RowOptions
 from gibbscert.data.splits import certified_part, split
+from gibbscert.data.subgroups import subgroup_warnings
 from gibbscert.readers import pictures
 from gibbscert.readers.cells import tidy
 from gibbscert.readers.reading import Arrays
@@ -196,7 +197,7 @@ def from_arrays(
         groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, x, y, rows.kept)
     if arrays.files:
         dataset.preprocessing.append(pictures.PICTURES)
-        dataset.source["file"] = np.char.encode(arrays.files, "utf-8", "backslashreplace")
+        dataset.source["file"] = np.char.encode(arrays.files, "utf-8")
     if arrays.white:
         dataset.preprocessing.append({"kind": "white", "value": arrays.white})
         dataset.notes.append(f"The 16-bit pictures fill {arrays.white.bit_length()} bits.")
@@ -207,7 +208,7 @@ def from_arrays(
     if arrays.names:
         dataset.columns = [{"name": name} for name in arrays.names]
     dataset.notes += arrays.notes
-    dataset.warnings += classes.warnings
+    dataset.warnings += [*classes.warnings, *subgroup_warnings(dataset.subgroups)]
     if options.unique:
         copies.record_dropped(dataset, len(equal), len(counted))
     if options.independent:

@@ -33,6 +33,8 @@ _UNIT_WITH_KEY = re.compile(
 )
 _UNIT_ALONE = re.compile(rf"(?i){_UNITS}|id|uuid")
 FEWEST_GROUPS = 5  # a column with fewer values passes for a category, unless it is named as a key
+_HAS_MEMBERS = re.compile(r"(?i)family|household")  # the column may then count them
+MOST_MEMBERS = 30
 
 # Near-copies: pairs of rows that share a value, against pairs that have neighbouring values.
 NEAR = 0.1  # the ratio of their median squared distances
@@ -60,11 +62,27 @@ def is_named_like_a_unit(name: str) -> bool:
     return bool(_is_a_units_key(name) or _UNIT_ALONE.fullmatch(name))
 
 
+def _counts_members(values: np.ndarray) -> bool:
+    """Whether they are spread as the sizes of families are, which the numbers that name families
+    are not: small, with one peak and a thin tail, and not in runs of rows."""
+    if not np.isin(values, range(MOST_MEMBERS + 1)).all():
+        return False
+    counts = np.bincount((values - values.min()).astype(int))
+    away = np.sign(np.arange(len(counts) - 1) - counts.argmax() + 0.5)
+    one_peak = (away * np.diff(counts) <= 3 * np.sqrt(counts[1:] + counts[:-1])).all()
+    peak, last, upper_half = counts.max(), counts[-1], counts[(len(counts) + 1) // 2 :].sum()
+    thin = peak - last > max(peak / 2, 4 * np.sqrt(peak + last)) and upper_half < len(values) / 2
+    in_runs = np.count_nonzero(np.diff(values)) < len(counts)
+    return bool(one_peak and thin and not in_runs)
+
+
 def _repeating_unit(column: Column) -> str | None:
     filled = column.values[~np.isnan(column.values)]
     distinct = len(np.unique(filled))
     fewest = 1 if _is_a_units_key(column.name) else FEWEST_GROUPS + 1
     if not (is_named_like_a_unit(column.name) and fewest <= distinct < len(filled)):
+        return None
+    if _HAS_MEMBERS.fullmatch(column.name) and _counts_members(filled):
         return None
     return (
         f"column {column.name!r} is named like a subject or a device, and has {distinct:,} values "

@@ -40,6 +40,16 @@ def _loose_key(label: str) -> str:
     return whole[1] if whole else label.casefold() if len(label) > 1 else label
 
 
+def _are_truth_words(labels: Collection[str]) -> bool:
+    return all(label.casefold() in _TRUTH_WORDS for label in labels)
+
+
+def sure_keys(labels: Collection[str]) -> dict[str, str]:
+    """Return a key for each label, which two share only if nothing but one class could be meant."""
+    key = str.casefold if _are_truth_words([label for label in labels if label]) else _key
+    return {label: key(label) for label in labels}
+
+
 class Classes(NamedTuple):
     names: list[str]
     warnings: Sequence[str] = ()
@@ -48,7 +58,7 @@ class Classes(NamedTuple):
 def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
     """Yes and YES take their commonest spelling, where all the labels are such words."""
     counts, first = Counter(labels), dict[str, str]()
-    truths = all(label.casefold() in _TRUTH_WORDS for label in counts)
+    truths = _are_truth_words(counts)
     for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
         rival = first.setdefault(_loose_key(label), label)
         if _key(rival) != _key(label) and not truths:

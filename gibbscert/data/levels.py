@@ -31,6 +31,10 @@ def in_hours(cell: Cell) -> Cell:
     return f"{'-' * (total < 0)}{minutes // 60}:{minutes % 60:02}:{'0' * (seconds < 10)}{seconds:f}"
 
 
+def is_duration(cell: Cell) -> bool:
+    return bool(re.fullmatch(r"-?\d+(:\d\d){1,2}(\.\d+)?", str(in_hours(cell))))
+
+
 def _level(cell: Cell) -> str:
     """A code such as 3 becomes 3.0 when pandas meets an empty cell in its column."""
     text = str(cell)

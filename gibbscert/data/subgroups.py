@@ -1,11 +1,13 @@
 """The values of a column, each of which gets bounds of its own."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data.dataset import Subgroups
+from gibbscert.data.labels import sure_keys
 from gibbscert.data.levels import meaning
 from gibbscert.readers.cells import Cell, Cells
 
@@ -14,21 +16,41 @@ EMPTY = "(empty)"
 
 
 def subgroups_among(column: str, values: Sequence[Cell]) -> Subgroups:
-    """Spellings of one value, such as `F` and `f` or `1` and `1.0`, are one subgroup."""
-    meanings = {cell: meaning(cell) for cell in dict.fromkeys(values)}
-    first: dict[object, Cell] = {}
-    for cell, meant in meanings.items():
-        first.setdefault(meant, cell)
+    """Return a subgroup for each value as it was written.
+
+    Merging two could hide a bad one within a good one, and keeping them apart never voids a bound.
+    So two spellings are one subgroup only where they would surely be one class, as `1` and `1.0`.
+    """
+    texts = list(map(str, values))
+    keys, first = sure_keys(dict.fromkeys(texts)), dict[str, str]()
+    for text, key in keys.items():
+        first.setdefault(key, text)
     if len(first) > MOST_SUBGROUPS:
         raise GibbscertError(
             f"Column {column!r} has {len(first):,} values, and `by` takes at most "
             f"{MOST_SUBGROUPS}. Add a column that bins it at limits fixed in advance. If it names "
             "patients or devices, it is for `group`."
         )
-    order = sorted(first, key=lambda meant: (isinstance(meant, str), meant))
-    places = {cell: order.index(meant) for cell, meant in meanings.items()}
-    names = [str(first[meant]) or EMPTY for meant in order]
-    return Subgroups(names, np.array([places[cell] for cell in values], np.uint8))
+    order = sorted(first, key=lambda key: (isinstance(meaning(key), str), meaning(key), key))
+    places, empty = {text: order.index(key) for text, key in keys.items()}, EMPTY
+    while empty in keys:
+        empty = f"({empty})"
+    names = [first[key] or empty for key in order]
+    return Subgroups(names, np.array([places[text] for text in texts], np.uint8))
+
+
+def subgroup_warnings(subgroups: Mapping[str, Subgroups]) -> list[str]:
+    """Return a warning for each set of values that differ only in how they are spelt."""
+    alike = defaultdict(list)
+    for column, each in subgroups.items():
+        for name in each.names:
+            alike[column, meaning(name)].append(name)
+    return [
+        f"The values {listed(names)} of {column!r} count as different subgroups. If they are one, "
+        "spell them alike."
+        for (column, _), names in alike.items()
+        if len(names) > 1
+    ]
 
 
 def subgroups_in(cells: Cells, columns: Sequence[str], label: str) -> dict[str, Subgroups]:

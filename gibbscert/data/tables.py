@@ -1,6 +1,6 @@
 """A user's table as a `Dataset`."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -19,11 +19,11 @@ from gibbscert.data import (
     totals,
 )
 from gibbscert.data.columns import Column, column_of, columns_of, row_codes
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import ColumnOptions, RowOptions
 from gibbscert.data.splits import certified_part, split
-from gibbscert.data.subgroups import subgroups_in
+from gibbscert.data.subgroups import subgroup_warnings, subgroups_in
 from gibbscert.readers import numbers
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.grids import NO_HEADER
@@ -157,7 +157,8 @@ def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) 
     if len(ids) == len(inputs):
         raise GibbscertError(
             f"{cells.origin} has no input but {listed(ids)}, which looks like an ID. If it is text "
-            "for an encoder, name it with --text; to take it for categories, list it under `keep`."
+            "for an encoder, name it with --text; to take it for categories, list it in "
+            "`data.keep`."
         )
     return ids
 
@@ -194,8 +195,13 @@ def _labels(
 
 
 def from_table(
-    cells: Cells, test: Cells | None, roles: ColumnOptions, options: RowOptions
+    cells: Cells,
+    test: Cells | None,
+    roles: ColumnOptions,
+    options: RowOptions,
+    subgroups: Mapping[str, Subgroups] | None = None,
 ) -> Dataset:
+    """`subgroups` stand in for those of `roles.by`, if they are no columns of the table."""
     label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
     if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))
@@ -210,7 +216,7 @@ def from_table(
     y, classes = _labels(cells, label, roles.decimal, options)
     if options.regression:
         totals.require_none_among_new(cells)
-    subgroups = subgroups_in(cells, roles.by, label)
+    subgroups = subgroups or subgroups_in(cells, roles.by, label)
     rows = row_codes(_contents(cells, columns, y, roles.decimal))
     if options.unique:
         counted = copies.first_of_each(rows)
@@ -247,7 +253,7 @@ def from_table(
     if ids:
         dataset.notes.append(
             f"These columns look like IDs and were left out: {listed(ids)}. To use one, list it "
-            "under `keep`."
+            "in `data.keep`."
         )
     if options.independent:
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
@@ -264,7 +270,7 @@ def from_table(
         for column, codes in zip(columns, x.T, strict=False)
     ]
     dataset.notes += _notes(cells, columns, x)
-    dataset.warnings += classes.warnings
+    dataset.warnings += [*classes.warnings, *subgroup_warnings(subgroups)]
     if grouped:
         groups.record_groups(dataset, str(group), grouped, x, y, parts.kept)
     elif not options.independent:

@@ -29,7 +29,11 @@ def unpacked(path: Path, limit: int = limits.MOST_ARRAY_BYTES, growth: int = 3) 
                     content += chunk
                     require_room(len(content))
             return bytes(content)
-    except (OSError, EOFError, zlib.error) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise GibbscertError(
             f"Cannot read {path} ({error}). Delete it or replace it with a whole copy."
+        ) from None
+    except OSError as error:
+        raise GibbscertError(
+            f"Cannot read {path} ({error.strerror}). Check the path and its permissions."
         ) from None

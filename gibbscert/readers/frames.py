@@ -31,6 +31,8 @@ def _decimal(value: Decimal) -> Cell:
 
 
 def as_cell(value: Any) -> Cell:
+    if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
+        value = value.astype(f"{value.dtype.kind}8[us]")  # Python has no nanoseconds
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Decimal) and value.is_finite():

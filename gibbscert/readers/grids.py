@@ -80,7 +80,7 @@ def _without_row_names(origin: str, header: Record, body: list[Record]) -> list[
     if not counting and (len(set(first)) < len(first) or looks_numeric(first)):
         raise GibbscertError(
             f"{origin}, line {body[0].line}: each row has one cell more than the header. If the "
-            "first holds row names, add a name for it and list it under `drop`."
+            "first holds row names, remove it or give it a name in the header."
         )
     return [Record(row.line, row.cells[1:]) for row in body]
 
@@ -107,11 +107,12 @@ class _Grid:
         after_short_header = first.record.line > named.record.line  # as R writes it
         explained = named.matches and (is_title or after_short_header)
         if doubtful and not explained and _looks_like_data(first.record, self.records):
+            example = f", as in --label {len(first.record.cells)} or --label last"
             raise GibbscertError(
                 f"{self.origin} seems to have no header: {self.unit} {first.record.line} "
-                f"looks like the rows below it. Pass {NO_HEADER}, and give columns by number, as "
-                f"in --label {len(first.record.cells)} or --label last. If it holds the columns' "
-                "names, pass --header."
+                f"looks like the rows below it. Pass {NO_HEADER}, and give columns by number"
+                f"{'' if self.reading.new_rows else example}. If it holds the columns' names, pass "
+                "--header."
             )
         return named.record
 

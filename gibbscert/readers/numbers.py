@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -13,7 +14,8 @@ EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—",
 _GROUPING = " \u00a0\u202f\u2009'’"
 _INFINITE = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _DOTTED = re.compile(r"\d+(\. ?\d+){2,}[.\s\d]*")  # a date, a version or an address
-_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,\s]*(%|[$€£¥)-]|\s[^\W\d]{1,4})?")
+_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]?\s?-?\d[\d.,\s]*(%|[$€£¥)-]|\s(?P<word>[^\W\d]{1,4}))?")
+MOST_NAMED_VALUES = 20  # such as "4 cyl" or "10%", that pass for categories if none is a number
 
 
 def _pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -41,18 +43,23 @@ def is_number(cell: Cell) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 
-def _meant_as_number(cell: Cell) -> bool:
-    if is_number(cell) or not isinstance(cell, str):
-        return is_number(cell)
-    with_unit = _WITH_UNIT.fullmatch(cell) and not _DOTTED.fullmatch(cell)
-    return bool(with_unit or _INFINITE.fullmatch(cell))
+def _with_units(texts: set[str]) -> set[str]:
+    """Return those that are a number and its unit. A unit follows several numbers, while each
+    category of "1. Yes" and "2. No" has a word of its own."""
+    found = [each for each in map(_WITH_UNIT.fullmatch, texts) if each]
+    uses = Counter(each["word"] for each in found)
+    shared = (each[0] for each in found if not each["word"] or uses[each["word"]] > 1)
+    return {text for text in shared if not _DOTTED.fullmatch(text)}
 
 
 def looks_numeric(values: Iterable[Cell]) -> bool:
     """Whether numbers, with a unit or without, fill most of the cells that are not empty."""
     filled = (cell for cell in values if not isinstance(cell, str) or cell.lower() not in EMPTY)
     sample = list(islice(filled, 5000))
-    return 2 * sum(map(_meant_as_number, sample)) > len(sample) or not sample
+    others = [str(c) for c in sample if not (is_number(c) or _INFINITE.fullmatch(str(c)))]
+    few = len(set(others)) <= min(MOST_NAMED_VALUES, len(sample) / 2)
+    with_units = set() if few and len(others) == len(sample) else _with_units(set(others))
+    return 2 * sum(text not in with_units for text in others) < len(sample) or not sample
 
 
 def _written(cells: Cells, name: str) -> Iterator[str]:
@@ -74,19 +81,40 @@ def _evidence(values: Iterable[str]) -> str | None:
     return None
 
 
-def decimal_marks(
-    cells: Cells, names: Sequence[str], given: str | None, known: Mapping[str, str]
-) -> dict[str, str]:
-    """By the column's own cells, else by other columns; 1,234 is ambiguous.
+def _shown_elsewhere(cells: Cells) -> set[str]:
+    """Return the marks that the file's columns show, of those that hold nothing but numbers."""
+    shown = set()
+    for name in cells.names:
+        texts = (cell for cell in cells.values(name) if isinstance(cell, str))
+        mark = _evidence(_written(cells, name))
+        if mark and all(number(cell, mark) is not None for cell in texts):
+            shown.add(mark)
+    return shown
 
+
+def decimal_marks(
+    cells: Cells,
+    names: Sequence[str],
+    given: str | None,
+    known: Mapping[str, str],
+    *,
+    decisive: bool = False,
+) -> dict[str, str]:
+    """By the column's own cells, else by the other `names`, else by the rest of the file.
+
+    If nothing shows the mark, 1,234 is ambiguous. So is 1.234 between semicolons, and in a column
+    whose scale is `decisive` for a bound it is ambiguous anywhere but between commas.
     The `known` marks of the training file stand in, unless a cell of this file contradicts one.
     """
     marks = {name: given or _evidence(_written(cells, name)) for name in names}
     if all(mark in (None, known.get(name, mark)) for name, mark in marks.items()):
         marks = {name: mark or known.get(name) for name, mark in marks.items()}
     shown = set(filter(None, marks.values()))
+    if not shown and any_marks(cells, names):
+        shown = _shown_elsewhere(cells)
+    takes_point = cells.delimiter == "," if decisive else cells.delimiter != ";"
+    doubtful = "," if takes_point and not shown else ",."
     for name in (name for name in names if marks[name] is None and len(shown) != 1):
-        doubtful = "," if cells.delimiter != ";" and not shown else ",."
         for cell in _written(cells, name):
             if any(mark in cell for mark in doubtful) and is_number(cell):
                 problem = (
@@ -107,8 +135,8 @@ def numeric_column(cells: Cells, name: str, mark: str, problem: str | None = Non
                 cell,
                 problem
                 or f"is not a plain number with the decimal mark {mark!r}, but the column is "
-                "numeric. Correct or empty the cell, or list the column under `categorical` or "
-                "`drop`.",
+                "numeric. Correct or empty the cell or, when certifying, list the column under "
+                "`categorical` or `drop`.",
             )
         if math.isinf(value):
             raise cells.fault(

@@ -1,13 +1,17 @@
 """Picture files of any size, format and colour mode, as square rows of red, green and blue."""
 
+import os
 import re
+import struct
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.memory import require_memory
 from gibbscert.readers.reading import Arrays
@@ -21,10 +25,16 @@ _TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _ENDING = re.compile(r"\.(png|jpe?g|jpe|jfif|bmp|gif|tiff?|webp|p[bgnp]m)", re.IGNORECASE)
 _OF_THE_SYSTEM = ("thumbs.db", "desktop.ini", "__macosx")
+_PILLOWS_LIMITS = threading.RLock()
 
 
 def is_picture(file: Path) -> bool:
     return bool(_ENDING.fullmatch(file.suffix))
+
+
+def _as_text(name: str) -> str:
+    """Return a file's name with each byte that is not UTF-8 spelt out as an escape."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _visible(folder: Path) -> list[Path]:
@@ -45,21 +55,43 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 @contextmanager
+def _room_for_metadata() -> Iterator[None]:
+    """Pillow refuses a PNG with 1 MB of compressed text or colour profile, as editors write."""
+    from PIL import PngImagePlugin as png
+
+    with _PILLOWS_LIMITS:
+        before = png.MAX_TEXT_CHUNK, png.MAX_TEXT_MEMORY
+        png.MAX_TEXT_CHUNK = png.MAX_TEXT_MEMORY = limits.MOST_METADATA_BYTES
+        try:
+            yield
+        finally:
+            png.MAX_TEXT_CHUNK, png.MAX_TEXT_MEMORY = before
+
+
+@contextmanager
 def _opened(picture: Any) -> Iterator[Any]:
     """From a path, or Pillow's image as it is. Pillow is handed the open file: given a name, it
     maps an uncompressed TIFF into memory with the sides that it has once it is turned."""
     from PIL import Image
 
     try:
-        if isinstance(picture, Image.Image):
-            yield picture
-        else:
-            with open(picture, "rb") as file, Image.open(file, formats=_FORMATS) as opened:
-                yield opened
+        with _room_for_metadata():
+            if isinstance(picture, Image.Image):
+                yield picture
+            else:
+                with open(picture, "rb") as file, Image.open(file, formats=_FORMATS) as opened:
+                    yield opened
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise GibbscertError(
             f"Cannot read the picture {picture} ({error}). Replace or remove it."
         ) from None
+
+
+def _turn_of(picture: Any) -> str | None:
+    """Return how to turn it upright. With unreadable EXIF data it stays, as in any viewer."""
+    with suppress(SyntaxError, ValueError, struct.error):
+        return _TURNS.get(picture.getexif().get(_ORIENTATION))
+    return None
 
 
 def _square(picture: Any, side: int, white: int) -> np.ndarray:
@@ -68,7 +100,7 @@ def _square(picture: Any, side: int, white: int) -> np.ndarray:
 
     kind = picture.format
     picture.load()  # which turns a TIFF
-    if turn := _TURNS.get(picture.getexif().get(_ORIENTATION)):
+    if turn := _turn_of(picture):
         picture = picture.transpose(Image.Transpose[turn])  # `exif_transpose` fails on odd tags
     if picture.mode == "F" or (picture.mode == "I" and kind != "PPM"):
         raise ValueError("its pixels have 32 bits, so their white is unknown")
@@ -127,9 +159,9 @@ def read_unlabelled(path: Path, side: int, white: int | None = None) -> Arrays:
     """One picture, or all below a folder."""
     if not path.is_dir():
         x = as_rows([path], side, white)
-        return Arrays(str(path), x, None, notes=_further_pages([path]), files=[path.name])
+        return Arrays(str(path), x, None, notes=_further_pages([path]), files=[_as_text(path.name)])
     files = pictures_in(path)
-    names = [file.relative_to(path).as_posix() for file in files]
+    names = [_as_text(file.relative_to(path).as_posix()) for file in files]
     x, notes = as_rows(files, side, white), [*_passed_over(path), *_further_pages(files)]
     return Arrays(str(path), x, None, notes=notes, files=names, white=white)
 

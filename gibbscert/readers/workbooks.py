@@ -4,9 +4,11 @@ openpyxl reads it. python-calamine is faster, but gives an error cell and a form
 computed as empty cells, so neither could be refused.
 """
 
+import io
 import re
 import warnings
 import zipfile
+import zlib
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,11 +20,13 @@ from gibbscert.readers.cells import Cell, Cells
 from gibbscert.readers.frames import as_cell
 from gibbscert.readers.grids import SAMPLE_ROWS, Record, as_table
 from gibbscert.readers.reading import Reading
+from gibbscert.readers.workbook_parts import bare_workbook
 
 BYTES_PER_CELL = 40
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _TO_BE_COMPUTED = re.compile(rb'fullCalcOnLoad="(1|true)"')
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\s[^>]*hidden="(?:1|true)"')
+_BROKEN_XML = LookupError, ValueError, TypeError, SyntaxError
 _STRICT = b"purl.oclc.org/ooxml"
 SPARSEST = 100  # times as many cells in a sheet's rectangle as are filled, once that is large
 
@@ -116,13 +120,16 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
             about = b"".join(
                 archive.read(n) for n in archive.namelist() if n.endswith("workbook.xml")
             )
-        if _STRICT in about:
-            raise GibbscertError(f"{path} is Strict Open XML. Save it as a usual Excel workbook.")
+            if _STRICT in about:
+                raise GibbscertError(
+                    f"{path} is Strict Open XML. Save it as a usual Excel workbook."
+                )
+            bare = bare_workbook(archive)
         with (
             zipfile.ZipFile(path) as archive,
             warnings.catch_warnings(action="ignore"),  # about styles, which play no part
-            closing(load_workbook(path, read_only=True, data_only=True)) as book,
-            closing(load_workbook(path, read_only=True)) as formulas,
+            closing(load_workbook(io.BytesIO(bare), read_only=True, data_only=True)) as book,
+            closing(load_workbook(io.BytesIO(bare), read_only=True)) as formulas,
         ):
             title = _chosen(book, path, reading)
             rows, pending = _rows(book[title], path), bool(_TO_BE_COMPUTED.search(about))
@@ -131,7 +138,7 @@ def read_workbook(path: Path, reading: Reading) -> Cells:
                 _require_computed(formulas[title], book[title], path, to_be_computed=pending)
             _fill_merged(rows, sheet_xml)
             several = len(book.worksheets) > 1
-    except (OSError, LookupError, ValueError, TypeError, SyntaxError, zipfile.BadZipFile) as error:
+    except (*_BROKEN_XML, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise GibbscertError(
             f"Cannot read {path} as a workbook ({error}). Save it again, without a password."
         ) from None

@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_fit2d_1sample, parametrize_with_checks
 
-from gibbscert import CertifiedClassifier, GibbscertError
+from gibbscert import CertifiedClassifier, CertifiedRegressor, GibbscertError
 from gibbscert.config.resolve import merged
 from tests.support import TINY, patients
 
@@ -57,3 +57,20 @@ def test_frames_of_polars_and_arrow_and_two_levels_of_names_fit_as_a_plain_one_d
     for other in (pl.from_pandas(x), pa.Table.from_pandas(x), nested):
         fitted = quick(independent=True).fit(other, y)
         assert np.array_equal(fitted.predict_proba(other), expected)
+
+
+def test_a_regressor_refuses_one_row_as_scikit_learn_expects():
+    check_fit2d_1sample("CertifiedRegressor", CertifiedRegressor())
+    with pytest.raises(ValueError, match="1 sample"):
+        CertifiedRegressor().fit([[1.0, 2.0]], [3.0])
+
+
+def test_by_takes_columns_or_values_as_audit_does():
+    x = patients().drop(columns="patient").assign(sex=np.resize(["F", "M", "M"], 240))
+    y = x.pop("outcome")
+    expected = quick(by="sex", independent=True).fit(x, y).statements_
+    assert {each.get("subgroup") for each in expected} == {None, "F", "M"}
+    for by in (x.columns[-1:], x.columns[-1:].to_numpy(), x.sex, {"sex": list(x.sex)}):
+        assert quick(by=by, independent=True).fit(x, y).statements_ == expected
+    with pytest.raises(GibbscertError, match="one value for each row"):
+        quick(by=x.sex[:9]).fit(x, y)

@@ -35,7 +35,19 @@ def categories(columns, rows=1500, agreeing=0.9):
     return frame(np.where((draws < agreeing) == side[:, None], "for", "against"), side)
 
 
+SIZES = 1 + np.random.default_rng(0).poisson(2.3, 2000)
+
+
+def with_column(name, values):
+    return frame(normal(len(values), 2), np.arange(len(values)) % 2, **{name: values})
+
+
 DEPENDENT = {
+    "eleven families": (with_column("family", np.arange(300) % 11 + 1), "column 'family'"),
+    "families of any size": (with_column("family", SIZES * 5 % 13), "column 'family'"),
+    "families in turn": (with_column("family", np.sort(SIZES)), "column 'family'"),
+    "a family's number": (with_column("family_no", SIZES), "column 'family_no'"),
+    "patients with few visits": (with_column("patient", SIZES), "column 'patient'"),
     "named": (frame(normal(300, 2), SUBJECT % 2, patient_id=SUBJECT), "column 'patient_id'"),
     "one repeat": (
         frame(normal(300, 2), SUBJECT % 2, **{"Device No": [0, *range(299)]}),
@@ -89,6 +101,8 @@ def ordinary_tables():
     for loader in (datasets.load_iris, datasets.load_wine, datasets.load_breast_cancer):
         yield loader(as_frame=True).frame.rename(columns={"target": "outcome"})
     yield from map(categories, (3, 8, 16))
+    yield with_column("family", SIZES)
+    yield with_column("Household", np.where(np.arange(300) % 9, SIZES[:300].clip(0, 6), np.nan))
     age = np.random.default_rng(0).integers(20, 90, 2000)
     yield frame(age[:, None], age % 2, born=2020 - age, device=np.resize(["phone", "tablet"], 2000))
     cm = (170 + 10 * normal(2000, 1)).round(1)

@@ -141,7 +141,7 @@ def test_merged_cells_and_escapes_are_read_as_a_spreadsheet_shows_them(tmp_path)
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ((rb"<cellStyleXfs.*?</cellStyleXfs>", b""), "Save it again"),
+        ((b"</row>", b""), "Save it again"),
         (
             (
                 b"schemas.openxmlformats.org/spreadsheetml/2006",

@@ -181,3 +181,29 @@ def test_new_rows_are_read_with_the_training_files_decimal_mark(load, tmp_path):
     meta["preprocessing"] = rows.preprocessing
     assert encode(tmp_path / "new.csv", meta)[0].tolist() == [[1150]]
     assert encode(pd.DataFrame({"n": [1.125]}), meta)[0].tolist() == [[1.125]]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["1. Yes", "2. No"],
+        ["1 low", "2 mid", "3 high", "9"],
+        ["4 cyl", "6 cyl", "8 cyl"],
+        [f"{k:02} {chr(65 + k)}X" for k in range(26)],
+    ],
+)
+def test_numbered_categories_are_categories(load, values):
+    rows = [[row[0], values[k % len(values)], *row[2:]] for k, row in enumerate(ROWS)]
+    assert "These columns are categorical: 'weight', 'colour'." in load(text(rows)).notes
+
+
+@pytest.mark.parametrize("form", ["{} kg", "{}%", "${}"])
+def test_measurements_with_a_unit_are_not_taken_for_categories(load, form):
+    rows = [[row[0], form.format(k), *row[2:]] for k, row in enumerate(ROWS)]
+    with pytest.raises(GibbscertError, match=r"line 2, column 'weight'.*not a plain number"):
+        load(text(rows))
+
+
+def test_an_input_takes_the_decimal_mark_of_a_dropped_column(load):
+    rows = [[f"{k},5", f"1.{k:03}", row[3]] for k, row in enumerate(ROWS)]
+    assert load(text(rows, ["a", "b", "outcome"], delimiter="\t"), drop=["a"]).x.min() >= 1000

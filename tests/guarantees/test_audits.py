@@ -173,9 +173,9 @@ def test_a_regression_counts_a_missing_number_as_the_worst(audit):
 
 def test_subgroups_hold_at_once_and_stay_text(audit, tmp_path):
     _, certificate, _ = audit("--by Site")
-    north, own = TABLE.site.str.lower() == "north", certificate["statements"][-1]
+    north, own = TABLE.site == "north", certificate["statements"][-1]
     errors = ((P > 0.5) != Y)[north].sum()
-    assert own["value"] == clopper_pearson(errors, north.sum(), 0.05 / 2.25 / 2)
+    assert own["value"] == clopper_pearson(errors, north.sum(), 0.05 / 2.25 / 3)
     assert math.fsum(each["delta"] for each in certificate["statements"]) == pytest.approx(0.05)
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;south" in page and "<b>" not in page

@@ -1,7 +1,9 @@
 """Workbooks, ARFF, Parquet, files without a header, and arrays as they are published."""
 
+import datetime
 import gzip
 import io
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -47,6 +49,33 @@ def test_a_workbook_reads_as_the_csv(load):
 def test_an_ambiguous_workbook_names_the_cause(load, sheets, settings, message):
     with pytest.raises(GibbscertError, match=message):
         load(workbook(**sheets), "t.xlsx", **settings)
+
+
+APPEARANCES = {
+    "an empty fill": ("styles", b"</fills>", b"<fill/></fills>"),
+    "an unknown font family": ("styles", b'<family val="2"', b'<family val="34"'),
+    "a style without a name": ("styles", b'name="Normal"', b""),
+    "no named styles": ("styles", b"cellStyleXfs", b"unknown"),
+    "an unknown view": ("sheet1", b"<sheetView ", b'<sheetView synchVertical="1" '),
+    "a margin in words": ("sheet1", b'left="0.75"', b'left="none"'),
+    "a window": ("workbook.xml", b"<workbookView ", b'<workbookView WindowWidth="1" '),
+    "a date of creation": ("core", b"</dcterms:created>", b" or so</dcterms:created>"),
+}
+
+
+@pytest.mark.parametrize("case", APPEARANCES)
+def test_a_workbooks_appearance_plays_no_part_and_its_dates_stay_dates(load, case):
+    (part, old, new), changed = APPEARANCES[case], io.BytesIO()
+    days = ["day", *(datetime.date(2024, 1, 1 + k % 2) for k in range(60))]
+    clean = workbook(rows=[[day, *row] for day, row in zip(days, TYPED, strict=True)])
+    with zipfile.ZipFile(io.BytesIO(clean)) as archive, zipfile.ZipFile(changed, "w") as copy:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+        assert any(part in name and old in content for name, content in parts.items())
+        for name, content in parts.items():
+            copy.writestr(name, content.replace(old, new) if part in name else content)
+    rows = load(changed.getvalue(), "t.xlsx")
+    assert_same(rows, load(clean, "t.xlsx"))
+    assert sorted(rows.columns[0]["levels"]) == ["2024-01-01", "2024-01-02"]
 
 
 def test_arff_reads_as_the_csv(load):

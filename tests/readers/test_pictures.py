@@ -1,9 +1,11 @@
+import os
 import struct
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
+from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.delivery.new_rows import encode
@@ -121,3 +123,26 @@ def test_further_pages_are_noted(tmp_path):
     read = pictures.read_unlabelled(tmp_path, 4)
     assert (read.x == 10).all()
     assert read.notes == ["Only the first page or frame was read of 1 files: 'two.tif'."]
+
+
+def test_a_pngs_metadata_stops_nothing_within_the_limit(tmp_path, monkeypatch):
+    notes, usual = PngImagePlugin.PngInfo(), PngImagePlugin.MAX_TEXT_CHUNK
+    notes.add_text("history", "edit;" * 240_000, zip=True)
+    kinds = [{"pnginfo": notes}, {"icc_profile": bytes(2_000_000)}, {"exif": b"no such data"}]
+    for k, metadata in enumerate(kinds):
+        Image.new("L", (4, 4), 77).save(tmp_path / f"{k}.png", **metadata)
+    assert (pictures.read_unlabelled(tmp_path, 4).x == 77).all()
+    assert usual == PngImagePlugin.MAX_TEXT_CHUNK
+    monkeypatch.setattr(limits, "MOST_METADATA_BYTES", 1000)
+    with pytest.raises(GibbscertError, match=r"0\.png"):
+        pictures.read_unlabelled(tmp_path, 4)
+
+
+@pytest.mark.slow
+def test_names_that_are_not_utf_8_are_spelt_out(tmp_path, capsys):
+    folder, out = picture_folder(tmp_path / os.fsdecode(b"Gr\xe4ser"), 20), tmp_path / "out"
+    (folder / "dark").rename(folder / os.fsdecode(b"gr\xfcn"))
+    quick = "--methods holdout --cores 1 --set model.hidden=[] holdout.steps=30 holdout.penalty=1"
+    assert main(["certify", str(folder), "--out", str(out), *quick.split()]) == 0
+    assert main(["verify", str(out)]) == main(["predict", str(out), str(folder)]) == 0
+    assert "gr\\xfcn/0.png,gr\\xfcn\n" in capsys.readouterr().out
