@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ MODULES = "modules.json"  # the mark of a model of sentence-transformers
 # What such a model says of its pooling, its prompts and any layers after them.
 OWN_SETTINGS = [MODULES, "config_sentence_transformers.json"]
 OWN_SETTINGS += ["[0-9]_*/config.json", "[0-9]_*/*.safetensors"]
+_IN_SUBFOLDER = [f"0_*/{pattern}" for pattern in PATTERNS]  # as older models have their transformer
 ELSEWHERE = "GIBBSCERT_ENCODER"  # the variable that names a copy of a result's encoder
 NO_EXTRA = (
     "Pretrained encoders need more packages. In a clone of gibbscert, run: "
@@ -43,7 +45,7 @@ def located(name: str, revision: str | None, own_settings: bool = True) -> tuple
         found = snapshot_download(
             name,
             revision=revision,
-            allow_patterns=_patterns(own_settings),
+            allow_patterns=_patterns(own_settings) + (_IN_SUBFOLDER if own_settings else []),
             ignore_patterns=["[!0-9]*/*" if own_settings else "*/*"],
         )
     except Exception as error:  # the Hub's and the network's errors have no common type
@@ -61,19 +63,44 @@ def _digest(file: Path, changed: int) -> bytes:
         return hashlib.file_digest(opened, "sha256").digest()
 
 
+def transformer_in(folder: Path, own_settings: bool = True) -> Path:
+    """Return the folder of the transformer's files, which modules.json may put in a subfolder."""
+    if not (own_settings and (folder / MODULES).is_file()):
+        return folder
+    try:
+        paths = [str(module["path"]) for module in json.loads((folder / MODULES).read_bytes())]
+    except (ValueError, KeyError, TypeError) as error:
+        raise GibbscertError(
+            f"Cannot read {folder / MODULES} ({first_line(error)}). Replace it with a whole copy."
+        ) from None
+    if others := [path for path in paths if not re.fullmatch(r"\.?|\d_[\w.-]*", path)]:
+        raise GibbscertError(
+            f"{folder / MODULES} names the folder {others[0]!r}, and only the encoder's own, such "
+            "as 1_Pooling, are read. Save it again with sentence-transformers."
+        )
+    return folder.joinpath(*paths[:1])
+
+
 def _names(folder: Path, own_settings: bool) -> list[str]:
+    home = transformer_in(folder, own_settings)
     files = {file for pattern in _patterns(own_settings) for file in folder.glob(pattern)}
+    files |= {file for pattern in PATTERNS for file in home.glob(pattern)}
     return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
 @contextmanager
 def only_digested(folder: Path, *, own_settings: bool) -> Iterator[Path]:
     """A folder of links to the files that the digest covers, so that no other can be loaded."""
-    names = _names(folder, own_settings)
-    named = {json.loads((folder / "config.json").read_bytes()).get("transformers_weights")}
-    for index in folder.glob("*.safetensors.index.json"):
+    names, home = _names(folder, own_settings), transformer_in(folder, own_settings)
+    named = {json.loads((home / "config.json").read_bytes()).get("transformers_weights")}
+    for index in home.glob("*.safetensors.index.json"):
         named |= set(json.loads(index.read_bytes())["weight_map"].values())
-    if others := named - {None, *(name for name in names if ".safetensors" in name)}:
+    weights = (
+        file.name
+        for name in ("*.safetensors", "*.safetensors.index.json")
+        for file in home.glob(name)
+    )
+    if others := named - {None, *weights}:
         raise ValueError(
             f"it names the weights {listed(others)}, which are no safetensors of its own"
         )
@@ -86,7 +113,7 @@ def only_digested(folder: Path, *, own_settings: bool) -> Iterator[Path]:
 
 def encoder_digest(folder: Path, *, own_settings: bool = True) -> str:
     """Of its weights, its configuration and its tokenizer."""
-    if not any(folder.glob("*.safetensors")):
+    if not any(transformer_in(folder, own_settings).glob("*.safetensors")):
         raise GibbscertError(
             f"The encoder in {folder} has no .safetensors file, and weights in a pickle are never "
             "loaded. Use another, or save it and its tokenizer or processor with `save_pretrained`."

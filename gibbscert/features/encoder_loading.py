@@ -16,6 +16,16 @@ MODEL_OPTIONS: dict[str, Any] = {
 }
 
 
+def encoder_half(folder: Path) -> Any:
+    """Return the class of the encoder alone, if the model also has a decoder, as T5 does."""
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(folder, **ONLY_DATA)
+    return getattr(
+        transformers, f"{type(config).__name__.removesuffix('Config')}EncoderModel", None
+    )
+
+
 def loaded_model(folder: Path, architecture: Any = None) -> Any:
     """transformers would draw the missing weights at random. A pooler's go unused."""
     from transformers import AutoModel

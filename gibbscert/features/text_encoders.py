@@ -13,8 +13,14 @@ from torch.nn import functional
 
 from gibbscert.base.errors import listed
 from gibbscert.data import texts
-from gibbscert.features.encoder_files import MODULES
-from gibbscert.features.encoder_loading import BATCH, MODEL_OPTIONS, ONLY_DATA, loaded_model
+from gibbscert.features.encoder_files import MODULES, transformer_in
+from gibbscert.features.encoder_loading import (
+    BATCH,
+    MODEL_OPTIONS,
+    ONLY_DATA,
+    encoder_half,
+    loaded_model,
+)
 
 MOST_TOKENS = 256
 # Those of sentence-transformers that are described in full by JSON and safetensors files.
@@ -33,7 +39,8 @@ class _MeanOverTokens:
     def __init__(self, folder: Path, device: torch.device) -> None:
         from transformers import AutoTokenizer
 
-        self.model, self.lock = loaded_model(folder).to(device), threading.Lock()
+        self.model = loaded_model(folder, encoder_half(folder)).to(device)
+        self.lock = threading.Lock()
         self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, **ONLY_DATA)
         _require_vocabulary(self.tokenizer)
         places = getattr(self.model.config, "max_position_embeddings", MOST_TOKENS)
@@ -68,7 +75,8 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     types = (module["type"] for module in json.loads((folder / MODULES).read_bytes()))
     if others := [name for name in types if name.rpartition(".")[2] not in PLAIN_MODULES]:
         raise ValueError(f"it needs the modules {listed(others)}")
-    for file in [*folder.glob("sentence_*config.json"), *folder.glob("adapter_config.json")]:
+    home = transformer_in(folder)
+    for file in [*home.glob("sentence_*config.json"), *home.glob("adapter_config.json")]:
         if key := _NAMES_A_FILE.search(file.read_bytes()):
             raise ValueError(f"{key[1].decode()} in {file.name} names files that are not its own")
     lock = threading.Lock()
@@ -81,7 +89,7 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     model = SharedByThreads(
         str(folder), device=str(device), model_kwargs=dict(MODEL_OPTIONS), **ONLY_DATA
     ).float()
-    loaded_model(folder, type(model.transformers_model))  # which tells of missing weights
+    loaded_model(home, type(model.transformers_model))  # which tells of missing weights
     _require_vocabulary(model.tokenizer)
     model.tokenizer.padding_side = "right"  # or a text's places would depend on its batch
 

@@ -146,3 +146,35 @@ def test_clip_gives_its_image_embedding(tmp_path):
 def test_plain_settings_give_the_features_of_format_3(tmp_path):
     step = encoders.step_for(str(image_encoder(tmp_path)), None, "images")
     torch.testing.assert_close(features(step), features(as_in_format_3(tmp_path, "images")))
+
+
+def test_a_transformer_in_a_subfolder_is_used_and_digested(tmp_path):
+    folder, home = sentence_transformer(tmp_path, {}), tmp_path / "0_Transformer"
+    expected = normalize(tokens_of(folder, SENTENCE).mean(1))
+    home.mkdir()
+    for name in ("config.json", "model.safetensors", "vocab.txt"):
+        (folder / name).rename(home / name)
+    modules = (folder / "modules.json").read_text()
+    (folder / "modules.json").write_text(modules.replace('""', '"0_Transformer"'))
+    step = encoders.step_for(str(folder), None, "text")
+    torch.testing.assert_close(features(step), expected)
+    (home / "vocab.txt").write_text("[PAD]")
+    with pytest.raises(GibbscertError, match="not the one that was certified"):
+        features(step)
+    (folder / "modules.json").write_text(modules.replace('""', '"../other"'))
+    with pytest.raises(GibbscertError, match=r"names the folder '\.\./other'"):
+        encoders.step_for(str(folder), None, "text")
+
+
+@pytest.mark.parametrize("kind", ["T5EncoderModel", "T5ForConditionalGeneration"])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_of_a_t5_the_encoder_alone_is_used(tmp_path, kind, pooled):
+    folder = sentence_transformer(tmp_path, {}) if pooled else text_encoder(tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    model = getattr(transformers, kind)(transformers.T5Config(vocab_size=16, **sizes)).eval()
+    for part in (model, tokenizer):
+        part.save_pretrained(folder)
+    tokens = model.encoder(tokenizer(SENTENCE, return_tensors="pt").input_ids).last_hidden_state
+    found = features(encoders.step_for(str(folder), None, "text"))
+    torch.testing.assert_close(found, normalize(tokens.mean(1)))
