@@ -298,7 +298,7 @@ class Experiment(Asked):
     @model_validator(mode="after")
     def _guarantees_fit(self) -> Self:
         """Asking for one delivers the hold-out network, unless the config says otherwise."""
-        given = self.model_fields_set
+        given = set(self.model_fields_set)  # a copy, since each assignment adds to it
         only_annealed = "methods" in given and "holdout" not in self.methods
         if (
             self.anything
@@ -336,8 +336,6 @@ class Experiment(Asked):
             raise ValueError("prior.mean: pretrained needs a model.factory that loads the weights")
         if self.prior.map and self.model.is_open and not self.prior.learn:
             raise ValueError("prior.map is for one network: set model.hidden")
-        if self.constants and not (self.model.factory or self.prior.map):
-            raise ValueError("constants are those of your own module: add model.factory")
         needed = (
             [] if self.deliver == "annealed" else needed_for(self.deliver)
         )  # the default asks nothing

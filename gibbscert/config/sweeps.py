@@ -24,11 +24,14 @@ class Point(NamedTuple):
     repeat: int  # is added to the seed
 
 
-def _folder(values: dict[str, Any], repeat: int) -> str:
+def _name(values: dict[str, Any], taken: dict[str, str]) -> str:
+    """Return the values in a folder's letters, or their digest if that would not tell them from
+    others, as 10 from 10%. `taken` has the values of each name so far."""
     name = "+".join(re.sub(r"[^\w.+-]+", "_", str(value)).strip("_") for value in values.values())
-    if len(name.encode()) > LONGEST_NAME or "*" in str(values):  # which the name would lose
-        name = hashlib.sha256(str(values).encode()).hexdigest()[:16]
-    return f"at_{name}+repeat_{repeat}" if repeat else f"at_{name}"
+    lossy = len(name.encode()) > LONGEST_NAME or "*" in str(values)
+    if lossy or taken.setdefault(name.casefold(), str(values)) != str(values):
+        return hashlib.sha256(str(values).encode()).hexdigest()[:16]
+    return name
 
 
 class Sweep(Section):
@@ -50,9 +53,11 @@ class Sweep(Section):
 
     def points(self) -> Iterator[Point]:
         """The seeds of one combination follow one another."""
+        taken: dict[str, str] = {}
         for *combination, repeat in product(*self.axes.values(), range(self.seeds)):
             values = dict(zip(self.axes, combination, strict=True))
-            yield Point(_folder(values, repeat), values, repeat)
+            folder = f"at_{_name(values, taken)}"
+            yield Point(f"{folder}+repeat_{repeat}" if repeat else folder, values, repeat)
 
     @model_validator(mode="after")
     def _one_grid(self) -> Self:

@@ -86,18 +86,19 @@ def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -
 
 
 def _require_declared(constants: list[str], vouched: list[str], named: list[str]) -> None:
-    """`vouched` are those of a pretrained model."""
-    for name in named:
-        if not any(state.declared(constant, [name]) for constant in constants):
-            hint = suggestion(name, constants) if constants else "It has none."
-            raise GibbscertError(f"constants: the model has no constant {name!r}. {hint}")
-    if undeclared := [n for n in constants if n not in vouched and not state.declared(n, named)]:
-        raise GibbscertError(
-            f"The model or its prior holds tensors that are not sampled and keep their values: "
-            f"{listed(undeclared)}. One that was fitted on these rows would void the "
-            "certificate. If none was, list them in `constants`. To have a frozen parameter "
-            "sampled instead, call .requires_grad_() on it."
-        )
+    """`vouched` are those of a pretrained model. A name that matches nothing vouches for nothing,
+    so one list can serve every model and prior of a sweep."""
+    undeclared = [n for n in constants if n not in vouched and not state.declared(n, named)]
+    if not undeclared:
+        return
+    unknown = [name for name in named if not any(state.declared(c, [name]) for c in constants)]
+    hint = f" There is no {unknown[0]!r}. {suggestion(unknown[0], undeclared)}" if unknown else ""
+    raise GibbscertError(
+        f"The model or its prior holds tensors that are not sampled and keep their values: "
+        f"{listed(undeclared)}. One that was fitted on these rows would void the certificate. If "
+        "none was, list them in `constants`. To have a frozen parameter sampled instead, call "
+        f".requires_grad_() on it.{hint}"
+    )
 
 
 def _mean(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Tensor:

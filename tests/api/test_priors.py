@@ -145,6 +145,11 @@ def test_a_maps_parameters_are_constants_even_beside_a_pretrained_model():
     assert any("'map.weight'" in each for each in result.certificate["assumptions"])
 
 
+def test_a_name_in_constants_that_matches_nothing_assumes_nothing():
+    result = certify(nn.Linear(8, 2), constants=["map"])
+    assert "constants" not in result.certificate["assumption_ids"]
+
+
 def test_frozen_parameters_need_the_users_word_and_then_keep_their_values(tmp_path):
     model = frozen_backbone()
     with pytest.raises(GibbscertError, match=r"'0.weight'.*requires_grad_"):

@@ -55,6 +55,21 @@ def test_a_sweep_that_makes_no_sense_is_named(sweep, message):
         swept(**sweep)
 
 
+def test_values_that_a_folders_name_would_confuse_are_two_runs():
+    own = {"t": {"data": {"train": "t.csv", "label": "y"}}}
+    sweep = {"experiment": "t", "grid": {"tolerance": [10, "10%"]}}
+    config = resolve({"experiments": own, "sweeps": {"s": sweep}})
+    assert [config.run(each).experiment.tolerance for each in config.points("s")] == [10, "10%"]
+    assert config.points("s")[0] == "sweeps/s/at_10"
+
+
+def test_one_list_of_constants_serves_every_prior_of_a_sweep():
+    overrides = {"constants": ["map"], "model": {"hidden": []}}
+    config = swept(grid={"prior.map": [None, "mine:Mine"]}, overrides=overrides)
+    maps = [config.run(each).experiment.prior.map for each in config.points("s")]
+    assert maps == [None, "mine:Mine"]
+
+
 def test_values_by_name_take_each_others_place_whole():
     values = [{"*": 1}, {"*": 1, "*.weight": 2}, {"*": 1, "*weight": 2}]
     base = {"prior": {"variance": {"*": 3, "*.bias": 4}}}
