@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from torch import nn
 
 from gibbscert.api.guaranteed import Guaranteed
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.errors import GibbscertError
-from gibbscert.delivery.export import export
+from gibbscert.delivery.export import export, export_loaded
+from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.guarantees.requirements import Requirement
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
@@ -73,7 +73,7 @@ class AnnealedPath(NamedTuple):
 @dataclass(frozen=True)
 class Certification(Guaranteed):
     value: float  # the bound on the true error of `network`
-    network: nn.Module = field(repr=False)  # a copy of the model, with the certified weights
+    network: CertifiedNetwork = field(repr=False)  # a copy of the model, with the certified weights
     certificate: Certificate = field(repr=False)  # the content of certificate.json
     required: Sequence[Requirement] = field(repr=False)
     _folder: Folder = field(repr=False, compare=False)
@@ -102,7 +102,9 @@ class Certification(Guaranteed):
         file = self._folder.path / "certificate.json"
         if not file.is_file():
             raise GibbscertError(
-                f"This result's files in {file.parent} are gone. `out` keeps them."
+                f"This result's files in {file.parent} are gone, and a pickle leaves them out "
+                "since they hold the rows. Verify a result before it is pickled, or keep its files "
+                "in the `out` folder of gibbscert.certify or of the command."
             )
         if read_certificate(file) != self.certificate:
             raise GibbscertError(
@@ -137,4 +139,6 @@ class Certification(Guaranteed):
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """As `gibbscert export`: a .pt2 or .onnx file. Returns the JSON file that describes it."""
+        if not (self._folder.path / "certificate.json").is_file():
+            return export_loaded(self.network, self.certificate, Path(path), self._own.module)
         return export(self._files(), Path(path), self._own.module)[0]

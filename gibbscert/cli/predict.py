@@ -94,10 +94,12 @@ def main(given: Namespace) -> int:
     if taken := kept.keys() & added.keys():
         raise GibbscertError(f"--keep: the output has its own column {min(taken)!r}. Rename yours.")
     columns = kept | added
-    text = csv_text([list(columns), *zip(*columns.values(), strict=True)])
+    rows: list[Sequence[str]] = [list(columns), *zip(*columns.values(), strict=True)]
+    on_screen = not given.out and sys.stdout.isatty()
+    text = csv_text([list(map(printable, row)) for row in rows] if on_screen else rows)
     if given.out:
         _require_earlier_predictions(given.out, kept, given.folder)
-        with replacing_in_place(given.out) as file:  # a picture's name need not be UTF-8
+        with replacing_in_place(given.out) as file:
             file.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
     else:
         sys.stdout.write(text)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.cli.configuration import DEFAULT_FILE, read_file, read_pairs
 from gibbscert.config.resolve import merged
 from gibbscert.orchestration.folders import require_writable
@@ -58,7 +59,10 @@ def main(arguments: Sequence[str]) -> int:
     from snakemake.cli import parse_args
 
     arguments = _with_nested_keys(_with_bundled_profiles(arguments))
-    _, given = parse_args(["--snakefile", str(snakefile()), *arguments])
+    try:
+        _, given = parse_args(["--snakefile", str(snakefile()), *arguments])
+    except Exception as error:  # its parsers of values and profiles have no common type of error
+        raise GibbscertError(f"Snakemake cannot read these options ({first_line(error)})") from None
     folder = Path(given.directory or ".")
     for file in filter(Path.is_file, (folder / DEFAULT_FILE, *map(Path, given.configfile or ()))):
         read_file(file)  # within the limits, which Snakemake's own reading lacks

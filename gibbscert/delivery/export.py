@@ -1,4 +1,4 @@
-"""An export is written only if the exported file makes no more errors than were certified."""
+"""An export is written only if the exported file answers as was certified."""
 
 import hashlib
 import warnings
@@ -11,28 +11,30 @@ import numpy as np
 import torch
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, delivered_by, read_certificate
+from gibbscert.artifacts.certificate import (
+    Certificate,
+    delivered_by,
+    network_digest,
+    read_certificate,
+)
 from gibbscert.artifacts.files import FORMAT, json_text, read_json
-from gibbscert.artifacts.folders import evidence_of
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.precision import torch_defaults
-from gibbscert.bounds.rule import Rule
-from gibbscert.config.methods import part_of
 from gibbscert.data.levels import LOST_IN_FRAMES
 from gibbscert.data.subgroups import MOST_SUBGROUPS
 from gibbscert.delivery import rules
+from gibbscert.delivery.export_checks import CertifiedRows, Check, MadeUpRows
 from gibbscert.delivery.export_formats import FORMATS, Runner
-from gibbscert.delivery.network import CertifiedNetwork, assemble, in_blocks
+from gibbscert.delivery.network import CertifiedNetwork, as_stored, assemble
 from gibbscert.delivery.stored import certified_network, delivering_folder
 from gibbscert.features.encoders import has_encoder
-from gibbscert.guarantees import sample as samples
-from gibbscert.losses.decisions import Decisions
-from gibbscert.losses.outputs import of_regressor
 from gibbscert.readers import pictures
 from gibbscert.report import statements, wording
 
 BATCH = 257
+FEWEST_NAMED_ROWS = 20  # of a subgroup, among the rows that certify the network
+SMALL_SUBGROUPS = f"Subgroups of fewer than {FEWEST_NAMED_ROWS} rows are in the certificate alone."
 ENCODING = (
     "A row has one number for each of `columns`, in their order, and NaN for an empty cell. A "
     "category in a column with `by_value` is the number that it spells. With `in_hours`, a "
@@ -52,101 +54,48 @@ PICTURE = (
 )
 
 
-class _Certified:
-    """The delivered network, with the rows and the counts that its certificate rests on."""
+def _input_type(meta: Mapping[str, Any], x: np.ndarray) -> str:
+    """Return the narrowest that holds the rows exactly."""
+    if {"kind": "indices"} in meta["preprocessing"]:
+        return "int64"
+    return np.promote_types(x.dtype, np.float32).name
 
-    def __init__(self, folder: Path) -> None:
-        own = delivering_folder(folder)
-        self.stored = certified_network(own)
-        self.certificate: Certificate = read_certificate(own / "certificate.json")
-        self.method = str(delivered_by(self.certificate))
-        sections: Mapping[str, Any] = self.certificate["methods"]
-        self.section, self.classes = sections[self.method], self.stored.meta["classes"]
-        self._results = evidence_of(own) if (own / "results").is_dir() else own.parent
-        provenance = self.certificate["provenance"]
-        data = self._read("data.h5", "data", provenance["data_digest"])
-        self.x, self.y = data["train/x"], data["train/y"]
-        self.rule: Rule = self.stored.meta.get("rule", {})
-        if stage := getattr(part_of(self.method, "spec"), "HOLDS_OUT", None):
-            digest = provenance["stages"][stage.name]["digest"]
-            held = self._read(stage.outputs[0], stage.name, digest)["held"]
-            self.x, self.y = self.x[held], self.y[held]
 
-    def _read(self, name: str, kind: str, digest: str) -> hdf5.Artifact:
-        if not (file := self._results / name).is_file():
-            raise GibbscertError(
-                f"{file} is missing, so the exported file's errors cannot be counted. Export from "
-                "the whole folder that was certified."
-            )
-        artifact = hdf5.read(file, kind)
-        if hdf5.digest_again(artifact) != digest:
-            raise GibbscertError(f"{file} is not the file that was certified. Certify again.")
-        return artifact
+def _outputs(run: Runner, x: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+    batches = np.split(x, range(1, len(x), BATCH))
+    return dict(zip(names, map(np.concatenate, zip(*map(run, batches), strict=True)), strict=True))
 
-    @property
-    def input_type(self) -> str:
-        """The narrowest that holds the rows exactly."""
-        if {"kind": "indices"} in self.stored.meta["preprocessing"]:
-            return "int64"
-        return np.promote_types(self.x.dtype, np.float32).name
 
-    def outputs(self, run: Runner, names: Sequence[str]) -> dict[str, np.ndarray]:
-        batches = np.split(self.x.astype(self.input_type), range(1, len(self.x), BATCH))
-        return dict(
-            zip(names, map(np.concatenate, zip(*map(run, batches), strict=True)), strict=True)
-        )
+def _guarantee(certificate: Certificate) -> str:
+    """Return it in words. An export is passed on, so it leaves out each subgroup that is small
+    enough for its name and its counts to tell of a person."""
+    if "statements" not in certificate:
+        return wording.guarantee(certificate)
+    every = certificate["statements"]
+    subgroup_of = [(each.get("column"), each.get("subgroup")) for each in every]
+    pairs = list(zip(every, subgroup_of, strict=True))
+    named = {(None, None), *(key for each, key in pairs if each["count"] >= FEWEST_NAMED_ROWS)}
+    shown = [each for each, key in pairs if key in named]
+    lines = statements.lines({**certificate, "statements": shown}, MOST_SUBGROUPS)
+    return "\n".join(lines if len(shown) == len(every) else [*lines, SMALL_SUBGROUPS])
 
-    def _decisions(self, network: CertifiedNetwork) -> Decisions:
-        """What the statements have allowed for on each row."""
-        if digest := self.section.get("outcomes_digest"):
-            stored = self._read(f"{self.method}/{samples.FILE}", samples.KIND, digest)
-            return Decisions(samples.Sample.of(stored).outputs, self.rule)
-        target, logits = self.stored.meta["target"], in_blocks(network, torch.from_numpy(self.x))
-        scale = target["centre"], target["spread"]
-        return Decisions(of_regressor([logits.numpy()], self.y, None, *scale))
 
-    def _more_errors(self, logits: np.ndarray) -> str | None:
-        """A row is wrong unless its class leads outright. Formats 1 and 2 certify the sum of the
-        classes' errors alone."""
-        truth = np.arange(len(self.classes)) == self.y[:, None]
-        right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
-        errors = np.bincount(self.y[~right], minlength=len(self.classes))
-        certified = [round(wording.headline(self.certificate)["risk"] * len(self.y))]
-        names, counts = ["all classes"], [errors.sum()]
-        if "classes" in self.section:
-            names, counts = [f"class {name!r}" for name in self.classes], list(errors)
-            certified = self.section["classes"]["errors"]
-        for name, found, most in zip(names, counts, certified, strict=True):
-            if found > most:
-                return f"makes {found} errors or ties in {name}, and {most} were certified"
-        return None
-
-    def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
-        if "statements" not in self.certificate:
-            return self._more_errors(outputs["logits"])
-        off = rules.departures(outputs, self._decisions(network))
-        return f"answers {off} of the certified rows otherwise than was certified" if off else None
-
-    def description(self) -> dict[str, Any]:
-        meta, kept = self.stored.meta, ("name", "levels", "buckets", "by_value", "in_hours")
-        columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
-        asked = "statements" in self.certificate
-        described = {
-            "network_digest": self.section["network_digest"],
-            "guarantee": "\n".join(statements.lines(self.certificate, MOST_SUBGROUPS))
-            if asked
-            else wording.guarantee(self.certificate),
-            "input": {"type": self.input_type, "row_shape": meta["raw_shape"]},
-            "classes": rules.answers(self.classes, self.rule),
-            **({"rule": self.rule} if self.rule else {}),
-        }
-        if columns:
-            empty = sorted(LOST_IN_FRAMES)
-            described |= {"columns": columns, "encoding": ENCODING, "read_as_empty": empty}
-        if pictures.PICTURES in meta["preprocessing"]:
-            white = pictures.white_of(meta["preprocessing"]) or pictures.FULL_WHITE
-            described["encoding"] = PICTURE.format(side=meta["raw_shape"][0], white=white)
-        return described
+def _description(meta: Mapping[str, Any], certificate: Certificate, kind: str) -> dict[str, Any]:
+    kept, rule = ("name", "levels", "buckets", "by_value", "in_hours"), meta.get("rule", {})
+    columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
+    described = {
+        "guarantee": _guarantee(certificate),
+        "input": {"type": kind, "row_shape": meta["raw_shape"]},
+        "classes": rules.answers(meta["classes"], rule),
+        **({"rule": rule} if rule else {}),
+    }
+    if columns:
+        empty = sorted(LOST_IN_FRAMES)
+        described |= {"columns": columns, "encoding": ENCODING, "read_as_empty": empty}
+    if pictures.PICTURES in meta["preprocessing"]:
+        white = pictures.white_of(meta["preprocessing"]) or pictures.FULL_WHITE
+        described["encoding"] = PICTURE.format(side=meta["raw_shape"][0], white=white)
+    return described
 
 
 def _sha256(content: bytes) -> str:
@@ -179,24 +128,24 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
 
 
 @torch_defaults()
-def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tuple[Path, int]:
-    """Returns the JSON file beside `file`, and the number of rows that were counted again."""
+def _write(
+    stored: hdf5.Artifact,
+    certificate: Certificate,
+    check: Check,
+    file: Path,
+    model: torch.nn.Module | None,
+) -> Path:
     if (form := FORMATS.get(file.suffix.lower())) is None:
         raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
-    certified, described = _Certified(folder), file.with_suffix(".json")
-    if has_encoder(certified.stored.meta):
-        raise GibbscertError(
-            "A network behind a pretrained encoder cannot be exported. Use gibbscert.load or "
-            "`gibbscert predict`."
-        )
-    files = _earlier_export(file, certified.section["network_digest"])
-    network = assemble(certified.stored, model).requires_grad_(False)
-    example = torch.from_numpy(np.zeros((4, *certified.x.shape[1:]), certified.input_type))
+    digest, described = hdf5.content_digest(stored.arrays, stored.meta), file.with_suffix(".json")
+    files, kind = _earlier_export(file, digest), _input_type(stored.meta, check.x)
+    network = assemble(stored, model).requires_grad_(False)
+    example = torch.from_numpy(np.zeros((4, *check.x.shape[1:]), kind))
     try:
         content = form.content(network, example)
         with warnings.catch_warnings(action="ignore"):
             names = list(network.outputs(example))
-        outputs = certified.outputs(form.runner(content), names)
+        outputs = _outputs(form.runner(content), check.x.astype(kind), names)
     except GibbscertError:
         raise
     except Exception as error:  # the exporters and runtimes have no common type of error
@@ -205,11 +154,46 @@ def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tu
             f"This network cannot be exported as {file.suffix} ({cause}). Nothing was written. "
             "Try the other format, or use gibbscert.load."
         ) from None
-    if excess := certified.excess(outputs, network):
+    if excess := check.excess(outputs, network):
         raise GibbscertError(f"The exported network {excess}. Nothing was written.")
+    description = {"network_digest": digest, **_description(stored.meta, certificate, kind)}
     digests = {**files, file.suffix: _sha256(content)}
-    description = {**certified.description(), "outputs": names, "sha256": digests}
+    description |= {"outputs": names, "checked_on": check.name, "sha256": digests}
     with replacing_in_place(file) as network_part, replacing_in_place(described) as json_part:
         network_part.write_bytes(content)
         json_part.write_text(json_text(description), encoding="utf-8")
-    return described, len(certified.y)
+    return described
+
+
+def _require_no_encoder(meta: Mapping[str, Any]) -> None:
+    if has_encoder(meta):
+        raise GibbscertError(
+            "A network behind a pretrained encoder cannot be exported. Use gibbscert.load or "
+            "`gibbscert predict`."
+        )
+
+
+def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tuple[Path, int]:
+    """Return the JSON file beside `file`, and the number of rows that were counted again."""
+    own = delivering_folder(folder)
+    stored, certificate = certified_network(own), read_certificate(own / "certificate.json")
+    _require_no_encoder(stored.meta)
+    rows = CertifiedRows(own, stored, certificate)
+    return _write(stored, certificate, rows, file, model), len(rows.x)
+
+
+def export_loaded(
+    network: CertifiedNetwork, certificate: Certificate, file: Path, model: torch.nn.Module | None
+) -> Path:
+    """Export a network whose files are gone, and return the JSON file beside `file`."""
+    stored, certified = (
+        as_stored(network),
+        network_digest(certificate, str(delivered_by(certificate))),
+    )
+    _require_no_encoder(stored.meta)
+    if hdf5.content_digest(stored.arrays, stored.meta) != certified:
+        raise GibbscertError(
+            "This result's files are gone, and its network does not have the digest that was "
+            "certified, so it may have been changed. Nothing was written. Certify again."
+        )
+    return _write(stored, certificate, MadeUpRows(stored), file, model)

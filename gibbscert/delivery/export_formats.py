@@ -27,7 +27,9 @@ class _AllOutputs(nn.Module):
         self.network = network
 
     def forward(self, rows: Tensor) -> Tensor | tuple[Tensor, ...]:
-        outputs = tuple(self.network.outputs(rows).values())
+        # One more row, since a network that reshapes by -1 fails on an empty batch.
+        padded = torch.cat([rows, rows.new_zeros(1, *rows.shape[1:])])
+        outputs = tuple(each[:-1] for each in self.network.outputs(padded).values())
         return outputs if len(outputs) > 1 else outputs[0]
 
 

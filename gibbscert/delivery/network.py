@@ -1,6 +1,7 @@
 """The certified network, as a plain torch module."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from gibbscert.usermodules.signature import restored
 class CertifiedNetwork(nn.Module):
     """Raw rows to logits, whose largest is the answer under the certified rule. `classes[i]` names
     logit i; a rule that abstains adds one. For a regression, raw rows to numbers."""
+
+    signature: Mapping[str, np.ndarray] = {}  # of a user's module, as it was stored
 
     def __init__(
         self, network: nn.Module, preprocessing: Preprocessing, meta: dict[str, Any]
@@ -104,7 +107,19 @@ def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork
         model = build_network(meta["model"], shape, len(meta["classes"]))
     layout = restored(model, len(weights), stored.group("buffers"), stored.group("signature"))
     layout.put(weights)
-    return CertifiedNetwork(layout.module, preprocessing, meta).eval()
+    network = CertifiedNetwork(layout.module, preprocessing, meta).eval()
+    network.signature = stored.group("signature")
+    return network
+
+
+def as_stored(network: CertifiedNetwork) -> hdf5.Artifact:
+    """Return what `assemble` made the network from, unless it was changed since."""
+    module = network.network
+    tensors = {f"buffers/{name}": buffer for name, buffer in module.named_buffers()}
+    tensors["weights"] = torch.cat([parameter.flatten() for parameter in module.parameters()])
+    arrays = {name: as_array(tensor, name) for name, tensor in tensors.items()}
+    arrays |= {f"signature/{name}": array for name, array in network.signature.items()}
+    return hdf5.Artifact(arrays, network.description)
 
 
 @torch.no_grad()

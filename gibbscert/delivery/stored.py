@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.audit import is_audit
 from gibbscert.artifacts.certificate import (
     delivered_by,
     network_digest,
@@ -40,7 +41,7 @@ def _delivered_in(folder: Path) -> str | None:
     if len(asked) > 1:
         raise GibbscertError(
             f"The certificates in {folder} were made with different `deliver`. Build its "
-            "certificate.json again, and delete the folder of a method that no longer runs."
+            "certificate.json again, and move away the folder of a method that no longer runs."
         )
     built = [method for method in WITH_NETWORK if (folder / method / "network.h5").is_file()]
     return together or next((m for m in built if m in asked), next(iter(built), None))
@@ -77,6 +78,11 @@ def delivering_folder(path: Path) -> Path:
     if (path / "network.h5").is_file():
         _warn_if_not_delivered(path)
         return path
+    if (file := path / "certificate.json").is_file() and is_audit(read_certificate(file)):
+        raise GibbscertError(
+            f"{path} holds an audit, which bounds the error of your own model and does not store "
+            "it. Predict with that model, by any rule that the audit's report states."
+        )
     for folder in (path, evidence_of(path)):
         if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
             return folder / method
@@ -103,7 +109,7 @@ def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
     if hdf5.content_digest(stored.arrays, stored.meta) != certified:
         raise GibbscertError(
             f"{folder / f'{kind}.h5'} is not the network that the certificate is about. "
-            "Delete it and run the workflow again."
+            "Restore the one that was certified, or certify again."
         )
     return stored
 

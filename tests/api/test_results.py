@@ -14,7 +14,8 @@ import gibbscert
 from gibbscert import GibbscertError, bounds
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
-from tests.api.zoo import QUICK, X, Y, certify
+from gibbscert.delivery.export_formats import FORMATS, Format
+from tests.api.zoo import QUICK, X, Y, certify, frozen_backbone
 from tests.support import ROOT, TINY
 
 pytestmark = pytest.mark.slow
@@ -60,6 +61,25 @@ def test_its_rows_are_deleted_with_it_and_no_pickle_holds_them():
     assert not folder.exists()
     with pytest.raises(GibbscertError, match="are gone"):
         pickle.loads(pickled).verify()
+
+
+def test_without_its_files_it_exports_only_the_certified_function(tmp_path, monkeypatch):
+    result = pickle.loads(pickle.dumps(certify(frozen_backbone(), constants=["0"])))
+    gc.collect()
+    assert "made-up" in read_json(result.export(tmp_path / "m.pt2"))["checked_on"]
+    exported = torch.export.load(tmp_path / "m.pt2").module()(torch.tensor(X))
+    torch.testing.assert_close(exported, result.network(torch.tensor(X)))
+
+    def doubled(rows):
+        return [2 * result.network(torch.tensor(rows)).detach().numpy()]
+
+    monkeypatch.setitem(FORMATS, ".pt2", Format(lambda *_: b"", lambda _: doubled))
+    with pytest.raises(GibbscertError, match="answers otherwise"):
+        result.export(tmp_path / "other.pt2")
+    next(result.network.parameters()).data += 1
+    with pytest.raises(GibbscertError, match="may have been changed"):
+        result.export(tmp_path / "other.pt2")
+    assert not (tmp_path / "other.pt2").exists()
 
 
 def test_it_answers_only_for_its_own_files(tmp_path):

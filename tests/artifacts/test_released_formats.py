@@ -11,6 +11,7 @@ import gibbscert
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.bounds.assumptions import SENTENCES
+from gibbscert.delivery.export_formats import FORMATS
 from gibbscert.report.page import render
 from gibbscert.verification.verify import verify
 
@@ -61,3 +62,18 @@ def test_pickled_estimators_predict_and_report_as_they_did():
         assert fitted.result_.passed
         assert figure in str(fitted.result_) and figure in fitted.result_.report()
     assert "error<=0.45" in str(classifier.result_)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "ending"), [("classifier", "pt2"), ("regressor", "onnx")])
+def test_a_pickled_estimator_is_exported_without_its_rows(tmp_path, name, ending):
+    expected, fitted = pd.read_csv(PICKLES / "predictions.csv"), unpickled(name)
+    described = read_json(fitted.result_.export(file := tmp_path / f"m.{ending}"))
+    assert "made-up rows" in described["checked_on"]
+    run = FORMATS[file.suffix].runner(file.read_bytes())
+    first, *_ = run(rows := fitted.network_.encode(expected.iloc[:, :2]).numpy())
+    if name == "classifier":
+        assert list(fitted.classes_[first.argmax(1)]) == list(expected.label)
+    else:
+        np.testing.assert_allclose(first, expected.value, atol=1e-5)
+    assert run(rows[:0])[0].shape == (0, *first.shape[1:])

@@ -13,7 +13,7 @@ import gibbscert
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.delivery import export_formats
-from tests.support import ROOT, patients, pipeline
+from tests.support import ROOT, patients, pipeline, table_pipeline
 
 pytestmark = pytest.mark.slow
 
@@ -108,3 +108,15 @@ def test_an_export_replaces_only_an_earlier_one(tabled, tmp_path, capsys):
     assert export() == export() == 0
     (tmp_path / "m.pt2").write_text("mine")
     assert export() == 2 and (tmp_path / "m.pt2").read_text() == "mine"
+
+
+def test_it_names_no_subgroup_that_few_rows_have(tmp_path):
+    origins = np.resize(["north", "south"], 240).astype(object)
+    origins[::10] = [f"isle {k}" for k in range(24)]
+    asked = {"by": ["origin"], "positive": "ill", "methods": ["holdout"]}
+    certificate = table_pipeline(tmp_path, patients().assign(origin=origins), asked).certificate()
+    assert any("isle" in s.get("subgroup", "") and s["count"] for s in certificate["statements"])
+    assert main(["export", str(tmp_path), str(tmp_path / "m.pt2")]) == 0
+    assert b"isle " not in (tmp_path / "m.json").read_bytes() + (tmp_path / "m.pt2").read_bytes()
+    guarantee = read_json(tmp_path / "m.json")["guarantee"]
+    assert "sensitivity where 'origin' is 'north'" in guarantee and "fewer than 20" in guarantee

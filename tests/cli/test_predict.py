@@ -123,3 +123,19 @@ def test_a_column_that_has_died_draws_a_warning_and_the_certified_rows_do_not(fo
     for value in (0.0, np.nan):
         with pytest.warns(UserWarning, match="'size' are empty or hold one value"):
             network.encode(ROWS.assign(size=value))
+
+
+@pytest.mark.parametrize(("terminal", "shown"), [(True, "\\x1b[2Jb,"), (False, "\x1b[2Jb,")])
+def test_control_characters_stay_text_on_a_terminal(folder, capsys, monkeypatch, terminal, shown):
+    (folder / "codes.csv").write_text("size,note\n1.5,\x1b[2Jb\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    assert main(["predict", str(folder), str(folder / "codes.csv"), "--keep", "note"]) == 0
+    assert capsys.readouterr().out == f"note,prediction\n{shown}large\n"
+
+
+def test_the_folder_of_an_audit_is_not_called_damaged(tmp_path, capsys):
+    (table := tmp_path / "t.csv").write_text("label,prediction\n" + "a,a\nb,b\n" * 20)
+    assert main(["audit", str(table), "--out", str(tmp_path / "a")]) == 0
+    for command, file in (("predict", table), ("export", tmp_path / "m.pt2")):
+        assert main([command, str(tmp_path / "a"), str(file)]) == 2
+        assert "holds an audit" in (said := capsys.readouterr().err) and "elete" not in said

@@ -2,6 +2,7 @@ import pytest
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.configuration import read_file
+from gibbscert.cli.main import main
 from gibbscert.cli.run import _with_nested_keys
 
 
@@ -26,3 +27,11 @@ def test_a_malformed_pair_is_told_what_to_type(pair, advice):
 def test_json_may_be_indented_by_tabs(tmp_path):
     (tmp_path / "c.json").write_text('{\n\t"seed": 1\n}')
     assert read_file(tmp_path / "c.json") == {"seed": 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["--resources max_runtime=2h", "--set-threads chains"])
+def test_an_option_that_snakemake_cannot_read_gets_a_message(flags, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "-n", *flags.split()]) == 2
+    assert "Snakemake cannot read these options" in capsys.readouterr().err
