@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from gibbscert.compute.backends.activations import ACTIVATIONS
 from gibbscert.compute.backends.autograd import Risk
@@ -10,6 +10,7 @@ from gibbscert.compute.backends.convolution import ConvRisk
 from gibbscert.compute.backends.perceptron import PerceptronRisk
 from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.models.layout import Layout
+from gibbscert.models.networks import ACTIVATIONS as BUILT_IN_ACTIVATIONS
 from gibbscert.models.networks import Network
 
 CONV_ROWS = 144  # whose patches and maps fit a core's cache
@@ -23,11 +24,21 @@ def balancing_weights(y: Tensor, classes: int) -> Tensor:
     return (len(y) / (counts.count_nonzero() * counts.clamp_min(1))).to(y.device)
 
 
+def _is_plain_perceptron(module: nn.Module) -> bool:
+    """Return whether the module is nothing but dense layers, with biases and known activations."""
+    return (
+        type(module) is Network
+        and type(module.activation) in BUILT_IN_ACTIVATIONS.values()
+        and not module.convolutions
+        and not module.unit_length
+        and all(layer.bias is not None for layer in module.layers)
+    )
+
+
 def suits_kernel(layout: Layout, x: Tensor) -> bool:
     """Return whether the compiled kernel takes this problem. Its size decides, never a timing."""
-    module = layout.module
-    perceptron = type(module) is Network and not module.convolutions
-    return perceptron and x.device.type == "cpu" and len(x) * layout.size >= KERNEL_FROM
+    large = len(x) * layout.size >= KERNEL_FROM
+    return large and x.device.type == "cpu" and _is_plain_perceptron(layout.module)
 
 
 def _implementation(layout: Layout, x: Tensor) -> tuple[type[Risk], int]:
@@ -43,6 +54,8 @@ def _implementation(layout: Layout, x: Tensor) -> tuple[type[Risk], int]:
         return Risk, 125 if on_cpu else 8192
     if module.convolutions:
         return ConvRisk, CONV_ROWS if on_cpu else 16384
+    if not _is_plain_perceptron(module):
+        return Risk, 1000 if on_cpu else 16384
     return PerceptronRisk, 12000 if on_cpu else 65536
 
 

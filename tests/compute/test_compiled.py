@@ -158,6 +158,27 @@ def test_the_pruned_force_is_near_the_gradient_and_has_no_memory():
     assert torch.equal(risk.total(weights, None, WEAK)[1], force)
 
 
+@pytest.mark.parametrize(("common", "size"), [(-999999, 1), (-(2**31), 1), (3, 1e-5)])
+def test_a_large_common_value_costs_the_other_rows_no_digits(common, size):
+    risk, weights = problem(filled=1)
+    x = (size * risk.x).index_fill(0, torch.arange(100, 300), common)
+    risk, weights = CompiledRisk(risk.layout, risk.loss, x, risk.y, 3, 96), weights / size
+    assert_near([risk.logits(weights)[..., :100]], [by_autograd(risk, weights)[0][..., :100]])
+
+
+@pytest.mark.parametrize("kernel_from", [0, math.inf])
+@pytest.mark.parametrize("change", ["unit_length", "no bias", "activation"])
+def test_a_network_that_is_no_plain_perceptron_keeps_its_own_loss(monkeypatch, kernel_from, change):
+    monkeypatch.setattr(energies, "KERNEL_FROM", kernel_from)
+    plain = problem(filled=1)[0]
+    network = Network([70], 3, [5], bias=change != "no bias", unit_length=change == "unit_length")
+    if change == "activation":
+        network.activation = torch.nn.LeakyReLU()
+    risk = energies.make_risk(Layout(network), plain.loss, plain.x, plain.y, 3)
+    weights = torch.randn(2, risk.layout.size, generator=torch.Generator().manual_seed(0)) / 4
+    assert_near([risk.logits(weights), *risk.total(weights)], by_autograd(risk, weights))
+
+
 def test_size_chooses_the_kernel_and_its_force(monkeypatch):
     risk = problem(activation="gelu")[0]
     arguments, size = (risk.layout, risk.loss, risk.x, risk.y, 3), risk.layout.size
@@ -216,6 +237,9 @@ def test_the_cache_tells_processors_and_sources_apart(tmp_path):
     assert install.hits(install.start(), install.start(**other)) == [0, 0]
     assert len(list(tmp_path.glob("cache/**/*.nbi"))) == 2  # so no two of them share an index
     assert install.hits(install.start(), install.start(**other)) == [1, 1]
+    for file in tmp_path.glob("cache/**/*.nbc"):
+        file.write_bytes(file.read_bytes()[:100])
+    assert install.hits(install.start()) == [0]
     with (install.kernel / "products.py").open("a") as source:
         source.write("# an edit to another file\n")
     nowhere = install.start(XDG_CACHE_HOME=str(install.kernel / "__pycache__"))

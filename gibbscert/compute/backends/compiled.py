@@ -15,6 +15,7 @@ from gibbscert.losses.cross_entropy import ToleranceLoss
 from gibbscert.models.networks import Network
 
 SPARSE_BELOW = 0.5  # share of cells that differ from the background
+LARGEST_BACKGROUND = 4  # over the size of the other cells
 WEAK = 0.02  # a row pulls weakly if its class has all but this much of the probability
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly over (0, 1)
 ACTIVATIONS: dict[type, int] = {
@@ -27,10 +28,17 @@ ACTIVATIONS: dict[type, int] = {
 
 
 def sparse_background(x: Tensor) -> float | None:
-    """Return the value that most cells share, such as a normalised black pixel, if there is one."""
+    """Return the value that most cells share, such as a normalised black pixel, if there is one.
+
+    The kernel subtracts it from every cell. So a large one, such as -999999 for a missing value, is
+    not taken: it would leave the other cells too few of their digits.
+    """
     sample = x[:: max(1, len(x) // 500)].flatten()
     common = sample.median()
-    return float(common) if (sample != common).float().mean() < SPARSE_BELOW else None
+    others = sample[sample != common].abs()
+    typical = min(1.0, float(others.median())) if len(others) else 1.0
+    sparse = len(others) < SPARSE_BELOW * len(sample)
+    return float(common) if sparse and common.abs() <= LARGEST_BACKGROUND * typical else None
 
 
 class CompiledRisk(Risk):

@@ -1,11 +1,14 @@
 """Compiling a function once for each processor and each version of the kernel's source."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
 # The target's triple, the processor's name and its instruction sets, as numba compiles for them.
@@ -14,6 +17,13 @@ _SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.g
 _VERSION = hashlib.sha256(_SOURCES + repr((PROCESSOR, numba.__version__)).encode()).hexdigest()[:16]
 # Without `fastmath`, so that a NaN stays one and sums keep their order.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+
+
+class _ForgivingCache(FunctionCache):
+    """numba's cache, except that a full disk or a damaged file only means compiling again."""
+
+    def _guard_against_spurious_io_errors(self) -> suppress:
+        return suppress(OSError, EOFError, pickle.UnpicklingError)
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -35,7 +45,7 @@ def cached(function: Callable[..., Any]) -> Any:
     whichever can be written first.
     """
     function.__qualname__ += f"_{_VERSION}"
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # none can be written, so each process compiles for itself
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # none can be written, so each process compiles for itself
+        compiled._cache = _ForgivingCache(function)
+    return compiled
