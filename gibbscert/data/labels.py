@@ -96,11 +96,16 @@ def classes_of(
     return Classes(names, _look_alikes(names))
 
 
+def appearance(name: str) -> str:
+    """Return the name without a final stop, and without its letters' case and width."""
+    return unicodedata.normalize("NFKC", name).rstrip(".,;:").casefold()
+
+
 def _look_alikes(names: Sequence[str]) -> list[str]:
     """Warnings for classes that differ in a final stop, or in their letters' case or width."""
     groups = defaultdict(list)
     for name in names:
-        groups[unicodedata.normalize("NFKC", name).rstrip(".,;:").casefold()].append(name)
+        groups[appearance(name)].append(name)
     return [
         f"The labels {listed(group)} count as different classes. If they are one, spell them alike."
         for word, group in groups.items()

@@ -7,7 +7,7 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data.dataset import Subgroups
-from gibbscert.data.labels import sure_keys
+from gibbscert.data.labels import appearance, sure_keys
 from gibbscert.data.levels import meaning
 from gibbscert.readers.cells import Cell, Cells
 
@@ -44,7 +44,7 @@ def subgroup_warnings(subgroups: Mapping[str, Subgroups]) -> list[str]:
     alike = defaultdict(list)
     for column, each in subgroups.items():
         for name in each.names:
-            alike[column, meaning(name)].append(name)
+            alike[column, meaning(appearance(name))].append(name)
     return [
         f"The values {listed(names)} of {column!r} count as different subgroups. If they are one, "
         "spell them alike."

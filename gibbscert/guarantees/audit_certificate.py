@@ -14,6 +14,7 @@ from gibbscert.bounds.statement_entries import entries_of
 from gibbscert.bounds.statements import threshold_of
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
+from gibbscert.data.subgroups import subgroup_warnings
 from gibbscert.guarantees.assessment import Budget, assess, hold_together
 from gibbscert.guarantees.audited import Audited, contents_of, never_predicted
 from gibbscert.guarantees.sample import Sample
@@ -52,6 +53,7 @@ def audit_certificate(
 ) -> AuditCertificate:
     """`about` has the fields of `data` that say where the rows came from."""
     figures, warnings = figures_of(sample, asked, budget), list(audited.warnings)
+    warnings += subgroup_warnings(sample.subgroups)
     if never := never_predicted(sample, figures["rule"]):
         warnings.append(f"On these rows the model never predicts {listed(never)}.")
     known: Any = {**about, "classes": sample.classes, "notes": audited.notes}

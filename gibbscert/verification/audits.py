@@ -17,6 +17,7 @@ from gibbscert.guarantees.audit_tables import Request, read_sample
 from gibbscert.guarantees.sample import Sample
 from gibbscert.readers.digests import content_sha256
 from gibbscert.verification.findings import Findings
+from gibbscert.verification.format_4 import with_merged_subgroups
 from gibbscert.verification.statements import check_statements
 
 CANNOT_CHECK = (
@@ -35,11 +36,15 @@ def table_of(folder: Path, given: Path | None) -> Path | None:
     return next((place for place in places if place.exists()), None)
 
 
-def _check_table(certificate: AuditCertificate, table: Path, findings: Findings) -> None:
+def _check_table(
+    certificate: AuditCertificate, stored: Sample, table: Path, findings: Findings
+) -> None:
     if not table.exists() or content_sha256(table) != certificate["data"].get("sha256"):
         findings.add(f"data.sha256: {table} is not the file that was audited")
         return
     sample, _ = read_sample(table, Request(**certificate["provenance"]["config"]))
+    if certificate["format"] == 4:
+        sample = with_merged_subgroups(sample, stored)
     same = sample.digest() == certificate["provenance"]["outcomes_digest"]
     findings.require(same, f"{samples.FILE}: it does not follow from {table}")
 
@@ -65,5 +70,5 @@ def verify_audit(folder: Path, table: Path | None = None) -> list[str]:
         unedited = checksum(stated) == provenance["checksum"]
         findings.require(unedited, f"{name}: it was edited, by its checksum")
         if found := table_of(folder, table):
-            _check_table(stated, found, findings)
+            _check_table(stated, sample, found, findings)
     return findings.lines()

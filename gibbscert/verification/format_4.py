@@ -1,11 +1,17 @@
 """What a certificate of format 4 said, where today's stages say otherwise."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from gibbscert.bounds import betting, gibbs, integration, whole_posterior
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Gibbs, RangeOnce
 from gibbscert.bounds.totals import CROSS_ENTROPY
+from gibbscert.data.dataset import Subgroups
+from gibbscert.data.levels import meaning
+from gibbscert.guarantees.sample import Sample
 
 
 def range_once_certificates(
@@ -21,3 +27,14 @@ def range_once_certificates(
     }
     failed = bool(section["failed_betas"])
     return whole_posterior.entries(setting, found, gibbs.SHARES, "converged", failed), found
+
+
+def with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
+    """Return the sample with one subgroup, under its stored name, for values like `F` and `f`."""
+    merged = {}
+    for column, (names, of_row) in sample.subgroups.items():
+        kept = stored.subgroups[column].names
+        places = {meaning(name): place for place, name in enumerate(kept)}
+        moved = np.array([places[meaning(name)] for name in names], np.uint8)
+        merged[column] = Subgroups(kept, moved[of_row])
+    return replace(sample, subgroups=merged)

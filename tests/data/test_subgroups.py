@@ -8,8 +8,9 @@ from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import Data
-from gibbscert.data.subgroups import subgroups_among
+from gibbscert.data.subgroups import subgroup_warnings, subgroups_among
 from gibbscert.stages.own_files import load_own
+from tests.support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,19 @@ def test_a_bad_subgroup_does_not_hide_within_a_good_one(tmp_path, capsys, good, 
     rows += [f"{-k / 7},{k % 2},{1 - k % 2},{bad}\n" for k in range(1, 11)]
     (file := tmp_path / "t.csv").write_text("x,label,prediction,kind\n" + "".join(rows))
     assert main(["audit", str(file), "--by", "kind", "--require", "subgroup_error<=0.15"]) == 1
-    assert f"'{bad}'" in capsys.readouterr().out
+    printed = "".join(capsys.readouterr())
+    assert f"is '{bad}' is at most 100" in printed and "count as different subgroups" in printed
     certified = load_own(Data(train=str(file), label="label"), 0, Task(by=["kind"]))
     assert certified.subgroups["kind"].names == [good, bad]
     assert any("count as different subgroups" in each for each in certified.warnings)
+
+
+@pytest.mark.parametrize("other", ["North", "north.", "ｎｏｒｔｈ"])
+def test_values_that_look_alike_are_named(other):
+    [warning] = subgroup_warnings({"site": subgroups_among("site", ["north", other, "south"])})
+    assert repr(other) in warning and "south" not in warning
+
+
+def test_an_audit_of_format_4_that_merged_two_spellings_still_verifies():
+    folder = ROOT / "tests/artifacts/format_4_subgroups"
+    assert main(["verify", str(folder), "--table", str(folder / "t.csv")]) == 0
