@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from gibbscert.api.audit_tries import attempt_in
 from gibbscert.api.guaranteed import Guaranteed
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.audit import AuditCertificate, is_audit
@@ -13,12 +14,14 @@ from gibbscert.artifacts.files import json_text, read_json
 from gibbscert.artifacts.user_files import holds_something, not_ours
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.statements import Statement, overall
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
 from gibbscert.guarantees import sample as samples
 from gibbscert.guarantees.assessment import Budget
-from gibbscert.guarantees.requirements import Requirement
-from gibbscert.orchestration import handover, ownership
+from gibbscert.guarantees.audit_certificate import audit_certificate
+from gibbscert.guarantees.audited import Audited
+from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.report import audit_page
 from gibbscert.verification.audits import verify_audit
 
@@ -61,13 +64,10 @@ class Audit(Guaranteed):
     assumptions: Sequence[str] = field(repr=False)
     warnings: Sequence[str] = field(repr=False)
     certificate: AuditCertificate = field(repr=False, compare=False)
-    required: Sequence[Requirement] = field(repr=False)
     _sample: samples.Sample = field(repr=False, compare=False)
 
     @classmethod
-    def of(
-        cls, certificate: AuditCertificate, required: Sequence[Requirement], sample: samples.Sample
-    ) -> "Audit":
+    def of(cls, certificate: AuditCertificate, sample: samples.Sample) -> "Audit":
         statements, classes = certificate["statements"], certificate["data"]["classes"]
         errors, means = (overall(statements, name) for name in ("error", "mean_error"))
         by_class = {each["class"]: each for each in overall(statements, "class_error")}
@@ -87,19 +87,18 @@ class Audit(Guaranteed):
             assumptions=certificate["assumptions"],
             warnings=certificate["warnings"],
             certificate=certificate,
-            required=required,
             _sample=sample,
         )
 
     def _summary(self) -> str:
-        return audit_page.summary(self.certificate)
+        return audit_page.summary(self._judged())
 
     def _page(self) -> str:
-        return audit_page.render(self.certificate)
+        return audit_page.render(self._judged())
 
     def _differences(self) -> list[str]:
         with tempfile.TemporaryDirectory() as folder:
-            write_audit(Path(folder), self, self._sample)
+            _write(Path(folder), self)
             return verify_audit(Path(folder))
 
 
@@ -108,7 +107,7 @@ def require_free(folder: Path) -> None:
     mend = "Use another folder, or move it away."
     if folder.is_file():
         raise GibbscertError(f"{folder} is a file. Name a folder for the audit.")
-    ownership.require_artifacts(folder, ["certificate.json", samples.FILE], mend)
+    ownership.require_artifacts(folder, ["certificate.json", samples.FILE, tries.RECORD], mend)
     certificate, page = folder / "certificate.json", folder / "report.html"
     earlier = holds_something(certificate) and is_audit(read_json(certificate))
     if (holds_something(certificate) and not earlier) or (
@@ -119,13 +118,32 @@ def require_free(folder: Path) -> None:
         raise not_ours(page, mend)
 
 
-def write_audit(folder: Path, result: Audit, sample: samples.Sample) -> None:
-    stored = sample.as_artifact()
+def _write(folder: Path, result: Audit) -> None:
+    stored = result._sample.as_artifact()
+    contents = {
+        samples.FILE: hdf5.as_bytes(samples.KIND, stored.arrays, stored.meta),
+        "report.html": result.report().encode(errors="backslashreplace"),
+        "certificate.json": json_text(result.certificate).encode(errors="backslashreplace"),
+    }
+    handover.hand_over(folder, contents)
+
+
+def concluded(
+    sample: samples.Sample,
+    audited: Audited,
+    asked: Asked,
+    budget: Budget,
+    about: Mapping[str, str],
+    folder: Path | None,
+) -> Audit:
+    """Return the audit of a sample. A `folder` keeps it, and counts it among its tries."""
+    if folder is None:
+        return Audit.of(audit_certificate(sample, audited, asked, budget, about, ()), sample)
     with ownership.owning(folder):
         require_free(folder)
-        contents = {
-            samples.FILE: hdf5.as_bytes(samples.KIND, stored.arrays, stored.meta),
-            "report.html": result.report().encode(errors="backslashreplace"),
-            "certificate.json": json_text(result.certificate).encode(errors="backslashreplace"),
-        }
-        handover.hand_over(folder, contents)
+        attempt = attempt_in(folder, sample, audited, asked, budget, about.get("sha256"))
+        shown = [each.as_json() for each in attempt.tries()]
+        result = Audit.of(audit_certificate(sample, audited, asked, budget, about, shown), sample)
+        attempt.record()
+        _write(folder, result)
+    return result

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,33 +11,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import softmax
 
-from gibbscert.api.audit_result import Audit, budget_of, require_free, write_audit
+from gibbscert.api.audit_result import Audit, budget_of, concluded, require_free
 from gibbscert.api.given_subgroups import subgroups_given
-from gibbscert.api.predictors import Outputs, named_columns, outputs_on, predictions_in, scores_on
+from gibbscert.api.predictors import (
+    Outputs,
+    named_columns,
+    numbers_on,
+    outputs_on,
+    predictions_in,
+    scores_by,
+    scores_on,
+)
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
+from gibbscert.config.requirements import requirements
 from gibbscert.data import arrays, labels, numeric_labels, tables
 from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import duplicate_warnings, id_columns
-from gibbscert.data.columns import columns_of, row_codes
+from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.data.predictions import GROUP_SEED, Independence, counted_rows, outcomes_of
 from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.guarantees import audited as auditing
-from gibbscert.guarantees.audit_certificate import audit_certificate
-from gibbscert.guarantees.audit_tables import OF_PREDICT, Request
+from gibbscert.guarantees.audit_tables import Request
 from gibbscert.guarantees.audited import Abstention, Audited
-from gibbscert.guarantees.requirements import requirements
-from gibbscert.losses.outputs import rounding_of
+from gibbscert.guarantees.misreadings import check_abstention
+from gibbscert.guarantees.scores import (
+    OF_PREDICT,
+    Scores,
+    are_probabilities,
+    classes_named,
+    own_classes,
+)
 from gibbscert.readers import tensors
+from gibbscert.readers.cells import Cells
 from gibbscert.readers.frames import as_pandas, from_frame
+from gibbscert.readers.numbers import is_number
 from gibbscert.readers.reading import Arrays
 from gibbscert.report.statements import shortfalls
 
-AS_LOGITS = "The model's scores are taken for logits, and thresholds are on their softmax."
+AS_GIVEN = (
+    "Thresholds are on the model's scores as it gives them. If they are logits, an audit of their "
+    "softmax usually gives better bounds."
+)
 
 
 def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
@@ -68,25 +86,40 @@ def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
         )
 
 
-def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndarray], str | None]]:
-    """Which rows are equal, and the evidence of dependence among some. Rows that are neither a
-    table, numbers nor texts cannot be compared."""
-    if isinstance(x, pd.DataFrame) and len(x) == len(y):
+def _comparable(x: Any, rows: int) -> Cells | np.ndarray | None:
+    """Return the inputs as a table or as numbers. Any others cannot be compared."""
+    x = as_pandas(x.get("input_ids") if isinstance(x, Mapping) else x)
+    if isinstance(x, pd.DataFrame) and len(x) == rows:
         unique_names = x.columns.astype(str).str.strip().is_unique
-        cells = from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), "the data")
-        names = [name for name in cells.names if name not in id_columns(cells, [name])]
-        names = names or cells.names
-        equal = row_codes(zip(y, *map(cells.values, names), strict=True))
-        return equal, partial(tables.dependence_in, cells, columns_of(cells, names), (), (), equal)
+        return from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), "the data")
     with suppress(GibbscertError, TypeError, ValueError):
-        rows = tensors.as_array(x, "The data")
-        if rows.shape == y.shape and all(isinstance(each, str) for each in rows):
-            return _inputs(pd.DataFrame({"x": rows}), y)
-        rows = rows.astype(float) if rows.dtype == object else rows
-        if rows.shape[:1] == y.shape and rows.dtype.kind in "biuf" and rows.size:
-            equal = arrays.equal_rows(rows, y)
-            return equal, partial(arrays.dependence_in, rows, None, equal)
-    return None, lambda _: None
+        values = tensors.as_array(x, "The data")
+        if values.shape == (rows,) and all(isinstance(each, str) for each in values):
+            return _comparable(pd.DataFrame({"x": values}), rows)
+        values = values.astype(float) if values.dtype == object else values
+        if values.shape[:1] == (rows,) and values.dtype.kind in "biuf" and values.size:
+            return values
+    return None
+
+
+def _columns(x: Any, rows: int) -> list[Column]:
+    if isinstance(inputs := _comparable(x, rows), Cells):
+        return columns_of(inputs, inputs.names)
+    return [] if inputs is None else array_columns(inputs)
+
+
+def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndarray], str | None]]:
+    """Return which rows are equal, and a function that finds evidence of dependence."""
+    if (inputs := _comparable(x, len(y))) is None:
+        return None, lambda _: None
+    if isinstance(inputs, np.ndarray):
+        equal = arrays.equal_rows(inputs, y)
+        return equal, partial(arrays.dependence_in, inputs, None, equal)
+    names = [
+        name for name in inputs.names if name not in id_columns(inputs, [name])
+    ] or inputs.names
+    equal = row_codes(zip(y, *map(inputs.values, names), strict=True))
+    return equal, partial(tables.dependence_in, inputs, columns_of(inputs, names), (), (), equal)
 
 
 def _given_scores(score: Any, x: Any) -> Outputs:
@@ -97,8 +130,8 @@ def _given_scores(score: Any, x: Any) -> Outputs:
         if absent := [name for name in names if name not in columns]:
             hint = suggestion(absent[0], columns) if columns else "Pass the scores themselves."
             raise GibbscertError(f"score: the rows have no column {absent[0]!r}. {hint}")
-        score = frame[names].to_numpy()
-    return outputs_on(score if callable(score) else lambda _: score, x)
+        score = frame[names]
+    return scores_by(score if callable(score) else lambda _: score, x)
 
 
 def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
@@ -112,32 +145,21 @@ def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
 
 
 def _of_regressor(model: Any, x: Any, y: Any, asked: Asked) -> Audited:
-    values, truths = outputs_on(model, x, numeric=True).values, tensors.as_array(y, "The labels")
+    values, truths = numbers_on(model, x), tensors.as_array(y, "The labels")
     if values.ndim > 1:
         raise GibbscertError(f"The model returns {values.shape[1]} numbers a row, and not one.")
     truths = numeric_labels.in_array(truths, len(values), "The data")
     return auditing.of_regressor(truths, _numbers(values, len(truths), "predictions"), asked)
 
 
-def _by_class(scores: np.ndarray, names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
-    """A class that the model does not know has the score 0."""
-    if scores.shape[1] != len(names):
-        raise GibbscertError(
-            f"There are {scores.shape[1]} scores for each row. `classes` must name as many."
-        )
-    ordered = np.zeros((len(scores), len(classes)))
-    ordered[:, [labels.positive_class(name, classes) for name in names]] = scores
-    return ordered
-
-
 def _outputs_and_scores(
-    model: Any, x: Any, score: Any, needed: bool
+    model: Any, x: Any, score: Any, asked: Asked, needed: bool
 ) -> tuple[Outputs | None, Outputs | None]:
-    """The first gives the predictions. A model that returns fractions gives scores alone."""
-    outputs = None if model is None and score is not None else outputs_on(model, x)
+    """Return what gives the predictions, and what gives the scores. A model that returns fractions
+    gives scores alone."""
     if score is not None:
-        return outputs, _given_scores(score, x)
-    assert outputs is not None
+        return None if model is None else outputs_on(model, x), _given_scores(score, x)
+    outputs = outputs_on(model, x, thresholded=bool(asked.threshold_target))
     if not needed or outputs.values.ndim == 2:
         return outputs, outputs if needed else None
     if scores := scores_on(model, x):
@@ -146,46 +168,84 @@ def _outputs_and_scores(
     return (None, outputs) if fractions else (outputs, None)
 
 
+def _own_classes(part: Outputs, truths: Sequence[str], given: list[str] | None) -> list[str] | None:
+    """Return the class of each of a model's scores, if the model or their names say it."""
+    if not part.columns:
+        return part.classes
+    classes = given or own_classes(part.columns, set(truths)) or sorted(set(truths))
+    return classes_named(part.columns, classes, bool(given))
+
+
+def _single_score(
+    values: np.ndarray, names: Sequence[str] | None, classes: Sequence[str], asked: Asked
+) -> Scores:
+    """Return a model's only score, which is that of the second of two classes. Words have no order
+    unless `names` gives one, and the score is then the positive class's."""
+    if not names and all(is_number(name) or name in ("False", "True") for name in classes):
+        names = classes
+    if not names or len(names) != 2 or len(classes) != 2:
+        return Scores(values)
+    second = labels.positive_class(names[1], classes)
+    positive = None if asked.positive is None else labels.positive_class(asked.positive, classes)
+    if second == positive and asked.threshold_target and not asked.coverage:
+        return Scores(values)
+    return Scores(values, (), classes[second], not are_probabilities(values))
+
+
 def _of_classifier(
-    model: Any, x: Any, y: Any, classes: Any, score: Any, asked: Asked, abstention: Abstention
-) -> Audited:
-    given = None if classes is None else list(map(str, classes))
+    model: Any,
+    x: Any,
+    y: Any,
+    given: list[str] | None,
+    score: Any,
+    asked: Asked,
+    abstention: Abstention,
+) -> tuple[Audited, Scores | None]:
     needed = bool(auditing.needs_scores(asked, abstention))
-    outputs, scored = _outputs_and_scores(model, x, score, needed)
+    outputs, scored = _outputs_and_scores(model, x, score, asked, needed)
     parts = [each for each in (outputs, scored) if each]
-    names = next((each.classes for each in parts if each.classes), given)
+    names = next(filter(None, (each.classes or each.columns for each in parts)), given)
     width = max(each.values.shape[1] if each.values.ndim == 2 else 0 for each in parts)
     by_place = names is None and width
     names = list(map(str, range(width))) if by_place else names
     truths = _truths(y, len(parts[0].values), names)
     if by_place:
         _require_places(truths, names or ())
+    stated = [_own_classes(each, truths, given) for each in parts]
+    names = next(filter(None, stated), names)
     predictions = predictions_in(outputs.values, names) if outputs else None
     outcomes = outcomes_of(truths, predictions, given, "the data", names or (), abstention.mark)
     if scored is None:
-        return auditing.of_classifier(outcomes, asked, abstention, None)
-    scores, rounding = _numbers(scored.values, len(truths), "scores"), None
+        return auditing.of_classifier(outcomes, asked, abstention, None), None
+    values, names = _numbers(scored.values, len(truths), "scores"), stated[-1] or names
     own = [name for name in names or () if name != abstention.mark]
-    if scores.ndim == 1 and scored is not outputs and score is None and len(own) == 2:
-        scores = np.stack([np.zeros_like(scores), scores], 1)  # the second class's log-odds
-    if scores.ndim == 2:
-        scores = scores[:, : len(own)] if len(own) < len(names or ()) else scores
-        from_module = scored is outputs and isinstance(model, torch.nn.Module)
-        if from_module or (scores < 0).any() or (scores > 1).any():
-            scores, rounding = softmax(scores, axis=1), rounding_of([scores])
-        scores = _by_class(scores, own, outcomes.classes)
-    audited = auditing.of_classifier(outcomes, asked, abstention, scores, rounding)
-    audited.notes += [] if rounding is None else [AS_LOGITS]
-    return audited
+    if scored.log_odds and len(outcomes.classes) == len(own) == 2:
+        scores = _single_score(values[:, 1], own, outcomes.classes, asked)._replace(log_odds=True)
+    elif values.ndim == 2:
+        scores = Scores(values[:, : len(own)] if len(own) < len(names or ()) else values, own)
+    else:
+        scores = (
+            _single_score(values, own, outcomes.classes, asked) if score is None else Scores(values)
+        )
+    audited = auditing.of_classifier(outcomes, asked, abstention, scores.by_class(outcomes.classes))
+    if scores.values.ndim == 2 and not are_probabilities(scores.values):
+        audited.notes.append(AS_GIVEN)
+    return audited, scores
 
 
-def _as_request(asked: Asked, audited: Audited, abstain: Any) -> Request:
-    """With the columns in which `gibbscert monitor` will look for the model's outputs."""
-    score = ["score"] if audited.scores_per_row == 1 else []
-    if audited.scores_per_row > 1:
-        score = [f"{OF_PREDICT}{name}" for name in audited.classes]
-    given = None if abstain is None else str(abstain)
-    return Request(**dict(asked), score=score, abstain=given)
+def _as_request(
+    asked: Asked, given: list[str] | None, scores: Scores | None, abstain: Any
+) -> Request:
+    """Return it with the columns in which `gibbscert monitor` will look for the model's outputs."""
+    keys = {
+        **dict(asked),
+        "classes": given or [],
+        "abstain": None if abstain is None else str(abstain),
+    }
+    if scores is None:
+        return Request(**keys)
+    columns = [f"{OF_PREDICT}{name}" for name in scores.classes] or ["score"]
+    return Request(**keys, score=columns, score_of=scores.of, log_odds=scores.log_odds)
 
 
 def audit(
@@ -208,7 +268,7 @@ def audit(
 ) -> Audit:
     """Bound the true error of `model`, overall and in each class, from rows that it never saw.
 
-    `model` is a torch module that returns logits, or a function or anything with `predict` that
+    `model` is a torch module that returns scores, or a function or anything with `predict` that
     returns a class for each row, or a score for each class. `classes` lists all classes of the
     task, in the order of the scores. `candidates` is the length of a list of models that was fixed
     before the first was tried on these rows.
@@ -219,9 +279,13 @@ def audit(
     `guarantees` are `positive`, `sensitivity`, `specificity`, `precision`, `max_error`, `coverage`,
     `per_class`, `regression`, `tolerance` and `clip`. They, `abstain`, `by`, `require` and `out`
     are the options of the command. `score` gives the scores, if the model does not or is None.
+    A threshold is on the scores as they are given: no softmax is taken.
     """
-    asked, budget = validated(Asked, guarantees), budget_of(delta, candidates)
-    own = getattr(model, "network_", model)
+    asked, budget = (
+        validated(Asked, {**guarantees, "require": require or []}),
+        budget_of(delta, candidates),
+    )
+    own, typed_abstain = getattr(model, "network_", model), abstain
     if abstain is None and isinstance(own, CertifiedNetwork) and "abstain_below" in own.rule:
         abstain = own.classes[-1]
     abstention = Abstention.of(abstain, scored=score is not None)
@@ -235,16 +299,19 @@ def audit(
         x = torch.from_numpy(x) if x.dtype.kind in "biuf" else x
     if y is None:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
+    given = None if classes is None else list(map(str, classes))
     if asked.regression:
-        audited = _of_regressor(model, x, y, asked)
+        audited, scores = _of_regressor(model, x, y, asked), None
     else:
-        audited = _of_classifier(model, x, y, classes, score, asked, abstention)
+        audited, scores = _of_classifier(model, x, y, given, score, asked, abstention)
+    check_abstention(audited, typed_abstain)
     rows = len(audited.outputs.y)
     audited.subgroups = subgroups_given(by, x, rows)
     asked = asked.model_copy(update={"by": list(audited.subgroups)})
-    required = requirements(require, asked, grouped=groups is not None, abstains=abstention.given)
+    audited.columns = partial(_columns, x, rows)
+    requirements(asked, grouped=groups is not None, abstains=abstention.given)
     grouped = None if groups is None else groups_among(groups, rows, GROUP_SEED)
-    inputs = _inputs(as_pandas(x) if unique or not independent else None, audited.outputs.y)
+    inputs = _inputs(x if unique or not independent else None, audited.outputs.y)
     said = Independence(grouped, unique, independent)
     counted, audited.assumptions[:0] = counted_rows(rows, said, *inputs, "the data")
     if inputs[0] is not None and not (unique or independent):
@@ -252,10 +319,8 @@ def audit(
     sample = auditing.sample_of(audited, asked, counted, grouped)
     about = {"name": f"A {type(model).__name__}, given in Python"}
     about |= {"group": GIVEN_GROUPS} if grouped else {}
-    request = _as_request(asked, audited, abstain)
-    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required, sample)
-    if out is not None:
-        write_audit(Path(out), result, sample)
+    request, folder = _as_request(asked, given, scores, abstain), None if out is None else Path(out)
+    result = concluded(sample, audited, request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):
         warnings.warn(warning, stacklevel=2)
     return result

@@ -27,7 +27,6 @@ from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.delivery.loading import load
 from gibbscert.features.preprocessing import Preprocessing
-from gibbscert.guarantees.requirements import requirements
 from gibbscert.models.networks import GIVEN
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.orchestration.graph import jobs_for
@@ -204,15 +203,13 @@ def certify(
     prior_map = None if prior_map is None else copy_of(prior_map)
     data: dict[str, Any] = {"classes": classes, "unique": unique, "independent": independent}
     data["group"] = None if groups is None else GIVEN_GROUPS
-    own: dict[str, Any] = {"constants": constants, "data": data}
+    own: dict[str, Any] = {"constants": constants, "data": data, "require": require or []}
     if pretrained:
         own["prior"] = {"mean": "pretrained"}
     tensors.require_aligned(x, by, "by")
     subgroups = {} if by is None else subgroups_given(by, x, len(x))
     own |= {"by": list(subgroups)} if subgroups else {}
     run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
-    by_holdout = groups is not None and run.experiment.deliver == "holdout"
-    required = requirements(require, run.experiment, grouped=by_holdout)
     with torch_defaults(), folder_for(out) as files:
         folder, module = files.path if out is None else Path(out), adopted(model)
         ownership.require_not_a_workflows(folder)
@@ -229,10 +226,10 @@ def certify(
             options = {"device": device, "module": module, "threads": torch.get_num_threads()}
             options |= {"prior_map": prior_map, "force": force}
             cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
-            attempt = tries.Attempt(
+            attempt = tries.Attempt.of_run(
                 folder, run, dataset.marks, [inputs, choose_device(device).type, fingerprint(force)]
             )
-            run, early = attempt.with_tries(), (*dataset.warnings, *cautions)
+            run, early = tries.with_tries(run, attempt), (*dataset.warnings, *cautions)
             for warning in early:
                 warnings.warn(warning, stacklevel=2)
             with handover.working_beside(folder) as work:
@@ -246,4 +243,4 @@ def certify(
                     warnings.warn(warning, stacklevel=2)
             network = load(folder, module)
     value = wording.headline(certificate)["value"]
-    return Certification(value, network, certificate, required, files, Own(module, prior_map))
+    return Certification(value, network, certificate, files, Own(module, prior_map))

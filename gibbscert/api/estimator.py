@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.api.given_subgroups import column_names, subgroups_given
-from gibbscert.api.guaranteed import passes, whole_bounds
+from gibbscert.api.guaranteed import whole_bounds
 from gibbscert.api.result import Certification, folder_for
 from gibbscert.artifacts.certificate import all_statements
 from gibbscert.base import events
@@ -36,7 +36,7 @@ from gibbscert.data.tables import from_table
 from gibbscert.delivery import rules
 from gibbscert.delivery.loading import load
 from gibbscert.delivery.network import in_blocks
-from gibbscert.guarantees.requirements import requirements
+from gibbscert.guarantees.requirements import passes
 from gibbscert.models.networks import GIVEN
 from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.orchestration.requests import require_classes
@@ -159,9 +159,6 @@ class _Certified(BaseEstimator):
             folder = files.path
             by, subgroups = self._subgroups(x)
             run, threads = self._run(groups is not None, by), torch.get_num_threads()
-            required = requirements(
-                plain(self.require) or (), run.experiment, grouped=groups is not None
-            )
             require_classes(run.experiment, classes)
             dataset = self._dataset(x, y, groups, subgroups, run)
             dataset.classes = classes
@@ -170,11 +167,9 @@ class _Certified(BaseEstimator):
                 pipeline.data(dataset)
                 certificate, self.network_ = pipeline.certificate(), load(folder)
         self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
-        self.result_ = Certification(
-            self.bound_, self.network_, certificate, required, files, Own()
-        )
+        self.result_ = Certification(self.bound_, self.network_, certificate, files, Own())
         self.statements_, self.bounds_ = all_statements(certificate), whole_bounds(certificate)
-        self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate, required)
+        self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate)
         for warning in (*certificate["warnings"], *shortfalls(certificate)):
             warnings.warn(warning, stacklevel=2)
         return self

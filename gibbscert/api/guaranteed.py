@@ -2,28 +2,18 @@
 
 import html
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gibbscert.artifacts.certificate import all_statements, is_rigorous
+from gibbscert.artifacts.certificate import all_statements
 from gibbscert.artifacts.user_files import replacing_in_place
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.statements import Statement, is_met
-from gibbscert.guarantees.requirements import Requirement
-from gibbscert.report import statements as wording
-from gibbscert.report.wording import printable
+from gibbscert.bounds.statements import Statement
+from gibbscert.guarantees.requirements import passes, verdict_on
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def passes(certificate: Mapping[str, Any], required: Sequence[Requirement]) -> bool:
-    """Whether every target was reached, and every requirement is certified."""
-    statements = all_statements(certificate)
-    aimed = required or any("target" in each for each in statements)
-    met = all(map(is_met, statements)) and all(each.holds(statements) for each in required)
-    return met and (is_rigorous(certificate) or not aimed)
 
 
 def whole_bounds(certificate: Mapping[str, Any]) -> dict[str, float | None]:
@@ -32,25 +22,16 @@ def whole_bounds(certificate: Mapping[str, Any]) -> dict[str, float | None]:
     return {each["measure"]: each["value"] for each in whole}
 
 
-def verdicts(certificate: Mapping[str, Any], required: Sequence[Requirement]) -> list[str]:
-    statements, lines = all_statements(certificate), []
-    for each in required:
-        short = [s for s in each.statements_among(statements) if not each.follows_from(s)]
-        if not is_rigorous(certificate):
-            verdict = "NOT certified, since the tries on these rows are not paid for"
-        elif each.holds(statements):
-            verdict = "certified"
-        elif short and short[0]["value"] is not None:
-            verdict = f"NOT certified. The {wording.in_words(short[0], certificate)}"
-        else:
-            verdict = "NOT certified. This result has no such bound"
-        lines.append(printable(f"Required {each.text}: {verdict}."))
-    return lines
-
-
 class Guaranteed:
     certificate: Any
-    required: Sequence[Requirement]
+
+    def _judged(self) -> Any:
+        """Return the certificate. A pickle of format 4 kept its requirements beside it."""
+        if not (required := vars(self).get("required")):
+            return self.certificate
+        verdicts = [verdict_on(each, self.certificate) for each in required]
+        judged = {**self.certificate, "requirements": verdicts}
+        return {**judged, "passed": passes(judged)}
 
     def _summary(self) -> str:
         raise NotImplementedError
@@ -82,7 +63,7 @@ class Guaranteed:
         return style.styled(self._figure)
 
     def __str__(self) -> str:
-        return "\n".join([self._summary(), *verdicts(self.certificate, self.required)])
+        return self._summary()
 
     @property
     def statements(self) -> list[Statement]:
@@ -99,7 +80,7 @@ class Guaranteed:
 
     @property
     def passed(self) -> bool:
-        return passes(self.certificate, self.required)
+        return passes(self._judged())
 
     def report(self, path: str | os.PathLike[str] | None = None) -> str:
         """The page, as HTML. It is also written to `path`, if there is one."""

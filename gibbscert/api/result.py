@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,6 @@ from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.errors import GibbscertError
 from gibbscert.delivery.export import export, export_loaded
 from gibbscert.delivery.network import CertifiedNetwork
-from gibbscert.guarantees.requirements import Requirement
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
 from gibbscert.usermodules.stored_prior import Own
@@ -75,12 +74,11 @@ class Certification(Guaranteed):
     value: float  # the bound on the true error of `network`
     network: CertifiedNetwork = field(repr=False)  # a copy of the model, with the certified weights
     certificate: Certificate = field(repr=False)  # the content of certificate.json
-    required: Sequence[Requirement] = field(repr=False)
     _folder: Folder = field(repr=False, compare=False)
     _own: Own = field(repr=False, compare=False)
 
     def _summary(self) -> str:
-        return summary(self.certificate)
+        return summary(self._judged())
 
     def _page(self) -> str:
         pictures = {}
@@ -90,7 +88,7 @@ class Certification(Guaranteed):
             pictures["annealing_model"] = style.png(
                 lambda: certificates.annealing(self.certificate)
             )
-        return render({"model": self.certificate}, {}, pictures)
+        return render({"model": self._judged()}, {}, pictures)
 
     def _figure(self) -> "Figure":
         from gibbscert.report.figures import certificates

@@ -1,13 +1,15 @@
 """The certificate.json of an audit, as typed fields. docs/formats.md says what each one means."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, NotRequired
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
+from gibbscert.artifacts.files import damaged
 from gibbscert.bounds.entries import Entry
-from gibbscert.bounds.statements import Assessment
+from gibbscert.bounds.statements import Assessment, Verdict
 
 
 class AuditedRows(TypedDict):
@@ -20,6 +22,7 @@ class AuditedRows(TypedDict):
     majority_error: NotRequired[float]
     label: NotRequired[str]
     group: NotRequired[str]
+    decimal: NotRequired[str]  # the mark that the table's numbers show
     path: NotRequired[str]
     sha256: NotRequired[str]
 
@@ -41,11 +44,23 @@ class AuditCertificate(Assessment):
     candidates: int
     together: bool  # all the statements share δ
     threshold: NotRequired[float]
+    requirements: NotRequired[list[Verdict]]  # format 4 has neither this nor `passed`
+    passed: NotRequired[bool]
+    tries: NotRequired[list[dict[str, Any]]]
     certificates: list[Entry]
     data: AuditedRows
     assumptions: list[str]
     warnings: list[str]
     provenance: AuditProvenance
+
+
+def check_fields(certificate: Mapping[str, Any], file: Path) -> None:
+    """Refuse an audit's certificate that lacks a field, or has one of another type."""
+    try:
+        TypeAdapter(AuditCertificate).validate_python(certificate)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise damaged(file, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
 
 
 def is_audit(certificate: Mapping[str, Any]) -> bool:

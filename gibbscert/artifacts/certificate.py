@@ -7,12 +7,14 @@ from typing import Any, NotRequired, cast
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
+from gibbscert.artifacts.audit import is_audit
 from gibbscert.artifacts.files import digest_of, read_json, write_json
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.rule import Rule
 from gibbscert.bounds.sections import Comparison, Methods, Scores
 from gibbscert.bounds.statement_entries import statements_of
-from gibbscert.bounds.statements import Statement, TradeOff
+from gibbscert.bounds.statements import Statement, TradeOff, Verdict
+from gibbscert.bounds.tries import tries_are_paid
 
 
 class Rows(TypedDict):
@@ -58,9 +60,11 @@ class Certificate(TypedDict):
     rule: NotRequired[Rule]
     threshold: NotRequired[float]
     trade_offs: NotRequired[list[TradeOff]]
+    requirements: NotRequired[list[Verdict]]
+    passed: NotRequired[bool]
 
 
-OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs")
+OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs", "requirements", "passed")
 
 
 def read_certificate(path: Path) -> Certificate:
@@ -86,17 +90,22 @@ def all_statements(certificate: Mapping[str, Any]) -> list[Statement]:
 
 
 def is_rigorous(certificate: Mapping[str, Any]) -> bool:
-    """Whether those statements are."""
+    """Return False if the rows were tried more often than was declared."""
+    if is_audit(certificate):  # it may have statements and no entry
+        return tries_are_paid(certificate.get("tries"), certificate["candidates"])
     return all(entry["status"] != "unpaid_tries" for entry in certificate["certificates"])
 
 
 def sentence_digests(certificate: Certificate) -> dict[str, str]:
     """They show that a sentence was altered, without holding a later release to its words."""
     assumptions = [each["assumptions"] for each in certificate["certificates"]]
-    return {
+    digests = {
         "assumptions": digest_of([certificate["assumptions"], *assumptions]),
         "warnings": digest_of(certificate["warnings"]),
     }
+    if "passed" in certificate and "statements" in certificate:  # `verify` goes by their measures
+        digests["measures"] = digest_of([each["measure"] for each in certificate["statements"]])
+    return digests
 
 
 def write_certificate(path: Path, certificate: Certificate) -> None:

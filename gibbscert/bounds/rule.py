@@ -11,3 +11,4 @@ class Rule(TypedDict, total=False):
     abstain_below: float  # of the highest score
     set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
     radius: float  # of the interval about a predicted number
+    digits: int  # its thresholds hold for scores that are rounded to this many significant digits

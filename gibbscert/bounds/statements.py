@@ -48,11 +48,38 @@ class Assessment(TypedDict):
     trade_offs: list[TradeOff]
 
 
+class Verdict(TypedDict):
+    """A requirement as the user wrote it and as it was read, and whether it is certified."""
+
+    text: str
+    measure: str
+    of_subgroups: bool
+    limit: float
+    strict: bool
+    passed: bool
+
+
+def subject_of(statement: Subject) -> tuple[object, ...]:
+    """Return what tells a statement from the others of its certificate."""
+    return tuple(statement.get(key) for key in ("measure", "class", "column", "subgroup"))
+
+
 def is_met(statement: Statement) -> bool:
     value, target = statement["value"], statement.get("target")
     if value is None or target is None:
         return value is not None
     return value >= target if statement["side"] == "at_least" else value <= target
+
+
+def required_by(requirement: Verdict, statements: Iterable[Statement]) -> list[Statement]:
+    """Return the statements that a requirement is about."""
+    own = (each for each in statements if each["measure"] == requirement["measure"])
+    return [each for each in own if ("column" in each) == requirement["of_subgroups"]]
+
+
+def satisfies(statement: Statement, requirement: Verdict) -> bool:
+    equal = requirement["strict"] and statement["value"] == requirement["limit"]
+    return is_met({**statement, "target": requirement["limit"]}) and not equal
 
 
 def overall(statements: Iterable[Statement], measure: str) -> list[Statement]:

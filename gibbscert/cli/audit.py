@@ -2,22 +2,20 @@
 
 from argparse import Namespace
 
-from gibbscert.api.audit_result import Audit, budget_of, require_free, write_audit
+from gibbscert.api.audit_result import budget_of, concluded, require_free
 from gibbscert.cli.configuration import class_list
 from gibbscert.config.messages import validated
-from gibbscert.guarantees.audit_certificate import audit_certificate
+from gibbscert.config.requirements import requirements
 from gibbscert.guarantees.audit_tables import Request, read_sample
-from gibbscert.guarantees.requirements import requirements
 from gibbscert.readers.digests import content_sha256
 from gibbscert.report.wording import printable
 
 
 def main(given: Namespace) -> int:
-    options = {key: getattr(given, key) for key in Request.model_fields}
+    options = {key: value for key, value in vars(given).items() if key in Request.model_fields}
     request = validated(Request, options | {"classes": class_list(given.classes)})
     budget, table = budget_of(given.delta, given.candidates), given.table
-    said = {"grouped": request.group is not None, "abstains": request.abstain is not None}
-    required = requirements(given.require, request, **said)
+    requirements(request, grouped=request.group is not None, abstains=request.abstention.given)
     if given.out:
         require_free(given.out)
     sample, audited = read_sample(table, request)
@@ -25,9 +23,7 @@ def main(given: Namespace) -> int:
     about |= {"group": request.group} if request.group else {}
     if given.out:
         about |= {"path": str(table.resolve()), "sha256": content_sha256(table)}
-    result = Audit.of(audit_certificate(sample, audited, request, budget, about), required, sample)
-    if given.out:
-        write_audit(given.out, result, sample)
+    result = concluded(sample, audited, request, budget, about, given.out)
     print(result)
     if given.out:
         print(f"\nIn {printable(str(given.out))}: certificate.json, report.html")

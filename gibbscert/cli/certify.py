@@ -8,7 +8,6 @@ from typing import Any
 
 import yaml
 
-from gibbscert.api.guaranteed import passes, verdicts
 from gibbscert.artifacts.certificate import delivered_by, read_certificate
 from gibbscert.artifacts.files import write_text
 from gibbscert.artifacts.folders import LATEST
@@ -20,13 +19,14 @@ from gibbscert.artifacts.user_files import (
 )
 from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
+from gibbscert.bounds.tries import tries_warnings
 from gibbscert.cli.bars import Bars
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.config.values import Section
 from gibbscert.data.dataset import Dataset
-from gibbscert.guarantees.requirements import requirements
+from gibbscert.guarantees.requirements import passes
 from gibbscert.methods.holdout.spec import HELD_OUT
 from gibbscert.orchestration import handover, one_report, ownership, tries
 from gibbscert.orchestration.pipeline import Pipeline
@@ -43,7 +43,6 @@ from gibbscert.report.wording import printable
 from gibbscert.runtime.file_digests import change_times
 from gibbscert.runtime.job import Job
 from gibbscert.stages import own_data
-from gibbscert.stages.caveats import tries_warnings
 from gibbscert.stages.own_files import load_own
 from gibbscert.stages.spec import Combine, Data, prior_settings
 
@@ -164,7 +163,6 @@ def _announce(rows: Dataset, run: Run, folder: Path) -> None:
 def main(given: Namespace) -> int:
     config, folder = _config(given), given.out
     run = resolve(config).run("model")
-    required = requirements(given.require, run.experiment, grouped=bool(run.experiment.data.group))
     if folder.exists() and not folder.is_dir():
         raise GibbscertError(f"--out {folder} is a file. Name a folder.")
     if folder.resolve().is_relative_to(given.table.resolve()):
@@ -179,7 +177,9 @@ def main(given: Namespace) -> int:
             print(CHARGED, file=sys.stderr)
             config["experiments"]["model"]["compared"] = True
             run = resolve(config).run("model")
-        attempt = tries.Attempt(folder, run, marks, [marks[0], prior_settings(run, []).files])
+        attempt = tries.Attempt.of_run(
+            folder, run, marks, [marks[0], prior_settings(run, []).files]
+        )
         if earlier := [each.as_json() for each in attempt.tries()]:
             config["experiments"]["model"]["tries"] = earlier
             run = resolve(config).run("model")
@@ -198,6 +198,6 @@ def main(given: Namespace) -> int:
         handover.hand_over(folder, {name: file.read_bytes() for name, file in sources.items()})
         if HELD_OUT not in sources and is_artifact(folder / HELD_OUT):
             (folder / HELD_OUT).unlink()
-        print(summary(certificate), *verdicts(certificate, required), sep="\n")
+        print(summary(certificate))
     print(f"\nIn {folder}: {', '.join(reversed(sources))}")
-    return 0 if passes(certificate, required) else 1
+    return 0 if passes(certificate) else 1

@@ -155,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     monitor.add_argument("folder", type=Path, help=f"{_FOLDER} or `gibbscert audit`")
     monitor.add_argument("rows", type=Path, help="a batch like the certified file")
     monitor.add_argument("--alpha", type=float, help="the chance of ever a false alarm (0.05)")
-    monitor.add_argument("--id", metavar="COLUMN", help="that names each row, in every batch")
+    monitor.add_argument("--id", metavar="COLUMN", help="that names each row; it is remembered")
     monitor.add_argument("--group", metavar="COLUMN", help="if it is not the certified one")
     _reading_options(monitor)
 

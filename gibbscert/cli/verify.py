@@ -8,6 +8,7 @@ from typing import Any
 
 from gibbscert.artifacts.audit import is_audit
 from gibbscert.base.errors import GibbscertError
+from gibbscert.report import verdicts
 from gibbscert.report.wording import printable
 from gibbscert.verification import audits
 
@@ -29,7 +30,7 @@ def _of_audit(given: Namespace) -> tuple[list[str], Sequence[str]]:
 
 def _of_result(given: Namespace) -> tuple[list[str], Sequence[str]]:
     from gibbscert.models.networks import GIVEN  # these import torch
-    from gibbscert.verification.verify import CANNOT_CHECK, verify
+    from gibbscert.verification.verify import cannot_check, verify
 
     if given.table:
         raise GibbscertError(f"--table is for an audit, and {given.folder} holds none.")
@@ -39,7 +40,8 @@ def _of_result(given: Namespace) -> tuple[list[str], Sequence[str]]:
                 f"The network in {given.folder} was given as a Python object, and only its weights "
                 "are stored. Name a function that builds it, with --factory MODULE:FUNCTION."
             )
-    return verify(given.folder, None, given.factory, given.prior_map), CANNOT_CHECK
+    differences = verify(given.folder, None, given.factory, given.prior_map)
+    return differences, [] if differences else cannot_check(given.folder)
 
 
 def main(given: Namespace) -> int:
@@ -49,6 +51,8 @@ def main(given: Namespace) -> int:
         print("\n".join(f"  {printable(difference)}" for difference in differences))
         return 1
     print("Verified: the bounds, and the figures that they rest on, follow from the files.")
+    for line in verdicts.lines(_stated(given)):
+        print(printable(line))
     print("This cannot check:")
     print("\n".join(f"  {limit}" for limit in unchecked))
     return 0

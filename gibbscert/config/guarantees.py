@@ -1,6 +1,7 @@
 """The guarantees that a user may ask for. `audit` and `certify` take them under the same names."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
@@ -11,26 +12,29 @@ from gibbscert.config.values import Names, Positive, Section
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 
 
-def _number(value: Any) -> float:
-    """NaN if it is none. A percent sign divides by 100, and a comma is a decimal mark."""
-    text = str(value).strip().replace(",", ".")
+def typed_number(value: Any) -> float:
+    """Return the number that the user typed, or NaN. A percent sign divides by 100. A comma is a
+    decimal mark, unless it may separate thousands."""
+    text = str(value).strip()
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3} *%?", text):
+        return math.nan
+    text = text.replace(",", ".")
     try:
-        return float(text.removesuffix("%") + "e-2" * text.endswith("%"))
+        return float(text.removesuffix("%").rstrip() + "e-2" * text.endswith("%"))
     except ValueError:
         return math.nan
 
 
 def _level(value: Any) -> float:
-    if not 0 < _number(value) < 1:
+    if not 0 < typed_number(value) < 1:
         raise ValueError("it should lie strictly between 0 and 1, as 0.95 and 95% do")
-    return _number(value)
+    return typed_number(value)
 
 
 def _tolerance(value: Any) -> float | str:
     text = str(value).strip()
-    size = _number(text.removesuffix("%").strip())
-    thousands = "," in text and len(text.rstrip("% ").rpartition(",")[2]) == 3
-    if not 0 < size < math.inf or thousands:
+    size = typed_number(text.removesuffix("%"))
+    if not 0 < size < math.inf:
         raise ValueError("it should be a number above 0 such as 2500 or 2.5, or one such as 10%")
     return f"{size!r}%".replace(".0%", "%") if text.endswith("%") else size
 
@@ -56,6 +60,7 @@ class Asked(Task):
     coverage: Level | None = None
     per_class: bool = False
     clip: Positive | None = None
+    require: Names = []
 
     @classmethod
     def among(cls, config: Mapping[str, Any]) -> "Asked":
@@ -78,6 +83,13 @@ class Asked(Task):
     @property
     def anything(self) -> bool:
         return self.needs_held_out_rows or self.regression
+
+    @property
+    def sets_thresholds(self) -> bool:
+        """Return whether the rows are to choose a threshold on the scores."""
+        return (
+            bool(self.threshold_target or self.max_error or self.coverage) and not self.regression
+        )
 
     @property
     def plans_thresholds(self) -> bool:

@@ -329,6 +329,14 @@ class Experiment(Asked):
         return self
 
     @model_validator(mode="after")
+    def _requirements_fit(self) -> Self:
+        if self.require:
+            from gibbscert.config.requirements import requirements  # scipy is slow to import
+
+            requirements(self, grouped=bool(self.data.group) and self.deliver != "annealed")
+        return self
+
+    @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         if self.features and self.data.source and self.data.pixels != "unit":
             raise ValueError("features need a black background at 0: set data.pixels to unit")

@@ -1,6 +1,7 @@
 """A table or an array as columns of numbers, for the checks that compare its rows."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -36,6 +37,17 @@ def _stand_in(cell: Cell) -> float:
 def stand_ins(values: Sequence[Cell]) -> np.ndarray:
     """A number for each cell, which follows from its meaning alone."""
     known = {cell: _stand_in(cell) for cell in set(values)}
+    return np.array([known[cell] for cell in values], float)
+
+
+def _as_written(cell: Cell) -> float:
+    text = re.sub(r"(?<=\d)\.0$", "", str(cell)).encode(errors="backslashreplace")
+    return int.from_bytes(hashlib.sha256(text).digest()[:6])
+
+
+def exact_stand_ins(values: Sequence[Cell]) -> np.ndarray:
+    """Return a number for each cell, which follows from its text. Only 7 and 7.0 share one."""
+    known = {cell: _as_written(cell) for cell in set(values)}
     return np.array([known[cell] for cell in values], float)
 
 

@@ -69,17 +69,6 @@ def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
     return [first[_loose_key(label)] for label in labels] if truths else list(labels)
 
 
-def spelt_like(labels: Sequence[str], others: Collection[str]) -> list[str]:
-    """In the letter case of `others`, if another program has changed that of every word."""
-    words = {label for label in set(labels) if len(label) > 1 and label.upper() != label.lower()}
-    known = {each.casefold(): each for each in others}
-    folded = {word.casefold() for word in words}
-    one_to_one = len(known) == len(set(others)) and len(folded) == len(words)
-    if words.intersection(others) or not one_to_one or not folded <= known.keys():
-        return list(labels)
-    return [known.get(label.casefold(), label) if label in words else label for label in labels]
-
-
 def classes_of(
     labels: Sequence[str], given: Sequence[str] | None, what: str, logits: list[str] | None = None
 ) -> Classes:
@@ -113,6 +102,11 @@ def _look_alikes(names: Sequence[str]) -> list[str]:
     ]
 
 
+def are_too_many(values: int, rows: int) -> bool:
+    """Return whether so many distinct values cannot be classes."""
+    return values > min(MOST_CLASSES, max(20, rows / 5))
+
+
 def _class_names(labels: Sequence[str], what: str) -> list[str]:
     """Numbers in rising order, then text in alphabetical order; each as it was spelt."""
     spellings = {_key(label): label for label in sorted(set(labels), key=lambda s: (-len(s), s))}
@@ -124,7 +118,7 @@ def _class_names(labels: Sequence[str], what: str) -> list[str]:
             f"{what} has only one class, {labels[0]!r}. A classifier needs two or more."
         )
     fractional = any(not key.is_integer() for key in numbers)
-    many = len(keys) > min(MOST_CLASSES, max(20, len(labels) / 5))
+    many = are_too_many(len(keys), len(labels))
     if many or (fractional and len(keys) > min(10, len(labels) / 2)):
         kind = "is continuous" if len(numbers) == len(keys) else "is free text or an ID"
         raise GibbscertError(
@@ -148,15 +142,20 @@ def unusable_label(labels: Sequence[str]) -> str | None:
     return odd[0] if odd and numeric else None
 
 
-def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
-    """`classes` are all that there are, so another spelling is the only one that it may be."""
+def class_of_each(labels: Collection[str], classes: Sequence[str]) -> dict[str, int | None]:
+    """Return the number of each label's class, or None. `classes` are all that there are, so
+    another spelling is the only one that it may be."""
     index = {_key(name): k for k, name in enumerate(classes)}
     rivals = Counter(map(_loose_key, classes))
     only = {_loose_key(name): k for k, name in enumerate(classes) if rivals[_loose_key(name)] == 1}
-    numbers = {
+    return {
         label: index.get(_key(label), only.get(_loose_key(label)))
         for label in dict.fromkeys(labels)
     }
+
+
+def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
+    numbers = class_of_each(labels, classes)
     if unknown := [label for label, k in numbers.items() if k is None]:
         raise GibbscertError(
             f"{what} has the class {unknown[0]!r}, which is not one of {listed(classes)}. Correct "

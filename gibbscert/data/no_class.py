@@ -1,3 +1,5 @@
-"""The two predictions that name no class. A tie or an unknown answer is NO_PREDICTION."""
+"""The predictions and labels that name no class."""
 
-NO_PREDICTION, ABSTAINED = -1, -2
+NO_PREDICTION = -1  # a tie, an empty cell, or an answer outside the classes
+ABSTAINED = -2
+UNKNOWN_LABEL = -3  # in a monitored batch, a class that was not certified

@@ -259,7 +259,9 @@ def from_table(
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(rows[counted].tolist())
-    dataset.marks = marks_of(columns_of(cells, cells.names), np.empty(0))
+    dataset.marks = marks_of(
+        columns_of(cells, cells.names), np.empty(0), names if roles.text else ()
+    )
     if options.unique:
         copies.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, roles.decimal)

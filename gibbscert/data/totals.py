@@ -20,7 +20,7 @@ def _sums_up(values: Sequence[Cell]) -> bool | None:
     for mark in ".,":
         *above, last = (number(c, mark) if isinstance(c, str) else c for c in values)
         total = np.nansum([value or 0 for value in above])
-        if last is not None and np.isclose(last, total, rtol=1e-3):
+        if last is not None and np.isclose(last, total, rtol=1e-3, atol=0):
             return True
     return False
 

@@ -13,7 +13,15 @@ import numpy as np
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.bounds.rule import Rule
-from gibbscert.bounds.statements import AT_LEAST, Assessment, Statement, Subject, is_met
+from gibbscert.bounds.statements import (
+    AT_LEAST,
+    Assessment,
+    Statement,
+    Subject,
+    is_met,
+    overall,
+    subject_of,
+)
 from gibbscert.config.guarantees import Asked
 from gibbscert.guarantees import calibration
 from gibbscert.guarantees.calibration import Choice, Outcome
@@ -24,7 +32,8 @@ from gibbscert.losses.certified import ABSTENTION, COVERAGE, THRESHOLD, Certifie
 from gibbscert.losses.decisions import Decisions
 
 CLASSES_WEIGHT = 0.25  # of the classes' errors, which come unasked, beside 1 for any other measure
-CLIP_EXPONENTS = range(-64, 64)
+CLIPS = [2.0**exponent for exponent in range(-64, 64)]
+EXACT = 1e-6  # of the labels' range, up to which an error is taken for rounding
 _OPPOSITE = {"sensitivity": "specificity", "specificity": "sensitivity"}
 
 
@@ -33,15 +42,27 @@ class Budget(NamedTuple):
     candidates: int = 1
 
 
-def clipped_error(decisions: Decisions, clip: float | None) -> tuple[CertifiedLoss, float]:
-    """And what it costs in nats. Unless one is given, the clip is the power of two that 99 in 100
-    of the errors stay within, which is a choice among so many."""
-    if clip:
-        return certified.ClippedError(clip), 0.0
-    finite = decisions.distance[np.isfinite(decisions.distance)]
-    usual = float(np.quantile(finite, 0.99, method="higher")) if len(finite) else 1.0
-    exponent = next((k for k in CLIP_EXPONENTS if 2.0**k >= usual), CLIP_EXPONENTS[-1])
-    return certified.ClippedError(2.0**exponent), math.log(len(CLIP_EXPONENTS))
+def _default_clip(decisions: Decisions) -> float:
+    """Return the least power of two that 99 in 100 of the errors stay within, and that leaves 9
+    tenths of their sum. If all predictions are exact, it covers the labels instead."""
+    errors, y = decisions.distance[np.isfinite(decisions.distance)], decisions.y
+    scale = float(np.ptp(y) or np.abs(y).max() or 1.0)
+    if errors.max(initial=0.0) <= EXACT * scale:
+        errors = np.array([scale])
+    usual, kept = np.quantile(errors, 0.99, method="higher"), 0.9 * errors.sum()
+    wide = (clip for clip in CLIPS if clip >= usual and np.minimum(errors, clip).sum() >= kept)
+    return next(wide, CLIPS[-1])
+
+
+def clipped_error(
+    decisions: Decisions, given: float | None, stored: float | None = None
+) -> tuple[CertifiedLoss, float]:
+    """Return the loss, and the nats that the choice of its clip costs. Unless the user has `given`
+    one, any of `CLIPS` is valid, and so is the one that a certificate has `stored`."""
+    if given:
+        return certified.ClippedError(given), 0.0
+    clip = stored if stored and stored in CLIPS else _default_clip(decisions)
+    return certified.ClippedError(clip), math.log(len(CLIPS))
 
 
 def bounded(
@@ -70,8 +91,11 @@ def bounded(
 
 
 class _Assessor:
-    def __init__(self, sample: Sample, asked: Asked, budget: Budget) -> None:
-        self.sample, self.asked, self.budget = sample, asked, budget
+    def __init__(
+        self, sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Statement]
+    ) -> None:
+        self.sample, self.asked, self.budget, self.stored = sample, asked, budget, stored
+        self.shares = {subject_of(each): each["delta"] for each in stored}
         self.rule: Rule = {**sample.rule}
         self.choices: dict[str, Choice] = {}
         self.clip_cost = 0.0
@@ -80,6 +104,9 @@ class _Assessor:
         if loss.label is None:
             return {"measure": loss.name}
         return {"measure": loss.name, "class": self.sample.classes[loss.label]}
+
+    def _share(self, subject: Subject, usual: float) -> float:
+        return self.shares.get(subject_of(subject), usual)
 
     def _choice(self, loss: CertifiedLoss) -> Choice:
         """A threshold that one class's scores have set is independent of the other rows."""
@@ -115,11 +142,16 @@ class _Assessor:
         return statement
 
     def targets(self, delta: float) -> Iterator[Statement]:
-        """Each has `delta`. They fill in the rule."""
-        sample, asked, own = self.sample, self.asked, delta / self.budget.candidates
+        """Yield the targets' statements, each with the share `delta`, and fill in the rule."""
+        sample, asked, candidates = self.sample, self.asked, self.budget.candidates
+
+        def share_of(measure: str) -> float:
+            return math.fsum(each["delta"] for each in overall(self.stored, measure)) or delta
+
         found = []
         if name := asked.threshold_target:
             [loss], level = [e for e in certified.RATES if e.name == name], getattr(asked, name)
+            own = share_of(name) / candidates
             if name == "precision":
                 found.append((THRESHOLD, level, calibration.by_tests(sample, loss, 1 - level, own)))
             else:
@@ -127,17 +159,20 @@ class _Assessor:
                     (THRESHOLD, level, calibration.by_class_rate(sample, loss, level, own))
                 )
         if (level := asked.max_error) and sample.abstains:
-            yield self._given_abstention(level, delta)
+            yield self._given_abstention(level, share_of("answered_error"))
         elif level:
+            own = share_of("answered_error") / candidates
             tested = calibration.by_tests(sample, certified.AnsweredError(), level, own)
             found.append((ABSTENTION, level, tested))
         if level := asked.coverage:
+            own = share_of("coverage") / candidates
             each = own / len(sample.classes) if asked.per_class else own
             sets = calibration.by_coverage(sample, level, asked.per_class, each)
             found.append((COVERAGE, level, sets))
         for part, level, (rule, choice, outcomes) in found:
             self.rule, self.choices[part] = self.rule | rule, choice
-            yield from (self._reached(each, level, delta / len(outcomes)) for each in outcomes)
+            share = share_of(outcomes[0].loss.name) / len(outcomes)
+            yield from (self._reached(each, level, share) for each in outcomes)
 
     def measures(self) -> list[CertifiedLoss]:
         """All that were asked for, the main one first. The rows play no part in that."""
@@ -146,7 +181,9 @@ class _Assessor:
         if asked.tolerance or not asked.regression:
             losses.append(certified.Error())
         if asked.regression:
-            clipped, self.clip_cost = clipped_error(Decisions(self.sample.outputs), asked.clip)
+            stored = next((each["clip"] for each in self.stored if "clip" in each), None)
+            decisions = Decisions(self.sample.outputs)
+            clipped, self.clip_cost = clipped_error(decisions, asked.clip, stored)
             losses.append(clipped)
         if asked.positive is not None:
             losses += certified.RATES
@@ -166,8 +203,8 @@ class _Assessor:
         return "threshold" in rule or sample.outputs.predicted is not None or not sample.classes
 
     def overall(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Statement:
-        losses = loss.per_row(decisions).counted()
-        return bounded(self._subject(loss), losses, delta, self._choice(loss), loss.clip)
+        subject, losses = self._subject(loss), loss.per_row(decisions).counted()
+        return bounded(subject, losses, self._share(subject, delta), self._choice(loss), loss.clip)
 
     def of_groups(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Statement:
         """Each group has one loss, the mean over all its rows."""
@@ -177,7 +214,8 @@ class _Assessor:
         sums = loss.per_row(decisions).values + np.bincount(sample.group_of, others, len(sample))
         means = sums / (1 + np.bincount(sample.group_of, minlength=len(sample)))
         subject: Subject = {"measure": "group_error"}
-        return bounded(subject, means.clip(0.0, 1.0), delta, self._choice(loss), loss.clip)
+        share = self._share(subject, delta)
+        return bounded(subject, means.clip(0.0, 1.0), share, self._choice(loss), loss.clip)
 
     def of_subgroups(
         self, loss: CertifiedLoss, decisions: Decisions, delta: float
@@ -186,9 +224,10 @@ class _Assessor:
         per_row, choice = loss.per_row(decisions), self._choice(loss)
         for column, (names, of_row) in self.sample.subgroups.items():
             seen = np.bincount(of_row, minlength=len(names)) > 0
-            share = delta / len(self.sample.subgroups) / max(1, int(seen.sum()))
+            usual = delta / len(self.sample.subgroups) / max(1, int(seen.sum()))
             for k, name in enumerate(names):
                 subject: Subject = {"measure": loss.name, "column": column, "subgroup": name}
+                share = self._share(subject, usual) if seen[k] else usual
                 own = bounded(
                     subject, per_row.among(of_row == k).counted(), share, choice, loss.clip
                 )
@@ -223,15 +262,25 @@ def hold_together(sample: Sample, asked: Asked) -> bool:
     return asked.anything or sample.abstains or sample.companions is not None
 
 
-def assess(sample: Sample, asked: Asked, budget: Budget) -> Assessment:
-    """If nothing but the error was asked for, it has δ, and the classes have another δ."""
-    assessor = _Assessor(sample, asked, budget)
+def assess(
+    sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Statement] = ()
+) -> Assessment:
+    """Return the statements and their rule. If nothing but the error was asked for, it has δ, and
+    the classes have another δ.
+
+    `verify` passes the `stored` statements. Their measures, shares of δ and clip are then used in
+    place of today's, and the caller checks that the shares fit into δ.
+    """
+    assessor = _Assessor(sample, asked, budget, stored)
     aims = [asked.threshold_target, asked.max_error and "answered_error"]
     aims = [name for name in (*aims, asked.coverage and "coverage") if name]
     rest = budget.delta / 2 if aims else budget.delta
     statements = list(assessor.targets(rest / len(aims))) if aims else []
 
     measures, decisions = assessor.measures(), Decisions(sample.outputs, assessor.rule)
+    if stored:
+        known = {measures[0].name, *(each["measure"] for each in stored)}
+        measures = [loss for loss in measures if loss.name in known]
     others = [loss for loss in measures if loss.name not in aims]
     by_class = len(sample.classes) > 2 or (sample.classes and asked.positive is None)
     grouped = sample.companions is not None

@@ -1,7 +1,7 @@
 """The content of an audit's certificate.json."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from gibbscert.artifacts.audit import AuditCertificate, AuditedRows
 from gibbscert.artifacts.files import FORMAT, digest_of
 from gibbscert.base.errors import listed
 from gibbscert.bounds.statement_entries import entries_of
-from gibbscert.bounds.statements import threshold_of
+from gibbscert.bounds.statements import Statement, threshold_of
+from gibbscert.bounds.tries import Tries, tries_are_paid, tries_warnings, unpaid
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
 from gibbscert.data.subgroups import subgroup_warnings
 from gibbscert.guarantees.assessment import Budget, assess, hold_together
 from gibbscert.guarantees.audited import Audited, contents_of, never_predicted
+from gibbscert.guarantees.misreadings import check_direction
+from gibbscert.guarantees.requirements import gate_of
 from gibbscert.guarantees.sample import Sample
 
 ASSUMPTIONS = (
@@ -28,18 +31,30 @@ ASSUMPTIONS = (
 FIXED_REQUEST = "The targets, tolerances and subgroups were fixed before a look at these rows."
 
 
-def figures_of(sample: Sample, asked: Asked, budget: Budget) -> dict[str, Any]:
-    """All the fields that follow from the sample."""
-    assessment = assess(sample, asked, budget)
-    return {
+def figures_of(
+    sample: Sample,
+    config: Mapping[str, Any],
+    budget: Budget,
+    tries: Tries = (),
+    stored: Sequence[Statement] = (),
+) -> dict[str, Any]:
+    """Return all the fields that follow from the sample. `verify` gives the `stored` statements."""
+    asked = Asked.among(config)
+    assessment = assess(sample, asked, budget, stored)
+    entries = entries_of(assessment["statements"], "audit", {"bound": budget.delta})
+    paid = tries_are_paid(tries, budget.candidates)
+    figures = {
+        "kind": "audit",
         "n": len(sample),
         "delta": budget.delta,
         "candidates": budget.candidates,
         "together": hold_together(sample, asked),
         **threshold_of(assessment["rule"]),
         **assessment,
-        "certificates": entries_of(assessment["statements"], "audit", {"bound": budget.delta}),
+        "certificates": entries if paid else list(map(unpaid, entries)),
+        **({"tries": list(tries)} if tries else {}),
     }
+    return figures | gate_of(figures, config)
 
 
 def checksum(certificate: Mapping[str, Any]) -> str:
@@ -49,11 +64,18 @@ def checksum(certificate: Mapping[str, Any]) -> str:
 
 
 def audit_certificate(
-    sample: Sample, audited: Audited, asked: Asked, budget: Budget, about: Mapping[str, str]
+    sample: Sample,
+    audited: Audited,
+    asked: Asked,
+    budget: Budget,
+    about: Mapping[str, str],
+    tries: Tries,
 ) -> AuditCertificate:
-    """`about` has the fields of `data` that say where the rows came from."""
-    figures, warnings = figures_of(sample, asked, budget), list(audited.warnings)
-    warnings += subgroup_warnings(sample.subgroups)
+    """Return the certificate. `about` has the fields of `data` that say where the rows came
+    from."""
+    figures = figures_of(sample, asked.as_json(), budget, tries)
+    check_direction(audited, figures["rule"])
+    warnings = [*tries_warnings(figures), *audited.warnings, *subgroup_warnings(sample.subgroups)]
     if never := never_predicted(sample, figures["rule"]):
         warnings.append(f"On these rows the model never predicts {listed(never)}.")
     known: Any = {**about, "classes": sample.classes, "notes": audited.notes}
@@ -64,11 +86,12 @@ def audit_certificate(
         "rows_digest": sequence_digest(contents),
     }
     rows: AuditedRows = known
+    if audited.decimal:
+        rows["decimal"] = audited.decimal
     if sample.classes:
         rows["majority_error"] = float(1 - np.bincount(sample.outputs.y).max() / len(sample))
     content: Any = {
         "format": FORMAT,
-        "kind": "audit",
         **figures,
         "data": rows,
         "assumptions": [*ASSUMPTIONS, *[FIXED_REQUEST] * asked.anything, *audited.assumptions],

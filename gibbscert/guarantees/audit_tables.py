@@ -1,7 +1,7 @@
 """Reading a table of labels with a model's predictions or scores."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,22 +9,33 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
-from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.formulas import as_before_writing
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.values import Names
 from gibbscert.data import checks, groups, numeric_labels, totals
 from gibbscert.data.columns import columns_of, row_codes
-from gibbscert.data.predictions import GROUP_SEED, Independence, counted_rows, outcomes_of
+from gibbscert.data.groups import Groups
+from gibbscert.data.predictions import (
+    GROUP_SEED,
+    Independence,
+    counted_rows,
+    outcomes_among,
+    outcomes_of,
+)
 from gibbscert.data.subgroups import subgroups_in
 from gibbscert.data.tables import dependence_in, label_texts
 from gibbscert.guarantees import audited as auditing
 from gibbscert.guarantees.audited import Abstention, Audited
+from gibbscert.guarantees.misreadings import check_abstention
 from gibbscert.guarantees.sample import Sample
+from gibbscert.guarantees.scores import OF_PREDICT, Scores, classes_named, own_classes
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.files import read_rows
+from gibbscert.readers.numbers import any_marks, decimal_marks
 from gibbscert.readers.reading import Reading
 
-USUAL_PREDICTION, OF_PREDICT = "prediction", "probability_"  # as `gibbscert predict` names them
+USUAL_PREDICTION = "prediction"  # as `gibbscert predict` names it
 _SCORES = re.compile(r"(?i)proba|^prob|logit|confidence|^score|^p[\W_]?\d+$|^p_")  # of the model
 
 
@@ -34,6 +45,8 @@ class Request(Asked):
     label: str = "label"
     prediction: str | None = None
     score: Names = []
+    score_of: str | None = None  # the class of a single score, if a model in Python has shown it
+    log_odds: bool = False  # that score is no probability
     abstain: Annotated[str, BeforeValidator(str)] | None = None
     classes: list[str] = []
     group: str | None = None
@@ -79,63 +92,82 @@ def model_columns(cells: Cells, request: Request) -> tuple[str | None, list[str]
     return found, scores
 
 
-def _in_class_order(columns: Sequence[str], classes: Sequence[str], listed_: bool) -> list[str]:
-    """By their names, each of which ends in its class, or else in the order of `--classes`."""
-    endings = (re.compile(rf"(?i)(.*[\W_]|p)?{re.escape(name)}[)\]]?") for name in classes)
-    matches = [sorted(filter(ending.fullmatch, columns), key=len) for ending in endings]
-    named = [each[0] for each in matches if each]
-    if len(columns) == len(classes) and set(named) == set(columns):
-        return named
-    if len(columns) == len(classes) and listed_:
-        return list(columns)
-    raise GibbscertError(
-        f"The score columns {listed(columns)} do not name the classes {listed(classes)}. Give one "
-        "for each class, and list the classes in their order with --classes."
-    )
+def _texts(cells: Cells, texts: list[str], classes: Collection[str]) -> list[str]:
+    """Return them without the apostrophe by which `predict` keeps `+ve` from being a formula."""
+    named = {*classes, *(name.removeprefix(OF_PREDICT) for name in cells.names)}
+    meant = any(text.startswith("'") for text in named.intersection(texts))
+    return texts if meant else as_before_writing(texts)
 
 
-def audited_in(cells: Cells, request: Request) -> Audited:
+def numeric_columns(cells: Cells, request: Request) -> list[str]:
+    prediction, scores = model_columns(cells, request)
+    return [cells.spelling(request.label), str(prediction)] if request.regression else scores
+
+
+def audited_in(cells: Cells, request: Request, certified: Sequence[str] | None = None) -> Audited:
+    """Return the labels and the model's outputs. A monitor gives the `certified` classes."""
     label, (prediction, columns) = cells.spelling(request.label), model_columns(cells, request)
     numbers = partial(numeric_labels.numbers_in, cells, decimal=request.decimal)
     if request.regression:
         values = numbers(str(prediction), role="the prediction of a regression")
         y = numeric_labels.in_table(cells, label, request.decimal)
         return auditing.of_regressor(y, values, request)
-    truths = label_texts(cells, label)
-    if not request.classes:
-        totals.require_none(cells, label)
-    predictions = None if prediction is None else cells.texts(prediction)
-    known = [] if request.score else [name[len(OF_PREDICT) :] for name in columns]
-    mark = request.abstention.mark
-    outcomes = outcomes_of(truths, predictions, request.classes, cells.origin, known, mark)
-    if len(columns) > 1:
-        columns = _in_class_order(columns, outcomes.classes, outcomes.listed)
-    each = [numbers(name, role="a score") for name in columns]
-    scores = np.stack(each, 1) if len(each) > 1 else next(iter(each), None)
+    given, mark = request.classes, request.abstention.mark
+    truths = _texts(cells, label_texts(cells, label), certified or given)
+    answers = prediction and _texts(cells, cells.texts(prediction), certified or given)
+    if certified is None:
+        if not given:
+            totals.require_none(cells, label)
+        known = own_classes(columns, set(truths))
+        outcomes = outcomes_of(truths, answers or None, given, cells.origin, known, mark)
+    else:
+        outcomes = outcomes_among(truths, answers or None, certified, bool(given), mark)
+    each, scores = [numbers(name, role="a score") for name in columns], None
+    if len(each) > 1:
+        named = classes_named(columns, outcomes.classes, outcomes.listed)
+        scores = Scores(np.stack(each, 1), named).by_class(outcomes.classes)
+    elif each:
+        scores = Scores(each[0], (), request.score_of, request.log_odds).by_class(outcomes.classes)
     return auditing.of_classifier(outcomes, request, request.abstention, scores)
 
 
-def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
-    """The table's other columns show whether its rows are independent."""
-    auditing.require_consistent(request, request.abstention)
-    cells = read_table(path, request)
-    audited, label = audited_in(cells, request), cells.spelling(request.label)
-    audited.subgroups = subgroups_in(cells, request.by, label)
-    prediction, scores = model_columns(cells, request)
+def counted_in(
+    cells: Cells, request: Request, audited: Audited
+) -> tuple[np.ndarray, Groups | None]:
+    """Return the rows that are independent units, and their groups. The table's other columns show
+    whether they are independent, and so does a predicted number."""
+    label, (prediction, scores) = cells.spelling(request.label), model_columns(cells, request)
     group = None if request.group is None else cells.spelling(request.group)
     grouped = None if group is None else groups.groups_of(cells, group, GROUP_SEED)
     own = [label, *filter(None, [prediction]), *scores]
     others = [name for name in cells.names if name not in (*own, group)]
     ids = checks.id_columns(cells, others)
-    others = [name for name in others if name not in ids and not _SCORES.search(name)]
-    y, audited.inputs = audited.outputs.y, others
-    equal = row_codes(zip(y.tolist(), *map(cells.values, others), strict=True))
-    if request.regression and not others:  # equal labels alone are no copies
-        equal = np.arange(len(y))
-    evidence = partial(dependence_in, cells, columns_of(cells, others), (), own, equal)
+    audited.inputs = [name for name in others if name not in ids and not _SCORES.search(name)]
+    telling = [*audited.inputs, str(prediction)] if request.regression else audited.inputs
+    y = audited.outputs.y
+    equal = row_codes(zip(y.tolist(), *map(cells.values, telling), strict=True))
+    evidence = partial(dependence_in, cells, columns_of(cells, telling), (), own, equal)
     weak = [] if grouped or request.independent else groups.group_warnings(cells, own + request.by)
-    audited.warnings = [*cells.notes, *audited.warnings, *weak]
     said = Independence(grouped, request.unique, request.independent)
-    counted, assumed = counted_rows(len(y), said, equal if others else None, evidence, cells.origin)
+    counted, assumed = counted_rows(
+        len(y), said, equal if telling else None, evidence, cells.origin
+    )
+    if request.regression and not request.independent:
+        weak += checks.duplicate_warnings(equal[counted].tolist())
+    audited.warnings = [*cells.notes, *audited.warnings, *weak]
     audited.assumptions[:0] = assumed
-    return auditing.sample_of(audited, request, counted, grouped), audited
+    return counted, grouped
+
+
+def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
+    auditing.require_consistent(request, request.abstention)
+    cells = read_table(path, request)
+    if request.regression:
+        totals.require_none_among_new(cells)
+    audited = audited_in(cells, request)
+    check_abstention(audited, request.abstain)
+    audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
+    audited.columns = partial(columns_of, cells, cells.names)
+    if any_marks(cells, numeric := numeric_columns(cells, request)):
+        audited.decimal = decimal_marks(cells, numeric, request.decimal, {})[numeric[0]]
+    return auditing.sample_of(audited, request, *counted_in(cells, request, audited)), audited

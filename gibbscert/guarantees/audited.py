@@ -1,6 +1,8 @@
 """From what someone else's model made of some rows to the `Sample` that its audit rests on."""
 
 import math
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,8 +10,9 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
+from gibbscert.bounds.digits import DIGITS
 from gibbscert.bounds.rule import Rule
-from gibbscert.config.guarantees import Asked
+from gibbscert.config.guarantees import Asked, typed_number
 from gibbscert.data import labels, numeric_targets
 from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups
@@ -18,6 +21,7 @@ from gibbscert.data.marks import row_digests
 from gibbscert.data.no_class import NO_PREDICTION
 from gibbscert.data.predictions import GROUP_SEED, Outcomes
 from gibbscert.guarantees.sample import Sample
+from gibbscert.guarantees.scores import of_two_classes
 from gibbscert.losses.outputs import Outputs, sure_predictions
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
@@ -33,13 +37,14 @@ class Abstention(NamedTuple):
 
     @classmethod
     def of(cls, value: object, scored: bool) -> "Abstention":
+        """Return the rule that the user typed. Beside scores, a number is a confidence."""
         if value is None:
             return cls()
-        try:
-            below = float(str(value)) if scored else math.nan
-        except ValueError:
-            below = math.nan
-        return cls(below=below) if math.isfinite(below) else cls(mark=str(value))
+        if scored and math.isfinite(below := typed_number(value)):
+            return cls(below=below)
+        if scored and re.fullmatch(r"[\W_]*\d[\W\d_]*", str(value)):
+            raise GibbscertError(f"abstain: {value!r} is no level. Write one such as 0.9 or 90%.")
+        return cls(mark=str(value))
 
     @property
     def given(self) -> bool:
@@ -54,10 +59,12 @@ class Audited:
     classes: list[str] = field(default_factory=list)
     rule: Rule = field(default_factory=Rule)
     abstains: bool = False
-    scores_per_row: int = 0
+    scores: np.ndarray | None = None  # one for each row, or one for each row and class
     subgroups: dict[str, Subgroups] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)  # the other columns of a table
+    decimal: str | None = None  # the mark that its numbers show
+    columns: Callable[[], list[Column]] = list  # all that is known of the rows, to tell tries by
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -90,16 +97,6 @@ def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
     return audited
 
 
-def _of_each_class(score: np.ndarray, positive: int | None, classes: int) -> np.ndarray:
-    """From the probability of one of two classes."""
-    if positive is None or classes != 2 or (score < 0).any() or (score > 1).any():
-        raise GibbscertError(
-            "This needs a score for each class. One score will do for two classes, if it is the "
-            "probability of the class that `positive` names."
-        )
-    return np.stack([score, 1 - score] if positive == 0 else [1 - score, score], 1)
-
-
 def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
     """One score is the positive class's, or without one the confidence in the prediction."""
     outputs, positive = audited.outputs, audited.rule.get("positive")
@@ -123,7 +120,7 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
             outputs = replace(outputs, otherwise=sure_predictions([others]))
     predicts = outputs.predicted is None and not asked.threshold_target
     if single and (asked.coverage or predicts or (abstaining and positive is not None)):
-        scores = _of_each_class(scores, positive, count)
+        scores = of_two_classes(scores, positive, count, log_odds=False)
     if predicts:
         outputs = replace(outputs, predicted=sure_predictions([scores]))
         audited.notes.append("The prediction is taken to be the class with the highest score.")
@@ -137,13 +134,25 @@ def of_classifier(
     asked: Asked,
     abstention: Abstention,
     scores: np.ndarray | None,
-    rounding: np.ndarray | None = None,
 ) -> Audited:
     """`scores` has one for each row, or one for each row and each of the outcomes' classes."""
     outputs = Outputs(outcomes.y, outcomes.predicted)
     audited = Audited(outputs, list(outcomes.classes), warnings=list(outcomes.warnings))
     audited.assumptions += [] if outcomes.listed else [CLASSES_READ_OFF]
     audited.abstains = abstention.given
+    if not outcomes.classes and (asked.positive is not None or asked.coverage):
+        raise GibbscertError(
+            "The labels are free answers, and `positive` and `coverage` are about classes. Remove "
+            f"those or, if the labels are classes, {labels.LIST_THEM}."
+        )
+    if not outcomes.classes:
+        audited.notes.append(
+            "The labels are too varied to be classes, so a prediction is right only if it matches "
+            "its label exactly. For a predicted number, ask for a regression."
+        )
+    # A level that the user has already stands as it is.
+    if needs_scores(asked, abstention) and (asked.coverage or abstention.below is None):
+        audited.rule["digits"] = DIGITS
     if asked.positive is not None:
         audited.rule["positive"] = labels.positive_class(asked.positive, outcomes.classes)
     if abstention.below is not None:
@@ -152,12 +161,12 @@ def of_classifier(
         if option := needs_scores(asked, abstention):
             raise GibbscertError(
                 f"{option} needs the model's scores. Name their column with --score, or in Python "
-                "pass `score` or a model that gives them."
+                "pass `score` or a model that gives them, such as a pipeline with top_k=None."
             )
         return audited
-    audited.scores_per_row = scores[0].size
+    audited.scores = scores
     abstaining = abstention.below is not None or bool(asked.max_error and not abstention.given)
-    audited.outputs = replace(_with_scores(audited, asked, scores, abstaining), rounding=rounding)
+    audited.outputs = _with_scores(audited, asked, scores, abstaining)
     if unknown := int(np.isnan(scores.reshape(len(scores), -1)).any(1).sum()):
         audited.warnings.append(
             f"{unknown:,} of {len(scores):,} rows have no score. They count against every bound."
@@ -197,17 +206,22 @@ def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Group
     return replace(sample, planning=planning)
 
 
-def contents_of(outputs: Outputs) -> np.ndarray:
-    """Each row's digest, by which a monitor knows it again."""
+def output_columns(outputs: Outputs) -> list[Column]:
+    """Return the labels and all that the model made of the rows."""
     parts = (
         each.reshape(len(each), -1) for key, each in outputs.arrays().items() if key != "rounding"
     )
-    return row_digests([Column("", column + 0.0, True) for part in parts for column in part.T])
+    return [Column("", column + 0.0, True) for part in parts for column in part.T]
+
+
+def contents_of(outputs: Outputs) -> np.ndarray:
+    """Return a digest of each row's label and outputs."""
+    return row_digests(output_columns(outputs))
 
 
 def never_predicted(sample: Sample, rule: Rule) -> list[str]:
     predicted = sample.outputs.predicted
-    if predicted is None or "threshold" in rule:
+    if predicted is None or "threshold" in rule or not sample.classes:
         return []
     counts = np.bincount(predicted[predicted > NO_PREDICTION], minlength=len(sample.classes))
     return [name for name, count in zip(sample.classes, counts, strict=True) if not count]

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
+from gibbscert.bounds.digits import shortened
 from gibbscert.bounds.rule import Rule
 from gibbscert.guarantees.sample import Sample
 from gibbscert.losses.certified import CertifiedLoss, Uncovered
@@ -45,15 +46,17 @@ class Calibration(NamedTuple):
 
 
 def _by_order(
-    loss: CertifiedLoss, scores: np.ndarray, rows: int, missed: float, delta: float
+    loss: CertifiedLoss, scores: np.ndarray, sample: Sample, missed: float, delta: float
 ) -> tuple[float | None, Outcome]:
-    """`scores` are of those of all the `rows` that the target is about."""
+    """Return a threshold that few of `scores` fall below, if there is one. They are those of the
+    sample's rows that the target is about."""
     threshold = thresholds.lowest_passing(scores, missed, delta)
     if threshold is not None:
+        threshold = shortened(threshold, sample.rule.get("digits"))
         errors = int((scores < threshold).sum())
         return threshold, Outcome(loss, "order_statistic", True, errors, len(scores))
     unknown = int(np.isinf(scores).sum())  # they miss any threshold
-    needed = rows_to_show(unknown, max(1, len(scores)), rows, missed, delta)
+    needed = rows_to_show(unknown, max(1, len(scores)), len(sample), missed, delta)
     return None, Outcome(loss, "order_statistic", False, unknown, len(scores), needed)
 
 
@@ -68,15 +71,17 @@ def rows_to_show(errors: int, count: int, rows: int, rate: float, delta: float) 
 
 def by_class_rate(sample: Sample, loss: CertifiedLoss, level: float, delta: float) -> Calibration:
     """For a sensitivity or a specificity."""
-    outputs, rows = sample.outputs, len(sample)
-    band, positive = outputs.band(outputs.score), Decisions(outputs, sample.rule).is_positive
+    decisions = Decisions(sample.outputs, sample.rule)
+    band, positive = decisions.band(sample.outputs.score), decisions.is_positive
     if loss.name == "sensitivity":
-        threshold, outcome = _by_order(loss, band.low[positive], rows, 1 - level, delta)
+        threshold, outcome = _by_order(loss, band.low[positive], sample, 1 - level, delta)
     else:
-        threshold, outcome = _by_order(loss, -band.high[~positive], rows, 1 - level, delta)
-        threshold = None if threshold is None else math.nextafter(-threshold, math.inf)
+        threshold, outcome = _by_order(loss, -band.high[~positive], sample, 1 - level, delta)
+        if threshold is not None:  # a score that equals a threshold is flagged
+            above = math.nextafter(-threshold, math.inf)
+            threshold = shortened(above, sample.rule.get("digits"), up=True)
     rule: Rule = {} if threshold is None else {"threshold": threshold}
-    return Calibration(rule, Choice(math.log(rows + 1), 1), [outcome])
+    return Calibration(rule, Choice(math.log(len(sample) + 1), 1), [outcome])
 
 
 def _passing(scores: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -90,12 +95,13 @@ def by_tests(sample: Sample, loss: CertifiedLoss, rate: float, delta: float) -> 
     def scored(outputs: Outputs) -> tuple[Band, np.ndarray]:
         decisions = Decisions(outputs, sample.rule)
         if flags:
-            return outputs.band(outputs.score), ~decisions.is_positive
-        return outputs.band(outputs.confidence), decisions.wrong
+            return decisions.band(outputs.score), ~decisions.is_positive
+        return decisions.band(outputs.confidence), decisions.wrong
 
     assert sample.planning is not None
     (earlier, _), bad = scored(sample.planning)
     plan = thresholds.planned(earlier, bad, len(sample), rate, delta)
+    plan = np.unique([shortened(each, sample.rule.get("digits")) for each in plan.tolist()])[::-1]
     band, bad = scored(sample.outputs)
     errors = _passing(band.high[bad], plan)
     counts = errors + _passing(band.low[~bad], plan)
@@ -124,16 +130,17 @@ def by_coverage(sample: Sample, level: float, per_class: bool, delta: float) -> 
     choice = Choice(math.log(rows + 1), 1)
     if not classes:
         nearness = -Decisions(outputs).distance
-        least, outcome = _by_order(Uncovered(), nearness, rows, 1 - level, delta)
+        least, outcome = _by_order(Uncovered(), nearness, sample, 1 - level, delta)
         return Calibration({} if least is None else {"radius": -least}, choice, [outcome])
     assert outputs.scores is not None
-    own = outputs.band(outputs.scores[np.arange(rows), outputs.y]).low
+    own = Decisions(outputs, sample.rule).band(outputs.scores).low[np.arange(rows), outputs.y]
     if not per_class:
-        least, outcome = _by_order(Uncovered(), own, rows, 1 - level, delta)
+        least, outcome = _by_order(Uncovered(), own, sample, 1 - level, delta)
         rule: Rule = {} if least is None else {"set_thresholds": [least] * classes}
         return Calibration(rule, choice, [outcome])
     each = [
-        _by_order(Uncovered(k), own[outputs.y == k], rows, 1 - level, delta) for k in range(classes)
+        _by_order(Uncovered(k), own[outputs.y == k], sample, 1 - level, delta)
+        for k in range(classes)
     ]
     rule = {"set_thresholds": [least for least, _ in each]}
     return Calibration(rule, Choice(classes * choice.nats, classes), [found for _, found in each])

@@ -1,89 +1,36 @@
-"""`--require 'error<=0.1'`: whether a certificate shows what a release needs."""
+"""Whether a certificate shows what a release needs: its fields `requirements` and `passed`."""
 
-import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from gibbscert.base.errors import GibbscertError, suggestion
-from gibbscert.bounds.statements import AT_LEAST, Statement, is_met
+from gibbscert.artifacts.certificate import all_statements, is_rigorous
+from gibbscert.bounds.statements import Verdict, is_met, required_by, satisfies
 from gibbscert.config.guarantees import Asked
-
-_FORM = re.compile(r"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*([\d.]+(?:e[+-]?\d+)?)\s*(%?)\s*")
-OF_SUBGROUPS = "subgroup_"
-_OTHER_NAMES = {"recall": "sensitivity", "ppv": "precision", "balanced": "balanced_error"}
-# What gives each measure, besides the errors of a classifier.
-_GIVEN_BY = {
-    **dict.fromkeys(["error", "class_error", "balanced_error"], "classes, or a tolerance"),
-    **dict.fromkeys(["sensitivity", "specificity", "precision", "npv"], "positive"),
-    **dict.fromkeys(["answered_error", "referred"], "max_error"),
-    "coverage": "coverage",
-    "mean_error": "regression",
-    "group_error": "group",
-}
+from gibbscert.config.requirements import Requirement, requirements
 
 
-class Requirement(NamedTuple):
-    text: str
-    measure: str
-    of_subgroups: bool
-    limit: float
-    strict: bool
-
-    def statements_among(self, statements: Iterable[Statement]) -> list[Statement]:
-        own = (each for each in statements if each["measure"] == self.measure)
-        return [each for each in own if ("column" in each) == self.of_subgroups]
-
-    def follows_from(self, statement: Statement) -> bool:
-        equal = self.strict and statement["value"] == self.limit
-        return is_met({**statement, "target": self.limit}) and not equal
-
-    def holds(self, statements: Iterable[Statement]) -> bool:
-        own = self.statements_among(statements)
-        return bool(own) and all(map(self.follows_from, own))
+def verdict_on(requirement: Requirement, certificate: Mapping[str, Any]) -> Verdict:
+    """Return the requirement with its verdict. It fails if nothing bounds its measure."""
+    verdict: Any = requirement._asdict()
+    own = required_by(verdict, all_statements(certificate))
+    holds = bool(own) and all(satisfies(each, verdict) for each in own)
+    judged: Verdict = verdict | {"passed": holds and is_rigorous(certificate)}
+    return judged
 
 
-def _measures(asked: Asked, grouped: bool, abstains: bool) -> set[str]:
-    given = {
-        "classes, or a tolerance": asked.tolerance or not asked.regression,
-        "positive": asked.positive is not None,
-        "max_error": asked.max_error or abstains,
-        "coverage": asked.coverage,
-        "regression": asked.regression,
-        "group": grouped,
-    }
-    measures = {name for name, option in _GIVEN_BY.items() if given[option]}
-    return measures - {"class_error", "balanced_error"} if asked.regression else measures
+def passes(certificate: Mapping[str, Any]) -> bool:
+    """Return whether every target was reached, and every requirement is certified."""
+    targets = [each for each in all_statements(certificate) if "target" in each]
+    reached = all(map(is_met, targets)) and (is_rigorous(certificate) or not targets)
+    return reached and all(each["passed"] for each in certificate.get("requirements", ()))
 
 
-def _parsed(text: str, asked: Asked, measures: set[str]) -> Requirement:
-    if not (parts := _FORM.fullmatch(text.lower())) or parts[3].count(".") > 1 or parts[3] == ".":
-        raise GibbscertError(
-            f"require: {text!r} is not of the form 'error<=0.1' or 'sensitivity>=90%'. In a shell, "
-            "put it in quotation marks."
-        )
-    name, limit = re.sub("[ -]", "_", parts[1]), float(parts[3]) / (100 if parts[4] else 1)
-    measure = _OTHER_NAMES.get(bare := name.removeprefix(OF_SUBGROUPS), bare)
-    if measure not in _GIVEN_BY:
-        raise GibbscertError(f"require: there is no {bare!r}. {suggestion(bare, _GIVEN_BY)}")
-    if measure not in measures or (bare != name and not asked.by):
-        needs = "by" if measure in measures else _GIVEN_BY[measure]
-        raise GibbscertError(f"require: this run does not bound {name}, which needs {needs}.")
-    if bare != name and measure in ("class_error", "balanced_error", "group_error"):
-        raise GibbscertError(f"require: subgroups have no {measure}. Use subgroup_error.")
-    if (parts[2][0] in ">≥") != (measure in AT_LEAST):
-        sign = ">=" if measure in AT_LEAST else "<="
-        raise GibbscertError(f"require: only {name}{sign}… can be certified, and not {text!r}.")
-    in_units = measure == "mean_error" or (measure == "group_error" and "error" not in measures)
-    if parts[4] and in_units:
-        raise GibbscertError(f"require: {name} is in the label's units, and not in percent.")
-    if limit > 1 and not in_units:
-        raise GibbscertError(f"require: {name} is a share, from 0 to 1. For percent, write a %.")
-    return Requirement(text.strip(), measure, bare != name, limit, parts[2] in "<>")
-
-
-def requirements(
-    texts: str | Sequence[str], asked: Asked, *, grouped: bool = False, abstains: bool = False
-) -> list[Requirement]:
-    """Refused before any work if the run could not meet one whatever the rows."""
-    measures = _measures(asked, grouped, abstains)
-    return [_parsed(t, asked, measures) for t in ([texts] if isinstance(texts, str) else texts)]
+def gate_of(certificate: Mapping[str, Any], config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields `requirements` and `passed`. A result has none if its config is from before
+    the key `require`, or if nothing is required of it and it has no statements to judge."""
+    if "require" not in config or not (config["require"] or all_statements(certificate)):
+        return {}
+    # Whether the run has groups and abstains was checked before it started.
+    required = requirements(Asked.among(config), grouped=True, abstains=True)
+    verdicts = [verdict_on(each, certificate) for each in required]
+    return {"requirements": verdicts, "passed": passes({**certificate, "requirements": verdicts})}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gibbscert.bounds.digits import margin
 from gibbscert.bounds.rule import Rule
-from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION
+from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.losses.outputs import Band, Outputs
 
 
@@ -37,6 +38,14 @@ class Decisions:
     def y(self) -> np.ndarray:
         return self.outputs.y
 
+    def band(self, scores: np.ndarray | None) -> Band:
+        """Return the least and the most that each score may be where the rule is used."""
+        band = self.outputs.band(scores)
+        if scores is None or "digits" not in self.rule:
+            return band
+        room = margin(scores, self.rule["digits"])
+        return Band(band.low - room, band.high + room)
+
     @cached_property
     def is_positive(self) -> np.ndarray:
         return np.asarray(self.y == self.rule["positive"])
@@ -46,7 +55,7 @@ class Decisions:
         """Whether the answer is the positive class."""
         outputs = self.outputs
         if "threshold" in self.rule:
-            return Doubt.at_least(outputs.band(outputs.score), self.rule["threshold"])
+            return Doubt.at_least(self.band(outputs.score), self.rule["threshold"])
         surely = np.asarray(outputs.predicted == self.rule["positive"])
         return Doubt(surely, surely | (outputs.predicted == NO_PREDICTION))
 
@@ -54,7 +63,7 @@ class Decisions:
     def answered(self) -> Doubt:
         outputs = self.outputs
         if "abstain_below" in self.rule:
-            return Doubt.at_least(outputs.band(outputs.confidence), self.rule["abstain_below"])
+            return Doubt.at_least(self.band(outputs.confidence), self.rule["abstain_below"])
         given = np.broadcast_to(outputs.predicted != ABSTAINED, self.y.shape)
         return Doubt(given, given)
 
@@ -76,17 +85,18 @@ class Decisions:
         wrong = np.where(self.is_positive, ~self.flagged.surely, self.flagged.possibly)
         if outputs.otherwise is not None:
             wrong |= ~self.is_positive & (outputs.otherwise != self.y)
-        return wrong
+        return np.asarray(wrong | (self.y == UNKNOWN_LABEL))
 
     @cached_property
     def in_set(self) -> Doubt:
         """[rows, classes]"""
         thresholds = [-np.inf if each is None else each for each in self.rule["set_thresholds"]]
-        return Doubt.at_least(self.outputs.band(self.outputs.scores), np.array(thresholds))
+        return Doubt.at_least(self.band(self.outputs.scores), np.array(thresholds))
 
     @cached_property
     def uncovered(self) -> np.ndarray:
         """Whether the label is outside the set or the interval."""
         if "radius" in self.rule:
             return np.asarray(self.distance > self.rule["radius"])
-        return ~self.in_set.surely[np.arange(len(self.y)), self.y]
+        known = self.y != UNKNOWN_LABEL
+        return np.asarray(~(known & self.in_set.surely[np.arange(len(known)), self.y.clip(0)]))

@@ -1,55 +1,51 @@
 """A new batch of rows, read as the certified ones were and put before the certified model."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.audit import is_audit
 from gibbscert.artifacts.folders import evidence_of
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data import checks, groups, labels, numeric_labels, numeric_targets
+from gibbscert.data import numeric_labels, numeric_targets, tables
 from gibbscert.data.arrays import label_texts
-from gibbscert.data.columns import Column, array_columns, column_of, columns_of, stand_ins
+from gibbscert.data.columns import Column, array_columns, columns_of
 from gibbscert.data.levels import outside
 from gibbscert.data.marks import row_digests, sequence_digest
+from gibbscert.data.predictions import Outcomes, outcomes_among
 from gibbscert.guarantees import audit_tables
 from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.audited import contents_of
+from gibbscert.guarantees.audited import contents_of, output_columns
 from gibbscert.losses import outputs as made
 from gibbscert.losses.outputs import Outputs
 from gibbscert.monitoring.drift import Compared
 from gibbscert.readers.cells import Cells
-from gibbscert.readers.numbers import EMPTY
+from gibbscert.readers.digests import content_sha256
+from gibbscert.readers.numbers import EMPTY, decimal_marks
 from gibbscert.readers.reading import Arrays, Reading
+from gibbscert.verification.audits import table_of
 
 MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
 
-SEEN = ("train/x", "slice/x", "companions/x", "learning/x")  # the rows that may have trained
-
-
-class Naming(NamedTuple):
-    """The columns that the user says name each row and each group."""
-
-    id: str | None = None
-    group: str | None = None
+SEEN = ("train", "slice", "companions", "learning")  # the rows that may have trained
 
 
 @dataclass
 class Labelled:
     """The rows of a batch that have a label."""
 
+    origin: str
     outputs: Outputs
-    inputs: Sequence[Column]  # what the model saw of them, as far as the file shows
-    contents: np.ndarray  # a digest of each, with its label
+    contents: Sequence[Column]  # the label, with a network's inputs or an audited model's outputs
+    inputs: Sequence[Column]  # what the model saw of them and said, as far as the file shows
+    cells: Cells | None = None  # unless they are arrays
+    own_columns: Sequence[str] = ()  # those of the label and of the model's outputs
     leading_certified: int = 0  # if the file has grown from the certified one
-    certified_rows: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # by inputs
-    ids: np.ndarray | None = None  # this and `groups` are numbers that are the same in any batch
-    lasting_ids: bool = False  # they do not start again in each file
-    groups: np.ndarray | None = None
 
 
 @dataclass
@@ -74,40 +70,22 @@ def _with_labels(
     return replace(cells, columns=columns, lines=[cells.lines[k] for k in kept.tolist()]), kept
 
 
-def _names(cells: Cells, column: str) -> np.ndarray:
-    groups.groups_of(cells, cells.spelling(column), 0)  # each row must have one
-    return stand_ins(cells.values(column))
-
-
-def _require_groups(
-    certificate: Mapping[str, Any], named: Naming, rows: Cells | Arrays
-) -> str | None:
-    group = named.group or certificate["data"].get("group")
-    if group and not (isinstance(rows, Cells) and group in rows):
-        raise GibbscertError(
-            f"Each group must count once, and {rows.origin} has no column {group!r} to name them. "
-            "Add it, or name another with --group."
-        )
-    return group
-
-
-def _named(batch: Labelled, cells: Cells, named: Naming, taken: Sequence[str]) -> Labelled:
-    """An ID that nobody named must be called one. If it counts from 0 or 1, it may start again."""
-    if named.group:
-        batch.groups = _names(cells, named.group)
-    open_names = (
-        name for name in cells.names if name not in map(cells.spelling, (*taken, named.group or ""))
+def _reading(given: Reading, certified: Mapping[str, Any], path: Path) -> Reading:
+    """Return the options that the certified file was read with, unless the user gives others."""
+    keys = ["decimal", "encoding", "header"] + ["sheet"] * (
+        path.suffix.lower() in (".xlsx", ".xlsm")
     )
-    distinct = (
-        name for name in open_names if len(set(cells.values(name)) - {""}) == len(cells.lines)
-    )
-    if column := named.id or next(filter(checks.is_named_like_an_id, distinct), None):
-        batch.ids, numbers = _names(cells, column), column_of(column, cells.values(column))
-        an_index = re.match("(?i)unnamed|index$", column) or (
-            numbers.numeric and numbers.values.min() <= 1
-        )
-        batch.lasting_ids = bool(named.id) or not an_index
-    return batch
+    taken: dict[str, Any] = {key: certified.get(key) for key in keys if getattr(given, key) is None}
+    return given._replace(**taken)
+
+
+def _decimal(cells: Cells, columns: Sequence[str], certified: str | None) -> str | None:
+    """Return the mark that the certified file showed, unless a cell of the batch contradicts it."""
+    present = [name for name in columns if name in cells]
+    if certified is None or not present:
+        return None
+    marks = decimal_marks(cells, present, None, dict.fromkeys(present, certified))
+    return certified if set(marks.values()) == {certified} else None
 
 
 def _outputs_compared(before: Outputs, now: Outputs) -> list[Compared]:
@@ -124,41 +102,45 @@ def _outputs_compared(before: Outputs, now: Outputs) -> list[Compared]:
     ]
 
 
-def of_audit(
-    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, named: Naming
-) -> Batch:
+def _audited_outputs(folder: Path) -> Outputs:
+    return samples.Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)).outputs
+
+
+def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
     """The file has the model's outputs in the columns that the audited one had."""
-    config, classes = certificate["provenance"]["config"], certificate["data"]["classes"]
-    given = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
-    given = {key: value for key, value in given.items() if value is not None}
-    request = audit_tables.Request(**{**config, **given, "classes": classes})
+    config, data = certificate["provenance"]["config"], certificate["data"]
+    classes, reading = data["classes"], _reading(reading, config, path)
+    options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
+    if certificate["format"] == 4:  # it let a prediction differ from its label in letter case
+        options["classes"] = classes
+    request = audit_tables.Request(**{**config, **options})
     cells = audit_tables.read_table(path, request)
-    labelled, _ = _with_labels(cells, request.label, classes)
-    # The outputs of all rows are compared, for which any label will do.
-    others = [name for name in cells.names if name != cells.spelling(request.label)]
-    stand_in = [classes[0] if classes else 0.0] * len(cells.lines)
-    whole = replace(
-        cells,
-        names=[*others, cells.spelling(request.label)],
-        columns=[*map(cells.values, others), stand_in],
-    )
-    before = samples.Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)).outputs
-    batch = Batch(
-        len(cells.lines), _outputs_compared(before, audit_tables.audited_in(whole, request).outputs)
-    )
-    if labelled is None:
+    numeric = audit_tables.numeric_columns(cells, request)
+    request.decimal = request.decimal or _decimal(cells, numeric, data.get("decimal"))
+    label = cells.spelling(request.label)
+    labelled, _ = _with_labels(cells, label, classes)
+    audited = labelled and audit_tables.audited_in(labelled, request, classes)
+    every = audited
+    if labelled is not cells or not every:  # their outputs are compared, so any label will do
+        others = [name for name in cells.names if name != label]
+        stand_in = [classes[0] if classes else 0.0] * len(cells.lines)
+        whole = replace(
+            cells, names=[*others, label], columns=[*map(cells.values, others), stand_in]
+        )
+        every = audit_tables.audited_in(whole, request, classes)
+    batch = Batch(len(cells.lines), _outputs_compared(_audited_outputs(folder), every.outputs))
+    if not (labelled and audited):
         return batch
-    audited = audit_tables.audited_in(labelled, request)
-    batch.warnings, outputs, data = audited.warnings, audited.outputs, certificate["data"]
+    batch.warnings, outputs = audited.warnings, audited.outputs
     inputs = columns_of(labelled, [name for name in data["inputs"] if name in labelled])
     for scores in (outputs.predicted, outputs.score, outputs.confidence, outputs.value):
         inputs += [] if scores is None else [Column("", scores + 0.0, True)]
     inputs += [] if outputs.scores is None else array_columns(outputs.scores)
-    own = Labelled(outputs, inputs, contents_of(outputs))
-    if sequence_digest(own.contents[: data["rows"]]) == data["rows_digest"]:
-        own.leading_certified = data["rows"]
-    named = named._replace(group=_require_groups(certificate, named, labelled))
-    batch.labelled = _named(own, labelled, named, [request.label, *request.score])
+    prediction, columns = audit_tables.model_columns(labelled, request)
+    own = [label, *filter(None, [prediction]), *columns]
+    batch.labelled = Labelled(cells.origin, outputs, output_columns(outputs), inputs, labelled, own)
+    if sequence_digest(contents_of(outputs)[: data["rows"]]) == data["rows_digest"]:
+        batch.labelled.leading_certified = data["rows"]
     return batch
 
 
@@ -195,41 +177,55 @@ def _outputs(logits: np.ndarray, y: np.ndarray, meta: Mapping[str, Any]) -> Outp
     return replace(outputs, rounding=None)
 
 
-def _array_labels(rows: Arrays, classes: Sequence[str]) -> np.ndarray | None:
-    """Pictures have labels if each lies in the subfolder of a class."""
-    folders = [name.partition("/")[0] for name in rows.files]
-    if rows.y is None and folders and set(folders) <= set(classes):
-        return labels.class_numbers(folders, classes, rows.origin)
+def _array_labels(rows: Arrays, classes: Sequence[str]) -> Outcomes | None:
+    """Pictures have labels if each lies in a subfolder, and one of those is named as a class."""
+    folders = [name.rpartition("/")[0].partition("/")[0] for name in rows.files]
+    if rows.y is None and all(folders) and set(folders).intersection(classes):
+        return outcomes_among(folders, None, classes, True)
     if rows.y is None:
         return None
     if not classes:
-        return numeric_labels.in_array(rows.y, len(rows.x), rows.origin)
-    return labels.class_numbers(label_texts(rows), classes, rows.origin)
+        return Outcomes(
+            [], True, numeric_labels.in_array(rows.y, len(rows.x), rows.origin), None, []
+        )
+    return outcomes_among(label_texts(rows), None, classes, True)
 
 
-def _of_rows(x: np.ndarray, outputs: Outputs, before: hdf5.Artifact | None) -> Labelled:
-    """`before` is data.h5."""
-
-    def digests(rows: np.ndarray) -> np.ndarray:
-        return row_digests(array_columns(rows))
-
-    inputs = array_columns(x)
-    own = Labelled(outputs, inputs, row_digests([*inputs, Column("", outputs.y + 0.0, True)]))
-    if before:
-        seen = {part: digests(before[part]) for part in SEEN if part in before.arrays}
-        own.certified_rows, certified = np.concatenate(list(seen.values())), seen["train/x"]
-        units = before.arrays.get("source/unit", np.zeros(0, int))
-        found = digests(x)[: len(units)]
-        if 0 < len(units) == len(found):  # one row of each unit is stored
-            matched = units[(units >= 0) & (found == certified[units])]
-            own.leading_certified = len(units) if len(np.unique(matched)) == len(certified) else 0
-    return own
+def _table_labels(cells: Cells, meta: Mapping[str, Any], decimal: str | None) -> Outcomes:
+    label = cells.spelling(meta["label"])
+    if meta["classes"]:
+        return outcomes_among(tables.label_texts(cells, label), None, meta["classes"], True)
+    shown = (column["decimal"] for column in meta["columns"] or () if "decimal" in column)
+    decimal = decimal or _decimal(cells, [label], next(shown, None))
+    return Outcomes([], True, numeric_labels.in_table(cells, label, decimal), None, [])
 
 
-def of_network(
-    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, named: Naming
+def _with_label(x: np.ndarray, y: np.ndarray) -> list[Column]:
+    return [*array_columns(x), Column("", y + 0.0, True)]
+
+
+def _leading_certified(x: np.ndarray, data: hdf5.Artifact) -> int:
+    """Return the number of the certified file's rows, if `x` starts with them all."""
+    units = data.arrays.get("source/unit", np.zeros(0, int))
+    if not 0 < len(units) <= len(x):
+        return 0
+    found, certified = (row_digests(array_columns(e)) for e in (x[: len(units)], data["train/x"]))
+    matched = units[(units >= 0) & (found == certified[units])]  # one row of each unit is stored
+    return len(units) if len(np.unique(matched)) == len(certified) else 0
+
+
+def _data_file(folder: Path) -> Path:
+    return (evidence_of(folder) if (folder / "results").is_dir() else folder.parent) / "data.h5"
+
+
+def _certified_data(folder: Path) -> hdf5.Artifact | None:
+    file = _data_file(folder)
+    return hdf5.read(file, "data", only=[*SEEN, "source"]) if file.is_file() else None
+
+
+def _of_network(
+    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading
 ) -> Batch:
-    """`folder` is the one with network.h5."""
     import torch  # an audit's monitor does without
 
     from gibbscert.delivery.loading import load
@@ -238,29 +234,60 @@ def of_network(
 
     network = load(folder)
     meta, classes = network.description, network.description["classes"]
+    reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
     encoded, rows = encode_batch(path, meta, reading)
     logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
     batch = Batch(len(logits), [], warnings=list(encoded.warnings))
-    data = (evidence_of(folder) if (folder / "results").is_dir() else folder.parent) / "data.h5"
-    before = hdf5.read(data, "data", only=[*SEEN, "source"]) if data.is_file() else None
-    if before:
+    if before := _certified_data(folder):
         batch.compared = _inputs_compared(before["train/x"], encoded.x, meta)
     else:
-        batch.warnings.append(f"{data} is missing, so the columns cannot be compared with it.")
+        batch.warnings.append(
+            f"{_data_file(folder)} is missing, so the columns cannot be compared with it."
+        )
     if isinstance(rows, Arrays):
-        if (y := _array_labels(rows, classes)) is not None:
-            _require_groups(certificate, named, rows)
-            batch.labelled = _of_rows(encoded.x, _outputs(logits, y, meta), before)
-        return batch
-    labelled, kept = _with_labels(rows, meta["label"], classes)
-    if labelled is None:
-        return batch
-    label = labelled.spelling(meta["label"])
-    if classes:
-        y = labels.class_numbers(labelled.texts(label), classes, f"The label of {rows.origin}")
+        cells, kept, known = None, np.arange(len(logits)), _array_labels(rows, classes)
     else:
-        y = numeric_labels.in_table(labelled, label, reading.decimal)
-    own = _of_rows(encoded.x[kept], _outputs(logits[kept], y, meta), before)
-    named = named._replace(group=_require_groups(certificate, named, labelled))
-    batch.labelled = _named(own, labelled, named, [label])
+        cells, kept = _with_labels(rows, meta["label"], classes)
+        known = _table_labels(cells, meta, reading.decimal) if cells else None
+    if known is None:
+        return batch
+    x, own = encoded.x[kept], [cells.spelling(meta["label"])] if cells else []
+    outputs, leading = (
+        _outputs(logits[kept], known.y, meta),
+        _leading_certified(x, before) if before else 0,
+    )
+    batch.labelled = Labelled(
+        rows.origin, outputs, _with_label(x, known.y), array_columns(x), cells, own, leading
+    )
+    batch.warnings += known.warnings
     return batch
+
+
+def read_batch(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
+    """Return the batch in `path`. `folder` is an audit's, or the one with network.h5."""
+    return (_of_audit if is_audit(certificate) else _of_network)(folder, certificate, path, reading)
+
+
+def certified_table(folder: Path, certificate: Mapping[str, Any]) -> Labelled | None:
+    """Return the certified file as a batch, if it can still be found. It alone has the rows'
+    IDs."""
+    config = certificate["provenance"]["config"]
+    path = table_of(folder, None) if is_audit(certificate) else Path(str(config["data"]["train"]))
+    with suppress(GibbscertError, OSError):
+        if path and path.is_file() and content_sha256(path) == certificate["data"].get("sha256"):
+            return read_batch(folder, certificate, path, Reading()).labelled
+    return None
+
+
+def certified_contents(folder: Path, certificate: Mapping[str, Any]) -> list[Column]:
+    """Return what the result itself keeps of the rows that certified or trained the model."""
+    if is_audit(certificate):
+        return output_columns(_audited_outputs(folder))
+    if not (data := _certified_data(folder)):
+        return []
+    parts = [part for part in SEEN if f"{part}/x" in data.arrays]
+    each = (_with_label(data[f"{p}/x"], data[f"{p}/y"]) for p in parts if len(data[f"{p}/y"]))
+    return [
+        Column("", np.concatenate([c.values for c in same]), True)
+        for same in zip(*each, strict=True)
+    ]

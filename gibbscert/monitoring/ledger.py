@@ -1,114 +1,150 @@
-"""What a monitor has counted, so that it counts nothing twice. It holds digests, and no cell.
+"""What a monitor has seen, so that it counts each row once. It holds digests, and no cell."""
 
-To drop a row because it equals an earlier one by chance would be as wrong as to count one twice:
-right answers repeat more often than wrong ones. So equality counts only where chance is ruled out.
-"""
-
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from gibbscert.data.columns import Column
-from gibbscert.data.marks import row_digests, sequence_digest
+from gibbscert.base.errors import GibbscertError
+from gibbscert.monitoring import format_4, prints
 from gibbscert.monitoring.batches import Labelled
+from gibbscert.monitoring.prints import Naming, Prints, joined
+from gibbscert.monitoring.repeats import CannotTellError, History, repeats_in
 
-UNLIKELY_BATCH, UNLIKELY_ROW = 1e-3, 1e-5  # the chances of a match that are neglected
-
-
-def _none() -> np.ndarray:
-    return np.empty(0, np.uint64)
+ARRAYS = (*Prints._fields, "returned", "ids", "ids_with_contents", "groups", *format_4.ARRAYS)
 
 
-def _chance_of_same_rows(rows: np.ndarray) -> float:
-    """In another batch of this size, in any order."""
-    counts = np.unique(rows, return_counts=True)[1]
-    return math.exp(
-        gammaln(len(rows) + 1) + (counts * np.log(counts / len(rows)) - gammaln(counts + 1)).sum()
-    )
+class Admitted(NamedTuple):
+    rows: np.ndarray  # to count, in a random order, since a file may be sorted by what went wrong
+    known: int  # the rows that came before
 
 
-def _chance_of_same_order(rows: np.ndarray) -> float:
-    """By how often each row follows each other, so that a sorted file is no surprise."""
-    codes = np.unique(rows, return_inverse=True)[1]
-    if codes.max() + 1 > len(rows) / 4:
-        return _chance_of_same_rows(rows)
-    pairs, counts = np.unique(np.stack([codes[:-1], codes[1:]]), axis=1, return_counts=True)
-    surprise = counts @ np.log(counts / np.bincount(codes[:-1])[pairs[0]])
-    return (
-        _chance_of_same_rows(rows) if len(pairs.T) < 2 * (codes.max() + 1) else math.exp(surprise)
-    )
-
-
-def _chance_of_equal(column: Column) -> float:
-    """Of two rows. Where no value repeats, it goes by the number of decimals."""
-    shares, values = np.bincount(column.codes()) / len(column.values), column.values
-    if not column.numeric or len(shares) < len(values) or np.isnan(values).any():
-        return float(shares @ shares)
-    decimals = next((k for k in range(12) if (values.round(k) == values).all()), 12)
-    spread = float(np.ptp(values)) or abs(float(values[0])) or 1.0
-    return min(1 / len(values), 4 * 10.0**-decimals / spread)
-
-
-def _tell_rows_apart(inputs: Sequence[Column], digests: np.ndarray, earlier: int) -> bool:
-    distinct = len(np.unique(digests)) == len(digests)
-    return distinct and math.prod(map(_chance_of_equal, inputs)) * earlier < UNLIKELY_ROW
-
-
-@dataclass
 class Ledger:
-    batches: list[dict[str, Any]] = field(default_factory=list)
-    rows: np.ndarray = field(default_factory=_none)  # by their inputs
-    ids: np.ndarray = field(default_factory=_none)
-    groups: np.ndarray = field(default_factory=_none)
+    """`inputs` are the certified columns that a row must keep under its ID, beside its contents."""
 
-    def _repeated(self, rows: np.ndarray, file: str) -> int:
-        """The number of leading rows that are a whole earlier batch."""
-        whole, known, longest = sequence_digest(np.sort(rows)), {}, 0
-        for earlier in self.batches:
-            size = earlier["labelled"]
-            if longest < size <= len(rows):
-                if size not in known:
-                    known[size] = sequence_digest(rows[:size])
-                in_order = earlier["ordered"] == known[size]
-                if in_order or earlier["sorted"] == whole:
-                    chance = (_chance_of_same_order if in_order else _chance_of_same_rows)(
-                        rows[:size]
-                    )
-                    same = earlier["file"] == file or chance * len(self.batches) < UNLIKELY_BATCH
-                    longest = size if same else longest
-        return longest
+    def __init__(
+        self, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], inputs: Sequence[str]
+    ) -> None:
+        self.arrays = {name: arrays.get(name, np.zeros(0, np.uint64)) for name in ARRAYS}
+        self.batches: list[dict[str, Any]] = list(meta.get("batches", ()))
+        self.older: list[dict[str, Any]] = list(meta.get("older", ()))  # those of format 4
+        self.naming, self.inputs = Naming(**meta.get("naming", {})), inputs
 
-    def _unseen(
-        self, batch: Labelled, rows: np.ndarray, inputs: np.ndarray, file: str
-    ) -> np.ndarray:
-        unseen = np.arange(len(rows)) >= batch.leading_certified
-        if batch.ids is not None and batch.lasting_ids:
-            first = np.isin(np.arange(len(rows)), np.unique(batch.ids, return_index=True)[1])
-            unseen &= first & ~np.isin(batch.ids.view(np.uint64), self.ids)
-        earlier = np.concatenate([self.rows, batch.certified_rows])
-        if _tell_rows_apart(batch.inputs, inputs, len(earlier)):
-            unseen &= ~np.isin(inputs, earlier)
-        repeated = 0 if batch.lasting_ids and len(self.ids) else self._repeated(rows, file)
-        return unseen & (np.arange(len(rows)) >= repeated)
+    @property
+    def meta(self) -> dict[str, Any]:
+        return {"batches": self.batches, "older": self.older, "naming": self.naming._asdict()}
 
-    def admit(self, batch: Labelled, file: str, generator: np.random.Generator) -> np.ndarray:
-        """The rows to count, in a random order, since a file may be sorted by what went wrong.
-        Each group counts once, by a random row. `file` differs whenever one is written anew."""
-        rows, inputs = batch.contents, row_digests(batch.inputs)
-        new = generator.permutation(np.flatnonzero(self._unseen(batch, rows, inputs, file)))
-        if not len(new):
-            return new
-        self.rows = np.union1d(self.rows, inputs)
-        if batch.ids is not None:
-            self.ids = np.union1d(self.ids, batch.ids.view(np.uint64))
-        if batch.groups is not None:
-            names, first = np.unique(batch.groups[new].view(np.uint64), return_index=True)
-            new = generator.permutation(new[first[~np.isin(names, self.groups)]])
-            self.groups = np.union1d(self.groups, names)
-        digests = {"sorted": sequence_digest(np.sort(rows)), "ordered": sequence_digest(rows)}
-        self.batches.append({"file": file, "labelled": len(rows), "counted": len(new), **digests})
-        return new
+    @property
+    def seen(self) -> Prints:
+        return Prints(*(self.arrays[name] for name in Prints._fields))
+
+    def name(self, given: Naming, certified_group: str | None) -> None:
+        """Take up the columns that the user names. They are remembered, and the ID cannot
+        change."""
+        earlier = self.naming
+        if earlier.id and given.id and given.id.casefold() != earlier.id.casefold():
+            raise GibbscertError(
+                f"This monitor knows its rows by the column {earlier.id!r}, so it could not know "
+                f"them again by {given.id!r}. Give that column its old name, and leave --id out."
+            )
+        self.naming = Naming(
+            earlier.id or given.id, given.group or earlier.group or certified_group
+        )
+
+    def _add(self, **arrays: np.ndarray) -> None:
+        for name, array in arrays.items():
+            self.arrays[name] = np.concatenate([self.arrays[name], array])
+
+    def _add_batch(self, rows: Prints, file: str | None) -> None:
+        if len(rows.contents):
+            self._add(**rows._asdict())
+            self.batches.append({"file": file, "new": len(rows.contents)})
+
+    def _ids(self, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
+        ids = prints.ids_of(batch, str(self.naming.id))
+        return ids, joined(ids, prints.contents_of_ids(batch, self.inputs))
+
+    def remember(self, rows: Prints, table: Labelled | None) -> None:
+        """Add the certified rows, which are not new. Their `table` may lack the IDs or the
+        groups."""
+        self._add_batch(rows.on(~np.isin(rows.whole(), self.seen.whole())), None)
+        with suppress(GibbscertError):
+            if table and self.naming.id:
+                ids, with_contents = self._ids(table)
+                self._add(ids=ids, ids_with_contents=with_contents)
+        with suppress(GibbscertError):
+            if table and self.naming.group:
+                self._add(groups=np.unique(prints.group_names(table, self.naming.group)))
+
+    def _known_by_id(self, batch: Labelled, rows: Prints) -> np.ndarray:
+        ids, with_contents = self._ids(batch)
+        _, first, place = np.unique(ids, return_index=True, return_inverse=True)
+        changed = np.isin(ids, self.arrays["ids"]) & ~np.isin(
+            with_contents, self.arrays["ids_with_contents"]
+        )
+        changed |= with_contents != with_contents[first][place]
+        if changed.any():
+            assert batch.cells is not None and self.naming.id is not None
+            raise batch.cells.fault(
+                self.naming.id,
+                batch.cells.values(self.naming.id)[int(changed.argmax())],
+                "is the ID of an earlier row with other contents, so nothing was counted. Give "
+                "each new row an ID that no other has had, and leave out a row that was corrected.",
+            )
+        known = np.isin(ids, self.arrays["ids"]) | (np.arange(len(ids)) != first[place])
+        # A row may have come with its ID before that column was named.
+        if batch.cells and batch.cells.spelling(str(self.naming.id)) in prints.other_columns(batch):
+            known |= np.isin(rows.whole(), self.seen.whole())
+        self._add(ids=ids[~known], ids_with_contents=with_contents[~known])
+        return np.asarray(known)
+
+    def _known_by_cells(self, batch: Labelled, rows: Prints, known: np.ndarray) -> np.ndarray:
+        history = History(
+            self.seen, [each["new"] for each in self.batches], self.arrays["returned"]
+        )
+        long, left = (prints.has_long_contents(batch), prints.has_long_others(batch)), ~known
+        try:
+            found = repeats_in(rows.on(left), history, *long)
+        except CannotTellError as doubt:
+            raise GibbscertError(
+                f"The monitor cannot tell whether the rows of {batch.origin} are new: {doubt}. "
+                "Nothing was counted. Name a column that identifies each row with --id. If you add "
+                "that column now, leave out the rows that were sent without it."
+            ) from None
+        self._add(returned=found.slight)
+        known = known.copy()
+        known[left] = found.known
+        return known
+
+    def _one_of_each_group(self, batch: Labelled, new: np.ndarray, column: str) -> np.ndarray:
+        names = prints.group_names(batch, column)[new]
+        if (returning := np.isin(names, self.arrays["groups"])).any():
+            assert batch.cells is not None
+            raise batch.cells.fault(
+                column,
+                batch.cells.values(column)[int(new[returning].min())],
+                "is a group that was certified or counted before, and it has new rows, so nothing "
+                "was counted. The certificate is about a random row of a whole group: send each "
+                "group once it is complete, and leave out those that came before.",
+            )
+        names, first = np.unique(names, return_index=True)
+        self._add(groups=names)
+        return new[first]
+
+    def admit(self, batch: Labelled, file: str, generator: np.random.Generator) -> Admitted:
+        """Return the rows to count: the new ones, or a random one of each new group. `file` differs
+        whenever one is written anew. After an error, this ledger must not be stored."""
+        rows = prints.prints_of(batch)
+        known = format_4.counted_in(batch, file, self.naming.id, self.arrays, self.older)
+        if self.naming.id:
+            known |= self._known_by_id(batch, rows)
+        else:
+            known |= np.arange(len(known)) < batch.leading_certified
+            known |= any(each["file"] == file for each in self.batches)
+            known = known if known.all() else self._known_by_cells(batch, rows, known)
+        new = generator.permutation(np.flatnonzero(~known))
+        if self.naming.group:
+            new = generator.permutation(self._one_of_each_group(batch, new, self.naming.group))
+        self._add_batch(rows.on(~known), file)
+        return Admitted(new, int(known.sum()))

@@ -25,11 +25,12 @@ def _cannot_write_in(folder: Path, error: OSError) -> GibbscertError:
 
 
 @contextmanager
-def owning(folder: Path) -> Iterator[None]:
-    """The lock lasts as long as this process or any fork of it does, so a kill cannot leave it."""
+def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
+    """Lock the folder, and refuse one that is in use or `wait` for it. The lock lasts as long as
+    this process or any fork of it does, so a kill cannot leave it."""
     existed, for_forks = folder.is_dir(), list[int]()  # filelock closes its own in a fork
     lock = FileLock(
-        folder / LOCK, blocking=False, on_acquired=lambda own: for_forks.append(os.dup(own))
+        folder / LOCK, blocking=wait, on_acquired=lambda own: for_forks.append(os.dup(own))
     )
     try:
         lock.acquire()
@@ -45,7 +46,8 @@ def owning(folder: Path) -> Iterator[None]:
         yield
     finally:
         with suppress(OSError):
-            if list(folder.iterdir()) == [folder / LOCK]:  # a run that was refused leaves nothing
+            # A run that was refused leaves nothing, unless another may be waiting for this lock.
+            if not wait and list(folder.iterdir()) == [folder / LOCK]:
                 (folder / LOCK).unlink()
                 if not existed:
                     folder.rmdir()

@@ -1,33 +1,35 @@
 """An audit as a page, and as the lines that the command prints."""
 
 from gibbscert.artifacts.audit import AuditCertificate
-from gibbscert.bounds.statements import overall
-from gibbscert.report import statements
+from gibbscert.bounds.statements import Statement, overall
+from gibbscert.report import statements, verdicts
 from gibbscert.report.frame import filled
-from gibbscert.report.wording import confidence, printable
+from gibbscert.report.wording import printable
 
 TITLE = "<title>Risk audit:"
 MOST_LINES = 30  # for the classes, or for the subgroups of a column
 
 
+def _of_class(own: Statement) -> str:
+    seen = f"{statements.seen_in(own)} rows wrong" if own["count"] else "no row has that label"
+    return f"  {statements.figure_of(own):>7}  at most, in class {own['class']!r} ({seen})"
+
+
 def _error_alone(certificate: AuditCertificate) -> list[str]:
-    sure, each = (
-        f"With probability at least {confidence(certificate['delta'])}",
-        certificate["statements"],
-    )
-    [error], [balanced] = overall(each, "error"), overall(each, "balanced_error")
-    n, figure = certificate["n"], statements.figure_of
+    sure, each, n = statements.chance(certificate), certificate["statements"], certificate["n"]
+    [error], figure = overall(each, "error"), statements.figure_of
+    claim = f"{sure}, the true error of the model is at most {figure(error)}."
+    seen = f"It errs on {round(error['sum']):,} of {n:,} rows."
+    if not certificate["data"]["classes"]:
+        return [claim, seen]
+    [balanced] = overall(each, "balanced_error")
+    guessed = round(certificate["data"]["majority_error"] * n)
     return [
-        f"{sure}, the true error of the model is at most {figure(error)}.",
-        f"It errs on {round(error['sum']):,} of {n:,} rows. Always guessing the majority class "
-        f"errs on {round(certificate['data']['majority_error'] * n):,}.",
+        claim,
+        f"{seen} Always guessing the majority class errs on {guessed:,}.",
         "",
         f"{sure}, all of these hold at once:",
-        *(
-            f"  {figure(own):>7}  at most, in class {own['class']!r} "
-            f"({statements.seen_in(own)} rows wrong)"
-            for own in overall(each, "class_error")
-        ),
+        *map(_of_class, overall(each, "class_error")),
         f"  {figure(balanced):>7}  at most, averaged over the classes (balanced error)",
     ]
 
@@ -40,6 +42,7 @@ def summary(certificate: AuditCertificate) -> str:
         *(f"Note: {sentence}" for sentence in certificate["data"]["notes"]),
         *(f"Assumed: {sentence}" for sentence in certificate["assumptions"]),
         *(f"Warning: {sentence}" for sentence in certificate["warnings"]),
+        *verdicts.lines(certificate),
     ]
     return "\n".join(map(printable, lines))
 

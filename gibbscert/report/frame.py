@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gibbscert.report import statements, wording
+from gibbscert.report import statements, verdicts, wording
 from gibbscert.report.curves import plotted
 
 
@@ -30,5 +30,5 @@ def filled(template: str, **values: Any) -> str:
         "up": wording.rounded_up,
         "json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
     }
-    shared = {"wording": wording, "said": statements, "plotted": plotted}
+    shared = {"wording": wording, "said": statements, "verdicts": verdicts, "plotted": plotted}
     return environment.get_template(template).render(**shared, **values)

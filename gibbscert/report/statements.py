@@ -102,12 +102,25 @@ def meaning_of(statement: Statement, certificate: AnyCertificate) -> str:
     return meaning.format(positive=_positive(certificate)) if "{" in meaning else meaning
 
 
-def opening(certificate: AnyCertificate) -> str:
+def chance(certificate: AnyCertificate) -> str:
     start = "With" if is_rigorous(certificate) else "Had this been the only try, then with"
+    return f"{start} probability at least {confidence(certificate['delta'])}"
+
+
+def opening(certificate: AnyCertificate) -> str:
     group = certificate["data"].get("group")
     where = f", on a random row of a new group ({group!r})" if group else ""
-    sure = f"probability at least {confidence(certificate['delta'])}"
-    return f"{start} {sure}, all of these hold together{where}"
+    return f"{chance(certificate)}, all of these hold together{where}"
+
+
+def _one_score(certificate: AnyCertificate) -> str | None:
+    """Return how the classes' scores follow from a model's only one, if they do."""
+    config, classes = certificate["provenance"]["config"], certificate["data"]["classes"]
+    if (own := config.get("score_of")) is None:
+        return None
+    [other] = (name for name in classes if name != own)
+    complement = "its negative" if config["log_odds"] else "1 minus that"
+    return f"The model's one score is that of {own!r}. The score of {other!r} is {complement}."
 
 
 def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
@@ -115,14 +128,17 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
     rule, classes = certificate["rule"], certificate["data"]["classes"]
     config, audit = certificate["provenance"]["config"], is_audit(certificate)
     score = "score" if audit else "probability"
+    if derived := _one_score(certificate):
+        yield derived
     if "threshold" in rule:
-        reached = f"its {score} is at least {rule['threshold']!r}"
+        whose = "the score of that class" if config.get("score_of") else f"its {score}"
+        reached = f"{whose} is at least {rule['threshold']!r}"
         yield f"Flag a row as {_positive(certificate)} if {reached}."
     elif "positive" in rule and any("target" not in each for each in certificate["statements"]):
         yield f"A row counts as flagged if its prediction is {_positive(certificate)}."
     if "abstain_below" in rule:
         highest = f"the highest {score} of a class"
-        if len(config.get("score", ())) == 1:
+        if len(config.get("score", ())) == 1 and not derived:
             highest = "the larger of its score and 1 − score" if "positive" in rule else "its score"
         yield f"Refer a row if {highest} is below {rule['abstain_below']!r}."
     if (least := rule.get("set_thresholds")) and not config["per_class"]:
@@ -189,7 +205,7 @@ def subgroup_tables(certificate: AnyCertificate) -> list[SubgroupTable]:
     ]
 
 
-def _worst(statements: Sequence[Statement]) -> Statement:
+def worst(statements: Sequence[Statement]) -> Statement:
     sign = 1 if statements[0]["side"] == "at_most" else -1
     return max(statements, key=lambda each: sign * (each["value"] or 0))
 
@@ -203,7 +219,7 @@ def lines(certificate: AnyCertificate, most: int) -> list[str]:
     shown = []
     for family in families.values():
         many = len(family) > most
-        for each in [_worst(family)] if many else family:
+        for each in [worst(family)] if many else family:
             remarks = [seen_in(each), *["the target"] * (is_met(each) and "target" in each)]
             remarks += [f"the worst of {len(family)}"] * many
             shown.append(f"  the {in_words(each, certificate)} ({'; '.join(remarks)})")

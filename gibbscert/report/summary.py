@@ -7,12 +7,11 @@ from typing import Any
 from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.entries import find
-from gibbscert.report import statements, wording
+from gibbscert.report import statements, verdicts, wording
 
 MOST_CLASSES = 4  # that get a line each
 MOST_ABOUT_CHAINS = 1  # warnings; there may be two for every β
 ABOUT_CHAINS = ("β = ", "Between β = ", "g(β) ")
-ON_ITS_OWN = "Each figure holds at δ on its own; the least of them does not."
 
 
 def _by_class(certificate: Certificate) -> list[str]:
@@ -70,7 +69,7 @@ def _comparison(certificate: Certificate) -> list[str]:
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
         lines.append(f"  {row['label']:<26}{figures}  {row['status']}")
-    return [*lines, "", ON_ITS_OWN]
+    return [*lines, "", wording.among_figures([certificate])]
 
 
 def summary(certificate: Certificate) -> str:
@@ -89,6 +88,7 @@ def summary(certificate: Certificate) -> str:
         lines.append(f"This folder has shown {len(tries)} tries on these rows.")
     lines += [f"Note: {note}" for note in certificate["data"]["notes"]]
     lines += [f"Warning: {warning}" for warning in _warnings(certificate)]
+    lines += verdicts.lines(certificate)
     return "\n".join(map(wording.printable, lines))
 
 
@@ -117,12 +117,14 @@ def _overview(certificates: Mapping[Path, Certificate]) -> str:
     lines += [
         "",
         "~ is an estimate. Do not quote a figure with !: its warnings say why.",
-        ON_ITS_OWN,
+        wording.among_figures(certificates.values()),
     ]
     if any(find(each["certificates"], "gibbs", variant="drawn") for each in certificates.values()):
         lines.append(
             "A Gibbs figure is about the networks that were drawn and kept, and no others."
         )
+    for each in certificates.values():
+        lines += [f"{each['experiment']}: {line}" for line in verdicts.lines(each)]
     lines.append("Details and warnings: each experiment's certificate.json, and the report.")
     return "\n".join(map(wording.printable, lines))
 

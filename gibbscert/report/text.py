@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+from gibbscert.base.formulas import inert
+
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -34,18 +35,11 @@ class Table:
     note: str = ""
 
 
-def _inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    bare = cell.lstrip()
-    formula = len(bare) > 1 and bare[0] in "=+-@" and not _NUMBER.fullmatch(bare.rstrip())
-    return f"'{cell}" if formula or (len(cell) > 1 and cell[0] in "\t\r") else cell
-
-
 def csv_text(rows: Iterable[Sequence[str]]) -> str:
     """Lines end in a line feed. The writer is told of both ends, and so quotes either."""
     lines: list[str] = []
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerows(map(inert, row) for row in rows)
     return "".join(f"{line[:-2]}\n" for line in lines)
 
 

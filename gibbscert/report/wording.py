@@ -1,7 +1,7 @@
 """Certificates in words. A bound is always rounded up, and a confidence down."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, cast
 
@@ -178,9 +178,18 @@ def delivery(certificate: Certificate) -> str:
     if "delivered" not in certificate:
         return ""
     name = METHODS[certificate["delivered"]].title.lower()
-    halved = "other_method" in headline(certificate)["delta_split"]
-    paid = " Both are certified at δ/2, which pays for the choice." if halved else ""
-    return f"The {name} network is the one that is delivered.{paid}"
+    return f"The {name} network is the one that is delivered."
+
+
+def among_figures(certificates: Iterable[Certificate]) -> str:
+    """Return what holds of a choice among the figures that are shown side by side."""
+    [first, *others] = certificates
+    if others or "other_method" not in headline(first)["delta_split"]:
+        return "Each figure holds at δ on its own; the least of them does not."
+    paid = "The annealed and the hold-out network's bounds take δ/2 each, so the smaller holds at δ"
+    if first["methods"].keys() <= set(WITH_NETWORK):
+        return f"{paid}."
+    return f"{paid}; any other figure holds at δ on its own."
 
 
 def learnt_mean(certificate: Certificate) -> str:

@@ -61,25 +61,3 @@ def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
             "To keep masks from other data, pass pretrained=True."
         )
     return warnings
-
-
-def tries_are_paid(config: Mapping[str, Any]) -> bool:
-    """The first try's `candidates` must have covered them all, and this one must pay as much."""
-    tries = config.get("tries")
-    return not tries or len(tries) <= tries[0]["candidates"] <= config["candidates"]
-
-
-def tries_warnings(config: Mapping[str, Any]) -> list[str]:
-    if tries_are_paid(config):
-        return []
-    count, first = len(config["tries"]), config["tries"][0]["candidates"]
-    if count <= first:
-        return [
-            f"The first of {count} tries on these rows had `candidates` of {first}, and this one "
-            f"pays for less, so its bound is not rigorous. Set `candidates` to {first}."
-        ]
-    return [
-        f"{count} tries on these rows were shown, and the first paid for {first}, so this bound is "
-        "not rigorous. Raising `candidates` now does not mend that: the list of tries must be "
-        "fixed, and counted in `candidates`, before the first. Certify on new rows."
-    ]

@@ -13,14 +13,12 @@ from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.entries import Entry, Setting
 from gibbscert.bounds.sections import Methods, Scores
 from gibbscert.bounds.statements import Assessment, threshold_of
+from gibbscert.bounds.tries import tries_warnings, unpaid
 from gibbscert.data.numeric_targets import tolerances
+from gibbscert.guarantees.requirements import gate_of
 from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.caveats import add_entries, assumptions_of, state_warnings, tries_warnings
+from gibbscert.stages.caveats import add_entries, assumptions_of, state_warnings
 from gibbscert.stages.spec import Claim, OnNetwork
-
-
-def _unpaid(entry: Entry) -> Entry:
-    return {**entry, "status": "unpaid_tries"} if entry["status"] == "rigorous" else entry
 
 
 class Certifying:
@@ -117,9 +115,14 @@ class Certifying:
             **stages,
             f"certify_{method}": self.job.provenance(),
         }
-        if unpaid := tries_warnings(self.config):
-            entries = [_unpaid(entry) for entry in entries]
-        warnings = [*unpaid, *data["warnings"], *state_warnings(prior.get("state", {})), *warnings]
+        if of_tries := tries_warnings(self.config):
+            entries = [unpaid(entry) for entry in entries]
+        warnings = [
+            *of_tries,
+            *data["warnings"],
+            *state_warnings(prior.get("state", {})),
+            *warnings,
+        ]
         ids, sentences = assumptions_of(data, prior)
         content: Certificate = {
             "format": FORMAT,
@@ -148,4 +151,5 @@ class Certifying:
             content["tries"] = tries
         if assessment:
             content.update(cast(Any, threshold_of(assessment["rule"]) | assessment))
+        content.update(cast(Any, gate_of(content, self.config)))
         return content

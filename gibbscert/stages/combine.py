@@ -14,6 +14,7 @@ from gibbscert.bounds import comparison
 from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.sections import Methods
 from gibbscert.config.methods import WITH_NETWORK
+from gibbscert.guarantees.requirements import gate_of
 from gibbscert.runtime.job import Job
 from gibbscert.stages.caveats import add_entries
 from gibbscert.stages.spec import Claim, Combine, Prior
@@ -57,12 +58,11 @@ def _delivered(whole: Certificate) -> str:
 
 
 def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certificate:
-    """Those about the network that is delivered, and no others."""
+    """Return it with the delivered network's statements and no others, and the verdict on them."""
     own: Any = next((part for part in parts if delivered_by(whole) in part["methods"]), {})
     fields: Any = {key: value for key, value in whole.items() if key not in OF_STATEMENTS}
-    result: Certificate = fields | {
-        key: value for key, value in own.items() if key in OF_STATEMENTS
-    }
+    fields |= {key: value for key, value in own.items() if key in OF_STATEMENTS}
+    result: Certificate = fields | gate_of(fields, whole["provenance"]["config"])
     return result
 
 

@@ -8,20 +8,20 @@ from pydantic import TypeAdapter
 
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.audit import AuditCertificate
+from gibbscert.artifacts.certificate import OF_STATEMENTS
 from gibbscert.artifacts.files import read_json
-from gibbscert.config.guarantees import Asked
 from gibbscert.guarantees import sample as samples
 from gibbscert.guarantees.assessment import Budget
 from gibbscert.guarantees.audit_certificate import checksum, figures_of
 from gibbscert.guarantees.audit_tables import Request, read_sample
 from gibbscert.guarantees.sample import Sample
 from gibbscert.readers.digests import content_sha256
+from gibbscert.verification import format_4
 from gibbscert.verification.findings import Findings
-from gibbscert.verification.format_4 import with_merged_subgroups
 from gibbscert.verification.statements import check_statements
 
 CANNOT_CHECK = (
-    "that the rows are independent draws from the distribution that the model will meet",
+    "that the rows are independent, and from the distribution that the model will meet",
     "that the model never saw them, and that the outputs in the file are the model's",
     "that the targets and δ were chosen without a look at these rows, and no audit discarded",
     "report.html, on which nothing rests",
@@ -42,9 +42,11 @@ def _check_table(
     if not table.exists() or content_sha256(table) != certificate["data"].get("sha256"):
         findings.add(f"data.sha256: {table} is not the file that was audited")
         return
-    sample, _ = read_sample(table, Request(**certificate["provenance"]["config"]))
+    request = Request(**certificate["provenance"]["config"])
     if certificate["format"] == 4:
-        sample = with_merged_subgroups(sample, stored)
+        sample = format_4.sample_in(table, request, stored)
+    else:
+        sample, _ = read_sample(table, request)
     same = sample.digest() == certificate["provenance"]["outcomes_digest"]
     findings.require(same, f"{samples.FILE}: it does not follow from {table}")
 
@@ -61,12 +63,14 @@ def verify_audit(folder: Path, table: Path | None = None) -> list[str]:
         same = sample.digest() == provenance["outcomes_digest"]
         findings.require(same, f"{samples.FILE} is not the file that was certified")
         budget = Budget(stated["delta"], stated["candidates"])
-        made = json.loads(json.dumps(figures_of(sample, Asked.among(provenance["config"]), budget)))
-        own = {key: stated[key] for key in (*made, "threshold") if key in stated}
+        tries, statements = stated.get("tries", ()), stated["statements"]
+        made = json.loads(
+            json.dumps(figures_of(sample, provenance["config"], budget, tries, statements))
+        )
+        own = {key: stated[key] for key in (*made, *OF_STATEMENTS) if key in stated}
         findings.compare(f"{name}: ", own, made)
         findings.compare(f"{name}: data.classes", stated["data"]["classes"], sample.classes)
-        shared = stated["delta"] if stated["together"] else None
-        check_statements(stated["statements"], shared, findings, name)
+        check_statements(statements, stated["delta"], stated["together"], findings, name)
         unedited = checksum(stated) == provenance["checksum"]
         findings.require(unedited, f"{name}: it was edited, by its checksum")
         if found := table_of(folder, table):

@@ -40,7 +40,11 @@ class Findings:
     def differs(self, field: str, stated: Any, found: Any) -> None:
         self.add(f"{field}: stated {_shown(stated)}, recomputed {_shown(found)}")
 
-    def same(self, field: str, stated: float, found: float, tolerance: float = 1e-9) -> None:
+    def same(self, field: str, stated: float, found: float, tolerance: float | None = None) -> None:
+        """Compare two numbers. Without a `tolerance`, which is absolute, they may be in any unit,
+        so even the smallest must agree in their first digits."""
+        if tolerance is None:
+            tolerance = min(1e-9, 1e-6 * abs(found))
         if not math.isclose(stated, found, rel_tol=1e-9, abs_tol=tolerance):
             self.differs(field, stated, found)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from gibbscert.bounds.sections import Gibbs, RangeOnce
 from gibbscert.bounds.totals import CROSS_ENTROPY
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.levels import meaning
+from gibbscert.data.subgroups import subgroups_in
+from gibbscert.guarantees.audit_tables import Request, audited_in, counted_in, read_table
+from gibbscert.guarantees.audited import sample_of
 from gibbscert.guarantees.sample import Sample
 
 
@@ -29,7 +33,7 @@ def range_once_certificates(
     return whole_posterior.entries(setting, found, gibbs.SHARES, "converged", failed), found
 
 
-def with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
+def _with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
     """Return the sample with one subgroup, under its stored name, for values like `F` and `f`."""
     merged = {}
     for column, (names, of_row) in sample.subgroups.items():
@@ -38,3 +42,15 @@ def with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
         moved = np.array([places[meaning(name)] for name in names], np.uint8)
         merged[column] = Subgroups(kept, moved[of_row])
     return replace(sample, subgroups=merged)
+
+
+def sample_in(table: Path, request: Request, stored: Sample) -> Sample:
+    """Return an audit's sample as it was read then. The stored classes settle each spelling, the
+    checks of independence are not made again, and thresholds are on the exact scores."""
+    request = request.model_copy(update={"classes": stored.classes, "independent": True})
+    cells = read_table(table, request)
+    audited = audited_in(cells, request)
+    audited.rule.pop("digits", None)
+    audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
+    sample = sample_of(audited, request, *counted_in(cells, request, audited))
+    return _with_merged_subgroups(sample, stored)

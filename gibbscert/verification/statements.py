@@ -24,12 +24,20 @@ def _check(statement: Statement, findings: Findings, field: str) -> None:
         findings.require(shown, f"{field}: its counts do not show its target")
 
 
-def check_statements(
-    statements: Sequence[Statement], delta: float | None, findings: Findings, file: str
+def check_shares(
+    statements: Sequence[Statement], delta: float, findings: Findings, file: str
 ) -> None:
-    """`delta` is what they must share, if they are said to hold together."""
-    spent = math.fsum(each["delta"] for each in statements)
-    fits = delta is None or spent <= delta * (1 + 1e-9)
-    findings.require(fits, f"{file}: statements: their shares add up to more than delta")
+    """Check that the stored shares of statements that hold together fit into `delta`."""
+    shares = [each["delta"] for each in statements]
+    fits = min(shares, default=0) >= 0 and math.fsum(shares) <= delta * (1 + 1e-9)
+    findings.require(fits, f"{file}: statements: their shares do not fit into delta")
+
+
+def check_statements(
+    statements: Sequence[Statement], delta: float, together: bool, findings: Findings, file: str
+) -> None:
+    """Check each statement's sum. Unless they hold `together`, the first has a δ of its own."""
+    for part in [statements] if together else [statements[:1], statements[1:]]:
+        check_shares(part, delta, findings, file)
     for number, statement in enumerate(statements):
         _check(statement, findings, f"{file}: statements[{number}]")

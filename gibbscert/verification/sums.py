@@ -68,7 +68,11 @@ def binomial_inverse(errors: int, rows: int, chance: float) -> float:
     def excess(p: float) -> float:
         return float(betainc(rows - errors, errors + 1, 1 - p)) - chance
 
-    return 1.0 if errors >= rows else float(brentq(excess, 0, 1, xtol=1e-15))
+    if errors >= rows:
+        return 1.0
+    if 0 < chance < 1e-200:  # the tail may underflow there, so the bound is Chernoff's
+        return kl_inverse(errors / rows, -math.log(chance) / rows)
+    return float(brentq(excess, 0, 1, xtol=1e-15))
 
 
 def _one_sided_moment(n: int, risk: float, nats: float) -> float:

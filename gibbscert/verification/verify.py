@@ -10,7 +10,7 @@ from pathlib import Path
 from torch import nn
 
 from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import delivered_by
+from gibbscert.artifacts.certificate import delivered_by, read_certificate
 from gibbscert.artifacts.folders import evidence_of, refuse_file
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.precision import torch_defaults
@@ -23,18 +23,31 @@ from gibbscert.verification.findings import Findings
 from gibbscert.verification.learnt_prior import check_learnt
 from gibbscert.verification.statements import check_statements
 
-CANNOT_CHECK = (
-    "that the rows are independent draws from the distribution that the network will meet",
-    "that prior, preprocessing, settings, seed and δ were chosen without looking at these rows",
+_ALWAYS_UNCHECKED = (
+    "that the rows are independent, and from the distribution that the network will meet",
+    "that the preprocessing, settings, seed and δ were chosen without looking at these rows",
     "that no other run was tried and discarded",
-    "that the path started at a prior draw and moved as its trace says: C is summed again from "
-    "the trace, and the path is not replayed, so files that were all forged to agree would pass",
-    "that the chains and the mean-field draws had the losses that their files record",
-    "that the hold-out network was trained without the rows that its file lists as held out",
-    "that a learnt prior or an encoder was trained without the certified rows",
     "the wording of gibbscert's own assumptions and warnings, which a release may change",
-    "report.html and gibbs/free_energy.json, on which no certificate rests",
+    "report.html, on which no certificate rests",
 )
+_PRIOR = "that the prior was chosen without looking at these rows"
+_PATH = (
+    "that the path started at a prior draw and moved as its trace says: C is summed again from "
+    "the trace, and the path is not replayed, so files that were all forged to agree would pass"
+)
+_UNCHECKED_BY_METHOD = {
+    "annealed": [_PRIOR, _PATH],
+    "gibbs": [
+        _PRIOR,
+        _PATH,
+        "that the chains had the losses that their files record",
+        "gibbs/free_energy.json, on which no certificate rests",
+    ],
+    "mfvi": [_PRIOR, "that the mean-field draws had the losses that their files record"],
+    "holdout": [
+        "that the hold-out network was trained without the rows that its file lists as held out"
+    ],
+}
 
 
 def _results_in(path: Path) -> Path:
@@ -46,6 +59,21 @@ def _results_in(path: Path) -> Path:
         f"{path} holds no certified network or certificate. Give results/<experiment> once a "
         "certificate is built, or the --out folder of `gibbscert certify`."
     )
+
+
+def cannot_check(path: Path) -> list[str]:
+    """Return what no files can show, for the methods that ran in a result that has verified."""
+    folder = _results_in(path)
+    files = {method: folder / method / "certificate.json" for method in METHODS}
+    ran = {method: file for method, file in files.items() if file.is_file()}
+    limits = [each for method in ran for each in _UNCHECKED_BY_METHOD.get(method, ())]
+    for certificate in map(read_certificate, ran.values()):
+        features = certificate["provenance"]["config"]["features"] or {}
+        if "learnt" in certificate["prior"]:
+            limits.append("that the learnt prior was trained without the certified rows")
+        if features.get("kind") == "encoder":
+            limits.append("that the encoder was trained without the certified rows")
+    return [*_ALWAYS_UNCHECKED, *dict.fromkeys(limits)]
 
 
 class _Verification:
@@ -71,7 +99,7 @@ class _Verification:
                 stated.certificate.get("statements", []),
                 stated.certificate["delta"],
             )
-            check_statements(statements, delta, self.findings, stated.file)
+            check_statements(statements, delta, True, self.findings, stated.file)
         for entry in stated.certificate["certificates"]:
             field = f"{stated.file}: {sums.name_of(entry)}"
             with self.findings.checking(field):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
+from gibbscert.report.text import csv_text
 
 X = np.linspace(-1, 1, 270)[:, None]
 Y = (X[:, 0] > 0) ^ (np.arange(270) < 8)  # the sign of x errs on eight rows
@@ -137,6 +140,7 @@ def test_a_certified_network_takes_its_raw_rows(finished):
         (linear(-1.0, 0.0, 1.0), np.eye(2)[Y * 1], {}, "one-hot over 2"),
         (linear(1.0), ["yes", np.nan] * 135, {"classes": NAMES}, "is 'nan'"),
         (lambda x: ["Co", "Ni"] * 135, ["CO", "Ni"] * 135, {}, "one class or two"),
+        (lambda x: ["Co", "20"] * 135, ["CO", "20"] * 135, {}, "one class or two"),
         (lambda x: ["Co", "Fe"] * 135, ["CO", "NO"] * 135, {}, "one class or two"),
         (lambda x: ["AA", "b"] * 135, ["AA", "b", "Aa"] * 90, {}, "one class or two"),
         (lambda x: ["1", "50"] * 135, ["1", "50", "1,000"] * 90, {}, "one class or two"),
@@ -156,6 +160,60 @@ def test_a_certified_network_takes_its_raw_rows(finished):
 def test_what_cannot_be_audited_is_refused_by_its_cause(model, y, options, cause):
     with pytest.raises(GibbscertError, match=cause):
         gibbscert.audit(model, X, y, **options)
+
+
+def test_the_list_of_classes_settles_a_spelling_and_makes_any_other_answer_an_error():
+    answers, y = ["Co", "20", "I cannot say"] * 90, ["CO", "20", "20"] * 90
+    with pytest.warns(UserWarning, match="90 of 270 predictions are none of the classes"):
+        result = gibbscert.audit(lambda _: answers, X, y, classes=["CO", "20"])
+    assert (result.errors, list(result.per_class)) == (90, ["CO", "20"])
+    with pytest.warns(UserWarning, match="No row has the label 'I cannot say'"):
+        result = gibbscert.audit(lambda _: ["20", *answers[1:3]] * 90, X, y)
+    assert "(no row has that label)" in str(result)
+
+
+@pytest.mark.parametrize("form", ["city {}", "{}", "{}.5"])
+def test_free_answers_are_right_if_they_match_exactly(form, tmp_path):
+    gold = [form.format(k) for k in range(270)]
+    result = gibbscert.audit(lambda _: ["no idea"] * 8 + gold[8:], X, gold, out=tmp_path)
+    assert (result.value, result.per_class) == (pytest.approx(BOUND), {})
+    assert "at most 5.29%" in str(result) and "at most 5.29%" in result.report()
+    new = pd.DataFrame({"label": [f"town {k}" for k in range(40)], "prediction": gold[:40]})
+    new.to_csv(tmp_path / "new.csv", index=False)
+    assert main(["verify", str(tmp_path)]) == 0
+    assert main(["monitor", str(tmp_path), str(tmp_path / "new.csv")]) == 1
+
+
+def test_a_text_pipeline_gives_its_labels_and_with_all_of_them_its_scores():
+    def every(_):
+        pairs = ((("yes", 0.5 + x / 2), ("no", 0.5 - x / 2)) for x in X[:, 0])
+        return [[{"label": name, "score": score} for name, score in pair] for pair in pairs]
+
+    def best(x):
+        return [max(row, key=lambda each: each["score"]) for row in every(x)]
+
+    y = NAMES[Y * 1]
+    assert gibbscert.audit(best, X, y).errors == gibbscert.audit(every, X, y).errors == 8
+    assert gibbscert.audit(every, X, y, positive="yes", sensitivity=0.8).threshold > 0.5
+    with pytest.raises(GibbscertError, match="top_k=None"):
+        gibbscert.audit(best, X, y, positive="yes", sensitivity=0.8)
+
+
+def test_a_model_with_an_attention_mask_gets_it_or_is_refused():
+    class Attending(nn.Embedding):
+        config = SimpleNamespace(pad_token_id=0)
+
+        def forward(self, input_ids, attention_mask=None):
+            mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+            return {"logits": (super().forward(input_ids) * mask[..., None]).sum(1)}
+
+    model = Attending.from_pretrained(torch.tensor([[9.0, 0], [1, 0], [0, 1]]))
+    ids = np.stack([1 + Y, np.zeros(270, int)], 1)
+    inputs = {"input_ids": ids, "attention_mask": ids.clip(0, 1)}
+    assert gibbscert.audit(model, inputs, Y, independent=True).errors == 0
+    assert gibbscert.audit(model, ids[:, :1], Y, independent=True).errors == 0
+    with pytest.raises(GibbscertError, match="attention_mask"):
+        gibbscert.audit(model, ids, Y)
 
 
 def audited(tmp_path, capsys, text, *flags):
@@ -187,6 +245,14 @@ def test_leading_errors_are_no_title(tmp_path, capsys, first, other):
     text = f"{first}\n" * 2 + f"cat,cat{other}\ndog,dog{other}\n" * 20
     flags = "--no-header", "--label", "1", "--prediction", "2"
     assert "errs on 2 of 42 rows" in audited(tmp_path, capsys, text, *flags)[1]
+
+
+def test_what_predict_writes_can_be_audited(tmp_path, capsys):
+    names, p = np.array(["-ve", "+ve"]), (X[:, 0] + 1) / 2
+    rows = zip(names[Y * 1], names[(p > 0.5) * 1], map(str, p), map(str, 1 - p), strict=True)
+    text = csv_text([["label", "prediction", "probability_+ve", "probability_-ve"], *rows])
+    status, printed = audited(tmp_path, capsys, text, "--coverage", "0.9", "--positive", "+ve")
+    assert status == 0 and "(8 of 270)" in printed and "'+ve" in text
 
 
 def test_a_missing_label_is_no_correct_prediction(tmp_path, capsys):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from gibbscert.bounds.binomial import binomial_upper
+from gibbscert.bounds.binomial import binomial_upper, most_errors
 from gibbscert.config.guarantees import Asked
 from gibbscert.guarantees.assessment import Budget, assess
 from gibbscert.guarantees.sample import Sample
@@ -73,3 +73,13 @@ def test_a_class_without_rows_has_the_bound_one():
     bounds = class_bounds(np.zeros(50, int), np.zeros(50, bool), 2, 0.05)
     assert bounds[1] == (0, 0, 1)
     assert bounds[2][2] == pytest.approx((2 - 0.025 ** (1 / 50)) / 2)
+
+
+@pytest.mark.parametrize("delta", [1e-199, 1e-260, 1e-300])
+def test_the_bound_holds_where_scipys_tail_underflows(delta):
+    def log_tail(p):
+        return np.logaddexp.reduce(binom.logpmf(range(31), 35_233, p))
+
+    bound = binomial_upper(30, 35_233, delta)
+    assert log_tail(bound) <= np.log(delta) < log_tail(0.98 * bound)
+    assert most_errors(35_233, 0.98 * bound, delta) < 30

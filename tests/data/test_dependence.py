@@ -208,3 +208,14 @@ def test_the_marks_of_a_table_are_of_all_its_columns_and_not_of_a_calendar(load)
     )
     first, second = (set(load(table.to_csv(index=False)).marks) for table in tables)
     assert first.isdisjoint(second)
+
+
+def test_a_table_of_categories_is_known_shuffled_and_not_by_its_ids(load):
+    def marks(seed, order=None):
+        generator = np.random.default_rng(seed)
+        table = pd.DataFrame({name: generator.choice([*"abc"], 400) for name in ("u", "outcome")})
+        table = table.sample(frac=1, random_state=order) if order else table
+        ids = {"ticket": [f"T{k:03}" for k in range(400)], "number": np.arange(400) * 7919 % 10007}
+        return set(load(table.assign(**ids).to_csv(index=False)).marks)
+
+    assert marks(0) & marks(0, order=1) and marks(0).isdisjoint(marks(1))

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import beta, binom
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
@@ -19,6 +21,11 @@ from benchmarks.worlds import ManyClasses, Screening
 from gibbscert.artifacts.files import read_json
 from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.cli.main import main
+from gibbscert.guarantees.assessment import _Assessor, clipped_error
+from gibbscert.guarantees.audit_certificate import checksum
+from gibbscert.losses import certified
+from gibbscert.losses.decisions import Decisions
+from gibbscert.losses.outputs import Outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GENERATOR = np.random.default_rng(0)
@@ -83,7 +90,7 @@ def test_a_threshold_is_the_order_statistic_and_others_pay_for_it(audit, target)
     own = np.sort(P[Y == 1]) if target == "sensitivity" else np.sort(P[Y == 0])[::-1]
     k = int((binom.cdf(range(len(own)), len(own), 0.1) <= 0.025).sum()) - 1
     threshold = certificate["threshold"]
-    assert threshold == (own[k] if target == "sensitivity" else math.nextafter(own[k], 1))
+    assert 1e-6 <= (own[k] - threshold if target == "sensitivity" else threshold - own[k]) <= 3e-6
     assert repr(threshold) in printed
     wrong = (threshold <= P) != Y
     other, rows = ("specificity", Y == 0) if target == "sensitivity" else ("sensitivity", Y == 1)
@@ -109,7 +116,8 @@ def test_a_target_past_the_rows_names_the_rows_that_would_do(audit):
     assert (status, unmet["value"], "threshold" in certificate) == (1, None, False)
     assert unmet["rows_needed"] == math.ceil(368 * 1500 / Y.sum())
     assert "cannot support" in printed and "about 1,900 rows" in printed
-    assert audit(flags, pd.concat([TABLE, TABLE[:400]])[["label", "risk"]])[0] == 0
+    more = pd.concat([TABLE, TABLE[:400]])[["label", "risk"]]
+    assert audit(f"{flags} --out more", more)[0] == 0
 
 
 def test_a_useless_score_gets_no_precision_and_no_promise_of_more_rows(audit):
@@ -117,7 +125,12 @@ def test_a_useless_score_gets_no_precision_and_no_promise_of_more_rows(audit):
         "--positive ill --score risk --precision 0.9", TABLE.assign(risk=1 - P)
     )
     assert (status, "threshold" in certificate) == (1, False)
-    assert "better model" in printed
+    assert "better model" in printed and "falls as that class gets likelier" in printed
+
+
+def test_a_level_to_abstain_at_may_be_written_as_any_other(audit):
+    levels = [audit(f"--score risk --abstain {each}")[1] for each in ("0.9", "90%", "0,9")]
+    assert [each["rule"] for each in levels] == [{"abstain_below": 0.9}] * 3
 
 
 def test_a_rule_that_is_found_can_be_checked_as_a_given_one(audit):
@@ -142,10 +155,8 @@ def test_sets_go_by_the_names_of_the_score_columns(audit):
     )
     own = scores[np.arange(400), y]
     k = int((binom.cdf(range(400), 400, 0.1) <= 0.025).sum()) - 1
-    assert (
-        audit("--coverage 0.9 --score p_e p_a p_b p_c p_d", table)[1]["threshold"]
-        == np.sort(own)[k]
-    )
+    threshold = audit("--coverage 0.9 --score p_e p_a p_b p_c p_d", table)[1]["threshold"]
+    assert 1e-6 <= np.sort(own)[k] - threshold <= 2e-6
     renamed = table.rename(columns=lambda name: name.replace("p_", "probability_"))
     status, certificate, printed = audit("--coverage 0.9 --per-class", renamed)
     too_few = [count < 51 for count in np.bincount(y)]
@@ -179,6 +190,7 @@ def test_subgroups_hold_at_once_and_stay_text(audit, tmp_path):
     assert math.fsum(each["delta"] for each in certificate["statements"]) == pytest.approx(0.05)
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;south" in page and "<b>" not in page
+    assert f"share {own['delta']:.2g})" in page
 
 
 def test_the_mean_error_per_group_uses_every_row(audit):
@@ -226,12 +238,93 @@ def test_a_requirement_sets_the_exit_status(audit, flags, status):
         ("--require precision>=0.5", "needs positive"),
         ("--require eror<=0.1", "Did you mean 'error'"),
         ("--require error<=10", "write a %"),
+        ("--positive well --score risk --sensitivity 0.9", "'well' falls as that class gets"),
+        ("--score risk --abstain 0.9.1", "is no level"),
+        ("--score risk --abstain 1,000", "is no level"),
+        ("--score risk --abstain 90", "not on the scale"),
+        ("--score number --abstain 90%", "not on the scale"),
+        ("--score risk --abstain high", "No prediction is 'high'"),
+        ("--abstain 0.9", "No prediction is '0.9'"),
     ],
 )
 def test_bad_input_names_its_cause(audit, tmp_path, flags, cause):
     status, _, printed = audit(flags)
     assert status == 2 and pd.Series([printed]).str.contains(cause)[0], printed
     assert not (tmp_path / "out").exists()
+
+
+def test_a_failed_requirement_is_stored_shown_first_and_verified(audit, tmp_path, capsys):
+    _, certificate, _ = audit("--require error<=0.14 class_error<=0.2")
+    verdicts = [(each["text"], each["passed"]) for each in certificate["requirements"]]
+    assert verdicts == [("error<=0.14", True), ("class_error<=0.2", False)]
+    assert certificate["passed"] is False
+    body = (tmp_path / "out/report.html").read_text().partition("<body>")[2]
+    assert body.index("class_error&lt;=0.2: NOT certified") < body.index('class="claim short"')
+    assert main(["verify", "out"]) == 0 and "NOT passed" in capsys.readouterr().out
+    certificate["passed"] = certificate["requirements"][1]["passed"] = True
+    certificate["provenance"]["checksum"] = checksum(certificate)
+    (tmp_path / "out/certificate.json").write_text(json.dumps(certificate))
+    assert main(["verify", "out"]) == 1 and "requirements[1].passed" in capsys.readouterr().out
+
+
+CLAIMS = pd.DataFrame({"label": np.where(np.arange(2000) % 150, 0, 9e4), "prediction": 0})
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["mean_error<=10", "mean_error<=10 --clip 10", "subgroup_mean_error<=10 --by prediction"],
+)
+def test_a_required_mean_error_needs_the_users_clip_above_it(audit, flags):
+    status, _, printed = audit(f"--regression --require {flags}", CLAIMS)
+    assert status == 2 and "needs a clip above 10" in printed
+    assert audit("--regression --clip 1e5 --require mean_error<=10", CLAIMS)[0] == 1
+
+
+@given(st.lists(st.sampled_from([0, 1e-12, 1e-3, 1, 9e4]), min_size=1, max_size=5))
+def test_the_default_clip_keeps_most_of_the_mean_error(sizes):
+    errors = np.concatenate([np.zeros(995), sizes])
+    y = np.arange(len(errors), dtype=float)
+    loss, _ = clipped_error(Decisions(Outputs(y, value=y + errors)), None)
+    assert np.minimum(errors, loss.clip).mean() >= 0.9 * errors.mean() and loss.clip > 1e-4
+
+
+def test_a_regression_is_checked_for_copies_and_totals(audit):
+    y = np.random.default_rng(0).normal(100, 20, 30)
+    table = pd.DataFrame({"label": y, "prediction": y + np.random.default_rng(1).normal(size=30)})
+    for copies in (pd.concat([table] * 20), pd.concat([table] * 20).assign(site="north")):
+        assert "exact copies" in audit("--tolerance 8", copies)[2]
+        assert audit("--tolerance 8 --unique", copies)[1]["n"] == 30
+    assert (
+        "row of totals" in audit("--tolerance 8", pd.concat([table, table.sum().to_frame().T]))[2]
+    )
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--positive ill --score risk --sensitivity 0.9 --by site --group number"]
+)
+def test_verify_goes_by_the_stored_shares_and_measures(audit, monkeypatch, flags):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("gibbscert.guarantees.assessment.CLASSES_WEIGHT", 0.5)
+        earlier_release.setattr(certified, "RATES", certified.RATES[:3])
+        audit(flags)
+    assert main(["verify", "out"]) == 0
+
+
+@pytest.mark.parametrize("flags", ["", "--positive ill"])
+def test_verify_refuses_shares_beyond_delta(audit, monkeypatch, capsys, flags):
+    with monkeypatch.context() as mistaken:
+        mistaken.setattr(_Assessor, "_share", lambda _, subject, usual: 1.5 * usual)
+        audit(flags)
+    assert main(["verify", "out"]) == 1 and "do not fit into delta" in capsys.readouterr().out
+
+
+def test_verify_finds_an_edit_in_the_smallest_units(audit, tmp_path, capsys):
+    table = pd.DataFrame({"label": P * 1e-12, "prediction": P[::-1] * 1e-12})
+    _, certificate, _ = audit("--regression --coverage 0.8", table)
+    certificate["rule"]["radius"] *= 0.99
+    certificate["provenance"]["checksum"] = checksum(certificate)
+    (tmp_path / "out/certificate.json").write_text(json.dumps(certificate))
+    assert main(["verify", "out"]) == 1 and "rule.radius" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

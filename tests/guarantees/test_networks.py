@@ -18,6 +18,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from gibbscert.guarantees.sample import Sample
+from gibbscert.report.summary import summary
 from gibbscert.verification.verify import verify
 from tests.support import TINY, table_pipeline
 
@@ -142,7 +143,12 @@ def test_verify_passes_and_finds_what_was_altered(result, tmp_path):
         arrays = {k: v if k.endswith("/y") else v[::-1] for k, v in stored.arrays.items()}
         hdf5.write(folder / "holdout/outcomes.h5", "outcomes", arrays, stored.meta)
 
+    def verdict(folder):
+        for file in folder.rglob("certificate.json"):
+            file.write_text(json.dumps({**read_json(file), "passed": False}))
+
     assert "statements" in altered(statement)
+    assert "passed" in altered(verdict)
     assert "network_digest" in altered(network)
     assert "answers otherwise" in altered(outputs)
 
@@ -196,8 +202,11 @@ def test_the_command_exits_by_its_targets_and_reports_them(tmp_path, monkeypatch
     ]
     assert main([*start, "--out", "a", "--sensitivity", "0.9", "--require", "precision>=0.3"]) == 0
     assert main([*start, "--out", "a", "--sensitivity", "0.9", "--require", "precision>=0.9"]) == 1
-    assert list(read_json(tmp_path / "a/certificate.json")["methods"]) == ["holdout"]
+    certificate = read_json(tmp_path / "a/certificate.json")
+    assert list(certificate["methods"]) == ["holdout"] and "tries" not in certificate
+    assert [certificate["passed"], certificate["requirements"][0]["passed"]] == [False, False]
     page = (tmp_path / "a/report.html").read_text()
+    assert page.index("precision&gt;=0.9: NOT certified") < page.index("hold together")
     assert all(
         part in page
         for part in ("hold together", "<svg", "A linear model", "a, b, site", "outcome")
@@ -206,6 +215,15 @@ def test_the_command_exits_by_its_targets_and_reports_them(tmp_path, monkeypatch
     assert main([*start, "--out", "b", "--sensitivity", "0.999"]) == 1
     assert "cannot support" in capsys.readouterr().out and main(["verify", "b"]) == 0
     assert main([*start[:-1], "sick", "--out", "c"]) == 2 and not (tmp_path / "c").exists()
+
+
+def test_the_choice_between_two_networks_is_said_to_hold_and_the_delivered_one_is_judged(tmp_path):
+    frame, changes = rows(200).drop(columns="price"), {"deliver": "best", "require": "error<=0.01"}
+    certificate = table_pipeline(tmp_path, frame, changes).certificate()
+    printed = summary(certificate)
+    assert "so the smaller holds" in printed and "least of them" not in printed
+    assert certificate["passed"] is False and "error<=0.01: NOT certified" in printed
+    assert verify(tmp_path) == []
 
 
 def test_the_estimators_take_the_same_names():
@@ -226,7 +244,9 @@ def test_the_estimators_take_the_same_names():
         model.predict_set(new[list(x)])[new.outcome.to_numpy()[:, None] == model.classes_].mean()
         > 0.9
     )
-    regressor = gibbscert.CertifiedRegressor(coverage=0.9, require="mean_error<=1", settings=QUICK)
+    regressor = gibbscert.CertifiedRegressor(
+        coverage=0.9, clip=5000, require="mean_error<=1", settings=QUICK
+    )
     low, high = regressor.fit(x, frame.price).predict_interval(new[list(x)]).T
     assert new.price.between(low, high).mean() > 0.9 and not regressor.passed_
     assert regressor.score(new[list(x)], new.price) > 0.8
@@ -261,6 +281,7 @@ def test_a_users_module_may_predict_a_number(tmp_path):
         ({"regression": True, "methods": ["annealed"]}, "needs a tolerance"),
         ({"tolerance": 1, "methods": ["gibbs"]}, "gibbs is for classes"),
         ({"regression": True, "balance": True}, "balance is for classes"),
+        ({"regression": True, "require": "mean_error<=5"}, "needs a clip above 5"),
     ],
 )
 def test_what_a_method_cannot_give_is_refused(keys, cause):

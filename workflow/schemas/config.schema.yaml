@@ -690,6 +690,11 @@ $defs:
         - {type: 'null'}
         default: null
         title: Clip
+      require:
+        default: []
+        items: {type: string}
+        title: Require
+        type: array
       data: {$ref: '#/$defs/Data'}
       features:
         anyOf:

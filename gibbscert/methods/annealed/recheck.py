@@ -10,7 +10,7 @@ from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.bounds.entries import Entry
 from gibbscert.bounds.sections import Predictor
 from gibbscert.bounds.statements import overall
-from gibbscert.guarantees.assessment import CLIP_EXPONENTS
+from gibbscert.guarantees.assessment import CLIPS
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
 from gibbscert.stages.spec import Data, Prior
@@ -67,9 +67,9 @@ class _Networks:
         [stated] = overall(self.statements, "mean_error")
         clip, field, share = stated["clip"], "statements[mean_error]", stated["delta"]
         chosen = self.config["clip"] is None
-        allowed = math.log2(clip) in CLIP_EXPONENTS if chosen else clip == self.config["clip"]
+        allowed = clip in CLIPS if chosen else clip == self.config["clip"]
         self.findings.require(allowed, f"{field}.clip: it is not one that was paid for")
-        cost = self.section["selection_cost"] + chosen * math.log(len(CLIP_EXPONENTS))
+        cost = self.section["selection_cost"] + chosen * math.log(len(CLIPS))
         losses = np.nan_to_num(rows.distance / clip, nan=1).clip(0, 1)
         found = clip * betting_upper(
             losses, max(0, self.section["complexity"]) + cost - math.log(share)

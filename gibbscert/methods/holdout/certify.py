@@ -1,6 +1,7 @@
 """holdout/certificate.json, with the network that it certifies and the rows that it rests on."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NotRequired
 
@@ -13,7 +14,7 @@ from gibbscert.artifacts.files import write_text
 from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.sections import Losses, Scores, Tally
 from gibbscert.bounds.statement_entries import entries_of
-from gibbscert.bounds.statements import Assessment
+from gibbscert.bounds.statements import Assessment, Statement
 from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.delivery.network import assemble
@@ -60,12 +61,12 @@ class Trained:
         self.sample: Sample | None = None
         self.assessment: Assessment | None = None
 
-    def assess(self, sample: Sample) -> None:
-        """If more than the errors was asked for. The network then gets its rule."""
+    def assess(self, sample: Sample, stored: Sequence[Statement] = ()) -> None:
+        """Make the statements and the network's rule, if more than the errors was asked for."""
         self.sample, setting = sample, self.certifying.setting
         if hold_together(sample, asked := self.certifying.job.settings.asked):
             budget = Budget(setting.network_split["bound"], setting.candidates)
-            self.assessment = assess(sample, asked, budget)
+            self.assessment = assess(sample, asked, budget, stored)
             meta = {**self.network.meta, "rule": self.assessment["rule"]}
             self.network = replace(self.network, meta=meta)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gibbscert.artifacts import hdf5
+from gibbscert.bounds.digits import DIGITS
 from gibbscert.bounds.rule import Rule
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
@@ -17,7 +18,11 @@ from gibbscert.stages.final_check import Delivered, deliver
 
 
 def fixed_rule(asked: Asked, classes: list[str]) -> Rule:
-    return {} if asked.positive is None else {"positive": positive_class(asked.positive, classes)}
+    """Return the part of the rule that no row has a say in."""
+    rule: Rule = {"digits": DIGITS} if asked.sets_thresholds else {}
+    if asked.positive is not None:
+        rule["positive"] = positive_class(asked.positive, classes)
+    return rule
 
 
 def subgroups_of(raw: hdf5.Artifact, held: np.ndarray) -> dict[str, Subgroups]:
@@ -34,7 +39,7 @@ def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.
 def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
     """With the scores that the rule will need."""
     outputs = delivered.outputs()
-    if asked.regression or not (asked.threshold_target or asked.max_error or asked.coverage):
+    if not asked.sets_thresholds:
         return outputs
     positive = rule["positive"] if asked.threshold_target else None
     outputs = with_probabilities(outputs, delivered.computations, positive)

@@ -21,6 +21,7 @@ from gibbscert.stages.spec import Data
 from gibbscert.verification import replay, sums
 from gibbscert.verification.evidence import Evidence
 from gibbscert.verification.networks import Delivery
+from gibbscert.verification.statements import check_shares
 
 
 def _section(certificate: Certificate) -> Holdout:
@@ -120,10 +121,16 @@ def _replay(evidence: Evidence) -> None:
     trained = Trained(replay.job_of(evidence.certificate, inputs))
     if sample := _stored_sample(evidence):
         asked, classes = trained.certifying.job.settings.asked, trained.raw.meta["classes"]
-        fixed = {"rule": held_out.fixed_rule(asked, classes), "classes": classes, "abstains": False}
+        rule = held_out.fixed_rule(asked, classes)
+        if evidence.certificate["format"] == 4:  # its thresholds are on the exact scores
+            rule.pop("digits", None)
+        fixed = {"rule": rule, "classes": classes, "abstains": False}
         stated = {key: getattr(sample, key) for key in fixed}
         evidence.findings.compare(f"{samples.FILE}: ", stated, fixed)
-        trained.assess(sample)
+        statements = evidence.certificate.get("statements", [])
+        trained.assess(sample, statements)
+        allowed = trained.certifying.setting.network_split["bound"]
+        check_shares(statements, allowed, evidence.findings, evidence.stated.file)
     stored = hdf5.read(evidence.folder / "holdout" / "network.h5", "network")
     evidence.findings.compare("holdout/network.h5: ", stored.meta, trained.network.meta)
     section = _section(evidence.certificate)

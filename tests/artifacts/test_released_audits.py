@@ -1,0 +1,69 @@
+"""format_4_audits/ has audits, tries and monitors as that release left them. Never remake it."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from gibbscert.artifacts import hdf5
+from gibbscert.artifacts.files import read_json
+from gibbscert.cli.main import main
+from gibbscert.report import audit_page
+
+STORED = Path(__file__).with_name("format_4_audits")
+AUDITS = ["threshold", "precision", "sets", "groups", "upper_case", "regression", "logits"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """The exit status and the output of a command in a copy of the folder."""
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    return lambda words: (main(words.split()), "".join(capsys.readouterr()))
+
+
+def seen(folder):
+    [file] = Path(folder, "monitor").glob("*.h5")
+    return hdf5.read(file, "monitor").meta["tracks"][0]["seen"]
+
+
+@pytest.mark.parametrize("name", AUDITS)
+def test_an_audit_verifies_against_its_table_and_is_shown(name, capsys):
+    assert main(["verify", str(STORED / name)]) == 0 and "--table" not in capsys.readouterr().out
+    assert "With probability" in audit_page.render(read_json(STORED / name / "certificate.json"))
+
+
+def test_a_network_with_a_threshold_verifies_and_only_what_ran_is_listed(run):
+    status, printed = run("verify network")
+    assert status == 0 and "hold-out network" in printed
+    assert not any(word in printed for word in ("path", "chains", "draws", "encoder"))
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "before"),
+    [("threshold", "batch.csv", 60), ("groups", "batch.csv", 30), ("network", "own_batch.csv", 40)],
+)
+def test_a_monitor_knows_what_it_counted(run, folder, file, before):
+    for _ in range(2):
+        assert "counted before" in run(f"monitor {folder} {file}")[1] and seen(folder) == before
+
+
+def test_a_monitor_goes_on_from_its_evidence_and_its_ids(run):
+    pd.concat([pd.read_csv("bad_batch.csv"), pd.read_csv("batch.csv")[:9]]).to_csv("both.csv")
+    assert run("monitor threshold both.csv --id case_id")[0] == 1 and seen("threshold") == 120
+    assert run("monitor alarmed batch.csv")[0] == 1 and seen("alarmed") == 120
+
+
+def test_an_audit_is_the_first_try_and_its_alarm_outlives_it(run):
+    assert "tries on these rows" not in run("audit screen.csv --group ward --out groups")[1]
+    assert "2 tries on these rows" in run("audit screen.csv --delta 0.1 --out alarmed")[1]
+    status, printed = run("monitor alarmed batch.csv")
+    assert status == 1 and "an alarm in bad_batch.csv" in printed
+
+
+@pytest.mark.slow
+def test_the_tries_of_certify_are_known_and_a_requirement_is_no_new_one(run):
+    start = "certify own.csv --label outcome --positive ill --out network --cores 1"
+    start += " --set model.hidden=[] holdout.steps=50 --sensitivity"
+    assert run(f"{start} 0.7 --require error<=0.9")[0] == 0
+    assert "2 tries on these rows" in run(f"{start} 0.6")[1]
