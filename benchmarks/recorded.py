@@ -23,6 +23,7 @@ from benchmarks import (
     deep_rows,
     encoders,
     large_audits,
+    monitor,
     priors,
     records,
     seeds,
@@ -48,7 +49,10 @@ ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "benchmarks" / "recorded"
 PAGES = (
     ROOT / "README.md",
-    *(ROOT / "docs" / f"{page}.md" for page in ("results", "performance", "reproduction")),
+    *(
+        ROOT / "docs" / f"{page}.md"
+        for page in ("results", "performance", "reproduction", "monitor")
+    ),
 )
 _DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
 _RESUMED = re.compile(r"Continuing from .* \(([\d.]+) s of CPU so far\)")
@@ -332,6 +336,7 @@ def tables() -> dict[str, str]:
         "priors": priors.markdown(read_json(priors.RECORDED)),
         "encoders": encoders.markdown(read_json(encoders.RECORDED)),
         "guarantees": validity_of_guarantees.markdown(read_json(validity_of_guarantees.RECORDED)),
+        "monitor": monitor.markdown(read_json(monitor.RECORDED)),
         "mapie": against_mapie.markdown(read_json(against_mapie.RECORDED)),
         "large_audits": large_audits.markdown(read_json(large_audits.RECORDED)),
         "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
