@@ -20,7 +20,7 @@ RULED_OUT = 1e-6  # the chance of a match, below which it is no accident
 UNLIKELY = 1e-3  # and below which it raises a doubt
 FEWEST_SEEN = 20  # rows that can show that none repeats
 DOUBLED = 0.01  # the share of the rows seen that may repeat as doubled lines
-SEVERAL = 4  # equal rows, which raise a doubt while fewer than those have been seen
+SEVERAL = 4  # equal rows that prove nothing, and together raise a doubt
 MANY = 20  # distinct rows, more than a model that has collapsed to a few answers would repeat
 
 
@@ -60,11 +60,16 @@ def _among_distinct(seen: np.ndarray, rows: np.ndarray, long: bool, history: His
     equal = np.isin(rows, seen)
     found, repeats = np.unique(rows[equal]), _repeats(seen)
     chance = _chance(len(found), len(rows), (2 * repeats + 3) / len(seen)) * len(history.sizes)
-    overlaps = len(rows) > 1 and np.array_equal(rows[: len(found)], seen[-len(found) :])
-    if overlaps or (len(found) >= MANY and chance < RULED_OUT):
+    latest = np.array_equal(rows[: len(found)], seen[-len(found) :])
+    if (latest and len(rows) > 1) or (len(found) >= MANY and chance < RULED_OUT):
         return Repeats(equal, found[:0])
-    if chance > 10 * UNLIKELY and not (long and repeats <= 1):
+    explained = chance > 10 * UNLIKELY
+    if not len(found) or (explained and not (long and repeats <= 1)):
         return Repeats(np.zeros_like(equal), found[:0])
+    if explained and not latest and len(history.returned) >= SEVERAL:
+        raise CannotTellError(
+            "a few rows equal earlier ones again and again, as they may by chance"
+        )
     if np.isin(found, history.returned).any():
         raise CannotTellError("a row keeps coming back, although the earlier rows did not repeat")
     return Repeats(equal, found)

@@ -195,6 +195,16 @@ def test_independent_rows_all_count_when_their_distribution_moves(seed, size, ki
         every, sizes = Prints(*map(np.concatenate, zip(every, new, strict=True))), [*sizes, size]
 
 
+def test_long_numbers_that_go_on_repeating_by_chance_are_not_dropped_for_good(monitor):
+    def sales(items):
+        return pd.DataFrame({"label": np.log(items + 2), "prediction": np.log(items + 3)})
+
+    sales(np.arange(100)).to_csv("t.csv", index=False)
+    assert main(["audit", "t.csv", "--tolerance", "1", "--out", "sales"]) == 0
+    batches = (np.r_[100 * k : 100 * k + 50, k] for k in range(1, 6))  # each has one old item
+    assert [monitor(sales(items), folder="sales")[0] for items in batches] == [0, 0, 0, 0, 2]
+
+
 @pytest.mark.parametrize("world", benchmark.WORLDS)
 def test_rows_that_repeat_by_chance_all_count_in_small_batches(world):
     for same, worse in benchmark.trial(world, 0, (5, 100)).values():
