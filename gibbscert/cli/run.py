@@ -3,16 +3,27 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
+from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.cli.configuration import DEFAULT_FILE, read_file, read_pairs
+from gibbscert.config.messages import validated
 from gibbscert.config.resolve import merged
+from gibbscert.config.schema import Study
 from gibbscert.orchestration.folders import require_writable
+from gibbscert.report.verdicts import FAILED, has_failed
 from gibbscert.runtime import lifeline
 from gibbscert.runtime.code_digests import BUNDLE
+
+_OF_EXPERIMENTS = {"all", "tables", "figures", "report", "thesis"}
+_MAKES_NOTHING = re.compile(  # Snakemake's options that only show or tidy up
+    r"(dryrun|(d3)?dag|(rule|file)graph|lint|(detailed_)?summary|unlock|list_\w+|delete_\w+)$"
+)
 
 
 def snakefile() -> Path:
@@ -54,8 +65,23 @@ def _with_nested_keys(arguments: list[str]) -> list[str]:
     return arguments
 
 
+def _failed(given: Namespace, folder: Path, configs: Sequence[Mapping[str, Any]]) -> list[Path]:
+    """Return the certificates that the targets rest on and that have not passed. They need not be
+    new, since Snakemake does nothing if it has made them before."""
+    names = [target for target in given.targets if "/" not in target]
+    files = [Path(target) for target in given.targets if Path(target).name == "certificate.json"]
+    if not given.targets or _OF_EXPERIMENTS.intersection(names):
+        pairs = read_pairs([pair for pair in given.config or () if pair.startswith("run=")])
+        run = merged({}, *configs, *pairs).get("run")
+        selected = validated(Study, {} if run is None else {"run": run}).run
+        files += [Path("results", name, "certificate.json") for name in selected]
+    made = (folder / file for file in dict.fromkeys(files) if (folder / file).is_file())
+    return [file for file in made if has_failed(read_json(file))]
+
+
 def main(arguments: Sequence[str]) -> int:
-    """It takes all cores, unless a flag or a profile says otherwise."""
+    """It takes all cores, unless a flag or a profile says otherwise. The exit status is 1 if a
+    requirement or a target is not certified."""
     from snakemake.cli import parse_args
 
     arguments = _with_nested_keys(_with_bundled_profiles(arguments))
@@ -64,9 +90,14 @@ def main(arguments: Sequence[str]) -> int:
     except Exception as error:  # its parsers of values and profiles have no common type of error
         raise GibbscertError(f"Snakemake cannot read these options ({first_line(error)})") from None
     folder = Path(given.directory or ".")
-    for file in filter(Path.is_file, (folder / DEFAULT_FILE, *map(Path, given.configfile or ()))):
-        read_file(file)  # within the limits, which Snakemake's own reading lacks
+    files = filter(Path.is_file, (folder / DEFAULT_FILE, *map(Path, given.configfile or ())))
+    configs = list(map(read_file, files))  # within the limits, which Snakemake's own reading lacks
     require_writable([str(folder / ".snakemake" / "log")])
     if given.cores is None and given.jobs is None:
         arguments = ["--cores", "all", "--snakefile", str(snakefile()), *arguments]
-    return lifeline.supervise(snakemake_command(arguments))
+    status = lifeline.supervise(snakemake_command(arguments))
+    if status or any(value for key, value in vars(given).items() if _MAKES_NOTHING.match(key)):
+        return status
+    for file in (failed := _failed(given, folder, configs)):
+        print(f"{file}: {FAILED}", file=sys.stderr)
+    return int(bool(failed))

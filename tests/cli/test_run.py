@@ -1,5 +1,6 @@
 import pytest
 
+from gibbscert.artifacts.files import write_json
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.configuration import read_file
 from gibbscert.cli.main import main
@@ -35,3 +36,28 @@ def test_an_option_that_snakemake_cannot_read_gets_a_message(flags, tmp_path, ca
     monkeypatch.chdir(tmp_path)
     assert main(["run", "-n", *flags.split()]) == 2
     assert "Snakemake cannot read these options" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [
+        ("", 1),
+        ("report --config run=[good,bad]", 1),
+        ("results/bad/certificate.json", 1),
+        ("results/good/certificate.json", 0),
+        ("--config run=good", 0),
+        ("toy", 0),
+        ("-n", 0),
+        ("--unlock", 0),
+    ],
+)
+def test_a_failed_gate_fails_the_run(flags, status, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gibbscert.runtime.lifeline.supervise", lambda _: 0)
+    for folder in ("config", "results/good", "results/bad"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "config/config.yaml").write_text("run: bad")
+    for name in ("good", "bad"):
+        write_json(tmp_path / f"results/{name}/certificate.json", {"passed": name == "good"})
+    assert main(["run", *flags.split()]) == status
+    assert ("NOT passed" in capsys.readouterr().err) == bool(status)
