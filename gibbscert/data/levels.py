@@ -47,6 +47,12 @@ def meaning(cell: Cell) -> str | Decimal:
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else text
 
 
+def key_of(cell: Cell) -> str:
+    """Return its meaning as a text."""
+    meant = meaning(cell)
+    return f"{meant.normalize():f}" if isinstance(meant, Decimal) else meant
+
+
 def vocabulary(values: Sequence[Cell]) -> list[str]:
     """The commonest levels, in an order that does not depend on how they are spelt. A value that
     one row alone has may be private, and the levels go out with the network."""
@@ -84,9 +90,7 @@ def _missed(cell: Cell, column: Mapping[str, Any]) -> float:
         return OTHER
     if cell in LOST_IN_FRAMES:
         return np.nan
-    meant = meaning(cell)
-    text = f"{meant.normalize():f}" if isinstance(meant, Decimal) else meant
-    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+    digest = hashlib.sha256(key_of(cell).encode(errors="backslashreplace")).digest()
     return int(len(column["levels"]) + digest[0] % buckets)
 
 

@@ -21,7 +21,7 @@ from gibbscert.artifacts.files import FORMAT, json_text, read_json
 from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.precision import torch_defaults
-from gibbscert.data.levels import LOST_IN_FRAMES
+from gibbscert.data.levels import LOST_IN_FRAMES, in_hours, key_of
 from gibbscert.data.subgroups import MOST_SUBGROUPS
 from gibbscert.delivery import rules
 from gibbscert.delivery.export_checks import CertifiedRows, Check, MadeUpRows
@@ -44,7 +44,8 @@ ENCODING = (
     "folding) without a final ' 00:00:00', or for a number its plain decimal form without needless "
     "zeros. Any other category is len(levels) + (the first byte of the SHA-256 of its key in "
     "UTF-8) mod `buckets`, unless it is among `read_as_empty`. In a column without `buckets` it is "
-    "-1."
+    "-1. A level that few rows have is not spelt out: it is an object with the SHA-256 of its "
+    "`text` and of its `key` in UTF-8."
 )
 PICTURE = (
     "A row is a picture as [height, width, red green blue], in whole numbers from 0 to 255. Turn "
@@ -80,9 +81,33 @@ def _guarantee(certificate: Certificate) -> str:
     return "\n".join(lines if len(shown) == len(every) else [*lines, SMALL_SUBGROUPS])
 
 
+def _rare_values(certificate: Certificate, column: str) -> set[str]:
+    """Return the keys of a column's subgroups that have few of all the rows, going by their share
+    of the certifying ones."""
+    rows: dict[str, int] = {}
+    for each in certificate.get("statements", ()):
+        if each.get("column") == column:
+            rows[each["subgroup"]] = max(each["count"], rows.get(each["subgroup"], 0))
+    fewest = FEWEST_NAMED_ROWS * sum(rows.values()) / certificate["n"]
+    return {key_of(in_hours(name)) for name, count in rows.items() if count < fewest}
+
+
+def _column(column: Mapping[str, Any], certificate: Certificate) -> dict[str, Any]:
+    def hidden(level: str) -> dict[str, str]:
+        texts = {"text": level, "key": key_of(level)}
+        return {k: _sha256(text.encode(errors="backslashreplace")) for k, text in texts.items()}
+
+    kept = ("name", "levels", "buckets", "by_value", "in_hours")
+    shown = {key: column[key] for key in kept if key in column}
+    if "levels" in shown:
+        rare = _rare_values(certificate, column["name"])
+        shown["levels"] = [hidden(e) if key_of(e) in rare else e for e in shown["levels"]]
+    return shown
+
+
 def _description(meta: Mapping[str, Any], certificate: Certificate, kind: str) -> dict[str, Any]:
-    kept, rule = ("name", "levels", "buckets", "by_value", "in_hours"), meta.get("rule", {})
-    columns = [{k: c[k] for k in kept if k in c} for c in meta["columns"] or ()]
+    rule = meta.get("rule", {})
+    columns = [_column(each, certificate) for each in meta["columns"] or ()]
     described = {
         "guarantee": _guarantee(certificate),
         "input": {"type": kind, "row_shape": meta["raw_shape"]},

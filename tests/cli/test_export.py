@@ -12,6 +12,8 @@ import torch
 import gibbscert
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
+from gibbscert.data.options import RowOptions
+from gibbscert.data.splits import split
 from gibbscert.delivery import export_formats
 from tests.support import ROOT, patients, pipeline, table_pipeline
 
@@ -113,10 +115,16 @@ def test_an_export_replaces_only_an_earlier_one(tabled, tmp_path, capsys):
 def test_it_names_no_subgroup_that_few_rows_have(tmp_path):
     origins = np.resize(["north", "south"], 240).astype(object)
     origins[::10] = [f"isle {k}" for k in range(24)]
+    origins[split(240, True, RowOptions(), "").held[:2]] = "isle of two"  # which makes it a level
     asked = {"by": ["origin"], "positive": "ill", "methods": ["holdout"]}
     certificate = table_pipeline(tmp_path, patients().assign(origin=origins), asked).certificate()
     assert any("isle" in s.get("subgroup", "") and s["count"] for s in certificate["statements"])
     assert main(["export", str(tmp_path), str(tmp_path / "m.pt2")]) == 0
     assert b"isle " not in (tmp_path / "m.json").read_bytes() + (tmp_path / "m.pt2").read_bytes()
+    [levels] = (
+        c["levels"] for c in read_json(tmp_path / "m.json")["columns"] if c["name"] == "origin"
+    )
+    digest = hashlib.sha256(b"isle of two").hexdigest()
+    assert "north" in levels and {"text": digest, "key": digest} in levels
     guarantee = read_json(tmp_path / "m.json")["guarantee"]
     assert "sensitivity where 'origin' is 'north'" in guarantee and "fewer than 20" in guarantee
