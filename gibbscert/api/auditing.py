@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from gibbscert.api.predictors import (
     scores_by,
     scores_on,
 )
+from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
@@ -32,7 +34,7 @@ from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import duplicate_warnings, id_columns
 from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
-from gibbscert.data.predictions import GROUP_SEED, Independence, counted_rows, outcomes_of
+from gibbscert.data.predictions import GROUP_SEED, Independence, Outcomes, counted_rows, outcomes_of
 from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.guarantees import audited as auditing
 from gibbscert.guarantees.audit_tables import Request
@@ -45,6 +47,7 @@ from gibbscert.guarantees.scores import (
     classes_named,
     own_classes,
 )
+from gibbscert.losses.outputs import rounding_of
 from gibbscert.readers import tensors
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.frames import as_pandas, from_frame
@@ -53,8 +56,8 @@ from gibbscert.readers.reading import Arrays
 from gibbscert.report.statements import shortfalls
 
 AS_GIVEN = (
-    "Thresholds are on the model's scores as it gives them. If they are logits, an audit of their "
-    "softmax usually gives better bounds."
+    "The thresholds are on the model's scores as it gives them, and not on probabilities. If they "
+    "are logits, their softmax usually gives better bounds: pass it as `score`."
 )
 
 
@@ -192,6 +195,16 @@ def _single_score(
     return Scores(values, (), classes[second], not are_probabilities(values))
 
 
+def _with_softmax(
+    outcomes: Outcomes, logits: np.ndarray, own: list[str], asked: Asked, abstention: Abstention
+) -> tuple[Audited, Scores]:
+    """Sets and abstention compare the classes of a row, which a logit alone does not."""
+    scores = Scores(softmax(logits), own)
+    audited = auditing.of_classifier(outcomes, asked, abstention, scores.by_class(outcomes.classes))
+    audited.outputs = replace(audited.outputs, rounding=rounding_of([logits]))
+    return audited, scores
+
+
 def _of_classifier(
     model: Any,
     x: Any,
@@ -219,27 +232,35 @@ def _of_classifier(
         return auditing.of_classifier(outcomes, asked, abstention, None), None
     values, names = _numbers(scored.values, len(truths), "scores"), stated[-1] or names
     own = [name for name in names or () if name != abstention.mark]
+    if values.ndim == 2 and len(own) < len(names or ()):
+        values = values[:, : len(own)]
+    unscaled = values.ndim == 2 and not are_probabilities(values)
+    of_module = scored is outputs and isinstance(model, torch.nn.Module)
+    if unscaled and of_module and not asked.threshold_target:
+        logits = values * [0, 1] if scored.log_odds else values
+        return _with_softmax(outcomes, logits, own, asked, abstention)
     if scored.log_odds and len(outcomes.classes) == len(own) == 2:
         scores = _single_score(values[:, 1], own, outcomes.classes, asked)._replace(log_odds=True)
     elif values.ndim == 2:
-        scores = Scores(values[:, : len(own)] if len(own) < len(names or ()) else values, own)
+        scores = Scores(values, own)
     else:
         scores = (
             _single_score(values, own, outcomes.classes, asked) if score is None else Scores(values)
         )
     audited = auditing.of_classifier(outcomes, asked, abstention, scores.by_class(outcomes.classes))
-    if scores.values.ndim == 2 and not are_probabilities(scores.values):
-        audited.notes.append(AS_GIVEN)
+    if unscaled and (of_module or not scored.log_odds):
+        audited.warnings.append(AS_GIVEN)
     return audited, scores
 
 
 def _as_request(
-    asked: Asked, given: list[str] | None, scores: Scores | None, abstain: Any
+    asked: Asked, given: list[str] | None, audited: Audited, scores: Scores | None, abstain: Any
 ) -> Request:
     """Return it with the columns in which `gibbscert monitor` will look for the model's outputs."""
     keys = {
         **dict(asked),
         "classes": given or [],
+        "softmax": audited.outputs.rounding is not None,
         "abstain": None if abstain is None else str(abstain),
     }
     if scores is None:
@@ -279,7 +300,8 @@ def audit(
     `guarantees` are `positive`, `sensitivity`, `specificity`, `precision`, `max_error`, `coverage`,
     `per_class`, `regression`, `tolerance` and `clip`. They, `abstain`, `by`, `require` and `out`
     are the options of the command. `score` gives the scores, if the model does not or is None.
-    A threshold is on the scores as they are given: no softmax is taken.
+    A threshold is on the scores as they are given. Only the sets and the abstention of a module
+    that returns logits are on their softmax.
     """
     asked, budget = (
         validated(Asked, {**guarantees, "require": require or []}),
@@ -319,7 +341,10 @@ def audit(
     sample = auditing.sample_of(audited, asked, counted, grouped)
     about = {"name": f"A {type(model).__name__}, given in Python"}
     about |= {"group": GIVEN_GROUPS} if grouped else {}
-    request, folder = _as_request(asked, given, scores, abstain), None if out is None else Path(out)
+    request, folder = (
+        _as_request(asked, given, audited, scores, abstain),
+        None if out is None else Path(out),
+    )
     result = concluded(sample, audited, request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):
         warnings.warn(warning, stacklevel=2)

@@ -73,8 +73,8 @@ def audit_certificate(
 ) -> AuditCertificate:
     """Return the certificate. `about` has the fields of `data` that say where the rows came
     from."""
+    check_direction(audited)
     figures = figures_of(sample, asked.as_json(), budget, tries)
-    check_direction(audited, figures["rule"])
     warnings = [*tries_warnings(figures), *audited.warnings, *subgroup_warnings(sample.subgroups)]
     if never := never_predicted(sample, figures["rule"]):
         warnings.append(f"On these rows the model never predicts {listed(never)}.")

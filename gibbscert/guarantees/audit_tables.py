@@ -32,7 +32,7 @@ from gibbscert.guarantees.sample import Sample
 from gibbscert.guarantees.scores import OF_PREDICT, Scores, classes_named, own_classes
 from gibbscert.readers.cells import Cells
 from gibbscert.readers.files import read_rows
-from gibbscert.readers.numbers import any_marks, decimal_marks
+from gibbscert.readers.numbers import shown_mark
 from gibbscert.readers.reading import Reading
 
 USUAL_PREDICTION = "prediction"  # as `gibbscert predict` names it
@@ -47,6 +47,7 @@ class Request(Asked):
     score: Names = []
     score_of: str | None = None  # the class of a single score, if a model in Python has shown it
     log_odds: bool = False  # that score is no probability
+    softmax: bool = False  # the scores are that of a module's logits
     abstain: Annotated[str, BeforeValidator(str)] | None = None
     classes: list[str] = []
     group: str | None = None
@@ -168,6 +169,6 @@ def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
     check_abstention(audited, request.abstain)
     audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
     audited.columns = partial(columns_of, cells, cells.names)
-    if any_marks(cells, numeric := numeric_columns(cells, request)):
-        audited.decimal = decimal_marks(cells, numeric, request.decimal, {})[numeric[0]]
+    if numeric := numeric_columns(cells, request):
+        audited.decimal = shown_mark(cells, numeric, request.decimal)
     return auditing.sample_of(audited, request, *counted_in(cells, request, audited)), audited

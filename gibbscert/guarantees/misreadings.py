@@ -3,7 +3,6 @@
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.rule import Rule
 from gibbscert.data.no_class import ABSTAINED
 from gibbscert.guarantees.audited import Audited
 from gibbscert.guarantees.scores import are_probabilities, falling
@@ -16,11 +15,16 @@ def check_abstention(audited: Audited, abstain: object) -> None:
     if (level := audited.rule.get("abstain_below")) is not None:
         assert outputs.confidence is not None
         shares = are_probabilities(outputs.confidence)
-        if level > 1 if shares else typed.endswith("%"):
+        # Beside logits or percentages, a level such as 0.9 is likely to be meant as a probability.
+        by_class = np.ndim(audited.scores) == 2
+        unlike = 0 < level < 1 and (by_class or not (outputs.confidence < 1).any())
+        if level > 1 if shares else typed.endswith("%") or unlike:
             raise GibbscertError(
                 f"abstain: {typed} is not on the scale of the scores, which run from "
                 f"{np.nanmin(outputs.confidence):g} to {np.nanmax(outputs.confidence):g}. Give the "
-                "score below which a row is referred."
+                "score below which a row is referred. For a probability, give probabilities as the "
+                "scores, such as the softmax of logits; for any other level below 1, give each "
+                "row's highest score alone."
             )
     elif abstain is not None and not np.any(outputs.predicted == ABSTAINED):
         never = f"No prediction is {typed!r}"
@@ -33,17 +37,12 @@ def check_abstention(audited: Audited, abstain: object) -> None:
         audited.warnings.append(f"{never}, so no row is referred.")
 
 
-def check_direction(audited: Audited, rule: Rule) -> None:
-    """Refuse a rule on a score that falls as its class gets likelier. If the rows support no rule,
-    the audit has failed already, and a warning says why."""
-    scores, positive = audited.scores, rule.get("positive")
-    if scores is None or (k := falling(scores, audited.outputs.y, positive)) is None:
-        return
-    cause = (
-        f"The score of {audited.classes[k]!r} falls as that class gets likelier: it is lower on "
-        "its rows than on the others. It may be another class's score, or that of a pair of "
-        "classes. Give one that rises, such as 1 minus a probability."
-    )
-    if rule.keys() - {"positive", "digits"}:
-        raise GibbscertError(cause)
-    audited.warnings.append(cause)
+def check_direction(audited: Audited) -> None:
+    """Refuse a score that falls as its class gets likelier."""
+    scores, positive = audited.scores, audited.rule.get("positive")
+    if scores is not None and (k := falling(scores, audited.outputs.y, positive)) is not None:
+        raise GibbscertError(
+            f"The score of {audited.classes[k]!r} falls as that class gets likelier: it is lower "
+            "on its rows than on the others. It may be another class's score, or that of a pair "
+            "of classes. Give one that rises, such as 1 minus a probability."
+        )

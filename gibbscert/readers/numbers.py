@@ -125,6 +125,13 @@ def decimal_marks(
     return {name: mark or usual for name, mark in marks.items()}
 
 
+def shown_mark(cells: Cells, names: Sequence[str], given: str | None) -> str | None:
+    """Return the mark of the first of `names`, or else the file's, for reading new rows."""
+    if any_marks(cells, names):
+        return decimal_marks(cells, names, given, {})[names[0]]
+    return shown.pop() if len(shown := _shown_elsewhere(cells)) == 1 else None
+
+
 def numeric_column(cells: Cells, name: str, mark: str, problem: str | None = None) -> np.ndarray:
     """`problem` is what to say of a cell that is no number, if the column is no input."""
     values = []

@@ -127,7 +127,9 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
     """Thresholds stand in full, since a rounded one is another rule."""
     rule, classes = certificate["rule"], certificate["data"]["classes"]
     config, audit = certificate["provenance"]["config"], is_audit(certificate)
-    score = "score" if audit else "probability"
+    score = "score" if audit and not config.get("softmax") else "probability"
+    if config.get("softmax"):
+        yield "The probabilities are the softmax of the model's logits, or the sigmoid of its one."
     if derived := _one_score(certificate):
         yield derived
     if "threshold" in rule:

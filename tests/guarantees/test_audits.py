@@ -122,10 +122,10 @@ def test_a_target_past_the_rows_names_the_rows_that_would_do(audit):
 
 def test_a_useless_score_gets_no_precision_and_no_promise_of_more_rows(audit):
     status, certificate, printed = audit(
-        "--positive ill --score risk --precision 0.9", TABLE.assign(risk=1 - P)
+        "--positive ill --score risk --precision 0.9", TABLE.assign(risk=P[::-1])
     )
     assert (status, "threshold" in certificate) == (1, False)
-    assert "better model" in printed and "falls as that class gets likelier" in printed
+    assert "better model" in printed
 
 
 def test_a_level_to_abstain_at_may_be_written_as_any_other(audit):
@@ -239,6 +239,8 @@ def test_a_requirement_sets_the_exit_status(audit, flags, status):
         ("--require eror<=0.1", "Did you mean 'error'"),
         ("--require error<=10", "write a %"),
         ("--positive well --score risk --sensitivity 0.9", "'well' falls as that class gets"),
+        ("--positive well --score risk --precision 0.9", "'well' falls as that class gets"),
+        ("--positive well --score risk --sensitivity 0.9999", "'well' falls as that class gets"),
         ("--score risk --abstain 0.9.1", "is no level"),
         ("--score risk --abstain 1,000", "is no level"),
         ("--score risk --abstain 90", "not on the scale"),

@@ -102,3 +102,24 @@ def test_scores_of_pairs_are_not_taken_for_classes():
     ):
         with pytest.raises(GibbscertError, match="pair of classes"):
             gibbscert.audit(own, LOGITS, Y, score=score, positive=0, sensitivity=0.9)
+
+
+@pytest.mark.parametrize("asked", [{"coverage": 0.9}, {"max_error": 0.05}])
+@pytest.mark.parametrize(("x", "y"), [(LOGITS, Y), (Z[:, None], BITS)])
+def test_the_sets_and_the_abstention_of_a_module_are_on_its_probabilities(asked, x, y, tmp_path):
+    own = softmax(x if x.shape[1] > 1 else np.c_[0 * x, x], 1)
+    result = gibbscert.audit(torch.nn.Identity(), x, y, out=tmp_path, **asked)
+    plain = gibbscert.audit(Probabilities(), np.log(own), y, **asked)
+    assert result.threshold == pytest.approx(plain.threshold, abs=1e-3)
+    assert "softmax" in str(result) and "softmax" not in str(plain)
+    result.verify()
+    for scores, status in ((np.log(own), 2), (own.round(3), 0)):
+        new = pd.DataFrame(scores).add_prefix("probability_").assign(label=y)
+        new.to_csv(tmp_path / "new.csv", index=False)
+        assert main(["monitor", str(tmp_path), str(tmp_path / "new.csv")]) == status
+
+
+@pytest.mark.parametrize("score", [LOGITS, 100 * softmax(LOGITS, 1).max(1)])
+def test_a_probability_is_no_level_for_logits_or_percentages(score):
+    with pytest.raises(GibbscertError, match="not on the scale"):
+        gibbscert.audit(lambda x: x.argmax(1), LOGITS, Y, score=score, abstain=0.9)
