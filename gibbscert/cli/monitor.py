@@ -85,7 +85,7 @@ def _standing(watch: Watch) -> Iterator[str]:
     yield from (_of_earlier(track, watch.stands(track)) for track in watch.earlier)
     yield _what_is_watched(watch)
     if watch.alarmed:
-        yield f"If the bounds held, the chance of ever an alarm was at most {watch.alpha:g}."
+        yield f"If the bounds held, the chance of ever an alarm was at most {watch.spent:.3g}."
     else:
         yield "Silence certifies nothing."
     if verdicts.has_failed(watch.certificate):

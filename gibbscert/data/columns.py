@@ -41,7 +41,7 @@ def stand_ins(values: Sequence[Cell]) -> np.ndarray:
 
 
 def _as_written(cell: Cell) -> float:
-    text = re.sub(r"(?<=\d)\.0$", "", str(cell)).encode(errors="backslashreplace")
+    text = re.sub(r"^(-?\d+)\.0$", r"\1", str(cell)).encode(errors="backslashreplace")
     return int.from_bytes(hashlib.sha256(text).digest()[:6])
 
 

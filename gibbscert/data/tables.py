@@ -238,6 +238,8 @@ def from_table(
         dataset.target = numeric_labels.target_of(
             y[held] if options.scale else y[:0], options.tolerance
         )
+        if mark := numbers.shown_mark(cells, [label], roles.decimal):
+            dataset.target["decimal"] = mark
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
     if roles.text:

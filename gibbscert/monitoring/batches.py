@@ -20,7 +20,8 @@ from gibbscert.data.marks import row_digests, sequence_digest
 from gibbscert.data.predictions import Outcomes, outcomes_among
 from gibbscert.guarantees import audit_tables
 from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.audited import contents_of, output_columns
+from gibbscert.guarantees.audited import Abstention, contents_of, output_columns
+from gibbscert.guarantees.scores import are_probabilities
 from gibbscert.losses import outputs as made
 from gibbscert.losses.outputs import Outputs
 from gibbscert.monitoring.drift import Compared
@@ -106,6 +107,22 @@ def _audited_outputs(folder: Path) -> Outputs:
     return samples.Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)).outputs
 
 
+class _WithoutLevel(audit_tables.Request):
+    """The request of a rule that has no level. Format 4 took even `90%` for a prediction."""
+
+    @property
+    def abstention(self) -> Abstention:
+        return Abstention(mark=self.abstain)
+
+
+def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
+    if scores is not None and not are_probabilities(scores[np.isfinite(scores)]):
+        raise GibbscertError(
+            f"The certified rule is on the softmax of the model's logits, and {origin} has scores "
+            "outside 0 to 1. Give the probabilities."
+        )
+
+
 def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
     """The file has the model's outputs in the columns that the audited one had."""
     config, data = certificate["provenance"]["config"], certificate["data"]
@@ -113,7 +130,8 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
     options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
     if certificate["format"] == 4:  # it let a prediction differ from its label in letter case
         options["classes"] = classes
-    request = audit_tables.Request(**{**config, **options})
+    kind = audit_tables.Request if "abstain_below" in certificate["rule"] else _WithoutLevel
+    request, before = kind(**{**config, **options}), _audited_outputs(folder)
     cells = audit_tables.read_table(path, request)
     numeric = audit_tables.numeric_columns(cells, request)
     request.decimal = request.decimal or _decimal(cells, numeric, data.get("decimal"))
@@ -128,7 +146,9 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
             cells, names=[*others, label], columns=[*map(cells.values, others), stand_in]
         )
         every = audit_tables.audited_in(whole, request, classes)
-    batch = Batch(len(cells.lines), _outputs_compared(_audited_outputs(folder), every.outputs))
+    if before.rounding is not None:
+        _require_probabilities(every.scores, cells.origin)
+    batch = Batch(len(cells.lines), _outputs_compared(before, every.outputs))
     if not (labelled and audited):
         return batch
     batch.warnings, outputs = audited.warnings, audited.outputs
@@ -195,7 +215,7 @@ def _table_labels(cells: Cells, meta: Mapping[str, Any], decimal: str | None) ->
     label = cells.spelling(meta["label"])
     if meta["classes"]:
         return outcomes_among(tables.label_texts(cells, label), None, meta["classes"], True)
-    shown = (column["decimal"] for column in meta["columns"] or () if "decimal" in column)
+    shown = (e["decimal"] for e in (meta["target"], *(meta["columns"] or ())) if "decimal" in e)
     decimal = decimal or _decimal(cells, [label], next(shown, None))
     return Outcomes([], True, numeric_labels.in_table(cells, label, decimal), None, [])
 

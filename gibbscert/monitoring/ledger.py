@@ -59,7 +59,8 @@ class Ledger:
     def _add_batch(self, rows: Prints, file: str | None) -> None:
         if len(rows.contents):
             self._add(**rows._asdict())
-            self.batches.append({"file": file, "new": len(rows.contents)})
+            by_id = bool(file and self.naming.id)
+            self.batches.append({"file": file, "new": len(rows.contents), "by_id": by_id})
 
     def _ids(self, batch: Labelled) -> tuple[np.ndarray, np.ndarray]:
         ids = prints.ids_of(batch, str(self.naming.id))
@@ -95,7 +96,9 @@ class Ledger:
         known = np.isin(ids, self.arrays["ids"]) | (np.arange(len(ids)) != first[place])
         # A row may have come with its ID before that column was named.
         if batch.cells and batch.cells.spelling(str(self.naming.id)) in prints.other_columns(batch):
-            known |= np.isin(rows.whole(), self.seen.whole())
+            unnamed = [not each.get("by_id") for each in self.batches]
+            earlier = np.repeat(np.array(unnamed, bool), [each["new"] for each in self.batches])
+            known |= np.isin(rows.whole(), self.seen.on(earlier).whole())
         self._add(ids=ids[~known], ids_with_contents=with_contents[~known])
         return np.asarray(known)
 

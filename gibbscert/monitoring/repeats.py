@@ -56,7 +56,7 @@ def _hardly_repeat(seen: np.ndarray, rows: np.ndarray) -> bool:
 
 def _among_distinct(seen: np.ndarray, rows: np.ndarray, long: bool, history: History) -> Repeats:
     """Return the rows that equal earlier ones more often than the repeats among those allow for.
-    Numbers that are `long` and have never repeated need no such excess."""
+    Without that excess, `long` numbers that have never repeated may be old rows or new ones."""
     equal = np.isin(rows, seen)
     found, repeats = np.unique(rows[equal]), _repeats(seen)
     chance = _chance(len(found), len(rows), (2 * repeats + 3) / len(seen)) * len(history.sizes)
@@ -66,10 +66,8 @@ def _among_distinct(seen: np.ndarray, rows: np.ndarray, long: bool, history: His
     explained = chance > 10 * UNLIKELY
     if not len(found) or (explained and not (long and repeats <= 1)):
         return Repeats(np.zeros_like(equal), found[:0])
-    if explained and not latest and len(history.returned) >= SEVERAL:
-        raise CannotTellError(
-            "a few rows equal earlier ones again and again, as they may by chance"
-        )
+    if explained and not latest:
+        raise CannotTellError("a few equal earlier rows in many digits, as they may by chance")
     if np.isin(found, history.returned).any():
         raise CannotTellError("a row keeps coming back, although the earlier rows did not repeat")
     return Repeats(equal, found)

@@ -117,6 +117,12 @@ class Watch:
     def alarmed(self) -> bool:
         return any(map(self.stands, (*self.tracks, *self.earlier)))
 
+    @property
+    def spent(self) -> float:
+        """The chance of any false alarm. It exceeds α once a new audit has added bounds."""
+        tracks = (*self.tracks, *self.earlier)
+        return min(1.0, math.fsum(math.exp(-each["log_needed"]) for each in tracks))
+
     def _remember_certified_rows(self) -> None:
         """A network's table is read only for its IDs or groups, since it goes through the
         network."""

@@ -1,5 +1,6 @@
 """format_4_audits/ has audits, tries and monitors as that release left them. Never remake it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -67,3 +68,14 @@ def test_the_tries_of_certify_are_known_and_a_requirement_is_no_new_one(run):
     start += " --set model.hidden=[] holdout.steps=50 --sensitivity"
     assert run(f"{start} 0.7 --require error<=0.9")[0] == 0
     assert "2 tries on these rows" in run(f"{start} 0.6")[1]
+
+
+@pytest.mark.parametrize("typed", ["90%", ">0.9"])
+def test_a_level_that_was_taken_for_a_prediction_is_monitored_as_that(run, typed):
+    file = Path("alarmed/certificate.json")
+    certificate = read_json(file)
+    certificate["provenance"]["config"] |= {"abstain": typed, "score": ["risk"]}
+    file.write_text(json.dumps(certificate))
+    before = seen("alarmed")
+    assert "counted before" in run("monitor alarmed bad_batch.csv")[1]
+    assert seen("alarmed") == before

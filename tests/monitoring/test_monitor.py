@@ -112,6 +112,15 @@ def test_a_new_id_always_counts_and_a_known_one_keeps_its_contents(monitor, tmp_
     assert seen(tmp_path / "out") == 602
 
 
+@pytest.mark.parametrize(
+    "ids", [("v1.0", "v1"), ("1700000000.0000000001", "1700000000.0000000002")]
+)
+def test_ids_that_nearly_agree_are_two(monitor, tmp_path, ids):
+    for each in ids:
+        monitor(pd.DataFrame({"label": [1], "prediction": 1, "key": each}), "--id", "key")
+    assert seen(tmp_path / "out") == 2
+
+
 def test_certified_rows_are_known_by_their_ids(monitor, tmp_path):
     log = batch(600, 0.1, 1, ids=True)
     log[:500].to_csv("t.csv", index=False)
@@ -195,14 +204,14 @@ def test_independent_rows_all_count_when_their_distribution_moves(seed, size, ki
         every, sizes = Prints(*map(np.concatenate, zip(every, new, strict=True))), [*sizes, size]
 
 
-def test_long_numbers_that_go_on_repeating_by_chance_are_not_dropped_for_good(monitor):
+def test_long_numbers_that_may_repeat_by_chance_are_not_dropped(monitor):
     def sales(items):
         return pd.DataFrame({"label": np.log(items + 2), "prediction": np.log(items + 3)})
 
     sales(np.arange(100)).to_csv("t.csv", index=False)
     assert main(["audit", "t.csv", "--tolerance", "1", "--out", "sales"]) == 0
-    batches = (np.r_[100 * k : 100 * k + 50, k] for k in range(1, 6))  # each has one old item
-    assert [monitor(sales(items), folder="sales")[0] for items in batches] == [0, 0, 0, 0, 2]
+    status, printed = monitor(sales(np.r_[100:150, 1]), folder="sales")
+    assert status == 2 and "--id" in printed
 
 
 @pytest.mark.parametrize("world", benchmark.WORLDS)
@@ -276,6 +285,7 @@ def test_a_new_audit_keeps_the_history_and_only_new_rows_lift_an_alarm(monitor):
     assert main(["audit", "t.csv", "--delta", "0.01", "--out", "out"]) == 0
     status, printed = monitor(bad)
     assert status == 1 and "counted before" in printed and "ALARM: An earlier" in printed
+    assert "an alarm was at most 0.1." in printed
     batch(2000, 0.1, 2).to_csv("t.csv", index=False)
     assert main(["audit", "t.csv", "--out", "out"]) == 0
     status, printed = monitor(batch(50, 0.1, 3))
@@ -399,3 +409,18 @@ def test_rows_like_the_certified_ones_are_seldom_said_to_drift():
         return list(changes([Compared("x", x[:500], x[500:], k == 0) for k, x in enumerate(draws)]))
 
     assert sum(bool(named(seed)) for seed in range(500)) <= 3
+
+
+@pytest.mark.parametrize("command", ["audit", pytest.param("certify", marks=pytest.mark.slow)])
+def test_one_row_takes_the_mark_that_the_certified_file_showed_anywhere(monitor, command):
+    x, fraction = np.random.default_rng(0).integers(100, 300, (2, 200))
+    table = pd.DataFrame({"label": x + fraction / 100, "prediction": x})
+    flags = "--label label --methods holdout --cores 1 --set model.hidden=[] holdout.steps=50"
+    if command == "audit":
+        table, flags = table.assign(label=x, weight=fraction / 100), ""
+    table.to_csv("t.tsv", index=False, sep="\t", decimal=",")
+    words = f"{command} t.tsv --tolerance 500 --independent --out tabs {flags}"
+    assert main(words.split()) == 0
+    for label, wrong in (("183,215", "0 of 1."), ("183.215", "1 of 2.")):
+        row = pd.DataFrame({"label": [label], "prediction": 183})
+        assert wrong in monitor(row, folder="tabs", sep="\t")[1]
