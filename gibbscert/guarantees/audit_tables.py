@@ -47,7 +47,7 @@ class Request(Asked):
     score: Names = []
     score_of: str | None = None  # the class of a single score, if a model in Python has shown it
     log_odds: bool = False  # that score is no probability
-    softmax: bool = False  # the scores are that of a module's logits
+    softmax: bool = False  # the scores are the softmax of a module's logits
     abstain: Annotated[str, BeforeValidator(str)] | None = None
     classes: list[str] = []
     group: str | None = None

@@ -16,7 +16,7 @@ def check_abstention(audited: Audited, abstain: object) -> None:
         assert outputs.confidence is not None
         shares = are_probabilities(outputs.confidence)
         # Beside logits or percentages, a level such as 0.9 is likely to be meant as a probability.
-        by_class = np.ndim(audited.scores) == 2
+        by_class = audited.scores is not None and audited.scores.ndim == 2
         unlike = 0 < level < 1 and (by_class or not (outputs.confidence < 1).any())
         if level > 1 if shares else typed.endswith("%") or unlike:
             raise GibbscertError(
