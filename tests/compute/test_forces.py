@@ -49,7 +49,8 @@ def assert_near(force, exact, tolerance):
 def test_float16_is_near_the_float32_force(
     hidden, activation, loss, balance, chains, block_rows, ramp
 ):
-    potential = potential_of(hidden, activation, loss=loss, balance=balance)
+    # Rounding flips a ReLU now and then, and among few rows one flip is 2% of the gradient.
+    potential = potential_of(hidden, activation, 3700, loss, balance)
     potential.risk.reblock(block_rows)
     z = positions(potential, chains)
     widths = 0.1 * potential.kink_speeds(z, torch.ones_like(potential.scale)) if ramp else None
