@@ -29,6 +29,8 @@ def _identity(run: Run, inputs: Any) -> str:
     config = {k: v for k, v in run.experiment.as_json().items() if k not in _NO_NEW_TRY}
     unused = ("train", "test", "independent")
     config["data"] = {k: v for k, v in config["data"].items() if k not in unused}
+    if config["features"] and not config["features"]["resize"]:  # as format 4 recorded such a try
+        del config["features"]["resize"]
     force = config["anneal"].get("force")
     return digest_of([config, run.seed, run.delta, inputs, force and factory_digest(force)])[:16]
 

@@ -10,6 +10,8 @@ import pytest
 from gibbscert.artifacts import hdf5
 from gibbscert.artifacts.files import read_json
 from gibbscert.cli.main import main
+from gibbscert.config.resolve import resolve
+from gibbscert.orchestration.tries import Attempt
 from gibbscert.report import audit_page
 
 STORED = Path(__file__).with_name("format_4_audits")
@@ -68,6 +70,15 @@ def test_the_tries_of_certify_are_known_and_a_requirement_is_no_new_one(run):
     start += " --set model.hidden=[] holdout.steps=50 --sensitivity"
     assert run(f"{start} 0.7 --require error<=0.9")[0] == 0
     assert "2 tries on these rows" in run(f"{start} 0.6")[1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "released_id"),
+    [({}, "d7baab23442207d0"), ({"features": {"deskew": True}}, "67041129b69a82ee")],
+)
+def test_a_config_key_that_was_added_since_makes_no_new_try(keys, released_id):
+    run = resolve({"experiments": {"t": {"data": {"train": "t.csv"}, **keys}}}).run("t")
+    assert Attempt.of_run(STORED, run, [], "rows").own.id == released_id
 
 
 @pytest.mark.parametrize("typed", ["90%", ">0.9"])
