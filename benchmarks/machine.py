@@ -1,8 +1,9 @@
-"""The name of the machine that a figure was measured on."""
+"""The machine and the commit that a figure was measured with."""
 
 import os
 import platform
 import re
+import subprocess
 from pathlib import Path
 
 import torch
@@ -16,3 +17,10 @@ def machine(device: torch.device) -> str:
         name += f" (family {facts['cpu family']}, model {facts['model']})"
     processor = f"{name} with {os.cpu_count()} cores"
     return f"{torch.cuda.get_device_name()}, {processor}" if device.type == "cuda" else processor
+
+
+def origin_of(results: Path) -> dict[str, str]:
+    """Return the commit of the checkout that holds `results`, and this machine's name."""
+    command = ["git", "-C", str(results), "rev-parse", "--short", "HEAD"]
+    commit = subprocess.check_output(command, text=True).strip()
+    return {"commit": commit, "machine": machine(torch.device("cpu"))}

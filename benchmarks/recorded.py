@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import torch
 
 from benchmarks import (
     against_mapie,
@@ -33,7 +32,7 @@ from benchmarks import (
 )
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
-from benchmarks.machine import machine
+from benchmarks.machine import origin_of
 from benchmarks.markdown import filled, grid
 from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.artifacts.files import read_json, write_json
@@ -81,7 +80,7 @@ def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
     write_json(into / name / "certificate.json", certificate)
     write_json(
         into / name / "run.json",
-        {"machine": machine(torch.device("cpu")), "nodes": kept, "jobs": jobs},
+        {**origin_of(results), "nodes": kept, "jobs": jobs},
     )
 
 
@@ -145,7 +144,15 @@ class Recorded:
 
     @property
     def drawn(self) -> "Recorded":
-        return experiments([self.name], FOLDER / "drawn")[0]
+        """Return the latest run at β = 1, which is this one unless that was run again alone."""
+        again = (FOLDER / "drawn" / self.name).is_dir()
+        return experiments([self.name], FOLDER / "drawn")[0] if again else self
+
+    def whole_posterior(self) -> str:
+        theirs = self.thesis("table_4_3", "gibbs", "kl kl_inverse zero_one")
+        from_a_path = "neg_log_z_upper" in self.figure("gibbs.range_once")
+        ours = self.bound("gibbs", "betting", "range_once") if from_a_path else "not run"
+        return f"{ours} ({theirs})"
 
     @property
     def sampled(self) -> Sequence[Mapping[str, Any]]:
@@ -154,20 +161,17 @@ class Recorded:
 
 Cells = Mapping[str, Callable[[Recorded], str]]
 HEADLINE: Cells = {
-    "annealed": lambda r: f"**{r.bound('annealed', 'none')}**",
-    "its test error": lambda r: f"{r.figure('annealed.test.zero_one'):.4f}",
-    "Gibbs, drawn networks (thesis)": lambda r: (
-        f"{r.drawn.bound('gibbs', 'none', 'drawn')} "
-        f"({r.thesis('table_4_3', 'gibbs', 'kl kl_inverse zero_one')})"
-    ),
+    "Gibbs, whole posterior (thesis)": lambda r: r.drawn.whole_posterior(),
     "mean-field (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
-    "mean-field, KL weighted": lambda r: r.bound("mfvi", "kl_inverse", "weighted"),
+    "annealed network": lambda r: f"**{r.bound('annealed', 'none')}**",
+    "its test error": lambda r: f"{r.figure('annealed.test.zero_one'):.4f}",
 }
 DRAWN: Cells = {
-    "certificate (thesis)": HEADLINE["Gibbs, drawn networks (thesis)"],
-    "train / test error": lambda r: r.errors("gibbs.drawn"),
+    "whole posterior (thesis)": Recorded.whole_posterior,
+    "drawn networks": lambda r: r.bound("gibbs", "none", "drawn"),
+    "train / test error": lambda r: r.errors("gibbs"),
     "F at most": lambda r: f"{math.ceil(r.figure('gibbs.drawn.neg_log_z_upper')):,}",
-    "mean U": lambda r: f"{r.figure('gibbs.drawn.potential'):,.0f}",
+    "draws of a chain": lambda r: f"{r.sampled[-1]['draws']:,}",
     "R̂": lambda r: f"{r.sampled[-1]['rhat']:.3f}",
     "ESS": lambda r: f"{r.sampled[-1]['ess']:.0f}",
     "gradients": lambda r: (
@@ -176,7 +180,7 @@ DRAWN: Cells = {
     "minutes": lambda r: r.minutes("chains_1.0", "gibbs_pilot", "forward", "certify_gibbs"),
 }
 ANNEALED: Cells = {
-    "certificate": HEADLINE["annealed"],
+    "certificate": HEADLINE["annealed network"],
     "at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
     "balanced error": Recorded.joint_balanced,
     "train / test error": lambda r: r.errors("annealed"),
@@ -213,17 +217,11 @@ GIBBS: Cells = {
     "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
     "the same, corrected integral": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("gibbs", "kl_inverse"),
-    "certificate, range paid once": lambda r: r.bound("gibbs", "betting", "range_once"),
     "βs that pass": lambda r: f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}",
     "largest R̂": lambda r: f"{max(node['rhat'] for node in r.sampled):.3f}",
     "least ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",
     "−log Z, trapezium": lambda r: r.free_energy("gibbs"),
     "−log Z, corrected": lambda r: r.free_energy("gibbs.corrected"),
-    "−log Z, stepping stones": lambda r: (
-        f"{stones['neg_log_z']:,.0f}"
-        if (stones := r.figure("gibbs").get("stepping_stones"))
-        else "not run"
-    ),
     "−log Z, annealed upper bound": lambda r: f"{r.figure('annealed.neg_log_z_upper'):,.0f}",
     "warnings": lambda r: str(len(r.certificate["warnings"])),
     "gradients": lambda r: f"{r.figure('gibbs.gradients'):,}",
@@ -280,13 +278,23 @@ def experiments(names: Sequence[str] = THESIS, folder: Path = FOLDER) -> list[Re
     ]
 
 
+def _rows(ran: Sequence[Recorded], cells: Cells) -> list[list[str]]:
+    rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
+    return [["experiment", *cells], *rows]
+
+
+def _origins(ran: Sequence[Recorded]) -> str:
+    """Return the line that names the commit and the processor of each run in a table."""
+    on_machine: dict[str, list[str]] = {}
+    for each in ran:
+        on_machine.setdefault(each.run["machine"], []).append(
+            f"{each.name} at {each.run['commit']}"
+        )
+    return " ".join(f"On {name}: {', '.join(runs)}." for name, runs in on_machine.items())
+
+
 def tables() -> dict[str, str]:
     recorded = experiments()
-
-    def cells_of(cells: Cells, method: str = "annealed") -> list[list[str]]:
-        ran = (each for each in recorded if method in each.certificate["methods"])
-        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
-        return [["experiment", *cells], *rows]
 
     def coverage(name: str, columns: Mapping[str, str]) -> str:
         cases = json.loads((FOLDER / name).read_text())
@@ -298,32 +306,26 @@ def tables() -> dict[str, str]:
         return experiments([name for name in records.NAMES if name.endswith(kind)])
 
     def of_records(ran: list[Recorded], cells: Cells) -> str:
-        rows = ([each.name, *(cell(each) for cell in cells.values())] for each in ran)
-        machines = "; ".join(sorted({each.run["machine"] for each in ran}))
-        return f"{grid([['experiment', *cells], *rows])}\n\nOn {machines}."
+        return f"{grid(_rows(ran, cells))}\n\n{_origins(ran)}"
+
+    def in_columns(cells: Cells) -> str:
+        return f"{grid(zip(*_rows(recorded, cells), strict=True))}\n\n{_origins(recorded)}"
 
     def best(source: str) -> list[str]:
         ran = experiments([f"{source}_{kind}" for kind in ("cnn", "features", "learnt")])
         return [str(rounded_up(records.bound_in_full(each.certificate))) for each in ran]
 
-    by_machine: dict[str, list[str]] = {}
-    for each in recorded:
-        by_machine.setdefault(each.run["machine"], []).append(each.name)
-
     kinds = ["data", "raw pixels", "fixed features", "prior learnt on half the rows"]
     on_gpu = FOLDER / "gpu.json"
     return {
-        "machine": grid(
-            [["processor", "experiments"], *([m, ", ".join(ran)] for m, ran in by_machine.items())]
-        ),
-        "headline": grid(cells_of(HEADLINE)),
-        "annealed": grid(cells_of(ANNEALED)),
-        "drawn": of_records(experiments(THESIS, FOLDER / "drawn"), DRAWN),
+        "headline": grid(_rows(recorded, HEADLINE)),
+        "annealed": of_records(recorded, ANNEALED),
+        "drawn": of_records([each.drawn for each in recorded], DRAWN),
         "seeds": seeds.markdown(),
         "deep_rows": deep_rows.markdown(),
         "coverage_of_gibbs": coverage("coverage_of_gibbs.json", OF_GIBBS),
-        "gibbs": grid(zip(*cells_of(GIBBS, "gibbs"), strict=True)),
-        "mean-field": grid(zip(*cells_of(MEAN_FIELD, "mfvi"), strict=True)),
+        "gibbs": in_columns(GIBBS),
+        "mean-field": in_columns(MEAN_FIELD),
         **{f"sweep_{name}": sweeps.markdown(name) for name in sweeps.recorded_names()},
         "coverage": coverage("coverage.json", COVERAGE),
         "uses": coverage("uses.json", USES),

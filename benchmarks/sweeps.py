@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from benchmarks.machine import machine
+from benchmarks.machine import origin_of
 from benchmarks.markdown import grid
 from gibbscert.artifacts.files import read_json, write_json
 
@@ -22,7 +20,7 @@ COLUMNS = {
 def record(results: Path) -> None:
     """`results` is results/sweeps/<name>."""
     sweep = read_json(results / "sweep.json")
-    write_json(FOLDER / f"{results.name}.json", {**sweep, "machine": machine(torch.device("cpu"))})
+    write_json(FOLDER / f"{results.name}.json", {**sweep, **origin_of(results)})
 
 
 def recorded_names() -> list[str]:
@@ -40,4 +38,4 @@ def markdown(name: str) -> str:
         for row in sweep["rows"]
     )
     table = grid([[f"`{sweep['key']}`", *COLUMNS], *rows])
-    return f"{table}\n\nOn {sweep['machine']}."
+    return f"{table}\n\nCommit {sweep['commit']}, on {sweep['machine']}."
