@@ -5,6 +5,7 @@ dependencies:
   - pytorch=2.13.0=cpu_generic*
   - numpy=2.4.6
   - numba=0.68.0
+  - llvmlite=0.50.0
   - scipy=1.17.1
   - h5py=3.16.0
   - matplotlib-base=3.11.2
