@@ -23,7 +23,6 @@ from gibbscert.guarantees.audit_certificate import audit_certificate
 from gibbscert.guarantees.audited import Audited
 from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.report import audit_page
-from gibbscert.verification.audits import verify_audit
 
 
 class Terms(Section):
@@ -97,6 +96,8 @@ class Audit(Guaranteed):
         return audit_page.render(self._judged())
 
     def _differences(self) -> list[str]:
+        from gibbscert.verification.audits import verify_audit  # scipy.stats is slow to import
+
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), self)
             return verify_audit(Path(folder))
