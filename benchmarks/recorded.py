@@ -86,7 +86,7 @@ def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
 
 PARTS: dict[str, Callable[[Path], None]] = {
     "drawn": partial(record, part="gibbs", into=FOLDER / "drawn"),
-    "diagnostics": seeds.record,
+    "seed": seeds.record,
     "free_energy": deep_rows.record,
 }
 
@@ -217,6 +217,7 @@ GIBBS: Cells = {
     "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
     "the same, corrected integral": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("gibbs", "kl_inverse"),
+    "draws of a chain at β = 1": DRAWN["draws of a chain"],
     "βs that pass": lambda r: f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}",
     "largest R̂": lambda r: f"{max(node['rhat'] for node in r.sampled):.3f}",
     "least ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",

@@ -1,52 +1,49 @@
-"""The verdicts on the default chains at other seeds, and their table in docs/results.md."""
+"""The certificates from β = 1 at other seeds, and their table in docs/results.md."""
 
 from pathlib import Path
 
+from benchmarks.machine import origin_of
 from benchmarks.markdown import grid
 from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.bounds.entries import find
+from gibbscert.report.wording import rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "seeds.json"
+VARIANTS = {"range_once": "betting", "drawn": "none"}  # and their intervals
+COLUMNS = {
+    "experiment": "{experiment}",
+    "seed": "{seed}",
+    "whole posterior": "{range_once}",
+    "drawn networks": "{drawn}",
+    "R̂": "{rhat:.3f}",
+    "ESS": "{ess:.0f}",
+    "verdict": "{verdict}",
+    "commit": "{commit}",
+}
 
 
 def record(results: Path) -> None:
-    """`results` is an experiment's folder, with diagnostics.json. A run with other numbers of
-    draws is kept beside it, so that a failure stays on record."""
+    """Add the run in an experiment's folder, in place of an earlier one with the same seed."""
+    certificate = read_json(results / "gibbs" / "certificate.json")
     diagnostics = read_json(results / "diagnostics.json")
-    nodes = diagnostics["nodes"][1:]
     run = {
         "experiment": results.name,
-        "seed": nodes[-1]["settings"]["seed"],
-        "draws": [node["draws"] for node in nodes],
-        "largest_rhat": max(node["rhat"] for node in nodes),
-        "least_ess": min(node["ess"] for node in nodes),
-        "gradients": sum(node["gradients"] for node in nodes),
-        "messages": diagnostics["messages"],
+        "seed": certificate["provenance"]["seed"],
+        **{key: diagnostics["nodes"][-1][key] for key in ("draws", "rhat", "ess")},
+        "verdict": " ".join(diagnostics["messages"]) or "passed",
+        **origin_of(results),
     }
+    for variant, interval in VARIANTS.items():
+        entry = find(certificate["certificates"], "gibbs", interval=interval, variant=variant)
+        assert entry is not None
+        run[variant] = str(rounded_up(entry["value"]))
     earlier = read_json(RECORDED)["runs"] if RECORDED.exists() else []
-    runs = {(r["experiment"], r["draws"][-1], r["seed"]): r for r in (*earlier, run)}
+    runs = {(each["experiment"], each["seed"]): each for each in (*earlier, run)}
     write_json(RECORDED, {"runs": [runs[key] for key in sorted(runs)]})
 
 
 def markdown() -> str:
-    head = [
-        "experiment",
-        "draws at β = 1",
-        "seed",
-        "largest R̂",
-        "least ESS",
-        "gradients",
-        "verdict",
-    ]
-    rows = (
-        [
-            run["experiment"],
-            str(run["draws"][-1]),
-            str(run["seed"]),
-            f"{run['largest_rhat']:.3f}",
-            f"{run['least_ess']:.0f}",
-            f"{run['gradients']:,}",
-            " ".join(run["messages"]) or "passed",
-        ]
-        for run in read_json(RECORDED)["runs"]
-    )
-    return grid([head, *rows])
+    runs = read_json(RECORDED)["runs"]
+    rows = ([cell.format(**run) for cell in COLUMNS.values()] for run in runs)
+    machines = "; ".join(sorted({run["machine"] for run in runs}))
+    return f"{grid([list(COLUMNS), *rows])}\n\nOn {machines}."

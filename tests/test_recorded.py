@@ -25,7 +25,12 @@ def test_the_tables_have_not_drifted(page):
     assert recorded.with_tables(edited) == text != edited
 
 
-@pytest.mark.parametrize("name", [*THESIS, *records.NAMES, *(f"drawn/{name}" for name in THESIS)])
+AT_BETA_1 = sorted(f"drawn/{folder.name}" for folder in (recorded.FOLDER / "drawn").iterdir())
+# These have not been run since the default draws were raised, and the tables show their own.
+FEWER_DRAWS = ("binary", "mnist14_half", "mnist14", "mnist", "drawn/mnist14", "drawn/mnist")
+
+
+@pytest.mark.parametrize("name", [*THESIS, *records.NAMES, *AT_BETA_1])
 def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     certificate, findings = parsed(recorded.FOLDER / name / "certificate.json"), Findings()
     provenance, config = certificate["provenance"], {}
@@ -41,6 +46,9 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
         today["candidates"] = provenance["config"]["candidates"]
     if "gibbs" not in today["methods"]:
         today["betas"] = provenance["config"]["betas"]
+    if name in FEWER_DRAWS:
+        assert provenance["config"]["hmc"]["draws"] != today["hmc"]["draws"]
+        today["hmc"]["draws"] = provenance["config"]["hmc"]["draws"]
     assert merged(today, provenance["config"]) == today
     for entry in certificate["certificates"]:
         limits_of = part_of(entry["method"], "recheck").limits_of
