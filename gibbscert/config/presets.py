@@ -7,7 +7,11 @@ from typing import Any
 _SHALLOW = {
     "model": {"hidden": [20]},
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
-    "hmc": {"warmup": 60, "draws": {"default": 100, 0.07: 200, 0.15: 300, 0.3: 300, 0.55: 400}},
+    "hmc": {
+        "warmup": 85,
+        "warmup_annealing": 0.6,  # the other transitions settle the step size, which takes about 30
+        "draws": {"default": 100, 0.07: 200, 0.15: 300, 0.3: 300, 0.55: 400},
+    },
 }
 _SHALLOW_ON_ALL_ROWS = {  # after a short warm-up, the loss at β = 1 goes on falling for 300 draws
     **_SHALLOW,
