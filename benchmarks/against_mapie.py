@@ -20,7 +20,7 @@ import gibbscert
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from benchmarks.worlds import ManyClasses, Screening
-from gibbscert.artifacts.files import write_json
+from gibbscert.base.files import write_json
 
 RECORDED = Path(__file__).parent / "recorded" / "mapie.json"
 WORLD, CLASSES = Screening(), ManyClasses()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.markdown import grid
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.kl import confidence_term, kl, kl_upper
 from gibbscert.report.published import PUBLISHED
 

@@ -14,10 +14,10 @@ from PIL import Image
 
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import read_certificate
-from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.bounds.entries import find
+from gibbscert.base import hdf5
+from gibbscert.base.files import read_json, write_json
+from gibbscert.certificate.entries import find
+from gibbscert.certificate.schema import read_certificate
 from gibbscert.data.builtin import load_builtin
 from gibbscert.report.wording import rounded_up
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gibbscert.stages.problem import Problem
+from gibbscert.methods.shared.problem import Problem
 
 
 def medians(works: Mapping[str, Callable[[], Tensor]], repeats: int) -> dict[str, float]:

@@ -14,7 +14,7 @@ from benchmarks.commands import measured
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from benchmarks.worlds import Screening
-from gibbscert.artifacts.files import write_json
+from gibbscert.base.files import write_json
 
 RECORDED = Path(__file__).parent / "recorded" / "large_audits.json"
 FLAGS = "--positive 1 --score score --sensitivity 0.95 --coverage 0.9 --by site --out out"

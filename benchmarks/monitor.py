@@ -17,13 +17,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.markdown import grid
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.auditing.monitoring.batches import Labelled, read_batch
+from gibbscert.auditing.monitoring.prints import Naming
+from gibbscert.auditing.monitoring.watch import USUAL_ALPHA, Watch
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import read_json, write_json
 from gibbscert.cli.main import main as command
-from gibbscert.monitoring.batches import Labelled, read_batch
-from gibbscert.monitoring.prints import Naming
-from gibbscert.monitoring.watch import USUAL_ALPHA, Watch
-from gibbscert.readers.reading import Reading
+from gibbscert.data.readers.reading import Reading
 
 RECORDED = Path(__file__).parent / "recorded" / "monitor.json"
 AUDITED, ROWS, ERROR = 1000, 300, 0.1

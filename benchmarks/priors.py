@@ -16,10 +16,10 @@ import yaml
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from benchmarks.records import CONFIG
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.base.files import read_json, write_json
 from gibbscert.config.resolve import merged, resolve
-from gibbscert.orchestration.pipeline import Pipeline
 from gibbscert.report.wording import headline, rounded_up
+from gibbscert.run.pipeline import Pipeline
 
 RECORDED = Path(__file__).parent / "recorded" / "priors.json"
 _RECORDS = yaml.safe_load(CONFIG.read_text())["experiments"]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gibbscert.config.resolve import Run, resolve
 from gibbscert.methods.gibbs.spec import Chains
-from gibbscert.orchestration.pipeline import Pipeline
-from gibbscert.stages.problem import Problem
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.run.pipeline import Pipeline
 
 
 def load_problem(name: str, scratch: Path, data_dir: str, device: str) -> tuple[Problem, Run]:

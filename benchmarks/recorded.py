@@ -34,10 +34,10 @@ from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
 from benchmarks.machine import origin_of
 from benchmarks.markdown import filled, grid
-from gibbscert.artifacts.certificate import read_certificate
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.classes import joint_moment, joint_upper
-from gibbscert.bounds.entries import find
+from gibbscert.certificate.entries import find
+from gibbscert.certificate.schema import read_certificate
 from gibbscert.config.schema import THESIS
 from gibbscert.report.figures.certificates import annealing
 from gibbscert.report.figures.style import STYLE

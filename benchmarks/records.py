@@ -14,11 +14,11 @@ from typing import Any
 
 import yaml
 
-from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.one_sided import one_sided
+from gibbscert.certificate.schema import read_certificate
+from gibbscert.methods.verification.verify import verify
 from gibbscert.report.wording import rounded_up
-from gibbscert.verification.verify import verify
 
 FOLDER = Path(__file__).parent / "recorded"
 CONFIG = Path(__file__).parent.parent / "config" / "records.yaml"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.commands import measured
-from gibbscert.artifacts.certificate import read_certificate
+from gibbscert.certificate.schema import read_certificate
 from gibbscert.report.wording import headline
 
 ROWS, COLUMNS = 5000, 30

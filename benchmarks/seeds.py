@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchmarks.machine import origin_of
 from benchmarks.markdown import grid
-from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.bounds.entries import find
+from gibbscert.base.files import read_json, write_json
+from gibbscert.certificate.entries import find
 from gibbscert.report.wording import rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "seeds.json"

@@ -13,9 +13,9 @@ from benchmarks.machine import machine
 from benchmarks.mixing import on_cpu
 from benchmarks.problems import load_problem
 from benchmarks.speed_table import PARTS, RECORDED, markdown
-from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.base.precision import repeatable_arithmetic
-from gibbscert.runtime.devices import choose_device
+from gibbscert.base.files import read_json, write_json
+from gibbscert.jobs.devices import choose_device
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 RELEASE = "19dd85f"
 

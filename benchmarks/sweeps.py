@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmarks.machine import origin_of
 from benchmarks.markdown import grid
-from gibbscert.artifacts.files import read_json, write_json
+from gibbscert.base.files import read_json, write_json
 
 FOLDER = Path(__file__).parent / "recorded" / "sweeps"
 COLUMNS = {

@@ -17,10 +17,10 @@ from sklearn import datasets
 from benchmarks.commands import measured
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
-from gibbscert.artifacts.certificate import read_certificate
-from gibbscert.artifacts.files import write_json
-from gibbscert.bounds.entries import find
+from gibbscert.base.files import write_json
 from gibbscert.bounds.one_sided import one_sided
+from gibbscert.certificate.entries import find
+from gibbscert.certificate.schema import read_certificate
 from gibbscert.report.wording import headline, rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "tables.json"

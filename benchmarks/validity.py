@@ -20,7 +20,7 @@ from torch import nn
 
 import gibbscert
 from gibbscert.bounds.kl import confidence_term, kl_upper
-from gibbscert.runtime.progress import Progress
+from gibbscert.jobs.progress import Progress
 
 SAMPLERS = ("langevin", "hmc")
 SHORT = {"steps": 12, "pilot_steps": 6, "leapfrog_steps": 2, "checkpoints": 4, "beta_max": 30}

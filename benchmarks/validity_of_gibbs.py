@@ -19,9 +19,9 @@ from benchmarks import memoriser
 from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
 from gibbscert.bounds import betting, drawn, free_energy, whole_posterior
 from gibbscert.bounds.annealed import Point, annealed_certificates
-from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.diagnostics import convergence
+from gibbscert.certificate.entries import Setting, find
+from gibbscert.sampling import convergence
 
 ALPHA = 0.05  # of a limit, and δ of a certificate
 SETTING = Setting(ROWS, ALPHA, lam=LAMBDA)

@@ -14,17 +14,17 @@ import numpy as np
 
 from benchmarks.markdown import grid
 from benchmarks.worlds import ManyClasses, Screening
-from gibbscert.artifacts.files import write_json
+from gibbscert.auditing import audited as auditing
+from gibbscert.auditing.assessment import Budget, assess
+from gibbscert.auditing.audited import Abstention, Audited
+from gibbscert.base.files import write_json
 from gibbscert.bounds import watching
 from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
-from gibbscert.bounds.statements import Assessment, Statement
+from gibbscert.certificate.statements import Assessment, Statement
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.data.predictions import Outcomes
-from gibbscert.guarantees import audited as auditing
-from gibbscert.guarantees.assessment import Budget, assess
-from gibbscert.guarantees.audited import Abstention, Audited
 
 RECORDED = Path(__file__).parent / "recorded" / "guarantees.json"
 DELTA, WORLD, CLASSES = 0.05, Screening(), ManyClasses()

@@ -20,10 +20,10 @@ from scipy.stats import multivariate_normal, norm
 from benchmarks.validity import SHORT
 from gibbscert import CertifiedClassifier, GibbscertError
 from gibbscert.bounds.binomial import binomial_upper
-from gibbscert.bounds.entries import find
 from gibbscert.bounds.one_sided import one_sided
+from gibbscert.certificate.entries import find
+from gibbscert.jobs.progress import Progress
 from gibbscert.report.wording import class_entries, headline
-from gibbscert.runtime.progress import Progress
 
 DELTA = 0.2
 RARE = 0.02

@@ -1,17 +1,19 @@
 """Risk certificates for neural networks. The public surface is what `__all__` lists."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.moved import MovedModules
 
 if TYPE_CHECKING:
     from gibbscert import bounds
     from gibbscert.api.auditing import audit
     from gibbscert.api.certification import certify
     from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
-    from gibbscert.artifacts.inference_data import open_chains
-    from gibbscert.delivery.loading import load
+    from gibbscert.api.inference_data import open_chains
+    from gibbscert.nn.delivery.loading import load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,9 +31,10 @@ _HOMES = {
     "CertifiedRegressor": "api.estimator",
     "audit": "api.auditing",
     "certify": "api.certification",
-    "load": "delivery.loading",
-    "open_chains": "artifacts.inference_data",
+    "load": "nn.delivery.loading",
+    "open_chains": "api.inference_data",
 }
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from gibbscert.config.schema import Data
-from gibbscert.stages.own_files import load_own
+from gibbscert.methods.shared.own_files import load_own
 from tests.support import patients, pipeline, table_pipeline
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

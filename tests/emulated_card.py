@@ -12,8 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu.subjects import float16_forces
-from gibbscert.base import graphs, noise
-from gibbscert.compute import products
+from gibbscert.nn.compute import products
+from gibbscert.sampling import graphs, noise
 
 aten = torch.ops.aten
 WAITING = {aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal, aten.lift_fresh}

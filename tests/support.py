@@ -12,18 +12,18 @@ import torch
 import yaml
 from PIL import Image
 
-from gibbscert.compute.energies import make_risk
-from gibbscert.compute.potential import NetworkPotential
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import Data
-from gibbscert.diagnostics import convergence
-from gibbscert.losses.cross_entropy import BoundedLoss
-from gibbscert.models.layout import Layout
-from gibbscert.models.networks import Network
-from gibbscert.models.prior import Prior, fresh_mean, layer_scales
-from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.methods.shared.own_files import load_own
+from gibbscert.nn.compute.energies import make_risk
+from gibbscert.nn.compute.potential import NetworkPotential
+from gibbscert.nn.cross_entropy import BoundedLoss
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.networks import Network
+from gibbscert.nn.prior import Prior, fresh_mean, layer_scales
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.sampling import convergence
 from gibbscert.sampling.potential import Energy, Force, Potential
-from gibbscert.stages.own_files import load_own
 
 ROOT = Path(__file__).parent.parent
 SCRIPTS = [

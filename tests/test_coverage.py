@@ -10,11 +10,11 @@ from scipy.stats import binom
 
 from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import annealed, drawn, free_energy
-from gibbscert.bounds.entries import Setting, find
+from gibbscert.certificate.entries import Setting, find
 from gibbscert.data import arrays, splits
 from gibbscert.data.options import RowOptions
+from gibbscert.data.readers.reading import Arrays
 from gibbscert.methods.annealed import certify
-from gibbscert.readers.reading import Arrays
 
 pytestmark = pytest.mark.slow
 

@@ -14,15 +14,15 @@ from torch import nn
 
 from benchmarks.gpu import __main__ as benchmark
 from benchmarks.gpu import behaviour, comparisons, subjects, suite
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
-from gibbscert.compute.backends.perceptron import PerceptronRisk
-from gibbscert.runtime import devices
-from gibbscert.runtime.cards import visible_cards
-from gibbscert.runtime.fitting import within_memory
+from gibbscert.jobs import devices
+from gibbscert.jobs.cards import visible_cards
+from gibbscert.jobs.fitting import within_memory
+from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
+from gibbscert.nn.usermodules.copies import move
 from gibbscert.sampling.pilot import Pilot, PilotSettings
-from gibbscert.usermodules.copies import move
+from gibbscert.sampling.precision import choose_gpu_kernels, repeatable_arithmetic
 
 pytestmark = pytest.mark.slow
 
@@ -141,7 +141,7 @@ def test_auto_passes_over_a_card_that_the_build_cannot_use(useless_card, tmp_pat
 def test_local_jobs_spread_over_the_cards_and_then_wait(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     script = (
-        "from gibbscert.runtime.cards import claim_card\n"
+        "from gibbscert.jobs.cards import claim_card\n"
         "with claim_card(['3', '5'], 2) as index: print(index, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

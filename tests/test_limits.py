@@ -12,7 +12,7 @@ from gibbscert.base import limits, memory
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.readers.contents import unpacked
+from gibbscert.data.readers.contents import unpacked
 
 pytestmark = pytest.mark.slow
 

@@ -15,14 +15,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.gpu import behaviour, subjects
 from gibbscert import GibbscertError
-from gibbscert.base.precision import choose_gpu_kernels, repeatable_arithmetic
 from gibbscert.cli import plan
-from gibbscert.compute import driven
 from gibbscert.config.resolve import resolve
-from gibbscert.models.layout import Layout
-from gibbscert.runtime.devices import DeviceError, place
-from gibbscert.stages import problem, search_trials
-from gibbscert.usermodules.copies import adopted, move
+from gibbscert.jobs.devices import DeviceError, place
+from gibbscert.methods.shared import problem, search_trials
+from gibbscert.nn.compute import driven
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.usermodules.copies import adopted, move
+from gibbscert.sampling.precision import choose_gpu_kernels, repeatable_arithmetic
 from tests.api.zoo import certify
 
 pytestmark = pytest.mark.slow

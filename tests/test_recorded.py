@@ -5,15 +5,15 @@ import re
 import pytest
 
 from benchmarks import recorded, records, sweeps
-from gibbscert.artifacts.checkpoints import Checkpoint
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
+from gibbscert.certificate import sums
+from gibbscert.certificate.findings import Findings
 from gibbscert.cli.configuration import read_file
 from gibbscert.config.methods import part_of
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import THESIS
-from gibbscert.verification import sums
-from gibbscert.verification.evidence import parsed
-from gibbscert.verification.findings import Findings
+from gibbscert.jobs.checkpoints import Checkpoint
+from gibbscert.methods.verification.evidence import parsed
 from tests.support import ROOT
 
 

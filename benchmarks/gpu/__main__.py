@@ -12,9 +12,9 @@ import torch
 
 from benchmarks.gpu import suite, table
 from benchmarks.machine import machine
-from gibbscert.artifacts.files import write_json
 from gibbscert.base.errors import GibbscertError
-from gibbscert.runtime.devices import choose_device
+from gibbscert.base.files import write_json
+from gibbscert.jobs.devices import choose_device
 
 RECORDED = Path(__file__).parent.parent / "recorded" / "gpu.json"
 

@@ -15,22 +15,22 @@ from torch import Tensor
 
 import gibbscert
 from benchmarks.gpu import subjects
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.checkpoints import Checkpoint, Snapshot
-from gibbscert.base import graphs
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.graphs import NotCaptured, refusing_to_wait
-from gibbscert.base.noise import Noise
-from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
-from gibbscert.compute.backends.perceptron import PerceptronRisk
-from gibbscert.compute.driven import REMEMBERS, Driven, Gradient
+from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
 from gibbscert.methods.gibbs.keys import Sampler
+from gibbscert.methods.verification.verify import verify
+from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
+from gibbscert.nn.compute.driven import REMEMBERS, Driven, Gradient
+from gibbscert.nn.usermodules.copies import move
+from gibbscert.sampling import graphs
 from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.graphs import NotCaptured, refusing_to_wait
 from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.pilot import Pilot, PilotSettings
-from gibbscert.usermodules.copies import move
-from gibbscert.verification.verify import verify
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 RESUMED = {
     "annealed/pilot.h5": "pilot",

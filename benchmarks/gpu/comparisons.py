@@ -7,18 +7,18 @@ import numpy as np
 from torch import Tensor
 
 from benchmarks.gpu import subjects
-from gibbscert.artifacts import hdf5
-from gibbscert.base.noise import Noise
-from gibbscert.base.precision import repeatable_arithmetic
+from gibbscert.base import hdf5
 from gibbscert.base.streams import Streams
-from gibbscert.compute import forces
-from gibbscert.compute.potential import NetworkPotential
 from gibbscert.methods.gibbs.keys import Sampler
+from gibbscert.nn.compute import forces
+from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.langevin_path import certified_langevin_paths
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.potential import from_prior
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 ONE_PASS, SHORT_RUN = 1e-4, 1e-2  # tolerances; a run's dynamics magnify rounding
 FORCE_ROWS = 3000

@@ -10,19 +10,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gibbscert.base import noise
 from gibbscert.base.streams import Streams
-from gibbscert.compute import forces
-from gibbscert.compute.energies import make_risk
-from gibbscert.compute.potential import NetworkPotential
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
-from gibbscert.losses.cross_entropy import BoundedLoss
-from gibbscert.models.layout import Layout
-from gibbscert.models.networks import Network
-from gibbscert.models.prior import Prior
-from gibbscert.orchestration.pipeline import Pipeline
-from gibbscert.runtime.devices import place
+from gibbscert.jobs.devices import place
+from gibbscert.nn.compute import forces
+from gibbscert.nn.compute.energies import make_risk
+from gibbscert.nn.compute.potential import NetworkPotential
+from gibbscert.nn.cross_entropy import BoundedLoss
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.networks import Network
+from gibbscert.nn.prior import Prior
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.sampling import noise
 
 SIDE, CLASSES = 6, 3
 CONV = {"filters": 2, "kernel": 3, "stride": 1, "pool": 2}

@@ -11,20 +11,20 @@ import torch
 
 from benchmarks.gpu.subjects import QUICK
 from benchmarks.mixing import rates
-from gibbscert.artifacts.certificate import read_certificate
 from gibbscert.base.errors import first_line
-from gibbscert.base.graphs import Resident
-from gibbscert.base.noise import Noise
-from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.base.streams import Streams
+from gibbscert.certificate.schema import read_certificate
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
 from gibbscert.methods.annealed.spec import Pilot
 from gibbscert.methods.gibbs.keys import Sampler
-from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.run.pipeline import Pipeline
 from gibbscert.sampling import integrators
+from gibbscert.sampling.graphs import Resident
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import from_prior
-from gibbscert.stages.problem import Problem
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 INK = 0.19  # MNIST's share of pixels that are not black
 ROWS, TEST_ROWS, SMALL_ROWS = 60000, 10000, 200

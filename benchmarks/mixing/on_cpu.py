@@ -10,8 +10,8 @@ import torch
 from benchmarks.mixing import rates
 from gibbscert.config.resolve import Run
 from gibbscert.methods.gibbs.keys import Sampler
+from gibbscert.methods.shared.problem import Problem
 from gibbscert.sampling import adaptation
-from gibbscert.stages.problem import Problem
 
 Load = Callable[[str], tuple[Problem, Run]]
 LEAST_ESS = 1000

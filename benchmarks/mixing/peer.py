@@ -15,9 +15,9 @@ import numpy as np
 from torch import Tensor
 
 from benchmarks.mixing.rates import Tuned
+from gibbscert.methods.shared.problem import Problem
 from gibbscert.sampling.adaptation import StepSize
 from gibbscert.sampling.chains import MOST_STEPS_PER_TURN, TURN
-from gibbscert.stages.problem import Problem
 
 MASSES = ("unit", "Fisher")
 FIRST_STEP_SIZE, ACCEPTANCE, JITTER = 0.01, 0.75, 0.2

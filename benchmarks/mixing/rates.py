@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from gibbscert.diagnostics import convergence
 from gibbscert.methods.gibbs.keys import Sampler
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.sampling import convergence
 from gibbscert.sampling.chains import Chains, ChainSettings
-from gibbscert.stages.problem import Problem
 
 FEWEST_DRAWS = 16  # of a chain, below which an ESS means little
 

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 from gibbscert.api.audit_tries import attempt_in
 from gibbscert.api.guaranteed import Guaranteed
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.audit import AuditCertificate, is_audit
-from gibbscert.artifacts.files import json_text, read_json
-from gibbscert.artifacts.user_files import holds_something, not_ours
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.assessment import Budget
+from gibbscert.auditing.audit_certificate import audit_certificate
+from gibbscert.auditing.audited import Audited
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.statements import Statement, overall
+from gibbscert.base.files import json_text, read_json
+from gibbscert.base.user_files import holds_something, not_ours
+from gibbscert.certificate.audit import AuditCertificate, is_audit
+from gibbscert.certificate.statements import Statement, overall
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
-from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.assessment import Budget
-from gibbscert.guarantees.audit_certificate import audit_certificate
-from gibbscert.guarantees.audited import Audited
-from gibbscert.orchestration import handover, ownership, tries
 from gibbscert.report import audit_page
+from gibbscert.run import handover, ownership, tries
 
 
 class Terms(Section):
@@ -96,7 +96,7 @@ class Audit(Guaranteed):
         return audit_page.render(self._judged())
 
     def _differences(self) -> list[str]:
-        from gibbscert.verification.audits import verify_audit  # scipy.stats is slow to import
+        from gibbscert.auditing.verification import verify_audit  # scipy.stats is slow to import
 
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), self)

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.audit import check_fields
-from gibbscert.artifacts.files import digest_of, read_json
-from gibbscert.artifacts.user_files import holds_something
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.assessment import Budget
+from gibbscert.auditing.audited import Audited, output_columns
+from gibbscert.auditing.sample import Sample
+from gibbscert.base import hdf5
+from gibbscert.base.files import digest_of, read_json
+from gibbscert.base.user_files import holds_something
+from gibbscert.certificate.audit import check_fields
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.schema import Try
 from gibbscert.data.columns import Column, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
 from gibbscert.data.predictions import GROUP_SEED
-from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.assessment import Budget
-from gibbscert.guarantees.audited import Audited, output_columns
-from gibbscert.guarantees.sample import Sample
-from gibbscert.orchestration.tries import Attempt
+from gibbscert.run.tries import Attempt
 
 
 def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:

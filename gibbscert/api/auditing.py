@@ -24,6 +24,18 @@ from gibbscert.api.predictors import (
     scores_by,
     scores_on,
 )
+from gibbscert.auditing import audited as auditing
+from gibbscert.auditing.audit_tables import Request
+from gibbscert.auditing.audited import Abstention, Audited
+from gibbscert.auditing.misreadings import check_abstention
+from gibbscert.auditing.outputs import rounding_of
+from gibbscert.auditing.scores import (
+    OF_PREDICT,
+    Scores,
+    are_probabilities,
+    classes_named,
+    own_classes,
+)
 from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config.guarantees import Asked
@@ -35,24 +47,12 @@ from gibbscert.data.checks import duplicate_warnings, id_columns
 from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.data.predictions import GROUP_SEED, Independence, Outcomes, counted_rows, outcomes_of
-from gibbscert.delivery.network import CertifiedNetwork
-from gibbscert.guarantees import audited as auditing
-from gibbscert.guarantees.audit_tables import Request
-from gibbscert.guarantees.audited import Abstention, Audited
-from gibbscert.guarantees.misreadings import check_abstention
-from gibbscert.guarantees.scores import (
-    OF_PREDICT,
-    Scores,
-    are_probabilities,
-    classes_named,
-    own_classes,
-)
-from gibbscert.losses.outputs import rounding_of
-from gibbscert.readers import tensors
-from gibbscert.readers.cells import Cells
-from gibbscert.readers.frames import as_pandas, from_frame
-from gibbscert.readers.numbers import is_number
-from gibbscert.readers.reading import Arrays
+from gibbscert.data.readers import tensors
+from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.frames import as_pandas, from_frame
+from gibbscert.data.readers.numbers import is_number
+from gibbscert.data.readers.reading import Arrays
+from gibbscert.nn.delivery.network import CertifiedNetwork
 from gibbscert.report.statements import shortfalls
 
 AS_GIVEN = (

@@ -15,9 +15,8 @@ from torch import nn
 from gibbscert.api.fingerprints import fingerprint
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.result import Certification, folder_for
-from gibbscert.artifacts.hdf5 import content_digest
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.precision import repeatable_arithmetic, torch_defaults
+from gibbscert.base.hdf5 import content_digest
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.config.values import GIVEN_FUNCTION
 from gibbscert.data import images
@@ -25,34 +24,35 @@ from gibbscert.data.arrays import checked_x, from_arrays, label_column
 from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
-from gibbscert.delivery.loading import load
-from gibbscert.features.preprocessing import Preprocessing
-from gibbscert.models.networks import GIVEN
-from gibbscert.orchestration import handover, ownership, tries
-from gibbscert.orchestration.graph import jobs_for
-from gibbscert.orchestration.pipeline import Pipeline
-from gibbscert.orchestration.requests import (
+from gibbscert.data.readers import tensors
+from gibbscert.data.readers.frames import as_pandas, from_frame
+from gibbscert.data.readers.reading import Arrays
+from gibbscert.jobs.devices import choose_device
+from gibbscert.methods.shared.caveats import state_warnings
+from gibbscert.methods.shared.data import as_artifact
+from gibbscert.methods.shared.own_files import row_options
+from gibbscert.methods.shared.prior import prior_content
+from gibbscert.methods.shared.spec import Combine, Prior
+from gibbscert.nn.delivery.loading import load
+from gibbscert.nn.features.preprocessing import Preprocessing
+from gibbscert.nn.networks import GIVEN
+from gibbscert.nn.usermodules.checks import outputs_of, probe_places, takes
+from gibbscert.nn.usermodules.copies import adopted, copy_of
+from gibbscert.nn.usermodules.embeddings import embeds
+from gibbscert.nn.usermodules.stored_prior import Own
+from gibbscert.report import wording
+from gibbscert.report.statements import shortfalls
+from gibbscert.run import handover, ownership, tries
+from gibbscert.run.graph import jobs_for
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.run.requests import (
     CHARGED,
     changes_delivery,
     remove_other_certificates,
     require_classes,
     with_methods,
 )
-from gibbscert.readers import tensors
-from gibbscert.readers.frames import as_pandas, from_frame
-from gibbscert.readers.reading import Arrays
-from gibbscert.report import wording
-from gibbscert.report.statements import shortfalls
-from gibbscert.runtime.devices import choose_device
-from gibbscert.stages.caveats import state_warnings
-from gibbscert.stages.data import as_artifact
-from gibbscert.stages.own_files import row_options
-from gibbscert.stages.prior import prior_content
-from gibbscert.stages.spec import Combine, Prior
-from gibbscert.usermodules.checks import outputs_of, probe_places, takes
-from gibbscert.usermodules.copies import adopted, copy_of
-from gibbscert.usermodules.embeddings import embeds
-from gibbscert.usermodules.stored_prior import Own
+from gibbscert.sampling.precision import repeatable_arithmetic, torch_defaults
 
 Steps = list[dict[str, Any]]
 

@@ -19,10 +19,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gibbscert.api.given_subgroups import column_names, subgroups_given
 from gibbscert.api.guaranteed import whole_bounds
 from gibbscert.api.result import Certification, folder_for
-from gibbscert.artifacts.certificate import all_statements
+from gibbscert.auditing.requirements import passes
 from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.precision import torch_defaults
+from gibbscert.certificate.schema import all_statements
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.methods import WITH_NETWORK, needed_for
@@ -32,21 +32,21 @@ from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.groups import GIVEN_GROUPS
 from gibbscert.data.numeric_labels import require_no_times
+from gibbscert.data.readers.cells import is_error
+from gibbscert.data.readers.frames import as_pandas, from_frame
+from gibbscert.data.readers.reading import Arrays
 from gibbscert.data.tables import from_table
-from gibbscert.delivery import rules
-from gibbscert.delivery.loading import load
-from gibbscert.delivery.network import in_blocks
-from gibbscert.guarantees.requirements import passes
-from gibbscert.models.networks import GIVEN
-from gibbscert.orchestration.pipeline import Pipeline
-from gibbscert.orchestration.requests import require_classes
-from gibbscert.readers.cells import is_error
-from gibbscert.readers.frames import as_pandas, from_frame
-from gibbscert.readers.reading import Arrays
+from gibbscert.methods.shared.own_files import column_options, row_options
+from gibbscert.nn.delivery import rules
+from gibbscert.nn.delivery.loading import load
+from gibbscert.nn.delivery.network import in_blocks
+from gibbscert.nn.networks import GIVEN
+from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report.statements import shortfalls
 from gibbscert.report.wording import headline
-from gibbscert.stages.own_files import column_options, row_options
-from gibbscert.usermodules.stored_prior import Own
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.run.requests import require_classes
+from gibbscert.sampling.precision import torch_defaults
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
 NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}

@@ -8,8 +8,8 @@ import pandas as pd
 
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.data.dataset import Subgroups
+from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.subgroups import subgroups_among
-from gibbscert.readers.frames import as_pandas, from_frame
 
 
 def _column(x: Any, name: Any) -> Any:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gibbscert.artifacts.certificate import all_statements
-from gibbscert.artifacts.user_files import replacing_in_place
+from gibbscert.auditing.requirements import passes, verdict_on
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.statements import Statement
-from gibbscert.guarantees.requirements import passes, verdict_on
+from gibbscert.base.user_files import replacing_in_place
+from gibbscert.certificate.schema import all_statements
+from gibbscert.certificate.statements import Statement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

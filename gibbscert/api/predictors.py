@@ -11,16 +11,16 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from gibbscert.auditing.outputs import sure_predictions
+from gibbscert.auditing.scores import are_probabilities
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data.arrays import texts_of
-from gibbscert.delivery.network import CertifiedNetwork
-from gibbscert.guarantees.scores import are_probabilities
-from gibbscert.losses.outputs import sure_predictions
-from gibbscert.losses.scores import agree
-from gibbscert.models.outputs import scores_in
-from gibbscert.readers.frames import as_pandas
-from gibbscert.readers.tensors import LABEL_KEYS, as_array
-from gibbscert.usermodules.embeddings import embeds
+from gibbscert.data.readers.frames import as_pandas
+from gibbscert.data.readers.tensors import LABEL_KEYS, as_array
+from gibbscert.nn.delivery.network import CertifiedNetwork
+from gibbscert.nn.outputs import scores_in
+from gibbscert.nn.scores import agree
+from gibbscert.nn.usermodules.embeddings import embeds
 
 BATCH = 500
 

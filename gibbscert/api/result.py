@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from gibbscert.api.guaranteed import Guaranteed
-from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.errors import GibbscertError
-from gibbscert.delivery.export import export, export_loaded
-from gibbscert.delivery.network import CertifiedNetwork
+from gibbscert.certificate.schema import Certificate, read_certificate
+from gibbscert.methods.verification.verify import verify
+from gibbscert.nn.delivery.export import export, export_loaded
+from gibbscert.nn.delivery.network import CertifiedNetwork
+from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
-from gibbscert.usermodules.stored_prior import Own
-from gibbscert.verification.verify import verify
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from gibbscert.bounds.entries import Entry, Setting, Status, both_bounds, find
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.bounds.sections import Comparison, Gap, Gibbs, MeanField
+from gibbscert.certificate.entries import Entry, Setting, Status, both_bounds, find
+from gibbscert.certificate.sections import Comparison, Gap, Gibbs, MeanField
 
 
 def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Entry]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.bounds.sections import CorrectedIntegrals
+from gibbscert.certificate.sections import CorrectedIntegrals
 
 LINEAR = 1e4  # an offset at which log(β + b) is β for all purposes
 

@@ -8,9 +8,9 @@ the predictor that picks one of them uniformly, however they depend on each othe
 import math
 
 from gibbscert.bounds import free_energy
-from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
 from gibbscert.bounds.kl import confidence_term
-from gibbscert.bounds.sections import Drawn
+from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, both_bounds
+from gibbscert.certificate.sections import Drawn
 
 SHARES = {"bound": 0.8, "free_energy": 0.2}
 

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds import corrected, integration, sections
-from gibbscert.bounds.entries import (
+from gibbscert.bounds import corrected, integration
+from gibbscert.bounds.intervals import Estimate, cantelli_margin
+from gibbscert.certificate import sections
+from gibbscert.certificate.entries import (
     LOSSES,
     Entry,
     Labels,
@@ -16,8 +18,7 @@ from gibbscert.bounds.entries import (
     both_bounds,
     with_variant,
 )
-from gibbscert.bounds.intervals import Estimate, cantelli_margin
-from gibbscert.bounds.sections import Gibbs, Integrals
+from gibbscert.certificate.sections import Gibbs, Integrals
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds.sections import Convexity
+from gibbscert.certificate.sections import Convexity
 
 RULES = ("trapezium", "left_sum")
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gibbscert.bounds.entries import LOSSES, Entry, Setting, Status, both_bounds
 from gibbscert.bounds.intervals import Estimate, normal_margin
-from gibbscert.bounds.sections import Fitted, Mean
+from gibbscert.certificate.entries import LOSSES, Entry, Setting, Status, both_bounds
+from gibbscert.certificate.sections import Fitted, Mean
 
 
 def mean_field_certificates(

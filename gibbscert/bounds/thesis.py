@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, Status, both_bounds
 from gibbscert.bounds.gibbs import INTERVALS, SHARES, Node
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
+from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, Status, both_bounds
 
 DEPARTURES = ("no_prior_node", "upper_limits", "fewer_events", "symmetric_margin")
 

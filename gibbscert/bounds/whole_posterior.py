@@ -10,9 +10,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gibbscert.bounds import betting, drawn, free_energy
-from gibbscert.bounds.entries import LOSSES, Entry, Labels, Setting, both_bounds
-from gibbscert.bounds.sections import Drawn, RangeOnce
 from gibbscert.bounds.totals import CROSS_ENTROPY
+from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, both_bounds
+from gibbscert.certificate.sections import Drawn, RangeOnce
 
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
 # The train loss's limit is the costly one, at about log(1/α) over the number of draws.

@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from gibbscert.api.audit_result import budget_of, concluded, require_free
+from gibbscert.auditing.audit_tables import Request, read_sample
 from gibbscert.cli.configuration import class_list
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
-from gibbscert.guarantees.audit_tables import Request, read_sample
-from gibbscert.readers.digests import content_sha256
+from gibbscert.data.readers.digests import content_sha256
 from gibbscert.report.wording import printable
 
 

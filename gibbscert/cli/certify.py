@@ -8,43 +8,43 @@ from typing import Any
 
 import yaml
 
-from gibbscert.artifacts.certificate import delivered_by, read_certificate
-from gibbscert.artifacts.files import write_text
-from gibbscert.artifacts.folders import LATEST
-from gibbscert.artifacts.user_files import (
+from gibbscert.auditing.requirements import passes
+from gibbscert.base import events
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import write_text
+from gibbscert.base.user_files import (
     holds_something,
     is_artifact,
     not_ours,
     replacing_in_place,
 )
-from gibbscert.base import events
-from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.tries import tries_warnings
+from gibbscert.certificate.folders import LATEST
+from gibbscert.certificate.schema import delivered_by, read_certificate
+from gibbscert.certificate.tries import tries_warnings
 from gibbscert.cli.bars import Bars
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.config.values import Section
 from gibbscert.data.dataset import Dataset
-from gibbscert.guarantees.requirements import passes
+from gibbscert.jobs.file_digests import change_times
+from gibbscert.jobs.job import Job
 from gibbscert.methods.holdout.spec import HELD_OUT
-from gibbscert.orchestration import handover, one_report, ownership, tries
-from gibbscert.orchestration.pipeline import Pipeline
-from gibbscert.orchestration.requests import (
+from gibbscert.methods.shared import own_data
+from gibbscert.methods.shared.own_files import load_own
+from gibbscert.methods.shared.spec import Combine, Data, prior_settings
+from gibbscert.report.summary import summary
+from gibbscert.report.wording import printable
+from gibbscert.run import handover, one_report, ownership, tries
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.run.requests import (
     CHARGED,
     changes_delivery,
     remove_other_certificates,
     require_classes,
     with_best,
 )
-from gibbscert.orchestration.scheduler import Scheduler, usable_cores
-from gibbscert.report.summary import summary
-from gibbscert.report.wording import printable
-from gibbscert.runtime.file_digests import change_times
-from gibbscert.runtime.job import Job
-from gibbscert.stages import own_data
-from gibbscert.stages.own_files import load_own
-from gibbscert.stages.spec import Combine, Data, prior_settings
+from gibbscert.run.scheduler import Scheduler, usable_cores
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
 HANDED_OVER = {

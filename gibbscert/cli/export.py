@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from gibbscert.delivery.export import export
+from gibbscert.nn.delivery.export import export
 from gibbscert.report.wording import printable
 
 

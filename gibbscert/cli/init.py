@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from gibbscert.artifacts.files import write_text
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import write_text
 from gibbscert.cli.configuration import DEFAULT_FILE
 
 

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gibbscert.artifacts.audit import check_fields, is_audit
-from gibbscert.artifacts.certificate import all_statements, is_rigorous
-from gibbscert.artifacts.files import read_json
+from gibbscert.auditing.monitoring import batches, drift
+from gibbscert.auditing.monitoring.prints import Naming
+from gibbscert.auditing.monitoring.watch import FOLDER, Track, Watch
 from gibbscert.base.errors import GibbscertError
-from gibbscert.delivery.stored import delivering_folder
-from gibbscert.monitoring import batches, drift
-from gibbscert.monitoring.prints import Naming
-from gibbscert.monitoring.watch import FOLDER, Track, Watch
-from gibbscert.orchestration.ownership import owning
-from gibbscert.readers.digests import content_sha256
-from gibbscert.readers.reading import Reading
+from gibbscert.base.files import read_json
+from gibbscert.certificate.audit import check_fields, is_audit
+from gibbscert.certificate.schema import all_statements, is_rigorous
+from gibbscert.data.readers.digests import content_sha256
+from gibbscert.data.readers.reading import Reading
+from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report import statements, verdicts
 from gibbscert.report.wording import printable
+from gibbscert.run.ownership import owning
 
 NO_PROOF = (
     "This proves nothing about the error: it can rise while no column moves, and stay as it was "
@@ -34,7 +34,9 @@ def _certified(folder: Path) -> tuple[Path, Mapping[str, Any]]:
         check_fields(certificate, file)
         return folder, certificate
     own = delivering_folder(folder)
-    from gibbscert.verification.evidence import parsed  # it imports torch, as a network will
+    from gibbscert.methods.verification.evidence import (
+        parsed,  # it imports torch, as a network will
+    )
 
     try:
         return own, parsed(own / "certificate.json")

@@ -10,25 +10,25 @@ from typing import NamedTuple
 
 import torch
 
-from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.cli.configuration import read_config
-from gibbscert.compute.coordinates import Coordinates, blocks_of
-from gibbscert.compute.energies import make_risk
-from gibbscert.compute.forces import fastest_force, force_at
 from gibbscert.config.designs import designs
 from gibbscert.config.resolve import Run, resolve
-from gibbscert.features.preprocessing import Preprocessing
-from gibbscert.losses.cross_entropy import BoundedLoss
-from gibbscert.models import prior as priors
-from gibbscert.models.layout import Layout
-from gibbscert.models.networks import build_network
-from gibbscert.orchestration.catalogue import sweep_target
-from gibbscert.orchestration.graph import jobs_for
-from gibbscert.runtime.devices import choose_device, place
-from gibbscert.runtime.progress import duration
-from gibbscert.runtime.sizes import size_of
-from gibbscert.stages.spec import Combine, Prior
-from gibbscert.usermodules.copies import host_copy
+from gibbscert.jobs.devices import choose_device, place
+from gibbscert.jobs.progress import duration
+from gibbscert.jobs.sizes import size_of
+from gibbscert.methods.shared.spec import Combine, Prior
+from gibbscert.nn import prior as priors
+from gibbscert.nn.compute.coordinates import Coordinates, blocks_of
+from gibbscert.nn.compute.energies import make_risk
+from gibbscert.nn.compute.forces import fastest_force, force_at
+from gibbscert.nn.cross_entropy import BoundedLoss
+from gibbscert.nn.features.preprocessing import Preprocessing
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.networks import build_network
+from gibbscert.nn.usermodules.copies import host_copy
+from gibbscert.run.catalogue import sweep_target
+from gibbscert.run.graph import jobs_for
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 TIMED_ROWS = 8000
 START_SECONDS = 3.0  # of each job: importing torch and loading the rows
@@ -50,7 +50,7 @@ def _rows(run: Run) -> _Rows:
     """Built-in data is stood in for by noise of the same shape and sparsity, and not downloaded."""
     data, model, size = run.experiment.data, run.experiment.model, size_of(run.experiment)
     if data.source is None:
-        from gibbscert.stages.own_files import load_own
+        from gibbscert.methods.shared.own_files import load_own
 
         own = load_own(data, run.seed, run.experiment.task, as_given=bool(model.factory))
         x = torch.from_numpy(own.x[:TIMED_ROWS])

@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import read_certificate
-from gibbscert.artifacts.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.base import hdf5
 from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.imports import imported
-from gibbscert.delivery import rules
-from gibbscert.delivery.new_rows import encode_keeping
-from gibbscert.delivery.perceptrons import is_plain, plain_logits
-from gibbscert.delivery.stored import certified_network, delivering_folder
-from gibbscert.readers.reading import Reading
+from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.certificate.schema import read_certificate
+from gibbscert.data.readers.reading import Reading
+from gibbscert.nn.delivery import rules
+from gibbscert.nn.delivery.new_rows import encode_keeping
+from gibbscert.nn.delivery.perceptrons import is_plain, plain_logits
+from gibbscert.nn.delivery.stored import certified_network, delivering_folder
 from gibbscert.report.text import csv_text
 from gibbscert.report.wording import printable
 
@@ -39,7 +39,7 @@ def _set_text(classes: Sequence[str], included: Sequence[bool]) -> str:
 def _logits(stored: hdf5.Artifact, x: np.ndarray) -> np.ndarray:
     if is_plain(stored, x):
         return plain_logits(stored, x)
-    network = imported("gibbscert.delivery.network")
+    network = imported("gibbscert.nn.delivery.network")
     return np.asarray(network.in_blocks(network.assemble(stored, None), x))
 
 

@@ -9,16 +9,16 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError, first_line
+from gibbscert.base.files import read_json
 from gibbscert.cli.configuration import DEFAULT_FILE, read_file, read_pairs
 from gibbscert.config.messages import validated
 from gibbscert.config.resolve import merged
 from gibbscert.config.schema import Study
-from gibbscert.orchestration.folders import require_writable
+from gibbscert.jobs import lifeline
+from gibbscert.jobs.code_digests import BUNDLE
 from gibbscert.report.verdicts import FAILED, has_failed
-from gibbscert.runtime import lifeline
-from gibbscert.runtime.code_digests import BUNDLE
+from gibbscert.run.folders import require_writable
 
 _OF_EXPERIMENTS = {"all", "tables", "figures", "report", "thesis"}
 _MAKES_NOTHING = re.compile(  # Snakemake's options that only show or tidy up

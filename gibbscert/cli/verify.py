@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from gibbscert.artifacts.audit import is_audit
+from gibbscert.auditing import verification as audits
 from gibbscert.base.errors import GibbscertError
+from gibbscert.certificate.audit import is_audit
 from gibbscert.report import verdicts
 from gibbscert.report.wording import printable
-from gibbscert.verification import audits
 
 
 def _stated(given: Namespace) -> Any:
@@ -29,8 +29,8 @@ def _of_audit(given: Namespace) -> tuple[list[str], Sequence[str]]:
 
 
 def _of_result(given: Namespace) -> tuple[list[str], Sequence[str]]:
-    from gibbscert.models.networks import GIVEN  # these import torch
-    from gibbscert.verification.verify import cannot_check, verify
+    from gibbscert.methods.verification.verify import cannot_check, verify
+    from gibbscert.nn.networks import GIVEN  # these import torch
 
     if given.table:
         raise GibbscertError(f"--table is for an audit, and {given.folder} holds none.")

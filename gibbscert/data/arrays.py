@@ -24,11 +24,11 @@ from gibbscert.data.columns import Column, array_columns, row_codes
 from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import RowOptions
+from gibbscert.data.readers import pictures
+from gibbscert.data.readers.cells import tidy
+from gibbscert.data.readers.reading import Arrays
 from gibbscert.data.splits import certified_part, split
 from gibbscert.data.subgroups import subgroup_warnings
-from gibbscert.readers import pictures
-from gibbscert.readers.cells import tidy
-from gibbscert.readers.reading import Arrays
 
 
 def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:

@@ -9,8 +9,8 @@ import numpy as np
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
 from gibbscert.data.dataset import Dataset
-from gibbscert.readers import idx
-from gibbscert.readers.download import checked_content
+from gibbscert.data.readers import idx
+from gibbscert.data.readers.download import checked_content
 
 MIRRORS = {
     "mnist": [

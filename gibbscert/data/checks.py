@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.readers.cells import Cells
-from gibbscert.readers.numbers import looks_numeric
+from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.numbers import looks_numeric
 
 MOST_WARNINGS = 10
 FEWEST_IDS = 20

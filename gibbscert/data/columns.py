@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.data.levels import LOST_IN_FRAMES, meaning
-from gibbscert.readers import numbers
-from gibbscert.readers.cells import Cell, Cells
+from gibbscert.data.readers import numbers
+from gibbscert.data.readers.cells import Cell, Cells
 
 MOST_COMPARED = 200  # columns; of a wider table, the ends and an even sample
 

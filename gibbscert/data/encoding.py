@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gibbscert.data import levels, texts
-from gibbscert.readers import numbers
-from gibbscert.readers.cells import Cells
+from gibbscert.data.readers import numbers
+from gibbscert.data.readers.cells import Cells
 
 CLIP = 6.0  # standard deviations
 SKEWED = 1.0  # the skewness from which a logarithm is tried

@@ -12,9 +12,9 @@ from gibbscert.base.streams import Streams
 from gibbscert.data.dataset import Companions, Dataset
 from gibbscert.data.dependence import FEWEST_GROUPS
 from gibbscert.data.levels import LOST_IN_FRAMES, meaning
-from gibbscert.readers.cells import Cell, Cells
-from gibbscert.readers.frames import as_cell
-from gibbscert.readers.numbers import looks_numeric
+from gibbscert.data.readers.cells import Cell, Cells
+from gibbscert.data.readers.frames import as_cell
+from gibbscert.data.readers.numbers import looks_numeric
 
 FEWEST_RUNS = 20
 GIVEN_GROUPS = "(groups)"  # the name of those that were given in Python

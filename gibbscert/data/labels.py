@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed, suggestion
-from gibbscert.readers.cells import is_error, tidy
-from gibbscert.readers.numbers import number
+from gibbscert.data.readers.cells import is_error, tidy
+from gibbscert.data.readers.numbers import number
 
 MOST_CLASSES = 1000
 LIST_THEM = "list all the classes (--classes, or classes=)"

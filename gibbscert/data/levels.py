@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gibbscert.base.errors import listed
-from gibbscert.readers.cells import Cell
+from gibbscert.data.readers.cells import Cell
 
 MOST_LEVELS = 100
 BUCKETS = 8  # further inputs of a column, for the categories that its levels miss

@@ -7,8 +7,8 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import encoding, levels
-from gibbscert.readers import numbers
-from gibbscert.readers.cells import Cells
+from gibbscert.data.readers import numbers
+from gibbscert.data.readers.cells import Cells
 
 NEEDS_A_UNIT = (
     "a duration or a date, and a regression needs its unit. Give a number, such as hours, in the "

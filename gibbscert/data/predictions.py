@@ -15,8 +15,8 @@ from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.levels import meaning
 from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
-from gibbscert.readers.cells import is_error, tidy
-from gibbscert.readers.numbers import is_number, number
+from gibbscert.data.readers.cells import is_error, tidy
+from gibbscert.data.readers.numbers import is_number, number
 
 GROUP_SEED = 0  # an audit has no seed to choose among
 GROUPED = (

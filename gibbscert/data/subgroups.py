@@ -9,7 +9,7 @@ from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import appearance, sure_keys
 from gibbscert.data.levels import meaning
-from gibbscert.readers.cells import Cell, Cells
+from gibbscert.data.readers.cells import Cell, Cells
 
 MOST_SUBGROUPS = 100  # of one column
 EMPTY = "(empty)"

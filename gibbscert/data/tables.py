@@ -22,11 +22,11 @@ from gibbscert.data.columns import Column, column_of, columns_of, row_codes
 from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.marks import marks_of
 from gibbscert.data.options import ColumnOptions, RowOptions
+from gibbscert.data.readers import numbers
+from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.grids import NO_HEADER
 from gibbscert.data.splits import certified_part, split
 from gibbscert.data.subgroups import subgroup_warnings, subgroups_in
-from gibbscert.readers import numbers
-from gibbscert.readers.cells import Cells
-from gibbscert.readers.grids import NO_HEADER
 
 PROSE = 20  # characters, from which two texts are seldom equal by chance
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbscert.base.memory import require_memory
-from gibbscert.readers.cells import tidy
+from gibbscert.data.readers.cells import tidy
 
 WIDTH = 2048  # bytes: more than the tokens that an encoder is given, in most languages
 _SPACES = str.maketrans("\0\xa0", "  ")

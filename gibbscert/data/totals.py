@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.readers.cells import Cell, Cells
-from gibbscert.readers.numbers import is_number, number
+from gibbscert.data.readers.cells import Cell, Cells
+from gibbscert.data.readers.numbers import is_number, number
 
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?")
 FEWEST_SUMMED = 10  # rows; among fewer, the last may be the sum of the others by chance

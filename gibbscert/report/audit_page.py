@@ -1,7 +1,7 @@
 """An audit as a page, and as the lines that the command prints."""
 
-from gibbscert.artifacts.audit import AuditCertificate
-from gibbscert.bounds.statements import Statement, overall
+from gibbscert.certificate.audit import AuditCertificate
+from gibbscert.certificate.statements import Statement, overall
 from gibbscert.report import statements, verdicts
 from gibbscert.report.frame import filled
 from gibbscert.report.wording import printable

@@ -5,8 +5,8 @@ import datetime
 from collections.abc import Mapping
 from typing import Any
 
-from gibbscert.artifacts.certificate import delivered_by
 from gibbscert.base.held_out import held_out_rows
+from gibbscert.certificate.schema import delivered_by
 from gibbscert.report import wording
 from gibbscert.report.frame import filled
 from gibbscert.report.sign_off import breakdown, described_model

@@ -3,10 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-from gibbscert.artifacts.certificate import Certificate, sections_of
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.kl import kl_upper
+from gibbscert.certificate.schema import Certificate, sections_of
 from gibbscert.report.wording import headline
 
 MORE = 10  # times the rows

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
-from gibbscert.artifacts.audit import is_audit
-from gibbscert.artifacts.certificate import is_rigorous
 from gibbscert.base.held_out import rows_to_hold_out
-from gibbscert.bounds.statements import Statement, is_met, observed
+from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.schema import is_rigorous
+from gibbscert.certificate.statements import Statement, is_met, observed
 from gibbscert.report.wording import confidence, percent
 
 AnyCertificate = Mapping[str, Any]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from gibbscert.artifacts.certificate import Certificate, read_certificate
 from gibbscert.base.held_out import held_out_rows
-from gibbscert.bounds.entries import find
+from gibbscert.certificate.entries import find
+from gibbscert.certificate.schema import Certificate, read_certificate
 from gibbscert.report import statements, verdicts, wording
 
 MOST_CLASSES = 4  # that get a line each

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gibbscert.artifacts.certificate import sections_of
-from gibbscert.bounds.entries import find
+from gibbscert.certificate.entries import find
+from gibbscert.certificate.schema import sections_of
 from gibbscert.report.published import PUBLISHED
 from gibbscert.report.text import Table
 from gibbscert.report.wording import COMPARED_METHODS, Certificate, comparison_rows, rounded_up

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from gibbscert.artifacts.certificate import all_statements, is_rigorous
-from gibbscert.bounds.statements import Verdict, required_by, satisfies
+from gibbscert.certificate.schema import all_statements, is_rigorous
+from gibbscert.certificate.statements import Verdict, required_by, satisfies
 from gibbscert.report.statements import AnyCertificate, in_words, worst
 
 FAILED = "NOT passed: a requirement or a target is not certified."

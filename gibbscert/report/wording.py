@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, cast
 
-from gibbscert.artifacts.certificate import Certificate, delivered_by, sections_of
-from gibbscert.bounds.entries import Entry, find
-from gibbscert.bounds.sections import Scores
 from gibbscert.bounds.totals import ERROR
+from gibbscert.certificate.entries import Entry, find
+from gibbscert.certificate.schema import Certificate, delivered_by, sections_of
+from gibbscert.certificate.sections import Scores
 from gibbscert.config.methods import METHODS, WITH_NETWORK
 
 COMPARED_METHODS = {name: METHODS[name].title for name in ("annealed", "gibbs", "mfvi")}

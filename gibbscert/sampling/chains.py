@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, integrators
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Potential, from_prior
 from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
 from gibbscert.sampling.warmup import Stretch, Warming

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gibbscert.base.graphs import Resident
-from gibbscert.base.noise import Noise
+from gibbscert.sampling.graphs import Resident
 from gibbscert.sampling.integrators import Integrator, Trajectory, split, starting
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Potential, State, either
 
 

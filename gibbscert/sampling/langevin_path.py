@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.base.graphs import Resident
-from gibbscert.base.noise import Noise
+from gibbscert.sampling.graphs import Resident
 from gibbscert.sampling.langevin import Kick, Phase, langevin_step
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import LangevinPlan, Timetable
 from gibbscert.sampling.potential import Potential, path_noise, prior_draw
 from gibbscert.sampling.resumable import Saved, on_host

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, schedule
 from gibbscert.sampling.annealing import Annealing
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import LangevinPlan, Plan, Schedule
 from gibbscert.sampling.potential import Potential, State, from_prior
 from gibbscert.sampling.resumable import Saved, on_host, to_tensor

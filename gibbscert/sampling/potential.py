@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
+from gibbscert.sampling.noise import Noise
 
 
 class Energy(NamedTuple):

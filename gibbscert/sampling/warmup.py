@@ -10,10 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gibbscert.base.graphs import Resident
-from gibbscert.base.noise import Noise
 from gibbscert.sampling.adaptation import inverse_root_mass
+from gibbscert.sampling.graphs import Resident
 from gibbscert.sampling.langevin import Move, Phase, langevin_step
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Potential, State, either
 
 OVERHEATED = 100.0  # nats of energy error, past which a stretch is undone

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.sampling.langevin import Phase
 from gibbscert.sampling.langevin_path import LangevinPath
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import LangevinPlan
 from gibbscert.sampling.potential import Potential, prior_draw
 

@@ -10,9 +10,9 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import gibbscert
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.report.text import csv_text
 

@@ -7,8 +7,8 @@ from torch import nn
 
 import gibbscert
 from gibbscert.base.errors import GibbscertError
+from gibbscert.methods.verification.verify import verify
 from gibbscert.report.wording import baseline
-from gibbscert.verification.verify import verify
 from tests.support import pipeline
 
 pytestmark = pytest.mark.slow

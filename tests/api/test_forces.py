@@ -9,7 +9,7 @@ from torch import nn
 
 from gibbscert import GibbscertError
 from gibbscert.api.fingerprints import fingerprint
-from gibbscert.compute.driven import Driven, Gradient, minibatches
+from gibbscert.nn.compute.driven import Driven, Gradient, minibatches
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from tests.api.zoo import QUICK, certify

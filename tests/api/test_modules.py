@@ -6,10 +6,10 @@ from torch import nn
 
 import gibbscert
 from gibbscert.base.errors import GibbscertError
-from gibbscert.delivery.network import CertifiedNetwork
 from gibbscert.methods.annealed import certify as certify_annealed
 from gibbscert.methods.annealed import pilot
-from gibbscert.verification.verify import verify
+from gibbscert.methods.verification.verify import verify
+from gibbscert.nn.delivery.network import CertifiedNetwork
 from tests.api.zoo import MODULES, QUICK, Around, X, Y, certify, train_error
 
 pytestmark = pytest.mark.slow

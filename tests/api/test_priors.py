@@ -9,14 +9,14 @@ from torch import nn
 
 import gibbscert
 from gibbscert import GibbscertError
-from gibbscert.artifacts import hdf5
-from gibbscert.base.graphs import NotCaptured
+from gibbscert.base import hdf5
 from gibbscert.cli.main import main
-from gibbscert.models.layout import Layout
-from gibbscert.stages.spec import Prior
-from gibbscert.usermodules.frozen import freeze, frozen_names
-from gibbscert.usermodules.remembered import remembering
-from gibbscert.verification.verify import verify
+from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.verification.verify import verify
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.usermodules.frozen import freeze, frozen_names
+from gibbscert.nn.usermodules.remembered import remembering
+from gibbscert.sampling.graphs import NotCaptured
 from tests import emulated_card
 from tests.api.zoo import QUICK, X, certify, frozen_backbone
 from tests.support import pipeline

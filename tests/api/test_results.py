@@ -12,9 +12,9 @@ from torch import nn
 
 import gibbscert
 from gibbscert import GibbscertError, bounds
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
-from gibbscert.delivery.export_formats import FORMATS, Format
+from gibbscert.base import hdf5
+from gibbscert.base.files import read_json
+from gibbscert.nn.delivery.export_formats import FORMATS, Format
 from tests.api.zoo import QUICK, X, Y, certify, frozen_backbone
 from tests.support import ROOT, TINY
 

@@ -8,7 +8,7 @@ from torch import nn
 import gibbscert
 from gibbscert.base.errors import GibbscertError
 from gibbscert.methods.annealed import certify as last_stage
-from gibbscert.verification.verify import verify
+from gibbscert.methods.verification.verify import verify
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 X = np.random.default_rng(0).standard_normal((100, 3))

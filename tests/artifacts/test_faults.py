@@ -9,10 +9,10 @@ import h5py
 import numpy as np
 import pytest
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import FORMAT, read_json, write_json
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.orchestration.folders import require_writable
+from gibbscert.base.files import FORMAT, read_json, write_json
+from gibbscert.run.folders import require_writable
 
 VALUES = np.arange(20000.0)
 

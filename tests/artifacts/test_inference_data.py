@@ -3,7 +3,7 @@ import h5py
 import numpy as np
 
 import gibbscert
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from tests.support import pipeline
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
+from gibbscert.base import hdf5
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.orchestration.tries import Attempt
 from gibbscert.report import audit_page
+from gibbscert.run.tries import Attempt
 
 STORED = Path(__file__).with_name("format_4_audits")
 AUDITS = ["threshold", "precision", "sets", "groups", "upper_case", "regression", "logits"]

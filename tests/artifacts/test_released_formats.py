@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import gibbscert
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
-from gibbscert.bounds.assumptions import SENTENCES
-from gibbscert.delivery.export_formats import FORMATS
+from gibbscert.base import hdf5
+from gibbscert.base.files import read_json
+from gibbscert.certificate.assumptions import SENTENCES
+from gibbscert.methods.verification.verify import verify
+from gibbscert.nn.delivery.export_formats import FORMATS
 from gibbscert.report.page import render
-from gibbscert.verification.verify import verify
 
 
 @pytest.fixture(params=[1, 2, 3, 4])
@@ -30,7 +30,7 @@ def test_it_loads_and_verifies(folder):
 def test_it_verifies_under_other_words(folder, finished, monkeypatch):
     for name in SENTENCES:
         monkeypatch.setitem(SENTENCES, name, "Reworded.")
-    monkeypatch.setattr("gibbscert.diagnostics.nodes.advice", lambda *_: "Reworded.")
+    monkeypatch.setattr("gibbscert.sampling.diagnostics.advice", lambda *_: "Reworded.")
     assert verify(folder) == verify(finished) == []
 
 

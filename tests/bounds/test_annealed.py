@@ -5,8 +5,8 @@ import pytest
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.comparison import free_energy_check
-from gibbscert.bounds.entries import Setting, find
 from gibbscert.bounds.kl import kl_upper
+from gibbscert.certificate.entries import Setting, find
 
 
 def path(number, *points):

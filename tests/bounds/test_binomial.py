@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
+from gibbscert.auditing.assessment import Budget, assess
+from gibbscert.auditing.outputs import Outputs
+from gibbscert.auditing.sample import Sample
 from gibbscert.bounds.binomial import binomial_upper, most_errors
 from gibbscert.config.guarantees import Asked
-from gibbscert.guarantees.assessment import Budget, assess
-from gibbscert.guarantees.sample import Sample
-from gibbscert.losses.outputs import Outputs
 
 
 def test_closed_forms():

@@ -13,7 +13,7 @@ from scipy.stats import binom
 
 from gibbscert.bounds import betting, free_energy, whole_posterior
 from gibbscert.bounds.drawn import drawn_certificates, free_energy_limit
-from gibbscert.bounds.entries import Setting
+from gibbscert.certificate.entries import Setting
 
 BETAS = [0, 0.25, 0.5, 1]
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.bounds import integration
-from gibbscert.bounds.entries import Setting
 from gibbscert.bounds.gibbs import gibbs_certificates, kl_limit
 from gibbscert.bounds.intervals import Estimate
+from gibbscert.certificate.entries import Setting
 
 grids = st.sets(st.floats(0.001, 0.999), max_size=6).map(lambda s: [0.0, *sorted(s), 1.0])
 

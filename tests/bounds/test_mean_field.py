@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from gibbscert.bounds.entries import LOSSES, Setting, find
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.bounds.mean_field import mean_field_certificates
+from gibbscert.certificate.entries import LOSSES, Setting, find
 
 
 @pytest.mark.parametrize("runs", [1, 100])

@@ -2,12 +2,12 @@ import math
 
 import pytest
 
-from gibbscert.bounds.entries import Setting, both_bounds, find
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.intervals import Estimate
 from gibbscert.bounds.thesis import thesis_variants
+from gibbscert.certificate.entries import Setting, both_bounds, find
+from gibbscert.jobs.code_digests import files_of
 from gibbscert.report.published import PUBLISHED
-from gibbscert.runtime.code_digests import files_of
 from tests.bounds.test_integration import node
 
 TABLE = PUBLISHED["table_4_3"]
@@ -57,9 +57,9 @@ def test_each_printed_formula_gives_a_smaller_figure_and_is_marked():
         "methods.annealed.path",
         "methods.gibbs.certify",
         "methods.mfvi.certify",
-        "stages.combine",
+        "methods.shared.combine",
     ],
 )
 def test_published_figures_feed_no_computation(stage):
-    assert "published.json" in {file.name for file in files_of("gibbscert.stages.reports.tables")}
+    assert "published.json" in {file.name for file in files_of("gibbscert.methods.reports.tables")}
     assert "published.json" not in {file.name for file in files_of(f"gibbscert.{stage}")}

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import gibbscert
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
-from gibbscert.delivery.perceptrons import is_plain, plain_logits
-from gibbscert.delivery.stored import certified_network
-from gibbscert.orchestration.requests import with_best
+from gibbscert.methods.shared import search
+from gibbscert.nn.delivery.perceptrons import is_plain, plain_logits
+from gibbscert.nn.delivery.stored import certified_network
 from gibbscert.report.wording import headline
-from gibbscert.stages import search
+from gibbscert.run.requests import with_best
 from tests.support import command, patients
 
 QUICK = ["--steps", "20", "--set", "search.steps=8", "anneal.pilot_steps=10"]
@@ -75,7 +75,7 @@ def test_the_smaller_is_delivered_and_a_second_run_computes_only_what_changed(ta
 @pytest.mark.slow
 def test_a_searchs_workers_end_with_it(table, tmp_path, monkeypatch):
     """A job waits for its children before it ends."""
-    monkeypatch.setattr("gibbscert.stages.search.WORTH_WORKERS", 0)
+    monkeypatch.setattr("gibbscert.methods.shared.search.WORTH_WORKERS", 0)
     honest, left = search.write_prior, tmp_path / "left"
 
     def counting(*arguments, **meta):
@@ -122,7 +122,7 @@ def test_the_hold_out_runs_alone_and_predicts_without_torch(table, tmp_path):
 
 @pytest.mark.slow
 def test_the_estimator_delivers_the_best_in_silence(table, capfd, monkeypatch):
-    monkeypatch.setattr("gibbscert.runtime.progress.FIRST_SECONDS", 0)
+    monkeypatch.setattr("gibbscert.jobs.progress.FIRST_SECONDS", 0)
     frame = pd.read_csv(table)
     settings = {"anneal": {"steps": 20, "pilot_steps": 10}, "model": {"hidden": [2]}}
     settings |= {"prior": {"variance": 1}, "holdout": {"steps": 20}}

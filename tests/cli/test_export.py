@@ -10,11 +10,11 @@ import pytest
 import torch
 
 import gibbscert
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.data.options import RowOptions
 from gibbscert.data.splits import split
-from gibbscert.delivery import export_formats
+from gibbscert.nn.delivery import export_formats
 from tests.support import ROOT, patients, pipeline, table_pipeline
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ import pytest
 import gibbscert
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.run.pipeline import Pipeline
 
 ROWS = pd.DataFrame({"size": np.linspace(-2, 2, 80), "kind": ["small"] * 40 + ["large"] * 40})
 

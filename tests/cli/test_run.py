@@ -1,7 +1,7 @@
 import pytest
 
-from gibbscert.artifacts.files import write_json
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import write_json
 from gibbscert.cli.configuration import read_file
 from gibbscert.cli.main import main
 from gibbscert.cli.run import _with_nested_keys
@@ -53,7 +53,7 @@ def test_an_option_that_snakemake_cannot_read_gets_a_message(flags, tmp_path, ca
 )
 def test_a_failed_gate_fails_the_run(flags, status, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gibbscert.runtime.lifeline.supervise", lambda _: 0)
+    monkeypatch.setattr("gibbscert.jobs.lifeline.supervise", lambda _: 0)
     for folder in ("config", "results/good", "results/bad"):
         (tmp_path / folder).mkdir(parents=True)
     (tmp_path / "config/config.yaml").write_text("run: bad")

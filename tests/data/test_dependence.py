@@ -7,11 +7,11 @@ from sklearn import datasets
 from torch import nn
 
 import gibbscert
+from gibbscert.auditing.assessment import CLASSES_WEIGHT
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data.dependence import BY_THE_USERS_WORD
 from gibbscert.data.encoding import table_step
-from gibbscert.guarantees.assessment import CLASSES_WEIGHT
 
 SUBJECT = np.repeat(np.arange(30), 10)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import skew
 
 from gibbscert.data import encoding, levels
-from gibbscert.features.preprocessing import Preprocessing
+from gibbscert.nn.features.preprocessing import Preprocessing
 from tests.support import patients
 
 

@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data.groups import group_warnings, groups_of
-from gibbscert.readers.frames import from_frame
+from gibbscert.data.readers.frames import from_frame
 from tests.support import patients
 
 

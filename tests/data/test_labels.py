@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data import labels
-from gibbscert.delivery.new_rows import encode
-from gibbscert.features.preprocessing import Preprocessing
-from gibbscert.readers.files import read_rows
-from gibbscert.readers.reading import Reading
+from gibbscert.data.readers.files import read_rows
+from gibbscert.data.readers.reading import Reading
+from gibbscert.nn.delivery.new_rows import encode
+from gibbscert.nn.features.preprocessing import Preprocessing
 
 X = np.random.default_rng(0).standard_normal(60).round(4)
 

@@ -11,9 +11,9 @@ from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import Data
 from gibbscert.data.numeric_labels import in_table
-from gibbscert.readers.files import read_rows
-from gibbscert.readers.reading import Reading
-from gibbscert.stages.own_files import load_own
+from gibbscert.data.readers.files import read_rows
+from gibbscert.data.readers.reading import Reading
+from gibbscert.methods.shared.own_files import load_own
 
 PRICES = [f"{100 + k}.{215 + k}" for k in range(60)]
 AREAS = [f"{40 + k},{k % 9}" for k in range(60)]

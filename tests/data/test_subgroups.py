@@ -9,7 +9,7 @@ from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import Data
 from gibbscert.data.subgroups import subgroup_warnings, subgroups_among
-from gibbscert.stages.own_files import load_own
+from gibbscert.methods.shared.own_files import load_own
 from tests.support import ROOT
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from gibbscert.base import memory
 from gibbscert.base.errors import GibbscertError
-from gibbscert.delivery.new_rows import encode
-from gibbscert.readers import idx
-from gibbscert.readers.numbers import number
-from tests.readers.test_download import FILES
+from gibbscert.data.readers import idx
+from gibbscert.data.readers.numbers import number
+from gibbscert.nn.delivery.new_rows import encode
+from tests.data.readers.test_download import FILES
 
 HEADER = ["größe", "weight", "colour", "outcome"]
 ROWS = [

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert.artifacts.files import read_json, write_json
-from gibbscert.orchestration.catalogue import TABLES
+from gibbscert.base.files import read_json, write_json
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains, sweeps
 from gibbscert.report.page import render
 from gibbscert.report.sign_off import breakdown
 from gibbscert.report.summary import summaries, summary
 from gibbscert.report.tables import all_tables
+from gibbscert.run.catalogue import TABLES
 from tests.support import pipeline
 
 HOSTILE = "=1+<script>alert(1)</script> | $x^{$ \\input{a} 50% é"

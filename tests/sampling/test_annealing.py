@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert.runtime.code_digests import files_of
+from gibbscert.jobs.code_digests import files_of
 from gibbscert.sampling import schedule
 from gibbscert.sampling.annealing import Annealing, certified_paths
 from gibbscert.sampling.pilot import Pilot, PilotSettings

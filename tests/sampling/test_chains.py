@@ -7,14 +7,13 @@ from torch import nn
 
 from benchmarks.gpu.subjects import float16_forces
 from gibbscert.bounds import integration
-from gibbscert.compute.energies import make_risk
-from gibbscert.compute.potential import NetworkPotential
-from gibbscert.diagnostics import convergence
-from gibbscert.losses.cross_entropy import BoundedLoss
 from gibbscert.methods.gibbs.keys import Hmc
-from gibbscert.models.layout import Layout
-from gibbscert.models.prior import Prior
-from gibbscert.sampling import adaptation
+from gibbscert.nn.compute.energies import make_risk
+from gibbscert.nn.compute.potential import NetworkPotential
+from gibbscert.nn.cross_entropy import BoundedLoss
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.prior import Prior
+from gibbscert.sampling import adaptation, convergence
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.potential import Layer
 from tests.support import Quadratic, assert_mean, network_potential

@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
 from gibbscert.sampling.integrators import leapfrog, split, starting
 from gibbscert.sampling.kernel import Kernel, Tuning
+from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Energy, Force, from_prior, state_at
 from tests.support import Formula, Quadratic, assert_mean
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from tests.support import command
 from tests.system.demo import FLAGS, TARGET
 

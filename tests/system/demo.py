@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from tests.support import ROOT, command
 
 TARGET = "results/digits/certificate.json"

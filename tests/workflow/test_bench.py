@@ -10,14 +10,14 @@ from statistics import fmean, stdev
 import pytest
 import yaml
 
-from gibbscert.artifacts.files import read_json
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import read_json
 from gibbscert.config.resolve import resolve
+from gibbscert.methods.reports.sweep import _of_certificate
 from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.tables import all_tables
 from gibbscert.report.text import as_latex
 from gibbscert.report.wording import headline
-from gibbscert.stages.reports.sweep import _of_certificate
 from tests.support import ROOT, command
 
 PAGE = (ROOT / "docs" / "research.md").read_text()

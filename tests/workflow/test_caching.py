@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from gibbscert.config.resolve import merged
 from tests.support import ROOT, SMALL, planned, snakemake
 

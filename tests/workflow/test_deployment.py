@@ -13,14 +13,14 @@ import psutil
 import pytest
 import yaml
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.config.resolve import merged, resolve
+from gibbscert.jobs.code_digests import code_digest, files_of
 from gibbscert.methods.gibbs.spec import Chains
-from gibbscert.orchestration.graph import jobs_for
-from gibbscert.orchestration.resources import request
-from gibbscert.orchestration.rules import Directives, Site
-from gibbscert.runtime.code_digests import code_digest, files_of
-from gibbscert.stages.spec import Prior
+from gibbscert.methods.shared.spec import Prior
+from gibbscert.run.graph import jobs_for
+from gibbscert.run.resources import request
+from gibbscert.run.rules import Directives, Site
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ def test_pip_and_conda_pins_agree(flavour):
 
 
 def test_the_environment_has_all_that_a_job_imports():
-    files = {file for script in [*SCRIPTS, "gibbscert.runtime.launch"] for file in files_of(script)}
+    files = {file for script in [*SCRIPTS, "gibbscert.jobs.launch"] for file in files_of(script)}
     pattern = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import (\w+)[\w.]*(?: as \w+)?$)", re.M)
     names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
     foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}

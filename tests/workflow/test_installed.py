@@ -9,9 +9,9 @@ import venv
 
 import pytest
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
+from gibbscert.methods.verification.verify import verify
 from gibbscert.report.wording import headline
-from gibbscert.verification.verify import verify
 from tests.support import ROOT, command, planned
 from tests.workflow.test_caching import git
 

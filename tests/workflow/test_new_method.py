@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from gibbscert.config.resolve import merged
 from tests.support import ROOT, SMALL, command, snakemake
 
@@ -19,7 +19,7 @@ IN_PROCESS = f"""
 from pathlib import Path
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
-from gibbscert.orchestration.pipeline import Pipeline
+from gibbscert.run.pipeline import Pipeline
 
 pipeline = Pipeline(resolve({CONFIG}).run("digits"), "digits", Path("in_process"), device="cpu")
 pipeline.data()

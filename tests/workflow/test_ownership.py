@@ -14,12 +14,12 @@ import pytest
 from torch import nn
 
 import gibbscert
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import read_json
 from gibbscert.cli import certify as cli_certify
 from gibbscert.cli.main import main
-from gibbscert.orchestration.ownership import owning
+from gibbscert.run.ownership import owning
 from tests.support import command
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from scipy.stats import beta
 from torch import nn
 
 import gibbscert
-from gibbscert.artifacts.files import read_json
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from tests.support import ROOT, SMALL, patients, planned, snakemake

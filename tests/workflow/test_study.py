@@ -5,11 +5,11 @@ import csv
 import pytest
 import yaml
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import read_json
+from gibbscert.base import hdf5
+from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import merged, resolve
-from gibbscert.runtime.code_digests import PACKAGE, files_of
+from gibbscert.jobs.code_digests import PACKAGE, files_of
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
 pytestmark = pytest.mark.slow
@@ -81,7 +81,7 @@ def test_nothing_is_left_to_do_and_snakemakes_own_report_works(results):
 def test_restyling_touches_figures_alone():
     style = PACKAGE / "report/figures/style.py"
     assert [each for each in SCRIPTS if style in files_of(each)] == [
-        "gibbscert.stages.reports.figure"
+        "gibbscert.methods.reports.figure"
     ]
 
 

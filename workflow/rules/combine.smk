@@ -15,4 +15,4 @@ rule certificate:
     params:
         **COMBINE.params,
     shell:
-        command("gibbscert.stages.combine", "--certificates {input.certificates:q}")
+        command("gibbscert.methods.shared.combine", "--certificates {input.certificates:q}")

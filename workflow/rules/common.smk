@@ -10,9 +10,11 @@ if (ROOT / "gibbscert" / "__init__.py").is_file():
 
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import resolve
-from gibbscert.orchestration import catalogue, folders, requests
-from gibbscert.orchestration.rules import USUAL_CAP, Directives, Site, stopping
-from gibbscert.runtime.code_digests import BUNDLE
+from gibbscert.run import catalogue
+from gibbscert.run import folders
+from gibbscert.run import requests
+from gibbscert.run.rules import USUAL_CAP, Directives, Site, stopping
+from gibbscert.jobs.code_digests import BUNDLE
 
 with stopping():
     CONFIG = resolve(config)
@@ -62,7 +64,7 @@ def check_before_start():
         for name in {job.wildcards_dict.get("experiment") for job in jobs} - {None}:
             requests.require_paid_delivery(Path("results", name), CONFIG.run(name))
         if SITE.on_gpu and workflow.local_exec and not SITE.uses_conda:
-            from gibbscert.runtime.devices import require_gpu
+            from gibbscert.jobs.devices import require_gpu
 
             require_gpu()
 

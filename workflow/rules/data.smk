@@ -1,4 +1,4 @@
-from gibbscert.stages import spec as shared
+from gibbscert.methods.shared import spec as shared
 
 DATA = Directives(SITE, shared.Data)
 FEATURES = Directives(SITE, shared.Features)
@@ -7,7 +7,7 @@ PRIOR = Directives(SITE, shared.Prior)
 
 
 rule data:
-    """The raw rows, by gibbscert.stages.data, or by own_data for a user's files."""
+    """The raw rows, by gibbscert.methods.shared.data, or by own_data for a user's files."""
     output:
         DATA.outputs,
     log:
@@ -40,7 +40,7 @@ rule features:
     params:
         **FEATURES.params,
     shell:
-        command("gibbscert.stages.features", "--rows {input.rows:q}")
+        command("gibbscert.methods.shared.features", "--rows {input.rows:q}")
 
 
 rule learn_prior:
@@ -60,11 +60,11 @@ rule learn_prior:
     params:
         **LEARN.params,
     shell:
-        command("gibbscert.stages.learn_prior", "--rows {input.rows:q}")
+        command("gibbscert.methods.shared.learn_prior", "--rows {input.rows:q}")
 
 
 rule prior:
-    """The network and prior, by gibbscert.stages.prior, or by search among several designs."""
+    """The network and prior, by gibbscert.methods.shared.prior, or by search among several designs."""
     input:
         rows=PRIOR.input("rows"),
         learnt=PRIOR.input("learnt"),

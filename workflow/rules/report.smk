@@ -11,7 +11,7 @@ rule tables:
     conda:
         CPU_ENV
     params:
-        **SITE.params("gibbscert.stages.reports.tables"),
+        **SITE.params("gibbscert.methods.reports.tables"),
     shell:
         command("{params.script}", "--certificates {input.certificates:q}")
 
@@ -30,7 +30,7 @@ rule figure:
         CPU_ENV
     params:
         **SITE.params(
-            "gibbscert.stages.reports.figure",
+            "gibbscert.methods.reports.figure",
             lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure),
         ),
     shell:
@@ -56,7 +56,7 @@ rule report:
     conda:
         CPU_ENV
     params:
-        **SITE.params("gibbscert.stages.reports.page"),
+        **SITE.params("gibbscert.methods.reports.page"),
     shell:
         command(
             "{params.script}",

@@ -9,7 +9,7 @@ rule toy_problem:
         CPU_ENV
     params:
         **SITE.params(
-            "gibbscert.stages.reports.toy",
+            "gibbscert.methods.reports.toy",
             lambda wildcards: json.dumps({"seed": CONFIG.study.seed}),
         ),
     shell:
@@ -39,7 +39,7 @@ rule gather_sweep:
         CPU_ENV
     params:
         **SITE.params(
-            "gibbscert.stages.reports.sweep",
+            "gibbscert.methods.reports.sweep",
             lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep),
         ),
     shell:
@@ -58,7 +58,7 @@ rule tabulate_sweep:
     conda:
         CPU_ENV
     params:
-        **SITE.params("gibbscert.stages.reports.sweep_table"),
+        **SITE.params("gibbscert.methods.reports.sweep_table"),
     shell:
         command("{params.script}", "--sweep {input.sweep:q}")
 

@@ -14,4 +14,4 @@ if __name__ == "__main__":
     assert spec is not None and spec.loader is not None
     sys.modules["gibbscert"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["gibbscert"])
-    sys.exit(importlib.import_module("gibbscert.runtime.launch").main(sys.argv[2:]))
+    sys.exit(importlib.import_module("gibbscert.jobs.launch").main(sys.argv[2:]))

@@ -1,10 +1,10 @@
 """annealed/batches/batch_<j>.h5: `anneal.batch` paths that were walked together."""
 
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.annealed.spec import Batch
 from gibbscert.methods.annealed.walk import Walk
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
-from gibbscert.stages.problem import Problem
+from gibbscert.methods.shared.problem import Problem
 
 
 @on_device

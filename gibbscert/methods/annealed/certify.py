@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, write_certificate
+from gibbscert.auditing import calibration
+from gibbscert.auditing.assessment import bounded, clipped_error
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.precision import repeatable_arithmetic
 from gibbscert.bounds.annealed import Point, annealed_certificates
-from gibbscert.bounds.entries import LOSSES, Entry, Setting
-from gibbscert.bounds.sections import Annealed, Choice, Recount, Tally
-from gibbscert.bounds.statement_entries import statements_of
-from gibbscert.bounds.statements import Assessment, Statement
 from gibbscert.bounds.totals import ERROR, mean
-from gibbscert.guarantees import calibration
-from gibbscert.guarantees.assessment import bounded, clipped_error
-from gibbscert.losses.decisions import Decisions
+from gibbscert.certificate.entries import LOSSES, Entry, Setting
+from gibbscert.certificate.schema import Certificate, write_certificate
+from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
+from gibbscert.certificate.statement_entries import statements_of
+from gibbscert.certificate.statements import Assessment, Statement
+from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
-from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.caveats import ANOTHER_TRY, assuming
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import deliver, network_of, raw_rows, unpredicted
-from gibbscert.stages.spec import Claim
+from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
+from gibbscert.methods.shared.spec import Claim
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."
 

@@ -1,10 +1,10 @@
 """What drives a certified Langevin path."""
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.compute.driven import Driven, OwnForce, minibatches
-from gibbscert.compute.potential import NetworkPotential
 from gibbscert.methods.annealed.spec import Walked
-from gibbscert.models.building import function_named
+from gibbscert.nn.building import function_named
+from gibbscert.nn.compute.driven import Driven, OwnForce, minibatches
+from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.plan import LangevinPlan
 from gibbscert.sampling.potential import Potential
 

@@ -1,10 +1,10 @@
 """annealed/paths/path_<k>.h5: one certified path's trace, and its network at each checkpoint."""
 
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.annealed.spec import CertifiedPath
 from gibbscert.methods.annealed.walk import Walk
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
-from gibbscert.stages.problem import Problem
+from gibbscert.methods.shared.problem import Problem
 
 
 @on_device

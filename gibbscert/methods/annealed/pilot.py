@@ -5,19 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from gibbscert.compute.potential import NetworkPotential
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.annealed import spec
 from gibbscert.methods.annealed.keys import Planning
 from gibbscert.methods.annealed.shares import shares_of
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
+from gibbscert.methods.shared.piloting import finished_pilot
+from gibbscert.methods.shared.problem import Problem, bases_of
+from gibbscert.methods.shared.rough_bound import effective_rows, error_rate, rough_bound
+from gibbscert.methods.shared.spec import OnNetwork
+from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.plan import Schedule
 from gibbscert.sampling.schedule import thermodynamic_length
-from gibbscert.stages.piloting import finished_pilot
-from gibbscert.stages.problem import Problem, bases_of
-from gibbscert.stages.rough_bound import effective_rows, error_rate, rough_bound
-from gibbscert.stages.spec import OnNetwork
 
 STEPS_PER_NAT = 5  # of a path, for the C of the pilot's best network
 FIRST_LOOK = 0.4  # the β from which the pilot scores its network; checkpoints start at ½

@@ -4,20 +4,21 @@ import math
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate
+from gibbscert.auditing.assessment import CLIPS
+from gibbscert.base import hdf5
 from gibbscert.bounds.bounded_mean import betting_upper
-from gibbscert.bounds.entries import Entry
-from gibbscert.bounds.sections import Predictor
-from gibbscert.bounds.statements import overall
-from gibbscert.guarantees.assessment import CLIPS
+from gibbscert.certificate import sums
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.sections import Predictor
+from gibbscert.certificate.statements import overall
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
-from gibbscert.stages.spec import Data, Prior
-from gibbscert.verification import replay, sums
-from gibbscert.verification.evidence import Evidence
-from gibbscert.verification.latents import Latents
-from gibbscert.verification.networks import NEAR_TIE, Delivery, Rows
+from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.verification import replay
+from gibbscert.methods.verification.evidence import Evidence
+from gibbscert.methods.verification.latents import Latents
+from gibbscert.methods.verification.networks import NEAR_TIE, Delivery, Rows
 
 
 class _Networks:

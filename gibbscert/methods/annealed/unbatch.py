@@ -1,8 +1,8 @@
 """annealed/paths/path_<k>.h5, for a path that was walked in a batch."""
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
+from gibbscert.jobs.job import Job
 from gibbscert.methods.annealed.spec import CertifiedPath
-from gibbscert.runtime.job import Job
 
 
 def run(job: Job[CertifiedPath.Inputs, CertifiedPath.Settings]) -> None:

@@ -8,22 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.artifacts import hdf5
+from gibbscert.auditing import outputs
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.measures import error_totals
+from gibbscert.base import hdf5
 from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR, mean, of_classes
-from gibbscert.compute.backends.autograd import Risk
-from gibbscert.losses import outputs
-from gibbscert.losses.certified import error_totals
-from gibbscert.losses.decisions import Decisions
-from gibbscert.losses.scores import mean_losses
 from gibbscert.methods.annealed.driving import driven
 from gibbscert.methods.annealed.spec import Walked
-from gibbscert.models.layout import Layout
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.nn.compute.backends.autograd import Risk
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.scores import mean_losses
+from gibbscert.nn.usermodules.copies import copy_of
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan, plan_fields
 from gibbscert.sampling.resumable import Saved
-from gibbscert.stages.problem import Problem
-from gibbscert.usermodules.copies import copy_of
 
 NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
 SCORED_ROWS = {"cpu": 1000, "cuda": 4000}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, read_certificate
-from gibbscert.artifacts.files import write_json
+from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
+from gibbscert.base.files import write_json
 from gibbscert.bounds import free_energy
-from gibbscert.bounds.sections import Gibbs
+from gibbscert.certificate.schema import Certificate, read_certificate
+from gibbscert.certificate.sections import Gibbs
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs.spec import BothSides
-from gibbscert.runtime.job import Job
 
 
 def _another_run(file: Path) -> StaleInputError:

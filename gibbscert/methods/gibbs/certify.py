@@ -5,25 +5,25 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, write_certificate
-from gibbscert.artifacts.files import read_json
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError
-from gibbscert.base.precision import repeatable_arithmetic
+from gibbscert.base.files import read_json
 from gibbscert.bounds.drawn import drawn_certificates, is_implausible
 from gibbscert.bounds.free_energy import stepping_stones
 from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.bounds.whole_posterior import Thinned, range_once_certificates
-from gibbscert.diagnostics.convergence import thinned_chains
+from gibbscert.certificate.schema import Certificate, write_certificate
+from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.gibbs.drawn import DrawnNetworks
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
-from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.caveats import ANOTHER_TRY
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import raw_rows
-from gibbscert.stages.spec import Claim
+from gibbscert.methods.shared.caveats import ANOTHER_TRY
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.final_check import raw_rows
+from gibbscert.methods.shared.spec import Claim
+from gibbscert.sampling.convergence import thinned_chains
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 IMPLAUSIBLE = (
     "The drawn networks have a mean U of {potential:.1f}, far above the upper limit of "

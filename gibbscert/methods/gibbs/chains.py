@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.memory import require_memory
-from gibbscert.compute.backends.autograd import Risk
-from gibbscert.losses.scores import calibration_error, mean_losses
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs import spec
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
+from gibbscert.methods.shared.problem import Problem, bases_of
+from gibbscert.methods.shared.spec import OnNetwork
+from gibbscert.nn.compute.backends.autograd import Risk
+from gibbscert.nn.scores import calibration_error, mean_losses
 from gibbscert.sampling.chains import Chains, ChainSettings
 from gibbscert.sampling.resumable import Saved
-from gibbscert.stages.problem import Problem, bases_of
-from gibbscert.stages.spec import OnNetwork
 
 MOST_PREDICTED_ROWS = 10000  # whose predictions have running moments
 BYTES_PER_WEIGHT = 150  # of one chain

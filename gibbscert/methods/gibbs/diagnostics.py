@@ -1,10 +1,10 @@
 """diagnostics.json: the summary and verdict of the chains at every β."""
 
-from gibbscert.artifacts.chains import node_of
-from gibbscert.artifacts.files import write_json
-from gibbscert.diagnostics.nodes import diagnose
+from gibbscert.base.files import write_json
+from gibbscert.certificate.chains import node_of
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs import keys, spec
-from gibbscert.runtime.job import Job
+from gibbscert.sampling.diagnostics import diagnose
 
 
 def run(job: Job[spec.Diagnostics.Inputs, keys.Diagnostics]) -> None:

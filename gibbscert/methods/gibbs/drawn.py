@@ -3,15 +3,15 @@
 from pathlib import Path
 from statistics import fmean
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.drawn import free_energy_limit
-from gibbscert.bounds.entries import LOSSES
 from gibbscert.bounds.free_energy import Works
-from gibbscert.bounds.sections import Drawn
 from gibbscert.bounds.totals import ERROR
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import deliver, network_of
+from gibbscert.certificate.entries import LOSSES
+from gibbscert.certificate.sections import Drawn
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.final_check import deliver, network_of
 
 
 class DrawnNetworks:

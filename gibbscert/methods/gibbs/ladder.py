@@ -1,9 +1,9 @@
 """ladder.json: the nodes for `betas: auto`, an equal thermodynamic length apart on the pilot."""
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.files import write_json
+from gibbscert.base import hdf5
+from gibbscert.base.files import write_json
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs.spec import Ladder
-from gibbscert.runtime.job import Job
 from gibbscert.sampling.schedule import spaced
 
 

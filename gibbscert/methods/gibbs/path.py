@@ -5,14 +5,14 @@ import math
 import numpy as np
 import torch
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs.spec import WorkPath
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
+from gibbscert.methods.shared.problem import Problem
 from gibbscert.sampling.plan import LangevinPlan, plan_fields
 from gibbscert.sampling.work import WorkPaths
-from gibbscert.stages.problem import Problem
 
 PathJob = Job[WorkPath.Inputs, WorkPath.Settings]
 

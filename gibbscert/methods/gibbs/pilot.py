@@ -3,13 +3,13 @@
 import math
 from dataclasses import asdict
 
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs import spec
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
+from gibbscert.methods.shared.piloting import finished_pilot
+from gibbscert.methods.shared.problem import Problem, bases_of
+from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.sampling.pilot import PilotSettings
-from gibbscert.stages.piloting import finished_pilot
-from gibbscert.stages.problem import Problem, bases_of
-from gibbscert.stages.spec import OnNetwork
 
 
 @on_device

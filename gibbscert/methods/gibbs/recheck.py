@@ -6,19 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.artifacts.chains import node_of
-from gibbscert.artifacts.files import read_json
-from gibbscert.bounds.entries import Entry
+from gibbscert.base.files import read_json
+from gibbscert.certificate import sums
+from gibbscert.certificate.chains import node_of
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate
 from gibbscert.config.values import Section
-from gibbscert.diagnostics.nodes import diagnose
 from gibbscert.methods.gibbs.certify import Claims
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
 from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot
-from gibbscert.stages.spec import Data, Prior
-from gibbscert.verification import format_3, format_4, replay, sums
-from gibbscert.verification.evidence import Evidence
+from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.verification import format_3, format_4, replay
+from gibbscert.methods.verification.evidence import Evidence
+from gibbscert.sampling.diagnostics import diagnose
 
 
 def _cantelli(alpha: float) -> float:

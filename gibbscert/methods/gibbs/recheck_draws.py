@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.diagnostics.convergence import thinned_chains
+from gibbscert.certificate import sums
 from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
-from gibbscert.stages.spec import Data, Prior
-from gibbscert.verification import sums
-from gibbscert.verification.evidence import Evidence
-from gibbscert.verification.latents import Latents
-from gibbscert.verification.networks import Delivery, Rows
+from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.verification.evidence import Evidence
+from gibbscert.methods.verification.latents import Latents
+from gibbscert.methods.verification.networks import Delivery, Rows
+from gibbscert.sampling.convergence import thinned_chains
 
 FIELD, WHOLE = "methods.gibbs.drawn", "methods.gibbs.range_once"
 

@@ -8,13 +8,13 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import ShortAnneal
 from gibbscert.config.values import Probability, Section
+from gibbscert.jobs.sizes import Size
+from gibbscert.jobs.stage import FORWARD, Cost, Stage
 from gibbscert.methods.annealed import spec as annealed
 from gibbscert.methods.gibbs import keys
 from gibbscert.methods.gibbs.keys import Hmc, Keys, Planning, Sampler
-from gibbscert.runtime.sizes import Size
-from gibbscert.runtime.stage import FORWARD, Cost, Stage
-from gibbscert.stages import spec
-from gibbscert.stages.spec import AfterPrior, OnNetwork, Tempered, tempered_settings
+from gibbscert.methods.shared import spec
+from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Tempered, tempered_settings
 
 
 def _beta_named(text: str) -> float:

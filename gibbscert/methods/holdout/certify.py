@@ -8,35 +8,35 @@ from typing import Any, NotRequired
 import numpy as np
 import torch
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, write_certificate
-from gibbscert.artifacts.files import write_text
-from gibbscert.base.precision import repeatable_arithmetic
-from gibbscert.bounds.sections import Losses, Scores, Tally
-from gibbscert.bounds.statement_entries import entries_of
-from gibbscert.bounds.statements import Assessment, Statement
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.assessment import Budget, assess, hold_together
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.sample import Sample
+from gibbscert.base import hdf5
+from gibbscert.base.files import write_text
 from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
+from gibbscert.certificate.schema import Certificate, write_certificate
+from gibbscert.certificate.sections import Losses, Scores, Tally
+from gibbscert.certificate.statement_entries import entries_of
+from gibbscert.certificate.statements import Assessment, Statement
 from gibbscert.data.numeric_targets import tolerances
-from gibbscert.delivery.network import assemble
-from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.assessment import Budget, assess, hold_together
-from gibbscert.guarantees.sample import Sample
-from gibbscert.losses.cross_entropy import BoundedLoss
-from gibbscert.losses.decisions import Decisions
-from gibbscert.losses.scores import mean_losses
+from gibbscert.jobs.job import Job
 from gibbscert.methods.holdout.entries import holdout_certificates
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
 from gibbscert.methods.holdout.spec import Certify, Train
-from gibbscert.runtime.job import Job
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import (
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.final_check import (
     network_of,
     past_an_encoder,
     raw_rows,
     tally_of,
     unpredicted,
 )
-from gibbscert.stages.spec import Claim
+from gibbscert.methods.shared.spec import Claim
+from gibbscert.nn.cross_entropy import BoundedLoss
+from gibbscert.nn.delivery.network import assemble
+from gibbscert.nn.scores import mean_losses
+from gibbscert.sampling.precision import repeatable_arithmetic
 
 
 class Holdout(Scores):

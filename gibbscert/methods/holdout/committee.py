@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.streams import Streams
-from gibbscert.compute.energies import balancing_weights
 from gibbscert.config import schema
 from gibbscert.config.designs import Architecture
-from gibbscert.features.scaling import network_inputs
 from gibbscert.methods.holdout.fold_networks import HIDDEN, Layers, fitted_networks
 from gibbscert.methods.holdout.folds import Folded
 from gibbscert.methods.holdout.linear import PENALTIES, Linear, fitted_linear
-from gibbscert.models.networks import build_network
-from gibbscert.models.periodic import Periodic
+from gibbscert.nn.compute.energies import balancing_weights
+from gibbscert.nn.features.scaling import network_inputs
+from gibbscert.nn.networks import build_network
+from gibbscert.nn.periodic import Periodic
 
 FOLDS = 6
 MOST_INPUTS, MOST_CLASSES = 1000, 30

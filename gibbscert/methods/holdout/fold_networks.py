@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gibbscert.methods.holdout.folds import Folded
-from gibbscert.variational.optimisers import adam_debiasing, adam_direction
+from gibbscert.sampling.optimisers import adam_debiasing, adam_direction
 
 HIDDEN = (64, 64)
 RATE, DECAY = 0.015, 0.2  # AdamW's

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
+from gibbscert.auditing.outputs import Outputs, with_probabilities
+from gibbscert.auditing.sample import Sample
+from gibbscert.base import hdf5
 from gibbscert.bounds.digits import DIGITS
-from gibbscert.bounds.rule import Rule
+from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import positive_class
-from gibbscert.guarantees.sample import Sample
-from gibbscert.losses.outputs import Outputs, with_probabilities
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.final_check import Delivered, deliver
 from gibbscert.report.text import csv_text
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.final_check import Delivered, deliver
 
 
 def fixed_rule(asked: Asked, classes: list[str]) -> Rule:

@@ -5,23 +5,24 @@ from typing import cast
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, sections_of
-from gibbscert.bounds.entries import Entry
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.sample import Sample
+from gibbscert.base import hdf5
 from gibbscert.bounds.totals import CROSS_ENTROPY
+from gibbscert.certificate import sums
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate, sections_of
+from gibbscert.certificate.statement_sums import check_shares
 from gibbscert.data.numeric_targets import tolerances
-from gibbscert.guarantees import sample as samples
-from gibbscert.guarantees.sample import Sample
-from gibbscert.losses.decisions import Decisions
 from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
 from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train
 from gibbscert.methods.holdout.split import held_rows
-from gibbscert.stages.spec import Data
-from gibbscert.verification import replay, sums
-from gibbscert.verification.evidence import Evidence
-from gibbscert.verification.networks import Delivery
-from gibbscert.verification.statements import check_shares
+from gibbscert.methods.shared.spec import Data
+from gibbscert.methods.verification import replay
+from gibbscert.methods.verification.evidence import Evidence
+from gibbscert.methods.verification.networks import Delivery
 
 
 def _section(certificate: Certificate) -> Holdout:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gibbscert.config.schema import Model, Training
 from gibbscert.methods.holdout.keys import Keys
-from gibbscert.stages import spec
-from gibbscert.stages.spec import OnNetwork, rows_of
+from gibbscert.methods.shared import spec
+from gibbscert.methods.shared.spec import OnNetwork, rows_of
 
 HELD_OUT = "held_out.csv"
 

@@ -5,15 +5,15 @@ The other rows are dropped as soon as they are read.
 
 import numpy as np
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.streams import Streams
+from gibbscert.jobs.devices import choose_device, device_name, on_device
+from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.holdout.committee import committee, suits
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.holdout.split import held_rows
-from gibbscert.runtime.devices import choose_device, device_name, on_device
-from gibbscert.runtime.job import Job, digest
-from gibbscert.stages.spec import OnRows
-from gibbscert.stages.trainer import fitted, origin_of
+from gibbscert.methods.shared.spec import OnRows
+from gibbscert.methods.shared.trainer import fitted, origin_of
 
 
 def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:

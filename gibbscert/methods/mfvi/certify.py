@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import Certificate, write_certificate
-from gibbscert.bounds.entries import Entry
+from gibbscert.base import hdf5
 from gibbscert.bounds.mean_field import mean_field_certificates
-from gibbscert.bounds.sections import Fitted, MeanField
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate, write_certificate
+from gibbscert.certificate.sections import Fitted, MeanField
+from gibbscert.jobs.job import Job
 from gibbscert.methods.mfvi.spec import Certify
-from gibbscert.runtime.job import Job
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.spec import Claim
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.spec import Claim
 
 
 class _Certified(NamedTuple):

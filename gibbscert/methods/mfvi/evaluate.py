@@ -4,13 +4,13 @@ from functools import partial
 
 import torch
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.losses.scores import mean_losses
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.mfvi.spec import Evaluate
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
-from gibbscert.stages.problem import Problem
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.nn.scores import mean_losses
+from gibbscert.sampling.noise import Noise
 
 BATCH = 4
 

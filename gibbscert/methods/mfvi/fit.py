@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gibbscert.artifacts import hdf5
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.compute.energies import minibatch_total
 from gibbscert.methods.mfvi.keys import Fitting
-from gibbscert.stages.problem import Problem
-from gibbscert.variational.mean_field import MeanField, Objective, Optimiser, gaussian_kl
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.nn.compute.energies import minibatch_total
+from gibbscert.sampling.mean_field import MeanField, Objective, Optimiser, gaussian_kl
+from gibbscert.sampling.noise import Noise
 
 
 def batches_of(problem: Problem, mfvi: Fitting) -> int:

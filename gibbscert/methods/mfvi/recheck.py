@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import ndtri
 
-from gibbscert.artifacts.certificate import Certificate
-from gibbscert.bounds.entries import Entry
+from gibbscert.certificate import sums
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate
 from gibbscert.methods.mfvi import certify
 from gibbscert.methods.mfvi.spec import Certify, Evaluate, EvaluateWeighted
-from gibbscert.stages.spec import Data, Prior
-from gibbscert.verification import replay, sums
-from gibbscert.verification.evidence import Evidence
+from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.verification import replay
+from gibbscert.methods.verification.evidence import Evidence
 
 
 def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:

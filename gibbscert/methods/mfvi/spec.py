@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import ClassVar
 
+from gibbscert.jobs.sizes import Size
+from gibbscert.jobs.stage import FORWARD, Cost, Stage
 from gibbscert.methods.mfvi.keys import Keys, PlainFitting, WeightedFitting
-from gibbscert.runtime.sizes import Size
-from gibbscert.runtime.stage import FORWARD, Cost, Stage
-from gibbscert.stages import spec
-from gibbscert.stages.spec import AfterPrior, OnNetwork, Scored, Tempered
+from gibbscert.methods.shared import spec
+from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Scored, Tempered
 
 EPOCH = 5  # gradients; the batches are small, and the optimiser has work of its own
 

@@ -3,14 +3,14 @@
 from typing import Any
 
 from gibbscert.base.streams import Streams
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
+from gibbscert.jobs.stepping import run_steps
 from gibbscert.methods.mfvi.fit import Fit
 from gibbscert.methods.mfvi.spec import Train
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
-from gibbscert.runtime.stepping import run_steps
-from gibbscert.stages.problem import Problem
-from gibbscert.stages.spec import OnNetwork
-from gibbscert.variational.mean_field import LambdaBound
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.methods.shared.spec import OnNetwork
+from gibbscert.sampling.mean_field import LambdaBound
 
 
 @on_device

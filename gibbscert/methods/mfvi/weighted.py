@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.base.noise import Noise
 from gibbscert.base.streams import Streams
-from gibbscert.losses.scores import mean_losses
+from gibbscert.jobs.devices import on_device
+from gibbscert.jobs.job import Job
 from gibbscert.methods.mfvi.fit import Fit, batches_of
 from gibbscert.methods.mfvi.keys import WeightedFitting
 from gibbscert.methods.mfvi.spec import TrainWeighted
-from gibbscert.runtime.devices import on_device
-from gibbscert.runtime.job import Job
-from gibbscert.stages.problem import Problem
-from gibbscert.stages.rough_bound import rough_bound
-from gibbscert.stages.spec import OnNetwork
-from gibbscert.variational.mean_field import WeightedKL
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.methods.shared.rough_bound import rough_bound
+from gibbscert.methods.shared.spec import OnNetwork
+from gibbscert.nn.scores import mean_losses
+from gibbscert.sampling.mean_field import WeightedKL
+from gibbscert.sampling.noise import Noise
 
 TRIAL_SHARE = 0.2  # of the epochs
 SHORTEST_TRIAL = 1500  # steps; a shorter fit is far from its optimum however few the rows

@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
-from gibbscert.artifacts.certificate import all_statements
-from gibbscert.bounds.statements import observed
+from gibbscert.certificate.schema import all_statements
+from gibbscert.certificate.statements import observed
 from gibbscert.report import statements as said
 from gibbscert.report import wording
 from gibbscert.report.figures import style

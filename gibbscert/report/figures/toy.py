@@ -6,7 +6,7 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
-from gibbscert.artifacts.hdf5 import Artifact
+from gibbscert.base.hdf5 import Artifact
 from gibbscert.report.figures import style
 
 

@@ -2,12 +2,12 @@ import math
 
 from gibbscert.methods.one_draw.spec import Certify
 
-from gibbscert.artifacts import hdf5
-from gibbscert.artifacts.certificate import write_certificate
-from gibbscert.bounds.entries import both_bounds
-from gibbscert.runtime.job import Job
-from gibbscert.stages.certifying import Certifying
-from gibbscert.stages.spec import Claim
+from gibbscert.base import hdf5
+from gibbscert.certificate.entries import both_bounds
+from gibbscert.certificate.schema import write_certificate
+from gibbscert.jobs.job import Job
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.spec import Claim
 
 
 def content(job):

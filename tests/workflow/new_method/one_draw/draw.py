@@ -2,10 +2,10 @@ import torch
 from gibbscert.methods.one_draw.spec import Draw
 
 from gibbscert.base.streams import Streams
-from gibbscert.losses.scores import mean_losses
-from gibbscert.runtime.job import Job
-from gibbscert.stages.problem import Problem
-from gibbscert.stages.spec import OnNetwork
+from gibbscert.jobs.job import Job
+from gibbscert.methods.shared.problem import Problem
+from gibbscert.methods.shared.spec import OnNetwork
+from gibbscert.nn.scores import mean_losses
 
 
 def run(job: Job[OnNetwork, Draw.Settings]):

@@ -1,7 +1,8 @@
 from gibbscert.methods.one_draw.certify import content
 from gibbscert.methods.one_draw.spec import Certify, Draw
 
-from gibbscert.verification import replay, sums
+from gibbscert.certificate import sums
+from gibbscert.methods.verification import replay
 
 
 def limits_of(entry, certificate):

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from gibbscert.methods.one_draw.keys import Keys
 
-from gibbscert.runtime.stage import FORWARD, Cost
-from gibbscert.stages import spec
+from gibbscert.jobs.stage import FORWARD, Cost
+from gibbscert.methods.shared import spec
 
 
 class Draw(spec.AfterPrior):

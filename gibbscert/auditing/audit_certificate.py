@@ -1,0 +1,108 @@
+"""The content of an audit's certificate.json."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+import gibbscert
+from gibbscert.auditing.assessment import Budget, assess, hold_together
+from gibbscert.auditing.audited import Audited, contents_of, never_predicted
+from gibbscert.auditing.misreadings import check_direction
+from gibbscert.auditing.requirements import gate_of
+from gibbscert.auditing.sample import Sample
+from gibbscert.base.errors import listed
+from gibbscert.base.files import FORMAT, digest_of
+from gibbscert.certificate.audit import AuditCertificate, AuditedRows
+from gibbscert.certificate.statement_entries import entries_of
+from gibbscert.certificate.statements import Statement, threshold_of
+from gibbscert.certificate.tries import Tries, tries_are_paid, tries_warnings, unpaid
+from gibbscert.config.guarantees import Asked
+from gibbscert.data.marks import sequence_digest
+from gibbscert.data.subgroups import subgroup_warnings
+
+ASSUMPTIONS = (
+    "The rows are drawn independently from the distribution that the model will meet.",
+    "They took no part in training, scaling or tuning the model. The list of models to try on them "
+    "was fixed before the first was tried, and `candidates` is its length.",
+    "The model's prediction for a row depends on no other row.",
+)
+FIXED_REQUEST = "The targets, tolerances and subgroups were fixed before a look at these rows."
+
+
+def figures_of(
+    sample: Sample,
+    config: Mapping[str, Any],
+    budget: Budget,
+    tries: Tries = (),
+    stored: Sequence[Statement] = (),
+) -> dict[str, Any]:
+    """Return all the fields that follow from the sample. `verify` gives the `stored` statements."""
+    asked = Asked.among(config)
+    assessment = assess(sample, asked, budget, stored)
+    entries = entries_of(assessment["statements"], "audit", {"bound": budget.delta})
+    paid = tries_are_paid(tries, budget.candidates)
+    figures = {
+        "kind": "audit",
+        "n": len(sample),
+        "delta": budget.delta,
+        "candidates": budget.candidates,
+        "together": hold_together(sample, asked),
+        **threshold_of(assessment["rule"]),
+        **assessment,
+        "certificates": entries if paid else list(map(unpaid, entries)),
+        **({"tries": list(tries)} if tries else {}),
+    }
+    return figures | gate_of(figures, config)
+
+
+def checksum(certificate: Mapping[str, Any]) -> str:
+    """It shows an edit, and not a forgery."""
+    provenance = {k: v for k, v in certificate["provenance"].items() if k != "checksum"}
+    return digest_of({**certificate, "provenance": provenance})
+
+
+def audit_certificate(
+    sample: Sample,
+    audited: Audited,
+    asked: Asked,
+    budget: Budget,
+    about: Mapping[str, str],
+    tries: Tries,
+) -> AuditCertificate:
+    """Return the certificate. `about` has the fields of `data` that say where the rows came
+    from."""
+    check_direction(audited)
+    figures = figures_of(sample, asked.as_json(), budget, tries)
+    warnings = [*tries_warnings(figures), *audited.warnings, *subgroup_warnings(sample.subgroups)]
+    if never := never_predicted(sample, figures["rule"]):
+        warnings.append(f"On these rows the model never predicts {listed(never)}.")
+    known: Any = {**about, "classes": sample.classes, "notes": audited.notes}
+    contents = contents_of(audited.outputs)
+    known |= {
+        "inputs": audited.inputs,
+        "rows": len(contents),
+        "rows_digest": sequence_digest(contents),
+    }
+    rows: AuditedRows = known
+    if audited.decimal:
+        rows["decimal"] = audited.decimal
+    if sample.classes:
+        rows["majority_error"] = float(1 - np.bincount(sample.outputs.y).max() / len(sample))
+    content: Any = {
+        "format": FORMAT,
+        **figures,
+        "data": rows,
+        "assumptions": [*ASSUMPTIONS, *[FIXED_REQUEST] * asked.anything, *audited.assumptions],
+        "warnings": warnings,
+        "provenance": {
+            "config": asked.as_json(),
+            "date": datetime.date.today().isoformat(),
+            "version": gibbscert.__version__,
+            "outcomes_digest": sample.digest(),
+        },
+    }
+    content["provenance"]["checksum"] = checksum(content)
+    certificate: AuditCertificate = content
+    return certificate

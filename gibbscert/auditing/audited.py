@@ -1,0 +1,227 @@
+"""From what someone else's model made of some rows to the `Sample` that its audit rests on."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbscert.auditing.outputs import Outputs, sure_predictions
+from gibbscert.auditing.sample import Sample
+from gibbscert.auditing.scores import of_two_classes
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.streams import Streams
+from gibbscert.bounds.digits import DIGITS
+from gibbscert.certificate.rule import Rule
+from gibbscert.config.guarantees import Asked, typed_number
+from gibbscert.data import labels, numeric_targets
+from gibbscert.data.columns import Column
+from gibbscert.data.dataset import Subgroups
+from gibbscert.data.groups import Groups
+from gibbscert.data.marks import row_digests
+from gibbscert.data.no_class import NO_PREDICTION
+from gibbscert.data.predictions import GROUP_SEED, Outcomes
+
+PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
+FEWEST_PLANNED = 10  # rows, of which the planning takes its share
+CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
+
+
+class Abstention(NamedTuple):
+    """A rule that the user has already: a prediction that marks it, or a confidence."""
+
+    mark: str | None = None
+    below: float | None = None
+
+    @classmethod
+    def of(cls, value: object, scored: bool) -> "Abstention":
+        """Return the rule that the user typed. Beside scores, a number is a confidence."""
+        if value is None:
+            return cls()
+        if scored and math.isfinite(below := typed_number(value)):
+            return cls(below=below)
+        if scored and re.fullmatch(r"[\W_]*\d[\W\d_]*", str(value)):
+            raise GibbscertError(f"abstain: {value!r} is no level. Write one such as 0.9 or 90%.")
+        return cls(mark=str(value))
+
+    @property
+    def given(self) -> bool:
+        return self != Abstention()
+
+
+@dataclass
+class Audited:
+    """All the rows, dependent ones too."""
+
+    outputs: Outputs
+    classes: list[str] = field(default_factory=list)
+    rule: Rule = field(default_factory=Rule)
+    abstains: bool = False
+    scores: np.ndarray | None = None  # one for each row, or one for each row and class
+    subgroups: dict[str, Subgroups] = field(default_factory=dict)
+    assumptions: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)  # the other columns of a table
+    decimal: str | None = None  # the mark that its numbers show
+    columns: Callable[[], list[Column]] = list  # all that is known of the rows, to tell tries by
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
+    """The first option that does."""
+    needs = {
+        asked.threshold_target or "": asked.threshold_target,
+        "max_error": asked.max_error and not abstention.given,
+        "abstain": abstention.below is not None,
+        "coverage": asked.coverage and not asked.regression,
+    }
+    return next((name for name, needed in needs.items() if needed), None)
+
+
+def require_consistent(asked: Asked, abstention: Abstention) -> None:
+    if abstention.given and (asked.threshold_target or asked.regression):
+        other = asked.threshold_target or "regression"
+        raise GibbscertError(f"abstain checks a rule that you have, and not with {other}.")
+
+
+def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
+    tolerance = numeric_targets.tolerances(y, asked.tolerance) if asked.tolerance else None
+    audited = Audited(Outputs(y, value=values, tolerance=tolerance))
+    if unknown := int((~np.isfinite(values)).sum()):
+        audited.warnings.append(
+            f"{unknown:,} of {len(y):,} rows have no number as their prediction. They count as the "
+            "largest errors."
+        )
+    return audited
+
+
+def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
+    """One score is the positive class's, or without one the confidence in the prediction."""
+    outputs, positive = audited.outputs, audited.rule.get("positive")
+    single, count = scores.ndim == 1, len(audited.classes)
+    if asked.threshold_target:
+        assert positive is not None
+        outputs = replace(outputs, score=scores if single else scores[:, positive])
+        if count > 2 and single and outputs.predicted is not None:
+            others = np.where(outputs.predicted == positive, NO_PREDICTION, outputs.predicted)
+            outputs = replace(outputs, otherwise=others)
+            audited.notes.append(
+                "A row that is not flagged keeps its prediction. Where that is the positive class, "
+                "it counts as an error."
+            )
+        elif count > 2 and single:
+            audited.notes.append(
+                "One score does not tell the other classes apart, so the error has no bound."
+            )
+        elif count > 2:
+            others = np.where(np.arange(count) == positive, -np.inf, scores)
+            outputs = replace(outputs, otherwise=sure_predictions([others]))
+    predicts = outputs.predicted is None and not asked.threshold_target
+    if single and (asked.coverage or predicts or (abstaining and positive is not None)):
+        scores = of_two_classes(scores, positive, count, log_odds=False)
+    if predicts:
+        outputs = replace(outputs, predicted=sure_predictions([scores]))
+        audited.notes.append("The prediction is taken to be the class with the highest score.")
+    if abstaining:
+        outputs = replace(outputs, confidence=scores if scores.ndim == 1 else scores.max(1))
+    return replace(outputs, scores=scores) if asked.coverage else outputs
+
+
+def of_classifier(
+    outcomes: Outcomes,
+    asked: Asked,
+    abstention: Abstention,
+    scores: np.ndarray | None,
+) -> Audited:
+    """`scores` has one for each row, or one for each row and each of the outcomes' classes."""
+    outputs = Outputs(outcomes.y, outcomes.predicted)
+    audited = Audited(outputs, list(outcomes.classes), warnings=list(outcomes.warnings))
+    audited.assumptions += [] if outcomes.listed else [CLASSES_READ_OFF]
+    audited.abstains = abstention.given
+    if not outcomes.classes and (asked.positive is not None or asked.coverage):
+        raise GibbscertError(
+            "The labels are free answers, and `positive` and `coverage` are about classes. Remove "
+            f"those or, if the labels are classes, {labels.LIST_THEM}."
+        )
+    if not outcomes.classes:
+        audited.notes.append(
+            "The labels are too varied to be classes, so a prediction is right only if it matches "
+            "its label exactly. For a predicted number, ask for a regression."
+        )
+    # A level that the user has already stands as it is.
+    if needs_scores(asked, abstention) and (asked.coverage or abstention.below is None):
+        audited.rule["digits"] = DIGITS
+    if asked.positive is not None:
+        audited.rule["positive"] = labels.positive_class(asked.positive, outcomes.classes)
+    if abstention.below is not None:
+        audited.rule["abstain_below"] = abstention.below
+    if scores is None:
+        if option := needs_scores(asked, abstention):
+            raise GibbscertError(
+                f"{option} needs the model's scores. Name their column with --score, or in Python "
+                "pass `score` or a model that gives them, such as a pipeline with top_k=None."
+            )
+        return audited
+    audited.scores = scores
+    abstaining = abstention.below is not None or bool(asked.max_error and not abstention.given)
+    audited.outputs = _with_scores(audited, asked, scores, abstaining)
+    if unknown := int(np.isnan(scores.reshape(len(scores), -1)).any(1).sum()):
+        audited.warnings.append(
+            f"{unknown:,} of {len(scores):,} rows have no score. They count against every bound."
+        )
+    return audited
+
+
+def _planning_rows(rows: int) -> np.ndarray:
+    """A mask. Every release of numpy gives the same raw bits, as `verify` needs."""
+    if rows < FEWEST_PLANNED:
+        raise GibbscertError(f"Finding a threshold needs at least {FEWEST_PLANNED} rows.")
+    lots = Streams(GROUP_SEED, "planning").generator().bit_generator.random_raw(rows)
+    count = min(MOST_PLANNING_ROWS, math.ceil(PLANNING_SHARE * rows))
+    return np.asarray(lots < np.partition(lots, count)[count])
+
+
+def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Groups | None) -> Sample:
+    """A random part of the `counted` rows stands in for training rows, where those are needed."""
+    outputs, planning, positive = audited.outputs, None, audited.rule.get("positive")
+    if positive is not None and not (outputs.y == positive).any():
+        raise GibbscertError(f"positive: no row has the label {audited.classes[positive]!r}.")
+    kept = np.arange(len(counted))
+    if asked.plans_thresholds and not audited.abstains:
+        plans = _planning_rows(len(counted))
+        planning, kept = outputs.on(counted[plans]), kept[~plans]
+        units = "groups" if groups else "rows"
+        audited.notes.append(
+            f"A random {int(plans.sum()):,} of the {len(counted):,} {units}"
+            " chose which thresholds to test, and count in no bound."
+        )
+    rows = counted[kept]
+    subgroups = {column: each.on(rows) for column, each in audited.subgroups.items()}
+    sample = Sample(outputs.on(rows), audited.classes, audited.rule, audited.abstains, subgroups)
+    if groups:
+        others, of = groups.others_of(kept)
+        sample = replace(sample, companions=outputs.on(others), group_of=of)
+    return replace(sample, planning=planning)
+
+
+def output_columns(outputs: Outputs) -> list[Column]:
+    """Return the labels and all that the model made of the rows."""
+    parts = (
+        each.reshape(len(each), -1) for key, each in outputs.arrays().items() if key != "rounding"
+    )
+    return [Column("", column + 0.0, True) for part in parts for column in part.T]
+
+
+def contents_of(outputs: Outputs) -> np.ndarray:
+    """Return a digest of each row's label and outputs."""
+    return row_digests(output_columns(outputs))
+
+
+def never_predicted(sample: Sample, rule: Rule) -> list[str]:
+    predicted = sample.outputs.predicted
+    if predicted is None or "threshold" in rule or not sample.classes:
+        return []
+    counts = np.bincount(predicted[predicted > NO_PREDICTION], minlength=len(sample.classes))
+    return [name for name, count in zip(sample.classes, counts, strict=True) if not count]

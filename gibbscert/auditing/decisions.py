@@ -1,0 +1,102 @@
+"""A model's answers under a rule. Where rounding could change an answer, the worse one counts."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbscert.auditing.outputs import Band, Outputs
+from gibbscert.bounds.digits import margin
+from gibbscert.certificate.rule import Rule
+from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
+
+
+class Doubt(NamedTuple):
+    """For each row, whether something holds however it is rounded, and whether it may hold."""
+
+    surely: np.ndarray
+    possibly: np.ndarray
+
+    @classmethod
+    def at_least(cls, band: Band, threshold: float | np.ndarray) -> "Doubt":
+        return cls(band.low >= threshold, band.high >= threshold)
+
+    def negated(self) -> "Doubt":
+        return Doubt(~self.possibly, ~self.surely)
+
+    def together_with(self, other: "Doubt") -> "Doubt":
+        return Doubt(self.surely & other.surely, self.possibly & other.possibly)
+
+
+@dataclass(frozen=True)
+class Decisions:
+    outputs: Outputs
+    rule: Rule = field(default_factory=Rule)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.outputs.y
+
+    def band(self, scores: np.ndarray | None) -> Band:
+        """Return the least and the most that each score may be where the rule is used."""
+        band = self.outputs.band(scores)
+        if scores is None or "digits" not in self.rule:
+            return band
+        room = margin(scores, self.rule["digits"])
+        return Band(band.low - room, band.high + room)
+
+    @cached_property
+    def is_positive(self) -> np.ndarray:
+        return np.asarray(self.y == self.rule["positive"])
+
+    @cached_property
+    def flagged(self) -> Doubt:
+        """Whether the answer is the positive class."""
+        outputs = self.outputs
+        if "threshold" in self.rule:
+            return Doubt.at_least(self.band(outputs.score), self.rule["threshold"])
+        surely = np.asarray(outputs.predicted == self.rule["positive"])
+        return Doubt(surely, surely | (outputs.predicted == NO_PREDICTION))
+
+    @cached_property
+    def answered(self) -> Doubt:
+        outputs = self.outputs
+        if "abstain_below" in self.rule:
+            return Doubt.at_least(self.band(outputs.confidence), self.rule["abstain_below"])
+        given = np.broadcast_to(outputs.predicted != ABSTAINED, self.y.shape)
+        return Doubt(given, given)
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        """Of a predicted number from its label."""
+        low, high = self.outputs.band(self.outputs.value)
+        return np.asarray(np.maximum(self.y - low, high - self.y))
+
+    @cached_property
+    def wrong(self) -> np.ndarray:
+        """Had no rule abstained. A threshold among more than two classes needs `otherwise`."""
+        outputs = self.outputs
+        if outputs.value is not None:
+            assert outputs.tolerance is not None
+            return np.asarray(self.distance > outputs.tolerance)
+        if "threshold" not in self.rule:
+            return np.asarray(outputs.predicted != self.y)
+        wrong = np.where(self.is_positive, ~self.flagged.surely, self.flagged.possibly)
+        if outputs.otherwise is not None:
+            wrong |= ~self.is_positive & (outputs.otherwise != self.y)
+        return np.asarray(wrong | (self.y == UNKNOWN_LABEL))
+
+    @cached_property
+    def in_set(self) -> Doubt:
+        """[rows, classes]"""
+        thresholds = [-np.inf if each is None else each for each in self.rule["set_thresholds"]]
+        return Doubt.at_least(self.band(self.outputs.scores), np.array(thresholds))
+
+    @cached_property
+    def uncovered(self) -> np.ndarray:
+        """Whether the label is outside the set or the interval."""
+        if "radius" in self.rule:
+            return np.asarray(self.distance > self.rule["radius"])
+        known = self.y != UNKNOWN_LABEL
+        return np.asarray(~(known & self.in_set.surely[np.arange(len(known)), self.y.clip(0)]))

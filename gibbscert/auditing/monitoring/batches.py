@@ -1,0 +1,313 @@
+"""A new batch of rows, read as the certified ones were and put before the certified model."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gibbscert.auditing import audit_tables
+from gibbscert.auditing import outputs as made
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.audited import Abstention, contents_of, output_columns
+from gibbscert.auditing.monitoring.drift import Compared
+from gibbscert.auditing.outputs import Outputs
+from gibbscert.auditing.scores import are_probabilities
+from gibbscert.auditing.verification import table_of
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
+from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.folders import evidence_of
+from gibbscert.data import numeric_labels, numeric_targets, tables
+from gibbscert.data.arrays import label_texts
+from gibbscert.data.columns import Column, array_columns, columns_of
+from gibbscert.data.levels import outside
+from gibbscert.data.marks import row_digests, sequence_digest
+from gibbscert.data.predictions import Outcomes, outcomes_among
+from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.digests import content_sha256
+from gibbscert.data.readers.numbers import EMPTY, decimal_marks
+from gibbscert.data.readers.reading import Arrays, Reading
+
+MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
+
+SEEN = ("train", "slice", "companions", "learning")  # the rows that may have trained
+
+
+@dataclass
+class Labelled:
+    """The rows of a batch that have a label."""
+
+    origin: str
+    outputs: Outputs
+    contents: Sequence[Column]  # the label, with a network's inputs or an audited model's outputs
+    inputs: Sequence[Column]  # what the model saw of them and said, as far as the file shows
+    cells: Cells | None = None  # unless they are arrays
+    own_columns: Sequence[str] = ()  # those of the label and of the model's outputs
+    leading_certified: int = 0  # if the file has grown from the certified one
+
+
+@dataclass
+class Batch:
+    rows: int
+    compared: list[Compared]
+    labelled: Labelled | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def _with_labels(
+    cells: Cells, label: str | None, classes: Sequence[str]
+) -> tuple[Cells | None, np.ndarray]:
+    """The table without the rows whose label is empty, and the places of the others."""
+    if label is None or label not in cells:
+        return None, np.empty(0, int)
+    blank = EMPTY.difference(name.lower() for name in classes)
+    kept = np.flatnonzero([text.lower() not in blank for text in cells.texts(label)])
+    if len(kept) in (0, len(cells.lines)):
+        return cells if len(kept) else None, kept
+    columns = [[column[k] for k in kept.tolist()] for column in cells.columns]
+    return replace(cells, columns=columns, lines=[cells.lines[k] for k in kept.tolist()]), kept
+
+
+def _reading(given: Reading, certified: Mapping[str, Any], path: Path) -> Reading:
+    """Return the options that the certified file was read with, unless the user gives others."""
+    keys = ["decimal", "encoding", "header"] + ["sheet"] * (
+        path.suffix.lower() in (".xlsx", ".xlsm")
+    )
+    taken: dict[str, Any] = {key: certified.get(key) for key in keys if getattr(given, key) is None}
+    return given._replace(**taken)
+
+
+def _decimal(cells: Cells, columns: Sequence[str], certified: str | None) -> str | None:
+    """Return the mark that the certified file showed, unless a cell of the batch contradicts it."""
+    present = [name for name in columns if name in cells]
+    if certified is None or not present:
+        return None
+    marks = decimal_marks(cells, present, None, dict.fromkeys(present, certified))
+    return certified if set(marks.values()) == {certified} else None
+
+
+def _outputs_compared(before: Outputs, now: Outputs) -> list[Compared]:
+    names = {
+        "predicted": "prediction",
+        "value": "prediction",
+        "score": "score",
+        "confidence": "score",
+    }
+    return [
+        Compared(f"the {name}", getattr(before, key), getattr(now, key), key != "predicted")
+        for key, name in names.items()
+        if getattr(before, key) is not None and getattr(now, key) is not None
+    ]
+
+
+def _audited_outputs(folder: Path) -> Outputs:
+    return samples.Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)).outputs
+
+
+class _WithoutLevel(audit_tables.Request):
+    """The request of a rule that has no level. Format 4 took even `90%` for a prediction."""
+
+    @property
+    def abstention(self) -> Abstention:
+        return Abstention(mark=self.abstain)
+
+
+def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
+    if scores is not None and not are_probabilities(scores[np.isfinite(scores)]):
+        raise GibbscertError(
+            f"The certified rule is on the softmax of the model's logits, and {origin} has scores "
+            "outside 0 to 1. Give the probabilities."
+        )
+
+
+def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
+    """The file has the model's outputs in the columns that the audited one had."""
+    config, data = certificate["provenance"]["config"], certificate["data"]
+    classes, reading = data["classes"], _reading(reading, config, path)
+    options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
+    if certificate["format"] == 4:  # it let a prediction differ from its label in letter case
+        options["classes"] = classes
+    kind = audit_tables.Request if "abstain_below" in certificate["rule"] else _WithoutLevel
+    request, before = kind(**{**config, **options}), _audited_outputs(folder)
+    cells = audit_tables.read_table(path, request)
+    numeric = audit_tables.numeric_columns(cells, request)
+    request.decimal = request.decimal or _decimal(cells, numeric, data.get("decimal"))
+    label = cells.spelling(request.label)
+    labelled, _ = _with_labels(cells, label, classes)
+    audited = labelled and audit_tables.audited_in(labelled, request, classes)
+    every = audited
+    if labelled is not cells or not every:  # their outputs are compared, so any label will do
+        others = [name for name in cells.names if name != label]
+        stand_in = [classes[0] if classes else 0.0] * len(cells.lines)
+        whole = replace(
+            cells, names=[*others, label], columns=[*map(cells.values, others), stand_in]
+        )
+        every = audit_tables.audited_in(whole, request, classes)
+    if before.rounding is not None:
+        _require_probabilities(every.scores, cells.origin)
+    batch = Batch(len(cells.lines), _outputs_compared(before, every.outputs))
+    if not (labelled and audited):
+        return batch
+    batch.warnings, outputs = audited.warnings, audited.outputs
+    inputs = columns_of(labelled, [name for name in data["inputs"] if name in labelled])
+    for scores in (outputs.predicted, outputs.score, outputs.confidence, outputs.value):
+        inputs += [] if scores is None else [Column("", scores + 0.0, True)]
+    inputs += [] if outputs.scores is None else array_columns(outputs.scores)
+    prediction, columns = audit_tables.model_columns(labelled, request)
+    own = [label, *filter(None, [prediction]), *columns]
+    batch.labelled = Labelled(cells.origin, outputs, output_columns(outputs), inputs, labelled, own)
+    if sequence_digest(contents_of(outputs)[: data["rows"]]) == data["rows_digest"]:
+        batch.labelled.leading_certified = data["rows"]
+    return batch
+
+
+def _inputs_compared(
+    before: np.ndarray, now: np.ndarray, meta: Mapping[str, Any]
+) -> list[Compared]:
+    before, now = before.reshape(len(before), -1), now.reshape(len(now), -1)
+    columns = meta["columns"]
+    if columns is None and len(meta["raw_shape"]) == 1 and before.shape[1] <= MOST_COMPARED:
+        columns = [{"name": f"x{k}"} for k in range(before.shape[1])]
+    if columns is None:
+        return [Compared("the mean of a row", before.mean(1), now.mean(1), True)]
+    if columns[0].get("text"):
+        lengths = (np.count_nonzero(each, axis=1) for each in (before, now))
+        return [
+            Compared(f"the length of {columns[0]['name']!r}", next(lengths), next(lengths), True)
+        ]
+    compared = []
+    for column, old, new in zip(columns, before.T, now.T, strict=True):
+        if "levels" in column:  # all that are no level count as one
+            old, new = (np.where(outside(each, column), np.inf, each) for each in (old, new))
+        compared.append(Compared(f"column {column['name']!r}", old, new, "levels" not in column))
+    return compared
+
+
+def _outputs(logits: np.ndarray, y: np.ndarray, meta: Mapping[str, Any]) -> Outputs:
+    """As they were computed here, so without room for rounding."""
+    if target := meta.get("target"):
+        allowed = numeric_targets.tolerances(y, target["tolerance"])
+        outputs = made.of_regressor([logits], y, allowed, target["centre"], target["spread"])
+    else:
+        positive = meta.get("rule", {}).get("positive")
+        outputs = made.with_probabilities(made.of_classifier([logits], y), [logits], positive)
+    return replace(outputs, rounding=None)
+
+
+def _array_labels(rows: Arrays, classes: Sequence[str]) -> Outcomes | None:
+    """Pictures have labels if each lies in a subfolder, and one of those is named as a class."""
+    folders = [name.rpartition("/")[0].partition("/")[0] for name in rows.files]
+    if rows.y is None and all(folders) and set(folders).intersection(classes):
+        return outcomes_among(folders, None, classes, True)
+    if rows.y is None:
+        return None
+    if not classes:
+        return Outcomes(
+            [], True, numeric_labels.in_array(rows.y, len(rows.x), rows.origin), None, []
+        )
+    return outcomes_among(label_texts(rows), None, classes, True)
+
+
+def _table_labels(cells: Cells, meta: Mapping[str, Any], decimal: str | None) -> Outcomes:
+    label = cells.spelling(meta["label"])
+    if meta["classes"]:
+        return outcomes_among(tables.label_texts(cells, label), None, meta["classes"], True)
+    shown = (e["decimal"] for e in (meta["target"], *(meta["columns"] or ())) if "decimal" in e)
+    decimal = decimal or _decimal(cells, [label], next(shown, None))
+    return Outcomes([], True, numeric_labels.in_table(cells, label, decimal), None, [])
+
+
+def _with_label(x: np.ndarray, y: np.ndarray) -> list[Column]:
+    return [*array_columns(x), Column("", y + 0.0, True)]
+
+
+def _leading_certified(x: np.ndarray, data: hdf5.Artifact) -> int:
+    """Return the number of the certified file's rows, if `x` starts with them all."""
+    units = data.arrays.get("source/unit", np.zeros(0, int))
+    if not 0 < len(units) <= len(x):
+        return 0
+    found, certified = (row_digests(array_columns(e)) for e in (x[: len(units)], data["train/x"]))
+    matched = units[(units >= 0) & (found == certified[units])]  # one row of each unit is stored
+    return len(units) if len(np.unique(matched)) == len(certified) else 0
+
+
+def _data_file(folder: Path) -> Path:
+    return (evidence_of(folder) if (folder / "results").is_dir() else folder.parent) / "data.h5"
+
+
+def _certified_data(folder: Path) -> hdf5.Artifact | None:
+    file = _data_file(folder)
+    return hdf5.read(file, "data", only=[*SEEN, "source"]) if file.is_file() else None
+
+
+def _of_network(
+    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading
+) -> Batch:
+    import torch  # an audit's monitor does without
+
+    from gibbscert.nn.delivery.loading import load
+    from gibbscert.nn.delivery.network import in_blocks
+    from gibbscert.nn.delivery.new_rows import encode_batch
+
+    network = load(folder)
+    meta, classes = network.description, network.description["classes"]
+    reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
+    encoded, rows = encode_batch(path, meta, reading)
+    logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
+    batch = Batch(len(logits), [], warnings=list(encoded.warnings))
+    if before := _certified_data(folder):
+        batch.compared = _inputs_compared(before["train/x"], encoded.x, meta)
+    else:
+        batch.warnings.append(
+            f"{_data_file(folder)} is missing, so the columns cannot be compared with it."
+        )
+    if isinstance(rows, Arrays):
+        cells, kept, known = None, np.arange(len(logits)), _array_labels(rows, classes)
+    else:
+        cells, kept = _with_labels(rows, meta["label"], classes)
+        known = _table_labels(cells, meta, reading.decimal) if cells else None
+    if known is None:
+        return batch
+    x, own = encoded.x[kept], [cells.spelling(meta["label"])] if cells else []
+    outputs, leading = (
+        _outputs(logits[kept], known.y, meta),
+        _leading_certified(x, before) if before else 0,
+    )
+    batch.labelled = Labelled(
+        rows.origin, outputs, _with_label(x, known.y), array_columns(x), cells, own, leading
+    )
+    batch.warnings += known.warnings
+    return batch
+
+
+def read_batch(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
+    """Return the batch in `path`. `folder` is an audit's, or the one with network.h5."""
+    return (_of_audit if is_audit(certificate) else _of_network)(folder, certificate, path, reading)
+
+
+def certified_table(folder: Path, certificate: Mapping[str, Any]) -> Labelled | None:
+    """Return the certified file as a batch, if it can still be found. It alone has the rows'
+    IDs."""
+    config = certificate["provenance"]["config"]
+    path = table_of(folder, None) if is_audit(certificate) else Path(str(config["data"]["train"]))
+    with suppress(GibbscertError, OSError):
+        if path and path.is_file() and content_sha256(path) == certificate["data"].get("sha256"):
+            return read_batch(folder, certificate, path, Reading()).labelled
+    return None
+
+
+def certified_contents(folder: Path, certificate: Mapping[str, Any]) -> list[Column]:
+    """Return what the result itself keeps of the rows that certified or trained the model."""
+    if is_audit(certificate):
+        return output_columns(_audited_outputs(folder))
+    if not (data := _certified_data(folder)):
+        return []
+    parts = [part for part in SEEN if f"{part}/x" in data.arrays]
+    each = (_with_label(data[f"{p}/x"], data[f"{p}/y"]) for p in parts if len(data[f"{p}/y"]))
+    return [
+        Column("", np.concatenate([c.values for c in same]), True)
+        for same in zip(*each, strict=True)
+    ]

@@ -1,0 +1,91 @@
+"""What other thresholds would have given on the same rows, for the report's figure."""
+
+import numpy as np
+
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.sample import Sample
+from gibbscert.certificate.rule import Rule
+from gibbscert.certificate.statements import TradeOff
+from gibbscert.config.guarantees import Asked
+
+POINTS = 41
+
+
+class _Ranked:
+    def __init__(self, scores: np.ndarray) -> None:
+        self.scores = np.sort(np.nan_to_num(scores.ravel(), nan=-np.inf, neginf=-np.inf))
+
+    def passing(self, thresholds: np.ndarray) -> np.ndarray:
+        return np.asarray(len(self.scores) - np.searchsorted(self.scores, thresholds))
+
+    def share(self, thresholds: np.ndarray) -> np.ndarray:
+        return np.asarray(self.passing(thresholds) / len(self.scores))
+
+    def quantiles(self) -> np.ndarray:
+        last = len(self.scores) - 1
+        return self.scores[np.linspace(0, last, POINTS if last >= 0 else 0).astype(int)]
+
+
+def _places(chosen: float | None, *among: _Ranked) -> np.ndarray:
+    """The thresholds to show, and then the chosen one or NaN."""
+    shown = np.unique(np.concatenate([each.quantiles() for each in among]))
+    return np.append(shown[np.isfinite(shown)], np.nan if chosen is None else chosen)
+
+
+def _curve(names: tuple[str, str], at: np.ndarray, x: np.ndarray, y: np.ndarray) -> TradeOff:
+    points = np.stack([x, y], 1)
+    known = np.isfinite(points).all(1) & ~np.isnan(at)
+    chosen = points[-1].tolist() if known[-1] else None
+    shown = points[:-1][known[:-1]].tolist()
+    return {"x": names[0], "y": names[1], "points": shown, "chosen": chosen}
+
+
+def _of_threshold(decisions: Decisions, target: str) -> TradeOff:
+    scores = decisions.outputs.score
+    assert scores is not None
+    positives, others = (_Ranked(scores[decisions.is_positive == each]) for each in (True, False))
+    at = _places(decisions.rule.get("threshold"), positives, others)
+    if target == "precision":
+        precision = positives.passing(at) / (positives.passing(at) + others.passing(at))
+        return _curve(("sensitivity", "precision"), at, positives.share(at), precision)
+    return _curve(("specificity", "sensitivity"), at, 1 - others.share(at), positives.share(at))
+
+
+def _of_abstention(decisions: Decisions) -> TradeOff:
+    confidence = decisions.outputs.confidence
+    assert confidence is not None
+    every, wrong = _Ranked(confidence), _Ranked(confidence[decisions.wrong])
+    at = _places(decisions.rule.get("abstain_below"), every)
+    names = "share referred", "error among the rows answered"
+    return _curve(names, at, 1 - every.share(at), wrong.passing(at) / every.passing(at))
+
+
+def _of_intervals(decisions: Decisions) -> TradeOff:
+    nearness, radius = _Ranked(-decisions.distance), decisions.rule.get("radius")
+    at = _places(None if radius is None else -radius, nearness)[1:]  # without the largest error
+    return _curve(("half the width of an interval", "coverage"), at, -at, nearness.share(at))
+
+
+def _of_sets(decisions: Decisions) -> TradeOff:
+    """The curve is that of one threshold for all classes."""
+    scores, rows = decisions.outputs.scores, len(decisions.y)
+    assert scores is not None
+    own, every = _Ranked(scores[np.arange(rows), decisions.y]), _Ranked(scores)
+    at = _places(None, own)
+    curve = _curve(("classes in a set", "coverage"), at, every.passing(at) / rows, own.share(at))
+    if "set_thresholds" in decisions.rule:
+        size = decisions.in_set.possibly.sum() / rows
+        curve["chosen"] = [float(size), float(1 - decisions.uncovered.mean())]
+    return curve
+
+
+@np.errstate(all="ignore")
+def trade_offs(sample: Sample, asked: Asked, rule: Rule) -> list[TradeOff]:
+    decisions, curves = Decisions(sample.outputs, rule), []
+    if asked.threshold_target:
+        curves.append(_of_threshold(decisions, asked.threshold_target))
+    if sample.outputs.confidence is not None and (asked.max_error or "abstain_below" in rule):
+        curves.append(_of_abstention(decisions))
+    if asked.coverage:
+        curves.append(_of_sets(decisions) if sample.classes else _of_intervals(decisions))
+    return curves

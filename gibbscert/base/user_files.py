@@ -1,0 +1,46 @@
+"""Files in a user's own folders: telling gibbscert's from theirs, and replacing them with care."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import read_json, remove_leftovers, replacing
+
+
+def holds_something(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def is_artifact(path: Path) -> bool:
+    """Whether a JSON or HDF5 file carries gibbscert's format version."""
+    if path.suffix == ".csv":  # held_out.csv, which has no place for one
+        return path.is_file() and bool(re.match(rb"row(,line|,file)?\n", path.read_bytes()))
+    try:
+        return bool(read_json(path)) if path.suffix == ".json" else hdf5.is_artifact(path)
+    except GibbscertError:
+        return False
+
+
+def not_ours(path: Path, mend: str) -> GibbscertError:
+    return GibbscertError(f"{path} was not made by gibbscert, and would be overwritten. {mend}")
+
+
+@contextmanager
+def replacing_in_place(path: Path) -> Iterator[Path]:
+    """As `replacing`, through a link and with the old file's mode. A pipe or a device is written
+    to directly."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path
+        return
+    path = path.resolve() if path.is_symlink() else path
+    remove_leftovers(path)
+    with replacing(path) as temporary:
+        if path.exists():
+            temporary.touch(0o600)  # it may be private, also while it is written
+        yield temporary
+        if path.exists():
+            shutil.copymode(path, temporary)

@@ -1,0 +1,124 @@
+"""Entries of a certificate file: a figure, with every number that went into it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
+from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR
+from gibbscert.certificate.assumptions import SENTENCES
+
+LOSSES = (ERROR, CROSS_ENTROPY)
+BOUNDS = ("kl", "lambda", "binomial", "betting")
+INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
+Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
+WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
+WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
+
+
+class Labels(TypedDict):
+    method: str
+    loss: str
+    interval: str
+    status: Status
+    variant: NotRequired[str]
+    beta: NotRequired[float]
+
+
+class Entry(Labels, WithLambda, WithClass):
+    bound: str
+    value: float
+    risk: float
+    divergence: float
+    confidence_term: float
+    selection_cost: float
+    delta_split: dict[str, float]
+    assumption_ids: NotRequired[list[str]]  # keys of `SENTENCES`; formats 1 to 3 have none
+    assumptions: list[str]
+    one_sided: NotRequired[bool]
+    joint: NotRequired[bool]  # a balanced bound in which the classes share one divergence
+    n: NotRequired[int]  # the rows that it rests on, where those are not the certificate's
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all certificates of an experiment share."""
+
+    n: int
+    delta: float
+    candidates: int = 1  # priors, architectures and features that the data could choose between
+    lam: float = 1.0
+    runs: int = 1  # finished runs that were chosen between; a factor of `candidates`
+    compared: bool = False  # the annealed and the hold-out network were chosen between
+    class_rows: Mapping[str, int] = field(default_factory=dict)
+    balance: bool = False  # a network is chosen for its balanced error
+    numeric: bool = False  # the label is a number, and the mean error has a bound too
+
+    @property
+    def network_split(self) -> dict[str, float]:
+        """Of δ, for an entry of a method that delivers a network."""
+        half = self.delta / 2
+        return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
+
+    @property
+    def path_split(self) -> dict[str, float]:
+        """The same, for the error of a network on an annealed path."""
+        split = self.network_split
+        half = split["bound"] / 2
+        return {**split, "bound": half, "other_statements": half} if self.numeric else split
+
+    def split(self, shares: Mapping[str, float]) -> dict[str, float]:
+        """Each event's part of δ."""
+        return {event: share * self.delta for event, share in shares.items()}
+
+    def per_run(self, split: Mapping[str, float]) -> dict[str, float]:
+        """Each Monte Carlo event's α: choosing among runs also chooses among their noise."""
+        return {event: share / self.runs for event, share in split.items() if event != "bound"}
+
+
+def both_bounds(
+    setting: Setting,
+    labels: Labels,
+    *,
+    risk: float,
+    divergence: float,
+    selection_cost: float,
+    delta_split: Mapping[str, float],
+    assumptions: Sequence[str],
+    lam: float | None,
+) -> list[Entry]:
+    """The kl and the λ entry for upper limits `risk` and `divergence`; `lam=None` takes the best λ.
+
+    Both follow from the one event kl(risk‖true risk) ≤ (divergence + Λ + selection_cost)/n,
+    whose share of δ is `delta_split["bound"]`.
+    """
+    risk, confidence = min(1.0, risk), confidence_term(setting.n, delta_split["bound"])
+    budget = (divergence + confidence + selection_cost) / setting.n
+    lam = best_lambda(risk, budget) if lam is None else lam
+    by_kl: Entry = {
+        **labels,
+        "bound": "kl",
+        "value": kl_upper(risk, budget),
+        "risk": risk,
+        "divergence": divergence,
+        "confidence_term": confidence,
+        "selection_cost": selection_cost,
+        "delta_split": dict(delta_split),
+        "assumption_ids": list(assumptions),
+        "assumptions": [SENTENCES[name] for name in assumptions],
+    }
+    by_lambda = lambda_bound(risk, budget, lam)
+    return [by_kl, {**by_kl, "bound": "lambda", "value": by_lambda, "lambda": lam}]
+
+
+def with_variant(labels: Labels, variant: str | None) -> Labels:
+    return {**labels, "variant": variant} if variant else labels
+
+
+def find(entries: Sequence[Entry], method: str, **labels: str | None) -> Entry | None:
+    """The entry with these labels; by default the method's main one for the 0-1 loss."""
+    wanted = {"method": method, "loss": ERROR, "variant": None, **labels}
+    among = (entry for entry in entries if "bound" in labels or entry["bound"] != "lambda")
+    return next((e for e in among if all(e.get(k) == v for k, v in wanted.items())), None)

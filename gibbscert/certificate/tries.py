@@ -1,0 +1,34 @@
+"""When the bounds are corrected for all the tries on the same rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gibbscert.certificate.entries import Entry
+
+Tries = Sequence[Mapping[str, Any]]  # in the order in which their figures were shown
+
+
+def tries_are_paid(tries: Tries | None, candidates: int) -> bool:
+    """Return whether the first try's `candidates` covered them all, and this one's is as large."""
+    return not tries or len(tries) <= tries[0]["candidates"] <= candidates
+
+
+def unpaid(entry: Entry) -> Entry:
+    return {**entry, "status": "unpaid_tries"} if entry["status"] == "rigorous" else entry
+
+
+def tries_warnings(config: Mapping[str, Any]) -> list[str]:
+    """Return why the bounds are not rigorous, if so. `config` has `tries` and `candidates`."""
+    if tries_are_paid(config.get("tries"), config["candidates"]):
+        return []
+    count, first = len(config["tries"]), config["tries"][0]["candidates"]
+    if count <= first:
+        return [
+            f"The first of {count} tries on these rows had `candidates` of {first}, and this one "
+            f"pays for less, so its bound is not rigorous. Set `candidates` to {first}."
+        ]
+    return [
+        f"{count} tries on these rows were shown, and the first paid for {first}, so this bound is "
+        "not rigorous. Raising `candidates` now does not mend that: the list of tries must be "
+        "fixed, and counted in `candidates`, before the first. Certify on new rows."
+    ]

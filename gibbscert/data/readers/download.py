@@ -1,0 +1,66 @@
+"""Files with known content: found in a folder, or fetched from mirrors."""
+
+import ftplib
+import hashlib
+import shutil
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.events import notify
+from gibbscert.base.files import replacing
+from gibbscert.data.readers import idx
+from gibbscert.data.readers.contents import unpacked
+
+ROUNDS = 3
+PAUSE = 1.0  # seconds before the second round; it doubles
+
+
+def _retrieved(source: str, scratch: str) -> Path:
+    """A mirror may also be a folder."""
+    import pooch
+
+    if "://" not in source:
+        return Path(source).expanduser()
+    if source.startswith("file:"):
+        return Path(unquote(urlsplit(source).path))
+    pooch.get_logger().setLevel("WARNING")  # the checksum is that of the unpacked bytes
+    return Path(pooch.retrieve(source, known_hash=None, path=scratch))
+
+
+def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
+    failures = {}
+    for attempt in range(ROUNDS):
+        time.sleep(PAUSE * 2 ** (attempt - 1) if attempt else 0)
+        for source in (f"{mirror.rstrip('/')}/{path.name}" for mirror in mirrors):
+            notify(f"Downloading {source}")
+            with tempfile.TemporaryDirectory() as scratch:
+                try:
+                    file = _retrieved(source, scratch)
+                    if hashlib.sha256(unpacked(file)).hexdigest() != sha256:
+                        raise ValueError("wrong checksum")
+                except (OSError, EOFError, ValueError, ftplib.Error, GibbscertError) as error:
+                    failures[source] = str(error)
+                    continue
+                with replacing(path) as temporary:
+                    shutil.copyfile(file, temporary)
+            return path
+    tried = "; ".join(f"{source}: {why}" for source, why in failures.items())
+    raise GibbscertError(
+        f"{path} is missing and could not be downloaded ({tried}). "
+        "Put the file there by hand, or point data_dir at a folder that has it."
+    )
+
+
+def checked_content(folder: Path, name: str, sha256: str, mirrors: Sequence[str]) -> bytes:
+    """The unpacked bytes, whose digest is `sha256`. A file that is present is never replaced."""
+    path = idx.locate(folder, name) or _fetch(folder / f"{name}.gz", sha256, mirrors)
+    content = unpacked(path)
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise GibbscertError(
+            f"{path} has the wrong checksum. Delete it, and the next run downloads it again."
+        )
+    return content

@@ -1,0 +1,68 @@
+"""Opening a user's file as a table or as arrays."""
+
+from pathlib import Path
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.data.readers import array_files, frames, idx, pictures
+from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.contents import unpacked
+from gibbscert.data.readers.delimited import read_delimited
+from gibbscert.data.readers.reading import Arrays, Reading
+from gibbscert.data.readers.workbooks import read_workbook
+
+
+def _parquet_parts(folder: Path) -> list[Path]:
+    """None if they are outnumbered by pictures, which they then only describe."""
+    parts = frames.parquet_parts(folder)
+    return parts if parts and len(parts) >= len(pictures.pictures_in(folder)) else []
+
+
+def files_in(path: Path) -> list[Path]:
+    """All that `read_rows` may open."""
+    if not path.is_dir():
+        return [path]
+    return array_files.image_files(path) or _parquet_parts(path) or pictures.pictures_in(path)
+
+
+def _read(path: Path, reading: Reading) -> Cells | Arrays:
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
+    if reading.sheet is not None and ending not in (".xlsx", ".xlsm") and not reading.new_rows:
+        raise GibbscertError(f"{path} is no .xlsx workbook, so it has no sheets. Remove `sheet`.")
+    side = reading.image_size or pictures.USUAL_SIDE
+    if path.is_dir():
+        if array_files.image_files(path):
+            return array_files.read_image_folder(path)
+        if _parquet_parts(path):
+            return frames.read_parquet(path, reading)
+        if pictures.pictures_in(path):
+            if reading.label:
+                raise GibbscertError(f"The subfolders of {path} are its classes. Remove `label`.")
+            if reading.new_rows:
+                return pictures.read_unlabelled(path, side, reading.white)
+            return pictures.read_classes(path, side, reading.white)
+        raise GibbscertError(
+            f"{path} is a folder with neither Parquet files nor images, as pictures in a subfolder "
+            f"for each class or as {' and '.join(idx.TRAIN)}. Give a file."
+        )
+    if not path.is_file():
+        raise GibbscertError(f"{path} does not exist. Check the path.")
+    if reading.new_rows and pictures.is_picture(path):
+        return pictures.read_unlabelled(path, side, reading.white)
+    if ending in (".npz", ".npy"):
+        return array_files.read_npz(path, reading.label)
+    if "idx3-ubyte" in path.name:
+        return Arrays(str(path), idx.parse(unpacked(path), path), None)
+    if ending in frames.PARQUET:
+        return frames.read_parquet(path, reading)
+    if ending in (".xlsx", ".xlsm"):
+        return read_workbook(path, reading)
+    if ending == ".arff":
+        return frames.read_arff(path, reading)
+    return read_delimited(path, reading)
+
+
+def read_rows(path: Path, reading: Reading) -> Cells | Arrays:
+    try:
+        return _read(path, reading)
+    except OSError as error:
+        raise GibbscertError(f"Cannot read {path} ({error.strerror}). Check the path.") from None

@@ -1,1 +1,0 @@
-"""Checks of Markov chains, on plain arrays."""

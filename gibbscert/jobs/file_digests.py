@@ -1,0 +1,48 @@
+"""A user's files count by content. As inputs of a rule, a large one would count by its date, and
+braces in a name would be taken for a wildcard."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import digest_of
+from gibbscert.data.readers.digests import file_sha256
+from gibbscert.data.readers.files import files_in
+
+MOST_LISTED = 40  # the digests travel on a command line, which has a limit
+
+
+@cache
+def _digest(path: Path, changed: int, inode: int) -> str:
+    return file_sha256(path)
+
+
+def current_digest(file: Path) -> str:
+    return _digest(file.absolute(), file.stat().st_ctime_ns, file.stat().st_ino)
+
+
+def file_digests(key: str, name: str) -> list[str]:
+    """The name of a file within a folder counts too: it may hold a part or a column's value."""
+    path, digests = Path(name), []
+    try:
+        for each in files_in(path):
+            digests.append(current_digest(each))
+            if each != path:
+                digests.append(each.relative_to(path).as_posix())
+    except OSError as error:
+        raise GibbscertError(
+            f"{key}: cannot open {name} ({error.strerror}). Correct the path; it is relative "
+            "to the working folder."
+        ) from None
+    if len(digests) > MOST_LISTED:
+        return [f"{len(digests) // 2} files", digest_of(digests)]
+    return digests
+
+
+def change_times(*names: str | None) -> list[int]:
+    """They tell whether a file was written to between two moments."""
+    with suppress(OSError):  # whoever reads the file says why
+        files = (file for name in names if name for file in files_in(Path(name)))
+        return [file.stat().st_ctime_ns for file in files]
+    return []

@@ -1,0 +1,24 @@
+"""report.html, from certificates, diagnostics and figures."""
+
+from pathlib import Path
+
+from gibbscert.base.files import read_json, write_text
+from gibbscert.certificate.schema import read_certificate
+from gibbscert.config.values import Section
+from gibbscert.jobs.job import Job
+from gibbscert.report.page import render
+
+
+class Inputs(Section):
+    certificates: list[Path]
+    diagnostics: list[Path]
+    figures: list[Path]
+
+
+def run(job: Job[Inputs, Section]) -> None:
+    results = {path.parent.name: read_certificate(path) for path in job.inputs.certificates}
+    diagnostics = {path.parent.name: read_json(path) for path in job.inputs.diagnostics}
+    pictures = {
+        path.stem: path.read_bytes() for path in job.inputs.figures if path.suffix == ".png"
+    }
+    write_text(job.output, render(results, diagnostics, pictures))

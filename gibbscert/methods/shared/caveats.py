@@ -1,0 +1,63 @@
+"""The assumptions and the warnings that every certificate of an experiment has."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gibbscert.base.errors import listed
+from gibbscert.certificate.assumptions import SENTENCES
+from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.schema import Certificate
+
+ANOTHER_TRY = "A second run is another try, which `candidates` must have counted from the start."
+
+
+def assumptions_of(
+    data: Mapping[str, Any], prior: Mapping[str, Any]
+) -> tuple[list[str], list[str]]:
+    """Identifiers and sentences. The sentences end with those that data.h5 records of its rows."""
+    group, constants = data.get("group"), prior.get("state", {}).get("constants", [])
+    applies = {
+        "independent_groups" if group else "independent_rows": True,
+        **dict.fromkeys(["ideal_arithmetic", "settings_fixed", "defaults_fixed"], True),
+        "pretrained_mean": prior["mean"] == "pretrained",
+        "learnt_mean": "learnt" in prior,
+        "own_module": prior["model"]["factory"],
+        "own_map": (prior.get("structure") or {}).get("map"),
+        "constants": constants,
+    }
+    ids = [name for name, given in applies.items() if given]
+    fields = {"group": group, "constants": ", ".join(map(repr, constants))}
+    return ids, [*(SENTENCES[name].format(**fields) for name in ids), *data["assumptions"]]
+
+
+def assuming(entry: Entry, name: str) -> Entry:
+    ids, sentences = [*entry["assumption_ids"], name], [*entry["assumptions"], SENTENCES[name]]
+    return {**entry, "assumption_ids": ids, "assumptions": sentences}
+
+
+def add_entries(certificate: Certificate, entries: Sequence[Entry]) -> None:
+    """Each gets the certificate's assumptions after its own."""
+    for entry in entries:
+        ids = [*entry["assumption_ids"], *certificate.get("assumption_ids", [])]
+        sentences = [*entry["assumptions"], *certificate["assumptions"]]
+        certificate["certificates"].append(
+            {**entry, "assumption_ids": ids, "assumptions": sentences}
+        )
+
+
+def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
+    """Only a result of format 3 or before can have `undeclared` tensors."""
+    warnings = []
+    if undeclared := state.get("undeclared"):
+        warnings.append(
+            f"The model holds tensors that are not sampled and keep their values: "
+            f"{listed(undeclared)}. If one was fitted on these rows, the certificate is void. If "
+            "none was, list them in `constants`."
+        )
+    if masks := state.get("reset_masks"):
+        warnings.append(
+            f"Pruning may have seen these rows, so these masks were reset to ones: "
+            f"{listed(masks)}. "
+            "To keep masks from other data, pass pretrained=True."
+        )
+    return warnings

@@ -1,0 +1,155 @@
+"""What the methods' certificate files have in common."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from gibbscert.auditing.requirements import gate_of
+from gibbscert.base import hdf5
+from gibbscert.base.errors import StaleInputError
+from gibbscert.base.files import FORMAT
+from gibbscert.bounds.binomial import binomial_upper
+from gibbscert.certificate.entries import Entry, Setting
+from gibbscert.certificate.schema import Certificate, Rows
+from gibbscert.certificate.sections import Methods, Scores
+from gibbscert.certificate.statements import Assessment, threshold_of
+from gibbscert.certificate.tries import tries_warnings, unpaid
+from gibbscert.data.numeric_targets import tolerances
+from gibbscert.jobs.job import Job, digest
+from gibbscert.methods.shared.caveats import add_entries, assumptions_of, state_warnings
+from gibbscert.methods.shared.spec import Claim, OnNetwork
+
+
+class Certifying:
+    """`origin` names the stage that made the job's `prior`, and the kind of that file."""
+
+    def __init__(self, job: Job[OnNetwork, Claim], origin: str = "prior") -> None:
+        self.job, self.config, self.origin = job, job.settings.config, origin
+        self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
+        self.prior = hdf5.read(job.inputs.prior, origin)
+        classes = self.data.meta["classes"]
+        counts = (
+            np.bincount(self.data["train/y"], minlength=len(classes)).tolist() if classes else []
+        )
+        self.digests = {"data": digest(self.data)}
+        if origin == "prior":
+            self.digests["prior"] = digest(self.prior)
+        learnt = self.prior.meta.get("learnt")
+        if learnt and learnt["rows_digest"] != self.digests["data"]:
+            raise StaleInputError.of(
+                job.inputs.prior, "data file", "it may have seen certified rows"
+            )
+        self.setting = Setting(
+            n=self.data.meta["n"],
+            delta=job.settings.delta,
+            candidates=self.prior.meta["candidates"] * self.config["candidates"],
+            lam=self.config["lambda"],
+            runs=self.config["candidates"],
+            compared=self.config.get("compared", False) or self.config.get("deliver") == "best",
+            class_rows=dict(zip(classes, counts, strict=True)),
+            balance=self.config.get("balance", False),
+            numeric=not classes,
+        )
+
+    def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
+        asked = {**self.config, "seed": self.job.settings.seed}
+        for key in sorted(used.keys() & asked.keys()):
+            if key == "hmc" and used["beta"] == 0:  # exact draws, whatever the sampler
+                continue
+            if isinstance(used[key], Mapping):
+                yield from (f"{key}.{k}" for k, v in used[key].items() if asked[key].get(k) != v)
+            elif used[key] != asked[key]:
+                yield key
+
+    def require_same_inputs(self, meta: Mapping[str, Any], what: object, **more: str) -> None:
+        inputs = {**self.digests, **more}
+        others = [name for name, value in inputs.items() if meta["inputs"][name] != value]
+        if others := [*others, *self._other_settings(meta["settings"])]:
+            raise StaleInputError.of(what, ", ".join(others))
+
+    def _prior(self) -> dict[str, Any]:
+        """A learnt mean was fixed before the certified rows, so it has a test-set bound on them."""
+        prior = {k: v for k, v in self.prior.meta.items() if not k.endswith("provenance")}
+        if learnt := prior.get("learnt"):
+            delta = self.setting.delta / self.setting.runs
+            bound = binomial_upper(learnt["errors"], self.setting.n, delta)
+            prior["learnt"] = {**learnt, "test_set_bound": bound}
+        return prior
+
+    def _rows(self) -> Rows:
+        data, y = self.data.meta, self.data["train/y"]
+        rows = Rows(classes=data["classes"], held_out=data["held_out"], notes=data["notes"])
+        if data["classes"]:
+            rows["majority_error"] = 1 - max(self.setting.class_rows.values()) / data["n"]
+        elif tolerance := data["target"]["tolerance"]:
+            rows["majority_error"] = float(
+                (np.abs(y - np.median(y)) > tolerances(y, tolerance)).mean()
+            )
+        if data.get("group"):
+            rows["group"] = data["group"]
+        if data.get("sha256"):
+            rows["sha256"] = data["sha256"]
+        if data.get("label"):
+            rows["label"] = data["label"]
+        if data.get("columns"):
+            rows["inputs"] = [column["name"] for column in data["columns"]]
+        return rows
+
+    def content(
+        self,
+        method: str,
+        entries: Sequence[Entry],
+        section: Scores,
+        stages: Mapping[str, Any],
+        warnings: Sequence[str] = (),
+        assessment: Assessment | None = None,
+    ) -> Certificate:
+        """`stages` is the provenance of the artifacts between the prior and this certificate."""
+        data, prior, settings = self.data.meta, self.prior.meta, self.job.settings
+        stages = {
+            "data": data.get("raw_provenance", data["provenance"]),
+            **({"features": data["provenance"]} if "raw_provenance" in data else {}),
+            **({"learnt": prior["learnt_provenance"]} if "learnt" in prior else {}),
+            self.origin: prior["provenance"],
+            **stages,
+            f"certify_{method}": self.job.provenance(),
+        }
+        if of_tries := tries_warnings(self.config):
+            entries = [unpaid(entry) for entry in entries]
+        warnings = [
+            *of_tries,
+            *data["warnings"],
+            *state_warnings(prior.get("state", {})),
+            *warnings,
+        ]
+        ids, sentences = assumptions_of(data, prior)
+        content: Certificate = {
+            "format": FORMAT,
+            "experiment": settings.experiment,
+            "n": self.setting.n,
+            "delta": self.setting.delta,
+            "certificates": [],
+            "methods": cast(Methods, {method: section}),
+            "data": self._rows(),
+            "prior": self._prior(),
+            "candidates": self.setting.candidates,
+            "assumption_ids": ids,
+            "assumptions": sentences,
+            "warnings": warnings,
+            "provenance": {
+                "seed": settings.seed,
+                "config": self.config,
+                "data_digest": data.get("raw_digest", self.digests["data"]),
+                "versions": self.job.provenance()["versions"],
+                "device": ", ".join(sorted({stage["device"] for stage in stages.values()})),
+                "stages": stages,
+            },
+        }
+        add_entries(content, entries)
+        if tries := self.config.get("tries"):
+            content["tries"] = tries
+        if assessment:
+            content.update(cast(Any, threshold_of(assessment["rule"]) | assessment))
+        content.update(cast(Any, gate_of(content, self.config)))
+        return content

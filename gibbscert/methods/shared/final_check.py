@@ -1,0 +1,192 @@
+"""The last check before a certificate: the stored network, loaded and called as its user will."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.auditing import outputs
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.measures import error_totals
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError, StaleInputError, listed
+from gibbscert.bounds.totals import Totals, of_classes
+from gibbscert.certificate.rule import Rule
+from gibbscert.certificate.sections import Tally
+from gibbscert.data import numeric_targets, scales
+from gibbscert.jobs.job import digest
+from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
+from gibbscert.nn.features.encoders import has_encoder
+from gibbscert.nn.features.scaling import network_inputs
+from gibbscert.nn.scores import ROUNDING, agree
+from gibbscert.nn.usermodules.stored_prior import stored_layout
+
+BATCH = 333  # unlike any that a sampler uses
+ENCODED_AGAIN = 48  # rows, that go through the stored network's encoder
+MOST_CONFUSED = 30  # classes, up to which a confusion matrix is kept
+
+
+def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
+    """data.h5, which the job's rows are or were made from."""
+    raw, rows = hdf5.read(file, "data"), certifying.data
+    if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
+        raise StaleInputError.of(certifying.job.inputs.rows, file.name)
+    return raw
+
+
+def network_of(certifying: Certifying, raw: hdf5.Artifact, weights: np.ndarray) -> hdf5.Artifact:
+    """The content of network.h5."""
+    data, prior = certifying.data.meta, certifying.prior
+    arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
+    kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
+    meta = {key: data[key] for key in kept if key in data}
+    meta |= {"target": data["target"]} if data.get("target") else {}
+    meta |= {"model": prior.meta["model"], "row_sizes": scales.row_sizes(raw["train/x"], data)}
+    return hdf5.Artifact({**arrays, "weights": weights}, meta)
+
+
+def _batches(network: CertifiedNetwork, raw: np.ndarray) -> Iterator[Tensor]:
+    for start in range(0, len(raw), BATCH):
+        yield network.logits(torch.tensor(raw[start : start + BATCH])).detach()
+
+
+@torch.no_grad()
+def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -> Tensor:
+    """By the samplers' route: their inputs, and weights swapped into the prior's module."""
+    job, prior = certifying.job, certifying.prior
+    x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", only=[part]), part)
+    layout = stored_layout(prior, x.shape[1:], len(network.meta["classes"]), job.module)
+    weights = torch.tensor(network["weights"])
+    return torch.cat([layout.logits(weights, block) for block in x.split(1000)])
+
+
+class Delivered(NamedTuple):
+    computations: list[np.ndarray]  # of the logits: as sampled, with autograd and without
+    y: np.ndarray
+    meta: Mapping[str, Any]  # the network's
+
+    def on(self, rows: np.ndarray) -> "Delivered":
+        return Delivered([each[rows] for each in self.computations], self.y[rows], self.meta)
+
+    def outputs(self) -> outputs.Outputs:
+        return outputs_from(self.computations, self.y, self.meta)
+
+    def totals(self) -> Totals:
+        return error_totals(Decisions(self.outputs()), len(self.meta["classes"]))
+
+    def tally(self) -> Tally:
+        return tally_of(Decisions(self.outputs()), self.computations[-1])
+
+
+def outputs_from(
+    computations: Sequence[np.ndarray], y: np.ndarray, meta: Mapping[str, Any]
+) -> outputs.Outputs:
+    """`meta` is that of the network or of its rows."""
+    if not (target := meta.get("target")):
+        return outputs.of_classifier(computations, y)
+    tolerance = numeric_targets.tolerances(y, target["tolerance"])
+    return outputs.of_regressor(computations, y, tolerance, target["centre"], target["spread"])
+
+
+def tally_of(decisions: Decisions, logits: np.ndarray) -> Tally:
+    classes, rule = logits.shape[1], decisions.rule
+    predicted = _predictions(logits, decisions.outputs.score, rule)
+
+    def counts(labels: np.ndarray) -> list[int]:
+        return list(np.bincount(labels, minlength=classes).tolist())
+
+    by_class = of_classes(error_totals(decisions, classes), classes)
+    confusion = (counts(predicted[decisions.y == k]) for k in range(classes))
+    return {
+        "rows": [total["count"] for total in by_class],
+        "errors": [round(total["sum"]) for total in by_class],
+        "predicted": counts(predicted),
+        "confusion": list(confusion) if classes <= MOST_CONFUSED else None,
+    }
+
+
+def _predictions(logits: np.ndarray, score: np.ndarray | None, rule: Rule) -> np.ndarray:
+    if score is None or "threshold" not in rule:
+        return np.asarray(logits.argmax(1))
+    others = np.where(np.arange(logits.shape[1]) == rule["positive"], -np.inf, logits).argmax(1)
+    return np.where(score >= rule["threshold"], rule["positive"], others)
+
+
+def past_an_encoder(
+    certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
+) -> tuple[hdf5.Artifact, hdf5.Artifact]:
+    """The network and its rows as they are, or from the output of an encoder on, if it has one.
+    Encoding every row again would cost more than all else; `verify` does it."""
+    if not has_encoder(network.meta):
+        return network, raw
+    rows = hdf5.read(certifying.job.inputs.rows, "data")
+    return behind(network, rows.meta["applied"], rows["train/x"]), rows
+
+
+def _require_same(sampled: Tensor, delivered: Tensor) -> None:
+    if not agree(sampled, delivered):
+        raise GibbscertError(
+            "The stored network's logits differ by more than rounding from those that were "
+            "sampled, so no certificate is given. The model must be one function of a row and "
+            "its weights, in any batch and with or without autograd."
+        )
+
+
+def _encoded_again(whole: CertifiedNetwork, x: np.ndarray, sampled: Tensor) -> Tensor:
+    """`sampled`, with the logits of some rows from the raw ones. Those include the rows that nearly
+    tie, since an encoder rounds differently in another batch and on another device."""
+    best, second = sampled.topk(2).values.T
+    again = best - second <= ROUNDING * sampled.abs().amax(1)
+    again[:: -(-len(sampled) // ENCODED_AGAIN)] = True
+    logits = sampled.clone()
+    with warnings.catch_warnings(action="ignore"):
+        logits[again] = torch.cat(list(_batches(whole, x[again.numpy()])))
+    _require_same(sampled[again], logits[again])
+    return logits
+
+
+def deliver(
+    certifying: Certifying,
+    network: hdf5.Artifact,
+    raw: hdf5.Artifact,
+    part: str = "train",
+    *,
+    in_float64: bool = False,
+) -> Delivered:
+    """`in_float64` counts that computation too, which a path has done already, except in
+    frozen layers."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / "network.h5"
+        hdf5.write(file, "network", network.arrays, network.meta)
+        stored = hdf5.read(file, "network")
+    sampled, delivered = _sampled_logits(certifying, network, part), []
+    if has_encoder(stored.meta):
+        whole = assemble(stored, certifying.job.module)
+        delivered.append(_encoded_again(whole, raw[f"{part}/x"], sampled))
+    stored, raw = past_an_encoder(certifying, stored, raw)
+    loaded = assemble(stored, certifying.job.module)
+    for mode in (torch.enable_grad, torch.no_grad):
+        with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
+            delivered.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
+        _require_same(sampled, delivered[-1])
+    if in_float64 or certifying.prior.meta.get("state", {}).get("frozen"):
+        with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+            delivered.append(torch.cat(list(_batches(loaded.double(), raw[f"{part}/x"]))))
+    computations = [each.numpy() for each in (sampled, *delivered)]
+    return Delivered(computations, raw[f"{part}/y"], network.meta)
+
+
+def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:
+    """A warning, if a class that has rows is never predicted."""
+    counts = zip(classes, tally["rows"], tally["predicted"], strict=True)
+    if not (never := [name for name, rows, predicted in counts if rows and not predicted]):
+        return []
+    hint = "" if balance else " --balance, or `balance: true`, gives rare classes more weight."
+    return [f"On the rows that certify it, the {network} never predicts {listed(never)}.{hint}"]

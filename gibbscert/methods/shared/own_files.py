@@ -1,0 +1,64 @@
+"""A user's files as a `Dataset`."""
+
+from pathlib import Path
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.config.guarantees import Task
+from gibbscert.config.schema import Data
+from gibbscert.data.arrays import from_arrays
+from gibbscert.data.dataset import Dataset
+from gibbscert.data.options import ColumnOptions, RowOptions
+from gibbscert.data.readers.array_files import ONLY_TEST_ROWS
+from gibbscert.data.readers.cells import Cells, tidy
+from gibbscert.data.readers.files import read_rows
+from gibbscert.data.readers.reading import Arrays, Reading
+from gibbscert.data.tables import from_table
+
+
+def row_options(data: Data, seed: int, task: Task) -> RowOptions:
+    said = data.scale == "auto", data.unique, data.independent
+    return RowOptions(seed, data.train_size, data.classes, *said, task.regression, task.tolerance)
+
+
+def column_options(data: Data, task: Task) -> ColumnOptions:
+    own = {key: getattr(data, key) for key in ColumnOptions._fields if key != "by"}
+    return ColumnOptions(**own, by=task.by)
+
+
+def _reading(data: Data) -> Reading:
+    keys = ("decimal", "encoding", "sheet", "header", "label", "group", "image_size")
+    expected = [tidy(data.label)] if data.label and data.header is not False else []
+    return Reading(**{key: getattr(data, key) for key in keys}, expected=expected)
+
+
+def _test_rows(path: Path, reading: Reading) -> Cells | Arrays:
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    rows = read_rows(path, reading if workbook else reading._replace(sheet=None))
+    return rows.test if isinstance(rows, Arrays) and rows.test else rows
+
+
+def load_own(data: Data, seed: int, task: Task | None = None, *, as_given: bool = False) -> Dataset:
+    """From the `data` section of an experiment that has `train`."""
+    path, reading, task = Path(str(data.train)), _reading(data), task or Task()
+    train, options = read_rows(path, reading), row_options(data, seed, task)
+    reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)
+    test = _test_rows(Path(data.test), reading) if data.test else None
+    if isinstance(train, Cells) and not isinstance(test, Arrays):
+        return from_table(train, test, column_options(data, task), options)
+    if isinstance(train, Cells) or isinstance(test, Cells):
+        raise GibbscertError(
+            "One of the train and test files is a table and one holds arrays. Use one kind."
+        )
+    if data.drop or data.categorical:
+        raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
+    if data.group or data.text or task.by:
+        key = "group" if data.group else "text" if data.text else "by"
+        raise GibbscertError(f"{path} has no named columns, so no `{key}`. Save it as a table.")
+    if ONLY_TEST_ROWS in train.notes:
+        raise GibbscertError(f"{path} has test images alone. Put the training images there too.")
+    if test is None and train.test:
+        try:
+            return from_arrays(train, train.test, options, as_given=as_given)
+        except GibbscertError as error:  # nobody asked for them, and their labels may be withheld
+            train = train._replace(notes=[*train.notes, f"Its test rows were not scored. {error}"])
+    return from_arrays(train, test, options, as_given=as_given)

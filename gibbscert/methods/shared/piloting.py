@@ -1,0 +1,36 @@
+"""Running a pilot as a job, which a kill does not set back."""
+
+from collections.abc import Callable
+
+from gibbscert.base import hdf5
+from gibbscert.jobs.checkpoints import Checkpoint
+from gibbscert.methods.shared.problem import Problem, bases_of
+from gibbscert.nn.compute.potential import NetworkPotential
+from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.resumable import Saved
+
+
+def finished_pilot(
+    problem: Problem,
+    checkpoint: Checkpoint,
+    settings: PilotSettings,
+    potential_of: Callable[[hdf5.Artifact | None], NetworkPotential],
+    after_step: Callable[[Pilot, NetworkPotential], object] = lambda *_: None,
+) -> tuple[Pilot, NetworkPotential]:
+    """`potential_of` is given the saved state, if there is one, for its coordinates."""
+    saved = problem.restore(checkpoint)
+    potential = potential_of(saved)
+    pilot = problem.fitting(lambda: Pilot(potential, problem.job.settings.seed, settings))
+    if saved:
+        problem.fitting(lambda: pilot.restore(saved.arrays, saved.meta))
+
+    def snapshot() -> Saved:
+        arrays, numbers = pilot.snapshot()
+        return {**arrays, **bases_of(potential)}, numbers
+
+    def advance() -> None:
+        problem.fitting(pilot.advance)
+        after_step(pilot, potential)
+
+    problem.run_steps(checkpoint, snapshot, range(pilot.step, settings.pilot_steps), advance)
+    return pilot, potential

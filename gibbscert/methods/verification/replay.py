@@ -1,0 +1,99 @@
+"""Every field of a certificate, against the one that its stage makes of the same artifacts."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from gibbscert.certificate.findings import Findings
+from gibbscert.certificate.schema import Certificate, sentence_digests
+from gibbscert.certificate.sums import name_of
+from gibbscert.config.values import Section
+from gibbscert.jobs.job import Job
+from gibbscert.methods.shared.spec import Claim, Data, Features, Prior
+from gibbscert.methods.verification import format_1, format_3
+from gibbscert.methods.verification.evidence import Evidence, Stated
+
+SENTENCES = ("assumptions", "warnings", "messages", "problems")
+Inputs = TypeVar("Inputs", bound=Section)
+
+
+def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, Claim]:
+    """The one that the certificate says it was made by."""
+    provenance = certificate["provenance"]
+    claim = Claim(
+        experiment=certificate["experiment"],
+        seed=provenance["seed"],
+        delta=certificate["delta"],
+        config=provenance["config"],
+    )
+    return Job(inputs, [], claim, code="")
+
+
+def network_files(evidence: Evidence) -> dict[str, Any]:
+    """The inputs that every method's last stage has."""
+    rows = Features if evidence.certificate["provenance"]["config"]["features"] else Data
+    return {"rows": evidence.file(rows), "prior": evidence.file(Prior)}
+
+
+def _by_name(certificate: Certificate) -> dict[str, Any]:
+    """With the entries under their names, so that one that is missing is named."""
+    named = {key: value for key, value in certificate.items() if key != "certificates"}
+    for entry in certificate["certificates"]:
+        name = name_of(entry)
+        named[f"{name}, again" if name in named else name] = entry
+    return named
+
+
+def counting_sentences(value: Any, key: str = "") -> Any:
+    """With each list of sentences as its length, since a later release may word them otherwise."""
+    if isinstance(value, dict):
+        return {name: counting_sentences(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return len(value) if key in SENTENCES else list(map(counting_sentences, value))
+    return value
+
+
+def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
+    findings.compare(f"{stated.file}: ", _by_name(stated.certificate), _by_name(made))
+
+
+def check_copied_sentences(
+    stated: Stated, source: Mapping[str, Any], origin: str, findings: Findings
+) -> None:
+    """Sentences that were copied from another stored file must be its own, word for word."""
+    ours: Any = stated.certificate
+    for key in source.keys() & {"assumptions", "warnings"}:
+        lost = [sentence for sentence in source[key] if sentence not in ours[key]]
+        findings.require(not lost, f"{stated.file}: {key}: one of {origin} is missing or altered")
+
+
+def check_claim(stated: Stated, last_stage: str, findings: Findings) -> None:
+    """Before all else, since an altered config sends the other checks to the wrong files."""
+    certificate = stated.certificate
+    if certificate["format"] > 1:
+        claim = job_of(certificate, Section()).provenance()["settings"]
+        findings.require(
+            certificate["provenance"]["stages"][last_stage]["settings"] == claim,
+            f"{stated.file}: experiment, delta, provenance.seed or provenance.config is not what "
+            "it was made with, by the digest of its settings",
+        )
+
+
+def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings: Findings) -> None:
+    """The last stage ran under other code and versions than this check, perhaps."""
+    made: Certificate = json.loads(json.dumps(content))
+    made["format"] = stated.certificate["format"]
+    stages = made["provenance"]["stages"]
+    said = stated.certificate["provenance"]["stages"][last_stage]
+    stages[last_stage] = {**said, "device": stages[last_stage]["device"]}
+    if last_stage != "combine":
+        made["provenance"]["versions"] = said["versions"]
+    if made["format"] == 1:
+        format_1.downgrade(made)
+    if made["format"] <= 3:
+        format_3.downgrade(made)
+    else:
+        made["provenance"]["sentences"] = sentence_digests(stated.certificate)
+    findings.compare(
+        f"{stated.file}: ", *(counting_sentences(_by_name(c)) for c in (stated.certificate, made))
+    )

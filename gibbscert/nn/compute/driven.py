@@ -1,0 +1,141 @@
+"""A path that another force drives than the whole gradient.
+
+C pays for any force that depends on the position and the step's number alone. One that remembers an
+earlier call would void the certificate, so calls are repeated, out of order, to find that.
+"""
+
+import math
+import random
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gibbscert.base.errors import GibbscertError, first_line
+from gibbscert.base.streams import Streams
+from gibbscert.nn.compute.backends.autograd import Risk
+from gibbscert.nn.compute.potential import NetworkPotential
+from gibbscert.sampling.noise import Noise
+from gibbscert.sampling.potential import Energy, Force, Potential
+
+BETWEEN_CHECKS = 37  # steps; a prime, so that it is out of step with a force's own period
+HISTORY = 3  # steps, that lead to the same position in two ways
+REMEMBERS = (
+    "anneal.force does two things for one position and step, so it keeps state or draws random "
+    "numbers. The bound needs a function of those two alone. Seed any generator by the step, and "
+    "keep nothing between calls."
+)
+
+
+class Gradient:
+    """∇U at a position z. With `rows`, its estimate from those of the `n` rows."""
+
+    def __init__(self, potential: NetworkPotential, steps: int) -> None:
+        self._potential, self.n, self.steps = potential, len(potential.risk), steps
+        self.asked: list[Tensor] = []  # the positions, since it was last cleared
+
+    def __call__(self, z: Tensor, rows: Any = None) -> Tensor:
+        potential, whole = self._potential, self._potential.risk
+        self.asked.append(z)
+        if rows is None:
+            return potential.force(z[None]).gradient[0]
+        x, y, geometry = whole.x[rows], whole.y[rows], potential.geometry
+        shape = whole.classes, whole.block_rows
+        risk = Risk(whole.layout, whole.loss, x, y, *shape, class_weights=whole.class_weights)
+        gradient = geometry.pull_back(risk.total(geometry.weights(z[None]))[1], z[None])
+        return gradient[0].double() * (potential.lam * self.n / len(y))
+
+
+OwnForce = Callable[[Tensor, int, Gradient], Tensor]
+
+
+def minibatches(rows: int, size: int, seed: int) -> OwnForce:
+    """A random partition into batches of about `size`, which the steps take in turn."""
+    order = torch.from_numpy(Streams(seed, "minibatches").generator().permutation(rows))
+    batches = order.tensor_split(math.ceil(rows / size))
+    return lambda z, step, gradient: gradient(z, batches[step % len(batches)])
+
+
+def _chance(device: torch.device) -> list[Any]:
+    """The states of the global generators. A card has one of its own."""
+    legacy = np.random.get_state(legacy=False)["state"]
+    return [
+        torch.get_rng_state().tolist(),
+        torch.cuda.get_rng_state(device).tolist() if device.type == "cuda" else None,
+        legacy["key"].tolist(),
+        legacy["pos"],
+        random.getstate(),
+    ]
+
+
+class _Call(NamedTuple):
+    z: Tensor
+    step: int
+    answer: Tensor
+    gradients: int  # that it asked for at z. A force that stores one asks for fewer the next time
+
+
+class Driven(Potential):
+    """It has no estimate of U, so no path of it stops for being overheated."""
+
+    replayable = False
+
+    def __init__(self, potential: NetworkPotential, force: OwnForce, steps: int) -> None:
+        self._potential, self._force, self.scale = potential, force, potential.scale
+        self._gradient, self._step = Gradient(potential, steps), 0
+        self._earlier: _Call | None = None
+        self._try_two_histories()
+
+    def _called(self, z: Tensor, step: int) -> _Call:
+        self._gradient.asked.clear()
+        try:
+            with torch.no_grad():
+                answer = self._force(z.clone(), step, self._gradient)
+        except (GibbscertError, torch.OutOfMemoryError):
+            raise
+        except Exception as error:  # a user's function may raise anything
+            raise GibbscertError(
+                f"anneal.force fails ({first_line(error)}). Its form is force(z, step, gradient)."
+            ) from error
+        if not isinstance(answer, Tensor) or answer.shape != z.shape:
+            raise GibbscertError(
+                f"anneal.force must return a tensor of z's shape, {list(z.shape)}."
+            )
+        gradients = sum(z.equal(each.to(z)) for each in self._gradient.asked)
+        return _Call(z.clone(), step, answer.detach().to(z, copy=True), gradients)
+
+    def _require_again(self, call: _Call) -> None:
+        again = self._called(call.z, call.step)
+        if again.gradients != call.gradients or not again.answer.allclose(call.answer, 0, 0, True):
+            raise GibbscertError(REMEMBERS)
+
+    def _try_two_histories(self) -> None:
+        shape, before = (2 * HISTORY + 1, len(self.scale)), _chance(self.scale.device)
+        end, *others = Noise(Streams("force check")).normal(shape, self.scale)
+        last = min(HISTORY + 1, self._gradient.steps)
+        for step, z in enumerate(others[: last - 1], 1):
+            self._require_again(self._called(z, step))
+        first = self._called(end, last)
+        for step, z in enumerate(others[HISTORY:][: last - 1], 1):
+            self._called(z, step)
+        self._require_again(first)
+        self._require_again(first)
+        if _chance(self.scale.device) != before:
+            raise GibbscertError(REMEMBERS)
+
+    def at_step(self, step: int) -> None:
+        self._step = step
+
+    def energy(self, z: Tensor) -> Energy:
+        return self._potential.energy(z)
+
+    def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
+        calls = [self._called(each, self._step) for each in z]
+        due = self._step % BETWEEN_CHECKS == 0 or self._step == self._gradient.steps
+        if self._earlier and due:
+            self._require_again(self._earlier)
+        if due or not self._earlier:
+            self._earlier = calls[0]
+        return Force(z.new_full((len(z),), math.nan), torch.stack([c.answer for c in calls]))

@@ -1,0 +1,104 @@
+"""Choosing the back end of the force, and checking it against the exact gradient."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from gibbscert.base.errors import first_line
+from gibbscert.base.events import notify
+from gibbscert.base.streams import Streams
+from gibbscert.nn.compute.backends.autocast import AutocastForce
+from gibbscert.nn.compute.backends.autograd import Risk, joined
+from gibbscert.nn.compute.backends.float16 import Float16Force
+from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
+from gibbscert.nn.compute.coordinates import Coordinates
+from gibbscert.nn.compute.energies import suits_kernel
+from gibbscert.sampling.noise import Noise
+
+FLOAT16_FROM = 10**7  # rows × weights; below it a card's time does not go into products
+PRUNED_FROM = 10**9  # the same for a CPU; narrower networks have too little to skip
+TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length
+CHECKED_CHAINS = 2
+
+
+class Backend(Protocol):
+    """A force is a function of one chain's weights and of the ramp, and of nothing else."""
+
+    name: str
+
+    @property
+    def risk(self) -> Risk: ...
+
+    @property
+    def coordinates(self) -> Coordinates: ...
+
+    def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Estimates of n·L̃ and its gradient, at a group of the weights that `coordinates` give."""
+
+
+class Float32Force:
+    name = "float32"
+
+    def __init__(self, risk: Risk, coordinates: Coordinates) -> None:
+        self.risk, self.coordinates, self.total = risk, coordinates, risk.total
+
+
+def force_at(backend: Backend, z: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """n·L̃ and its gradient in z."""
+    groups = backend.risk.groups(backend.coordinates.weights(z))
+    values, gradients = zip(*(backend.total(group, ramp) for group in groups), strict=True)
+    return joined(list(values)), backend.coordinates.pull_back(joined(list(gradients)), z)
+
+
+def suits_float16(risk: Risk) -> bool:
+    return risk.x.is_cuda and len(risk) * risk.layout.size >= FLOAT16_FROM
+
+
+def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
+    """It follows from the device and the sizes, never from a timing."""
+    dense = isinstance(risk, PerceptronRisk)
+    if not risk.classes:  # a number within a narrow tolerance needs more digits
+        return None
+    if risk.perceptron is not None and risk.perceptron.periodic:  # and so do phases
+        return None
+    if suits_float16(risk):
+        return Float16Force if dense else AutocastForce
+    if suits_kernel(risk.layout, risk.x) and len(risk) * risk.layout.size >= PRUNED_FROM:
+        from gibbscert.nn.compute.backends.compiled import PrunedForce  # which imports numba
+
+        return PrunedForce
+    return None
+
+
+def distance(fast: Backend, exact: Backend) -> float:
+    """The largest relative error of the force at fixed draws of the prior: in a batch, and for one
+    chain alone, which takes other kernels."""
+    scale = exact.coordinates.prior.scale
+    chains = len(scale) if scale.ndim == 2 else CHECKED_CHAINS
+    z = Noise(Streams("force check")).normal((chains, scale.shape[-1]), scale)
+    alone = [fast.total(weights)[1] for weights in fast.coordinates.weights(z).split(1)]
+    forces = torch.stack([force_at(fast, z)[1], fast.coordinates.pull_back(torch.cat(alone), z)])
+    _, gradient = force_at(exact, z)
+    return float(((forces - gradient).norm(dim=-1) / gradient.norm(dim=1).clamp_min(1e-6)).max())
+
+
+def fastest_force(risk: Risk, coordinates: Coordinates) -> Backend:
+    """The device's fast force if it is near the exact gradient. Otherwise it says so."""
+    exact, kind = Float32Force(risk, coordinates), _fast_kind(risk)
+    if kind is None:
+        return exact
+    try:
+        fast = kind(risk, coordinates)
+        error = distance(fast, exact)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as failure:  # a user's module may raise anything
+        trouble = f"fails ({first_line(failure)})"
+    else:
+        if error <= TOLERANCE:
+            return fast
+        trouble = f"is off by {error:.1%}" if error < torch.inf else "is not finite"
+    notify(f"The fast force {trouble}. Going on in float32.")
+    return exact

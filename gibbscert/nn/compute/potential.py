@@ -1,0 +1,67 @@
+"""The potential U = nλ·L̃ of a network, as the sampler sees it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from gibbscert.nn.compute import stiffness
+from gibbscert.nn.compute.backends.autograd import Risk
+from gibbscert.nn.compute.forces import Backend, Float32Force, fastest_force, force_at
+from gibbscert.nn.compute.geometry import Geometry
+from gibbscert.nn.compute.structured import StructuredGeometry
+from gibbscert.nn.prior import Prior
+from gibbscert.sampling.potential import Energy, Force, Layer, Potential
+
+
+class NetworkPotential(Potential):
+    """U as a function of whitened coordinates z, whose prior is N(0, I).
+
+    The energy is always `risk`'s, in float32 and summed in float64, and its outputs are the logits.
+    With `fast` the force is the device's quickest that passes a check.
+    """
+
+    def __init__(
+        self,
+        risk: Risk,
+        prior: Prior,
+        lam: float,
+        bases: Sequence[Tensor] | None = None,
+        *,
+        fast: bool = False,
+    ) -> None:
+        self.risk, self.prior, self.lam = risk, prior, lam
+        self.geometry = (StructuredGeometry if prior.structure else Geometry)(risk, prior, bases)
+        self.scale = torch.atleast_2d(self.geometry.prior.scale)[0, self.geometry.order].double()
+        self.backend: Backend = (fastest_force if fast else Float32Force)(risk, self.geometry)
+
+    @property
+    def revision(self) -> int:
+        return self.risk.revision
+
+    def energy(self, z: Tensor) -> Energy:
+        logits = self.risk.logits(self.geometry.weights(z))
+        return Energy(self.lam * self.risk.value(logits), logits)
+
+    def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
+        value, gradient = force_at(self.backend, z, ramp)
+        return Force(self.lam * value, gradient.mul_(self.lam).double())
+
+    def curvature(self, z: Tensor) -> Tensor:
+        return self.lam * self.geometry.curvature(z).double()
+
+    def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
+        """Of a perceptron with hidden layers, if each has a basis."""
+        risk, geometry = self.risk, self.geometry
+        whole = not self.prior.structure and all(
+            block.layer is not None for block in geometry.blocks
+        )
+        if risk.perceptron is None or not whole or len(geometry.blocks) == 1:
+            return []
+        found = stiffness.stiffness_by_layer(risk, geometry, z[:1], inverse_root_mass)
+        return list(map(Layer, geometry.sizes, (self.lam * top for top in found)))
+
+    def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:
+        if stiffness.has_kinks(self.risk):
+            return stiffness.kink_speeds(self.risk, self.geometry, z[:1], inverse_root_mass)
+        return super().kink_speeds(z, inverse_root_mass)

@@ -1,0 +1,142 @@
+"""The rows on which an exported file is tried, and what it must answer on them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.decisions import Decisions
+from gibbscert.auditing.outputs import of_classifier, of_regressor, with_probabilities
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
+from gibbscert.base.streams import Streams
+from gibbscert.certificate.folders import evidence_of
+from gibbscert.certificate.rule import Rule
+from gibbscert.certificate.schema import Certificate, delivered_by
+from gibbscert.config.methods import part_of
+from gibbscert.nn.delivery import rules
+from gibbscert.nn.delivery.network import CertifiedNetwork, in_blocks
+from gibbscert.nn.scores import agree
+from gibbscert.report import wording
+
+MADE_UP_ROWS, MADE_UP_NUMBERS = 2000, 10_000_000  # the most of each
+EMPTY_SHARE = 0.05  # of a made-up table's cells
+
+
+class Check(Protocol):
+    x: np.ndarray
+    name: str  # of the rows, for the export's description
+
+    def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
+        """Return what is wrong with the exported file's `outputs` on `x`, if anything is."""
+
+
+class CertifiedRows:
+    """The rows and the counts that a certificate rests on. `folder` holds the delivered network."""
+
+    name = "the rows that certify it"
+
+    def __init__(self, folder: Path, stored: hdf5.Artifact, certificate: Certificate) -> None:
+        self.stored, self.certificate = stored, certificate
+        self.method = str(delivered_by(self.certificate))
+        sections: Mapping[str, Any] = self.certificate["methods"]
+        self.section, self.classes = sections[self.method], self.stored.meta["classes"]
+        self._results = evidence_of(folder) if (folder / "results").is_dir() else folder.parent
+        provenance = self.certificate["provenance"]
+        data = self._read("data.h5", "data", provenance["data_digest"])
+        self.x, self.y = data["train/x"], data["train/y"]
+        self.rule: Rule = self.stored.meta.get("rule", {})
+        if stage := getattr(part_of(self.method, "spec"), "HOLDS_OUT", None):
+            digest = provenance["stages"][stage.name]["digest"]
+            held = self._read(stage.outputs[0], stage.name, digest)["held"]
+            self.x, self.y = self.x[held], self.y[held]
+
+    def _read(self, name: str, kind: str, digest: str) -> hdf5.Artifact:
+        if not (file := self._results / name).is_file():
+            raise GibbscertError(
+                f"{file} is missing, so the exported file's errors cannot be counted. Export from "
+                "the whole folder that was certified."
+            )
+        artifact = hdf5.read(file, kind)
+        if hdf5.digest_again(artifact) != digest:
+            raise GibbscertError(f"{file} is not the file that was certified. Certify again.")
+        return artifact
+
+    def _decisions(self, network: CertifiedNetwork) -> Decisions:
+        """What the statements have allowed for on each row."""
+        if digest := self.section.get("outcomes_digest"):
+            stored = self._read(f"{self.method}/{samples.FILE}", samples.KIND, digest)
+            return Decisions(samples.Sample.of(stored).outputs, self.rule)
+        target, logits = self.stored.meta["target"], in_blocks(network, torch.from_numpy(self.x))
+        scale = target["centre"], target["spread"]
+        return Decisions(of_regressor([logits.numpy()], self.y, None, *scale))
+
+    def _more_errors(self, logits: np.ndarray) -> str | None:
+        """A row is wrong unless its class leads outright. Formats 1 and 2 certify the sum of the
+        classes' errors alone."""
+        truth = np.arange(len(self.classes)) == self.y[:, None]
+        right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
+        errors = np.bincount(self.y[~right], minlength=len(self.classes))
+        certified = [round(wording.headline(self.certificate)["risk"] * len(self.y))]
+        names, counts = ["all classes"], [errors.sum()]
+        if "classes" in self.section:
+            names, counts = [f"class {name!r}" for name in self.classes], list(errors)
+            certified = self.section["classes"]["errors"]
+        for name, found, most in zip(names, counts, certified, strict=True):
+            if found > most:
+                return f"makes {found} errors or ties in {name}, and {most} were certified"
+        return None
+
+    def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
+        if "statements" not in self.certificate:
+            return self._more_errors(outputs["logits"])
+        off = rules.departures(outputs, self._decisions(network))
+        return f"answers {off} of the certified rows otherwise than was certified" if off else None
+
+
+def _made_up_column(column: Mapping[str, Any], rows: int, generator: np.random.Generator) -> Any:
+    if "levels" not in column:
+        return generator.normal(column["centre"], column["spread"], rows)
+    codes = range(len(column["levels"]) + column.get("buckets", 0))
+    values = map(float, column["levels"]) if column.get("by_value") else ()
+    return generator.choice([-1.0, *codes, *values], rows)
+
+
+def _made_up(meta: Mapping[str, Any]) -> np.ndarray:
+    """Return random rows on the scale of the certified ones."""
+    generator, shape = Streams("export").generator(), meta["raw_shape"]
+    steps = {step["kind"]: step for step in meta["preprocessing"]}
+    rows = int(np.clip(MADE_UP_NUMBERS // np.prod(shape), 2, MADE_UP_ROWS))
+    if "table" in steps:
+        x = np.stack([_made_up_column(c, rows, generator) for c in steps["table"]["columns"]], 1)
+        return np.where(generator.random(x.shape) < EMPTY_SHARE, np.nan, x)
+    if "indices" in steps:
+        return generator.integers(2, size=(rows, *shape))
+    return np.asarray(meta["row_sizes"][0] * generator.uniform(-1, 1, (rows, *shape)))
+
+
+class MadeUpRows:
+    """They stand in where the certified rows are gone, as after a pickle. The exported file must
+    then answer as the network does, but for the rounding that the certificate has allowed for."""
+
+    name = "made-up rows, since those that certify it were not at hand"
+
+    def __init__(self, stored: hdf5.Artifact) -> None:
+        self.x = _made_up(stored.meta)
+
+    def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
+        logits, rule = in_blocks(network, self.x).numpy(), network.rule
+        if target := network.description.get("target"):
+            scale = target["centre"], target["spread"]
+            known = of_regressor([logits], np.zeros(len(logits)), None, *scale)
+        else:
+            answers = rules.applied(logits, rule, None)["logits"][:, : logits.shape[1]].argmax(1)
+            known = of_classifier([logits], answers)
+            known = with_probabilities(known, [logits], rule.get("positive"))
+        same = rule or target or agree(torch.tensor(logits), torch.tensor(outputs["logits"]))
+        if same and not rules.departures(outputs, Decisions(known, rule)):
+            return None
+        return "answers otherwise than the certified one"

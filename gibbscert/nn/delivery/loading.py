@@ -1,0 +1,33 @@
+"""`gibbscert.load`: the network that a certificate is about."""
+
+import os
+from pathlib import Path
+
+from torch import nn
+
+from gibbscert.nn.delivery.mean_field import assemble_mean_field
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble
+from gibbscert.nn.delivery.randomised import assemble_randomised
+from gibbscert.nn.delivery.stored import certified_network, delivering_folder, named_folder
+from gibbscert.nn.usermodules.stored_prior import Own
+
+
+def load(
+    path: str | os.PathLike[str],
+    model: nn.Module | None = None,
+    *,
+    method: str | None = None,
+    prior_map: nn.Module | None = None,
+) -> CertifiedNetwork:
+    """The network that the result in `path` delivers, or that of `method`, with its preprocessing.
+    That of `gibbs` picks one of the drawn networks at random for each row, and that of `mfvi` draws
+    from the mean-field posterior; it needs the `prior_map`, if that was given as an object.
+
+    The files hold numbers and JSON, and nothing is unpickled. A network from `model.factory` is
+    rebuilt by importing that factory, unless `model` supplies the architecture.
+    """
+    folder = delivering_folder(Path(path)) if method is None else named_folder(Path(path), method)
+    if method == "mfvi":
+        return assemble_mean_field(folder, Own(model, prior_map))
+    stored = certified_network(folder, method)
+    return (assemble_randomised if method == "gibbs" else assemble)(stored, model)

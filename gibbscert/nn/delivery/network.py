@@ -1,0 +1,130 @@
+"""The certified network, as a plain torch module."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
+from gibbscert.certificate.rule import Rule
+from gibbscert.data import scales
+from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.tensors import as_array
+from gibbscert.nn.delivery import new_rows, rules
+from gibbscert.nn.features.preprocessing import Preprocessing
+from gibbscert.nn.features.scaling import being_traced
+from gibbscert.nn.networks import GIVEN, build_network
+from gibbscert.nn.outputs import logits_of
+from gibbscert.nn.usermodules.signature import restored
+from gibbscert.sampling.precision import torch_defaults
+
+
+class CertifiedNetwork(nn.Module):
+    """Raw rows to logits, whose largest is the answer under the certified rule. `classes[i]` names
+    logit i; a rule that abstains adds one. For a regression, raw rows to numbers."""
+
+    signature: Mapping[str, np.ndarray] = {}  # of a user's module, as it was stored
+
+    def __init__(
+        self, network: nn.Module, preprocessing: Preprocessing, meta: dict[str, Any]
+    ) -> None:
+        super().__init__()
+        self.preprocessing, self.network = preprocessing, network
+        self.rule: Rule = meta.get("rule", {})
+        self.classes: list[str] = rules.answers(meta["classes"], self.rule)
+        self.description = meta
+
+    def encode(self, table: Any, **reading: Any) -> Tensor:
+        """Raw rows from a data frame or a file like the one that was certified, or from a list
+        of texts or pictures.
+
+        `reading` may give `decimal`, `encoding`, `sheet` or `header`, as for `gibbscert predict`.
+        """
+        if (rows := new_rows.from_objects(table, self.description)) is not None:
+            return torch.from_numpy(rows)
+        source = as_array(table, "The rows") if isinstance(table, Tensor | list) else table
+        encoded = new_rows.encode(source, self.description, Reading(**reading))
+        for warning in encoded.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return torch.tensor(encoded.x)
+
+    def _rows(self, raw: Any) -> Tensor:
+        if isinstance(raw, str) and new_rows.takes_text(self.description):
+            raw = [raw]
+        if not isinstance(raw, Tensor):
+            made = new_rows.from_objects(raw, self.description)
+            raw = raw if made is None else made
+        if not isinstance(raw, Tensor | np.ndarray | list | tuple):
+            return self.encode(raw)
+        rows = raw if isinstance(raw, Tensor) else torch.tensor(as_array(raw, "The rows").copy())
+        # Tracing has no values to look at, and looking would make a GPU wait.
+        if not being_traced() and rows.device.type == "cpu" and rows.ndim > 1:
+            for warning in scales.of_arrays(as_array(rows[:100], "The rows"), self.description):
+                warnings.warn(warning, stacklevel=5)
+        return rows
+
+    def logits(self, raw: Any) -> Tensor:
+        """Before any rule."""
+        x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
+        x = x.to(like) if x.is_floating_point() else x.to(like.device)
+        if not being_traced() and not len(x):
+            return like.new_zeros(0, len(self.description["classes"]) or 2)
+        return logits_of(self.network(x), x)
+
+    def outputs(self, raw: Any) -> dict[str, Tensor]:
+        """`logits` and perhaps `set`, or `value` and perhaps `low` and `high`."""
+        return rules.applied(self.logits(raw), self.rule, self.description.get("target"))
+
+    def forward(self, raw: Any) -> Tensor:
+        return next(iter(self.outputs(raw).values()))
+
+
+def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
+    """The stored network for `rows`, which have been through its first `steps` already."""
+    rest = {"raw_shape": rows.shape[1:], "preprocessing": stored.meta["preprocessing"][steps:]}
+    return hdf5.Artifact(stored.arrays, {**stored.meta, **rest, "row_sizes": None})
+
+
+def require_architecture(meta: dict[str, Any], model: nn.Module | None) -> None:
+    if model is None and meta["model"]["factory"] == GIVEN:
+        raise GibbscertError(
+            "This network's architecture was given as a Python object, and only its weights are "
+            "stored. Pass a module of the same architecture: load(folder, model=...)."
+        )
+
+
+@torch_defaults()
+def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork:
+    meta, weights = stored.meta, torch.from_numpy(stored["weights"])
+    preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
+    require_architecture(meta, model)
+    if model is None:
+        shape = preprocessing(torch.zeros(1, *meta["raw_shape"])).shape[1:]
+        model = build_network(meta["model"], shape, len(meta["classes"]))
+    layout = restored(model, len(weights), stored.group("buffers"), stored.group("signature"))
+    layout.put(weights)
+    network = CertifiedNetwork(layout.module, preprocessing, meta).eval()
+    network.signature = stored.group("signature")
+    return network
+
+
+def as_stored(network: CertifiedNetwork) -> hdf5.Artifact:
+    """Return what `assemble` made the network from, unless it was changed since."""
+    module = network.network
+    tensors = {f"buffers/{name}": buffer for name, buffer in module.named_buffers()}
+    tensors["weights"] = torch.cat([parameter.flatten() for parameter in module.parameters()])
+    arrays = {name: as_array(tensor, name) for name, tensor in tensors.items()}
+    arrays |= {f"signature/{name}": array for name, array in network.signature.items()}
+    return hdf5.Artifact(arrays, network.description)
+
+
+@torch.no_grad()
+def in_blocks(network: CertifiedNetwork, rows: Tensor | np.ndarray) -> Tensor:
+    """The logits of rows whose scale has been judged already."""
+    blocks = (rows if isinstance(rows, Tensor) else torch.tensor(rows)).split(2000)
+    with warnings.catch_warnings(action="ignore"):
+        return torch.cat([network.logits(block) for block in blocks])

@@ -1,0 +1,128 @@
+"""Finding the stored network that a certificate is about."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.base.files import damaged
+from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.folders import evidence_of, refuse_file
+from gibbscert.certificate.schema import (
+    delivered_by,
+    network_digest,
+    network_kind,
+    read_certificate,
+)
+from gibbscert.config.methods import WITH_NETWORK
+from gibbscert.report.wording import gibbs_entry, headline
+
+NOT_DELIVERED = (
+    "This is not the network that the result delivers. If you chose it after seeing both figures, "
+    "its bound does not hold at δ: change `deliver`, which pays for that."
+)
+DRAWN_BESIDE_ANOTHER = (
+    "The result delivers another network. If you chose this predictor after seeing both figures, "
+    "its bound does not hold at δ, unless `candidates` counted that choice."
+)
+FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely on their bound."
+
+
+def _delivered_in(folder: Path) -> str | None:
+    """By the certificates of an experiment, which must agree on it."""
+    files = {part: folder / part / "certificate.json" for part in ("", *WITH_NETWORK)}
+    found = {part: read_certificate(file) for part, file in files.items() if file.is_file()}
+    try:
+        asked = {c["provenance"]["config"].get("deliver", "annealed") for c in found.values()}
+        together = delivered_by(found[""]) if "" in found else None
+    except (KeyError, TypeError):
+        raise damaged(folder, "a certificate in it lacks its config or its methods") from None
+    if len(asked) > 1:
+        raise GibbscertError(
+            f"The certificates in {folder} were made with different `deliver`. Build its "
+            "certificate.json again, and move away the folder of a method that no longer runs."
+        )
+    built = [method for method in WITH_NETWORK if (folder / method / "network.h5").is_file()]
+    return together or next((m for m in built if m in asked), next(iter(built), None))
+
+
+def _warn_if_not_delivered(folder: Path) -> None:
+    """Of a method's own folder."""
+    whole = folder.parent / "certificate.json"
+    if folder.name in WITH_NETWORK and whole.is_file():
+        certificate = read_certificate(whole)
+        paid = "other_method" in headline(certificate)["delta_split"]
+        if certificate.get("delivered", folder.name) != folder.name and not paid:
+            warnings.warn(NOT_DELIVERED, stacklevel=4)
+
+
+def _warn_of_drawn_networks(folder: Path) -> None:
+    entry = gibbs_entry(read_certificate(folder / "certificate.json"))
+    if entry and entry["status"] == "failed_diagnostics":
+        warnings.warn(FAILED_CHAINS, stacklevel=4)
+    if _delivered_in(folder.parent):
+        warnings.warn(DRAWN_BESIDE_ANOTHER, stacklevel=4)
+
+
+def _folder_of(method: str, path: Path) -> Path | None:
+    """`path` is that of the result, or the method's own."""
+    folders = [*([path] if path.name == method else []), path / method, evidence_of(path) / method]
+    name = "certificate.json" if method == "mfvi" else f"{network_kind(method)}.h5"
+    return next((folder for folder in folders if (folder / name).is_file()), None)
+
+
+def delivering_folder(path: Path) -> Path:
+    """The one with network.h5 and its certificate."""
+    refuse_file(path)
+    if (path / "network.h5").is_file():
+        _warn_if_not_delivered(path)
+        return path
+    if (file := path / "certificate.json").is_file() and is_audit(read_certificate(file)):
+        raise GibbscertError(
+            f"{path} holds an audit, which bounds the error of your own model and does not store "
+            "it. Predict with that model, by any rule that the audit's report states."
+        )
+    for folder in (path, evidence_of(path)):
+        if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
+            return folder / method
+    if method := next((each for each in ("gibbs", "mfvi") if _folder_of(each, path)), None):
+        raise GibbscertError(
+            f"{path} delivers no single network. In Python, gibbscert.load(folder, "
+            f'method="{method}") gives its randomised predictor.'
+        )
+    raise GibbscertError(
+        f"{path} holds no certified network. Give results/<experiment> once its "
+        "annealed/certificate.json is built, or the --out folder of `gibbscert certify`."
+    )
+
+
+def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
+    """The stored network, if the certificate beside it is about it."""
+    kind, file = network_kind(method or "annealed"), folder / "certificate.json"
+    stored = hdf5.read(folder / f"{kind}.h5", kind)
+    certificate: Any = read_certificate(file)
+    try:
+        certified = network_digest(certificate, method or str(delivered_by(certificate)))
+    except (KeyError, TypeError):
+        raise damaged(file, "it has no method with the digest of a network") from None
+    if hdf5.content_digest(stored.arrays, stored.meta) != certified:
+        raise GibbscertError(
+            f"{folder / f'{kind}.h5'} is not the network that the certificate is about. "
+            "Restore the one that was certified, or certify again."
+        )
+    return stored
+
+
+def named_folder(path: Path, method: str) -> Path:
+    refuse_file(path)
+    if method not in (known := (*WITH_NETWORK, "gibbs", "mfvi")):
+        raise GibbscertError(f"method must be one of {listed(known)}, and not {method!r}.")
+    if not (folder := _folder_of(method, path)):
+        since = " Results before format 4 kept no drawn networks." if method == "gibbs" else ""
+        raise GibbscertError(
+            f"{path} holds no network of the method {method}. Add it to `methods`, and build the "
+            f"certificate.{since}"
+        )
+    (_warn_if_not_delivered if method in WITH_NETWORK else _warn_of_drawn_networks)(folder)
+    return folder

@@ -1,0 +1,52 @@
+"""A module's weights as one flat vector."""
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from gibbscert.nn.outputs import logits_of
+
+
+class Layout:
+    """The parameters of a module, in the order of `named_parameters`, flattened and joined."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module.eval()  # the mode in which a certified network is deployed
+        self.shapes = {name: p.shape for name, p in module.named_parameters()}
+        self.sizes = [shape.numel() for shape in self.shapes.values()]
+        self.size = sum(self.sizes)
+        # Each place that holds a parameter, once. `functional_call` would find tied ones itself,
+        # but it swaps those of a layer with two names twice, and then fails to put them back.
+        names = {id(parameter): name for name, parameter in module.named_parameters()}
+        self._places = {
+            place: names[id(parameter)]
+            for prefix, layer in module.named_modules()
+            for place, parameter in layer.named_parameters(prefix, False, remove_duplicate=False)
+        }
+
+    def split(self, weights: Tensor) -> dict[str, Tensor]:
+        """Views of `weights` [..., size] by parameter name; leading axes are kept."""
+        parts = weights.split(self.sizes, -1)
+        return {
+            name: part.reshape((*weights.shape[:-1], *shape))
+            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+        }
+
+    def flatten(self) -> Tensor:
+        return torch.cat([p.detach().flatten() for p in self.module.parameters()])
+
+    @torch.no_grad()
+    def put(self, weights: Tensor) -> None:
+        """Make `weights` the module's own."""
+        parts = self.split(weights)
+        for name, parameter in self.module.named_parameters():
+            parameter.copy_(parts[name])
+
+    def logits(self, weights: Tensor, x: Tensor) -> Tensor:
+        """The module's output [rows, classes] with one vector of weights in place of its own.
+
+        It gets a copy of the rows, since a layer may work in place.
+        """
+        parts = self.split(weights)
+        values = {place: parts[name] for place, name in self._places.items()}
+        return logits_of(functional_call(self.module, values, (x.clone(),), tie_weights=False), x)

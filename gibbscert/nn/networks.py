@@ -1,0 +1,89 @@
+"""Networks from their description in the config."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.nn.building import built_by
+from gibbscert.nn.convolutions import Convolution
+from gibbscert.nn.periodic import Periodic
+
+GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+}
+SHORTEST = 1e-3  # a row of features that is shorter, such as a blank image's, is not stretched
+Options = Mapping[str, Any]
+_OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length")
+
+
+class Network(nn.Module):
+    """A multi-layer perceptron, optionally behind convolutions."""
+
+    def __init__(
+        self,
+        input_shape: Sequence[int],
+        classes: int,
+        hidden: Sequence[int],
+        activation: str = "relu",
+        conv: Options | Sequence[Options] | None = None,
+        *,
+        periodic: Options | None = None,
+        bias: bool = True,
+        unit_length: bool = False,
+    ) -> None:
+        super().__init__()
+        self.activation, self.unit_length = ACTIVATIONS[activation](), unit_length
+        if conv and len(input_shape) not in (2, 3):
+            raise GibbscertError(
+                "model.conv needs images, [height, width] or [channels, height, width], but "
+                f"rows have shape {list(input_shape)}. Remove model.conv or reshape the data."
+            )
+        shape = self.image_shape = (1, *input_shape)[-3:] if conv else tuple(input_shape)
+        self.convolutions = nn.ModuleList()
+        for options in [conv] if isinstance(conv, Mapping) else conv or ():
+            layer = Convolution(shape, options, ACTIVATIONS[activation](), bias)
+            self.convolutions.append(layer)
+            shape = layer.output_shape
+        self.channels = shape[0]  # that the first dense layer sees, behind convolutions
+        self.periodic = Periodic(math.prod(shape), periodic) if periodic else None
+        widths = [self.periodic.outputs if self.periodic else math.prod(shape), *hidden, classes]
+        self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
+
+    def dense_inputs(self, x: Tensor) -> Tensor:
+        """Of a perceptron's first layer."""
+        return self.periodic.forward(x.flatten(1)) if self.periodic else x.flatten(1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.convolutions:
+            x = x.reshape(-1, *self.image_shape)
+            for layer in self.convolutions:
+                x = layer(x)
+            x = x.permute(0, 2, 3, 1)
+        x = self.dense_inputs(x)
+        if self.unit_length:
+            x = x - x.mean(1, keepdim=True)
+            x = x * (x.square().sum(1, keepdim=True) + SHORTEST**2).rsqrt()
+        for depth, layer in enumerate(self.layers):
+            x = layer(self.activation(x) if depth else x)
+        return x
+
+
+def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes: int) -> nn.Module:
+    """The module that the `model` section of a config describes. A regression has one output."""
+    classes = max(1, classes)
+    if model.get("factory"):
+        offered = {"input_shape": tuple(input_shape), "classes": classes}
+        return built_by("model.factory", model["factory"], offered)
+    options = {key: model[key] for key in _OPTIONS if key in model}
+    with torch.random.fork_rng(devices=[]):  # its first weights are never used
+        return Network(input_shape, classes, model["hidden"], **options)

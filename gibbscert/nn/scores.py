@@ -1,0 +1,39 @@
+"""Mean losses and calibration from logits [chains, classes, rows]."""
+
+from torch import Tensor
+
+from gibbscert.nn.cross_entropy import BoundedLoss
+
+ECE_BINS, ECE_UNITS = 15, 2**32
+ROUNDING = 1e-3  # of the logits' size, past which two computations of them are two functions
+
+
+def agree(first: Tensor, second: Tensor) -> bool:
+    """Whether two computations of the same logits [rows, classes] differ by rounding alone."""
+    if first.shape != second.shape:
+        return False
+    first, second = first.detach().double(), second.detach().double()
+    sizes = first.nan_to_num(0, 0, 0).abs().amax(1, keepdim=True)
+    tolerance = ROUNDING * sizes.clamp_min(sizes.mean())
+    same = (first == second) | (first.isnan() & second.isnan())
+    return bool((same | ((first - second).abs() <= tolerance)).all())
+
+
+def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tensor]:
+    """A row whose logits are not numbers has the largest loss."""
+    truth = loss.truth(y, logits.shape[-2])
+    return {
+        "zero_one": loss.wrong(logits, y).double().mean(-1),
+        "cross_entropy": loss(logits, truth).nan_to_num(1.0).double().mean(-1).clamp(0, 1),
+    }
+
+
+def calibration_error(probabilities: Tensor, y: Tensor) -> Tensor:
+    """ECE: |accuracy - confidence| within equal bins of confidence, weighted by their rows."""
+    confidence, label = probabilities.nan_to_num(0.0).max(-2)
+    excess = (label == y).double() - confidence
+    bins = (confidence * ECE_BINS).long().clamp_max(ECE_BINS - 1)
+    # In whole numbers, since a card adds them in no fixed order.
+    units = (excess * ECE_UNITS).round().long()
+    sums = units.new_zeros(len(units), ECE_BINS).scatter_add_(1, bins, units)
+    return sums.abs().sum(1).double() / (ECE_UNITS * len(y))

@@ -1,0 +1,208 @@
+"""A module whose frozen layers' outputs are computed once for each row.
+
+A kept output answers only a layer's first call, and only if that call has the input that the output
+came from. Every other call is computed.
+
+A CUDA graph cannot compare inputs. So outputs are kept only for a layer that has finished before
+any sampled weight is read, whose first input the weights therefore cannot reach.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as trees
+
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.scores import agree
+from gibbscert.nn.usermodules.frozen import frozen_layers
+from gibbscert.sampling import graphs
+
+BLOCK = 250  # rows
+PROBES = 5, 7  # two sizes of a batch, so that no other axis passes for the rows'
+MOST_BYTES = 2 << 30  # beyond the size of the rows themselves
+_ABOUT = ("__get__", "size", "dim", "numel", "is_floating_point")  # they read no value
+
+
+class _FirstUse(TorchFunctionMode):
+    """Notes whether the values of any of these weights have been read."""
+
+    def __init__(self, weights: Iterable[Tensor]) -> None:
+        super().__init__()
+        self._weights, self.used = set(map(id, weights)), False
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        describes = getattr(function, "__name__", "") in _ABOUT and not isinstance(result, Tensor)
+        if not describes and not self._weights.isdisjoint(
+            map(id, trees.tree_leaves((args, kwargs)))
+        ):
+            self.used = True
+        return result
+
+
+class _Call(NamedTuple):
+    """What a layer was given and what it returned."""
+
+    inputs: Any  # the arguments by position and by name
+    output: Any
+
+
+class _ByRow:
+    """Marks a tensor whose first axis runs over the rows."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+
+def _for_rows(tree: Any, rows: Tensor) -> Any:
+    return trees.tree_map_only(_ByRow, lambda leaf: leaf.tensor[rows], tree)
+
+
+def _copied(tree: Any) -> Any:
+    return trees.tree_map_only(Tensor, Tensor.clone, tree)
+
+
+def _same_leaf(first: Any, second: Any) -> bool:
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        alike = (first.shape, first.dtype) == (second.shape, second.dtype)
+        return alike and (graphs.CAPTURING.get() or first.equal(second))
+    plain = type(first) is type(second) and isinstance(first, int | float | str)
+    return first is second or (plain and first == second)
+
+
+def _same(first: Any, second: Any) -> bool:
+    (ours, structure), (theirs, other) = trees.tree_flatten(first), trees.tree_flatten(second)
+    return structure == other and all(map(_same_leaf, ours, theirs))
+
+
+@contextmanager
+def _intercepted(module: nn.Module, handlers: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """Send each named layer's calls to its handler, with the layer's own `forward` in front."""
+
+    def restore(layer: nn.Module, own: Any) -> None:
+        del vars(layer)["forward"]
+        vars(layer).update({"forward": own} if own else {})
+
+    with ExitStack() as stack:
+        for name, handler in handlers.items():
+            layer = module.get_submodule(name)
+            stack.callback(restore, layer, vars(layer).get("forward"))
+            vars(layer)["forward"] = partial(handler, layer.forward)
+        yield
+
+
+def _attributes(layer: nn.Module) -> list[Any]:
+    return [value for inner in layer.modules() for value in vars(inner).values()]
+
+
+def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Call]:
+    """Return the call of each named layer that is called once and early, and that changes neither
+    its input nor an attribute that its caller might read."""
+    calls: dict[str, list[_Call | None]] = {name: [] for name in names}
+    mode = _FirstUse(module.parameters())
+
+    def record(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        layer = module.get_submodule(name)
+        inputs, before = _copied((args, kwargs)), _attributes(layer)
+        output = forward(*args, **kwargs)
+        still = list(map(id, before)) == list(map(id, _attributes(layer)))
+        usable = still and _same(inputs, (args, kwargs)) and not mode.used
+        calls[name].append(_Call(inputs, _copied(output)) if usable else None)
+        return output
+
+    with _intercepted(module, {name: partial(record, name) for name in names}), mode:
+        module(x.clone())
+    return {name: each[0] for name, each in calls.items() if len(each) == 1 and each[0]}
+
+
+def _joined(calls: Sequence[_Call], sizes: Sequence[int]) -> _Call | None:
+    """Return the calls on batches of these sizes as one, or None if they do not fit together.
+
+    An input may be the same for every batch. All else must be a tensor by row, or None.
+    """
+    leaves, structures = zip(*map(trees.tree_flatten, calls), strict=True)
+    if any(structure != structures[0] for structure in structures):
+        return None
+    joined: list[Any] = []
+    for parts in zip(*leaves, strict=True):
+        row_shape = getattr(parts[0], "shape", ())[1:]
+        pairs = zip(parts, sizes, strict=True)
+        if all(isinstance(p, Tensor) and p.shape == (size, *row_shape) for p, size in pairs):
+            joined.append(_ByRow(torch.cat(parts)))
+        elif all(_same_leaf(parts[0], part) for part in parts):
+            joined.append(parts[0])
+        else:
+            return None
+    call: _Call = trees.tree_unflatten(joined, structures[0])
+    outputs = [leaf for leaf in trees.tree_leaves(call.output) if leaf is not None]
+    return call if outputs and all(isinstance(leaf, _ByRow) for leaf in outputs) else None
+
+
+def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]) -> dict[str, Any]:
+    """Return by name the joined calls of the layers whose outputs can be kept."""
+    made, sizes = [_calls(module, names, x) for x in batches], list(map(len, batches))
+    everywhere = [name for name in names if all(name in calls for calls in made)]
+    joined = {name: _joined([calls.pop(name) for calls in made], sizes) for name in everywhere}
+    return {name: call for name, call in joined.items() if call}
+
+
+class Remembering(nn.Module):
+    """It takes the numbers of rows in place of the rows. Its parameters are the module's."""
+
+    def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _Call]) -> None:
+        super().__init__()
+        self.module, self.x, self.calls = module, x, calls
+        self.answered: set[str] = set()  # the layers whose kept outputs the last pass used
+
+    def forward(self, rows: Tensor) -> Any:
+        waiting, self.answered = dict(self.calls), set()
+
+        def answer(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            kept = waiting.pop(name, None)
+            if kept is None or not _same(_for_rows(kept.inputs, rows), (args, kwargs)):
+                return forward(*args, **kwargs)
+            self.answered.add(name)
+            return _for_rows(kept.output, rows)
+
+        with _intercepted(self.module, {name: partial(answer, name) for name in self.calls}):
+            return self.module(self.x[rows])
+
+
+def _has_hooks(layer: nn.Module) -> bool:
+    return any(inner._forward_hooks or inner._forward_pre_hooks for inner in layer.modules())
+
+
+def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
+    """Other rows come in between, which would show anything that a skipped layer leaves behind."""
+    weights = torch.randn(plain.size, generator=torch.Generator().manual_seed(0)).to(x.device)
+    some = torch.arange(len(x) - 1, 0, -max(2, len(x) // BLOCK), device=x.device)
+    expected, _ = plain.logits(weights, x[some]), plain.logits(weights, x[some - 1])
+    try:
+        return agree(expected, kept.logits(weights, some))
+    except Exception:  # a user's module may raise anything
+        return False
+
+
+@torch.no_grad()
+def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Layout, Tensor]:
+    """A layout and rows with the same logits: these, if nothing can be kept or it is too large."""
+    module = layout.module
+    names = [n for n in frozen_layers(module, frozen) if not _has_hooks(module.get_submodule(n))]
+    probed = _recorded(module, names, [x[:rows] for rows in PROBES]) if names else {}
+    by_row = (leaf.tensor for leaf in trees.tree_leaves(probed) if isinstance(leaf, _ByRow))
+    if not 0 < len(x) * sum(tensor[0].nbytes for tensor in by_row) <= MOST_BYTES + x.nbytes:
+        return layout, x
+    memory = Remembering(module, x, _recorded(module, list(probed), x.split(BLOCK)))
+    kept = Layout(memory)
+    if not (_agrees(layout, kept, x) and memory.answered):
+        return layout, x
+    # The input of any other layer depends on the batch that a row is in.
+    memory.calls = {name: call for name, call in memory.calls.items() if name in memory.answered}
+    return kept, torch.arange(len(x), device=x.device)

@@ -1,0 +1,182 @@
+"""What a module holds besides its weights. Any of it may have been learnt from the rows."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrizations, parametrize, prune
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.nn.names import matches
+from gibbscert.nn.usermodules.reads import lasting_reads
+
+DEEPEST = 6  # levels of lists, dicts and objects that are searched for arrays
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
+_QUANTISATION = ("torch.ao.quantization.observer", "torch.ao.quantization.fake_quantize", "torchao")
+_OR_PRETRAINED = "or pass pretrained=True if the model has never seen these rows"
+
+
+def _joined(prefix: str, name: object) -> str:
+    return f"{prefix}.{name}" if prefix else str(name)
+
+
+def _fixed_direction(like: Tensor) -> Tensor:
+    generator = torch.Generator().manual_seed(0)
+    return nn.functional.normalize(torch.randn(like.shape, generator=generator), dim=0)
+
+
+def _untrained(layer: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    """The buffers that PyTorch's own tools keep in a layer, with values that saw nothing."""
+    held = dict(layer.named_buffers(recurse=False))
+    if isinstance(layer, nn.modules.batchnorm._NormBase):
+        starts = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
+        yield from ((k, torch.full_like(held[k], v)) for k, v in starts.items() if k in held)
+    if isinstance(layer, parametrizations._SpectralNorm):
+        yield from ((name, _fixed_direction(buffer)) for name, buffer in held.items())
+    if isinstance(layer, parametrizations._Orthogonal) and "base" in held:
+        yield "base", torch.eye(held["base"].shape[-1]).expand_as(held["base"])
+    for hook in layer._forward_pre_hooks.values():
+        if isinstance(hook, prune.BasePruningMethod):
+            mask = f"{hook._tensor_name}_mask"
+            yield mask, torch.ones_like(held[mask])
+        if isinstance(hook, SpectralNorm):
+            vectors = (f"{hook.name}_u", f"{hook.name}_v")
+            yield from ((name, _fixed_direction(held[name])) for name in vectors)
+
+
+def _recomputed(layer: nn.Module) -> set[str]:
+    """The attributes that a hook computes anew at each call."""
+    hooks = layer._forward_pre_hooks.values()
+    pruned = {hook._tensor_name for hook in hooks if isinstance(hook, prune.BasePruningMethod)}
+    return pruned | {hook.name for hook in hooks if isinstance(hook, SpectralNorm | WeightNorm)}
+
+
+def _parts(value: Any) -> Sequence[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, list | tuple | set):
+        return list(value)
+    if inspect.isfunction(value):
+        seen = inspect.getclosurevars(value)
+        return [*seen.nonlocals.values(), *(value.__defaults__ or ())]
+    if inspect.ismodule(value) or inspect.isclass(value):
+        return []
+    return [*getattr(value, "__dict__", {}).values(), *getattr(value, "keywords", {}).values()]
+
+
+def _arrays_in(value: Any, registered: set[int], depth: int = 0) -> Iterator[Any]:
+    """Tensors, and arrays of numpy or pandas."""
+    if id(value) in registered or depth > DEEPEST:
+        return
+    if isinstance(value, Tensor | np.ndarray) or hasattr(type(value), "to_numpy"):
+        yield value
+    else:
+        for part in _parts(value):
+            yield from _arrays_in(part, registered, depth + 1)
+
+
+def _attributes(layer: nn.Module) -> dict[str, Any]:
+    """Its own, and the values on those of its classes that are not PyTorch's."""
+    classes = (kind for kind in type(layer).__mro__ if not kind.__module__.startswith("torch."))
+    shared = {k: v for kind in classes for k, v in vars(kind).items() if not k.startswith("__")}
+    shared = {name: value for name, value in shared.items() if not callable(value)}
+    return {
+        name: value for name, value in (shared | vars(layer)).items() if name not in _REGISTRIES
+    }
+
+
+def _constants(module: nn.Module) -> dict[str, list[Any]]:
+    registered = set(map(id, (*module.modules(), *module.parameters(), *module.buffers())))
+    found: dict[str, list[Any]] = {}
+    for prefix, layer in module.named_modules():
+        known = {name for name, _ in _untrained(layer)} | _recomputed(layer)
+        if parametrize.is_parametrized(layer) or prune.is_pruned(layer):
+            known.add("_forward_pre_hooks")  # a pruning hook may keep the mask that it applied
+        held: dict[str, list[Any]] = {k: [v] for k, v in layer.named_buffers(recurse=False)}
+        held |= {k: list(_arrays_in(v, registered)) for k, v in _attributes(layer).items()}
+        found |= {_joined(prefix, k): v for k, v in held.items() if v and k not in known}
+    return found
+
+
+@torch.no_grad()
+def constants_of(module: nn.Module, x: Tensor) -> list[str]:
+    """What `forget_training` leaves alone: buffers, attributes with arrays in them, and other
+    tensors that a call on the rows `x` reads."""
+    constants = _constants(module)
+    named = {id(array) for arrays in constants.values() for array in arrays}
+    shapes = (each.shape for each in lasting_reads(module, x) if id(each) not in named)
+    return [*constants, *dict.fromkeys(f"global_{'x'.join(map(str, s))}" for s in shapes)]
+
+
+@torch.no_grad()
+def require_own_weights(module: nn.Module, x: Tensor) -> None:
+    """Weights that are read but not sampled would keep their training."""
+    lasting = lasting_reads(module, x)
+    for prefix, layer in module.named_modules():
+        for name in _recomputed(layer):
+            if any(getattr(layer, name) is tensor for tensor in lasting):
+                raise GibbscertError(
+                    f"The model reads {_joined(prefix, name)!r} without calling its layer, so "
+                    "the pruning or normalisation on it never runs and its old value stays. "
+                    "Remove that with prune.remove, remove_weight_norm or remove_spectral_norm."
+                )
+    if foreign := [tensor for tensor in lasting if isinstance(tensor, nn.Parameter)]:
+        raise GibbscertError(
+            f"The model reads a weight of shape {list(foreign[0].shape)} through a reference of "
+            "its own, such as a lambda, a list or a global, so sampled ones would not reach it. "
+            "Call each layer as an attribute of the model."
+        )
+
+
+def declared(name: str, constants: Sequence[str]) -> bool:
+    return any(matches(name, each) for each in constants)
+
+
+def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) -> None:
+    for name, layer in module.named_modules():
+        homes = [kind.__module__ for kind in type(layer).__mro__]
+        if any(home.startswith(_QUANTISATION) or ".quantized" in home for home in homes):
+            raise GibbscertError(
+                f"The model's layer {name!r} ({type(layer).__name__}) is quantised or observes "
+                "values, so it holds what it has seen. Pass the model from before quantisation, "
+                f"{_OR_PRETRAINED}."
+            )
+    for name in _constants(module):
+        if ".parametrizations." in f".{name}" and not declared(name, constants):
+            raise GibbscertError(
+                f"The parametrisation's {name!r} may have been fitted on these rows. Remove it "
+                "with torch.nn.utils.parametrize.remove_parametrizations, list it in `constants` "
+                f"if it was fixed without them, {_OR_PRETRAINED}."
+            )
+
+
+def statistics_of(module: nn.Module) -> list[str]:
+    """What `forget_training` would reset."""
+    layers = module.named_modules()
+    return [_joined(prefix, name) for prefix, layer in layers for name, _ in _untrained(layer)]
+
+
+@torch.no_grad()
+def forget_training(
+    module: nn.Module, constants: Sequence[str], kept: Sequence[str] = ()
+) -> list[str]:
+    """Reset running statistics, pruning masks and the vectors of parametrisations, except
+    those that are `kept`.
+
+    Returns the masks that had pruned something, since the network is then another.
+    """
+    _refuse_what_cannot_be_reset(module, constants)
+    masks = []
+    for prefix, layer in module.named_modules():
+        for name, value in list(_untrained(layer)):
+            if _joined(prefix, name) in kept:
+                continue
+            if name.endswith("_mask") and not torch.equal(layer.get_buffer(name), value):
+                masks.append(_joined(prefix, name))
+            layer._buffers[name] = value.contiguous()
+    return masks

@@ -1,0 +1,40 @@
+"""The page of one finished experiment, made in this process."""
+
+from pathlib import Path
+
+from gibbscert.base.files import read_json
+from gibbscert.base.imports import imported
+from gibbscert.certificate.schema import read_certificate
+from gibbscert.config.resolve import Run
+from gibbscert.methods.gibbs.spec import Diagnostics
+from gibbscert.methods.shared.spec import Combine
+from gibbscert.report.page import render
+from gibbscert.run import catalogue
+from gibbscert.run.graph import listed, stage_for
+
+
+def prepare(run: Run) -> None:
+    """Import what draws the figures, if the page has any."""
+    if catalogue.kinds_of_figure(run):
+        imported("gibbscert.methods.reports.figure")
+
+
+def _inputs(kind: str, run: Run, name: str, folder: Path) -> list[Path]:
+    if kind == "traces":
+        stage = stage_for(run, name, Diagnostics.at(), lambda file: read_json(folder / file))
+        return [folder / file for file in listed(dict(stage.inputs())["chains"])]
+    return [folder / catalogue.DRAWN_FROM[kind]]
+
+
+def page_of(run: Run, name: str, folder: Path) -> str:
+    """`folder` is the experiment's."""
+    certificate, pictures = read_certificate(folder / Combine.at()), {}
+    kinds = {f"{kind}_{name}": kind for kind in catalogue.kinds_of_figure(run)}
+    diagnostics = {}
+    if "gibbs" in run.experiment.methods:
+        diagnostics, kinds["ece"] = {name: read_json(folder / Diagnostics.at())}, "ece"
+    for figure, kind in kinds.items():
+        drawing = imported("gibbscert.methods.reports.figure")
+        settings = drawing.Settings(kind=kind, subject=name, experiments=[name])
+        pictures[figure] = drawing.as_png(settings, _inputs(kind, run, name, folder))
+    return render({name: certificate}, diagnostics, pictures)
