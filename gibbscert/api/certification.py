@@ -37,8 +37,7 @@ from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.networks import GIVEN
 from gibbscert.nn.usermodules.checks import outputs_of, probe_places, takes
-from gibbscert.nn.usermodules.copies import adopted, copy_of
-from gibbscert.nn.usermodules.embeddings import embeds
+from gibbscert.nn.usermodules.copies import adopted, copy_of, embeds
 from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report import wording
 from gibbscert.report.statements import shortfalls

@@ -18,9 +18,8 @@ from gibbscert.data.arrays import texts_of
 from gibbscert.data.readers.frames import as_pandas
 from gibbscert.data.readers.tensors import LABEL_KEYS, as_array
 from gibbscert.nn.delivery.network import CertifiedNetwork
-from gibbscert.nn.outputs import scores_in
-from gibbscert.nn.scores import agree
-from gibbscert.nn.usermodules.embeddings import embeds
+from gibbscert.nn.scores import agree, scores_in
+from gibbscert.nn.usermodules.copies import embeds
 
 BATCH = 500
 

@@ -1,1 +1,1 @@
-"""What every layer uses: errors, the stated limits, memory, precision and random streams."""
+"""What every layer uses: errors, events, files, the stated limits, memory and random streams."""

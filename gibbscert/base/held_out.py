@@ -1,6 +1,10 @@
-"""How many rows the hold-out method keeps out of training. The report needs that too."""
+"""Which rows the hold-out method keeps out of training. The report needs their number too."""
 
 from bisect import bisect_left
+
+import numpy as np
+
+from gibbscert.base.streams import Streams
 
 
 def held_out_rows(n: int) -> int:
@@ -11,3 +15,9 @@ def held_out_rows(n: int) -> int:
 def rows_to_hold_out(held: int) -> int:
     """The size of a table from which so many are held out."""
     return bisect_left(range(2**62), held, key=held_out_rows)
+
+
+def held_rows(n: int, seed: int) -> np.ndarray:
+    """A uniform choice. Every release of numpy gives the same raw bits, as `verify` needs."""
+    lots = Streams(seed, "holdout", "split").generator().bit_generator.random_raw(n)
+    return np.sort(np.argsort(lots, kind="stable")[: held_out_rows(n)])

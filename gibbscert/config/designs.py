@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from gibbscert.config.priors import Structure
-from gibbscert.config.schema import Experiment, Model
+from gibbscert.config.schema import Experiment, Model, Structure
 from gibbscert.config.values import Section, Variance
 
 

@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, model_validator
 from gibbscert.base import limits
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import Delivery, Method, needed_for
-from gibbscert.config.priors import Structure
 from gibbscert.config.values import (
     Count,
     Few,
@@ -30,6 +29,9 @@ THESIS = ["binary_half", "binary", "mnist14_half", "mnist14", "mnist_half", "mni
 TEXT_ENCODER, IMAGE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
 ENCODED_SIDE = 224  # pixels, of the pictures of a folder that go to an encoder
 Activation = Literal["relu", "tanh", "sigmoid", "gelu", "silu"]
+Tails = Literal["normal", "laplace"]
+Scales = Literal["none", "input", "layer"]
+Length = Annotated[float, Field(ge=0, le=1000), Number]
 
 
 class Data(Section):
@@ -177,6 +179,15 @@ class Training(Section):
     shift: Annotated[int, Field(ge=0, le=limits.MOST_COPIES), Number] = 0
     warp: Share = 0.0
     flip: bool = False
+
+
+class Structure(Section):
+    tails: Tails | dict[str, Tails] = "normal"
+    smooth: Length | dict[str, Length] = 0.0
+    rank: Few | dict[str, Few] | None = None
+    scales: Scales | dict[str, Scales] = "none"
+    scale_sd: Annotated[Positive, Field(le=4)] = 1.0
+    map: Function | None = None
 
 
 class Prior(Structure):

@@ -1,8 +1,12 @@
 """A user's files count by content. As inputs of a rule, a large one would count by its date, and
 braces in a name would be taken for a wildcard."""
 
+import hashlib
+import os
+import sys
 from contextlib import suppress
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
@@ -46,3 +50,13 @@ def change_times(*names: str | None) -> list[int]:
         files = (file for name in names if name for file in files_in(Path(name)))
         return [file.stat().st_ctime_ns for file in files]
     return []
+
+
+def factory_digest(factory: str) -> str | None:
+    """Of the file of a user's `module:function`, found without importing it."""
+    folders, origin = [os.getcwd(), *sys.path], None
+    for part in factory.partition(":")[0].split("."):
+        if (spec := PathFinder.find_spec(part, folders)) is None:
+            return None
+        folders, origin = list(spec.submodule_search_locations or []), spec.origin
+    return hashlib.sha256(Path(origin).read_bytes()).hexdigest() if origin else None

@@ -1,1 +1,1 @@
-"""Networks, the layout of their weights, and their priors."""
+"""Neural networks: their layers and priors, how they are computed, and how they are used."""

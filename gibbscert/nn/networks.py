@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gibbscert.base.errors import GibbscertError
 from gibbscert.nn.building import built_by
 from gibbscert.nn.convolutions import Convolution
-from gibbscert.nn.periodic import Periodic
+from gibbscert.nn.features.steps import with_periodic
 
 GIVEN = "(given in Python)"  # as `factory`, marks a module that was passed to `certify`
 ACTIVATIONS: dict[str, type[nn.Module]] = {
@@ -24,6 +24,30 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 SHORTEST = 1e-3  # a row of features that is shorter, such as a blank image's, is not stretched
 Options = Mapping[str, Any]
 _OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length")
+
+
+class Periodic(nn.Module):
+    """`options` are `model.periodic`."""
+
+    columns: Tensor
+    frequencies: Tensor
+
+    def __init__(self, inputs: int, options: Mapping[str, Any]) -> None:
+        super().__init__()
+        columns = range(inputs) if options["columns"] is None else options["columns"]
+        if max(columns) >= inputs:
+            raise GibbscertError(
+                f"model.periodic.columns has {max(columns)}, and a row has {inputs} inputs, "
+                "counted from 0."
+            )
+        self.amplitude: float = options["amplitude"]
+        self.outputs = inputs + 2 * len(columns) * len(options["frequencies"])
+        self.register_buffer("columns", torch.tensor(list(columns)))
+        self.register_buffer("frequencies", torch.tensor(options["frequencies"]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        features: Tensor = with_periodic(x, self.columns, self.frequencies, self.amplitude)
+        return features
 
 
 class Network(nn.Module):

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError, listed
-from gibbscert.nn.layout import Layout
-from gibbscert.nn.names import by_name
+from gibbscert.nn.layout import Layout, by_name
 from gibbscert.nn.structure import Structure
 
 _NORMS = (

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.nn.layout import Layout
-from gibbscert.nn.names import by_name
+from gibbscert.nn.layout import Layout, by_name
 from gibbscert.nn.positions import Grid, correlation_root
 
 KEYS = ("tails", "smooth", "rank", "scales")

@@ -16,7 +16,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of, read_json, write_json
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import Try
-from gibbscert.nn.factories import factory_digest
+from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
 # A change of these shows no other figure, or is charged for in its own way.

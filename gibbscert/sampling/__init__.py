@@ -1,1 +1,4 @@
-"""Hamiltonian Monte Carlo on a potential; it knows of no data set and no file."""
+"""Hamiltonian Monte Carlo, annealed paths, mean-field inference and their diagnostics.
+
+A sampler sees an energy and a force, and never a data set or a file.
+"""

@@ -17,8 +17,16 @@ from torch import Tensor
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import Plan, Timetable
-from gibbscert.sampling.potential import Potential, State, from_prior, path_noise
-from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
+from gibbscert.sampling.potential import (
+    Potential,
+    Saved,
+    State,
+    from_prior,
+    path_noise,
+    to_arrays,
+    to_state,
+    to_tensor,
+)
 
 
 class Annealing(ABC):

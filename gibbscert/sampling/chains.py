@@ -13,8 +13,14 @@ from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, integrators
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
 from gibbscert.sampling.noise import Noise
-from gibbscert.sampling.potential import Potential, from_prior
-from gibbscert.sampling.resumable import Saved, to_arrays, to_state, to_tensor
+from gibbscert.sampling.potential import (
+    Potential,
+    Saved,
+    from_prior,
+    to_arrays,
+    to_state,
+    to_tensor,
+)
 from gibbscert.sampling.warmup import Stretch, Warming
 
 MOST_STEPS = 2000  # of a trajectory of given length

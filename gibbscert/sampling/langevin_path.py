@@ -17,8 +17,7 @@ from gibbscert.sampling.graphs import Resident
 from gibbscert.sampling.langevin import Kick, Phase, langevin_step
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import LangevinPlan, Timetable
-from gibbscert.sampling.potential import Potential, path_noise, prior_draw
-from gibbscert.sampling.resumable import Saved, on_host
+from gibbscert.sampling.potential import Potential, Saved, on_host, path_noise, prior_draw
 
 DRAWN_AT_ONCE = 16384  # normal numbers for each path
 HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise

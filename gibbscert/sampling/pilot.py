@@ -14,8 +14,7 @@ from gibbscert.sampling.annealing import Annealing
 from gibbscert.sampling.kernel import Info, Kernel, Tuning
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.plan import LangevinPlan, Plan, Schedule
-from gibbscert.sampling.potential import Potential, State, from_prior
-from gibbscert.sampling.resumable import Saved, on_host, to_tensor
+from gibbscert.sampling.potential import Potential, Saved, State, from_prior, on_host, to_tensor
 
 # Step errors heat a Langevin path by about HEAT·γ·Σε nats, with ε the pilot's own steps and the
 # usual margin. That falls as the fifth power of the step.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gibbscert.sampling.langevin import Move
-from gibbscert.sampling.resumable import to_tensor
+from gibbscert.sampling.potential import to_tensor
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,18 @@ the position will do, and a poor one costs acceptance or complexity, never valid
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gibbscert.base.streams import Streams
 from gibbscert.sampling.noise import Noise
+
+Saved = tuple[dict[str, np.ndarray], dict[str, Any]]
+_STORED = ("position", "momentum", "potential", "gradient")  # the outputs are as large as the data
 
 
 class Energy(NamedTuple):
@@ -104,3 +108,20 @@ def prior_draw(potential: Potential, noise: Noise, chains: int) -> tuple[Tensor,
 
 def from_prior(potential: Potential, noise: Noise, chains: int) -> State:
     return state_at(potential, *prior_draw(potential, noise, chains))
+
+
+def on_host(**tensors: Tensor) -> dict[str, np.ndarray]:
+    return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
+
+
+def to_arrays(state: State, **others: Tensor) -> dict[str, np.ndarray]:
+    return on_host(**{name: getattr(state, name) for name in _STORED}, **others)
+
+
+def to_tensor(array: np.ndarray, like: Tensor) -> Tensor:
+    return torch.tensor(array, dtype=like.dtype, device=like.device)
+
+
+def to_state(arrays: Mapping[str, np.ndarray], potential: Potential) -> State:
+    stored = {name: to_tensor(arrays[name], potential.scale) for name in _STORED}
+    return State(**stored, outputs=potential.energy(stored["position"]).outputs)

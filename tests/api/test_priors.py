@@ -14,7 +14,7 @@ from gibbscert.cli.main import main
 from gibbscert.methods.shared.spec import Prior
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.layout import Layout
-from gibbscert.nn.usermodules.frozen import freeze, frozen_names
+from gibbscert.nn.usermodules.copies import freeze, frozen_names
 from gibbscert.nn.usermodules.remembered import remembering
 from gibbscert.sampling.graphs import NotCaptured
 from tests import emulated_card

@@ -10,7 +10,7 @@ from scipy.stats import binom
 from gibbscert.bounds import one_sided as module
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import log_moment, one_sided
-from gibbscert.methods.annealed.shares import shares_of
+from gibbscert.methods.annealed.pilot import shares_of
 
 
 def test_a_known_value():

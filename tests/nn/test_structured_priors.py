@@ -14,8 +14,8 @@ from scipy.special import expit
 from torch import nn
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.priors import Structure
 from gibbscert.config.resolve import resolve
+from gibbscert.config.schema import Structure
 from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.nn.cross_entropy import BoundedLoss

@@ -9,7 +9,6 @@ from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job
 from gibbscert.methods.annealed import spec
 from gibbscert.methods.annealed.keys import Planning
-from gibbscert.methods.annealed.shares import shares_of
 from gibbscert.methods.shared.piloting import finished_pilot
 from gibbscert.methods.shared.problem import Problem, bases_of
 from gibbscert.methods.shared.rough_bound import effective_rows, error_rate, rough_bound
@@ -17,10 +16,32 @@ from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.pilot import Pilot, PilotSettings
 from gibbscert.sampling.plan import Schedule
-from gibbscert.sampling.schedule import thermodynamic_length
+from gibbscert.sampling.schedule import smooth, thermodynamic_length
 
 STEPS_PER_NAT = 5  # of a path, for the C of the pilot's best network
 FIRST_LOOK = 0.4  # the β from which the pilot scores its network; checkpoints start at ½
+EVEN = 0.1  # of δ, spread evenly in case the pilot misleads
+FEWEST_LOOKS = 4
+
+
+def shares_of(checkpoints: np.ndarray, looks: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the checkpoints' shares of δ: most go where the pilot expects the best certificate.
+
+    Any shares that sum to 1 are valid if they are fixed before the paths start. `checkpoints` are
+    βs. `looks` has the pilot's `beta` and `complexity` by step, with the `value` of a rough
+    certificate and what one more nat would add to it, `per_nat`.
+    """
+    even = np.full(len(checkpoints), 1 / len(checkpoints))
+    if len(looks["beta"]) < FEWEST_LOOKS:
+        return even
+    values = smooth(looks["value"], share=0.15)
+    best = values.argmin()
+    behind = np.interp(checkpoints, looks["beta"], values) - values[best]
+    noise = 1 + np.sqrt(max(looks["complexity"][best], 0)) / 2  # of a path's figure, in nats
+    with np.errstate(all="ignore"):
+        weights = np.exp(-behind / (looks["per_nat"][best] * noise))
+        shares: np.ndarray = EVEN * even + (1 - EVEN) * weights / weights.sum()
+    return shares if np.isfinite(shares).all() else even
 
 
 def _plan(pilot: Pilot, anneal: Planning, looks: dict[str, np.ndarray]) -> Schedule:

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.config.resolve import Run
+from gibbscert.jobs.file_digests import factory_digest
 from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import Cost
 from gibbscert.methods.annealed.keys import Anneal, Driving, Keys, Planning
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import AfterPrior, Annealed, OnNetwork, annealed_settings
-from gibbscert.nn.factories import factory_digest
 
 
 class Pilot(AfterPrior):

@@ -12,21 +12,38 @@ from gibbscert.auditing import outputs
 from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.measures import error_totals
 from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR, mean, of_classes
-from gibbscert.methods.annealed.driving import driven
 from gibbscert.methods.annealed.spec import Walked
 from gibbscert.methods.shared.problem import Problem
+from gibbscert.nn.building import function_named
 from gibbscert.nn.compute.backends.autograd import Risk
+from gibbscert.nn.compute.driven import Driven, OwnForce, minibatches
+from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.scores import mean_losses
 from gibbscert.nn.usermodules.copies import copy_of
 from gibbscert.sampling.annealing import certified_paths
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.plan import LangevinPlan, Plan, plan_fields
-from gibbscert.sampling.resumable import Saved
+from gibbscert.sampling.potential import Potential, Saved
 
 NOT_FINITE, OVERHEATED = "stopped being finite", "overheated"
 SCORED_ROWS = {"cpu": 1000, "cuda": 4000}
+
+
+def driven(
+    potential: NetworkPotential, settings: Walked, given: OwnForce | None, plan: LangevinPlan
+) -> Potential:
+    """`given` is a function that was passed in Python."""
+    keys, steps, rows = settings.anneal, len(plan.betas) - 1, len(potential.risk)
+    if keys.minibatch and keys.minibatch < rows:
+        return Driven(potential, minibatches(rows, keys.minibatch, settings.seed), steps)
+    if not keys.force:
+        return potential
+    if not callable(force := given or function_named("anneal.force", keys.force)):
+        raise GibbscertError(f"anneal.force: {keys.force} is no function.")
+    return Driven(potential, force, steps)
 
 
 class _Scorer:

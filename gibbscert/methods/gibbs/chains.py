@@ -17,7 +17,7 @@ from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.nn.compute.backends.autograd import Risk
 from gibbscert.nn.scores import calibration_error, mean_losses
 from gibbscert.sampling.chains import Chains, ChainSettings
-from gibbscert.sampling.resumable import Saved
+from gibbscert.sampling.potential import Saved
 
 MOST_PREDICTED_ROWS = 10000  # whose predictions have running moments
 BYTES_PER_WEIGHT = 150  # of one chain

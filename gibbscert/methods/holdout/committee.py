@@ -17,8 +17,7 @@ from gibbscert.methods.holdout.folds import Folded
 from gibbscert.methods.holdout.linear import PENALTIES, Linear, fitted_linear
 from gibbscert.nn.compute.energies import balancing_weights
 from gibbscert.nn.features.scaling import network_inputs
-from gibbscert.nn.networks import build_network
-from gibbscert.nn.periodic import Periodic
+from gibbscert.nn.networks import Periodic, build_network
 
 FOLDS = 6
 MOST_INPUTS, MOST_CLASSES = 1000, 30

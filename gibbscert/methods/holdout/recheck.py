@@ -9,6 +9,7 @@ from gibbscert.auditing import sample as samples
 from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
+from gibbscert.base.held_out import held_rows
 from gibbscert.bounds.totals import CROSS_ENTROPY
 from gibbscert.certificate import sums
 from gibbscert.certificate.entries import Entry
@@ -18,7 +19,6 @@ from gibbscert.data.numeric_targets import tolerances
 from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
 from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train
-from gibbscert.methods.holdout.split import held_rows
 from gibbscert.methods.shared.spec import Data
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence

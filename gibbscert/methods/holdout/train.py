@@ -6,12 +6,12 @@ The other rows are dropped as soon as they are read.
 import numpy as np
 
 from gibbscert.base import hdf5
+from gibbscert.base.held_out import held_rows
 from gibbscert.base.streams import Streams
 from gibbscert.jobs.devices import choose_device, device_name, on_device
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.holdout.committee import committee, suits
 from gibbscert.methods.holdout.spec import Train
-from gibbscert.methods.holdout.split import held_rows
 from gibbscert.methods.shared.spec import OnRows
 from gibbscert.methods.shared.trainer import fitted, origin_of
 

@@ -18,7 +18,7 @@ from gibbscert.jobs.devices import DeviceError, choose_device, device_name, on_d
 from gibbscert.jobs.job import Job, digest
 from gibbscert.jobs.progress import Progress
 from gibbscert.methods.shared.spec import Features, OnRows
-from gibbscert.nn.features import encoders
+from gibbscert.nn.features import preprocessing as encoders
 from gibbscert.nn.features.preprocessing import Preprocessing
 
 FIXED = "The feature map was fixed without these rows; it carries prior knowledge of images."

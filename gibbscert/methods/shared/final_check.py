@@ -23,7 +23,7 @@ from gibbscert.data import numeric_targets, scales
 from gibbscert.jobs.job import digest
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
-from gibbscert.nn.features.encoders import has_encoder
+from gibbscert.nn.features.preprocessing import has_encoder
 from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.scores import ROUNDING, agree
 from gibbscert.nn.usermodules.stored_prior import stored_layout

@@ -7,7 +7,7 @@ from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.shared.problem import Problem, bases_of
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.pilot import Pilot, PilotSettings
-from gibbscert.sampling.resumable import Saved
+from gibbscert.sampling.potential import Saved
 
 
 def finished_pilot(

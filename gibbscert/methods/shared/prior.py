@@ -24,8 +24,13 @@ from gibbscert.nn.prior import Prior, fresh_mean, layer_scales
 from gibbscert.nn.structure import OwnMap, structure_of
 from gibbscert.nn.usermodules import maps, state
 from gibbscert.nn.usermodules.checks import outputs_of, probe_places, takes
-from gibbscert.nn.usermodules.copies import adopted, fill_lazy_layers
-from gibbscert.nn.usermodules.frozen import freeze, frozen_layers, frozen_names
+from gibbscert.nn.usermodules.copies import (
+    adopted,
+    fill_lazy_layers,
+    freeze,
+    frozen_layers,
+    frozen_names,
+)
 from gibbscert.nn.usermodules.signature import signature
 from gibbscert.sampling.precision import repeatable_arithmetic
 

@@ -10,10 +10,9 @@ from gibbscert.config.guarantees import Asked, Task
 from gibbscert.config.methods import METHODS, keys_of
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
-from gibbscert.jobs.file_digests import file_digests
+from gibbscert.jobs.file_digests import factory_digest, file_digests
 from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import Cost, Stage
-from gibbscert.nn.factories import factory_digest
 from gibbscert.nn.features.encoder_files import encoder_digest
 
 CHECK_VARIANCE = 0.01  # of the random weights at which a user's module is checked

@@ -21,8 +21,7 @@ from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.nn.cross_entropy import NARROWEST
 from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
-from gibbscert.nn.features.encoders import has_encoder
-from gibbscert.nn.features.preprocessing import Preprocessing
+from gibbscert.nn.features.preprocessing import Preprocessing, has_encoder
 from gibbscert.nn.networks import GIVEN
 
 NEAR_TIE = 1e-3  # of a row's largest logit

@@ -9,7 +9,6 @@ from torch import Tensor
 from gibbscert.base.errors import first_line
 from gibbscert.base.events import notify
 from gibbscert.base.streams import Streams
-from gibbscert.nn.compute.backends.autocast import AutocastForce
 from gibbscert.nn.compute.backends.autograd import Risk, joined
 from gibbscert.nn.compute.backends.float16 import Float16Force
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
@@ -43,6 +42,24 @@ class Float32Force:
 
     def __init__(self, risk: Risk, coordinates: Coordinates) -> None:
         self.risk, self.coordinates, self.total = risk, coordinates, risk.total
+
+
+class AutocastForce:
+    """Autocast rounds a block's gradient to float16. A row's loss is at most 1 and a block has at
+    most 16,384 rows, so that stays within float16's range for inputs of ordinary size."""
+
+    name = "float16 autocast"
+
+    def __init__(self, risk: Risk, coordinates: Coordinates) -> None:
+        self.risk, self.coordinates = risk, coordinates
+
+    def _logits_on(self, weights: Tensor, x: Tensor) -> Tensor:
+        # A cast that is cached would outlive a graph's capture.
+        with torch.autocast(x.device.type, torch.float16, cache_enabled=False):
+            return self.risk.logits_on(weights, x).float()
+
+    def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        return self.risk.total_through(self._logits_on, weights)
 
 
 def force_at(backend: Backend, z: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:

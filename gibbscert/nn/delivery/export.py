@@ -28,7 +28,7 @@ from gibbscert.nn.delivery.export_checks import CertifiedRows, Check, MadeUpRows
 from gibbscert.nn.delivery.export_formats import FORMATS, Runner
 from gibbscert.nn.delivery.network import CertifiedNetwork, as_stored, assemble
 from gibbscert.nn.delivery.stored import certified_network, delivering_folder
-from gibbscert.nn.features.encoders import has_encoder
+from gibbscert.nn.features.preprocessing import has_encoder
 from gibbscert.report import statements, wording
 from gibbscert.sampling.precision import torch_defaults
 

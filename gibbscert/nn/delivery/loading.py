@@ -6,8 +6,7 @@ from pathlib import Path
 from torch import nn
 
 from gibbscert.nn.delivery.mean_field import assemble_mean_field
-from gibbscert.nn.delivery.network import CertifiedNetwork, assemble
-from gibbscert.nn.delivery.randomised import assemble_randomised
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, assemble_randomised
 from gibbscert.nn.delivery.stored import certified_network, delivering_folder, named_folder
 from gibbscert.nn.usermodules.stored_prior import Own
 

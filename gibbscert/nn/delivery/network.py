@@ -1,7 +1,7 @@
-"""The certified network, as a plain torch module."""
+"""The certified network as a plain torch module, and the random choice among several."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from gibbscert.nn.delivery import new_rows, rules
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.features.scaling import being_traced
 from gibbscert.nn.networks import GIVEN, build_network
-from gibbscert.nn.outputs import logits_of
+from gibbscert.nn.scores import logits_of
 from gibbscert.nn.usermodules.signature import restored
 from gibbscert.sampling.precision import torch_defaults
 
@@ -128,3 +128,32 @@ def in_blocks(network: CertifiedNetwork, rows: Tensor | np.ndarray) -> Tensor:
     blocks = (rows if isinstance(rows, Tensor) else torch.tensor(rows)).split(2000)
     with warnings.catch_warnings(action="ignore"):
         return torch.cat([network.logits(block) for block in blocks])
+
+
+class RandomChoice(nn.ModuleList):
+    """A network is picked for each row anew, by torch's generator. Averaging the logits or
+    voting would be another predictor, which the certificate is not about."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        chosen = torch.randint(len(self), (len(x),), device=x.device)
+        logits = torch.stack([logits_of(network(x.clone()), x) for network in self])
+        return logits[chosen, torch.arange(len(x), device=x.device)]
+
+
+class RandomisedNetwork(CertifiedNetwork):
+    """Raw rows to logits, each row by one of `networks`."""
+
+    def __init__(self, networks: Sequence[CertifiedNetwork]) -> None:
+        choice, first = RandomChoice([each.network for each in networks]), networks[0]
+        super().__init__(choice, first.preprocessing, first.description)
+
+    @property
+    def networks(self) -> list[CertifiedNetwork]:
+        shared = self.preprocessing, self.description
+        return [CertifiedNetwork(each, *shared).eval() for each in self.network.children()]
+
+
+def assemble_randomised(stored: hdf5.Artifact, model: nn.Module | None) -> RandomisedNetwork:
+    """`stored` has a row of weights for each network."""
+    each = (hdf5.Artifact({**stored.arrays, "weights": w}, stored.meta) for w in stored["weights"])
+    return RandomisedNetwork([assemble(one, model) for one in each]).eval()

@@ -1,1 +1,1 @@
-"""Copying a user's torch module, and checking that it can be certified."""
+"""A user's torch module or prior map: copying it, checking it, and rebuilding it from prior.h5."""

@@ -13,8 +13,7 @@ from torch.nn.modules.dropout import _DropoutNd
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.nn.layout import Layout
-from gibbscert.nn.outputs import logits_of, scores_in
-from gibbscert.nn.scores import agree
+from gibbscert.nn.scores import agree, logits_of, scores_in
 from gibbscert.nn.usermodules.copies import adopted, fill_lazy_layers
 from gibbscert.nn.usermodules.state import require_own_weights
 

@@ -14,8 +14,7 @@ from gibbscert.nn.building import built_by
 from gibbscert.nn.structure import OwnMap, made_by
 from gibbscert.nn.usermodules import state
 from gibbscert.nn.usermodules.checks import check_layers
-from gibbscert.nn.usermodules.copies import copy_of, host_copy
-from gibbscert.nn.usermodules.frozen import freeze
+from gibbscert.nn.usermodules.copies import copy_of, freeze, host_copy
 
 Shapes = Mapping[str, torch.Size]
 PREFIX = "map."  # of its tensors' names, in `constants`

@@ -19,7 +19,7 @@ from torch.utils import _pytree as trees
 
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.scores import agree
-from gibbscert.nn.usermodules.frozen import frozen_layers
+from gibbscert.nn.usermodules.copies import frozen_layers
 from gibbscert.sampling import graphs
 
 BLOCK = 250  # rows

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.nn.layout import Layout
-from gibbscert.nn.usermodules.copies import adopted, fill_lazy_layers
-from gibbscert.nn.usermodules.frozen import freeze
+from gibbscert.nn.usermodules.copies import adopted, fill_lazy_layers, freeze
 
 ANOTHER = (
     "The model computes another function than the one that these results are about. "

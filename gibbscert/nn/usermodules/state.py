@@ -1,7 +1,11 @@
-"""What a module holds besides its weights. Any of it may have been learnt from the rows."""
+"""What a module holds or reads besides its weights. Any of it may have been learnt from the rows.
+
+A copy shares closures, globals and class attributes with the original, and a hook that does not
+fire leaves the weight that it last computed. So the tensors that a call reads are searched too.
+"""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,15 +14,55 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrizations, parametrize, prune
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
+from torch.overrides import TorchFunctionMode
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.nn.names import matches
-from gibbscert.nn.usermodules.reads import lasting_reads
+from gibbscert.nn.layout import matches
 
 DEEPEST = 6  # levels of lists, dicts and objects that are searched for arrays
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _QUANTISATION = ("torch.ao.quantization.observer", "torch.ao.quantization.fake_quantize", "torchao")
 _OR_PRETRAINED = "or pass pretrained=True if the model has never seen these rows"
+
+
+def _tensors(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple | Mapping):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _tensors(part)
+
+
+class _Reads(TorchFunctionMode):
+    """Keeps every tensor that it sees, so that no two share an id."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.read: dict[int, Tensor] = {}
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        self.read |= {id(tensor): tensor for tensor in _tensors((args, kwargs))}
+        return function(*args, **(kwargs or {}))
+
+
+def _read_in_a_call(module: nn.Module, x: Tensor) -> dict[int, Tensor]:
+    rows = x.clone()
+    with _Reads() as mode:
+        module(rows)
+    return mode.read
+
+
+def lasting_reads(module: nn.Module, x: Tensor) -> list[Tensor]:
+    """Those that two calls both read, besides the module's parameters and buffers."""
+    first, second = _read_in_a_call(module, x), _read_in_a_call(module, x)
+    own = set(map(id, (*module.parameters(), *module.buffers())))
+    return [tensor for key, tensor in first.items() if key in second and key not in own]
 
 
 def _joined(prefix: str, name: object) -> str:

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import texts
-from gibbscert.nn.features import encoders
+from gibbscert.nn.features import preprocessing as encoders
 from gibbscert.nn.features.encoder_files import encoder_digest
 from tests.nn.features.test_encoders import SIZES, image_encoder, text_encoder
 

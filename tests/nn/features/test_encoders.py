@@ -19,7 +19,7 @@ from gibbscert.data import texts
 from gibbscert.data.copies import COPIES
 from gibbscert.methods.shared import features, final_check
 from gibbscert.methods.verification.verify import verify
-from gibbscert.nn.features import encoders
+from gibbscert.nn.features import preprocessing as encoders
 from gibbscert.nn.features.encoder_files import ELSEWHERE, located
 from gibbscert.run.pipeline import Pipeline
 from gibbscert.sampling.precision import repeatable_arithmetic
