@@ -16,9 +16,9 @@ from scipy.special import expit
 from scipy.stats import norm
 from torch import Tensor
 
-from gibbscert.methods.gibbs.keys import Planning, Sampler
-from gibbscert.sampling.chains import Chains, ChainSettings
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.methods.gibbs.keys import Sampler, WorkPlanning
+from gibbscert.sampling.chains import ChainSettings, HmcChains
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.potential import Energy, Force, Potential
 from gibbscert.sampling.work import WorkPaths
 
@@ -91,7 +91,7 @@ def runs(count: int, seed: int) -> list[Run]:
     potential, draws = Memoriser(), []
     usual = ChainSettings(**Sampler(warmup=WARMUP).model_dump(exclude={"keep_every"}))
     for beta in BETAS:
-        chains = Chains(potential, seed, beta, replace(usual, chains=count * CHAINS))
+        chains = HmcChains(potential, seed, beta, replace(usual, chains=count * CHAINS))
         while not chains.ready:
             chains.prepare()
         for _ in range(DRAWS):
@@ -99,7 +99,7 @@ def runs(count: int, seed: int) -> list[Run]:
             draws.append([chains.state.potential, (chains.state.position < 0).double().mean(1)])
     by_beta: np.ndarray = np.array(draws).reshape(len(BETAS), DRAWS, 2, count, CHAINS)
     potentials, errors = by_beta.transpose(2, 3, 0, 4, 1)
-    own, pilot = Planning(), Pilot(potential, seed, PilotSettings(20, 1.0, 5, 0.6, 0.85))
+    own, pilot = WorkPlanning(), PilotRun(potential, seed, PilotSettings(20, 1.0, 5, 0.6, 0.85))
     while pilot.step < pilot.settings.pilot_steps:
         pilot.advance()
     plan, numbers = pilot.langevin_plan(STEPS // 5, 1, own.step_scale, own.friction), range(count)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from gibbscert.config.schema import Data
+from gibbscert.config.schema import DataKeys
 from gibbscert.methods.shared.own_files import load_own
 from tests.support import patients, pipeline, table_pipeline
 
@@ -50,7 +50,7 @@ def load(tmp_path):
             (tmp_path / name).write_bytes(
                 content if isinstance(content, bytes) else content.encode()
             )
-        data = Data(**{"train": str(tmp_path / name), "label": "outcome", **settings})
+        data = DataKeys(**{"train": str(tmp_path / name), "label": "outcome", **settings})
         return load_own(data, 0)
 
     return loaded

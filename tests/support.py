@@ -13,7 +13,7 @@ import yaml
 from PIL import Image
 
 from gibbscert.config.resolve import merged, resolve
-from gibbscert.config.schema import Data
+from gibbscert.config.schema import DataKeys
 from gibbscert.methods.shared.own_files import load_own
 from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
@@ -77,7 +77,7 @@ WORDS = ["win", "cash", "prize", "free", "now", "see", "you", "at", "home", "lat
 
 
 def own_rows(path, **keys):
-    return load_own(Data(train=str(path), **keys), 0)
+    return load_own(DataKeys(train=str(path), **keys), 0)
 
 
 def messages(rows):

@@ -21,7 +21,7 @@ from gibbscert.jobs.cards import visible_cards
 from gibbscert.jobs.fitting import within_memory
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.usermodules.copies import move
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.precision import choose_gpu_kernels, repeatable_arithmetic
 
 pytestmark = pytest.mark.slow
@@ -66,7 +66,7 @@ def test_the_check_of_graphs_fails_where_none_is_captured(tmp_path):
 
 
 def test_a_pilot_takes_its_graphs_with_it_without_the_garbage_collector():
-    pilot = Pilot(subjects.potential("dense", "cpu"), 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+    pilot = PilotRun(subjects.potential("dense", "cpu"), 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
     pilot.advance()
     graphs = weakref.ref(pilot.kernel._resident)
     gc.disable()

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -108,3 +109,23 @@ def test_short_jobs_start_without_scipy_stats(stage):
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert f"gibbscert.{stage}" in printed.split()
     assert "scipy.stats" not in printed.split()
+
+
+# Each method's keys.py has a class of this name, by which config/methods.py finds it.
+PLUGGED_IN = {"Keys"}
+# Names that are still to be told apart.
+SHARED = {"Annealed", "Batch", "Certify", "Choice", "Evidence", "Outputs", "Pilot", "Prior"}
+SHARED |= {"Inputs", "Request", "Rows", "Scores", "Settings", "Train", "_Certified"}
+
+
+def repeated_classes(sources):
+    """A class inside another is left out, since it goes by the name of its owner."""
+    nodes = (node for source in sources for node in ast.parse(source).body)
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    return {name for name, count in counts.items() if count > 1}
+
+
+def test_no_two_classes_have_one_name():
+    sources = (file.read_text() for file in ROOT.glob("gibbscert/**/*.py"))
+    assert not repeated_classes(sources) - PLUGGED_IN - SHARED
+    assert repeated_classes(["class A: ...\nclass B: ...", "class A:\n class B: ..."]) == {"A"}

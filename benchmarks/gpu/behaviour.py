@@ -25,11 +25,11 @@ from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.compute.driven import REMEMBERS, Driven, Gradient
 from gibbscert.nn.usermodules.copies import move
 from gibbscert.sampling import graphs
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 from gibbscert.sampling.graphs import NotCaptured, refusing_to_wait
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.noise import Noise
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 RESUMED = {
@@ -63,10 +63,10 @@ def _steps(kind: str, device: str) -> list[Callable[[], object]]:
     """A draw of warm chains and a step of two paths, each of which has been taken once."""
     potential = subjects.potential(kind, device, fast=True)
     settings = Sampler(warmup=4, steps=3).model_dump(exclude={"keep_every"})
-    chains = Chains(potential, 0, 0.1, ChainSettings(**settings))
+    chains = HmcChains(potential, 0, 0.1, ChainSettings(**settings))
     while not chains.ready:
         chains.prepare()
-    pilot = Pilot(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+    pilot = PilotRun(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
     while not pilot.done:
         pilot.advance()
     paths = certified_langevin_paths(potential, [pilot.langevin_plan(8, 2, 0.6, 0.2)], 0, [0, 1])

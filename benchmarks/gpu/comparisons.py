@@ -13,16 +13,16 @@ from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.nn.compute import forces
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.sampling.annealing import certified_paths
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.noise import Noise
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.potential import from_prior
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 ONE_PASS, SHORT_RUN = 1e-4, 1e-2  # tolerances; a run's dynamics magnify rounding
 FORCE_ROWS = 3000
-Run = Callable[[NetworkPotential, Pilot], tuple[Tensor, ...]]
+Run = Callable[[NetworkPotential, PilotRun], tuple[Tensor, ...]]
 
 
 def _difference(ours: list[np.ndarray], theirs: list[np.ndarray], tolerance: float) -> float:
@@ -33,42 +33,42 @@ def _difference(ours: list[np.ndarray], theirs: list[np.ndarray], tolerance: flo
     return largest
 
 
-def _piloted(potential: NetworkPotential) -> Pilot:
-    pilot = Pilot(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
+def _piloted(potential: NetworkPotential) -> PilotRun:
+    pilot = PilotRun(potential, 0, PilotSettings(8, 1.0, 3, 0.6, 0.85))
     while not pilot.done:
         pilot.advance()
     return pilot
 
 
-def _one_pass(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+def _one_pass(potential: NetworkPotential, _: PilotRun) -> tuple[Tensor, ...]:
     sizes = enumerate((4, 4, 1))
     states = [from_prior(potential, Noise(Streams(seed)), chains) for seed, chains in sizes]
     values = (tensor for state in states for tensor in (state.potential, state.gradient))
     return *values, potential.curvature(states[0].position)
 
 
-def _pilot(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+def _pilot(potential: NetworkPotential, _: PilotRun) -> tuple[Tensor, ...]:
     pilot = _piloted(potential)
     return pilot.state.position, pilot.work
 
 
-def _langevin_path(potential: NetworkPotential, pilot: Pilot) -> tuple[Tensor, ...]:
+def _langevin_path(potential: NetworkPotential, pilot: PilotRun) -> tuple[Tensor, ...]:
     path = certified_langevin_paths(potential, [pilot.langevin_plan(8, 2, 0.6, 0.2)], 0, [0, 1])
     while not path.done:
         path.advance()
     return path.phase.position, path.complexity
 
 
-def _metropolised_path(potential: NetworkPotential, pilot: Pilot) -> tuple[Tensor, ...]:
+def _metropolised_path(potential: NetworkPotential, pilot: PilotRun) -> tuple[Tensor, ...]:
     path = certified_paths(potential, pilot.plan(8, 2), 0, [0])
     while not path.done:
         path.advance()
     return path.state.position, path.work
 
 
-def _chains(potential: NetworkPotential, _: Pilot) -> tuple[Tensor, ...]:
+def _chains(potential: NetworkPotential, _: PilotRun) -> tuple[Tensor, ...]:
     settings = Sampler(warmup=4, steps=3).model_dump(exclude={"keep_every"})
-    chains = Chains(potential, 0, 0.1, ChainSettings(**settings))
+    chains = HmcChains(potential, 0, 0.1, ChainSettings(**settings))
     while not chains.ready:
         chains.prepare()
     chains.draw()

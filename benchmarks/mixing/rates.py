@@ -10,7 +10,7 @@ import torch
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.sampling import convergence
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 
 FEWEST_DRAWS = 16  # of a chain, below which an ESS means little
 
@@ -53,7 +53,7 @@ def warm_chains(problem: Problem, lam: float, hmc: Sampler) -> tuple[Tuned, torc
     """Return our warmed-up chains, and where they stand in the coordinates (w - μ₀)/σ."""
     potential = problem.potential(problem.risk(), lam, None, fast=True)
     settings = {key: getattr(hmc, key) for key in Sampler.model_fields if key != "keep_every"}
-    chains = Chains(potential, 0, 1.0, ChainSettings(**settings))
+    chains = HmcChains(potential, 0, 1.0, ChainSettings(**settings))
     while not chains.ready:
         chains.prepare()
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from gibbscert.config.schema import Experiment, Model, Structure
+from gibbscert.config.schema import Experiment, Model, StructureKeys
 from gibbscert.config.values import Section, Variance
 
 
@@ -16,7 +16,7 @@ class Design(Section):
     model: Architecture
     variance: Variance
     mean: Literal["fresh", "zero", "pretrained"]
-    structure: Structure | None = None
+    structure: StructureKeys | None = None
     path_p_min: float | None = None  # a soft floor that annealed paths take in place of `loss`
 
 
@@ -50,7 +50,7 @@ def designs(experiment: Experiment) -> list[Design]:
             model=network,
             variance=variance,
             mean=prior.mean,
-            structure=prior.structure or (Structure() if isinstance(variance, dict) else None),
+            structure=prior.structure or (StructureKeys() if isinstance(variance, dict) else None),
             path_p_min=p_min,
         )
         for network in architectures(model, widths)

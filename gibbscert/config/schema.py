@@ -34,7 +34,7 @@ Scales = Literal["none", "input", "layer"]
 Length = Annotated[float, Field(ge=0, le=1000), Number]
 
 
-class Data(Section):
+class DataKeys(Section):
     source: Literal["mnist", "fashion-mnist", "digits"] | None = None
     train_size: Annotated[int, Field(ge=8)] | None = None
     binary: bool = False
@@ -76,14 +76,14 @@ class Data(Section):
             foreign |= {"sheet", "header", "classes", "group", "text", "image_size", "unique"}
             foreign |= {"keep"}
         for key in sorted(foreign):
-            if getattr(self, key) != Data.model_fields[key].default:
+            if getattr(self, key) != DataKeys.model_fields[key].default:
                 raise ValueError(f"{key} does not go with {'source' if self.source else 'train'}")
         if self.unique and self.group:
             raise ValueError("group counts one row of each group already: remove unique")
         return self
 
 
-class Features(Section):
+class FeatureKeys(Section):
     kind: Literal["orientations", "encoder"] = "orientations"
     name: Annotated[str, Field(min_length=1)] | None = None
     revision: str | None = None
@@ -99,9 +99,9 @@ class Features(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         of_encoders = {"name", "revision"}
-        others = set(Features.model_fields) - of_encoders - {"kind"}
+        others = set(FeatureKeys.model_fields) - of_encoders - {"kind"}
         for key in sorted(others if self.kind == "encoder" else of_encoders):
-            if getattr(self, key) != Features.model_fields[key].default:
+            if getattr(self, key) != FeatureKeys.model_fields[key].default:
                 raise ValueError(f"{key} does not go with kind: {self.kind}")
         return self
 
@@ -127,7 +127,7 @@ class Conv(Section):
     offset: Positive = 0.05
 
 
-class Periodic(Section):
+class PeriodicKeys(Section):
     frequencies: Annotated[list[Positive], Field(min_length=1), Short] = [2.0, 4.0]
     amplitude: Positive = 0.2
     columns: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1), Short] | None = None
@@ -137,7 +137,7 @@ class Model(Section):
     hidden: Annotated[Widths, OneOrMore] | None = None
     activation: Activation = "relu"
     conv: Conv | Annotated[list[Conv], Field(min_length=1), Short] | None = None
-    periodic: Periodic | None = None
+    periodic: PeriodicKeys | None = None
     bias: bool = True
     unit_length: bool = False
     files: Names = []
@@ -181,7 +181,7 @@ class Training(Section):
     flip: bool = False
 
 
-class Structure(Section):
+class StructureKeys(Section):
     tails: Tails | dict[str, Tails] = "normal"
     smooth: Length | dict[str, Length] = 0.0
     rank: Few | dict[str, Few] | None = None
@@ -190,16 +190,16 @@ class Structure(Section):
     map: Function | None = None
 
 
-class Prior(Structure):
+class PriorKeys(StructureKeys):
     variance: Variance | None = None
     mean: Literal["fresh", "zero", "pretrained"] = "fresh"
     learn: Probability | None = None
     training: Training = Training()
 
     @property
-    def structure(self) -> Structure | None:
-        own = Structure(**{key: getattr(self, key) for key in Structure.model_fields})
-        return None if own == Structure() else own
+    def structure(self) -> StructureKeys | None:
+        own = StructureKeys(**{key: getattr(self, key) for key in StructureKeys.model_fields})
+        return None if own == StructureKeys() else own
 
     @model_validator(mode="before")
     @classmethod
@@ -251,10 +251,10 @@ class Try(Section):
 
 
 class Experiment(Asked):
-    data: Data
-    features: Features | None = None
+    data: DataKeys
+    features: FeatureKeys | None = None
     model: Model = Model()
-    prior: Prior = Prior()
+    prior: PriorKeys = PriorKeys()
     search: Search = Search()
     constants: Names = []
     candidates: Annotated[int, Field(ge=1, le=10**100), Number] = 1
@@ -280,7 +280,7 @@ class Experiment(Asked):
     def _encoder_defaults(self) -> Self:
         text = self.data.text
         if text and self.features is None:
-            self.features = Features(kind="encoder")
+            self.features = FeatureKeys(kind="encoder")
         if text and not self.encoded:
             raise ValueError("data.text needs features.kind: encoder")
         if self.features and self.encoded:

@@ -16,7 +16,7 @@ LONGEST_NAME = 100  # of a run's folder
 Values = Annotated[list[Any], Field(min_length=1), Short]
 
 
-class Point(NamedTuple):
+class SweepPoint(NamedTuple):
     """One run."""
 
     folder: str  # named by its values, so that adding one moves no other
@@ -51,13 +51,13 @@ class Sweep(Section):
     def runs(self) -> int:
         return self.seeds * math.prod(map(len, self.axes.values()))
 
-    def points(self) -> Iterator[Point]:
+    def points(self) -> Iterator[SweepPoint]:
         """The seeds of one combination follow one another."""
         taken: dict[str, str] = {}
         for *combination, repeat in product(*self.axes.values(), range(self.seeds)):
             values = dict(zip(self.axes, combination, strict=True))
             folder = f"at_{_name(values, taken)}"
-            yield Point(f"{folder}+repeat_{repeat}" if repeat else folder, values, repeat)
+            yield SweepPoint(f"{folder}+repeat_{repeat}" if repeat else folder, values, repeat)
 
     @model_validator(mode="after")
     def _one_grid(self) -> Self:

@@ -54,7 +54,7 @@ def _steps_per_turn(angle: float) -> int:
     return min(MOST_STEPS_PER_TURN, math.ceil(TURN / angle))
 
 
-class Chains:
+class HmcChains:
     """Call `prepare` until `ready`, then `draw`. Draw k does not depend on how many follow it.
 
     A preparation reads its acceptance back from the device, since that sets the number of steps in

@@ -23,7 +23,7 @@ DRAWN_AT_ONCE = 16384  # normal numbers for each path
 HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise
 
 
-class _Walk(NamedTuple):
+class _PathState(NamedTuple):
     position: Tensor
     momentum: Tensor
     noise: Tensor  # the ξ of the coming step
@@ -51,7 +51,7 @@ class LangevinPath:
         self.step, self.steps = 0, len(plans[0].betas) - 1
         zero = start.position.new_zeros(len(start.position))
         counter = zero.new_zeros(1, dtype=torch.long)
-        self._walk = Resident(_Walk(*start, start.position, counter, *[zero] * 5))
+        self._walk = Resident(_PathState(*start, start.position, counter, *[zero] * 5))
 
     @property
     def done(self) -> bool:
@@ -76,7 +76,7 @@ class LangevinPath:
         heat = now.complexity + now.beta * now.last_potential - now.ideal_work
         return heat > now.ideal_work + HEAT_MARGIN
 
-    def _stepped(self, now: _Walk) -> _Walk:
+    def _stepped(self, now: _PathState) -> _PathState:
         step = now.step + 1
         move = self._timetable.move(step, self._friction)
         phase = Phase(now.position, now.momentum)
@@ -84,7 +84,7 @@ class LangevinPath:
         beta = move.beta[:, 0]
         ideal_work = torch.addcmul(now.ideal_work, beta - now.beta, kick.potential)
         complexity = now.complexity + kick.complexity
-        return _Walk(*phase, now.noise, step, beta, complexity, ideal_work, *kick)
+        return _PathState(*phase, now.noise, step, beta, complexity, ideal_work, *kick)
 
     def advance(self) -> Kick:
         now = self._walk.state
@@ -103,7 +103,7 @@ class LangevinPath:
         return on_host(**tensors), {"step": self.step}
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
-        self._walk.set(**{k: torch.tensor(arrays[k]) for k in _Walk._fields if k != "noise"})
+        self._walk.set(**{k: torch.tensor(arrays[k]) for k in _PathState._fields if k != "noise"})
         self.step = numbers["step"]
 
 

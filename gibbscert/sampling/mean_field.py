@@ -74,7 +74,7 @@ class Optimiser:
     steps: int
 
 
-class _Training(NamedTuple):
+class _MeanFieldState(NamedTuple):
     parameters: Tensor  # mean and ρ
     memory: Tensor  # the optimiser's
     lam: Tensor  # the objective's
@@ -82,7 +82,7 @@ class _Training(NamedTuple):
     rate: Tensor  # the same
 
 
-class MeanField:
+class MeanFieldTrainer:
     """An update is one graph, and reads nothing back."""
 
     def __init__(
@@ -98,7 +98,9 @@ class MeanField:
         parameters = torch.stack([mean, scale + torch.log(-torch.expm1(-scale))])
         memory = parameters.new_zeros(2, *parameters.shape)
         lam = mean.new_full((), objective.lam, dtype=torch.float64)
-        self._training = Resident(_Training(parameters, memory, lam, mean, mean.new_zeros(())))
+        self._training = Resident(
+            _MeanFieldState(parameters, memory, lam, mean, mean.new_zeros(()))
+        )
         self._units = torch.stack([scale, scale.clamp_min(1)])
         self.step = 0
 
@@ -122,7 +124,7 @@ class MeanField:
         self._training.set(**state)
         self.step = step
 
-    def _updated(self, risk_gradient: RiskGradient, now: _Training) -> _Training:
+    def _updated(self, risk_gradient: RiskGradient, now: _MeanFieldState) -> _MeanFieldState:
         (prior_mean, prior_scale), (mean, rho) = self.prior, now.parameters
         scale = functional.softplus(rho)
         risk, slope = risk_gradient(torch.addcmul(mean, scale, now.noise))

@@ -38,7 +38,7 @@ class PilotSettings:
         return cls(**{field.name: anneal[field.name] for field in fields(cls)})
 
 
-class Pilot(Annealing):
+class PilotRun(Annealing):
     """With several `chains`, each tunes itself and has plans of its own. They share their βs and
     their random numbers, so they differ only where the potential gives them different priors."""
 

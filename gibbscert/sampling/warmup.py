@@ -29,7 +29,7 @@ class Stretch(NamedTuple):
     ramp: Tensor
 
 
-class _Walk(NamedTuple):
+class _WarmupState(NamedTuple):
     position: Tensor
     momentum: Tensor
     noise: Tensor
@@ -46,13 +46,13 @@ class Warming:
 
     def __init__(self, potential: Potential, friction: float) -> None:
         self.potential, self.friction = potential, friction
-        self._walk: Resident[_Walk] | None = None
+        self._walk: Resident[_WarmupState] | None = None
 
     def release(self) -> None:
         """Give the device's memory back."""
         self._walk = None
 
-    def _stepped(self, now: _Walk) -> _Walk:
+    def _stepped(self, now: _WarmupState) -> _WarmupState:
         beta = now.beta + now.rise
         pace = now.step_size * inverse_root_mass(now.curvature, beta)
         move = Move(beta, pace, (-self.friction * now.step_size).exp(), now.ramp)
@@ -70,7 +70,7 @@ class Warming:
         """
         (before, last), number = stretch.betas, state.potential.new_full
         rise = (last - before) / stretch.steps
-        start = _Walk(
+        start = _WarmupState(
             position=state.position,
             momentum=state.momentum,
             noise=state.position,

@@ -11,7 +11,7 @@ from gibbscert import GibbscertError
 from gibbscert.api.fingerprints import fingerprint
 from gibbscert.nn.compute.driven import Driven, Gradient, minibatches
 from gibbscert.sampling.langevin_path import certified_langevin_paths
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from tests.api.zoo import QUICK, certify
 from tests.support import assert_mean, network_potential
 
@@ -59,7 +59,7 @@ def test_the_minibatches_of_an_epoch_average_to_the_gradient():
 
 def test_the_identity_holds_under_minibatches():
     potential = network_potential()
-    pilot = Pilot(potential, 0, PilotSettings(8, 2.0, 2, 0.6, 0.85))
+    pilot = PilotRun(potential, 0, PilotSettings(8, 2.0, 2, 0.6, 0.85))
     while not pilot.done:
         pilot.advance()
     plan = pilot.langevin_plan(2, 2, 0.6, 0.2)

@@ -9,7 +9,7 @@ import gibbscert
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
-from gibbscert.config.schema import Data
+from gibbscert.config.schema import DataKeys
 from gibbscert.data.numeric_labels import in_table
 from gibbscert.data.readers.files import read_rows
 from gibbscert.data.readers.reading import Reading
@@ -48,7 +48,9 @@ def test_it_needs_the_option_if_the_file_shows_no_mark_or_both(tmp_path, others)
 
 def test_certify_and_audit_count_an_error_of_thousands(tmp_path, capsys):
     file = saved(tmp_path, area=AREAS, prediction=PRICES[1:] + PRICES[:1])
-    assert load_own(Data(train=str(file), label="price"), 0, Task(regression=True)).y.min() > 1e5
+    assert (
+        load_own(DataKeys(train=str(file), label="price"), 0, Task(regression=True)).y.min() > 1e5
+    )
     flags = "--label", "price", "--tolerance", "500", "--require", "error<=0.5"
     assert main(["audit", str(file), *flags]) == 1
     assert "60 of 60" in capsys.readouterr().out

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
-from gibbscert.config.schema import Data
+from gibbscert.config.schema import DataKeys
 from gibbscert.data.subgroups import subgroup_warnings, subgroups_among
 from gibbscert.methods.shared.own_files import load_own
 from tests.support import ROOT
@@ -47,7 +47,7 @@ def test_a_bad_subgroup_does_not_hide_within_a_good_one(tmp_path, capsys, good, 
     assert main(["audit", str(file), "--by", "kind", "--require", "subgroup_error<=0.15"]) == 1
     printed = "".join(capsys.readouterr())
     assert f"is '{bad}' is at most 100" in printed and "count as different subgroups" in printed
-    certified = load_own(Data(train=str(file), label="label"), 0, Task(by=["kind"]))
+    certified = load_own(DataKeys(train=str(file), label="label"), 0, Task(by=["kind"]))
     assert certified.subgroups["kind"].names == [good, bad]
     assert any("count as different subgroups" in each for each in certified.warnings)
 

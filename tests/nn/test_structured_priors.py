@@ -15,7 +15,7 @@ from torch import nn
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import resolve
-from gibbscert.config.schema import Structure
+from gibbscert.config.schema import StructureKeys
 from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.nn.cross_entropy import BoundedLoss
@@ -25,9 +25,9 @@ from gibbscert.nn.positions import Grid, grids_of
 from gibbscert.nn.prior import Prior, layer_scales
 from gibbscert.nn.structure import structure_of
 from gibbscert.nn.usermodules.maps import own_map
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 from gibbscert.sampling.langevin_path import certified_langevin_paths
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from tests.support import assert_mean
 
 X = np.random.default_rng(0).standard_normal((16, 2))
@@ -100,7 +100,7 @@ VARIANCES = {"per weight": [0.25, 9], "frozen": [0, SD**2]}
 
 
 def potential_for(name):
-    layout, keys = Layout(Network((1, 2), 2, [])), Structure(**LAWS[name][0])
+    layout, keys = Layout(Network((1, 2), 2, [])), StructureKeys(**LAWS[name][0])
     variance = {"*.weight": [[0, 0], VARIANCES.get(name, [SD**2] * 2)], "*": 0}
     own = own_map("", Ring(), layout.shapes) if keys.map else None
     structure = structure_of(layout, keys.as_json(), grids_of(layout, (1, 2), []), own)
@@ -115,7 +115,7 @@ def evidence(name):
 
 
 def works_of(potential, paths):
-    pilot = Pilot(potential, 0, PilotSettings(12, 1.0, 3, 0.6, 0.85))
+    pilot = PilotRun(potential, 0, PilotSettings(12, 1.0, 3, 0.6, 0.85))
     while not pilot.done:
         pilot.advance()
     path = certified_langevin_paths(
@@ -139,7 +139,7 @@ def test_the_paths_find_the_priors_own_evidence_and_no_other(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LAWS)
 def test_the_chains_find_the_posteriors_mean_loss(name):
-    chains = Chains(potential_for(name), 0, 1.0, ChainSettings(**HMC))
+    chains = HmcChains(potential_for(name), 0, 1.0, ChainSettings(**HMC))
     while not chains.ready:
         chains.prepare()
     draws = [(chains.draw(), chains.state.potential.numpy())[1] for _ in range(150)]
@@ -161,7 +161,7 @@ def test_the_force_is_the_energys_gradient(name):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_combination_gives_each_weight_the_variance_one_and_leaves_biases_normal(seed):
     pick = np.random.default_rng(seed).choice
-    keys = Structure(
+    keys = StructureKeys(
         tails=pick(["normal", "laplace"]),
         smooth=pick([0, 0.7, 3]),
         rank=pick([None, 2]),
@@ -184,7 +184,7 @@ def test_smoothness_joins_places_and_never_channels():
     )
     grids = grids_of(layout, (5, 7), [])
     assert grids["layers.0.weight"] == Grid(1, 2, 3, 2)
-    structure = structure_of(layout, Structure(smooth={"layers": 1}).as_json(), grids, None)
+    structure = structure_of(layout, StructureKeys(smooth={"layers": 1}).as_json(), grids, None)
     root = layout.split(structure(torch.eye(structure.size)))["layers.0.weight"][:, 0]
     places = np.array(list(np.ndindex(2, 3, 2)))
     apart = np.abs(places[:, None] - places)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gibbscert.jobs.code_digests import files_of
 from gibbscert.sampling import schedule
 from gibbscert.sampling.annealing import Annealing, certified_paths
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.potential import State
 from tests.support import Quadratic, assert_mean, network_potential
 
@@ -65,7 +65,7 @@ def test_the_enumeration_exposes_both_mutants():
 
 
 def piloted(potential, steps, beta_max=1.5):
-    pilot = Pilot(potential, 0, PilotSettings(20, beta_max, 3, 0.6, 0.85))
+    pilot = PilotRun(potential, 0, PilotSettings(20, beta_max, 3, 0.6, 0.85))
     while not pilot.done:
         pilot.advance()
     return pilot.plan(steps, 4)
@@ -107,7 +107,10 @@ def test_work_estimates_and_bounds_the_free_energy():
 
 def test_a_path_shares_nothing_with_the_pilot_and_cannot_adapt():
     potential = Quadratic()
-    pilot, plan = Pilot(potential, 0, PilotSettings(20, 2.0, 3, 0.6, 0.85)), piloted(potential, 8)
+    pilot, plan = (
+        PilotRun(potential, 0, PilotSettings(20, 2.0, 3, 0.6, 0.85)),
+        piloted(potential, 8),
+    )
     starts = certified_paths(potential, plan, 0, range(50)).state.position
     assert not torch.isin(pilot.state.position, starts).any()
     with pytest.raises(ValueError, match="read-only"):

@@ -14,7 +14,7 @@ from gibbscert.nn.cross_entropy import BoundedLoss
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.prior import Prior
 from gibbscert.sampling import adaptation, convergence
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 from gibbscert.sampling.potential import Layer
 from tests.support import Quadratic, assert_mean, network_potential
 
@@ -26,7 +26,7 @@ BETAS = [0.0, 0.01, 0.03, 0.07, 0.14, 0.25, 0.4, 0.65, 1.0]
 def prepared(potential, beta, **changes):
     hmc = Hmc(**{"warmup": 30, "steps": 3, **changes})
     settings = hmc.model_dump(exclude={"draws", "prior_draws", "keep_every"})
-    chains = Chains(potential, 0, beta, ChainSettings(**settings))
+    chains = HmcChains(potential, 0, beta, ChainSettings(**settings))
     while not chains.ready:
         chains.prepare()
     return chains

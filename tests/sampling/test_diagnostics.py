@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from gibbscert.methods.gibbs.keys import Diagnostics
+from gibbscert.methods.gibbs.keys import DiagnosticLimits
 from gibbscert.sampling import convergence
 from gibbscert.sampling.diagnostics import diagnose, summarise
 
-LIMITS = Diagnostics().model_dump()
+LIMITS = DiagnosticLimits().model_dump()
 
 
 def autoregressive(rho, length=4000):

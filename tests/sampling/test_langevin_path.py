@@ -9,7 +9,7 @@ from benchmarks.gpu.subjects import float16_forces
 from gibbscert.sampling import langevin
 from gibbscert.sampling.langevin import Phase
 from gibbscert.sampling.langevin_path import LangevinPath, certified_langevin_paths
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.plan import LangevinPlan
 from tests.support import Formula, Quadratic, assert_mean, network_potential
 
@@ -99,7 +99,7 @@ def test_a_force_that_remembers_breaks_it():
 
 
 def piloted(potential, steps, beta_max=1.5, step_scale=0.6):
-    pilot = Pilot(potential, 0, PilotSettings(20, beta_max, 3, 0.6, 0.85))
+    pilot = PilotRun(potential, 0, PilotSettings(20, beta_max, 3, 0.6, 0.85))
     return walk(pilot).langevin_plan(steps, 4, step_scale, 0.2)
 
 
@@ -141,7 +141,10 @@ def test_too_long_a_step_overheats():
 
 
 def test_a_path_depends_on_no_other_and_not_on_the_pilot():
-    plan, pilot = piloted(Quadratic(), 8), Pilot(Quadratic(), 0, PilotSettings(20, 2, 3, 0.6, 0.85))
+    plan, pilot = (
+        piloted(Quadratic(), 8),
+        PilotRun(Quadratic(), 0, PilotSettings(20, 2, 3, 0.6, 0.85)),
+    )
     alone, batch = (certified_langevin_paths(Quadratic(), [plan], 0, range(k)) for k in (1, 50))
     assert not torch.isin(pilot.state.position, batch.phase.position).any()
     assert walk(alone).complexity[0] == walk(batch).complexity[0]

@@ -7,7 +7,7 @@ from torch.distributions import Normal, kl_divergence
 from gibbscert.base.streams import Streams
 from gibbscert.sampling.mean_field import (
     LambdaBound,
-    MeanField,
+    MeanFieldTrainer,
     Optimiser,
     WeightedKL,
     gaussian_kl,
@@ -26,7 +26,7 @@ def test_gaussian_kl():
 def test_it_finds_a_gaussian_posterior(name, rate):
     """300 copies of one problem, so that the optimiser's noise averages out."""
     prior, h, centre = (torch.zeros(300), torch.full((300,), 0.5)), 12.0, 1.0
-    fit = MeanField(prior, WeightedKL(1.0), Optimiser(name, rate, 0.9, 1500))
+    fit = MeanFieldTrainer(prior, WeightedKL(1.0), Optimiser(name, rate, 0.9, 1500))
     for _ in range(1500):
         fit.update(
             Noise(Streams(0)), lambda w: ((h * (w - centre) ** 2 / 2).sum(), h * (w - centre))

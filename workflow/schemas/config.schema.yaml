@@ -101,7 +101,7 @@ $defs:
       offset: {default: 0.05, exclusiveMinimum: 0, title: Offset, type: number}
     title: Conv
     type: object
-  Data:
+  DataKeys:
     additionalProperties: false
     properties:
       source:
@@ -216,9 +216,9 @@ $defs:
         enum: [auto, none]
         title: Scale
         type: string
-    title: Data
+    title: DataKeys
     type: object
-  Diagnostics:
+  DiagnosticLimits:
     additionalProperties: false
     properties:
       max_rhat: {default: 1.1, exclusiveMinimum: 1, title: Max Rhat, type: number}
@@ -227,9 +227,9 @@ $defs:
         type: number}
       max_divergent: {default: 0.02, exclusiveMaximum: 1, minimum: 0, title: Max Divergent,
         type: number}
-    title: Diagnostics
+    title: DiagnosticLimits
     type: object
-  Features:
+  FeatureKeys:
     additionalProperties: false
     properties:
       kind:
@@ -257,7 +257,7 @@ $defs:
       power: {default: 0.5, exclusiveMinimum: 0, title: Power, type: number}
       signed: {default: true, title: Signed, type: boolean}
       intensity: {default: false, title: Intensity, type: boolean}
-    title: Features
+    title: FeatureKeys
     type: object
   FreeEnergy:
     additionalProperties: false
@@ -402,7 +402,7 @@ $defs:
         title: Conv
       periodic:
         anyOf:
-        - {$ref: '#/$defs/Periodic'}
+        - {$ref: '#/$defs/PeriodicKeys'}
         - {type: 'null'}
         default: null
       bias: {default: true, title: Bias, type: boolean}
@@ -420,7 +420,7 @@ $defs:
         title: Factory
     title: Model
     type: object
-  Periodic:
+  PeriodicKeys:
     additionalProperties: false
     properties:
       frequencies:
@@ -440,9 +440,9 @@ $defs:
         - {type: 'null'}
         default: null
         title: Columns
-    title: Periodic
+    title: PeriodicKeys
     type: object
-  Prior:
+  PriorKeys:
     additionalProperties: false
     properties:
       tails:
@@ -522,7 +522,7 @@ $defs:
           shift: 0
           warp: 0.0
           flip: false
-    title: Prior
+    title: PriorKeys
     type: object
   Search:
     additionalProperties: false
@@ -695,10 +695,10 @@ $defs:
         items: {type: string}
         title: Require
         type: array
-      data: {$ref: '#/$defs/Data'}
+      data: {$ref: '#/$defs/DataKeys'}
       features:
         anyOf:
-        - {$ref: '#/$defs/Features'}
+        - {$ref: '#/$defs/FeatureKeys'}
         - {type: 'null'}
         default: null
       model:
@@ -713,7 +713,7 @@ $defs:
           files: []
           factory: null
       prior:
-        $ref: '#/$defs/Prior'
+        $ref: '#/$defs/PriorKeys'
         default:
           tails: normal
           smooth: 0.0
@@ -829,7 +829,7 @@ $defs:
           target_acceptance: 0.8, persistence: 0.3, jitter: 0.2, keep_every: null,
           draws: 200, prior_draws: 250}
       diagnostics:
-        $ref: '#/$defs/Diagnostics'
+        $ref: '#/$defs/DiagnosticLimits'
         default: {max_rhat: 1.1, min_ess: 30.0, min_acceptance: 0.1, max_divergent: 0.02}
       free_energy:
         $ref: '#/$defs/FreeEnergy'

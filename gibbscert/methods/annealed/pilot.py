@@ -14,7 +14,7 @@ from gibbscert.methods.shared.problem import Problem, bases_of
 from gibbscert.methods.shared.rough_bound import effective_rows, error_rate, rough_bound
 from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.nn.compute.potential import NetworkPotential
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.plan import Schedule
 from gibbscert.sampling.schedule import smooth, thermodynamic_length
 
@@ -44,7 +44,7 @@ def shares_of(checkpoints: np.ndarray, looks: dict[str, np.ndarray]) -> np.ndarr
     return shares if np.isfinite(shares).all() else even
 
 
-def _plan(pilot: Pilot, anneal: Planning, looks: dict[str, np.ndarray]) -> Schedule:
+def _plan(pilot: PilotRun, anneal: Planning, looks: dict[str, np.ndarray]) -> Schedule:
     """Where C is small, its noise outweighs what a longer path would save."""
     complexity = looks["complexity"][np.nan_to_num(looks["value"], nan=2).argmin()]
     wanted = STEPS_PER_NAT * np.nan_to_num(complexity, nan=np.inf)
@@ -65,7 +65,7 @@ def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
     problem, anneal = Problem(job), job.settings.anneal
     settings, checkpoint = PilotSettings.among(anneal.as_json()), problem.checkpoint()
 
-    def look(pilot: Pilot, potential: NetworkPotential) -> None:
+    def look(pilot: PilotRun, potential: NetworkPotential) -> None:
         if pilot.beta >= FIRST_LOOK:
             [error] = error_rate(potential.risk, pilot.state.outputs)
             checkpoint.record(

@@ -16,7 +16,7 @@ from gibbscert.methods.shared.problem import Problem, bases_of
 from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.nn.compute.backends.autograd import Risk
 from gibbscert.nn.scores import calibration_error, mean_losses
-from gibbscert.sampling.chains import Chains, ChainSettings
+from gibbscert.sampling.chains import ChainSettings, HmcChains
 from gibbscert.sampling.potential import Saved
 
 MOST_PREDICTED_ROWS = 10000  # whose predictions have running moments
@@ -68,7 +68,7 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
     risks, fast = problem.risks(), hmc.sampler == "split" and settings.beta > 0
     potential = problem.potential(risks["train"], settings.lam, saved, fast=fast)
     tuning = ChainSettings(**hmc.model_dump(exclude={"keep_every"}))
-    chains = fitting(lambda: Chains(potential, settings.seed, settings.beta, tuning))
+    chains = fitting(lambda: HmcChains(potential, settings.seed, settings.beta, tuning))
     moments = _Moments(saved.group("moments") if saved else {}, problem.device)
     if saved:
         fitting(lambda: chains.restore(saved.arrays, saved.meta))

@@ -58,14 +58,14 @@ class Hmc(Sampler):
         return self.draws
 
 
-class Diagnostics(Section):
+class DiagnosticLimits(Section):
     max_rhat: Annotated[float, Field(gt=1)] = 1.1
     min_ess: Positive = 30
     min_acceptance: Share = 0.1
     max_divergent: Share = 0.02
 
 
-class Planning(Section):
+class WorkPlanning(Section):
     """All of `free_energy` that shapes a path."""
 
     steps: Annotated[int, Field(ge=10, le=limits.MOST_STEPS), Number] = 1000
@@ -74,7 +74,7 @@ class Planning(Section):
     friction: Annotated[float, Field(ge=0), Number] = 0.2
 
 
-class FreeEnergy(Planning):
+class FreeEnergy(WorkPlanning):
     bound: Literal["paths", "stepping_stones"] = "paths"
     paths: Few = 1
 
@@ -84,7 +84,7 @@ class Keys(Section):
     auto_nodes: Annotated[Few, Field(ge=2)] = 10
     thesis_arithmetic: bool = False
     hmc: Hmc = Hmc()
-    diagnostics: Diagnostics = Diagnostics()
+    diagnostics: DiagnosticLimits = DiagnosticLimits()
     free_energy: FreeEnergy = FreeEnergy()
 
     @field_validator("betas")

@@ -12,7 +12,7 @@ from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import FORWARD, Cost, Stage
 from gibbscert.methods.annealed import spec as annealed
 from gibbscert.methods.gibbs import keys
-from gibbscert.methods.gibbs.keys import Hmc, Keys, Planning, Sampler
+from gibbscert.methods.gibbs.keys import Hmc, Keys, Sampler, WorkPlanning
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Tempered, tempered_settings
 
@@ -115,7 +115,7 @@ class Diagnostics(Stage):
     def inputs(self) -> Inputs:
         return self.Inputs(chains=[Chains.at(beta=beta) for beta in self._betas()])
 
-    def settings(self) -> keys.Diagnostics:
+    def settings(self) -> keys.DiagnosticLimits:
         return self.run.keys(Keys).diagnostics
 
 
@@ -125,7 +125,7 @@ class Pilot(AfterPrior):
     outputs = ("gibbs/pilot.h5",)
 
     class Settings(Tempered):
-        free_energy: Planning
+        free_energy: WorkPlanning
         pilot: ShortAnneal
 
     def settings(self) -> Settings:

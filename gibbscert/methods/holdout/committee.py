@@ -48,11 +48,11 @@ def _folded(data: hdf5.Artifact, generator: np.random.Generator, balance: bool) 
     return Folded(x, y, weights, fold, folds, classes)
 
 
-def _periodic(x: Tensor) -> schema.Periodic | None:
+def _periodic(x: Tensor) -> schema.PeriodicKeys | None:
     numbers = [k for k, column in enumerate(x.T) if len(column.unique()) > 2]
     if not 0 < len(numbers) <= MOST_NUMBERS:
         return None
-    return schema.Periodic(frequencies=FREQUENCIES, amplitude=AMPLITUDE, columns=numbers)
+    return schema.PeriodicKeys(frequencies=FREQUENCIES, amplitude=AMPLITUDE, columns=numbers)
 
 
 def merged(networks: Layers, linear: Linear, share: float) -> list[Tensor]:

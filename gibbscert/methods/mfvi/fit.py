@@ -14,7 +14,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.methods.mfvi.keys import Fitting
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.nn.compute.energies import minibatch_total
-from gibbscert.sampling.mean_field import MeanField, Objective, Optimiser, gaussian_kl
+from gibbscert.sampling.mean_field import MeanFieldTrainer, Objective, Optimiser, gaussian_kl
 from gibbscert.sampling.noise import Noise
 
 
@@ -23,7 +23,7 @@ def batches_of(problem: Problem, mfvi: Fitting) -> int:
     return int(-(-len(problem.rows["train"][1]) // mfvi.batch_size))
 
 
-class Fit(MeanField):
+class MeanFieldFit(MeanFieldTrainer):
     def __init__(
         self, problem: Problem, mfvi: Fitting, objective: Objective, epochs: int, streams: Streams
     ) -> None:

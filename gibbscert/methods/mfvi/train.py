@@ -6,7 +6,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job
 from gibbscert.jobs.stepping import run_steps
-from gibbscert.methods.mfvi.fit import Fit
+from gibbscert.methods.mfvi.fit import MeanFieldFit
 from gibbscert.methods.mfvi.spec import Train
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.methods.shared.spec import OnNetwork
@@ -18,7 +18,7 @@ def run(job: Job[OnNetwork, Train.Settings]) -> None:
     problem, mfvi = Problem(job), job.settings.mfvi
     n = len(problem.rows["train"][1])
     objective = LambdaBound(n, job.settings.lam, mfvi.lambda_rate)
-    fit = Fit(problem, mfvi, objective, mfvi.epochs, Streams(job.settings.seed, "mfvi"))
+    fit = MeanFieldFit(problem, mfvi, objective, mfvi.epochs, Streams(job.settings.seed, "mfvi"))
     checkpoint = problem.checkpoint()
     if saved := checkpoint.restore():
         fit.restore(saved)

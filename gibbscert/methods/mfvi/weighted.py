@@ -13,7 +13,7 @@ import numpy as np
 from gibbscert.base.streams import Streams
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job
-from gibbscert.methods.mfvi.fit import Fit, batches_of
+from gibbscert.methods.mfvi.fit import MeanFieldFit, batches_of
 from gibbscert.methods.mfvi.keys import WeightedFitting
 from gibbscert.methods.mfvi.spec import TrainWeighted
 from gibbscert.methods.shared.problem import Problem
@@ -60,7 +60,9 @@ class _Weighting:
             best = min(self.trials, key=lambda trial: trial["score"])
             self.weight, epochs = best["kl_weight"], self.epochs
         objective = WeightedKL(self.weight / len(self.risk))
-        self.fit = Fit(self.problem, self.mfvi, objective, epochs, self.streams.child("fit"))
+        self.fit = MeanFieldFit(
+            self.problem, self.mfvi, objective, epochs, self.streams.child("fit")
+        )
 
     def _error(self, draw: int) -> float:
         fit, risk = self.fit, self.risk

@@ -7,8 +7,8 @@ from gibbscert.base.streams import Streams
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
 from gibbscert.nn.toy import BOX, ToyPotential, toy_risk, toy_risk_and_gradient
-from gibbscert.sampling.chains import Chains, ChainSettings
-from gibbscert.sampling.mean_field import MeanField, Optimiser, WeightedKL, gaussian_kl
+from gibbscert.sampling.chains import ChainSettings, HmcChains
+from gibbscert.sampling.mean_field import MeanFieldTrainer, Optimiser, WeightedKL, gaussian_kl
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import state_at
 from gibbscert.sampling.precision import repeatable_arithmetic
@@ -37,7 +37,7 @@ class Settings(Section):
 
 
 def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, float]:
-    chains = Chains(potential, seed, 1.0, HMC)
+    chains = HmcChains(potential, seed, 1.0, HMC)
     z = ((start - potential.mean) / potential.scale)[None]
     chains.state = state_at(potential, z, chains.state.momentum)
     while not chains.ready:
@@ -65,7 +65,9 @@ def run(job: Job[Section, Settings]) -> None:
     start = torch.tensor(START).double()
     draws, acceptance = _sample(potential, start, seed)
     scale = torch.full_like(start, START_VARIANCE**0.5)
-    fit = MeanField((potential.mean, potential.scale), WeightedKL(KL_WEIGHT), MFVI, (start, scale))
+    fit = MeanFieldTrainer(
+        (potential.mean, potential.scale), WeightedKL(KL_WEIGHT), MFVI, (start, scale)
+    )
     for _ in range(MFVI.steps):
         fit.update(Noise(Streams(seed, "toy")), toy_risk_and_gradient)
     axes = [torch.linspace(max(low, 0.2), high, 130).double() for low, high in BOX]

@@ -39,7 +39,7 @@ def _require_pixels(data: hdf5.Artifact) -> None:
         )
 
 
-def _step(features: schema.Features, data: hdf5.Artifact) -> tuple[dict[str, Any], str]:
+def _step(features: schema.FeatureKeys, data: hdf5.Artifact) -> tuple[dict[str, Any], str]:
     """And what it assumes."""
     if features.name is None:
         return features.as_json(), FIXED

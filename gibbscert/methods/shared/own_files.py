@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.guarantees import Task
-from gibbscert.config.schema import Data
+from gibbscert.config.schema import DataKeys
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset
 from gibbscert.data.options import ColumnOptions, RowOptions
@@ -15,17 +15,17 @@ from gibbscert.data.readers.reading import Arrays, Reading
 from gibbscert.data.tables import from_table
 
 
-def row_options(data: Data, seed: int, task: Task) -> RowOptions:
+def row_options(data: DataKeys, seed: int, task: Task) -> RowOptions:
     said = data.scale == "auto", data.unique, data.independent
     return RowOptions(seed, data.train_size, data.classes, *said, task.regression, task.tolerance)
 
 
-def column_options(data: Data, task: Task) -> ColumnOptions:
+def column_options(data: DataKeys, task: Task) -> ColumnOptions:
     own = {key: getattr(data, key) for key in ColumnOptions._fields if key != "by"}
     return ColumnOptions(**own, by=task.by)
 
 
-def _reading(data: Data) -> Reading:
+def _reading(data: DataKeys) -> Reading:
     keys = ("decimal", "encoding", "sheet", "header", "label", "group", "image_size")
     expected = [tidy(data.label)] if data.label and data.header is not False else []
     return Reading(**{key: getattr(data, key) for key in keys}, expected=expected)
@@ -37,7 +37,9 @@ def _test_rows(path: Path, reading: Reading) -> Cells | Arrays:
     return rows.test if isinstance(rows, Arrays) and rows.test else rows
 
 
-def load_own(data: Data, seed: int, task: Task | None = None, *, as_given: bool = False) -> Dataset:
+def load_own(
+    data: DataKeys, seed: int, task: Task | None = None, *, as_given: bool = False
+) -> Dataset:
     """From the `data` section of an experiment that has `train`."""
     path, reading, task = Path(str(data.train)), _reading(data), task or Task()
     train, options = read_rows(path, reading), row_options(data, seed, task)

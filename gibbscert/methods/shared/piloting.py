@@ -6,7 +6,7 @@ from gibbscert.base import hdf5
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.shared.problem import Problem, bases_of
 from gibbscert.nn.compute.potential import NetworkPotential
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.potential import Saved
 
 
@@ -15,12 +15,12 @@ def finished_pilot(
     checkpoint: Checkpoint,
     settings: PilotSettings,
     potential_of: Callable[[hdf5.Artifact | None], NetworkPotential],
-    after_step: Callable[[Pilot, NetworkPotential], object] = lambda *_: None,
-) -> tuple[Pilot, NetworkPotential]:
+    after_step: Callable[[PilotRun, NetworkPotential], object] = lambda *_: None,
+) -> tuple[PilotRun, NetworkPotential]:
     """`potential_of` is given the saved state, if there is one, for its coordinates."""
     saved = problem.restore(checkpoint)
     potential = potential_of(saved)
-    pilot = problem.fitting(lambda: Pilot(potential, problem.job.settings.seed, settings))
+    pilot = problem.fitting(lambda: PilotRun(potential, problem.job.settings.seed, settings))
     if saved:
         problem.fitting(lambda: pilot.restore(saved.arrays, saved.meta))
 

@@ -17,7 +17,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from gibbscert.base import hdf5
 from gibbscert.config.designs import Design, batches_of
-from gibbscert.config.schema import Periodic
+from gibbscert.config.schema import PeriodicKeys
 from gibbscert.jobs import lifeline
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.jobs.devices import on_device
@@ -62,7 +62,7 @@ def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> lis
     [_, *shape] = real_rows(data).shape
     if len(shape) > 1 or shape[0] > most or not data.meta["preprocessing"]:
         return designs
-    models = (design.model.model_copy(update={"periodic": Periodic()}) for design in designs)
+    models = (design.model.model_copy(update={"periodic": PeriodicKeys()}) for design in designs)
     return [
         design.model_copy(update={"model": model}) if model.hidden else design
         for design, model in zip(designs, models, strict=True)

@@ -27,7 +27,7 @@ from gibbscert.nn.cross_entropy import loss_for
 from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.usermodules.remembered import remembering
 from gibbscert.sampling.langevin_path import certified_langevin_paths
-from gibbscert.sampling.pilot import Pilot, PilotSettings
+from gibbscert.sampling.pilot import PilotRun, PilotSettings
 
 SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
 FINAL_ROWS, MOST_FINAL_PATHS = 6000, 8  # on few rows C is noisy, and several paths cost little
@@ -77,7 +77,9 @@ def _scores_of(potential: NetworkPotential, looks: Sequence[Tensor], best: int) 
     return np.where(np.ma.getmaskarray(means), [WORST, 0, 0], means.data)
 
 
-def _path_scores(job: SearchJob, piloted: NetworkPotential, pilot: Pilot, steps: int) -> np.ndarray:
+def _path_scores(
+    job: SearchJob, piloted: NetworkPotential, pilot: PilotRun, steps: int
+) -> np.ndarray:
     """Its paths have negative numbers, so they share no random number with a certified one."""
     designs = len(pilot.work)
     cost = len(piloted.risk) * (1 + piloted.risk.layout.size // SMALL)
@@ -108,7 +110,7 @@ def scores(job: SearchJob, trial: Trial) -> list[Score]:
     potential, anneal = _potential(job, trial.designs), job.settings.anneal
     settings = PilotSettings(**{**anneal.as_json(), "pilot_steps": trial.pilot_steps})
     arguments = potential, job.settings.seed, settings, len(trial.designs)
-    pilot, looks = within_memory([potential.risk], lambda: Pilot(*arguments)), []
+    pilot, looks = within_memory([potential.risk], lambda: PilotRun(*arguments)), []
     while not pilot.done:
         within_memory([potential.risk], pilot.advance)
         if pilot.beta >= 0.5 and not trial.path_steps:

@@ -51,7 +51,7 @@ class Data(Stage):
         learn: float | None  # the share of the rows that a prior is learnt from
 
     class Settings(Parts):
-        data: schema.Data
+        data: schema.DataKeys
         task: Task
         as_given: bool  # to a user's module
         files: list[list[str]]  # their digests
@@ -82,14 +82,14 @@ class Features(Stage):
     outputs = ("features.h5",)
 
     class Settings(Section):
-        features: schema.Features
+        features: schema.FeatureKeys
         files: str | None  # the digest of an encoder in a local folder
 
     def inputs(self) -> OnRows:
         return OnRows(rows=Data.at())
 
     def settings(self) -> Settings:
-        features = self.run.experiment.features or schema.Features()
+        features = self.run.experiment.features or schema.FeatureKeys()
         local = features.name is not None and Path(features.name).is_dir()
         files = encoder_digest(Path(str(features.name))) if local else None
         return self.Settings(features=features, files=files)

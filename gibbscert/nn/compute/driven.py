@@ -70,7 +70,7 @@ def _chance(device: torch.device) -> list[Any]:
     ]
 
 
-class _Call(NamedTuple):
+class _ForceCall(NamedTuple):
     z: Tensor
     step: int
     answer: Tensor
@@ -85,10 +85,10 @@ class Driven(Potential):
     def __init__(self, potential: NetworkPotential, force: OwnForce, steps: int) -> None:
         self._potential, self._force, self.scale = potential, force, potential.scale
         self._gradient, self._step = Gradient(potential, steps), 0
-        self._earlier: _Call | None = None
+        self._earlier: _ForceCall | None = None
         self._try_two_histories()
 
-    def _called(self, z: Tensor, step: int) -> _Call:
+    def _called(self, z: Tensor, step: int) -> _ForceCall:
         self._gradient.asked.clear()
         try:
             with torch.no_grad():
@@ -104,9 +104,9 @@ class Driven(Potential):
                 f"anneal.force must return a tensor of z's shape, {list(z.shape)}."
             )
         gradients = sum(z.equal(each.to(z)) for each in self._gradient.asked)
-        return _Call(z.clone(), step, answer.detach().to(z, copy=True), gradients)
+        return _ForceCall(z.clone(), step, answer.detach().to(z, copy=True), gradients)
 
-    def _require_again(self, call: _Call) -> None:
+    def _require_again(self, call: _ForceCall) -> None:
         again = self._called(call.z, call.step)
         if again.gradients != call.gradients or not again.answer.allclose(call.answer, 0, 0, True):
             raise GibbscertError(REMEMBERS)

@@ -58,7 +58,7 @@ def weighted_labels(y: Tensor) -> Tensor:
     return torch.stack([y[:, 0], weights / weights.mean()], 1)
 
 
-class _Training(NamedTuple):
+class _TrainingState(NamedTuple):
     weights: Tensor
     memory: Tensor  # Adam's
     batch: Tensor  # the rows of the coming step
@@ -88,7 +88,7 @@ def trained(
     x, y = rows
     size = min(len(y), recipe.batch_size or batch_size(len(y)))
 
-    def stepped(now: _Training) -> _Training:
+    def stepped(now: _TrainingState) -> _TrainingState:
         inputs, labels = x[now.batch], y[now.batch]
         inputs = warped(inputs, now.maps) if any(recipe.warps) else inputs
         with torch.enable_grad():
@@ -105,7 +105,7 @@ def trained(
     batches = _batches(x, size, recipe.warps, generator)
     batch, maps = next(batches)
     memory, rate = start.new_zeros(2, len(start)), start.new_zeros(())
-    training = Resident(_Training(start, memory, batch, maps, rate))
+    training = Resident(_TrainingState(start, memory, batch, maps, rate))
     for step in range(recipe.steps):
         training.set(rate=recipe.learning_rate * optimisers.adam_factor(step, recipe.steps))
         training.apply(stepped)

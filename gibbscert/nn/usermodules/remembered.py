@@ -47,7 +47,7 @@ class _FirstUse(TorchFunctionMode):
         return result
 
 
-class _Call(NamedTuple):
+class _LayerCall(NamedTuple):
     """What a layer was given and what it returned."""
 
     inputs: Any  # the arguments by position and by name
@@ -102,10 +102,10 @@ def _attributes(layer: nn.Module) -> list[Any]:
     return [value for inner in layer.modules() for value in vars(inner).values()]
 
 
-def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Call]:
+def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _LayerCall]:
     """Return the call of each named layer that is called once and early, and that changes neither
     its input nor an attribute that its caller might read."""
-    calls: dict[str, list[_Call | None]] = {name: [] for name in names}
+    calls: dict[str, list[_LayerCall | None]] = {name: [] for name in names}
     mode = _FirstUse(module.parameters())
 
     def record(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -114,7 +114,7 @@ def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Cal
         output = forward(*args, **kwargs)
         still = list(map(id, before)) == list(map(id, _attributes(layer)))
         usable = still and _same(inputs, (args, kwargs)) and not mode.used
-        calls[name].append(_Call(inputs, _copied(output)) if usable else None)
+        calls[name].append(_LayerCall(inputs, _copied(output)) if usable else None)
         return output
 
     with _intercepted(module, {name: partial(record, name) for name in names}), mode:
@@ -122,7 +122,7 @@ def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Cal
     return {name: each[0] for name, each in calls.items() if len(each) == 1 and each[0]}
 
 
-def _joined(calls: Sequence[_Call], sizes: Sequence[int]) -> _Call | None:
+def _joined(calls: Sequence[_LayerCall], sizes: Sequence[int]) -> _LayerCall | None:
     """Return the calls on batches of these sizes as one, or None if they do not fit together.
 
     An input may be the same for every batch. All else must be a tensor by row, or None.
@@ -140,7 +140,7 @@ def _joined(calls: Sequence[_Call], sizes: Sequence[int]) -> _Call | None:
             joined.append(parts[0])
         else:
             return None
-    call: _Call = trees.tree_unflatten(joined, structures[0])
+    call: _LayerCall = trees.tree_unflatten(joined, structures[0])
     outputs = [leaf for leaf in trees.tree_leaves(call.output) if leaf is not None]
     return call if outputs and all(isinstance(leaf, _ByRow) for leaf in outputs) else None
 
@@ -156,7 +156,7 @@ def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]
 class Remembering(nn.Module):
     """It takes the numbers of rows in place of the rows. Its parameters are the module's."""
 
-    def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _Call]) -> None:
+    def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _LayerCall]) -> None:
         super().__init__()
         self.module, self.x, self.calls = module, x, calls
         self.answered: set[str] = set()  # the layers whose kept outputs the last pass used

@@ -11,7 +11,7 @@ from benchmarks.gpu import behaviour, comparisons, subjects
 from gibbscert.base import hdf5
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.verification.verify import verify
-from gibbscert.sampling.chains import Chains
+from gibbscert.sampling.chains import HmcChains
 from gibbscert.sampling.graphs import NotCaptured, Resident
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from tests import emulated_card
@@ -68,7 +68,7 @@ def test_each_kind_of_step_is_captured_or_says_so(tmp_path, kind):
 
 
 def test_a_job_reads_no_draw_back_before_its_checkpoint(tmp_path, monkeypatch):
-    draw, save, watching = Chains.draw, Checkpoint.save, []
+    draw, save, watching = HmcChains.draw, Checkpoint.save, []
 
     def watched(chains):
         if chains.drawn == 1:  # the graph is captured
@@ -80,7 +80,7 @@ def test_a_job_reads_no_draw_back_before_its_checkpoint(tmp_path, monkeypatch):
         watching.pop().__exit__(None, None, None)
         save(checkpoint, snapshot)
 
-    monkeypatch.setattr(Chains, "draw", watched)
+    monkeypatch.setattr(HmcChains, "draw", watched)
     monkeypatch.setattr(Checkpoint, "save", saved)
     run = subjects.experiment("dense", tmp_path, "cpu", hmc={"keep_every": 2})
     run.options["checkpoint_seconds"] = 1e9

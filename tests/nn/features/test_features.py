@@ -8,7 +8,7 @@ import yaml
 import gibbscert
 from gibbscert.base import hdf5
 from gibbscert.config.resolve import resolve
-from gibbscert.config.schema import Features
+from gibbscert.config.schema import FeatureKeys
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.features.orientations import deskewed, orientations, resized
 from tests.support import ROOT, pipeline, planned, snakemake
@@ -21,7 +21,7 @@ RECORDS = yaml.safe_load((ROOT / "config/records.yaml").read_text())
 )
 def test_an_image_is_mapped_on_its_own(options):
     features, images = (
-        Features(**options),
+        FeatureKeys(**options),
         torch.tensor(np.random.default_rng(0).random((5, 12, 10))),
     )
     images[4] = 0
@@ -35,7 +35,7 @@ def test_an_image_is_mapped_on_its_own(options):
 def test_a_ramp_falls_in_the_bin_of_its_direction(direction):
     angle, place = direction * math.pi / 4, torch.arange(31.0).double()
     ramp = place[:, None] * math.sin(angle) + place * math.cos(angle)
-    assert orientations(ramp[None], Features(bins=8, grid=1).model_dump()).argmax() == direction
+    assert orientations(ramp[None], FeatureKeys(bins=8, grid=1).model_dump()).argmax() == direction
 
 
 @pytest.mark.parametrize(("height", "width"), [(0.2, 0.14), (0.1, 0.07), (0.2, 0.05)])

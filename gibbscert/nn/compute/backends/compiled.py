@@ -49,7 +49,7 @@ class CompiledRisk(Risk):
     """A chain's results are the same to the last bit whichever chains share its pass."""
 
     perceptron: Network
-    _inputs: groups.Inputs | None = None
+    _inputs: groups.KernelInputs | None = None
 
     def reblock(self, block_rows: int) -> None:
         super().reblock(block_rows + -block_rows % groups.TILE)
@@ -96,14 +96,14 @@ class CompiledRisk(Risk):
         rows, step = len(self._groups.order), self.block_rows
         return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
-    def _layers(self, weights: Tensor, ramp: Tensor | None) -> passes.Layers:
+    def _layers(self, weights: Tensor, ramp: Tensor | None) -> passes.KernelLayers:
         assert self._inputs is not None
         plan, widths = arrangement(self._widths, len(weights)), np.zeros(len(self._widths) - 2)
         if ramp is not None and len(ramp):
             widths[:] = ramp.clamp_min(NARROWEST_RAMP).numpy()
         memory = plan.pack(weights.detach().numpy(), float(self._inputs.background))
         activation = ACTIVATIONS[type(self.perceptron.activation)]
-        return passes.Layers(plan.table, memory, len(weights), activation, widths)
+        return passes.KernelLayers(plan.table, memory, len(weights), activation, widths)
 
     @np.errstate(all="ignore")  # a diverging trajectory overflows, and is then rejected
     def _group_logits(self, weights: Tensor) -> Tensor:
@@ -126,7 +126,9 @@ class CompiledRisk(Risk):
         assert self._inputs is not None
         plan, layers = arrangement(self._widths, len(weights)), self._layers(weights, ramp)
         soft, regression = self.loss.floor == "soft", isinstance(self.loss, ToleranceLoss)
-        loss = losses.Loss(self._targets, float(self.loss.p_min), soft, regression, least_pull)
+        loss = losses.KernelLoss(
+            self._targets, float(self.loss.p_min), soft, regression, least_pull
+        )
 
         def of_block(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
             sums = np.zeros(len(weights)), aligned_zeros(plan.gradient_size)

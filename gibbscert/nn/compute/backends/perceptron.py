@@ -25,7 +25,7 @@ class Layers(NamedTuple):
     gates: Gates
 
 
-class Forward(NamedTuple):
+class ForwardPass(NamedTuple):
     logits: Tensor
     inputs: list[Tensor]  # of each later layer, [chains, rows, width]
     gates: list[Tensor]  # of the same shapes
@@ -57,10 +57,10 @@ class PerceptronRisk(Risk):
         gates = Gates(self.activation, ramp, weights.dtype)
         return Layers(len(weights), first.T.contiguous(), rest, gates)
 
-    def _forward(self, layers: Layers, block: int) -> Forward:
+    def _forward(self, layers: Layers, block: int) -> ForwardPass:
         rows, out = len(self.blocks[block]), product(self.rows[block], layers.first)
         if not layers.rest:
-            return Forward(out.T.reshape(layers.chains, -1, rows).contiguous(), [], [])
+            return ForwardPass(out.T.reshape(layers.chains, -1, rows).contiguous(), [], [])
         first = layers.gates.forward(out, 0)
         hidden = [[each.view(rows, layers.chains, -1).transpose(0, 1) for each in first]]
         for weight, bias in layers.rest[:-1]:
@@ -68,7 +68,7 @@ class PerceptronRisk(Risk):
             hidden.append(list(layers.gates.forward(before, len(hidden))))
         inputs, gates = map(list, zip(*hidden, strict=True))
         weight, bias = layers.rest[-1]
-        return Forward(product(weight, inputs[-1].mT).add_(bias[..., None]), inputs, gates)
+        return ForwardPass(product(weight, inputs[-1].mT).add_(bias[..., None]), inputs, gates)
 
     def _backward(self, layers: Layers, block: int) -> list[Tensor]:
         """Return a block's loss, then its gradients from the last layer's bias to the first."""

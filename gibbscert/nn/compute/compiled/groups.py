@@ -20,13 +20,13 @@ TILE = 96  # rows that go through all layers together; a multiple of GROUP and o
 POOL = 160 * TILE  # rows among which a group's members are sought
 
 
-class Inputs(NamedTuple):
+class KernelInputs(NamedTuple):
     x: np.ndarray  # [rows, inputs]
     background: np.float32
     masks: np.ndarray  # [rows, words]: a bit for each input that the row uses
 
 
-class Groups(NamedTuple):
+class RowGroups(NamedTuple):
     """Group g has the rows order[GROUP·g:][:GROUP], and the entries starts[g] to starts[g + 1]."""
 
     order: np.ndarray  # the last row is repeated to fill the last tile
@@ -57,7 +57,7 @@ def _union(masks: Array, rows: Array, word: int) -> Any:
 
 
 @inner
-def gather(inputs: Inputs, rows: Array, used: Array, values: Array) -> int:
+def gather(inputs: KernelInputs, rows: Array, used: Array, values: Array) -> int:
     """Write the entries of one group of `rows`, and return their number."""
     x, background, masks = inputs
     count = 0
@@ -78,7 +78,7 @@ def gather(inputs: Inputs, rows: Array, used: Array, values: Array) -> int:
 
 
 @cached
-def _packed(inputs: Inputs, order: Array) -> tuple[Array, Array, Array]:
+def _packed(inputs: KernelInputs, order: Array) -> tuple[Array, Array, Array]:
     members = order.reshape(-1, GROUP)
     starts = np.empty(len(members) + 1, np.int64)
     starts[0] = 0
@@ -116,15 +116,15 @@ def _sort_pool(masks: Array, rows: Array, union: Array, costs: Array) -> None:
             union[word] = masks[word, place] | (union[word] if place % GROUP else np.uint64(0))
 
 
-def inputs_of(x: np.ndarray, background: float) -> Inputs:
+def inputs_of(x: np.ndarray, background: float) -> KernelInputs:
     masks = np.zeros((len(x), -(-x.shape[1] // 64) * 8), np.uint8)
     for start in range(0, len(x), POOL):
         used = np.packbits(x[start : start + POOL] != np.float32(background), 1, "little")
         masks[start : start + POOL, : used.shape[1]] = used
-    return Inputs(x, np.float32(background), masks.view("<u8"))
+    return KernelInputs(x, np.float32(background), masks.view("<u8"))
 
 
-def alike_together(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
+def alike_together(inputs: KernelInputs, labels: np.ndarray) -> np.ndarray:
     """Return an order of the rows in which neighbours use the same inputs."""
     order = np.argsort(labels, kind="stable")
     for rows in np.split(order, range(POOL, len(order), POOL)):
@@ -133,6 +133,6 @@ def alike_together(inputs: Inputs, labels: np.ndarray) -> np.ndarray:
     return order
 
 
-def grouped(inputs: Inputs, order: np.ndarray) -> Groups:
+def grouped(inputs: KernelInputs, order: np.ndarray) -> RowGroups:
     order = np.pad(order, (0, -len(order) % TILE), "edge")
-    return Groups(order, *_packed(inputs, order))
+    return RowGroups(order, *_packed(inputs, order))

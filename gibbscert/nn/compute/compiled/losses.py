@@ -19,11 +19,11 @@ from gibbscert.nn.compute.compiled.vectors import (
     store,
 )
 
-LABEL, TOLERANCE, WEIGHT, LOT = range(4)  # the lines of `Loss.targets`
+LABEL, TOLERANCE, WEIGHT, LOT = range(4)  # the lines of `KernelLoss.targets`
 VALUE, PULL = -2, -1  # the last two lines of a tile's table, below those of the logits
 
 
-class Loss(NamedTuple):
+class KernelLoss(NamedTuple):
     targets: np.ndarray  # [4, rows], in the groups' order; rows that fill a tile have no weight
     p_min: float
     soft: bool  # the floor
@@ -58,7 +58,7 @@ def _probability(regression: bool, targets: Array, row: int, table: Array, lane:
 
 
 @inner
-def tile_loss(loss: Loss, first_row: int, table: Array) -> float:
+def tile_loss(loss: KernelLoss, first_row: int, table: Array) -> float:
     """Return the sum of one chain's losses on a tile, in float64.
 
     `table` is [outputs + 2, TILE]. Its logits are replaced by the loss's derivatives in them, and

@@ -13,17 +13,17 @@ from numba.extending import intrinsic
 
 from gibbscert.nn.compute.compiled.activations import activate, times_derivative
 from gibbscert.nn.compute.compiled.caching import cached, inner
-from gibbscert.nn.compute.compiled.groups import TILE, Groups, Inputs, gather
-from gibbscert.nn.compute.compiled.losses import PULL, Loss, tile_loss
+from gibbscert.nn.compute.compiled.groups import TILE, KernelInputs, RowGroups, gather
+from gibbscert.nn.compute.compiled.losses import PULL, KernelLoss, tile_loss
 from gibbscert.nn.compute.compiled.products import GROUP, accumulate, multiply
 from gibbscert.nn.compute.compiled.vectors import LANES, Array, load, store
 
-# What `Layers.table` has for each layer. The last three are (start, rows, columns) of a matrix.
+# What `KernelLayers.table` has for each layer. The last three are a matrix's start, rows, columns.
 INPUTS, OUTPUTS, MATRIX, TRANSPOSE, BEFORE, AFTER = 0, 1, 2, 5, 8, 11
 GATHERING = 100  # putting rows into a new group costs as much as so many columns of the first layer
 
 
-class Layers(NamedTuple):
+class KernelLayers(NamedTuple):
     """Several chains lie side by side, as one network whose later matrices are block-diagonal."""
 
     table: np.ndarray
@@ -72,7 +72,7 @@ def _part(memory: Array, table: Array, layer: int, which: int) -> Array:
 
 
 @inner
-def _forward(groups: Groups, first_row: int, layers: Layers, work: Workspace) -> Array:
+def _forward(groups: RowGroups, first_row: int, layers: KernelLayers, work: Workspace) -> Array:
     """Return the tile's logits, [TILE, chains·outputs and padding]."""
     table = layers.table
     below = before = _part(work.tile, table, 0, BEFORE)
@@ -100,7 +100,12 @@ def _forward(groups: Groups, first_row: int, layers: Layers, work: Workspace) ->
 
 @inner
 def _differentiate(
-    logits: Array, loss: Loss, first_row: int, layers: Layers, work: Workspace, totals: Array
+    logits: Array,
+    loss: KernelLoss,
+    first_row: int,
+    layers: KernelLayers,
+    work: Workspace,
+    totals: Array,
 ) -> int:
     """Add each chain's loss to `totals`, and write the last layer's deltas. List the rows that have
     a gradient in `work.pulling`, and return their number."""
@@ -125,7 +130,7 @@ def _differentiate(
 
 
 @inner
-def _move_to_front(layers: Layers, work: Workspace, count: int) -> int:
+def _move_to_front(layers: KernelLayers, work: Workspace, count: int) -> int:
     """Move the rows that have a gradient to the front of the tile, and fill their last group with
     rows whose deltas are 0. Return the number of both."""
     filled, last = count + -count % GROUP, len(layers.table) - 1
@@ -141,7 +146,9 @@ def _move_to_front(layers: Layers, work: Workspace, count: int) -> int:
 
 
 @inner
-def _back_to_first_layer(layers: Layers, work: Workspace, count: int, gradient: Array) -> Array:
+def _back_to_first_layer(
+    layers: KernelLayers, work: Workspace, count: int, gradient: Array
+) -> Array:
     """Add the later layers' gradients on the first `count` rows, and return the first's deltas."""
     table = layers.table
     deltas = _part(work.tile, table, len(table) - 1, AFTER)
@@ -167,11 +174,11 @@ def _back_to_first_layer(layers: Layers, work: Workspace, count: int, gradient: 
 
 @cached
 def add_gradient(
-    inputs: Inputs,
-    groups: Groups,
+    inputs: KernelInputs,
+    groups: RowGroups,
     span: tuple[int, int],
-    layers: Layers,
-    loss: Loss,
+    layers: KernelLayers,
+    loss: KernelLoss,
     work: Workspace,
     totals: Array,
     gradient: Array,
@@ -207,7 +214,7 @@ def add_gradient(
 
 @cached
 def write_logits(
-    groups: Groups, span: tuple[int, int], layers: Layers, work: Workspace, out: Array
+    groups: RowGroups, span: tuple[int, int], layers: KernelLayers, work: Workspace, out: Array
 ) -> None:
     """Write the logits of the rows in `span` to `out`, [chains·outputs, rows as given]."""
     groups, layers, work = _borrowed((groups, layers, work))
