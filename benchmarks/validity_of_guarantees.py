@@ -20,7 +20,7 @@ from gibbscert.auditing.audited import Abstention, Audited
 from gibbscert.base.files import write_json
 from gibbscert.bounds import watching
 from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
-from gibbscert.certificate.statements import Assessment, Statement
+from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
@@ -48,16 +48,16 @@ def classifier(y: np.ndarray, predicted: Any, scores: Any, asked: Asked) -> Audi
     )
 
 
-def _false(statement: Statement, truth: float) -> bool:
+def _false(statement: Claim, truth: float) -> bool:
     if (value := statement["value"]) is None:
         return False
     return bool(truth < value if statement["side"] == "at_least" else truth > value)
 
 
-def _any_false(statements: Iterable[Statement], truths: Mapping[Any, float]) -> bool:
+def _any_false(statements: Iterable[Claim], truths: Mapping[Any, float]) -> bool:
     """`truths` go by the measure, with the class or the subgroup if there is one."""
 
-    def key(each: Statement) -> Any:
+    def key(each: Claim) -> Any:
         part = each.get("class", each.get("subgroup"))
         return each["measure"] if part is None else (each["measure"], part)
 

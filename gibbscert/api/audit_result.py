@@ -17,7 +17,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import json_text, read_json
 from gibbscert.base.user_files import holds_something, not_ours
 from gibbscert.certificate.audit import AuditCertificate, is_audit
-from gibbscert.certificate.statements import Statement, overall
+from gibbscert.certificate.claims import Claim, overall
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section
@@ -41,7 +41,7 @@ class ClassBound(NamedTuple):
     value: float
 
 
-def _class_bound(statement: Statement) -> ClassBound:
+def _class_bound(statement: Claim) -> ClassBound:
     value = statement["value"]
     if value is not None and statement["side"] == "at_least":
         value = 1 - value

@@ -22,7 +22,8 @@ from gibbscert.api.result import Certification, folder_for
 from gibbscert.auditing.requirements import passes
 from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.schema import all_statements
+from gibbscert.certificate.schema import model_claims
+from gibbscert.certificate.views import as_statement
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.methods import WITH_NETWORK, needed_for
@@ -168,7 +169,8 @@ class _Certified(BaseEstimator):
                 certificate, self.network_ = pipeline.certificate(), load(folder)
         self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
         self.result_ = Certification(self.bound_, self.network_, certificate, files, Own())
-        self.statements_, self.bounds_ = all_statements(certificate), whole_bounds(certificate)
+        self.statements_ = list(map(as_statement, model_claims(certificate)))
+        self.bounds_ = whole_bounds(certificate)
         self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate)
         for warning in (*certificate["warnings"], *shortfalls(certificate)):
             warnings.warn(warning, stacklevel=2)

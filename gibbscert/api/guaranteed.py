@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from gibbscert.auditing.requirements import passes, verdict_on
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.user_files import replacing_in_place
-from gibbscert.certificate.schema import all_statements
-from gibbscert.certificate.statements import Statement
+from gibbscert.certificate.claims import Claim
+from gibbscert.certificate.schema import model_claims
+from gibbscert.certificate.views import as_statement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def whole_bounds(certificate: Mapping[str, Any]) -> dict[str, float | None]:
     """By measure, of the statements that are about no single class or subgroup."""
-    whole = (each for each in all_statements(certificate) if not {"class", "column"} & each.keys())
+    whole = (each for each in model_claims(certificate) if not {"class", "column"} & each.keys())
     return {each["measure"]: each["value"] for each in whole}
 
 
@@ -66,8 +67,8 @@ class Guaranteed:
         return self._summary()
 
     @property
-    def statements(self) -> list[Statement]:
-        return all_statements(self.certificate)
+    def statements(self) -> list[Claim]:
+        return list(map(as_statement, model_claims(self.certificate)))
 
     @property
     def bounds(self) -> dict[str, float | None]:

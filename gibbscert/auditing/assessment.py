@@ -19,16 +19,16 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.trade_offs import trade_offs
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.bounded_mean import betting_upper
-from gibbscert.certificate.rule import Rule
-from gibbscert.certificate.statements import (
+from gibbscert.certificate.claims import (
     AT_LEAST,
     Assessment,
-    Statement,
+    Claim,
     Subject,
     is_met,
     overall,
     subject_of,
 )
+from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked
 
 CLASSES_WEIGHT = 0.25  # of the classes' errors, which come unasked, beside 1 for any other measure
@@ -67,7 +67,7 @@ def clipped_error(
 
 def bounded(
     subject: Subject, losses: np.ndarray, delta: float, choice: Choice, clip: float | None = None
-) -> Statement:
+) -> Claim:
     """By Clopper and Pearson for truth values, and by betting for any other loss in [0, 1]."""
     aside = min(choice.rows, len(losses))
     kept = np.sort(losses)[aside:] if aside else losses
@@ -76,7 +76,7 @@ def bounded(
     else:
         upper = betting_upper(kept, choice.nats - math.log(delta))
     at_least = subject["measure"] in AT_LEAST
-    statement: Statement = {
+    statement: Claim = {
         **subject,
         "side": "at_least" if at_least else "at_most",
         "value": 1 - upper if at_least else upper * (clip or 1),
@@ -92,7 +92,7 @@ def bounded(
 
 class _Assessor:
     def __init__(
-        self, sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Statement]
+        self, sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Claim]
     ) -> None:
         self.sample, self.asked, self.budget, self.stored = sample, asked, budget, stored
         self.shares = {subject_of(each): each["delta"] for each in stored}
@@ -116,8 +116,8 @@ class _Assessor:
         nats = math.log(self.budget.candidates) + sum(choice.nats for choice in made)
         return Choice(nats + self.clip_cost * bool(loss.clip), sum(choice.rows for choice in made))
 
-    def _reached(self, outcome: Outcome, level: float, delta: float) -> Statement:
-        statement: Statement = {
+    def _reached(self, outcome: Outcome, level: float, delta: float) -> Claim:
+        statement: Claim = {
             **self._subject(outcome.loss),
             "side": "at_least" if outcome.loss.name in AT_LEAST else "at_most",
             "value": level if outcome.met else None,
@@ -131,7 +131,7 @@ class _Assessor:
         }
         return statement if outcome.met else {**statement, "rows_needed": outcome.rows_needed}
 
-    def _given_abstention(self, level: float, delta: float) -> Statement:
+    def _given_abstention(self, level: float, delta: float) -> Claim:
         loss, rows = certified.AnsweredError(), len(self.sample)
         losses = loss.per_row(Decisions(self.sample.outputs, self.rule)).counted()
         statement = bounded(self._subject(loss), losses, delta, self._choice(loss))
@@ -141,7 +141,7 @@ class _Assessor:
             statement["rows_needed"] = calibration.rows_to_show(*counts, rows, level, share)
         return statement
 
-    def targets(self, delta: float) -> Iterator[Statement]:
+    def targets(self, delta: float) -> Iterator[Claim]:
         """Yield the targets' statements, each with the share `delta`, and fill in the rule."""
         sample, asked, candidates = self.sample, self.asked, self.budget.candidates
 
@@ -202,11 +202,11 @@ class _Assessor:
             return len(sample.classes) == 2 or sample.outputs.otherwise is not None
         return "threshold" in rule or sample.outputs.predicted is not None or not sample.classes
 
-    def overall(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Statement:
+    def overall(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Claim:
         subject, losses = self._subject(loss), loss.per_row(decisions).counted()
         return bounded(subject, losses, self._share(subject, delta), self._choice(loss), loss.clip)
 
-    def of_groups(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Statement:
+    def of_groups(self, loss: CertifiedLoss, decisions: Decisions, delta: float) -> Claim:
         """Each group has one loss, the mean over all its rows."""
         sample = self.sample
         assert sample.companions is not None and sample.group_of is not None
@@ -219,7 +219,7 @@ class _Assessor:
 
     def of_subgroups(
         self, loss: CertifiedLoss, decisions: Decisions, delta: float
-    ) -> Iterator[Statement]:
+    ) -> Iterator[Claim]:
         """Given a column, the rows of each value are independent. One without rows needs no δ."""
         per_row, choice = loss.per_row(decisions), self._choice(loss)
         for column, (names, of_row) in self.sample.subgroups.items():
@@ -233,7 +233,7 @@ class _Assessor:
                 )
                 yield own if seen[k] else {**own, "delta": 0.0}
 
-    def of_classes(self, decisions: Decisions, delta: float) -> list[Statement]:
+    def of_classes(self, decisions: Decisions, delta: float) -> list[Claim]:
         count = len(self.sample.classes)
         each = [
             self.overall(certified.ClassError(k), decisions, delta / count) for k in range(count)
@@ -241,7 +241,7 @@ class _Assessor:
         return [*each, balanced_of(each)]
 
 
-def balanced_of(of_classes: Sequence[Statement]) -> Statement:
+def balanced_of(of_classes: Sequence[Claim]) -> Claim:
     """The mean of the classes' bounds. A bound on the mean of their errors would be too small."""
     values = [1.0 if each["value"] is None else each["value"] for each in of_classes]
     rates = [each["sum"] / each["count"] if each["count"] else 1.0 for each in of_classes]
@@ -263,7 +263,7 @@ def hold_together(sample: Sample, asked: Asked) -> bool:
 
 
 def assess(
-    sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Statement] = ()
+    sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Claim] = ()
 ) -> Assessment:
     """Return the statements and their rule. If nothing but the error was asked for, it has δ, and
     the classes have another δ.

@@ -15,8 +15,8 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.base.errors import listed
 from gibbscert.base.files import FORMAT, digest_of
 from gibbscert.certificate.audit import AuditCertificate, AuditedRows
+from gibbscert.certificate.claims import Claim, threshold_of
 from gibbscert.certificate.statement_entries import entries_of
-from gibbscert.certificate.statements import Statement, threshold_of
 from gibbscert.certificate.tries import Tries, tries_are_paid, tries_warnings, unpaid
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
@@ -36,7 +36,7 @@ def figures_of(
     config: Mapping[str, Any],
     budget: Budget,
     tries: Tries = (),
-    stored: Sequence[Statement] = (),
+    stored: Sequence[Claim] = (),
 ) -> dict[str, Any]:
     """Return all the fields that follow from the sample. `verify` gives the `stored` statements."""
     asked = Asked.among(config)

@@ -4,8 +4,8 @@ import numpy as np
 
 from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.sample import Sample
+from gibbscert.certificate.claims import TradeOff
 from gibbscert.certificate.rule import Rule
-from gibbscert.certificate.statements import TradeOff
 from gibbscert.config.guarantees import Asked
 
 POINTS = 41

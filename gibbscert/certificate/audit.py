@@ -8,8 +8,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from gibbscert.base.files import damaged
+from gibbscert.certificate.claims import Assessment, Verdict
 from gibbscert.certificate.entries import Entry
-from gibbscert.certificate.statements import Assessment, Verdict
 
 
 class AuditedRows(TypedDict):

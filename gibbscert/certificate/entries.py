@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
 from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR
 from gibbscert.certificate.assumptions import SENTENCES
+from gibbscert.certificate.claims import Status, WithClass, WithLambda
 
 LOSSES = (ERROR, CROSS_ENTROPY)
 BOUNDS = ("kl", "lambda", "binomial", "betting")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
-Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
-WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
-WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
 
 
 class Labels(TypedDict):

@@ -8,12 +8,12 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from gibbscert.base.files import digest_of, read_json, write_json
+from gibbscert.certificate import older
 from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.claims import AUDIT, Claim, TradeOff, Verdict, about_model
 from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.rule import Rule
 from gibbscert.certificate.sections import Comparison, Methods, Scores
-from gibbscert.certificate.statement_entries import statements_of
-from gibbscert.certificate.statements import Statement, TradeOff, Verdict
 from gibbscert.certificate.tries import tries_are_paid
 
 
@@ -56,7 +56,7 @@ class Certificate(TypedDict):
     comparison: NotRequired[Comparison]
     delivered: NotRequired[str]
     tries: NotRequired[list[dict[str, Any]]]
-    statements: NotRequired[list[Statement]]  # with the next three, if more than errors was asked
+    statements: NotRequired[list[Claim]]  # with the next three, if more than errors was asked
     rule: NotRequired[Rule]
     threshold: NotRequired[float]
     trade_offs: NotRequired[list[TradeOff]]
@@ -80,13 +80,20 @@ def delivered_by(certificate: Certificate) -> str | None:
     return certificate.get("delivered", next(with_network, None))
 
 
-def all_statements(certificate: Mapping[str, Any]) -> list[Statement]:
-    """About the delivered network or the audited model."""
-    if "statements" in certificate:
-        return list(certificate["statements"])
-    method = delivered_by(cast(Certificate, certificate))
-    own = (entry for entry in certificate["certificates"] if entry["method"] == method)
-    return statements_of(own, certificate["n"])
+def _method_of_model(certificate: Mapping[str, Any]) -> str | None:
+    return AUDIT if is_audit(certificate) else delivered_by(cast(Certificate, certificate))
+
+
+def claims_of(certificate: Mapping[str, Any]) -> list[Claim]:
+    """Return all the claims of a result's or an audit's certificate, of any format."""
+    if "claims" in certificate:
+        return list(certificate["claims"])
+    return older.claims_in(certificate, _method_of_model(certificate))
+
+
+def model_claims(certificate: Mapping[str, Any]) -> list[Claim]:
+    """Return the claims about the model that `predict` uses, or about the audited model."""
+    return about_model(claims_of(certificate), _method_of_model(certificate))
 
 
 def is_rigorous(certificate: Mapping[str, Any]) -> bool:

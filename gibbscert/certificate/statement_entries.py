@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from gibbscert.bounds.classes import mean_entry
 from gibbscert.bounds.totals import ERROR, MEAN_ERROR
+from gibbscert.certificate.claims import Claim, overall
 from gibbscert.certificate.entries import Entry
-from gibbscert.certificate.statements import Statement, overall
 
 _MEASURES = {None: "error", "per_class": "class_error", "balanced": "balanced_error"}
 
 
-def _entry(statement: Statement, method: str, split: Mapping[str, float]) -> Entry:
+def _entry(statement: Claim, method: str, split: Mapping[str, float]) -> Entry:
     rows = statement["count"] - statement["set_aside"]
     rest = split["bound"] - statement["delta"]
     assert statement["value"] is not None
@@ -33,9 +33,7 @@ def _entry(statement: Statement, method: str, split: Mapping[str, float]) -> Ent
     }
 
 
-def entries_of(
-    statements: Sequence[Statement], method: str, split: Mapping[str, float]
-) -> list[Entry]:
+def entries_of(statements: Sequence[Claim], method: str, split: Mapping[str, float]) -> list[Entry]:
     """The error's and the classes', or else the mean error's. `split["bound"]` is what all the
     statements share."""
     main = overall(statements, "error") or overall(statements, "mean_error")
@@ -47,13 +45,13 @@ def entries_of(
     return [*(_entry(each, method, split) for each in main), *classes, *balanced]
 
 
-def statements_of(entries: Iterable[Entry], rows: int) -> list[Statement]:
+def statements_of(entries: Iterable[Entry], rows: int) -> list[Claim]:
     """From the entries about one network. `rows` is the certificate's n."""
-    statements: list[Statement] = []
+    statements: list[Claim] = []
     for entry in entries:
         measure, count = _MEASURES.get(entry.get("variant")), entry.get("n", rows)
         if measure and entry["loss"] == ERROR and entry["bound"] != "lambda":
-            statement: Statement = {
+            statement: Claim = {
                 "measure": measure,
                 "side": "at_most",
                 "value": entry["value"],

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from scipy.stats import binom
 
+from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.statements import Statement
 from gibbscert.certificate.sums import binomial_inverse
 
 
-def _check(statement: Statement, findings: Findings, field: str) -> None:
+def _check(statement: Claim, findings: Findings, field: str) -> None:
     if (value := statement["value"]) is None or not statement["delta"]:
         return
     upper = 1 - value if statement["side"] == "at_least" else value / statement.get("clip", 1)
@@ -24,9 +24,7 @@ def _check(statement: Statement, findings: Findings, field: str) -> None:
         findings.require(shown, f"{field}: its counts do not show its target")
 
 
-def check_shares(
-    statements: Sequence[Statement], delta: float, findings: Findings, file: str
-) -> None:
+def check_shares(statements: Sequence[Claim], delta: float, findings: Findings, file: str) -> None:
     """Check that the stored shares of statements that hold together fit into `delta`."""
     shares = [each["delta"] for each in statements]
     fits = min(shares, default=0) >= 0 and math.fsum(shares) <= delta * (1 + 1e-9)
@@ -34,7 +32,7 @@ def check_shares(
 
 
 def check_statements(
-    statements: Sequence[Statement], delta: float, together: bool, findings: Findings, file: str
+    statements: Sequence[Claim], delta: float, together: bool, findings: Findings, file: str
 ) -> None:
     """Check each statement's sum. Unless they hold `together`, the first has a δ of its own."""
     for part in [statements] if together else [statements[:1], statements[1:]]:

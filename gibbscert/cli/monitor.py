@@ -12,7 +12,7 @@ from gibbscert.auditing.monitoring.watch import FOLDER, Track, Watch
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
 from gibbscert.certificate.audit import check_fields, is_audit
-from gibbscert.certificate.schema import all_statements, is_rigorous
+from gibbscert.certificate.schema import is_rigorous, model_claims
 from gibbscert.data.readers.digests import content_sha256
 from gibbscert.data.readers.reading import Reading
 from gibbscert.nn.delivery.stored import delivering_folder
@@ -76,7 +76,7 @@ def _what_is_watched(watch: Watch) -> str:
     names = (statements.name_of(each["statement"], certificate) for each in watch.tracks)
     sentence = f"Watched: the {', the '.join(dict.fromkeys(names))}"
     sentence += f", for the requirements {', '.join(required)}." if required else "."
-    bounded = (each["measure"] for each in all_statements(certificate) if each["value"] is not None)
+    bounded = (each["measure"] for each in model_claims(certificate) if each["value"] is not None)
     others = [name for name in dict.fromkeys(bounded) if name not in measures]
     return f"{sentence} Not watched: {', '.join(others)}." if others else sentence
 

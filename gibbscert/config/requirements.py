@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from gibbscert.base.errors import GibbscertError, suggestion
-from gibbscert.certificate.statements import AT_LEAST
+from gibbscert.certificate.claims import AT_LEAST
 from gibbscert.config.guarantees import Asked
 
 _FORM = re.compile(r"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*([\d.]+(?:e[+-]?\d+)?)\s*(%?)\s*")

@@ -1,7 +1,7 @@
 """An audit as a page, and as the lines that the command prints."""
 
 from gibbscert.certificate.audit import AuditCertificate
-from gibbscert.certificate.statements import Statement, overall
+from gibbscert.certificate.claims import Claim, overall
 from gibbscert.report import statements, verdicts
 from gibbscert.report.frame import filled
 from gibbscert.report.wording import printable
@@ -10,7 +10,7 @@ TITLE = "<title>Risk audit:"
 MOST_LINES = 30  # for the classes, or for the subgroups of a column
 
 
-def _of_class(own: Statement) -> str:
+def _of_class(own: Claim) -> str:
     seen = f"{statements.seen_in(own)} rows wrong" if own["count"] else "no row has that label"
     return f"  {statements.figure_of(own):>7}  at most, in class {own['class']!r} ({seen})"
 

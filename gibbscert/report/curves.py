@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.certificate.statements import TradeOff
+from gibbscert.certificate.claims import TradeOff
 
 WIDTH, HEIGHT = 400, 240
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
 from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.claims import Claim, is_met, observed
 from gibbscert.certificate.schema import is_rigorous
-from gibbscert.certificate.statements import Statement, is_met, observed
 from gibbscert.report.wording import confidence, percent
 
 AnyCertificate = Mapping[str, Any]
@@ -39,7 +39,7 @@ def _abstains(certificate: AnyCertificate) -> bool:
     return any(each["measure"] == "referred" for each in certificate.get("statements", ()))
 
 
-def name_of(statement: Statement, certificate: AnyCertificate) -> str:
+def name_of(statement: Claim, certificate: AnyCertificate) -> str:
     """Of its measure, without its subgroup."""
     measure, config = statement["measure"], certificate["provenance"]["config"]
     name = _NAMES.get(measure, measure)
@@ -57,7 +57,7 @@ def name_of(statement: Statement, certificate: AnyCertificate) -> str:
     return f"{name} in class {statement['class']!r}" if "class" in statement else name
 
 
-def figure_of(statement: Statement, value: float | None = None) -> str:
+def figure_of(statement: Claim, value: float | None = None) -> str:
     value = statement["value"] if value is None else value
     if value is None:
         return "none"
@@ -70,18 +70,18 @@ def figure_of(statement: Statement, value: float | None = None) -> str:
     return f"{Decimal(repr(value)).quantize(Decimal('0.0001'), ROUND_FLOOR).scaleb(2)}%"
 
 
-def side_of(statement: Statement) -> str:
+def side_of(statement: Claim) -> str:
     return statement["side"].replace("_", " ")
 
 
-def in_words(statement: Statement, certificate: AnyCertificate) -> str:
+def in_words(statement: Claim, certificate: AnyCertificate) -> str:
     name = name_of(statement, certificate)
     if "column" in statement:
         name += f" where {statement['column']!r} is {statement['subgroup']!r}"
     return f"{name} is {side_of(statement)} {figure_of(statement)}"
 
 
-def seen_in(statement: Statement) -> str:
+def seen_in(statement: Claim) -> str:
     """What the rows themselves show."""
     seen, count = observed(statement), statement["count"]
     if seen is None:
@@ -97,7 +97,7 @@ def _positive(certificate: AnyCertificate) -> str:
     return repr(certificate["data"]["classes"][certificate["rule"]["positive"]])
 
 
-def meaning_of(statement: Statement, certificate: AnyCertificate) -> str:
+def meaning_of(statement: Claim, certificate: AnyCertificate) -> str:
     meaning = _MEANINGS.get(statement["measure"], "")
     return meaning.format(positive=_positive(certificate)) if "{" in meaning else meaning
 
@@ -181,7 +181,7 @@ def shortfalls(certificate: AnyCertificate) -> Iterator[str]:
         yield f"These {units} cannot support the target: {aim}. {found} {more}{instead}"
 
 
-def whole(certificate: AnyCertificate) -> list[Statement]:
+def whole(certificate: AnyCertificate) -> list[Claim]:
     """Those that hold, and are about no subgroup."""
     return [s for s in certificate["statements"] if "column" not in s and s["value"] is not None]
 
@@ -189,11 +189,11 @@ def whole(certificate: AnyCertificate) -> list[Statement]:
 class SubgroupTable(NamedTuple):
     column: str
     measures: list[str]
-    rows: dict[str, list[Statement]]  # by subgroup, one for each measure
+    rows: dict[str, list[Claim]]  # by subgroup, one for each measure
 
 
 def subgroup_tables(certificate: AnyCertificate) -> list[SubgroupTable]:
-    tables: dict[str, dict[str, list[Statement]]] = {}
+    tables: dict[str, dict[str, list[Claim]]] = {}
     for each in certificate["statements"]:
         if "column" in each:
             tables.setdefault(each["column"], {}).setdefault(each["subgroup"], []).append(each)
@@ -207,14 +207,14 @@ def subgroup_tables(certificate: AnyCertificate) -> list[SubgroupTable]:
     ]
 
 
-def worst(statements: Sequence[Statement]) -> Statement:
+def worst(statements: Sequence[Claim]) -> Claim:
     sign = 1 if statements[0]["side"] == "at_most" else -1
     return max(statements, key=lambda each: sign * (each["value"] or 0))
 
 
 def lines(certificate: AnyCertificate, most: int) -> list[str]:
     """Of more than `most` classes or subgroups, only the worst is shown."""
-    families: dict[tuple[str | None, str], list[Statement]] = {}
+    families: dict[tuple[str | None, str], list[Claim]] = {}
     for each in certificate["statements"]:
         if each["value"] is not None:
             families.setdefault((each.get("column"), each["measure"]), []).append(each)

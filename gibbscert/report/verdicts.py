@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from gibbscert.certificate.schema import all_statements, is_rigorous
-from gibbscert.certificate.statements import Verdict, required_by, satisfies
+from gibbscert.certificate.claims import Verdict, required_by, satisfies
+from gibbscert.certificate.schema import is_rigorous, model_claims
 from gibbscert.report.statements import AnyCertificate, in_words, worst
 
 FAILED = "NOT passed: a requirement or a target is not certified."
@@ -15,7 +15,7 @@ class Sentence(NamedTuple):
 
 
 def _sentence(verdict: Verdict, certificate: AnyCertificate) -> str:
-    own = required_by(verdict, all_statements(certificate))
+    own = required_by(verdict, model_claims(certificate))
     bounded = [each for each in own if each["value"] is not None]
     if verdict["passed"]:
         return f"certified. The {in_words(worst(own), certificate)}"

@@ -23,8 +23,8 @@ from gibbscert.base.files import damaged, digest_of, remove_leftovers
 from gibbscert.base.streams import Streams
 from gibbscert.bounds import watching
 from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.claims import Claim, subject_of
 from gibbscert.certificate.schema import delivered_by
-from gibbscert.certificate.statements import Statement, subject_of
 from gibbscert.report.statements import in_words
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05
@@ -89,7 +89,7 @@ class Watch:
         self.tracks: list[Track] = [kept.get(_key(each), each) for each in fresh]
         self.earlier: list[Track] = [each for each in before if each not in self.tracks]
 
-    def _track(self, statement: Statement) -> Track:
+    def _track(self, statement: Claim) -> Track:
         about = {
             "model": self.model,
             "rule": self.certificate.get("rule", {}),

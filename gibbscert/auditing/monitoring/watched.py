@@ -9,8 +9,9 @@ from gibbscert.auditing import measures as certified
 from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.schema import all_statements
-from gibbscert.certificate.statements import Statement, overall, required_by, subject_of
+from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
+from gibbscert.certificate.schema import model_claims
+from gibbscert.certificate.views import as_statement
 from gibbscert.data.predictions import surely_of_each
 from gibbscert.data.subgroups import EMPTY
 
@@ -19,10 +20,10 @@ _PLAIN = (certified.Error(), certified.AnsweredError(), certified.Referred(), *c
 _LOSSES = {**{each.name: each for each in _PLAIN}, "group_error": certified.Error()}
 
 
-def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Statement]:
+def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Claim]:
     """Return the bounds on the error, on each target that was reached, and on what was `required`.
     A balanced error is no mean over rows, so the classes' errors stand in for it."""
-    statements = all_statements(certificate)
+    statements = list(map(as_statement, model_claims(certificate)))
     found = overall(statements, "error") or overall(statements, "mean_error")
     whole = (each for each in statements if "column" not in each)
     found += [each for each in whole if "target" in each or each["measure"] == "answered_error"]
@@ -32,14 +33,14 @@ def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> lis
     return list({subject_of(each): each for each in found if each["value"] is not None}.values())
 
 
-def bound_of(statement: Statement) -> float:
+def bound_of(statement: Claim) -> float:
     """Return the statement's bound on the mean of its loss."""
     value = statement["value"]
     assert value is not None
     return 1 - value if statement["side"] == "at_least" else value / statement.get("clip", 1)
 
 
-def _loss(statement: Statement, classes: Sequence[str]) -> certified.CertifiedLoss:
+def _loss(statement: Claim, classes: Sequence[str]) -> certified.CertifiedLoss:
     label = classes.index(statement["class"]) if "class" in statement else None
     if "clip" in statement:
         return certified.ClippedError(statement["clip"])
@@ -61,7 +62,7 @@ def in_subgroups(batch: Labelled, column: str, names: Sequence[str]) -> np.ndarr
 
 
 def losses_of(
-    statement: Statement, decisions: Decisions, classes: Sequence[str], among: np.ndarray | None
+    statement: Claim, decisions: Decisions, classes: Sequence[str], among: np.ndarray | None
 ) -> np.ndarray:
     """Return the loss of each row that the statement is about. `among` is its subgroup's mask."""
     per_row = _loss(statement, classes).per_row(decisions)

@@ -10,18 +10,18 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.totals import ERROR, mean
+from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.certificate.entries import LOSSES, Entry, Setting
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
 from gibbscert.certificate.statement_entries import statements_of
-from gibbscert.certificate.statements import Assessment, Statement
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
-from gibbscert.methods.shared.spec import Claim
+from gibbscert.methods.shared.spec import Claim as Settings
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."
@@ -60,7 +60,7 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
 class Paths:
     """The checkpoints of all paths, and the files that can be made of them."""
 
-    def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
+    def __init__(self, job: Job[Certify.Inputs, Settings]) -> None:
         self.certifying = certifying = Certifying(job)
         self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
@@ -112,7 +112,7 @@ class Paths:
         weights = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
         return network_of(self.certifying, raw, weights)
 
-    def mean_error(self, decisions: Decisions) -> Statement:
+    def mean_error(self, decisions: Decisions) -> Claim:
         """Of the best network of a regression. Its bet pays what its error's bound pays."""
         section, setting = self._certificates()[1], self.certifying.setting
         loss, cost = clipped_error(decisions, self.certifying.job.settings.asked.clip)
@@ -123,7 +123,7 @@ class Paths:
         return {**statement, "selection_cost": cost, "divergence": section["complexity"]}
 
     def content(
-        self, network: hdf5.Artifact, tally: Tally | None, mean_error: Statement | None = None
+        self, network: hdf5.Artifact, tally: Tally | None, mean_error: Claim | None = None
     ) -> Certificate:
         """`tally` is the delivered classifier's; formats 1 and 2 have none."""
         entries, choice = self._certificates()
@@ -152,7 +152,7 @@ class Paths:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, Claim]) -> None:
+def run(job: Job[Certify.Inputs, Settings]) -> None:
     paths = Paths(job)
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:

@@ -8,10 +8,10 @@ from gibbscert.auditing.assessment import CLIPS
 from gibbscert.base import hdf5
 from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.certificate import sums
+from gibbscert.certificate.claims import overall
 from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.schema import Certificate
 from gibbscert.certificate.sections import Predictor
-from gibbscert.certificate.statements import overall
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
 from gibbscert.methods.shared.spec import Data, Prior

@@ -15,10 +15,10 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import write_text
 from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
+from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Losses, Scores, Tally
 from gibbscert.certificate.statement_entries import entries_of
-from gibbscert.certificate.statements import Assessment, Statement
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job
 from gibbscert.methods.holdout.entries import holdout_certificates
@@ -32,7 +32,7 @@ from gibbscert.methods.shared.final_check import (
     tally_of,
     unpredicted,
 )
-from gibbscert.methods.shared.spec import Claim
+from gibbscert.methods.shared.spec import Claim as Settings
 from gibbscert.nn.cross_entropy import BoundedLoss
 from gibbscert.nn.delivery.network import assemble
 from gibbscert.nn.scores import mean_losses
@@ -52,7 +52,7 @@ class Holdout(Scores):
 
 
 class Trained:
-    def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
+    def __init__(self, job: Job[Certify.Inputs, Settings]) -> None:
         self.certifying = certifying = Certifying(job, Train.name)
         trained = certifying.prior
         certifying.require_same_inputs(trained.meta, job.inputs.prior)
@@ -61,7 +61,7 @@ class Trained:
         self.sample: Sample | None = None
         self.assessment: Assessment | None = None
 
-    def assess(self, sample: Sample, stored: Sequence[Statement] = ()) -> None:
+    def assess(self, sample: Sample, stored: Sequence[Claim] = ()) -> None:
         """Make the statements and the network's rule, if more than the errors was asked for."""
         self.sample, setting = sample, self.certifying.setting
         if hold_together(sample, asked := self.certifying.job.settings.asked):
@@ -124,7 +124,7 @@ class Trained:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, Claim]) -> None:
+def run(job: Job[Certify.Inputs, Settings]) -> None:
     trained, (_, network_file, outcomes_file, rows_file) = Trained(job), job.outputs
     sample, logits = held_sample(trained.certifying, trained.network, trained.raw)
     trained.assess(sample)

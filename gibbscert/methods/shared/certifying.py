@@ -10,10 +10,10 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
 from gibbscert.base.files import FORMAT
 from gibbscert.bounds.binomial import binomial_upper
+from gibbscert.certificate.claims import Assessment, threshold_of
 from gibbscert.certificate.entries import Entry, Setting
 from gibbscert.certificate.schema import Certificate, Rows
 from gibbscert.certificate.sections import Methods, Scores
-from gibbscert.certificate.statements import Assessment, threshold_of
 from gibbscert.certificate.tries import tries_warnings, unpaid
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job, digest

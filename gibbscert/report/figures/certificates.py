@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
-from gibbscert.certificate.schema import all_statements
-from gibbscert.certificate.statements import observed
+from gibbscert.certificate.claims import observed
+from gibbscert.certificate.schema import model_claims
 from gibbscert.report import statements as said
 from gibbscert.report import wording
 from gibbscert.report.figures import style
@@ -73,9 +73,7 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
 
 def statements(certificate: Mapping[str, Any]) -> Figure:
     """The bounds on shares of all rows or of a class, or failing those on a mean error."""
-    bounded = [
-        s for s in all_statements(certificate) if s["value"] is not None and "column" not in s
-    ]
+    bounded = [s for s in model_claims(certificate) if s["value"] is not None and "column" not in s]
     shown = ([each for each in bounded if "clip" not in each] or bounded)[:MOST_BARS]
     title = f"Bounds at δ = {certificate['delta']:g} (dot: as seen on the rows)"
     figure, [axes] = style.panels(1, 1, title, (7.5, 0.8 + 0.3 * len(shown)))
