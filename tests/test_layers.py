@@ -21,6 +21,7 @@ LAYERS = [
     {"report"},
     {"certificate"},
     {"config", "data"},
+    {"measures"},
     {"bounds"},
     {"base"},
 ]

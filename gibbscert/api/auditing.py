@@ -28,7 +28,6 @@ from gibbscert.auditing import audited as auditing
 from gibbscert.auditing.audit_tables import Request
 from gibbscert.auditing.audited import Abstention, Audited
 from gibbscert.auditing.misreadings import check_abstention
-from gibbscert.auditing.outputs import rounding_of
 from gibbscert.auditing.scores import (
     OF_PREDICT,
     Scores,
@@ -52,6 +51,7 @@ from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.readers.numbers import is_number
 from gibbscert.data.readers.reading import Arrays
+from gibbscert.measures.outputs import rounding_of
 from gibbscert.nn.delivery.network import CertifiedNetwork
 from gibbscert.report.statements import shortfalls
 

@@ -11,12 +11,12 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from gibbscert.auditing.outputs import sure_predictions
 from gibbscert.auditing.scores import are_probabilities
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data.arrays import texts_of
 from gibbscert.data.readers.frames import as_pandas
 from gibbscert.data.readers.tensors import LABEL_KEYS, as_array
+from gibbscert.measures.outputs import sure_predictions
 from gibbscert.nn.delivery.network import CertifiedNetwork
 from gibbscert.nn.scores import agree, scores_in
 from gibbscert.nn.usermodules.copies import embeds

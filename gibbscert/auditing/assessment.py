@@ -13,7 +13,6 @@ import numpy as np
 from gibbscert.auditing import calibration
 from gibbscert.auditing import measures as certified
 from gibbscert.auditing.calibration import Choice, Outcome
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.measures import ABSTENTION, COVERAGE, THRESHOLD, CertifiedLoss
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.trade_offs import trade_offs
@@ -28,8 +27,8 @@ from gibbscert.certificate.claims import (
     overall,
     subject_of,
 )
-from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked
+from gibbscert.measures.decisions import Decisions, Rule
 
 CLASSES_WEIGHT = 0.25  # of the classes' errors, which come unasked, beside 1 for any other measure
 CLIPS = [2.0**exponent for exponent in range(-64, 64)]

@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gibbscert.auditing.outputs import Outputs, sure_predictions
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import of_two_classes
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.no_class import NO_PREDICTION
 from gibbscert.base.streams import Streams
 from gibbscert.bounds.digits import DIGITS
-from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked, typed_number
 from gibbscert.data import labels, numeric_targets
 from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.data.marks import row_digests
-from gibbscert.data.no_class import NO_PREDICTION
 from gibbscert.data.predictions import GROUP_SEED, Outcomes
+from gibbscert.measures.decisions import Rule
+from gibbscert.measures.outputs import Outputs, sure_predictions
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
 FEWEST_PLANNED = 10  # rows, of which the planning takes its share

@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.measures import CertifiedLoss, Uncovered
-from gibbscert.auditing.outputs import Band, Outputs
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
 from gibbscert.bounds.digits import shortened
-from gibbscert.certificate.rule import Rule
+from gibbscert.measures.decisions import Decisions, Rule
+from gibbscert.measures.outputs import Band, Outputs
 
 
 class Choice(NamedTuple):

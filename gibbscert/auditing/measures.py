@@ -4,14 +4,12 @@ A certified loss gives each row a value in [0, 1], and says which rows count. It
 the measure that it bounds, and `moved_by` lists the parts of a rule that can change it.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from gibbscert.auditing.decisions import Decisions, Doubt
-from gibbscert.bounds.totals import ERROR, Totals, class_error
+from gibbscert.measures.decisions import Decisions, Doubt
 
 THRESHOLD, ABSTENTION, COVERAGE = "threshold", "abstention", "coverage"
 
@@ -123,14 +121,3 @@ class ClippedError(CertifiedLoss):
 
 
 RATES = (Missed(), FalseAlarm(), FalseDiscovery(), FalseOmission())
-
-
-def error_totals(decisions: Decisions, classes: int) -> Totals:
-    """Overall and in each class, which is all that the bounds of a plain classifier need."""
-    losses: Iterable[CertifiedLoss] = (Error(), *map(ClassError, range(classes)))
-    totals: Totals = {}
-    for loss in losses:
-        counted = loss.per_row(decisions).counted()
-        name = ERROR if loss.label is None else class_error(loss.label)
-        totals[name] = {"sum": float(counted.sum()), "count": len(counted)}
-    return totals

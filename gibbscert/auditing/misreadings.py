@@ -5,7 +5,7 @@ import numpy as np
 from gibbscert.auditing.audited import Audited
 from gibbscert.auditing.scores import are_probabilities, falling
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data.no_class import ABSTAINED
+from gibbscert.base.no_class import ABSTAINED
 
 
 def check_abstention(audited: Audited, abstain: object) -> None:

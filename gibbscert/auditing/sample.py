@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.auditing.outputs import Outputs
 from gibbscert.base import hdf5
-from gibbscert.certificate.rule import Rule
 from gibbscert.data.dataset import Subgroups
+from gibbscert.measures.decisions import Rule
+from gibbscert.measures.outputs import Outputs
 
 FILE, KIND = "outcomes.h5", "outcomes"
 _PARTS = ("outputs", "companions", "planning")

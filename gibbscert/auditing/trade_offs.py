@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.sample import Sample
 from gibbscert.certificate.claims import TradeOff
-from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked
+from gibbscert.measures.decisions import Decisions, Rule
 
 POINTS = 41
 

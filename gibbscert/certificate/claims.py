@@ -9,7 +9,7 @@ from typing import Literal, NotRequired
 from typing_extensions import TypedDict
 
 from gibbscert.bounds.totals import ERROR
-from gibbscert.certificate.rule import Rule
+from gibbscert.measures.decisions import Rule
 
 # Each is one minus the mean of a loss, and so has a lower bound.
 AT_LEAST = ("sensitivity", "specificity", "precision", "npv", "coverage")

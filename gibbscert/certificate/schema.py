@@ -12,9 +12,9 @@ from gibbscert.certificate import older
 from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.claims import AUDIT, Claim, TradeOff, Verdict, about_model
 from gibbscert.certificate.entries import Entry
-from gibbscert.certificate.rule import Rule
 from gibbscert.certificate.sections import Comparison, Methods, Scores
 from gibbscert.certificate.tries import tries_are_paid
+from gibbscert.measures.decisions import Rule
 
 
 class Rows(TypedDict):

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
+from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.data import copies, dependence, labels
 from gibbscert.data.columns import exact_stand_ins
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.levels import meaning
-from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.data.readers.cells import is_error, tidy
 from gibbscert.data.readers.numbers import is_number, number
 

@@ -21,11 +21,11 @@ from benchmarks.worlds import ManyClasses, Screening
 from gibbscert.auditing import measures as certified
 from gibbscert.auditing.assessment import _Assessor, clipped_error
 from gibbscert.auditing.audit_certificate import checksum
-from gibbscert.auditing.decisions import Decisions
-from gibbscert.auditing.outputs import Outputs
 from gibbscert.base.files import read_json
 from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.cli.main import main
+from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.outputs import Outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GENERATOR = np.random.default_rng(0)

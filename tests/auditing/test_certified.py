@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.auditing import measures as certified
-from gibbscert.auditing import outputs
-from gibbscert.auditing.decisions import Decisions
-from gibbscert.auditing.outputs import Outputs
 from gibbscert.bounds.totals import from_counts, mean
+from gibbscert.measures import outputs
+from gibbscert.measures.decisions import Decisions, error_totals
+from gibbscert.measures.outputs import Outputs
 from gibbscert.nn.cross_entropy import ToleranceLoss
 from gibbscert.nn.delivery import rules
 
@@ -28,7 +28,7 @@ def counts(loss, decisions):
 
 def test_the_errors_are_counted_overall_and_in_each_class():
     made = outputs.of_classifier([SECOND, FIRST], np.array([0, 1, 0, 0, 1]))
-    totals = certified.error_totals(Decisions(made), 3)
+    totals = error_totals(Decisions(made), 3)
     assert totals == from_counts([3, 2, 0], [2, 2, 0])
     assert [mean(total) for total in totals.values()] == [4 / 5, 2 / 3, 1, 1]
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from gibbscert.auditing.assessment import Budget, assess
-from gibbscert.auditing.outputs import Outputs
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds.binomial import binomial_upper, most_errors
 from gibbscert.config.guarantees import Asked
+from gibbscert.measures.outputs import Outputs
 
 
 def test_closed_forms():

@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from gibbscert.auditing import audit_tables
-from gibbscert.auditing import outputs as made
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.audited import Abstention, contents_of, output_columns
 from gibbscert.auditing.monitoring.drift import Compared
-from gibbscert.auditing.outputs import Outputs
 from gibbscert.auditing.scores import are_probabilities
 from gibbscert.auditing.verification import table_of
 from gibbscert.base import hdf5
@@ -30,6 +28,8 @@ from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.digests import content_sha256
 from gibbscert.data.readers.numbers import EMPTY, decimal_marks
 from gibbscert.data.readers.reading import Arrays, Reading
+from gibbscert.measures import outputs as made
+from gibbscert.measures.outputs import Outputs
 
 MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
 

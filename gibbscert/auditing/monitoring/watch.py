@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.monitoring import batches, format_4, prints
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.auditing.monitoring.ledger import Ledger
@@ -25,6 +24,7 @@ from gibbscert.bounds import watching
 from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.claims import Claim, subject_of
 from gibbscert.certificate.schema import delivered_by
+from gibbscert.measures.decisions import Decisions
 from gibbscert.report.statements import in_words
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05

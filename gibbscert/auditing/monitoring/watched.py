@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from gibbscert.auditing import measures as certified
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
@@ -14,6 +13,7 @@ from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
 from gibbscert.data.predictions import surely_of_each
 from gibbscert.data.subgroups import EMPTY
+from gibbscert.measures.decisions import Decisions
 
 _PLAIN = (certified.Error(), certified.AnsweredError(), certified.Referred(), *certified.RATES)
 # The loss of a group's random row has the same mean as the mean over its rows.

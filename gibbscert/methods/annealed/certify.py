@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from gibbscert.auditing import calibration
 from gibbscert.auditing.assessment import bounded, clipped_error
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.annealed import Point, annealed_certificates
@@ -16,6 +15,7 @@ from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
 from gibbscert.certificate.statement_entries import statements_of
 from gibbscert.jobs.job import Job, digest
+from gibbscert.measures.decisions import Decisions
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming

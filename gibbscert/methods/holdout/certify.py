@@ -10,7 +10,6 @@ import torch
 
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.assessment import Budget, assess, hold_together
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import write_text
@@ -21,6 +20,7 @@ from gibbscert.certificate.sections import Losses, Scores, Tally
 from gibbscert.certificate.statement_entries import entries_of
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job
+from gibbscert.measures.decisions import Decisions
 from gibbscert.methods.holdout.entries import holdout_certificates
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
 from gibbscert.methods.holdout.spec import Certify, Train

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from gibbscert.auditing.outputs import Outputs, with_probabilities
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.bounds.digits import DIGITS
-from gibbscert.certificate.rule import Rule
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import positive_class
+from gibbscert.measures.decisions import Rule
+from gibbscert.measures.outputs import Outputs, with_probabilities
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import Delivered, deliver
 from gibbscert.report.text import csv_text

@@ -6,7 +6,6 @@ from typing import cast
 import numpy as np
 
 from gibbscert.auditing import sample as samples
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.held_out import held_rows
@@ -16,6 +15,7 @@ from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.schema import Certificate, sections_of
 from gibbscert.certificate.statement_sums import check_shares
 from gibbscert.data.numeric_targets import tolerances
+from gibbscert.measures.decisions import Decisions
 from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
 from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train

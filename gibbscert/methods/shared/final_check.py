@@ -11,16 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gibbscert.auditing import outputs
-from gibbscert.auditing.decisions import Decisions
-from gibbscert.auditing.measures import error_totals
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError, listed
 from gibbscert.bounds.totals import Totals, of_classes
-from gibbscert.certificate.rule import Rule
 from gibbscert.certificate.sections import Tally
 from gibbscert.data import numeric_targets, scales
 from gibbscert.jobs.job import digest
+from gibbscert.measures import outputs
+from gibbscert.measures.decisions import Decisions, Rule, error_totals
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.nn.features.preprocessing import has_encoder

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gibbscert.auditing.outputs import sure_predictions
 from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
 from gibbscert.config.designs import Architecture, Design
 from gibbscert.jobs.job import Job, digest
+from gibbscert.measures.outputs import sure_predictions
 from gibbscert.methods.shared.spec import Prior
 from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.layout import Layout

@@ -11,11 +11,11 @@ import torch
 from scipy.special import log_softmax
 from torch import nn
 
-from gibbscert.auditing.decisions import Decisions
 from gibbscert.base import hdf5
 from gibbscert.certificate.schema import network_digest, network_kind
 from gibbscert.certificate.sections import Losses, Tally
 from gibbscert.data.numeric_targets import tolerances
+from gibbscert.measures.decisions import Decisions
 from gibbscert.methods.shared.final_check import MOST_CONFUSED
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.nn.cross_entropy import NARROWEST

@@ -8,15 +8,14 @@ import numpy as np
 import torch
 
 from gibbscert.auditing import sample as samples
-from gibbscert.auditing.decisions import Decisions
-from gibbscert.auditing.outputs import of_classifier, of_regressor, with_probabilities
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
 from gibbscert.certificate.folders import evidence_of
-from gibbscert.certificate.rule import Rule
 from gibbscert.certificate.schema import Certificate, delivered_by
 from gibbscert.config.methods import part_of
+from gibbscert.measures.decisions import Decisions, Rule
+from gibbscert.measures.outputs import of_classifier, of_regressor, with_probabilities
 from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.network import CertifiedNetwork, in_blocks
 from gibbscert.nn.scores import agree

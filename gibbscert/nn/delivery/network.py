@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.rule import Rule
 from gibbscert.data import scales
 from gibbscert.data.readers.reading import Reading
 from gibbscert.data.readers.tensors import as_array
+from gibbscert.measures.decisions import Rule
 from gibbscert.nn.delivery import new_rows, rules
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.features.scaling import being_traced

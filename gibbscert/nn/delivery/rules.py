@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.auditing.decisions import Decisions, Doubt
 from gibbscert.base.arrays import Array, cast, constant, library_of, softmax
-from gibbscert.certificate.rule import Rule
+from gibbscert.measures.decisions import Decisions, Doubt, Rule
 
 ABSTAIN = "abstain"
 LEADS = 0.01, 1000.0  # the least and the most by which a logit that a rule has set wins or loses

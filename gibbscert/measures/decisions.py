@@ -5,11 +5,23 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from gibbscert.auditing.outputs import Band, Outputs
+from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.bounds.digits import margin
-from gibbscert.certificate.rule import Rule
-from gibbscert.data.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
+from gibbscert.bounds.totals import ERROR, Totals, class_error
+from gibbscert.measures.outputs import Band, Outputs
+
+
+class Rule(TypedDict, total=False):
+    """How a model's scores become its answer."""
+
+    positive: int  # the number of a class
+    threshold: float  # it is the answer where its score is at least this, and nowhere else
+    abstain_below: float  # of the highest score
+    set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
+    radius: float  # of the interval about a predicted number
+    digits: int  # its thresholds hold for scores that are rounded to this many significant digits
 
 
 class Doubt(NamedTuple):
@@ -100,3 +112,11 @@ class Decisions:
             return np.asarray(self.distance > self.rule["radius"])
         known = self.y != UNKNOWN_LABEL
         return np.asarray(~(known & self.in_set.surely[np.arange(len(known)), self.y.clip(0)]))
+
+
+def error_totals(decisions: Decisions, classes: int) -> Totals:
+    """Return the errors overall and in each class, which is all that the bounds of a plain
+    classifier need."""
+    wrong = {ERROR: decisions.wrong}
+    wrong |= {class_error(k): decisions.wrong[decisions.y == k] for k in range(classes)}
+    return {name: {"sum": float(each.sum()), "count": len(each)} for name, each in wrong.items()}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from gibbscert.data.no_class import NO_PREDICTION
+from gibbscert.base.no_class import NO_PREDICTION
 
 TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
 # Of the largest logit. A threshold is a row's own score, so it needs more room than a tie does.
