@@ -23,7 +23,7 @@ from gibbscert.auditing.monitoring.watch import USUAL_ALPHA, Watch
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json, write_json
 from gibbscert.cli.main import main as command
-from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.cells import Reading
 
 RECORDED = Path(__file__).parent / "recorded" / "monitor.json"
 AUDITED, ROWS, ERROR = 1000, 300, 0.1

@@ -17,6 +17,7 @@ from benchmarks.worlds import ManyClasses, Screening
 from gibbscert.auditing import audited as auditing
 from gibbscert.auditing.assessment import Budget, assess
 from gibbscert.auditing.audited import Abstention, Audited
+from gibbscert.auditing.predictions import Outcomes
 from gibbscert.base.files import write_json
 from gibbscert.bounds import watching
 from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
@@ -24,7 +25,6 @@ from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
-from gibbscert.data.predictions import Outcomes
 
 RECORDED = Path(__file__).parent / "recorded" / "guarantees.json"
 DELTA, WORLD, CLASSES = 0.05, Screening(), ManyClasses()

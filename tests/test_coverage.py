@@ -12,8 +12,8 @@ from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import annealed, drawn, free_energy
 from gibbscert.certificate.entries import Setting, find
 from gibbscert.data import arrays, splits
-from gibbscert.data.options import RowOptions
-from gibbscert.data.readers.reading import Arrays
+from gibbscert.data.dataset import RowOptions
+from gibbscert.data.readers.cells import Arrays
 from gibbscert.methods.annealed import certify
 
 pytestmark = pytest.mark.slow

@@ -40,7 +40,7 @@ BY_NAME = {
 }
 
 # Imports against the layers that are still to be removed.
-AGAINST = {"gibbscert/auditing/monitoring/batches.py", "gibbscert/auditing/verification.py"}
+AGAINST = {"gibbscert/auditing/verification.py"}
 AGAINST |= {"gibbscert/certificate/chains.py", "gibbscert/config/requirements.py"}
 
 

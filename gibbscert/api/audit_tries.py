@@ -9,6 +9,7 @@ import numpy as np
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.assessment import Budget
 from gibbscert.auditing.audited import Audited, output_columns
+from gibbscert.auditing.predictions import GROUP_SEED
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import digest_of, read_json
@@ -18,7 +19,6 @@ from gibbscert.config.guarantees import Asked
 from gibbscert.config.schema import Try
 from gibbscert.data.columns import Column, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
-from gibbscert.data.predictions import GROUP_SEED
 from gibbscert.run.tries import Attempt
 
 

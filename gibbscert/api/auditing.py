@@ -11,23 +11,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from gibbscert.api.audit_result import Audit, budget_of, concluded, require_free
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.predictors import (
     Outputs,
+    is_module,
     named_columns,
     numbers_on,
     outputs_on,
     predictions_in,
+    referral_of,
     scores_by,
     scores_on,
 )
 from gibbscert.auditing import audited as auditing
 from gibbscert.auditing.audit_tables import Request
-from gibbscert.auditing.audited import Abstention, Audited
-from gibbscert.auditing.misreadings import check_abstention
+from gibbscert.auditing.audited import Abstention, Audited, check_abstention
+from gibbscert.auditing.predictions import (
+    GROUP_SEED,
+    Independence,
+    Outcomes,
+    counted_rows,
+    outcomes_of,
+)
 from gibbscert.auditing.scores import (
     OF_PREDICT,
     Scores,
@@ -45,14 +52,11 @@ from gibbscert.data.arrays import label_column, label_texts
 from gibbscert.data.checks import duplicate_warnings, id_columns
 from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
-from gibbscert.data.predictions import GROUP_SEED, Independence, Outcomes, counted_rows, outcomes_of
 from gibbscert.data.readers import tensors
-from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.cells import Arrays, Cells
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.readers.numbers import is_number
-from gibbscert.data.readers.reading import Arrays
 from gibbscert.measures.outputs import rounding_of
-from gibbscert.nn.delivery.network import CertifiedNetwork
 from gibbscert.report.statements import shortfalls
 
 AS_GIVEN = (
@@ -235,7 +239,7 @@ def _of_classifier(
     if values.ndim == 2 and len(own) < len(names or ()):
         values = values[:, : len(own)]
     unscaled = values.ndim == 2 and not are_probabilities(values)
-    of_module = scored is outputs and isinstance(model, torch.nn.Module)
+    of_module = scored is outputs and is_module(model)
     if unscaled and of_module and not asked.threshold_target:
         logits = values * [0, 1] if scored.log_odds else values
         return _with_softmax(outcomes, logits, own, asked, abstention)
@@ -307,9 +311,7 @@ def audit(
         validated(Asked, {**guarantees, "require": require or []}),
         budget_of(delta, candidates),
     )
-    own, typed_abstain = getattr(model, "network_", model), abstain
-    if abstain is None and isinstance(own, CertifiedNetwork) and "abstain_below" in own.rule:
-        abstain = own.classes[-1]
+    typed_abstain, abstain = abstain, referral_of(model) if abstain is None else abstain
     abstention = Abstention.of(abstain, scored=score is not None)
     auditing.require_consistent(asked, abstention)
     if out is not None:
@@ -317,8 +319,9 @@ def audit(
     tensors.require_aligned(x, groups)
     tensors.require_aligned(x, by, "by")
     if tensors.holds_rows(x):
-        x, y = tensors.read_once(x, y, "The data")
-        x = torch.from_numpy(x) if x.dtype.kind in "biuf" else x
+        from gibbscert.nn.finished import rows_and_labels  # it imports torch
+
+        x, y = rows_and_labels(x, y)
     if y is None:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
     given = None if classes is None else list(map(str, classes))

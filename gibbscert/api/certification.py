@@ -25,8 +25,8 @@ from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.encoding import numeric_rows
 from gibbscert.data.groups import GIVEN_GROUPS, groups_among
 from gibbscert.data.readers import tensors
+from gibbscert.data.readers.cells import Arrays
 from gibbscert.data.readers.frames import as_pandas, from_frame
-from gibbscert.data.readers.reading import Arrays
 from gibbscert.jobs.devices import choose_device
 from gibbscert.methods.shared.caveats import state_warnings
 from gibbscert.methods.shared.data import as_artifact
@@ -35,6 +35,7 @@ from gibbscert.methods.shared.prior import prior_content
 from gibbscert.methods.shared.spec import Combine, Prior
 from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.features.preprocessing import Preprocessing
+from gibbscert.nn.loaders import read_once
 from gibbscert.nn.networks import GIVEN
 from gibbscert.nn.usermodules.checks import outputs_of, probe_places, takes
 from gibbscert.nn.usermodules.copies import adopted, copy_of, embeds
@@ -60,7 +61,7 @@ def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = No
     """A frame's columns are taken by `names`, if the training rows had any."""
     x = as_pandas(x)
     if tensors.holds_rows(x):
-        x, y = tensors.read_once(x, y, origin)
+        x, y = read_once(x, y, origin)
     elif isinstance(x, pd.DataFrame) and not x.columns.is_unique:
         x = x.to_numpy()
     elif isinstance(x, pd.DataFrame):

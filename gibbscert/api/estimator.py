@@ -33,9 +33,8 @@ from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import Dataset, Subgroups
 from gibbscert.data.groups import GIVEN_GROUPS
 from gibbscert.data.numeric_labels import require_no_times
-from gibbscert.data.readers.cells import is_error
+from gibbscert.data.readers.cells import Arrays, is_error
 from gibbscert.data.readers.frames import as_pandas, from_frame
-from gibbscert.data.readers.reading import Arrays
 from gibbscert.data.tables import from_table
 from gibbscert.methods.shared.own_files import column_options, row_options
 from gibbscert.nn.delivery import rules

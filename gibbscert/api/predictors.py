@@ -1,27 +1,17 @@
 """What a user's finished model predicts: a torch module, anything with `predict`, or a function."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from inspect import signature
-from itertools import chain
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor, nn
 
 from gibbscert.auditing.scores import are_probabilities
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data.arrays import texts_of
 from gibbscert.data.readers.frames import as_pandas
-from gibbscert.data.readers.tensors import LABEL_KEYS, as_array
+from gibbscert.data.readers.tensors import as_array, is_of_torch
 from gibbscert.measures.outputs import sure_predictions
-from gibbscert.nn.delivery.network import CertifiedNetwork
-from gibbscert.nn.scores import agree, scores_in
-from gibbscert.nn.usermodules.copies import embeds
-
-BATCH = 500
 
 
 class Outputs(NamedTuple):
@@ -31,108 +21,26 @@ class Outputs(NamedTuple):
     log_odds: bool = False  # the scores are (-z, z), and z is the model's only output
 
 
-Batch = Tensor | dict[str, Tensor]  # rows, or a tokenizer's outputs by their names
+def is_module(model: Any) -> bool:
+    return is_of_torch(model, "nn.Module")
 
 
-def _numbers(x: Any) -> np.ndarray:
-    rows = as_array(x, "The rows")
-    if rows.dtype == object:  # as from a frame with columns of several types
-        rows = np.array(rows.tolist())
-    if rows.dtype.kind not in "biuf" or not rows.ndim or not rows.size:
-        raise GibbscertError(
-            "A torch module takes one or more rows of numbers. For other rows, pass a function "
-            "that prepares them and calls it."
-        )
-    return rows
+def _is_certified(model: Any) -> bool:
+    if not is_module(model):
+        return False
+    from gibbscert.nn.delivery.network import CertifiedNetwork  # it imports torch
+
+    return isinstance(model, CertifiedNetwork)
 
 
-def _require_no_padding(module: nn.Module, ids: np.ndarray) -> None:
-    """A Hugging Face model would attend to it, which it does not where it is used."""
-    config: Any = getattr(module, "config", None)
-    if not (
-        hasattr(config, "pad_token_id") and "attention_mask" in signature(module.forward).parameters
-    ):
-        return
-    if config.pad_token_id is None or (ids == config.pad_token_id).any():
-        raise GibbscertError(
-            "The model takes an attention mask, and token ids alone do not say what is padding. "
-            "Pass all that its tokenizer returns as x: input_ids with attention_mask."
-        )
-
-
-def _tensors(module: nn.Module, x: Any) -> Iterator[Tensor]:
-    """Yield copies, on the module's device and in its precision. An embedding keeps whole
-    numbers."""
-    rows = _numbers(x)
-    like = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(0))
-    dtype = torch.long if embeds(module) and rows.dtype.kind in "iu" else like.dtype
-    for start in range(0, len(rows), BATCH):
-        yield torch.tensor(rows[start : start + BATCH].copy()).to(like.device, dtype)
-
-
-def _batches(module: nn.Module, x: Any) -> Iterator[Batch]:
-    if isinstance(module, CertifiedNetwork):
-        yield from module.encode(x).split(BATCH)
-    elif isinstance(x, Mapping):
-        inputs = {name: _numbers(rows) for name, rows in x.items() if name not in LABEL_KEYS}
-        if len({len(rows) for rows in inputs.values()}) != 1:
-            raise GibbscertError(
-                "Each of the model's inputs in x must have one entry for each row."
-            )
-        if "attention_mask" not in inputs and "input_ids" in inputs:
-            _require_no_padding(module, inputs["input_ids"])
-        for parts in zip(*(_tensors(module, rows) for rows in inputs.values()), strict=True):
-            yield dict(zip(inputs, parts, strict=True))
-    else:
-        _require_no_padding(module, rows := _numbers(x))
-        yield from _tensors(module, rows)
-
-
-def _changed(batch: Batch, change: Callable[[Tensor], Tensor]) -> Batch:
-    return change(batch) if isinstance(batch, Tensor) else {k: change(v) for k, v in batch.items()}
-
-
-def _applied(function: Callable[..., Any], batch: Batch) -> Any:
-    copy = _changed(batch, torch.clone)
-    return function(copy) if isinstance(copy, Tensor) else function(**copy)
-
-
-@contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
-    """The module's own modes return afterwards."""
-    with ExitStack() as stack, torch.no_grad():
-        for layer in module.modules():
-            stack.callback(setattr, layer, "training", layer.training)
-        with suppress(NotImplementedError):  # an exported program has one mode
-            module.eval()
-        yield
-
-
-def _scores(module: nn.Module, batch: Batch) -> Tensor:
-    rows = len(batch if isinstance(batch, Tensor) else next(iter(batch.values())))
-    return scores_in(_applied(module, batch)).reshape(rows, -1).cpu()
-
-
-def _require_rows_apart(module: nn.Module, batch: Batch) -> None:
-    scores = _scores(module, batch)
-    half = (len(scores) + 1) // 2
-    other = _changed(batch, lambda rows: torch.cat([rows[:half], rows[:1].expand_as(rows[half:])]))
-    if not agree(scores[:half], _scores(module, other)[:half]):
-        raise GibbscertError(
-            "The model's output for a row is random, or depends on the other rows of its batch. "
-            "Put dropout and batch norm in evaluation mode, with running statistics."
-        )
-
-
-def _forward(module: nn.Module, x: Any) -> Tensor:
-    batches = _batches(module, x)
-    first = next(batches)
-    _require_rows_apart(module, first)
-    return torch.cat([_scores(module, batch) for batch in chain([first], batches)])
+def referral_of(model: Any) -> str | None:
+    """Return the prediction by which a certified network or estimator abstains, if it does."""
+    own = getattr(model, "network_", model)
+    return own.classes[-1] if _is_certified(own) and "abstain_below" in own.rule else None
 
 
 def _call(model: Any, x: Any) -> Any:
-    """A module that has `predict` is taken to predict by it."""
+    """Return what the model makes of the rows. A module that has `predict` predicts by it."""
     predict = getattr(model, "predict", model)
     if not callable(predict):
         raise GibbscertError(
@@ -141,13 +49,11 @@ def _call(model: Any, x: Any) -> Any:
         )
     if hasattr(model, "tokenizer") and getattr(x, "ndim", None) == 1:  # a pipeline takes a list
         x = x.tolist()
-    if not isinstance(model, nn.Module):
+    if not is_module(model):
         return predict(x)
-    with _evaluating(model):
-        if predict is model:
-            return _forward(model, x)
-        parts = (_applied(predict, batch) for batch in _batches(model, x))
-        return np.concatenate([as_array(part, "The predictions") for part in parts])
+    from gibbscert.nn.finished import returned_by  # it imports torch
+
+    return returned_by(model, predict, x)
 
 
 def _of_pipeline(returned: Any) -> Outputs | None:
@@ -166,7 +72,7 @@ def _of_pipeline(returned: Any) -> Outputs | None:
 
 
 def _classes_of(model: Any) -> list[str] | None:
-    own = model.classes if isinstance(model, CertifiedNetwork) else getattr(model, "classes_", None)
+    own = model.classes if _is_certified(model) else getattr(model, "classes_", None)
     return None if own is None else list(map(str, own))
 
 
@@ -202,7 +108,7 @@ def outputs_on(model: Any, x: Any, *, thresholded: bool = False) -> Outputs:
     """Return a classifier's predictions or scores. A module's single output is a logit, unless it
     may be a probability: that will do only if it is to be `thresholded`."""
     outputs = _as_outputs(_call(model, x), _classes_of(model))
-    if outputs.values.ndim == 2 or hasattr(model, "predict") or not isinstance(model, nn.Module):
+    if outputs.values.ndim == 2 or hasattr(model, "predict") or not is_module(model):
         return outputs
     if not are_probabilities(outputs.values):
         return _of_log_odds(outputs.values, outputs.classes)

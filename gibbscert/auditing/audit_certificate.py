@@ -8,8 +8,7 @@ import numpy as np
 
 import gibbscert
 from gibbscert.auditing.assessment import Budget, assess, hold_together
-from gibbscert.auditing.audited import Audited, contents_of, never_predicted
-from gibbscert.auditing.misreadings import check_direction
+from gibbscert.auditing.audited import Audited, check_direction, contents_of, never_predicted
 from gibbscert.auditing.requirements import gate_of
 from gibbscert.auditing.sample import Sample
 from gibbscert.base.errors import listed

@@ -10,8 +10,14 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from gibbscert.auditing import audited as auditing
-from gibbscert.auditing.audited import Abstention, Audited
-from gibbscert.auditing.misreadings import check_abstention
+from gibbscert.auditing.audited import Abstention, Audited, check_abstention
+from gibbscert.auditing.predictions import (
+    GROUP_SEED,
+    Independence,
+    counted_rows,
+    outcomes_among,
+    outcomes_of,
+)
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import OF_PREDICT, Scores, classes_named, own_classes
 from gibbscert.base.errors import GibbscertError
@@ -21,17 +27,9 @@ from gibbscert.config.values import Names
 from gibbscert.data import checks, groups, numeric_labels, totals
 from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.groups import Groups
-from gibbscert.data.predictions import (
-    GROUP_SEED,
-    Independence,
-    counted_rows,
-    outcomes_among,
-    outcomes_of,
-)
-from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.cells import Cells, Reading
 from gibbscert.data.readers.files import read_rows
 from gibbscert.data.readers.numbers import shown_mark
-from gibbscert.data.readers.reading import Reading
 from gibbscert.data.subgroups import subgroups_in
 from gibbscert.data.tables import dependence_in, label_texts
 

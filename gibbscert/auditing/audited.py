@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gibbscert.auditing.predictions import GROUP_SEED, Outcomes
 from gibbscert.auditing.sample import Sample
-from gibbscert.auditing.scores import of_two_classes
+from gibbscert.auditing.scores import are_probabilities, falling, of_two_classes
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.no_class import NO_PREDICTION
+from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION
 from gibbscert.base.streams import Streams
 from gibbscert.bounds.digits import DIGITS
 from gibbscert.config.guarantees import Asked, typed_number
@@ -20,7 +21,6 @@ from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.data.marks import row_digests
-from gibbscert.data.predictions import GROUP_SEED, Outcomes
 from gibbscert.measures.decisions import Rule
 from gibbscert.measures.outputs import Outputs, sure_predictions
 
@@ -225,3 +225,43 @@ def never_predicted(sample: Sample, rule: Rule) -> list[str]:
         return []
     counts = np.bincount(predicted[predicted > NO_PREDICTION], minlength=len(sample.classes))
     return [name for name, count in zip(sample.classes, counts, strict=True) if not count]
+
+
+def check_abstention(audited: Audited, abstain: object) -> None:
+    """Refuse a value that may be meant otherwise, since hardly any row would seem to be
+    referred."""
+    outputs, typed = audited.outputs, str(abstain).strip()
+    if (level := audited.rule.get("abstain_below")) is not None:
+        assert outputs.confidence is not None
+        shares = are_probabilities(outputs.confidence)
+        # Beside logits or percentages, a level such as 0.9 is likely to be meant as a probability.
+        by_class = audited.scores is not None and audited.scores.ndim == 2
+        unlike = 0 < level < 1 and (by_class or not (outputs.confidence < 1).any())
+        if level > 1 if shares else typed.endswith("%") or unlike:
+            raise GibbscertError(
+                f"abstain: {typed} is not on the scale of the scores, which run from "
+                f"{np.nanmin(outputs.confidence):g} to {np.nanmax(outputs.confidence):g}. Give the "
+                "score below which a row is referred. For a probability, give probabilities as the "
+                "scores, such as the softmax of logits; for any other level below 1, give each "
+                "row's highest score alone."
+            )
+    elif abstain is not None and not np.any(outputs.predicted == ABSTAINED):
+        never = f"No prediction is {typed!r}"
+        others = outputs.predicted is None or not np.isin(outputs.predicted, outputs.y).all()
+        if others or audited.scores is not None or any(map(str.isdigit, typed)):
+            raise GibbscertError(
+                f"abstain: {never}. Give the prediction that refers a row; or a level such as 0.9, "
+                "and the scores with --score (score=)."
+            )
+        audited.warnings.append(f"{never}, so no row is referred.")
+
+
+def check_direction(audited: Audited) -> None:
+    """Refuse a score that falls as its class gets likelier."""
+    scores, positive = audited.scores, audited.rule.get("positive")
+    if scores is not None and (k := falling(scores, audited.outputs.y, positive)) is not None:
+        raise GibbscertError(
+            f"The score of {audited.classes[k]!r} falls as that class gets likelier: it is lower "
+            "on its rows than on the others. It may be another class's score, or that of a pair "
+            "of classes. Give one that rises, such as 1 minus a probability."
+        )

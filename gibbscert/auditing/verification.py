@@ -17,7 +17,7 @@ from gibbscert.certificate.audit import AuditCertificate
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import OF_STATEMENTS
 from gibbscert.certificate.statement_sums import check_statements
-from gibbscert.data.readers.digests import content_sha256
+from gibbscert.data.readers.files import content_sha256
 from gibbscert.methods.verification import format_4
 
 CANNOT_CHECK = (

@@ -7,7 +7,7 @@ from gibbscert.auditing.audit_tables import Request, read_sample
 from gibbscert.cli.configuration import class_list
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
-from gibbscert.data.readers.digests import content_sha256
+from gibbscert.data.readers.files import content_sha256
 from gibbscert.report.wording import printable
 
 

@@ -3,6 +3,7 @@
 import math
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
 from gibbscert.certificate.audit import check_fields, is_audit
 from gibbscert.certificate.schema import is_rigorous, model_claims
-from gibbscert.data.readers.digests import content_sha256
-from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.cells import Reading
+from gibbscert.data.readers.files import content_sha256
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report import statements, verdicts
 from gibbscert.report.wording import printable
@@ -42,6 +43,24 @@ def _certified(folder: Path) -> tuple[Path, Mapping[str, Any]]:
         return own, parsed(own / "certificate.json")
     except GibbscertError as error:
         raise GibbscertError(f"The certificate in {own} cannot be read: {error}") from None
+
+
+def _predictor(own: Path, certificate: Mapping[str, Any]) -> batches.Predictor | None:
+    """Return the function that runs the certified network on a file. An audit has none."""
+    return None if is_audit(certificate) else partial(_predicted, own)
+
+
+def _predicted(own: Path, path: Path, reading: Reading) -> batches.Predicted:
+    import torch  # an audit's monitor does without
+
+    from gibbscert.nn.delivery.loading import load
+    from gibbscert.nn.delivery.network import in_blocks
+    from gibbscert.nn.delivery.new_rows import encode_batch
+
+    network = load(own)
+    encoded, rows = encode_batch(path, network.description, reading)
+    logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
+    return batches.Predicted(rows, encoded, logits, network.description)
 
 
 def _seen(track: Track) -> str:
@@ -122,7 +141,7 @@ def _counted(watch: Watch, batch: batches.Batch, given: Namespace) -> str:
 
 
 def _watch(given: Namespace, own: Path, certificate: Mapping[str, Any]) -> Watch:
-    watch = Watch(given.folder, own, certificate, given.alpha)
+    watch = Watch(given.folder, own, certificate, given.alpha, _predictor(own, certificate))
     if not watch.tracks:
         raise GibbscertError(
             f"The certificate in {given.folder} has no bound to watch: the rows did not support "
@@ -137,7 +156,7 @@ def main(given: Namespace) -> int:
     own, certificate = _certified(given.folder)
     watch = _watch(given, own, certificate)
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
-    batch = batches.read_batch(own, certificate, given.rows, reading)
+    batch = batches.read_batch(own, certificate, given.rows, reading, watch.predictor)
     changes = list(drift.changes(batch.compared))
     if batch.labelled is None:
         label = certificate["data"].get("label")

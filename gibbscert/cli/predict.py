@@ -17,7 +17,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.imports import imported
 from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.certificate.schema import read_certificate
-from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.cells import Reading
 from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.new_rows import encode_keeping
 from gibbscert.nn.delivery.perceptrons import is_plain, plain_logits

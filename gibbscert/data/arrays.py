@@ -10,23 +10,19 @@ from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import (
     checks,
-    copies,
     dependence,
     encoding,
     groups,
     images,
     labels,
-    leaks,
     numeric_labels,
     scales,
 )
 from gibbscert.data.columns import Column, array_columns, row_codes
-from gibbscert.data.dataset import Dataset, Subgroups
+from gibbscert.data.dataset import Dataset, RowOptions, Subgroups
 from gibbscert.data.marks import marks_of
-from gibbscert.data.options import RowOptions
 from gibbscert.data.readers import pictures
-from gibbscert.data.readers.cells import tidy
-from gibbscert.data.readers.reading import Arrays
+from gibbscert.data.readers.cells import Arrays, tidy
 from gibbscert.data.splits import certified_part, split
 from gibbscert.data.subgroups import subgroup_warnings
 
@@ -175,7 +171,7 @@ def from_arrays(
     equal = equal_rows(x, y)
     counted = grouped.counted if grouped else np.arange(len(x))
     if options.unique:
-        counted = copies.first_of_each(equal)
+        counted = dependence.first_of_each(equal)
     rows = split(len(counted), fits, options, arrays.origin, units)
     columns = array_columns(x, arrays.names)
     if not options.independent:
@@ -210,13 +206,13 @@ def from_arrays(
     dataset.notes += arrays.notes
     dataset.warnings += [*classes.warnings, *subgroup_warnings(dataset.subgroups)]
     if options.unique:
-        copies.record_dropped(dataset, len(equal), len(counted))
+        dependence.record_dropped(dataset, len(equal), len(counted))
     if options.independent:
         dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
     else:
         dataset.warnings += checks.duplicate_warnings(equal[counted].tolist())
     if x.ndim == 2 and classes.names and not as_given:
-        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in columns], y[counted])
+        dataset.warnings += checks.leak_warnings([each.on(counted) for each in columns], y[counted])
     if test is not None:
         test_x = _test_rows(test, x, by_column)
         dataset.test = test_x, _labels(test, options._replace(classes=classes.names), None)[0]

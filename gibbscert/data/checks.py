@@ -5,12 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gibbscert.data.columns import Column
 from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.numbers import looks_numeric
 
 MOST_WARNINGS = 10
 FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
+
+LEFT = 0.02  # by a leak, of the errors of always guessing the majority class
+FEWEST_ROWS = 50  # in which a leak is looked for
+MOST_LEAKS = 3
 
 
 def is_named_like_an_id(name: str) -> bool:
@@ -65,3 +70,33 @@ def column_warnings(cells: Cells, names: Sequence[str]) -> list[str]:
             for name in prose[:MOST_WARNINGS]
         ),
     ]
+
+
+def _errors(column: Column, y: np.ndarray) -> int:
+    """Return roughly the errors of the best rule on this column alone: one class for each value or,
+    among numbers, for each of as many stretches as there are classes."""
+    codes, classes = column.codes(), len(np.unique(y))
+    if codes.max() >= len(y) / 5:  # so many values could name any labels
+        if not column.numeric:
+            return len(y)
+        changes = np.count_nonzero(np.diff(y[np.lexsort((np.arange(len(y)), codes))]))
+        return int(changes) - (classes - 1)
+    pairs, counts = np.unique(np.stack([codes, y]), axis=1, return_counts=True)
+    best = np.zeros(codes.max() + 1, int)
+    np.maximum.at(best, pairs[0], counts)
+    return len(y) - int(best.sum())
+
+
+def leak_warnings(columns: Sequence[Column], y: np.ndarray) -> list[str]:
+    """Return a warning for each column that gives the label away, and so may not be known when a
+    prediction is needed. A table's only column is what the user means to predict from."""
+    minority = len(y) - np.bincount(y).max()
+    if len(columns) < 2 or len(y) < FEWEST_ROWS or minority < 10:
+        return []
+    return [
+        f"Column {column.name!r} alone gives the label away. If it follows from the label or from "
+        "the order of the rows, the certificate will not carry over to new rows: list it under "
+        "`drop`."
+        for column in columns
+        if _errors(column, y) <= LEFT * minority
+    ][:MOST_LEAKS]

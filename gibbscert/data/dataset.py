@@ -1,5 +1,6 @@
-"""Rows as they were given, and the description of what is done to them."""
+"""Rows as they were given, what the user has said of them, and what is done to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -61,3 +62,27 @@ class Dataset:
     # For each row that was given: the place in `x` of it or its group as `unit`, or else -1; and
     # its `line` in a table, or the `file` of a picture.
     source: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class RowOptions(NamedTuple):
+    """What the user has said of the rows of a table or of arrays. docs/config.md has the keys."""
+
+    seed: int = 0
+    train_size: int | None = None
+    classes: list[str] | None = None
+    scale: bool = True
+    unique: bool = False
+    independent: bool = False
+    regression: bool = False
+    tolerance: float | str | None = None
+
+
+class ColumnOptions(NamedTuple):
+    label: str | None = None
+    group: str | None = None
+    text: str | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    decimal: str | None = None
+    by: Sequence[str] = ()

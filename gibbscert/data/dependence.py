@@ -5,7 +5,7 @@ have those.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.special import bdtrc, gammaln
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.streams import Streams
 from gibbscert.data.columns import Column, row_codes
+from gibbscert.data.dataset import Dataset
 
 BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
 WAYS_ON = (
@@ -46,6 +47,12 @@ BEYOND_CHANCE = 20  # times as many equal pairs as independent columns would giv
 FAR_BEYOND_CHANCE = 1e4, 1e12  # from which one column of measurements will do, and none
 FOLLOWED = 10  # columns that another is compared with
 UNLIKELY = 1e-6
+
+COPIES = (
+    "By the user's word, rows that are equal in inputs and label are copies of one observation, "
+    "and one of each was kept. The certificate does not bound the error on traffic in which rows "
+    "really repeat."
+)
 
 
 class Columns(NamedTuple):
@@ -234,3 +241,19 @@ def evidence(
 def require_none(found: str | None, origin: str) -> None:
     if found:
         raise GibbscertError(f"The rows of {origin} seem to be dependent: {found}. {WAYS_ON}")
+
+
+def first_of_each(rows: Iterable[Hashable]) -> np.ndarray:
+    """The places of the rows that no earlier one equals."""
+    first: dict[Hashable, int] = {}
+    for place, row in enumerate(rows):
+        first.setdefault(row, place)
+    return np.array(list(first.values()))
+
+
+def record_dropped(dataset: Dataset, rows: int, kept: int) -> None:
+    dataset.assumptions.append(COPIES)
+    dataset.notes.append(
+        f"{rows - kept} of {rows} rows were dropped as copies, as asked. The certificate does not "
+        "bound the error on traffic in which rows really repeat."
+    )

@@ -7,8 +7,7 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.data.dataset import Companions, Dataset, Learning
-from gibbscert.data.options import RowOptions
+from gibbscert.data.dataset import Companions, Dataset, Learning, RowOptions
 
 FEWEST_ROWS = 8
 

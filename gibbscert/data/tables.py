@@ -7,21 +7,18 @@ import numpy as np
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data import (
     checks,
-    copies,
     dependence,
     encoding,
     groups,
     labels,
-    leaks,
     levels,
     numeric_labels,
     texts,
     totals,
 )
 from gibbscert.data.columns import Column, column_of, columns_of, row_codes
-from gibbscert.data.dataset import Dataset, Subgroups
+from gibbscert.data.dataset import ColumnOptions, Dataset, RowOptions, Subgroups
 from gibbscert.data.marks import marks_of
-from gibbscert.data.options import ColumnOptions, RowOptions
 from gibbscert.data.readers import numbers
 from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.grids import NO_HEADER
@@ -219,7 +216,7 @@ def from_table(
     subgroups = subgroups or subgroups_in(cells, roles.by, label)
     rows = row_codes(_contents(cells, columns, y, roles.decimal))
     if options.unique:
-        counted = copies.first_of_each(rows)
+        counted = dependence.first_of_each(rows)
         parts = split(len(counted), fits, options, cells.origin, units)
     inputs = columns_of(cells, names)
     if not options.independent:
@@ -251,7 +248,7 @@ def from_table(
         dataset.preprocessing = [encoding.table_step(columns, x[held], options.scale)]
         dataset.warnings += checks.column_warnings(cells, names)
     if classes.names and not roles.text:
-        dataset.warnings += leaks.leak_warnings([each.on(counted) for each in inputs], y[counted])
+        dataset.warnings += checks.leak_warnings([each.on(counted) for each in inputs], y[counted])
     if ids:
         dataset.notes.append(
             f"These columns look like IDs and were left out: {listed(ids)}. To use one, list it "
@@ -265,7 +262,7 @@ def from_table(
         columns_of(cells, cells.names), np.empty(0), names if roles.text else ()
     )
     if options.unique:
-        copies.record_dropped(dataset, len(y), len(counted))
+        dependence.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, roles.decimal)
     if not roles.decimal and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows

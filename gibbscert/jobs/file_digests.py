@@ -11,8 +11,7 @@ from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of
-from gibbscert.data.readers.digests import file_sha256
-from gibbscert.data.readers.files import files_in
+from gibbscert.data.readers.files import file_sha256, files_in
 
 MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 

@@ -12,7 +12,7 @@ import torch
 import gibbscert
 from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
-from gibbscert.data.options import RowOptions
+from gibbscert.data.dataset import RowOptions
 from gibbscert.data.splits import split
 from gibbscert.nn.delivery import export_formats
 from tests.support import ROOT, patients, pipeline, table_pipeline

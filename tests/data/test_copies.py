@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data.copies import COPIES
+from gibbscert.data.dependence import COPIES
 from tests.support import messages, own_rows, patients
 
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data import labels
+from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.files import read_rows
-from gibbscert.data.readers.reading import Reading
 from gibbscert.nn.delivery.new_rows import encode
 from gibbscert.nn.features.preprocessing import Preprocessing
 

@@ -11,8 +11,8 @@ from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
 from gibbscert.data.numeric_labels import in_table
+from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.files import read_rows
-from gibbscert.data.readers.reading import Reading
 from gibbscert.methods.shared.own_files import load_own
 
 PRICES = [f"{100 + k}.{215 + k}" for k in range(60)]

@@ -1,10 +1,10 @@
 """A new batch of rows, read as the certified ones were and put before the certified model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from gibbscert.auditing import audit_tables
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.audited import Abstention, contents_of, output_columns
 from gibbscert.auditing.monitoring.drift import Compared
+from gibbscert.auditing.predictions import Outcomes, outcomes_among
 from gibbscert.auditing.scores import are_probabilities
 from gibbscert.auditing.verification import table_of
 from gibbscert.base import hdf5
@@ -21,19 +22,30 @@ from gibbscert.certificate.folders import evidence_of
 from gibbscert.data import numeric_labels, numeric_targets, tables
 from gibbscert.data.arrays import label_texts
 from gibbscert.data.columns import Column, array_columns, columns_of
+from gibbscert.data.encoding import Encoded
 from gibbscert.data.levels import outside
 from gibbscert.data.marks import row_digests, sequence_digest
-from gibbscert.data.predictions import Outcomes, outcomes_among
-from gibbscert.data.readers.cells import Cells
-from gibbscert.data.readers.digests import content_sha256
+from gibbscert.data.readers.cells import Arrays, Cells, Reading
+from gibbscert.data.readers.files import content_sha256
 from gibbscert.data.readers.numbers import EMPTY, decimal_marks
-from gibbscert.data.readers.reading import Arrays, Reading
 from gibbscert.measures import outputs as made
 from gibbscert.measures.outputs import Outputs
 
 MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
 
 SEEN = ("train", "slice", "companions", "learning")  # the rows that may have trained
+
+
+class Predicted(NamedTuple):
+    """What a certified network made of a file."""
+
+    rows: Cells | Arrays  # as they were read
+    encoded: Encoded
+    logits: np.ndarray
+    description: Mapping[str, Any]  # the network's
+
+
+Predictor = Callable[[Path, Reading], Predicted]
 
 
 @dataclass
@@ -244,19 +256,11 @@ def _certified_data(folder: Path) -> hdf5.Artifact | None:
 
 
 def _of_network(
-    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading
+    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, predictor: Predictor
 ) -> Batch:
-    import torch  # an audit's monitor does without
-
-    from gibbscert.nn.delivery.loading import load
-    from gibbscert.nn.delivery.network import in_blocks
-    from gibbscert.nn.delivery.new_rows import encode_batch
-
-    network = load(folder)
-    meta, classes = network.description, network.description["classes"]
     reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
-    encoded, rows = encode_batch(path, meta, reading)
-    logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
+    rows, encoded, logits, meta = predictor(path, reading)
+    classes = meta["classes"]
     batch = Batch(len(logits), [], warnings=list(encoded.warnings))
     if before := _certified_data(folder):
         batch.compared = _inputs_compared(before["train/x"], encoded.x, meta)
@@ -283,19 +287,31 @@ def _of_network(
     return batch
 
 
-def read_batch(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
-    """Return the batch in `path`. `folder` is an audit's, or the one with network.h5."""
-    return (_of_audit if is_audit(certificate) else _of_network)(folder, certificate, path, reading)
+def read_batch(
+    folder: Path,
+    certificate: Mapping[str, Any],
+    path: Path,
+    reading: Reading,
+    predictor: Predictor | None = None,
+) -> Batch:
+    """Return the batch in `path`. `folder` is an audit's, or the one with network.h5, and then the
+    `predictor` runs that network."""
+    if is_audit(certificate):
+        return _of_audit(folder, certificate, path, reading)
+    assert predictor is not None
+    return _of_network(folder, certificate, path, reading, predictor)
 
 
-def certified_table(folder: Path, certificate: Mapping[str, Any]) -> Labelled | None:
+def certified_table(
+    folder: Path, certificate: Mapping[str, Any], predictor: Predictor | None
+) -> Labelled | None:
     """Return the certified file as a batch, if it can still be found. It alone has the rows'
     IDs."""
     config = certificate["provenance"]["config"]
     path = table_of(folder, None) if is_audit(certificate) else Path(str(config["data"]["train"]))
     with suppress(GibbscertError, OSError):
         if path and path.is_file() and content_sha256(path) == certificate["data"].get("sha256"):
-            return read_batch(folder, certificate, path, Reading()).labelled
+            return read_batch(folder, certificate, path, Reading(), predictor).labelled
     return None
 
 

@@ -69,9 +69,15 @@ class Watch:
     """`folder` is the one that the user names, and `own` the one that holds the certified model."""
 
     def __init__(
-        self, folder: Path, own: Path, certificate: Mapping[str, Any], alpha: float | None
+        self,
+        folder: Path,
+        own: Path,
+        certificate: Mapping[str, Any],
+        alpha: float | None,
+        predictor: batches.Predictor | None = None,
     ) -> None:
         self.own, self.certificate, self.model = own, certificate, _model_of(certificate)
+        self.predictor = predictor  # it runs the certified network, and an audit has none
         self.files = sorted((folder / FOLDER).glob("*.h5")) or [folder / FOLDER / "state.h5"]
         stored = self._stored()
         self.alpha: float = stored.meta.get("alpha", alpha or USUAL_ALPHA)
@@ -129,7 +135,11 @@ class Watch:
         naming = self.ledger.naming
         if self.remembered != (wanted := [self.model, *naming]):
             needed = any(naming) or is_audit(self.certificate)
-            table = batches.certified_table(self.own, self.certificate) if needed else None
+            table = (
+                batches.certified_table(self.own, self.certificate, self.predictor)
+                if needed
+                else None
+            )
             if table:
                 rows = prints.prints_of(table)
             else:

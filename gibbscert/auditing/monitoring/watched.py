@@ -7,11 +7,11 @@ import numpy as np
 
 from gibbscert.auditing import measures as certified
 from gibbscert.auditing.monitoring.batches import Labelled
+from gibbscert.auditing.predictions import surely_of_each
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
 from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
-from gibbscert.data.predictions import surely_of_each
 from gibbscert.data.subgroups import EMPTY
 from gibbscert.measures.decisions import Decisions
 

@@ -13,8 +13,8 @@ from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.memory import require_memory
 from gibbscert.data.readers import idx
+from gibbscert.data.readers.cells import Arrays
 from gibbscert.data.readers.contents import unpacked
-from gibbscert.data.readers.reading import Arrays
 
 ROWS = ("x", "images", "image", "imgs", "data", "features", "inputs", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")

@@ -1,5 +1,6 @@
 """CSV and TSV files as people and spreadsheets save them."""
 
+import codecs
 import csv
 import io
 from collections.abc import Collection, Iterator, Sequence
@@ -9,14 +10,16 @@ from pathlib import Path
 
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data.readers.cells import Cell, Cells, text_cell, tidy
-from gibbscert.data.readers.decoding import text_of
+from gibbscert.data.readers.cells import Cell, Cells, Reading, text_cell, tidy
+from gibbscert.data.readers.contents import unpacked
 from gibbscert.data.readers.grids import SAMPLE_ROWS, Record, as_table, find_header
 from gibbscert.data.readers.numbers import is_number
-from gibbscert.data.readers.reading import Reading
 
 DELIMITERS = "\t;,|"
 csv.field_size_limit(limits.MOST_TEXT_BYTES)  # a cell may be a long document
+
+BYTES_PER_CHARACTER = 20  # that a parsed table takes in memory
+ENCODINGS = ("utf-8", "windows-1252")  # in this order, unless a byte order mark names UTF-16
 
 
 def _records(text: str, delimiter: str, *, every_blank: bool = False) -> Iterator[Record]:
@@ -109,3 +112,27 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
     if spanning:
         cells.notes.append(f"{path.name}: {spanning} rows have a quoted cell of several lines.")
     return cells
+
+
+def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The text, and notes on it."""
+    content = unpacked(path, limits.MOST_TEXT_BYTES, BYTES_PER_CHARACTER)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise GibbscertError(
+            f"{path} is an archive, or a workbook without the ending .xlsx. Save the sheet as CSV "
+            "or .xlsx."
+        )
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for used in [encoding] if encoding else ["utf-16"] if marked else ENCODINGS:
+        with suppress(LookupError, UnicodeError):
+            if "\0" not in (text := content.removeprefix(codecs.BOM_UTF8).decode(used)):
+                break
+    else:
+        raise GibbscertError(
+            f"{path} is not a text table in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Set "
+            "`encoding` to the one that it has, or save it as UTF-8."
+        )
+    notes = []
+    if used == "windows-1252" and not encoding:
+        notes = [f"{path.name} was read as Windows-1252, not UTF-8; `encoding` overrides that."]
+    return text.lstrip("\ufeff").rstrip("\x1a"), notes

@@ -1,13 +1,14 @@
-"""Opening a user's file as a table or as arrays."""
+"""Opening a user's file as a table or as arrays, and its digest."""
 
+import hashlib
 from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.files import digest_of
 from gibbscert.data.readers import array_files, frames, idx, pictures
-from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.cells import Arrays, Cells, Reading
 from gibbscert.data.readers.contents import unpacked
 from gibbscert.data.readers.delimited import read_delimited
-from gibbscert.data.readers.reading import Arrays, Reading
 from gibbscert.data.readers.workbooks import read_workbook
 
 
@@ -66,3 +67,15 @@ def read_rows(path: Path, reading: Reading) -> Cells | Arrays:
         return _read(path, reading)
     except OSError as error:
         raise GibbscertError(f"Cannot read {path} ({error.strerror}). Check the path.") from None
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_sha256(path: Path) -> str:
+    """Of a file; of a folder, that of its files' names and digests."""
+    if not path.is_dir():
+        return file_sha256(path)
+    return digest_of({f.relative_to(path).as_posix(): file_sha256(f) for f in files_in(path)})

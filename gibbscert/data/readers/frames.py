@@ -13,9 +13,8 @@ import numpy as np
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.memory import require_memory
-from gibbscert.data.readers.cells import Cell, Cells, Rounded, Whole, text_cell, tidy
-from gibbscert.data.readers.decoding import text_of
-from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.cells import Cell, Cells, Reading, Rounded, Whole, text_cell, tidy
+from gibbscert.data.readers.delimited import text_of
 
 BYTES_PER_CELL = 120
 PARQUET = (".parquet", ".pq", ".parq")

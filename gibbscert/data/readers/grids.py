@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
-from gibbscert.data.readers.cells import Cell, Cells, numbered
+from gibbscert.data.readers.cells import Cell, Cells, Reading, numbered
 from gibbscert.data.readers.numbers import is_number, looks_numeric
-from gibbscert.data.readers.reading import Reading
 
 SAMPLE_ROWS = 200
 NO_HEADER = "--no-header (data.header: false)"

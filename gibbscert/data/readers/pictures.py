@@ -14,7 +14,7 @@ import numpy as np
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.memory import require_memory
-from gibbscert.data.readers.reading import Arrays
+from gibbscert.data.readers.cells import Arrays
 
 USUAL_SIDE = 32
 PICTURES = {"kind": "pictures"}  # the step of a preprocessing that marks such rows

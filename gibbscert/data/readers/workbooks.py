@@ -16,10 +16,9 @@ from typing import Any
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError, listed, suggestion
 from gibbscert.base.memory import require_memory
-from gibbscert.data.readers.cells import Cell, Cells
+from gibbscert.data.readers.cells import Cell, Cells, Reading
 from gibbscert.data.readers.frames import as_cell
 from gibbscert.data.readers.grids import SAMPLE_ROWS, Record, as_table
-from gibbscert.data.readers.reading import Reading
 from gibbscert.data.readers.workbook_parts import bare_workbook
 
 BYTES_PER_CELL = 40

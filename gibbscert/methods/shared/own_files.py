@@ -6,12 +6,10 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
 from gibbscert.data.arrays import from_arrays
-from gibbscert.data.dataset import Dataset
-from gibbscert.data.options import ColumnOptions, RowOptions
+from gibbscert.data.dataset import ColumnOptions, Dataset, RowOptions
 from gibbscert.data.readers.array_files import ONLY_TEST_ROWS
-from gibbscert.data.readers.cells import Cells, tidy
+from gibbscert.data.readers.cells import Arrays, Cells, Reading, tidy
 from gibbscert.data.readers.files import read_rows
-from gibbscert.data.readers.reading import Arrays, Reading
 from gibbscert.data.tables import from_table
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import scales
-from gibbscert.data.readers.reading import Reading
+from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.tensors import as_array
 from gibbscert.measures.decisions import Rule
 from gibbscert.nn.delivery import new_rows, rules

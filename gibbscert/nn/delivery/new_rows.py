@@ -15,10 +15,9 @@ from gibbscert.data.arrays import checked_x
 from gibbscert.data.encoding import Encoded
 from gibbscert.data.levels import outside
 from gibbscert.data.readers import pictures
-from gibbscert.data.readers.cells import Cells
+from gibbscert.data.readers.cells import Arrays, Cells, Reading
 from gibbscert.data.readers.files import read_rows
 from gibbscert.data.readers.frames import as_pandas, from_frame
-from gibbscert.data.readers.reading import Arrays, Reading
 
 Description = Mapping[str, Any]
 

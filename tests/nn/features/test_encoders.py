@@ -16,7 +16,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data import texts
-from gibbscert.data.copies import COPIES
+from gibbscert.data.dependence import COPIES
 from gibbscert.methods.shared import features, final_check
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.features import preprocessing as encoders

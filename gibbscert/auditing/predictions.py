@@ -10,7 +10,7 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
-from gibbscert.data import copies, dependence, labels
+from gibbscert.data import dependence, labels
 from gibbscert.data.columns import exact_stand_ins
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
@@ -62,7 +62,7 @@ def counted_rows(
             raise GibbscertError(
                 f"`unique` needs the inputs to tell copies by, and {origin} has none."
             )
-        counted, assumptions = copies.first_of_each(equal), [copies.COPIES]
+        counted, assumptions = dependence.first_of_each(equal), [dependence.COPIES]
     if said.independent:
         return counted, [*assumptions, dependence.BY_THE_USERS_WORD]
     dependence.require_none(evidence_among(counted), origin)
