@@ -13,4 +13,4 @@ def load_problem(name: str, scratch: Path, data_dir: str, device: str) -> tuple[
     pipeline = Pipeline(run, name, scratch / name, data_dir=data_dir, device=device)
     pipeline.data()
     pipeline.make("prior.h5")
-    return Problem(pipeline.job(pipeline.graph.stage_for(Chains.at(beta=1.0)))), run
+    return Problem(pipeline.job(pipeline.stage_for(Chains.at(beta=1.0)))), run

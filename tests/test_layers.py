@@ -33,8 +33,7 @@ BY_NAME = {
     "gibbscert/__init__.py": ["gibbscert.?"],  # the public names, on first use
     "gibbscert/config/methods.py": ["gibbscert.methods.?.?"],  # the register of methods
     "gibbscert/nn/building.py": ["?"],  # a user's factory
-    "gibbscert/run/pipeline.py": ["?"],  # a stage's script
-    "gibbscert/run/scheduler.py": ["?"],
+    "gibbscert/run/pipeline.py": ["?", "?"],  # a stage's script
     "gibbscert/jobs/launch.py": ["?"],
     "gibbscert/base/imports.py": ["?"],
 }
@@ -97,7 +96,7 @@ def test_an_import_upwards_or_sideways_is_seen():
 
 
 def test_declarations_import_no_torch():
-    script = "from gibbscert.run.graph import *; import sys; all_stages(); print(*sys.modules)"
+    script = "from gibbscert.run.pipeline import *; import sys; all_stages(); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "gibbscert.methods.annealed.spec" in printed.split()
     assert "torch" not in printed.split()

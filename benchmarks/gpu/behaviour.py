@@ -151,7 +151,7 @@ def resuming(device: str, folder: Path, target: str) -> None:
     """A job that is stopped after five steps goes on to the same bits."""
     pipeline = subjects.experiment("dense", folder, device)
     whole = hdf5.read(pipeline.make(target), RESUMED[target]).arrays
-    stage, steps = pipeline.graph.stage_for(Path(target)), iter(range(1, 6))
+    stage, steps = pipeline.stage_for(Path(target)), iter(range(1, 6))
     for checkpoints in (folder / "checkpoints").rglob("state.h5"):
         checkpoints.unlink()
 

@@ -77,7 +77,7 @@ class Subject:
     def problem(self, device: str, folder: Path) -> Problem:
         pipeline = self.pipeline(device, folder)
         pipeline.make("prior.h5")
-        return Problem(pipeline.job(pipeline.graph.stage_for(Pilot.at())))
+        return Problem(pipeline.job(pipeline.stage_for(Pilot.at())))
 
 
 @repeatable_arithmetic()

@@ -43,8 +43,7 @@ from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report import wording
 from gibbscert.report.statements import shortfalls
 from gibbscert.run import handover, ownership, tries
-from gibbscert.run.graph import jobs_for
-from gibbscert.run.pipeline import Pipeline
+from gibbscert.run.pipeline import Pipeline, jobs_for
 from gibbscert.run.requests import (
     CHARGED,
     changes_delivery,
@@ -146,7 +145,7 @@ def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
 def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
     """Refuse a module that cannot work before any file is written. Returns its warnings, and a
     digest that tells this try's rows and module from another's: it covers the module's logits."""
-    job, data = pipeline.job(pipeline.graph.stage_for(Prior.at())), as_artifact(dataset)
+    job, data = pipeline.job(pipeline.stage_for(Prior.at())), as_artifact(dataset)
     with repeatable_arithmetic():
         first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
     rows = {name: array for name, array in data.arrays.items() if not name.startswith("test/")}
@@ -223,8 +222,8 @@ def certify(
             dataset = _dataset(module, train, _test_arrays(test, train), run, groups, subgroups)
             outputs = [*_outputs(run), tries.RECORD]
             ownership.require_artifacts(folder, outputs, "Use another `out`.")
-            options = {"device": device, "module": module, "threads": torch.get_num_threads()}
-            options |= {"prior_map": prior_map, "force": force}
+            options: dict[str, Any] = {"device": device, "threads": torch.get_num_threads()}
+            options |= {"module": module, "prior_map": prior_map, "force": force}
             cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
             attempt = tries.Attempt.of_run(
                 folder, run, dataset.marks, [inputs, choose_device(device).type, fingerprint(force)]

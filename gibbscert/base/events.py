@@ -30,6 +30,15 @@ def write_line(event: Event) -> None:
 _listener = ContextVar[Listener]("listener", default=write_line)
 
 
+def listener() -> Listener:
+    return _listener.get()
+
+
+def listen(listener: Listener) -> None:
+    """Send all later events to `listener`."""
+    _listener.set(listener)
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     token = _listener.set(listener)

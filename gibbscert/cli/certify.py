@@ -1,5 +1,6 @@
 """`gibbscert certify`: the workflow's stages on one table, and the files that it hands over."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -32,7 +33,7 @@ from gibbscert.jobs.job import Job
 from gibbscert.methods.holdout.spec import HELD_OUT
 from gibbscert.methods.shared import own_data
 from gibbscert.methods.shared.own_files import load_own
-from gibbscert.methods.shared.spec import Combine, Data, prior_settings
+from gibbscert.methods.shared.spec import Data, prior_settings
 from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.run import handover, one_report, ownership, tries
@@ -40,11 +41,9 @@ from gibbscert.run.pipeline import Pipeline
 from gibbscert.run.requests import (
     CHARGED,
     changes_delivery,
-    remove_other_certificates,
     require_classes,
     with_best,
 )
-from gibbscert.run.scheduler import Scheduler, usable_cores
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
 HANDED_OVER = {
@@ -99,14 +98,15 @@ def _compute(
             raise GibbscertError("The data changed while it was read. Run the command again.")
         own_data.write(job, parsed[0])
 
-    pipeline = Pipeline(run, "model", folder / LATEST, device=given.device)
-    scheduler = Scheduler(pipeline, given.cores or usable_cores())
-    scheduler.make_here(Data.at(), write_rows)
+    cores = given.cores or len(os.sched_getaffinity(0))
+    pipeline = Pipeline(
+        run, "model", folder / LATEST, cached=True, cores=cores, device=given.device
+    )
+    pipeline.do(pipeline.stage_for(Data.at()), write_rows)
     parsed.clear()
 
     with Bars() as bars, events.listening(bars.show):
-        scheduler.make(Combine.at(), meanwhile=lambda: one_report.prepare(run))
-    remove_other_certificates(folder / LATEST, run)
+        pipeline.certificate()
     write_text(folder / PAGE, one_report.page_of(run, "model", folder / LATEST))
 
 

@@ -102,7 +102,7 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--settings", type=Path, metavar="FILE", help="the same keys, from a YAML file")
     add("--device", default="auto", choices=["auto", "cpu", "cuda"])
-    add("--cores", type=_cores, default=None, help="how many jobs run at once (all)")
+    add("--cores", type=_cores, default=None, help="how many cores to use (all)")
     _guarantee_options(parser)
 
 

@@ -27,7 +27,7 @@ from gibbscert.nn.layout import Layout
 from gibbscert.nn.networks import build_network
 from gibbscert.nn.usermodules.copies import host_copy
 from gibbscert.run.catalogue import sweep_target
-from gibbscert.run.graph import jobs_for
+from gibbscert.run.pipeline import jobs_for
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 TIMED_ROWS = 8000

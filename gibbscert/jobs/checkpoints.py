@@ -120,6 +120,8 @@ class Checkpoint:
             yield
         finally:
             signal.signal(signal.SIGTERM, previous)
+        if self._terminated:  # during the last save; further jobs may follow in this process
+            signal.raise_signal(signal.SIGTERM)
 
     def copy_records(self, file: h5py.File) -> None:
         """Write each saved series into `file`, a segment at a time; entries run along axis 0."""

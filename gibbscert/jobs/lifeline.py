@@ -5,6 +5,7 @@ When that closes, or a job's parent dies, the job sends itself SIGTERM, and so s
 and stops.
 """
 
+import multiprocessing
 import os
 import select
 import signal
@@ -12,8 +13,14 @@ import socket
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.queues import SimpleQueue
 from typing import Any
+
+from gibbscert.base import events
+from gibbscert.base.errors import GibbscertError
+from gibbscert.jobs.cards import visible_cards
 
 VARIABLE = "GIBBSCERT_LIFELINE"
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
@@ -32,7 +39,7 @@ def _has_the_socket() -> bool:
 
 
 def watch() -> None:
-    """In a job."""
+    """Make this process send itself SIGTERM when its parent or its run has ended."""
     parent, line = os.getppid(), [0] if _has_the_socket() else []
 
     def wait() -> None:
@@ -41,6 +48,58 @@ def watch() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+def start_worker() -> None:
+    """Leave the terminal's signals to the parent, and end with the parent or at its SIGTERM."""
+    for number in ENDINGS:
+        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
+    watch()
+
+
+def _start_reporting(queue: "SimpleQueue[events.Event]") -> None:
+    start_worker()
+    events.listen(queue.put)
+
+
+@contextmanager
+def beside(work: Callable[[], object]) -> Iterator[None]:
+    """Run `work` in a second process during the block, pass its events on, and wait for it.
+
+    If the block raises, the work is stopped. A thread would not do, since PyTorch's random state
+    and its switches for precision belong to the whole process.
+    """
+    context = multiprocessing.get_context("spawn" if visible_cards() else "fork")  # CUDA's rule
+    queue, listener = context.SimpleQueue(), events.listener()
+
+    def pass_on(*own: events.Event) -> None:
+        while not queue.empty():
+            listener(queue.get())
+        for event in own:
+            listener(event)
+
+    def finish() -> None:
+        while futures.wait([task], timeout=0.2).not_done:
+            pass_on()
+        pass_on()
+
+    try:
+        with futures.ProcessPoolExecutor(1, context, _start_reporting, (queue,)) as pool:
+            worker, task = pool.submit(os.getpid), pool.submit(work)
+            try:
+                with events.listening(pass_on):
+                    yield
+                finish()
+            except BaseException:
+                with suppress(futures.BrokenExecutor, ProcessLookupError):
+                    os.kill(worker.result(), signal.SIGTERM)
+                finish()
+                raise
+            task.result()
+    except futures.BrokenExecutor:
+        raise GibbscertError(
+            "A job was killed, perhaps for lack of memory. Run the command again, with --cores 1."
+        ) from None
 
 
 @contextmanager
@@ -53,13 +112,25 @@ def _on_endings(handler: Callable[[int, Any], None]) -> Iterator[None]:
         yield
 
 
-def ending_by_exception() -> AbstractContextManager[None]:
-    """So that whoever runs jobs can stop them first."""
+@contextmanager
+def ending_by_exception() -> Iterator[None]:
+    """Treat Ctrl-C and a hang-up as SIGTERM, at which a long job saves a checkpoint, and leave the
+    block by SystemExit with the status of the first signal."""
+    received: list[int] = []
 
     def end(number: int, _: object) -> None:
-        raise SystemExit(128 + number)
+        received.append(number)
+        if number == signal.SIGTERM:
+            raise SystemExit(128 + number)
+        signal.raise_signal(signal.SIGTERM)
 
-    return _on_endings(end)
+    try:
+        with _on_endings(end):
+            yield
+    except SystemExit:
+        if received:
+            raise SystemExit(128 + received[0]) from None
+        raise
 
 
 def supervise(command: Sequence[str]) -> int:

@@ -6,11 +6,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import TextIO
 
-from gibbscert.base.errors import GibbscertError
+from gibbscert.base import events
+from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
 
 
@@ -57,8 +58,8 @@ def _import_folders() -> str:
 
 
 def logged(work: Callable[[], object], log: Path, terminal: TextIO | None) -> Exception | None:
-    """Returns what `work` raised. An error with a known cause is logged without a traceback."""
-    started, tee = time.monotonic(), _Tee(terminal, log)
+    """Run `work`, and return what it raised. An error with a known cause gets no traceback."""
+    started, cpu_before, tee = time.monotonic(), time.process_time(), _Tee(terminal, log)
     with redirect_stderr(tee):
         try:
             work()
@@ -70,7 +71,27 @@ def logged(work: Callable[[], object], log: Path, terminal: TextIO | None) -> Ex
             else:
                 traceback.print_exc()
             return error
-    elapsed = time.monotonic() - started
+    elapsed, cpu = time.monotonic() - started, time.process_time() - cpu_before
     tee.to_log(f"Imported from: {_import_folders()}\n")
-    tee.to_log(f"Done in {elapsed:.1f} s ({time.process_time():.1f} s of CPU){_peak_memory()}.\n")
+    tee.to_log(f"Done in {elapsed:.1f} s ({cpu:.1f} s of CPU){_peak_memory()}.\n")
     return None
+
+
+def run_with_log(work: Callable[[], object], log: Path) -> None:
+    """Run `work` with all that it prints going to `log`. Its events reach the listener too."""
+    listener, terminal = events.listener(), sys.stderr
+
+    def tell(event: events.Event) -> None:
+        events.write_line(event)
+        with redirect_stderr(terminal):
+            listener(event)
+
+    def into_the_log() -> None:
+        with events.listening(tell), redirect_stdout(sys.stderr):
+            work()
+
+    error = logged(into_the_log, log, terminal=None)
+    if isinstance(error, GibbscertError):
+        raise GibbscertError(str(error))
+    if error:
+        raise GibbscertError(f"A job failed ({first_line(error)}). {log} has the details.")

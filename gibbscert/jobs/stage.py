@@ -41,6 +41,10 @@ class Stage(ABC):
         return Path(cls.outputs[0].format(**wildcards))
 
     @property
+    def job_name(self) -> str:
+        return self.name.format(**self.wildcards)
+
+    @property
     @abstractmethod
     def script(self) -> str:
         """The module whose `run(job)` does the work."""

@@ -1,1 +1,1 @@
-"""Laying the declared stages out, for Snakemake and for a scheduler."""
+"""Running the declared stages: as Snakemake's rules, or in one loop in the calling process."""

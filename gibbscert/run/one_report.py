@@ -10,19 +10,12 @@ from gibbscert.methods.gibbs.spec import Diagnostics
 from gibbscert.methods.shared.spec import Combine
 from gibbscert.report.page import render
 from gibbscert.run import catalogue
-from gibbscert.run.graph import listed, stage_for
-
-
-def prepare(run: Run) -> None:
-    """Import what draws the figures, if the page has any."""
-    if catalogue.kinds_of_figure(run):
-        imported("gibbscert.methods.reports.figure")
 
 
 def _inputs(kind: str, run: Run, name: str, folder: Path) -> list[Path]:
     if kind == "traces":
-        stage = stage_for(run, name, Diagnostics.at(), lambda file: read_json(folder / file))
-        return [folder / file for file in listed(dict(stage.inputs())["chains"])]
+        stage = Diagnostics(run, name, {}, lambda file: read_json(folder / file))
+        return [folder / file for file in stage.inputs().chains]
     return [folder / catalogue.DRAWN_FROM[kind]]
 
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.user_files import holds_something, is_artifact, not_ours
-from gibbscert.run import made
+from gibbscert.run.pipeline import MADE
 
 LOCK = ".gibbscert.lock"
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -59,7 +59,7 @@ def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
 def require_not_a_workflows(folder: Path) -> None:
     """For `gibbscert.certify`, which would overwrite the results of the command or of Snakemake."""
     commands = (folder / COMMANDS_CONFIG).exists()
-    workflows = (folder / "logs" / "data.log").exists() or (folder / made.FILE).exists()
+    workflows = (folder / "logs" / "data.log").exists() or (folder / MADE).exists()
     foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
     if commands or workflows or foreign:
         raise GibbscertError(

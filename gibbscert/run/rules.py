@@ -17,7 +17,7 @@ from gibbscert.jobs.cards import visible_cards
 from gibbscert.jobs.code_digests import BUNDLE, PACKAGE, code_digest
 from gibbscert.jobs.stage import Stage
 from gibbscert.methods.shared.spec import Combine
-from gibbscert.run.graph import jobs_for, listed
+from gibbscert.run.pipeline import jobs_for, listed
 from gibbscert.run.resources import Request, request
 
 FOLDER = "results/{experiment}"

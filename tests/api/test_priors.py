@@ -96,9 +96,9 @@ def test_a_map_in_a_config_is_imported_and_an_edit_of_it_is_seen(tmp_path, monke
     run = pipeline(tmp_path / "r", {**keys, "holdout": {"steps": 5}})
     run.certificate()
     assert main(["verify", "r"]) == 0
-    before = run.graph.stage_for(Prior.at()).settings()
+    before = run.stage_for(Prior.at()).settings()
     (tmp_path / "cubed_prior.py").write_text(source.replace("/ 10", "/ 5"))
-    assert run.graph.stage_for(Prior.at()).settings() != before
+    assert run.stage_for(Prior.at()).settings() != before
 
 
 def counting(self, z):

@@ -9,7 +9,7 @@ from gibbscert.config import json_schema
 from gibbscert.config.messages import fields
 from gibbscert.config.resolve import experiment_model, resolve
 from gibbscert.config.schema import Study
-from gibbscert.run.graph import jobs_for
+from gibbscert.run.pipeline import jobs_for
 from tests.support import ROOT
 
 

@@ -90,7 +90,7 @@ def test_no_row_of_a_held_out_group_reaches_it(tmp_path, balance):
         data[f"{part}/y"][rows] = 1 - data[f"{part}/y"][rows]
         data[f"{part}/x"][rows] += 1
     hdf5.write(tmp_path / "data.h5", "data", data.arrays, data.meta)
-    run.do(run.graph.stage_for(Train.at()))
+    run.do(run.stage_for(Train.at()))
     after = hdf5.read(tmp_path / Train.at(), "trained")
     assert "left_out/logits" in before.arrays
     assert all(np.array_equal(before[name], after[name]) for name in before.arrays)
@@ -110,4 +110,4 @@ def test_the_slice_trains_and_is_never_certified(tmp_path):
 )
 def test_a_config_that_names_the_network_or_its_training_gets_that(tmp_path, keys):
     run = holding_out(tmp_path, patients(), {"group": "patient"}, **keys)
-    assert not run.graph.stage_for(Train.at()).settings().committee
+    assert not run.stage_for(Train.at()).settings().committee

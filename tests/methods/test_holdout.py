@@ -19,7 +19,7 @@ from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report.wording import class_entries, comparison_rows, guarantee, headline, percent
-from gibbscert.run.graph import jobs_for
+from gibbscert.run.pipeline import jobs_for
 from gibbscert.run.requests import require_paid_delivery
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
@@ -60,7 +60,7 @@ def training_sees_held_out_groups(folder):
         data[f"{part}/y"][rows] = 1 - data[f"{part}/y"][rows]
         data[f"{part}/x"][rows] += 1
     hdf5.write(folder / "data.h5", "data", data.arrays, data.meta)
-    run.do(run.graph.stage_for(Train.at()))
+    run.do(run.stage_for(Train.at()))
     after = hdf5.read(folder / "holdout/trained.h5", "trained")
     assert before.meta["trained_on"] >= 3 * (data.meta["n"] - len(before["held"]))
     same_trials = before.meta["trials"] == after.meta["trials"]

@@ -112,9 +112,9 @@ def test_a_mean_from_another_split_is_refused(tmp_path):
     shutil.copy(tmp_path / "a" / "learnt.h5", tmp_path / "b")
     assert any("learnt.h5" in line for line in verify(tmp_path / "b"))
     with pytest.raises(GibbscertError, match="may have seen certified rows"):
-        run.do(run.graph.stage_for(Path("prior.h5")))
+        run.do(run.stage_for(Path("prior.h5")))
     shutil.copy(tmp_path / "a" / "prior.h5", tmp_path / "b")
-    run.graph.reached -= {path for path in run.graph.reached if len(path.parts) > 1}
+    run.reached -= {path for path in run.reached if len(path.parts) > 1}
     with pytest.raises(GibbscertError, match="may have seen certified rows"):
         run.make("annealed/certificate.json")
 

@@ -18,7 +18,7 @@ from gibbscert.config.resolve import merged, resolve
 from gibbscert.jobs.code_digests import code_digest, files_of
 from gibbscert.methods.gibbs.spec import Chains
 from gibbscert.methods.shared.spec import Prior
-from gibbscert.run.graph import jobs_for
+from gibbscert.run.pipeline import jobs_for
 from gibbscert.run.resources import request
 from gibbscert.run.rules import Directives, Site
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake

@@ -128,8 +128,10 @@ def test_killing_the_command_checkpoints_and_stops_its_jobs(tmp_path, ending):
     for _ in takewhile(lambda _: not is_free(tmp_path / "out"), range(600)):
         time.sleep(0.1)
     assert is_free(tmp_path / "out")
-    assert "the next run continues" in log.read_text()
-    assert (results / "checkpoints/annealed/paths/path_0/state.h5").is_file()
+    if ending != signal.SIGKILL:  # which leaves the last of the regular checkpoints
+        assert run.returncode == 128 + ending
+        assert "the next run continues" in log.read_text()
+        assert (results / "checkpoints/annealed/paths/path_0/state.h5").is_file()
     assert not list(results.rglob("certificate.json"))
 
 

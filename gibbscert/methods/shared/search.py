@@ -50,7 +50,7 @@ def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
     if job.threads == 1 or job.device != "cpu" or own or cells < WORTH_WORKERS:
         yield partial(map, partial(scores, job))
         return
-    workers = ProcessPoolExecutor(min(job.threads, MOST_WORKERS), initializer=lifeline.watch)
+    workers = ProcessPoolExecutor(min(job.threads, MOST_WORKERS), initializer=lifeline.start_worker)
     try:
         yield partial(workers.map, partial(_scores_in_worker, job))
     finally:
