@@ -14,9 +14,8 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.data.readers.tensors import LABEL_KEYS, as_array
 from gibbscert.nn.delivery.network import CertifiedNetwork
 from gibbscert.nn.loaders import read_once
-from gibbscert.nn.outputs import scores_in
-from gibbscert.nn.scores import agree
-from gibbscert.nn.usermodules.embeddings import embeds
+from gibbscert.nn.scores import agree, scores_in
+from gibbscert.nn.usermodules.copies import embeds
 
 BATCH = 500
 
