@@ -17,10 +17,11 @@ import torch
 
 from benchmarks import memoriser
 from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
-from gibbscert.bounds import betting, drawn, free_energy, whole_posterior
-from gibbscert.bounds.annealed import Point, annealed_certificates
+from gibbscert.bounds import betting, free_energy
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.certificate.entries import Setting, find
+from gibbscert.methods.annealed.choice import Point, annealed_certificates
+from gibbscert.methods.gibbs import drawn, whole_posterior
 from gibbscert.sampling import convergence
 
 ALPHA = 0.05  # of a limit, and δ of a certificate

@@ -9,12 +9,14 @@ import pytest
 from scipy.stats import binom
 
 from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
-from gibbscert.bounds import annealed, drawn, free_energy
+from gibbscert.bounds import free_energy
 from gibbscert.certificate.entries import Setting, find
 from gibbscert.data import arrays, splits
 from gibbscert.data.dataset import RowOptions
 from gibbscert.data.readers.cells import Arrays
 from gibbscert.methods.annealed import certify
+from gibbscert.methods.annealed import choice as annealed
+from gibbscert.methods.gibbs import drawn
 
 pytestmark = pytest.mark.slow
 

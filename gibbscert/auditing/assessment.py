@@ -16,8 +16,8 @@ from gibbscert.auditing.calibration import Choice, Outcome
 from gibbscert.auditing.measures import ABSTENTION, COVERAGE, THRESHOLD, CertifiedLoss
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.trade_offs import trade_offs
+from gibbscert.bounds.betting import betting_upper
 from gibbscert.bounds.binomial import binomial_upper
-from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.certificate.claims import (
     AT_LEAST,
     Assessment,

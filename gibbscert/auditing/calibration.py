@@ -10,8 +10,8 @@ from gibbscert.auditing.measures import CertifiedLoss, Uncovered
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
-from gibbscert.bounds.digits import shortened
 from gibbscert.measures.decisions import Decisions, Rule
+from gibbscert.measures.digits import shortened
 from gibbscert.measures.outputs import Band, Outputs
 
 

@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 from scipy.special import rel_entr
 
-from gibbscert.bounds.totals import Totals, mean, of_classes
 from gibbscert.certificate.entries import Entry
+from gibbscert.measures.totals import Totals, mean, of_classes
 
 EntryFor = Callable[[float, int, float], Entry]  # of an error, its rows, and a further cost in nats
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds import binomial, bounded_mean, kl, one_sided
+from gibbscert.bounds import betting, binomial, kl, one_sided
 
 
 class ArgumentError(GibbscertError, ValueError):
@@ -75,4 +75,4 @@ def betting_upper(losses: ArrayLike, nats: float, delta: float) -> float:
     if values.ndim != 1 or not (len(values) and ((values >= 0) & (values <= 1)).all()):
         raise ArgumentError("losses must be one number between 0 and 1 for each row.")
     nats, delta = _number("nats", nats, -1e300, math.inf), _number("delta", delta, 0, 1, ends=False)
-    return bounded_mean.betting_upper(values, nats - math.log(delta))
+    return betting.betting_upper(values, nats - math.log(delta))

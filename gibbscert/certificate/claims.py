@@ -8,8 +8,8 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from gibbscert.bounds.totals import ERROR
 from gibbscert.measures.decisions import Rule
+from gibbscert.measures.totals import ERROR
 
 # Each is one minus the mean of a loss, and so has a lower bound.
 AT_LEAST = ("sensitivity", "specificity", "precision", "npv", "coverage")

@@ -7,11 +7,10 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
-from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR
 from gibbscert.certificate.assumptions import SENTENCES
 from gibbscert.certificate.claims import Status, WithClass, WithLambda
+from gibbscert.measures.totals import ERROR
 
-LOSSES = (ERROR, CROSS_ENTROPY)
 BOUNDS = ("kl", "lambda", "binomial", "betting")
 INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
 

@@ -7,7 +7,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from gibbscert.certificate.entries import Status
+from gibbscert.certificate.claims import Status
 
 Losses = dict[str, float]
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from gibbscert.bounds.classes import mean_entry
-from gibbscert.bounds.totals import ERROR, MEAN_ERROR
 from gibbscert.certificate.claims import Claim, overall
 from gibbscert.certificate.entries import Entry
+from gibbscert.measures.totals import ERROR, MEAN_ERROR
 
 _MEASURES = {None: "error", "per_class": "class_error", "balanced": "balanced_error"}
 

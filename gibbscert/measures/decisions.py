@@ -8,9 +8,9 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
-from gibbscert.bounds.digits import margin
-from gibbscert.bounds.totals import ERROR, Totals, class_error
+from gibbscert.measures.digits import margin
 from gibbscert.measures.outputs import Band, Outputs
+from gibbscert.measures.totals import ERROR, Totals, class_error
 
 
 class Rule(TypedDict, total=False):

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, cast
 
-from gibbscert.bounds.totals import ERROR
 from gibbscert.certificate.entries import Entry, find
 from gibbscert.certificate.schema import Certificate, delivered_by, sections_of
 from gibbscert.certificate.sections import Scores
 from gibbscert.config.methods import METHODS, WITH_NETWORK
+from gibbscert.measures.totals import ERROR
 
 COMPARED_METHODS = {name: METHODS[name].title for name in ("annealed", "gibbs", "mfvi")}
 # A method's rows in a comparison, as (interval, variant, label). Any other has its main entry.

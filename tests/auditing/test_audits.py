@@ -22,7 +22,7 @@ from gibbscert.auditing import measures as certified
 from gibbscert.auditing.assessment import _Assessor, clipped_error
 from gibbscert.auditing.audit_certificate import checksum
 from gibbscert.base.files import read_json
-from gibbscert.bounds.bounded_mean import betting_upper
+from gibbscert.bounds.betting import betting_upper
 from gibbscert.cli.main import main
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.outputs import Outputs

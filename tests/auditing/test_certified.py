@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.auditing import measures as certified
-from gibbscert.bounds.totals import from_counts, mean
 from gibbscert.measures import outputs
 from gibbscert.measures.decisions import Decisions, error_totals
 from gibbscert.measures.outputs import Outputs
+from gibbscert.measures.totals import from_counts, mean
 from gibbscert.nn.cross_entropy import ToleranceLoss
 from gibbscert.nn.delivery import rules
 

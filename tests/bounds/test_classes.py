@@ -12,11 +12,11 @@ from scipy.stats import binom
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import classes
-from gibbscert.bounds.annealed import Point, annealed_certificates
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.bounds.totals import from_counts
 from gibbscert.certificate import sums
 from gibbscert.certificate.entries import Setting, find
+from gibbscert.measures.totals import from_counts
+from gibbscert.methods.annealed.choice import Point, annealed_certificates
 from gibbscert.methods.holdout.entries import holdout_certificates
 
 ROWS, DELTA = {"common": 12, "rare": 3}, 0.2

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.stats import binom
 
-from gibbscert.bounds import betting, free_energy, whole_posterior
-from gibbscert.bounds.drawn import drawn_certificates, free_energy_limit
+from gibbscert.bounds import betting, free_energy
 from gibbscert.certificate.entries import Setting
+from gibbscert.methods.gibbs import whole_posterior
+from gibbscert.methods.gibbs.drawn import drawn_certificates, free_energy_limit
 
 BETAS = [0, 0.25, 0.5, 1]
 

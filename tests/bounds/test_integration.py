@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.bounds import integration
-from gibbscert.bounds.gibbs import gibbs_certificates, kl_limit
 from gibbscert.bounds.intervals import Estimate
 from gibbscert.certificate.entries import Setting
+from gibbscert.methods.gibbs.integrated import convexity, gibbs_certificates, kl_limit
 
 grids = st.sets(st.floats(0.001, 0.999), max_size=6).map(lambda s: [0.0, *sorted(s), 1.0])
 
@@ -32,7 +32,7 @@ def test_the_trapezium_is_no_bound():
 
 def test_a_convex_integrand_is_recognised():
     nodes = [node(beta, (0.9, 0.1), (0, 2)) for beta in (0.0, 0.5, 1.0)]
-    assert integration.convexity(nodes)["verdict"] == "supported"
+    assert convexity(nodes)["verdict"] == "supported"
 
 
 @given(grids, st.sampled_from(integration.RULES))

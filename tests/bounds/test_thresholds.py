@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.stats import beta, binom
 
 from gibbscert.bounds import watching
+from gibbscert.bounds.betting import betting_upper
 from gibbscert.bounds.binomial import fewest_rows, lower_tail, most_errors
-from gibbscert.bounds.bounded_mean import betting_upper
 from gibbscert.bounds.thresholds import last_passing, lowest_passing, planned
 
 

@@ -241,7 +241,9 @@ def test_a_factory_that_only_the_network_names_is_not_imported(scratch, monkeypa
 
 
 def test_a_mistake_in_the_products_own_arithmetic_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr("gibbscert.bounds.gibbs.cantelli_margin", lambda mcse, alpha: mcse)
+    monkeypatch.setattr(
+        "gibbscert.methods.gibbs.integrated.cantelli_margin", lambda mcse, alpha: mcse
+    )
     monkeypatch.setattr("gibbscert.bounds.intervals.kl_upper", lambda mean, budget: mean)
     pipeline(tmp_path, {"methods": ["gibbs", "mfvi"]}).certificate()
     differences = "\n".join(verify(tmp_path))

@@ -7,15 +7,15 @@ from gibbscert.auditing import calibration
 from gibbscert.auditing.assessment import bounded, clipped_error
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.annealed import Point, annealed_certificates
-from gibbscert.bounds.totals import ERROR, mean
 from gibbscert.certificate.claims import Assessment, Claim
-from gibbscert.certificate.entries import LOSSES, Entry, Setting
+from gibbscert.certificate.entries import Entry, Setting
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
 from gibbscert.certificate.statement_entries import statements_of
 from gibbscert.jobs.job import Job, digest
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.totals import ERROR, LOSSES, mean
+from gibbscert.methods.annealed.choice import Point, annealed_certificates
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming

@@ -6,7 +6,7 @@ import numpy as np
 
 from gibbscert.auditing.assessment import CLIPS
 from gibbscert.base import hdf5
-from gibbscert.bounds.bounded_mean import betting_upper
+from gibbscert.bounds.betting import betting_upper
 from gibbscert.certificate import sums
 from gibbscert.certificate.claims import overall
 from gibbscert.certificate.entries import Entry

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.totals import CROSS_ENTROPY, ERROR, mean, of_classes
 from gibbscert.measures import outputs
 from gibbscert.measures.decisions import Decisions, error_totals
+from gibbscert.measures.totals import CROSS_ENTROPY, ERROR, mean, of_classes
 from gibbscert.methods.annealed.spec import Walked
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.nn.building import function_named

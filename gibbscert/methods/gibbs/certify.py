@@ -8,16 +8,15 @@ from typing import Any
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError
 from gibbscert.base.files import read_json
-from gibbscert.bounds.drawn import drawn_certificates, is_implausible
 from gibbscert.bounds.free_energy import stepping_stones
-from gibbscert.bounds.gibbs import gibbs_certificates
-from gibbscert.bounds.thesis import thesis_variants
-from gibbscert.bounds.whole_posterior import Thinned, range_once_certificates
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.jobs.job import Job, digest
-from gibbscert.methods.gibbs.drawn import DrawnNetworks
+from gibbscert.methods.gibbs.drawn import DrawnNetworks, drawn_certificates, is_implausible
+from gibbscert.methods.gibbs.integrated import gibbs_certificates
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
+from gibbscert.methods.gibbs.thesis import thesis_variants
+from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_certificates
 from gibbscert.methods.shared.caveats import ANOTHER_TRY
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import raw_rows

@@ -1,10 +1,22 @@
 """diagnostics.json: the summary and verdict of the chains at every β."""
 
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gibbscert.base import hdf5
 from gibbscert.base.files import write_json
-from gibbscert.certificate.chains import node_of
 from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs import keys, spec
-from gibbscert.sampling.diagnostics import diagnose
+from gibbscert.sampling.diagnostics import diagnose, summarise
+
+
+def node_of(path: Path, limits: Mapping[str, float]) -> dict[str, Any]:
+    chains = hdf5.read(path, "chains", only=["draws", "moments"])
+    draws = {name: values.T for name, values in chains.group("draws").items()}
+    node = summarise(chains.meta["beta"], draws, chains.group("moments"), limits)
+    kept = ("step_size", "gradients", "inputs", "settings", "provenance")
+    return {**node, **{key: chains.meta[key] for key in kept}}
 
 
 def run(job: Job[spec.Diagnostics.Inputs, keys.DiagnosticLimits]) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 
 from gibbscert.base.files import read_json
 from gibbscert.certificate import sums
-from gibbscert.certificate.chains import node_of
 from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.schema import Certificate
 from gibbscert.config.values import Section
 from gibbscert.methods.gibbs.certify import Claims
+from gibbscert.methods.gibbs.diagnostics import node_of
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
 from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot

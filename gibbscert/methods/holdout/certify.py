@@ -13,7 +13,6 @@ from gibbscert.auditing.assessment import Budget, assess, hold_together
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import write_text
-from gibbscert.bounds.totals import ERROR, MEAN_ERROR, from_counts
 from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Losses, Scores, Tally
@@ -21,6 +20,7 @@ from gibbscert.certificate.statement_entries import entries_of
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.totals import ERROR, MEAN_ERROR, from_counts
 from gibbscert.methods.holdout.entries import holdout_certificates
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
 from gibbscert.methods.holdout.spec import Certify, Train

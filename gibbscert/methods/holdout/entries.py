@@ -4,8 +4,8 @@ import math
 
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.classes import class_entries, mean_entry
-from gibbscert.bounds.totals import ERROR, Totals, mean
 from gibbscert.certificate.entries import Entry, Setting
+from gibbscert.measures.totals import ERROR, Totals, mean
 
 
 def holdout_certificates(setting: Setting, totals: Totals) -> list[Entry]:

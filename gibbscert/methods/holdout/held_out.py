@@ -6,11 +6,11 @@ import numpy as np
 
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
-from gibbscert.bounds.digits import DIGITS
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.labels import positive_class
 from gibbscert.measures.decisions import Rule
+from gibbscert.measures.digits import DIGITS
 from gibbscert.measures.outputs import Outputs, with_probabilities
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import Delivered, deliver

@@ -9,13 +9,13 @@ from gibbscert.auditing import sample as samples
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.held_out import held_rows
-from gibbscert.bounds.totals import CROSS_ENTROPY
 from gibbscert.certificate import sums
 from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.schema import Certificate, sections_of
 from gibbscert.certificate.statement_sums import check_shares
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.totals import CROSS_ENTROPY
 from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
 from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train

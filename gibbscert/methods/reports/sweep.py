@@ -6,11 +6,11 @@ from statistics import fmean, stdev
 from typing import Any
 
 from gibbscert.base.files import write_json
-from gibbscert.certificate.chains import node_of
 from gibbscert.certificate.schema import read_certificate
 from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
+from gibbscert.methods.gibbs.diagnostics import node_of
 from gibbscert.report.sweeps import SD
 from gibbscert.report.tables import complexity_of
 from gibbscert.report.wording import headline, scores_of

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, StaleInputError, listed
-from gibbscert.bounds.totals import Totals, of_classes
 from gibbscert.certificate.sections import Tally
 from gibbscert.data import numeric_targets, scales
 from gibbscert.jobs.job import digest
 from gibbscert.measures import outputs
 from gibbscert.measures.decisions import Decisions, Rule, error_totals
+from gibbscert.measures.totals import Totals, of_classes
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
 from gibbscert.nn.features.preprocessing import has_encoder

@@ -10,13 +10,13 @@ from torch import nn
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.totals import MEAN_ERROR
-from gibbscert.certificate.entries import BOUNDS, INTERVAL_NAMES, LOSSES
+from gibbscert.certificate.entries import BOUNDS, INTERVAL_NAMES
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import Certificate, read_certificate
 from gibbscert.certificate.sections import Scores
 from gibbscert.config.methods import METHODS
 from gibbscert.jobs.stage import Stage
+from gibbscert.measures.totals import LOSSES, MEAN_ERROR
 
 
 class Stated(NamedTuple):

@@ -9,13 +9,15 @@ import numpy as np
 from gibbscert.auditing.audit_tables import Request, audited_in, counted_in, read_table
 from gibbscert.auditing.audited import sample_of
 from gibbscert.auditing.sample import Sample
-from gibbscert.bounds import betting, gibbs, integration, whole_posterior
-from gibbscert.bounds.totals import CROSS_ENTROPY
+from gibbscert.bounds import betting, integration
 from gibbscert.certificate.entries import Entry, Setting
 from gibbscert.certificate.sections import Gibbs, RangeOnce
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.levels import meaning
 from gibbscert.data.subgroups import subgroups_in
+from gibbscert.measures.totals import CROSS_ENTROPY
+from gibbscert.methods.gibbs import integrated as gibbs
+from gibbscert.methods.gibbs import whole_posterior
 
 
 def range_once_certificates(

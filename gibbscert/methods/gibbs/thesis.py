@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gibbscert.bounds.gibbs import INTERVALS, SHARES, Node
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
-from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, Status, both_bounds
+from gibbscert.certificate.claims import Status
+from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds
+from gibbscert.measures.totals import LOSSES
+from gibbscert.methods.gibbs.integrated import INTERVALS, SHARES, Node
 
 DEPARTURES = ("no_prior_node", "upper_limits", "fewer_events", "symmetric_margin")
 

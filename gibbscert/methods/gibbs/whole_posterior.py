@@ -9,10 +9,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gibbscert.bounds import betting, drawn, free_energy
-from gibbscert.bounds.totals import CROSS_ENTROPY
-from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, both_bounds
+from gibbscert.bounds import betting, free_energy
+from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds
 from gibbscert.certificate.sections import Drawn, RangeOnce
+from gibbscert.measures.totals import CROSS_ENTROPY, LOSSES
+from gibbscert.methods.gibbs import drawn
 
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
 # The train loss's limit is the costly one, at about log(1/α) over the number of draws.

@@ -19,9 +19,9 @@ from gibbscert.bounds.classes import class_entries, joint_entry
 from gibbscert.bounds.free_energy import upper_limit
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import one_sided
-from gibbscert.bounds.totals import from_counts
-from gibbscert.certificate.entries import LOSSES, Entry, Labels, Setting, both_bounds, with_variant
+from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds, with_variant
 from gibbscert.certificate.sections import Choice, Predictor
+from gibbscert.measures.totals import LOSSES, from_counts
 
 
 @dataclass(frozen=True)

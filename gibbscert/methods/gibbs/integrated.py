@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.bounds import corrected, integration
+from gibbscert.bounds import integration
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 from gibbscert.certificate import sections
-from gibbscert.certificate.entries import (
-    LOSSES,
-    Entry,
-    Labels,
-    Setting,
-    Status,
-    both_bounds,
-    with_variant,
-)
-from gibbscert.certificate.sections import Gibbs, Integrals
+from gibbscert.certificate.claims import Status
+from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds, with_variant
+from gibbscert.certificate.sections import Convexity, Gibbs, Integrals
+from gibbscert.measures.totals import LOSSES
+from gibbscert.methods.gibbs import corrected
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}
@@ -79,6 +74,29 @@ def kl_limit(
     return max(0.0, _by_limits(setting, nodes, weights, alpha / len(nodes)))
 
 
+def convexity(nodes: Sequence[dict[str, Any]], sigmas: float = 3.0) -> Convexity:
+    """Whether the draws support a convex g, by g″ = U's third central moment and by the chords.
+
+    `contradicted` if either is negative beyond its error; `supported` if no chord bends the wrong
+    way and the third moment is positive, or at least the variance falls, throughout.
+    """
+    beta = np.array([node["beta"] for node in nodes])
+    g, g_error, third, third_error, variance = (
+        np.array([node["potential"][key] for node in nodes])
+        for key in ("mean", "mcse", "third_moment", "third_moment_mcse", "variance")
+    )
+    before, after = 1 / np.diff(beta)[:-1], 1 / np.diff(beta)[1:]
+    terms = np.array([before, -before - after, after])
+    bend = (terms * [g[:-2], g[1:-1], g[2:]]).sum(0)
+    bend_error = np.linalg.norm(terms * [g_error[:-2], g_error[1:-1], g_error[2:]], axis=0)
+    against = {*beta[third < -sigmas * third_error], *beta[1:-1][bend < -sigmas * bend_error]}
+    convex = (bend >= 0).all() and ((third > 0).all() or (np.diff(variance) < 0).all())
+    return {
+        "verdict": "contradicted" if against else "supported" if convex else "undecided",
+        "concave_at": sorted(map(float, against)),
+    }
+
+
 def _losses_at(node: Node) -> sections.Node:
     train = node["train"]
     return {
@@ -124,7 +142,7 @@ def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[En
         "corrected": better,
         "left_sum": _integrals(setting, nodes, "left_sum"),
         "lambda": setting.lam,
-        "convexity": integration.convexity([dict(node) for node in nodes]),
+        "convexity": convexity([dict(node) for node in nodes]),
         "failed_betas": failed,
         "nodes": [_losses_at(node) for node in nodes],
         "gradients": sum(node.get("gradients", 0) for node in nodes),

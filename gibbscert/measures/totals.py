@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing_extensions import TypedDict
 
 ERROR, CROSS_ENTROPY, MEAN_ERROR = "zero_one", "cross_entropy", "mean_error"
+LOSSES = (ERROR, CROSS_ENTROPY)  # those that every PAC-Bayes method bounds
 
 
 class Total(TypedDict):

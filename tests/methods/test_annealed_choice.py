@@ -3,10 +3,10 @@ import math
 import pytest
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.annealed import Point, annealed_certificates
-from gibbscert.bounds.comparison import free_energy_check
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.certificate.entries import Setting, find
+from gibbscert.methods.annealed.choice import Point, annealed_certificates
+from gibbscert.methods.shared.combine import free_energy_check
 
 
 def path(number, *points):

@@ -2,11 +2,11 @@ import math
 
 import pytest
 
-from gibbscert.bounds.gibbs import gibbs_certificates
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.bounds.thesis import thesis_variants
 from gibbscert.certificate.entries import Setting, both_bounds, find
 from gibbscert.jobs.code_digests import files_of
+from gibbscert.methods.gibbs.integrated import gibbs_certificates
+from gibbscert.methods.gibbs.thesis import thesis_variants
 from gibbscert.report.published import PUBLISHED
 from tests.bounds.test_integration import node
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.bounds.mean_field import mean_field_certificates
-from gibbscert.certificate.entries import LOSSES, Setting, find
+from gibbscert.certificate.entries import Setting, find
+from gibbscert.measures.totals import LOSSES
+from gibbscert.methods.mfvi.certify import mean_field_certificates
 
 
 @pytest.mark.parametrize("runs", [1, 100])
