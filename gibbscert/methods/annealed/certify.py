@@ -21,7 +21,7 @@ from gibbscert.methods.annealed.spec import Certify
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
-from gibbscert.methods.shared.spec import Claim as Settings
+from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or anneal.sampler to hmc."
@@ -60,7 +60,7 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
 class Paths:
     """The checkpoints of all paths, and the files that can be made of them."""
 
-    def __init__(self, job: Job[Certify.Inputs, Settings]) -> None:
+    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
         self.certifying = certifying = Certifying(job)
         self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
@@ -152,7 +152,7 @@ class Paths:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, Settings]) -> None:
+def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
     paths = Paths(job)
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:

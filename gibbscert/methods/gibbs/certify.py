@@ -20,7 +20,7 @@ from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_certific
 from gibbscert.methods.shared.caveats import ANOTHER_TRY
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import raw_rows
-from gibbscert.methods.shared.spec import Claim
+from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.sampling.convergence import thinned_chains
 from gibbscert.sampling.precision import repeatable_arithmetic
 
@@ -49,7 +49,7 @@ class Claims:
     """It starts with the entries that diagnostics.json gives, which are all that formats 1 to 3
     have. Each `add_` reads the draws themselves."""
 
-    def __init__(self, job: Job[Certify.Inputs, Claim]) -> None:
+    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
         self.inputs, self.keys = job.inputs, job.settings.keys(Keys)
         self.certifying, diagnostics = Certifying(job), read_json(job.inputs.diagnostics)
         self.setting, self.nodes = self.certifying.setting, diagnostics["nodes"]
@@ -138,7 +138,7 @@ class Claims:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, Claim]) -> None:
+def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
     claims = Claims(job)
     claims.add_stepping_stones()
     networks = claims.networks()

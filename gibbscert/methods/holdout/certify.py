@@ -32,7 +32,7 @@ from gibbscert.methods.shared.final_check import (
     tally_of,
     unpredicted,
 )
-from gibbscert.methods.shared.spec import Claim as Settings
+from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.nn.cross_entropy import BoundedLoss
 from gibbscert.nn.delivery.network import assemble
 from gibbscert.nn.scores import mean_losses
@@ -52,7 +52,7 @@ class Holdout(Scores):
 
 
 class Trained:
-    def __init__(self, job: Job[Certify.Inputs, Settings]) -> None:
+    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
         self.certifying = certifying = Certifying(job, Train.name)
         trained = certifying.prior
         certifying.require_same_inputs(trained.meta, job.inputs.prior)
@@ -124,7 +124,7 @@ class Trained:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, Settings]) -> None:
+def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
     trained, (_, network_file, outcomes_file, rows_file) = Trained(job), job.outputs
     sample, logits = held_sample(trained.certifying, trained.network, trained.raw)
     trained.assess(sample)

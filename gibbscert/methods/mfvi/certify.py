@@ -17,7 +17,7 @@ from gibbscert.jobs.job import Job
 from gibbscert.measures.totals import LOSSES
 from gibbscert.methods.mfvi.spec import Certify
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.methods.shared.spec import Claim
+from gibbscert.methods.shared.spec import CertifySettings
 
 
 def mean_field_certificates(
@@ -65,7 +65,7 @@ def _certified(certifying: Certifying, file: Path) -> _Certified:
     return _Certified(entries, section, draws.meta)
 
 
-def content(job: Job[Certify.Inputs, Claim]) -> Certificate:
+def content(job: Job[Certify.Inputs, CertifySettings]) -> Certificate:
     certifying = Certifying(job)
     entries, plain, meta = _certified(certifying, job.inputs.evaluation)
     section: MeanField = {**plain}
@@ -84,5 +84,5 @@ def content(job: Job[Certify.Inputs, Claim]) -> Certificate:
     return certifying.content("mfvi", entries, section, stages)
 
 
-def run(job: Job[Certify.Inputs, Claim]) -> None:
+def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
     write_certificate(job.output, content(job))

@@ -18,13 +18,13 @@ from gibbscert.certificate.tries import tries_warnings, unpaid
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.shared.caveats import add_entries, assumptions_of, state_warnings
-from gibbscert.methods.shared.spec import Claim, OnNetwork
+from gibbscert.methods.shared.spec import CertifySettings, OnNetwork
 
 
 class Certifying:
     """`origin` names the stage that made the job's `prior`, and the kind of that file."""
 
-    def __init__(self, job: Job[OnNetwork, Claim], origin: str = "prior") -> None:
+    def __init__(self, job: Job[OnNetwork, CertifySettings], origin: str = "prior") -> None:
         self.job, self.config, self.origin = job, job.settings.config, origin
         self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
         self.prior = hdf5.read(job.inputs.prior, origin)

@@ -19,7 +19,7 @@ from gibbscert.certificate.sections import Comparison, Gap, Gibbs, MeanField, Me
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.caveats import add_entries
-from gibbscert.methods.shared.spec import Claim, Combine, Prior
+from gibbscert.methods.shared.spec import CertifySettings, Combine, Prior
 
 
 def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Entry]:
@@ -128,7 +128,7 @@ def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certif
     return result
 
 
-def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Certificate:
+def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certificate]) -> Certificate:
     methods, stages = Methods(), dict[str, Any]()
     for part in parts:
         methods |= part["methods"]
@@ -156,7 +156,7 @@ def content(job: Job[Combine.Inputs, Claim], parts: Sequence[Certificate]) -> Ce
     return _with_statements(whole, parts)
 
 
-def run(job: Job[Combine.Inputs, Claim]) -> None:
+def run(job: Job[Combine.Inputs, CertifySettings]) -> None:
     write_certificate(
         job.output, content(job, list(map(read_certificate, job.inputs.certificates)))
     )

@@ -233,7 +233,7 @@ def annealed_settings(run: Run) -> Annealed:
     return Annealed(**dict(tempered_settings(run)), balance=run.experiment.balance)
 
 
-class Claim(Section):
+class CertifySettings(Section):
     """The settings of a certificate. `config` is the resolved experiment, which it records."""
 
     experiment: str
@@ -250,10 +250,12 @@ class Claim(Section):
         return of_method.model_validate(own)
 
 
-def _claim(stage: Stage, without: set[str]) -> Claim:
+def _claim(stage: Stage, without: set[str]) -> CertifySettings:
     run = stage.run
     config = {key: value for key, value in run.experiment.as_json().items() if key not in without}
-    return Claim(experiment=stage.experiment, seed=run.seed, delta=run.delta, config=config)
+    return CertifySettings(
+        experiment=stage.experiment, seed=run.seed, delta=run.delta, config=config
+    )
 
 
 class Certify(AfterPrior):
@@ -261,7 +263,7 @@ class Certify(AfterPrior):
 
     method: ClassVar[str]
 
-    def settings(self) -> Claim:
+    def settings(self) -> CertifySettings:
         others = (keys_of(method) for method in METHODS if method != self.method)
         return _claim(self, {"methods", *(key for keys in others for key in keys.model_fields)})
 
@@ -278,7 +280,7 @@ class Combine(Stage):
         methods = dict.fromkeys(self.run.experiment.methods)
         return self.Inputs(certificates=[Path(method, "certificate.json") for method in methods])
 
-    def settings(self) -> Claim:
+    def settings(self) -> CertifySettings:
         return _claim(self, set())
 
 

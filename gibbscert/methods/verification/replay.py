@@ -9,7 +9,7 @@ from gibbscert.certificate.schema import Certificate, sentence_digests
 from gibbscert.certificate.sums import name_of
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
-from gibbscert.methods.shared.spec import Claim, Data, Features, Prior
+from gibbscert.methods.shared.spec import CertifySettings, Data, Features, Prior
 from gibbscert.methods.verification import format_1, format_3
 from gibbscert.methods.verification.evidence import Evidence, Stated
 
@@ -17,10 +17,10 @@ SENTENCES = ("assumptions", "warnings", "messages", "problems")
 Inputs = TypeVar("Inputs", bound=Section)
 
 
-def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, Claim]:
+def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, CertifySettings]:
     """The one that the certificate says it was made by."""
     provenance = certificate["provenance"]
-    claim = Claim(
+    claim = CertifySettings(
         experiment=certificate["experiment"],
         seed=provenance["seed"],
         delta=certificate["delta"],

@@ -7,7 +7,7 @@ from gibbscert.certificate.entries import both_bounds
 from gibbscert.certificate.schema import write_certificate
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.methods.shared.spec import Claim
+from gibbscert.methods.shared.spec import CertifySettings
 
 
 def content(job):
@@ -27,5 +27,5 @@ def content(job):
     return certifying.content("one_draw", entries, section, {"draw": losses.meta["provenance"]})
 
 
-def run(job: Job[Certify.Inputs, Claim]):
+def run(job: Job[Certify.Inputs, CertifySettings]):
     write_certificate(job.output, content(job))
