@@ -19,7 +19,7 @@ from gibbscert.config.guarantees import Asked
 from gibbscert.config.schema import Try
 from gibbscert.data.columns import Column, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
-from gibbscert.run.tries import Attempt
+from gibbscert.run.tries import Attempt, identifying
 
 
 def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:
@@ -31,7 +31,7 @@ def _attempt(
     folder: Path, sample: Sample, config: Mapping[str, Any], budget: Budget, marks: Sequence[str]
 ) -> Attempt:
     """Another order of the rows is the same try, unless it changes which of them count."""
-    asked = Asked.among({**config, "require": []}).as_json()
+    asked = identifying(Asked.among(config))
     subgroups = (Column("", each.of_row + 0.0, True) for each in sample.subgroups.values())
     rows = np.sort(row_digests([*output_columns(sample.outputs), *subgroups]))
     below = sample.rule.get("abstain_below")

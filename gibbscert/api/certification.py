@@ -17,6 +17,7 @@ from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.result import Certification, folder_for
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.hdf5 import content_digest
+from gibbscert.config.delivery import FUNCTION
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.config.values import GIVEN_FUNCTION
 from gibbscert.data import images
@@ -49,7 +50,7 @@ from gibbscert.run.requests import (
     changes_delivery,
     remove_other_certificates,
     require_classes,
-    with_methods,
+    with_delivery,
 )
 from gibbscert.sampling.precision import repeatable_arithmetic, torch_defaults
 
@@ -127,7 +128,7 @@ def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, 
     if taken := {"data", "model", "features"} & settings.keys():
         raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
     given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
-    experiment = with_methods(merged(settings, given, own), ())
+    experiment = with_delivery(FUNCTION, merged(settings, given, own))
     run = resolve({**top, "experiments": {"model": experiment}}).run("model")
     update = {"model": run.experiment.model.model_copy(update={"factory": GIVEN})}
     return replace(run, experiment=run.experiment.model_copy(update=update))

@@ -24,9 +24,8 @@ from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
+from gibbscert.config.delivery import ESTIMATOR
 from gibbscert.config.guarantees import Asked
-from gibbscert.config.messages import validated
-from gibbscert.config.methods import WITH_NETWORK, needed_for
 from gibbscert.config.plain import plain
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.data.arrays import from_arrays
@@ -45,7 +44,7 @@ from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report.statements import shortfalls
 from gibbscert.report.wording import headline
 from gibbscert.run.pipeline import Pipeline
-from gibbscert.run.requests import require_classes
+from gibbscert.run.requests import require_classes, with_delivery
 from gibbscert.sampling.precision import torch_defaults
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
@@ -98,20 +97,13 @@ class _Certified(BaseEstimator):
         return list(subgroups), subgroups
 
     def _run(self, grouped: bool, by: list[Any]) -> Run:
-        keys = self._keys(by)
-        asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})
-        named = keys.get("methods") or WITH_NETWORK
-        networks = [method for method in WITH_NETWORK if method in named] or ["annealed"]
-        usual = "best" if len(networks) > 1 else networks[0]
-        usual = "holdout" if asked.anything or grouped else usual
-        deliver = keys.setdefault("deliver", usual)
         data: dict[str, Any] = {
             "train": GIVEN,
             "label": LABEL,
             **({"group": GROUP} if grouped else {}),
         }
         data |= {"independent": True} if self.independent else {}
-        experiment = merged({"methods": needed_for(deliver) or ["annealed"]}, keys, {"data": data})
+        experiment = with_delivery(ESTIMATOR, merged(self._keys(by), {"data": data}))
         top = {"seed": self.seed, "delta": self.delta, "device": self.device}
         return resolve({**top, "experiments": {"model": experiment}}).run("model")
 

@@ -24,6 +24,7 @@ from gibbscert.certificate.schema import delivered_by, read_certificate
 from gibbscert.certificate.tries import tries_warnings
 from gibbscert.cli.bars import Bars
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
+from gibbscert.config.delivery import COMMAND
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.resolve import Run, merged, resolve
 from gibbscert.config.values import Section
@@ -42,7 +43,7 @@ from gibbscert.run.requests import (
     CHARGED,
     changes_delivery,
     require_classes,
-    with_best,
+    with_delivery,
 )
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
@@ -82,7 +83,7 @@ def _config(given: Namespace) -> dict[str, Any]:
         features["name"] = str(Path(name).resolve())
     if named := [name for each in given.methods for name in each.split(",")]:
         experiment["methods"] = list(dict.fromkeys(named))
-    experiment = with_best(experiment)
+    experiment = with_delivery(COMMAND, experiment)
     top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
     return {**top, "run": ["model"], "experiments": {"model": experiment}}
 

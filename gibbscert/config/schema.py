@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from gibbscert.base import limits
+from gibbscert.config.delivery import WORKFLOW, delivery
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import Delivery, Method, needed_for
 from gibbscert.config.values import (
@@ -307,18 +308,14 @@ class Experiment(Asked):
         return self
 
     @model_validator(mode="after")
+    def _delivery_defaults(self) -> Self:
+        named = self.methods if "methods" in self.model_fields_set else []
+        deliver = self.deliver if "deliver" in self.model_fields_set else None
+        self.methods, self.deliver = delivery(WORKFLOW, self, named, deliver)
+        return self
+
+    @model_validator(mode="after")
     def _guarantees_fit(self) -> Self:
-        """Asking for one delivers the hold-out network, unless the config says otherwise."""
-        given = set(self.model_fields_set)  # a copy, since each assignment adds to it
-        only_annealed = "methods" in given and "holdout" not in self.methods
-        if (
-            self.anything
-            and "deliver" not in given
-            and (self.needs_held_out_rows or not only_annealed)
-        ):
-            self.deliver = "holdout"
-            self.methods = [*self.methods, "holdout"] if only_annealed else self.methods
-            self.methods = self.methods if "methods" in given else ["holdout"]
         if self.needs_held_out_rows and self.deliver != "holdout":
             raise ValueError(
                 "thresholds, sets, subgroups and a regression without a tolerance rest on held-out "

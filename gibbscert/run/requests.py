@@ -10,9 +10,10 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.user_files import is_artifact
 from gibbscert.certificate.folders import EARLIER, LATEST
 from gibbscert.certificate.schema import network_kind, read_certificate
+from gibbscert.config.delivery import Caller, delivery
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
-from gibbscert.config.methods import METHODS, WITH_NETWORK, needed_for
+from gibbscert.config.methods import METHODS, WITH_NETWORK
 from gibbscert.config.resolve import Run
 from gibbscert.data.labels import positive_class
 
@@ -22,29 +23,14 @@ CHARGED = (
 )
 
 
-def with_methods(experiment: Mapping[str, Any], usual: Sequence[str]) -> dict[str, Any]:
-    """Of a command or a call: annealed, those asked for or else the `usual` ones, and the one that
-    `deliver` needs. A guarantee that needs held-out rows runs their method alone."""
-    guarantees = validated(Asked, {k: v for k, v in experiment.items() if k in Asked.model_fields})
-    deliver = experiment.get("deliver") or ("holdout" if guarantees.anything else None)
+def with_delivery(caller: Caller, experiment: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an experiment's keys, which are not checked yet, with `methods` and `deliver` set."""
+    asked = validated(Asked, {k: v for k, v in experiment.items() if k in Asked.model_fields})
     named = experiment.get("methods") or []
     named = list(map(str, named if isinstance(named, list | tuple) else [named]))
-    methods = [*named, *needed_for(deliver)]
-    if not guarantees.anything:
-        methods = ["annealed", *(named or usual), *methods]
-    chosen = {"deliver": deliver} if deliver else {}
-    return {**experiment, **chosen, "methods": list(dict.fromkeys(methods))}
-
-
-def with_best(experiment: Mapping[str, Any]) -> dict[str, Any]:
-    """The command's `with_methods`: it delivers the best of the networks that are made. The
-    hold-out, if it is the only method named, runs alone."""
-    grouped, named = experiment["data"].get("group"), experiment.get("methods")
-    if named in ("holdout", ["holdout"]) and experiment.get("deliver", "holdout") == "holdout":
-        return {**experiment, "methods": ["holdout"], "deliver": "holdout"}
-    by_groups = {"deliver": "holdout"} if grouped else {}  # for the mean error per group
-    chosen = with_methods({**by_groups, **experiment}, WITH_NETWORK)
-    return {"deliver": "best", **chosen} if "holdout" in chosen["methods"] else chosen
+    grouped = bool(experiment["data"].get("group"))
+    methods, deliver = delivery(caller, asked, named, experiment.get("deliver") or None, grouped)
+    return {**experiment, "methods": methods or ["annealed"], "deliver": deliver}
 
 
 def require_classes(asked: Asked, classes: Sequence[str]) -> None:

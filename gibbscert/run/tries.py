@@ -16,21 +16,70 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of, read_json, write_json
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import Try
+from gibbscert.config.values import Section
 from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
 # A change of these shows no other figure, or is charged for in its own way.
 _NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "require", "tries")
+_TRAINING = "hidden penalty steps batch_size learning_rate shift warp flip"
+# The config's keys, by section, when tries were first recorded. Never add to them.
+_FORMAT_4_KEYS = {
+    "": """regression tolerance by positive sensitivity specificity precision max_error coverage
+        per_class clip data features model prior search constants loss lambda balance anneal holdout
+        mfvi betas auto_nodes thesis_arithmetic hmc diagnostics free_energy""",
+    "data": """source train_size binary stride pixels train test label group text image_size unique
+        independent drop categorical keep decimal encoding sheet header classes scale""",
+    "features": "kind name revision deskew bins grid pooling power signed intensity",
+    "model": "hidden activation conv periodic bias unit_length files factory",
+    "model.conv": "filters kernel stride padding pooling pool grid sd power offset",
+    "model.periodic": "frequencies amplitude columns",
+    "prior": "tails smooth rank scales scale_sd map variance mean learn training",
+    "prior.training": _TRAINING,
+    "search": "hidden variance activation periodic p_min steps",
+    "loss": "p_min floor",
+    "anneal": """minibatch force pilot_steps beta_max leapfrog_steps persistence target_acceptance
+        sampler steps least_steps checkpoints step_scale friction paths batch""",
+    "holdout": _TRAINING,
+    "mfvi": "optimizer learning_rate momentum epochs batch_size kl_weights lambda_rate draws",
+    "hmc": """chains warmup warmup_annealing warmup_friction sampler steps trajectory step_size
+        search_draws target_acceptance persistence jitter keep_every draws prior_draws""",
+    "diagnostics": "max_rhat min_ess min_acceptance max_divergent",
+    "free_energy": "steps pilot_steps step_scale friction bound paths",
+}
 _Entry = TypedDict("_Entry", {"try": Try, "marks": list[str]})
 _ENTRIES = TypeAdapter(list[_Entry])
 
 
+def _known_again(keys: Any, changed: Any, section: str) -> Any:
+    """Return `keys` without those that were added after format 4 and are not in `changed`."""
+    if section not in _FORMAT_4_KEYS or keys is None:
+        return keys
+    if isinstance(keys, list):
+        return [_known_again(*pair, section) for pair in zip(keys, changed, strict=True)]
+    first = {
+        key: _known_again(keys[key], changed.get(key, {}), f"{section}.{key}".lstrip("."))
+        for key in _FORMAT_4_KEYS[section].split()
+        if key in keys
+    }
+    return {**changed, **first}
+
+
+def identifying(settings: Section) -> dict[str, Any]:
+    """Return the settings that tell one try from another.
+
+    A key that was added to the config after format 4 counts only if it is not at its default. So
+    an upgrade does not turn the repeat of a recorded try into a second one.
+    """
+    changed = settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    keys = _known_again(settings.as_json(), changed, "")
+    return {key: value for key, value in keys.items() if key not in _NO_NEW_TRY}
+
+
 def _identity(run: Run, inputs: Any) -> str:
-    config = {k: v for k, v in run.experiment.as_json().items() if k not in _NO_NEW_TRY}
+    config = identifying(run.experiment)
     unused = ("train", "test", "independent")
     config["data"] = {k: v for k, v in config["data"].items() if k not in unused}
-    if config["features"] and not config["features"]["resize"]:  # as format 4 recorded such a try
-        del config["features"]["resize"]
     force = config["anneal"].get("force")
     return digest_of([config, run.seed, run.delta, inputs, force and factory_digest(force)])[:16]
 

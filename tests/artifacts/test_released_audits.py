@@ -11,8 +11,9 @@ from gibbscert.base import hdf5
 from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
+from gibbscert.config.schema import Conv, Experiment, Loss, Model
 from gibbscert.report import audit_page
-from gibbscert.run.tries import Attempt
+from gibbscert.run.tries import Attempt, identifying
 
 STORED = Path(__file__).with_name("format_4_audits")
 AUDITS = ["threshold", "precision", "sets", "groups", "upper_case", "regression", "logits"]
@@ -74,11 +75,52 @@ def test_the_tries_of_certify_are_known_and_a_requirement_is_no_new_one(run):
 
 @pytest.mark.parametrize(
     ("keys", "released_id"),
-    [({}, "d7baab23442207d0"), ({"features": {"deskew": True}}, "67041129b69a82ee")],
+    [
+        ({}, "d7baab23442207d0"),
+        ({"features": {"deskew": True}}, "67041129b69a82ee"),
+        (
+            {"model": {"conv": [{"filters": 3}, {}]}, "prior": {"learn": 0.5, "smooth": 1}},
+            "9da6fe309944c05d",
+        ),
+        ({"model": {"conv": {}}}, "a18fc48ae3bb07b5"),
+        (
+            {
+                "model": {"periodic": {}, "hidden": [3]},
+                "hmc": {"draws": {"default": 5, 1.0: 9}},
+                "lambda": 0.5,
+            },
+            "d99f79815a28f54f",
+        ),
+        ({"positive": "ill", "sensitivity": 0.9, "by": ["ward"]}, "00a8116d7b0bdb4d"),
+    ],
 )
 def test_a_config_key_that_was_added_since_makes_no_new_try(keys, released_id):
     run = resolve({"experiments": {"t": {"data": {"train": "t.csv"}, **keys}}}).run("t")
     assert Attempt.of_run(STORED, run, [], "rows").own.id == released_id
+
+
+def test_a_later_key_counts_in_any_section_unless_it_is_at_its_default():
+    class LaterConv(Conv):
+        dilation: int = 1
+
+    class LaterModel(Model):
+        conv: list[LaterConv] | None = None
+
+    class Later(Experiment):
+        model: LaterModel = LaterModel()
+        against: str | None = None
+        calibration: Loss = Loss()
+
+    keys = {"data": {"train": "t.csv"}, "model": {"conv": [{}]}}
+    today = identifying(Experiment(**keys))
+    for later in ({}, {"against": None, "calibration": {"floor": "hard"}}):
+        assert identifying(Later(**keys | later)) == today
+    for later in (
+        {"against": "old"},
+        {"calibration": {"floor": "soft"}},
+        {"model": {"conv": [{"dilation": 2}]}},
+    ):
+        assert identifying(Later(**keys | later)) != today
 
 
 @pytest.mark.parametrize("typed", ["90%", ">0.9"])

@@ -14,29 +14,9 @@ from gibbscert.methods.shared import search
 from gibbscert.nn.delivery.perceptrons import is_plain, plain_logits
 from gibbscert.nn.delivery.stored import certified_network
 from gibbscert.report.wording import headline
-from gibbscert.run.requests import with_best
 from tests.support import command, patients
 
 QUICK = ["--steps", "20", "--set", "search.steps=8", "anneal.pilot_steps=10"]
-
-
-@pytest.mark.parametrize(
-    ("given", "methods", "deliver"),
-    [
-        ({}, ["annealed", "holdout"], "best"),
-        ({"methods": ["holdout"]}, ["holdout"], "holdout"),
-        ({"methods": ["annealed"]}, ["annealed"], None),
-        ({"methods": ["mfvi"]}, ["annealed", "mfvi"], None),
-        ({"methods": ["mfvi", "holdout"]}, ["annealed", "mfvi", "holdout"], "best"),
-        ({"methods": ["holdout"], "deliver": "annealed"}, ["annealed", "holdout"], "annealed"),
-        ({"deliver": "annealed"}, ["annealed", "holdout"], "annealed"),
-        ({"positive": "ill"}, ["holdout"], "holdout"),
-        ({"data": {"group": "patient"}}, ["annealed", "holdout"], "holdout"),
-    ],
-)
-def test_the_methods_and_the_delivery(given, methods, deliver):
-    experiment = with_best({"data": {}, **given})
-    assert (experiment["methods"], experiment.get("deliver")) == (methods, deliver)
 
 
 @pytest.fixture(scope="module")
