@@ -1,4 +1,4 @@
-"""The classes that pickles of format 4 name by a module that is gone, and where each is now."""
+"""The classes that pickles of format 4 name, and where each is now."""
 
 import pkgutil
 from importlib.abc import Loader, MetaPathFinder
@@ -6,7 +6,17 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+# Every class that such a pickle of an estimator, a result or a network can name. One that has not
+# moved is listed too, so that a test fails when it does.
 MOVED = {
+    "api.audit_result.Audit": "gibbscert.api.audit_result.Audit",
+    "api.audit_result.ClassBound": "gibbscert.api.audit_result.ClassBound",
+    "api.estimator.CertifiedClassifier": "gibbscert.api.estimator.CertifiedClassifier",
+    "api.estimator.CertifiedRegressor": "gibbscert.api.estimator.CertifiedRegressor",
+    "api.result.AnnealedPath": "gibbscert.api.result.AnnealedPath",
+    "api.result.Certification": "gibbscert.api.result.Certification",
+    "api.result.Folder": "gibbscert.api.result.Folder",
+    "data.dataset.Subgroups": "gibbscert.data.dataset.Subgroups",
     "delivery.mean_field.MeanFieldNetwork": "gibbscert.nn.delivery.mean_field.MeanFieldNetwork",
     "delivery.mean_field._Drawing": "gibbscert.nn.delivery.mean_field._Drawing",
     "delivery.network.CertifiedNetwork": "gibbscert.nn.delivery.network.CertifiedNetwork",
@@ -14,10 +24,17 @@ MOVED = {
     "delivery.randomised.RandomisedNetwork": "gibbscert.nn.delivery.network.RandomisedNetwork",
     "features.preprocessing.Preprocessing": "gibbscert.nn.features.preprocessing.Preprocessing",
     "guarantees.requirements.Requirement": "gibbscert.config.requirements.Requirement",
+    "guarantees.sample.Sample": "gibbscert.auditing.sample.Sample",
+    "losses.outputs.Outputs": "gibbscert.measures.outputs.Outputs",
     "models.convolutions.Convolution": "gibbscert.nn.convolutions.Convolution",
+    "models.layout.Layout": "gibbscert.nn.layout.Layout",
     "models.networks.Network": "gibbscert.nn.networks.Network",
     "models.periodic.Periodic": "gibbscert.nn.networks.Periodic",
-    "models.structure.OwnMap": "gibbscert.nn.structure.OwnMap",
+    "models.positions.Grid": "gibbscert.nn.positions.Grid",
+    "models.prior.Prior": "gibbscert.nn.prior.Prior",
+    "models.structure.Options": "gibbscert.nn.structure.Options",
+    "models.structure.Part": "gibbscert.nn.structure.Part",
+    "models.structure.Structure": "gibbscert.nn.structure.Structure",
     "usermodules.stored_prior.Own": "gibbscert.nn.usermodules.stored_prior.Own",
 }
 _MODULES = {f"gibbscert.{name.rsplit('.', levels)[0]}" for name in MOVED for levels in (1, 2)}

@@ -1,15 +1,19 @@
 """Each format_N/ is a tiny run on a synthetic table. Never remake one: every release opens all."""
 
+import math
 import pickle
+import pkgutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import gibbscert
 from gibbscert.base import hdf5
 from gibbscert.base.files import read_json
+from gibbscert.base.moved import MOVED
 from gibbscert.certificate.assumptions import SENTENCES
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.export_formats import FORMATS
@@ -62,6 +66,34 @@ def test_pickled_estimators_predict_and_report_as_they_did():
         assert fitted.result_.passed
         assert figure in str(fitted.result_) and figure in fitted.result_.report()
     assert "error<=0.45" in str(classifier.result_)
+
+
+@pytest.mark.parametrize(("old", "new"), MOVED.items())
+def test_each_class_that_an_old_pickle_names_is_found(old, new):
+    module, _, name = f"gibbscert.{old}".rpartition(".")
+    assert pickle.loads(f"c{module}\n{name}\n.".encode()) is pkgutil.resolve_name(new)
+
+
+@pytest.mark.parametrize("name", ["own_module", "periodic", "mfvi", "gibbs"])
+def test_pickled_results_and_networks_give_the_same_logits(name):
+    """Each file holds the object, some rows, and the logits that it gave when it was pickled."""
+    stored = unpickled(name)
+    network = stored["object"]
+    if name in ("own_module", "periodic"):
+        result = getattr(network, "result_", network)
+        assert f"{math.ceil(1e4 * result.value) / 100:.2f}%" in str(result)
+        network = result.network
+    torch.manual_seed(0)
+    logits = network(torch.tensor(stored["rows"]))
+    torch.testing.assert_close(logits, torch.tensor(stored["logits"]))
+
+
+def test_a_pickled_audit_keeps_its_bounds_and_verifies():
+    stored = unpickled("audit")
+    audit = stored["object"]
+    assert (audit.value, audit.bounds) == (stored["value"], stored["bounds"])
+    assert "error<=0.6" in str(audit) and audit.per_class["1"].rows
+    audit.verify()
 
 
 @pytest.mark.slow
