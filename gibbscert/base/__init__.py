@@ -1,1 +1,1 @@
-"""What every layer uses: errors, events, files, the stated limits, memory and random streams."""
+"""Provide what every layer uses: errors, events, files, limits, memory and random streams."""

@@ -1,4 +1,4 @@
-"""For code that runs on numpy's arrays and on torch's tensors alike, and imports no torch."""
+"""Let the same code run on numpy's arrays and on torch's tensors, without importing torch."""
 
 import sys
 from types import ModuleType

@@ -1,15 +1,15 @@
-"""The exceptions that users are meant to read."""
+"""Define the exceptions that users are meant to read, and help to word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class GibbscertError(Exception):
-    """A problem with a known cause. The message names the cause and the mend."""
+    """This reports a problem with a known cause. The message names the cause and the fix."""
 
 
 class StaleInputError(GibbscertError):
-    """A stored file does not belong with the others, and computing it anew mends that."""
+    """This reports a stored file that does not belong with the others, and must be made anew."""
 
     @classmethod
     def of(cls, file: object, what: str, danger: str = "") -> "StaleInputError":
@@ -18,7 +18,7 @@ class StaleInputError(GibbscertError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that points a misspelt `word` to the nearest known one, or lists them."""
+    """Return a sentence that points a misspelt `word` to the nearest known one, or lists them."""
     names = list(known)
     folded = {name.casefold(): name for name in names}
     if near := get_close_matches(word.casefold(), folded, n=1):
@@ -28,7 +28,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str], most: int = 20) -> str:
-    """The first few in quotes, and the number of the others."""
+    """Return the first `most` names in quotes, and the number of the others."""
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + more

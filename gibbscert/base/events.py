@@ -1,4 +1,4 @@
-"""What a job tells whoever started it: progress and notices. By default they go to stderr."""
+"""Pass a job's progress and notices to whoever started it. By default they go to stderr."""
 
 import sys
 from collections.abc import Callable, Iterator

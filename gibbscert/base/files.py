@@ -1,4 +1,4 @@
-"""Whole files or none, and the version that each one carries."""
+"""Write files atomically, and check the format version that each one carries."""
 
 import errno
 import glob
@@ -31,7 +31,7 @@ def cannot_write(what: object, error: OSError) -> GibbscertError:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` once it is written and on the disk."""
+    """Yield a temporary path that replaces `path` once it is written and on the disk."""
     if path.is_dir():
         raise GibbscertError(f"Cannot write {path}: it is a folder. Name a file.")
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.part")
@@ -103,5 +103,5 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def digest_of(value: Any) -> str:
-    """SHA-256 of anything that JSON can hold."""
+    """Return the SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

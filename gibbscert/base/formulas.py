@@ -1,4 +1,4 @@
-"""Cells that a spreadsheet would run as a formula: making them text, and reading them back."""
+"""Escape cells that a spreadsheet would run as a formula, and read them back."""
 
 import re
 from collections.abc import Sequence
@@ -7,15 +7,14 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """Return the cell, with a leading apostrophe if a spreadsheet would run it as a formula."""
     bare = cell.lstrip()
     formula = len(bare) > 1 and bare[0] in "=+-@" and not _NUMBER.fullmatch(bare.rstrip())
     return f"'{cell}" if formula or (len(cell) > 1 and cell[0] in "\t\r") else cell
 
 
 def as_before_writing(cells: Sequence[str]) -> list[str]:
-    """Return a column without the apostrophes that `inert` added, if it may have been through
-    it."""
+    """Return a column without the apostrophes that `inert` added, if it could be its output."""
     distinct = set(cells)
     if any(inert(cell) != cell for cell in distinct):
         return list(cells)

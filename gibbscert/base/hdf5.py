@@ -1,4 +1,4 @@
-"""HDF5 artifacts: named arrays, with the attributes `format`, `kind` and `meta` (JSON).
+"""Read and write HDF5 artifacts: named arrays, with attributes `format`, `kind` and `meta` (JSON).
 
 HDF5 is handed open files, so it takes no locks, which NFS may lack, and does not mind a file that
 the process has open already. A file has one writer, and gets its name only when it is complete.
@@ -29,13 +29,13 @@ class Artifact:
         return self.arrays[name]
 
     def group(self, name: str) -> dict[str, np.ndarray]:
-        """The arrays under `name/`, by the rest of their names."""
+        """Return the arrays under `name/`, by the rest of their names."""
         start = f"{name}/"
         return {k.removeprefix(start): v for k, v in self.arrays.items() if k.startswith(start)}
 
 
 def content_digest(arrays: Mapping[str, np.ndarray], meta: Any = None) -> str:
-    """SHA-256 of values alone, so it does not depend on how HDF5 laid them out."""
+    """Return the SHA-256 of the values alone, which does not depend on their layout in HDF5."""
     digest = hashlib.sha256(json.dumps(meta, sort_keys=True).encode())
     for name in sorted(arrays):
         array = np.ascontiguousarray(arrays[name])
@@ -45,13 +45,13 @@ def content_digest(arrays: Mapping[str, np.ndarray], meta: Any = None) -> str:
 
 
 def digest_again(artifact: Artifact) -> str:
-    """What its provenance should say: the digest of all else that it holds."""
+    """Return the digest that the artifact's provenance should state: of all else that it holds."""
     meta = {key: value for key, value in artifact.meta.items() if key != "provenance"}
     return content_digest(artifact.arrays, meta)
 
 
 class _Shield(io.FileIO):
-    """Keeps a failed write from HDF5, which could then not close the file and would crash later."""
+    """This file hides a failed write from HDF5, which would fail to close it and crash later."""
 
     failure: OSError | None = None
 
@@ -118,7 +118,7 @@ def is_artifact(path: Path) -> bool:
 def read(
     path: Path, kind: str, only: Iterable[str] | None = None, skip: Iterable[str] = ()
 ) -> Artifact:
-    """The file's arrays and metadata. `only` and `skip` name arrays or top-level groups."""
+    """Return the file's arrays and metadata. `only` and `skip` name arrays or top-level groups."""
     require_file(path)
     arrays: dict[str, np.ndarray] = {}
 

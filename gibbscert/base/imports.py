@@ -1,4 +1,4 @@
-"""Importing a large library quickly."""
+"""Import a large library quickly."""
 
 import gc
 from importlib import import_module
@@ -6,8 +6,11 @@ from types import ModuleType
 
 
 def imported(name: str) -> ModuleType:
-    """Imports make objects that last. Searching them for garbage, then and at exit, would take a
-    third of a short job's time. It is for gibbscert's own processes, and not for a user's."""
+    """Import a module, and exempt all objects so far from garbage collection.
+
+    Imports make objects that last. Searching them for garbage, then and at exit, would take a third
+    of a short job's time. Use it in gibbscert's own processes, and never in a user's.
+    """
     gc.disable()
     try:
         return import_module(name)

@@ -1,4 +1,4 @@
-"""The stated limits, which docs/own-data.md lists. Each lies above what a user would bring."""
+"""Enforce the limits on input that docs/own-data.md lists. Each lies above any ordinary use."""
 
 from gibbscert.base.errors import GibbscertError
 

@@ -1,4 +1,4 @@
-"""Refusing a job that cannot fit, before it allocates anything."""
+"""Refuse a job that cannot fit in memory, before it allocates anything."""
 
 import os
 import resource
@@ -16,7 +16,7 @@ _ALLOCATION_FAILED = ("allocate memory", "failed to map segment", "start new thr
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Of this process's groups and all above them, in version 1 or 2."""
+    """Yield the memory limits of this process's cgroups and all above them, in version 1 or 2."""
     lines = []
     with suppress(OSError):
         lines = (PROCESS / "cgroup").read_text().splitlines()
@@ -31,7 +31,7 @@ def _cgroup_limits() -> Iterator[int]:
 
 
 def _slurm_limits() -> Iterator[int]:
-    """SLURM counts in MiB, and 0 stands for all of a node."""
+    """Yield SLURM's memory limits in bytes. SLURM counts in MiB, and 0 stands for a whole node."""
     cores = os.environ.get("SLURM_CPUS_ON_NODE", "1")
     for name, times in (("SLURM_MEM_PER_NODE", "1"), ("SLURM_MEM_PER_CPU", cores)):
         with suppress(KeyError, ValueError):
@@ -40,14 +40,14 @@ def _slurm_limits() -> Iterator[int]:
 
 
 def _ulimits() -> dict[int, int]:
-    """`ulimit -v` and `ulimit -d`, by their field of /proc/self/statm."""
+    """Return the limits of `ulimit -v` and `ulimit -d`, by their field of /proc/self/statm."""
     kinds = {0: resource.RLIMIT_AS, 5: resource.RLIMIT_DATA}
     limits = {field: resource.getrlimit(kind)[0] for field, kind in kinds.items()}
     return {field: limit for field, limit in limits.items() if limit != resource.RLIM_INFINITY}
 
 
 def machine_memory() -> int:
-    """The bytes that this process may take: the least that any limit on it allows."""
+    """Return the bytes that this process may take: the least that any limit on it allows."""
     total = min([PAGE * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits(), *_slurm_limits()])
     used = [0] * 6
     with suppress(OSError):
@@ -65,5 +65,5 @@ def require_memory(needed: float, what: str, mend: str) -> None:
 
 
 def ran_out(error: BaseException) -> bool:
-    """Whether an exception, of whatever library, comes from a lack of memory."""
+    """Return whether an exception, from whatever library, comes from a lack of memory."""
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in _ALLOCATION_FAILED)

@@ -1,4 +1,4 @@
-"""Random numbers, addressed by what they are for."""
+"""Provide random numbers that are addressed by what they are for."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Streams:
-    """A tree of independent generators, each named by the path to it.
+    """This is a tree of independent generators, each named by the path to it.
 
     A generator depends on its name alone, such as (seed, "chain", β, chain, "draw", 17). So no
     result depends on the order of jobs, and a resumed job has no generator state to restore.
@@ -20,7 +20,7 @@ class Streams:
         return Streams(*self.name, *name)
 
     def seed(self) -> int:
-        """Of 256 bits."""
+        """Return this stream's seed, a 256-bit hash of its name."""
         return int.from_bytes(hashlib.sha256(json.dumps(self.name).encode()).digest(), "little")
 
     def generator(self, *name: int | float | str) -> np.random.Generator:

@@ -1,1 +1,1 @@
-"""Neural networks: their layers and priors, how they are computed, and how they are used."""
+"""Build neural networks and their priors, compute their losses, and put certified ones to use."""

@@ -1,4 +1,4 @@
-"""Calling a function of the user's that the config names as `module:function`."""
+"""Import and call a user's function that the config names as `module:function`."""
 
 import importlib
 import inspect
@@ -14,7 +14,7 @@ from gibbscert.base.errors import GibbscertError
 
 
 def function_named(key: str, name: str) -> Any:
-    """`key` is the config's. The working folder is searched first."""
+    """Return the function `name`, searching the working folder first. Errors cite `key`."""
     module, _, function = name.partition(":")
     sys.path.insert(0, folder := os.getcwd())
     try:
@@ -29,7 +29,11 @@ def function_named(key: str, name: str) -> Any:
 
 
 def built_by(key: str, name: str, offered: Mapping[str, Any]) -> nn.Module:
-    """The function is given those of the `offered` arguments that it has."""
+    """Return the module that the factory `name` builds.
+
+    The factory is passed those of the `offered` arguments that it takes. Errors cite the config
+    `key`.
+    """
     factory = function_named(key, name)
     try:
         wanted = inspect.signature(factory).parameters

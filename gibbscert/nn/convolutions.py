@@ -1,4 +1,4 @@
-"""One convolutional layer of the built-in networks: filters, an activation, pooling and a power."""
+"""Define one convolutional layer of the built-in networks."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +12,10 @@ from gibbscert.nn.features.orientations import gaussian_windows
 
 
 class Convolution(nn.Module):
-    """`options` are the keys of `model.conv`. Formats 1 and 2 have only its first four."""
+    """This layer applies filters, an activation, pooling and a power.
+
+    `options` are the keys of `model.conv`. Results of formats 1 and 2 store only the first four.
+    """
 
     def __init__(
         self, shape: Sequence[int], options: Mapping[str, Any], activation: nn.Module, bias: bool
@@ -41,7 +44,7 @@ class Convolution(nn.Module):
                 self.register_buffer(name, functional.normalize(windows, p=1).float())
 
     def windows(self) -> tuple[Tensor, Tensor]:
-        """A linear pooling is down · map · acrossᵀ."""
+        """Return `down` and `across`, with which a linear pooling is down · map · acrossᵀ."""
         if self.pooling == "gaussian":
             return self.get_buffer("down"), self.get_buffer("across")
         down, across = (

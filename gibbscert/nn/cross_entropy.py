@@ -1,4 +1,4 @@
-"""The cross-entropy, bounded to [0, 1]."""
+"""Compute the cross-entropy loss, bounded to [0, 1], and its counterpart for a regression."""
 
 import math
 from collections.abc import Mapping
@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-NARROWEST = 1e-3  # of the labels' spread; a tolerance in percent of a label near 0 is less
+NARROWEST = 1e-3  # the least tolerance, over the labels' spread; a percentage of 0 would be less
 
 
 @dataclass(frozen=True)
 class BoundedLoss:
-    """-log(q) / log(1/p_min), where q is the true class's probability p with a floor.
+    """This loss is -log(q) / log(1/p_min), where q is the true class's probability p with a floor.
 
-    The hard floor is q = max(p, p_min), Eq 2.10 of the thesis. The soft floor is
-    q = p_min + (1 - p_min)·p: smooth, and close to the 0-1 loss when p_min is large.
-    Logits are [..., classes, rows] and `truth` is one-hot, [classes, rows].
+    The hard floor is q = max(p, p_min), Eq 2.10 of the thesis. The soft floor is q = p_min + (1 -
+    p_min)·p: smooth, and close to the 0-1 loss when p_min is large. Logits are [..., classes, rows]
+    and `truth` is one-hot, [classes, rows].
     """
 
     p_min: float = 1e-4
@@ -28,7 +28,8 @@ class BoundedLoss:
         return -math.log(self.p_min)
 
     def for_paths(self, p_min: float | None, lam: float) -> tuple["BoundedLoss", float]:
-        """The loss and λ of an annealed path's U, given a design's soft floor, if it has one.
+        """Return the loss and λ of an annealed path's U, with the soft floor `p_min` if one is
+        given.
 
         λ is scaled so that a β weighs -log(q) the same under both floors.
         """
@@ -43,7 +44,7 @@ class BoundedLoss:
         return self.p_min + (1 - self.p_min) * p
 
     def _slope(self, p: Tensor, q: Tensor) -> Tensor:
-        """Of the loss in -log(p)."""
+        """Return the derivative of the loss with respect to -log(p)."""
         slope = (p > self.p_min).to(p.dtype) if self.floor == "hard" else (1 - self.p_min) * p / q
         return slope.div_(self.ceiling)
 
@@ -55,11 +56,11 @@ class BoundedLoss:
         return (label != y) | top.isnan()
 
     def __call__(self, logits: Tensor, truth: Tensor) -> Tensor:
-        """The loss of each row."""
+        """Return the loss of each row."""
         return self._floored((logits.softmax(-2) * truth).sum(-2)).log() / -self.ceiling
 
     def with_gradient(self, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss of each row, and its derivative in that row's logits."""
+        """Return the loss of each row, and its derivative with respect to that row's logits."""
         probabilities = logits.softmax(-2)
         p = (probabilities * truth).sum(-2)
         q = self._floored(p)
@@ -68,7 +69,9 @@ class BoundedLoss:
 
 
 class ToleranceLoss(BoundedLoss):
-    """For a number: p = 1/(1 + r²), where r is the last logit's error in units of the tolerance.
+    """This is the loss of a regression, with p = 1/(1 + r²) in place of a probability.
+
+    r is the error of the last logit, in units of the tolerance.
 
     So p is ½ where a row becomes wrong, as it is for two classes. `truth` is [2, rows]: the labels
     and their tolerances.
@@ -93,5 +96,5 @@ class ToleranceLoss(BoundedLoss):
 
 
 def loss_for(keys: Mapping[str, Any], classes: int) -> BoundedLoss:
-    """From the config's `loss`. A regression has no classes."""
+    """Return the loss that the config's `loss` keys describe. A regression has 0 classes."""
     return (BoundedLoss if classes else ToleranceLoss)(**keys)

@@ -1,4 +1,4 @@
-"""A module's weights as one flat vector, and the settings that go by a parameter's name."""
+"""Treat a module's weights as one flat vector, and match settings to its parameters' names."""
 
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
@@ -13,7 +13,7 @@ from gibbscert.nn.scores import logits_of
 
 
 class Layout:
-    """The parameters of a module, in the order of `named_parameters`, flattened and joined."""
+    """This lays a module's parameters out in one vector, in the order of `named_parameters`."""
 
     def __init__(self, module: nn.Module) -> None:
         self.module = module.eval()  # the mode in which a certified network is deployed
@@ -30,7 +30,7 @@ class Layout:
         }
 
     def split(self, weights: Tensor) -> dict[str, Tensor]:
-        """Views of `weights` [..., size] by parameter name; leading axes are kept."""
+        """Return views of `weights` [..., size] by parameter name. Leading axes are kept."""
         parts = weights.split(self.sizes, -1)
         return {
             name: part.reshape((*weights.shape[:-1], *shape))
@@ -42,15 +42,15 @@ class Layout:
 
     @torch.no_grad()
     def put(self, weights: Tensor) -> None:
-        """Make `weights` the module's own."""
+        """Copy `weights` into the module's own parameters."""
         parts = self.split(weights)
         for name, parameter in self.module.named_parameters():
             parameter.copy_(parts[name])
 
     def logits(self, weights: Tensor, x: Tensor) -> Tensor:
-        """The module's output [rows, classes] with one vector of weights in place of its own.
+        """Return the module's logits [rows, classes] with `weights` in place of its own.
 
-        It gets a copy of the rows, since a layer may work in place.
+        The module gets a copy of the rows, since a layer may work in place.
         """
         parts = self.split(weights)
         values = {place: parts[name] for place, name in self._places.items()}
@@ -58,12 +58,16 @@ class Layout:
 
 
 def matches(name: str, pattern: str) -> bool:
-    """By its own name, by that of a layer that holds it, or by a pattern such as `*.bias`."""
+    """Return whether `pattern` is the name, a layer that holds it, or a glob such as `*.bias`."""
     return fnmatchcase(name, pattern) or name.startswith(f"{pattern}.")
 
 
 def by_name(key: str, setting: Any, names: Collection[str]) -> dict[str, Any]:
-    """One value is for all the names. Of several patterns that match a name, the longest counts."""
+    """Return the value of a setting for each parameter that it applies to.
+
+    A single value applies to all. In a mapping from patterns to values, the longest pattern that
+    matches a name counts. Errors cite the config `key`.
+    """
     if not isinstance(setting, Mapping):
         return dict.fromkeys(names, setting)
     found: dict[str, Any] = {}

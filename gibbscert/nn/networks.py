@@ -1,4 +1,4 @@
-"""Networks from their description in the config."""
+"""Build networks from their description in the config."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,10 @@ _OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length")
 
 
 class Periodic(nn.Module):
-    """`options` are `model.periodic`."""
+    """This layer appends sines and cosines of a row's numbers, as `model.periodic` asks.
+
+    With them a small network can fit a function that turns sharply.
+    """
 
     columns: Tensor
     frequencies: Tensor
@@ -51,7 +54,7 @@ class Periodic(nn.Module):
 
 
 class Network(nn.Module):
-    """A multi-layer perceptron, optionally behind convolutions."""
+    """This is the built-in network: a multi-layer perceptron, optionally behind convolutions."""
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
 
     def dense_inputs(self, x: Tensor) -> Tensor:
-        """Of a perceptron's first layer."""
+        """Return the inputs of the first dense layer: flat rows, with any periodic features."""
         return self.periodic.forward(x.flatten(1)) if self.periodic else x.flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -103,7 +106,7 @@ class Network(nn.Module):
 
 
 def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes: int) -> nn.Module:
-    """The module that the `model` section of a config describes. A regression has one output."""
+    """Return the module that a config's `model` section describes. A regression has one output."""
     classes = max(1, classes)
     if model.get("factory"):
         offered = {"input_shape": tuple(input_shape), "classes": classes}

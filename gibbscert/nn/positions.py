@@ -1,4 +1,4 @@
-"""Where in an image each input of a weight matrix lies."""
+"""Find where in an image each input of a weight matrix lies, for priors that are smooth there."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from gibbscert.nn.networks import Network
 
 
 class Grid(NamedTuple):
-    """The inputs of one unit, as an array of this shape. The outer two count channels."""
+    """This is the shape of one unit's inputs as an image. `before` and `after` count channels."""
 
     before: int
     height: int
@@ -34,8 +34,10 @@ def _of_rows(shape: Sequence[int], steps: Sequence[Mapping[str, Any]]) -> Grid |
 def grids_of(
     layout: Layout, shape: Sequence[int], steps: Sequence[Mapping[str, Any]]
 ) -> dict[str, Grid]:
-    """Of each filter, and of a dense layer that sees an image or a map of one. `shape` is that of
-    a row after the `steps` of its preprocessing."""
+    """Return by parameter name the grid of each filter, and of a dense layer that sees an image.
+
+    A feature map counts as an image. `shape` is that of a row after the preprocessing `steps`.
+    """
     grids = {name: Grid(s[1], s[2], s[3], 1) for name, s in layout.shapes.items() if len(s) == 4}
     module, seen = layout.module, _of_rows(shape, steps)
     if type(module) is Network and module.convolutions:
@@ -51,7 +53,7 @@ def grids_of(
 
 
 def correlation_root(side: int, length: float) -> Tensor:
-    """The symmetric root of exp(-|i - j|/length)."""
+    """Return the symmetric square root of the correlation matrix exp(-|i - j|/length)."""
     places = torch.arange(side, dtype=torch.float64)
     spectrum, basis = torch.linalg.eigh((-(places[:, None] - places).abs() / length).exp())
     root: Tensor = (basis * spectrum.clamp_min(0).sqrt()) @ basis.T

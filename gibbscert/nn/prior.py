@@ -1,5 +1,7 @@
-"""The prior: w = mean + scale·S(v) with v ~ N(0, I), where S is a structure or else the identity.
-It never sees a row of data."""
+"""Define the prior over weights, w = mean + scale·S(v) with v ~ N(0, I).
+
+S is a `Structure`, or else the identity. Nothing here ever sees a row of data.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -34,19 +36,19 @@ class Prior:
 
     @property
     def gaussian(self) -> tuple[Tensor, Tensor]:
-        """The mean and sd of the latent vector: of v, or without a structure of the weights."""
+        """Return the mean and sd of the latent vector: v, or without a structure the weights."""
         if not self.structure:
             return self.mean, self.scale
         return self.mean.new_zeros(self.structure.size), self.mean.new_ones(self.structure.size)
 
     def weights(self, latent: Tensor) -> Tensor:
-        """Both are [chains, ...]."""
+        """Return the weights [chains, weights] that latent vectors [chains, size] stand for."""
         if not self.structure:
             return latent
         return torch.addcmul(self.mean, self.scale, self.structure(latent))
 
     def pull_back(self, gradient: Tensor, latent: Tensor) -> Tensor:
-        """A gradient in the latent vector, from one in the weights."""
+        """Turn a gradient in the weights into a gradient in the latent vector."""
         if not self.structure:
             return gradient
         with torch.enable_grad():
@@ -62,9 +64,10 @@ def _truncated_normal(generator: np.random.Generator, size: int) -> np.ndarray:
 
 
 def fresh_mean(layout: Layout, generator: np.random.Generator) -> Tensor:
-    """Weights from a normal with sd 1/√fan_in, cut at ±2 sd; biases 0; gains of norm layers 1.
+    """Return a random initialisation of the weights, to serve as the prior's mean.
 
-    Only shapes are read from the module, so weights that it was trained to cannot leak in.
+    Weights are normal with sd 1/√fan_in, cut at ±2 sd. Biases are 0, and the gains of normalisation
+    layers 1. Only shapes are read from the module, so its trained weights cannot leak in.
     """
     parts = []
     for name, shape in layout.shapes.items():
@@ -98,7 +101,7 @@ def _named_scales(layout: Layout, variances: Mapping[str, Any]) -> Tensor:
 
 
 def layer_scales(layout: Layout, variance: float | Sequence[float] | Mapping[str, Any]) -> Tensor:
-    """The prior's sd for every weight, from one variance, one per layer, or those by name."""
+    """Return the prior's sd for every weight, from one variance, one per layer, or some by name."""
     if isinstance(variance, Mapping):
         return _named_scales(layout, variance)
     owners = [name.rpartition(".")[0] for name in layout.shapes]

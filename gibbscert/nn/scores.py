@@ -1,4 +1,4 @@
-"""From what a module returns to logits, and from logits to mean losses and calibration."""
+"""Turn what a module returns into logits, and logits into mean losses and a calibration error."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,11 @@ ROUNDING = 1e-3  # of the logits' size, past which two computations of them are 
 
 
 def scores_in(output: Any) -> Tensor:
-    """The tensor itself, what is named `logits`, a dict's only tensor, or a tuple's first."""
+    """Return the tensor of logits in a module's output.
+
+    That is the output itself, whatever is named `logits`, a dict's only tensor, or a tuple's first
+    item.
+    """
     if isinstance(output, Mapping):
         tensors = [value for value in output.values() if isinstance(value, Tensor)]
         found = output.get("logits", tensors[0] if len(tensors) == 1 else None)
@@ -38,13 +42,13 @@ def scores_in(output: Any) -> Tensor:
 
 
 def logits_of(output: Any, x: Tensor) -> Tensor:
-    """A single logit z is that of the second class, and becomes (0, z)."""
+    """Return a module's output on `x` as logits [rows, classes]. One logit z becomes (0, z)."""
     logits = scores_in(output).reshape(x.shape[0], -1)
     return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits
 
 
 def agree(first: Tensor, second: Tensor) -> bool:
-    """Whether two computations of the same logits [rows, classes] differ by rounding alone."""
+    """Return whether two computations of logits [rows, classes] differ by rounding alone."""
     if first.shape != second.shape:
         return False
     first, second = first.detach().double(), second.detach().double()
@@ -55,7 +59,10 @@ def agree(first: Tensor, second: Tensor) -> bool:
 
 
 def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tensor]:
-    """A row whose logits are not numbers has the largest loss."""
+    """Return each chain's mean 0-1 loss and cross-entropy, from logits [chains, classes, rows].
+
+    A row whose logits are NaN has the largest loss.
+    """
     truth = loss.truth(y, logits.shape[-2])
     return {
         "zero_one": loss.wrong(logits, y).double().mean(-1),
@@ -64,11 +71,14 @@ def mean_losses(logits: Tensor, y: Tensor, loss: BoundedLoss) -> dict[str, Tenso
 
 
 def calibration_error(probabilities: Tensor, y: Tensor) -> Tensor:
-    """ECE: |accuracy - confidence| within equal bins of confidence, weighted by their rows."""
+    """Return each chain's expected calibration error (ECE).
+
+    It is |accuracy - confidence| within equal bins of confidence, weighted by the bins' rows.
+    """
     confidence, label = probabilities.nan_to_num(0.0).max(-2)
     excess = (label == y).double() - confidence
     bins = (confidence * ECE_BINS).long().clamp_max(ECE_BINS - 1)
-    # In whole numbers, since a card adds them in no fixed order.
+    # In whole numbers, since a GPU adds them in no fixed order.
     units = (excess * ECE_UNITS).round().long()
     sums = units.new_zeros(len(units), ECE_BINS).scatter_add_(1, bins, units)
     return sums.abs().sum(1).double() / (ECE_UNITS * len(y))

@@ -1,5 +1,7 @@
-"""Structured priors: maps from v ~ N(0, I) to the weights' deviations from the prior's mean, in
-units of their sd. Every built-in map gives each weight the variance 1."""
+"""Define structured priors, which map v ~ N(0, I) to the weights' deviations from their mean.
+
+The deviations are in units of the prior's sd. Every built-in map gives each weight the variance 1.
+"""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +18,7 @@ KEYS = ("tails", "smooth", "rank", "scales")
 
 
 class Options(NamedTuple):
-    """Of one parameter; the keys of `prior`."""
+    """These are the values of the config's `prior` keys for one parameter."""
 
     tails: str = "normal"
     smooth: float = 0.0
@@ -26,14 +28,17 @@ class Options(NamedTuple):
 
 
 def laplace(v: Tensor) -> Tensor:
-    """Laplace's quantile of Φ(v)."""
+    """Turn standard normal numbers into Laplace ones of variance 1, by the quantile of Φ(v)."""
     deviation: Tensor = torch.special.log_ndtr(-v.abs()) + math.log(2)
     return deviation * v.sign() / -math.sqrt(2)
 
 
 class Part(nn.Module):
-    """One parameter, as a matrix [units, inputs]. Its share of v is a matrix of `rows` rows, then
-    the factor that mixes those into the units if it has a rank, and then its scales."""
+    """This maps a share of v to one parameter, seen as a matrix [units, inputs].
+
+    The share holds a matrix of `rows` rows. Then comes the factor that mixes those into the units,
+    if the parameter has a low rank, and then its random scales.
+    """
 
     down: Tensor
     across: Tensor
@@ -67,7 +72,7 @@ class Part(nn.Module):
 
 
 class OwnMap(NamedTuple):
-    """A user's, which has been checked. It makes the parameters in `names`."""
+    """This holds a user's prior map, once checked. It makes the parameters in `names`."""
 
     module: nn.Module
     size: int
@@ -75,7 +80,10 @@ class OwnMap(NamedTuple):
 
 
 def made_by(module: nn.Module, z: Tensor, shapes: Mapping[str, torch.Size]) -> dict[str, Tensor]:
-    """A user's map returns parameters by name, or all the weights in one vector."""
+    """Return the flat parameters, by name, that a user's map makes from z.
+
+    The map itself may return them by name, or all the weights in one vector.
+    """
     made = module(z.clone())
     if isinstance(made, Tensor):
         parts = made.flatten().split([shape.numel() for shape in shapes.values()])
@@ -84,7 +92,7 @@ def made_by(module: nn.Module, z: Tensor, shapes: Mapping[str, torch.Size]) -> d
 
 
 class Structure(nn.Module):
-    """[chains, size] to [chains, weights]. A user's map has the first share of v."""
+    """This maps v [chains, size] to [chains, weights]. A user's map takes the first share of v."""
 
     def __init__(self, layout: Layout, parts: Mapping[str, Part], own: OwnMap | None) -> None:
         super().__init__()
@@ -95,7 +103,7 @@ class Structure(nn.Module):
         self.size = sum(self.sizes)
 
     def places(self) -> dict[str, Tensor]:
-        """Where in v each part's first matrix lies."""
+        """Return, by parameter, the indices in v of its part's first matrix."""
         _, *shares = torch.arange(self.size).split(self.sizes)
         pairs = zip(self.parts.items(), shares, strict=True)
         return {name: own[: part.sizes[0]].view(part.rows, -1) for (name, part), own in pairs}
@@ -121,7 +129,7 @@ def _require_rank(name: str, shape: torch.Size, rank: int | None) -> None:
 def structure_of(
     layout: Layout, keys: Mapping[str, Any], grids: Mapping[str, Grid], own: OwnMap | None
 ) -> Structure:
-    """`keys` are the config's. They apply to weight matrices, and never to a bias."""
+    """Return the structure that the `prior` keys ask for. They never apply to a bias."""
     shapes = {k: shape for k, shape in layout.shapes.items() if not (own and k in own.names)}
     matrices = [name for name, shape in shapes.items() if len(shape) > 1]
     given: dict[str, dict[str, Any]] = {}

@@ -1,4 +1,4 @@
-"""The two-dimensional risk of the thesis's section 4.1."""
+"""Define the two-dimensional risk of the thesis's section 4.1."""
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ _WELLS = torch.tensor(
 
 
 def toy_risk(w: Tensor) -> Tensor:
-    """R = (r + 0.03516)/3.8367 with r = -log Σ αᵢ·exp(-Eᵢ/βᵢ²); it lies in [0, 1] on the box."""
+    """Return R = (r + 0.03516)/3.8367 with r = -log Σ αᵢ·exp(-Eᵢ/βᵢ²). It is in [0, 1] on `BOX`."""
     centre, spread, alpha, beta = _WELLS
     mean, sd = w[..., :1], w[..., 1:].abs().clamp_min(BOX[1][0])
     energy = ((mean - centre) ** 2 + sd**2) / (2 * spread**2) - 0.5 + (spread / sd).log()
@@ -28,7 +28,7 @@ def toy_risk_and_gradient(w: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class ToyPotential(Potential):
-    """U = R on the box and infinite outside, under the prior N(PRIOR_MEAN, variance·I)."""
+    """Here U is R on `BOX` and infinite outside, under the prior N(PRIOR_MEAN, variance·I)."""
 
     def __init__(self, variance: float) -> None:
         self.mean = torch.tensor(PRIOR_MEAN, dtype=torch.float64)

@@ -1,4 +1,7 @@
-"""Tuning of step size and metric, for warm-up and for the pilot. Certified paths never use it."""
+"""Tune the step size and the mass matrix M, for warm-up and for the pilot run.
+
+A certified path never adapts, so it never uses this module.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,12 +26,12 @@ RAMP = 0.75  # the half-width of a smoothed kink, over the distance that a step 
 
 
 def inverse_root_mass(curvature: Tensor, beta: float | Tensor) -> Tensor:
-    """M^(-1/2) for M = I + β·curvature."""
+    """Return the diagonal of M^(-1/2), for the mass matrix M = I + β·STIFFNESS·curvature."""
     return (1 + (STIFFNESS * beta) * curvature).rsqrt()
 
 
 def with_layer_masses(curvature: Tensor, beta: float, layers: Sequence[Layer]) -> Tensor:
-    """The curvature that multiplies each later layer's mass at β by a factor of its own.
+    """Return `curvature`, changed so that each later layer's mass at β gets a factor of its own.
 
     A layer's few stiffest directions differ from chain to chain, so no diagonal metric finds them.
     Too light a layer shortens every step, and too heavy a one is the last to mix. No mass falls
@@ -44,12 +47,16 @@ def with_layer_masses(curvature: Tensor, beta: float, layers: Sequence[Layer]) -
 
 
 def tracked(log_step_sizes: Tensor, acceptance: Tensor, target: float) -> Tensor:
-    """`StepSize.track` for each chain of a batch, on their device."""
+    """Return each chain's log step size after the update of `StepSize.track`, on its device."""
     return (log_step_sizes + GAIN * (acceptance - target)).clamp_max(math.log(LONGEST_STEP))
 
 
 def geometric_schedule(beta_max: float, steps: int, first_potential: float) -> np.ndarray:
-    """β_k = b·((1 + β_max/b)^(k/K) - 1): linear while β·U is small, then geometric."""
+    """Return β_k = b·((1 + β_max/b)^(k/K) - 1), for k = 0 to K = `steps`.
+
+    With b = 10/max(U, 1) at the first potential U, β rises linearly while β·U is small, and then
+    geometrically.
+    """
     b = 10 / max(first_potential, 1.0)
     betas = b * np.expm1(np.linspace(0, math.log1p(beta_max / b), steps + 1))
     betas[-1] = beta_max
@@ -58,7 +65,10 @@ def geometric_schedule(beta_max: float, steps: int, first_potential: float) -> n
 
 @dataclass
 class StepSize:
-    """Robbins-Monro on the logarithm of the step size, with an average to freeze it at."""
+    """This adapts a step size by Robbins-Monro updates of its logarithm.
+
+    `average` is the value at which to freeze it for the draws.
+    """
 
     log_value: float
     log_sum: float = 0.0
@@ -73,10 +83,10 @@ class StepSize:
         return math.exp(self.log_sum / self.count) if self.count else self.value
 
     def track(self, acceptance: float, target: float, gain: float = GAIN) -> None:
-        """Follow a target that moves."""
+        """Move the step size towards the target acceptance, at a gain that does not decay."""
         self.log_value = min(math.log(LONGEST_STEP), self.log_value + gain * (acceptance - target))
 
     def settle(self, acceptance: float, target: float) -> None:
-        """Converge on a target that stands still."""
+        """Update the step size at a decaying gain, so that it converges, and track its average."""
         self.track(acceptance, target, gain=GAIN / (1 + self.count / 4) ** 0.5)
         self.log_sum, self.count = self.log_sum + self.log_value, self.count + 1

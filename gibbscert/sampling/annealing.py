@@ -1,4 +1,7 @@
-"""Metropolised paths. With T_k invariant for π_{β_k}, w₀ ~ P and w_k ~ T_k(w_{k-1}):
+"""Run annealed importance sampling with Metropolised transitions.
+
+Start from the prior, w₀ ~ P, and draw w_k ~ T_k(w_{k-1}), where T_k leaves π_{β_k} invariant. The
+work W and the complexity C are
 
     W_k = Σ_{j≤k} (β_j - β_{j-1})·U(w_{j-1})        C_k = W_k - β_k·U(w_k)
 
@@ -30,7 +33,7 @@ from gibbscert.sampling.potential import (
 
 
 class Annealing(ABC):
-    """The loop and its book-keeping."""
+    """This walks a batch of paths along `betas` and sums their work. A subclass moves them."""
 
     def __init__(self, potential: Potential, betas: np.ndarray, state: State) -> None:
         if betas[0] != 0 or not (np.diff(betas) > 0).all():
@@ -40,7 +43,7 @@ class Annealing(ABC):
 
     @abstractmethod
     def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
-        """It must leave π_β invariant."""
+        """Return the state after one transition, which must leave π_β invariant, and its `Info`."""
 
     @property
     def done(self) -> bool:
@@ -55,7 +58,7 @@ class Annealing(ABC):
         return self.work - self.beta * self.state.potential
 
     def advance(self) -> Info:
-        """Score the old position, then move it."""
+        """Add Δβ·U at the old position to the work, and then make a transition at the new β."""
         step, beta = self.step + 1, float(self.betas[self.step + 1])
         work = self.work + (beta - self.beta) * self.state.potential
         self.state, info = self._transition(step, self.state, beta)
@@ -86,6 +89,8 @@ class _Planned(Annealing):
 def certified_paths(
     potential: Potential, plan: Plan, seed: int, numbers: Sequence[int]
 ) -> Annealing:
-    """Paths with these numbers, batched. They take no generator and no starting point from the
-    caller: both come from the paths' own streams."""
+    """Return the paths with these numbers as one batch, ready for their first step.
+
+    The caller passes no generator and no starting point: both come from each path's own stream.
+    """
     return _Planned(potential, plan, path_noise(seed, numbers), len(numbers))

@@ -1,4 +1,4 @@
-"""A batch of chains at one β: step-size search, warm-up, then draws with everything frozen."""
+"""Run a batch of HMC chains at one β: a step-size search, warm-up, then draws without tuning."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,7 @@ _STEP_SIZES = ("step_size", "langevin_step_size")
 
 @dataclass(frozen=True)
 class ChainSettings:
-    """The `hmc` keys that shape a chain; docs/config.md explains them."""
+    """These are the `hmc` keys that shape a chain. docs/config.md explains them."""
 
     chains: int
     sampler: str
@@ -55,10 +55,10 @@ def _steps_per_turn(angle: float) -> int:
 
 
 class HmcChains:
-    """Call `prepare` until `ready`, then `draw`. Draw k does not depend on how many follow it.
+    """This runs HMC chains. Call `prepare` until `ready`, and then `draw`.
 
-    A preparation reads its acceptance back from the device, since that sets the number of steps in
-    the next. A draw reads nothing back.
+    Draw k does not depend on how many follow it. A warm-up step copies its acceptance rate from the
+    device, since that sets the number of leapfrog steps in the next. A draw copies nothing back.
     """
 
     def __init__(
@@ -99,7 +99,7 @@ class HmcChains:
         return float(given) if isinstance(given, int | float) else self.step_size.average
 
     def steps_of(self, step_size: float) -> int:
-        """In one trajectory. Unless the settings say otherwise, it lasts for a `TURN`."""
+        """Return the number of steps in a trajectory, which by default lasts for `TURN` radians."""
         if self.settings.trajectory:
             return min(MOST_STEPS, max(1, round(self.settings.trajectory / step_size)))
         if self.settings.steps:
@@ -137,7 +137,10 @@ class HmcChains:
         self.curvature = curvature
 
     def _search(self) -> None:
-        """One transition of a trial run. Each trial, and then the chain, starts from the prior."""
+        """Make one transition of the search over step sizes.
+
+        Each step size, and then the chain itself, starts from the same draw of the prior.
+        """
         trial, index = divmod(self.prepared, self.settings.search_draws)
         if index == 0 and not self.plain:
             self._measure_metric()
@@ -147,7 +150,7 @@ class HmcChains:
             self.state, self.gradient_is_for = self.start, None
 
     def _anneal(self, index: int) -> None:
-        """One Langevin stretch. Its step size is its own, whatever the draws will use."""
+        """Run one stretch of Langevin warm-up, with a step size that is tuned apart from HMC's."""
         step_size = self.langevin_step_size.value
         steps, rising = _steps_per_turn(step_size), math.ceil(RISING * self.stretches)
         betas = self.beta, self.beta
@@ -189,7 +192,7 @@ class HmcChains:
         self.prepared += 1
 
     def draw(self) -> Info:
-        """Advance `state` by one draw. At β = 0 it is exact."""
+        """Advance `state` by one draw. At β = 0 it is an exact draw from the prior."""
         if not self.ready:
             raise RuntimeError("the chains are still warming up")
         if self.beta:

@@ -1,6 +1,12 @@
-"""ESS, MCSE and R̂ of draws [chains, draws], after Vehtari et al. (2021).
+"""Estimate the effective sample size (ESS), Monte Carlo standard error (MCSE) and R̂ of chains.
 
-A chain that never moves carries no information here: ESS is 0 and R̂ is infinite.
+Draws are [chains, draws], and the formulas follow Vehtari et al. (2021).
+
+ArviZ's own code (arviz-stats 0.8) is not used, for three reasons. Its import takes 1 s of a core,
+which each job that diagnoses chains would spend. Its figures differ from these in the last digits
+on most of the demo's chains. And a chain that never moves must carry no information: here ESS is
+then 0 and R̂ infinite, where ArviZ gives an ESS of 855 to 800 draws of which one chain's 200 are
+constant. A test compares the two on chains that move.
 """
 
 import numpy as np
@@ -8,7 +14,7 @@ from scipy.special import ndtri
 
 
 def stuck_chains(draws: np.ndarray) -> np.ndarray:
-    """The indices of the chains that keep one value throughout."""
+    """Return the indices of the chains that keep one value throughout."""
     return np.flatnonzero(np.ptp(draws, axis=1) == 0)
 
 
@@ -24,7 +30,7 @@ def _normal_scores(draws: np.ndarray) -> np.ndarray:
 
 
 def rhat_from_moments(means: np.ndarray, variances: np.ndarray, length: int) -> np.ndarray:
-    """Gelman and Rubin's R̂ from each chain's mean and variance, with chains along axis 0."""
+    """Return Gelman and Rubin's R̂ from each chain's mean and variance. Axis 0 has the chains."""
     within, between = variances.mean(0), means.var(0, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = np.where(within > 0, between / within, np.where(between > 0, np.inf, 1 / length))
@@ -32,7 +38,7 @@ def rhat_from_moments(means: np.ndarray, variances: np.ndarray, length: int) -> 
 
 
 def rhat(draws: np.ndarray) -> float:
-    """Split R̂ of the ranks, or of the ranks of the distances from the median if that is larger."""
+    """Return the rank-normalised split R̂: the larger of the bulk's and the folded draws'."""
     if len(stuck_chains(draws)):
         return np.inf
     halves = _halves(draws)
@@ -41,7 +47,10 @@ def rhat(draws: np.ndarray) -> float:
 
 
 def autocorrelation_time(draws: np.ndarray) -> float:
-    """By Geyer's initial monotone sequence; disagreement between chains lengthens it."""
+    """Return the integrated autocorrelation time, by Geyer's initial monotone sequence.
+
+    Disagreement between the chains lengthens it. It is at least 1.
+    """
     halves = _halves(draws)
     length = halves.shape[1]
     spectrum = np.fft.rfft(halves - halves.mean(1, keepdims=True), 2 * length)
@@ -56,19 +65,19 @@ def autocorrelation_time(draws: np.ndarray) -> float:
 
 
 def ess(draws: np.ndarray) -> float:
-    """The effective sample size of the mean. It is never put above the number of draws."""
+    """Return the effective sample size of the mean, which is at most the number of draws."""
     if len(stuck_chains(draws)):
         return 0.0
     return draws.size / autocorrelation_time(draws)
 
 
 def mcse(draws: np.ndarray, size: float) -> float:
-    """The standard error of the mean of draws that are worth `size` independent ones."""
+    """Return the standard error of the mean of draws whose effective sample size is `size`."""
     return float(draws.std(ddof=1) / np.sqrt(max(1.0, size)))
 
 
 def thinned_chains(draws: np.ndarray, size: float) -> np.ndarray:
-    """At most `size` draws, evenly spaced and ending with each chain's last; at least one."""
+    """Return between one and `size` draws, evenly spaced and ending with each chain's last."""
     size = max(1, int(size))
     each = max(1, size // len(draws))
     stride = -(-draws.shape[1] // each)
@@ -84,11 +93,12 @@ def _in_standard_errors(fall: float, error: float) -> float:
 
 
 def drift(draws: np.ndarray) -> float:
-    """How far the first quarter lies from the second half, in standard errors, after Geweke (1992).
+    """Return how far the first quarter's mean lies from the second half's, in standard errors.
 
-    It is the largest such distance, of any chain or of their mean. The errors come from the second
-    halves, since a drift would inflate them. One chain's includes the differences between chains.
-    Their mean's does not, but is at least what the chains' own distances show.
+    It is the largest such distance, of any chain or of the chains' mean, after Geweke (1992). The
+    standard errors come from the second halves, since a drift would inflate them. That of one chain
+    includes the differences between chains. That of their mean does not, but is at least the spread
+    of the chains' own distances.
     """
     chains, length = draws.shape
     early, late = draws[:, : max(1, length // 4)], draws[:, length // 2 :]

@@ -1,4 +1,7 @@
-"""The summary and the verdict of the chains at one β, and checks between neighbouring βs."""
+"""Summarise the chains at one β, judge their convergence, and compare neighbouring βs.
+
+A node is the summary at one β of thermodynamic integration, and g(β) is the mean of U there.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,7 +34,7 @@ def _estimate(draws: np.ndarray, size: float) -> dict[str, Any]:
 
 
 def _potential(draws: np.ndarray, size: float) -> dict[str, float]:
-    """g, -g′ and g″: the mean, variance and third central moment of U."""
+    """Return the mean, variance and third central moment of U, which are g, -g′ and g″."""
     centred = draws - draws.mean()
     return {
         "mean": float(draws.mean()),
@@ -44,7 +47,7 @@ def _potential(draws: np.ndarray, size: float) -> dict[str, float]:
 
 
 def _rhat_spread(mean: np.ndarray, m2: np.ndarray, length: int) -> dict[str, Any] | None:
-    """R̂ of every coordinate, as quantiles and a histogram whose outer bins are open."""
+    """Return quantiles and a histogram of every coordinate's R̂. The outer bins are open."""
     if len(mean) < 2:
         return None
     values = convergence.rhat_from_moments(mean, m2 / (length - 1), length)
@@ -76,7 +79,10 @@ def _problems(node: Node, limits: Mapping[str, float]) -> list[str]:
 
 
 def _cause(node: Node, limits: Mapping[str, float]) -> str:
-    """Of a failure. Chains that agree on a wrong level show no drift, so `short` is no proof."""
+    """Return the likely cause of a node's failure: `step_size`, `drift` or `short`.
+
+    Chains that agree on a wrong level show no drift, so `short` is no proof.
+    """
     slow = min(node["acceptance_by_chain"]) < limits["min_acceptance"]
     diverge = node["divergences"] > limits["max_divergent"] * node["chains"] * node["draws"]
     if node["stuck_chains"] or slow or diverge:
@@ -90,7 +96,9 @@ def summarise(
     moments: Mapping[str, np.ndarray],
     limits: Mapping[str, float],
 ) -> Node:
-    """`draws` are [chains, draws]. The draws at β = 0 are exact, so they pass whatever they show.
+    """Return the node at β: the estimates from `draws` [chains, draws], and whether they pass.
+
+    The draws at β = 0 are exact, so they pass whatever they show.
 
     R̂ of weights and predictions is reported but fails nothing: chains that differ only in the
     order of their hidden units have the same losses, and a certificate rests on those alone.
@@ -137,9 +145,11 @@ def summarise(
 
 
 def slope_checks(nodes: Sequence[Node]) -> list[dict[str, Any]]:
-    """g′ = -Var U, so a chord's fall lies between the variances at its ends if they are monotone.
+    """Check the slope of g between each pair of neighbouring nodes against their variances.
 
-    A miss may just be a peak of the variance between the nodes. A g that rises is impossible.
+    Since g′ = -Var U, minus the slope of a chord lies between the variances at its ends if the
+    variance is monotone there. So a miss may just be a peak of the variance. A g that rises is
+    impossible.
     """
     checks = []
     for left, right in pairwise(nodes):
@@ -163,7 +173,7 @@ def slope_checks(nodes: Sequence[Node]) -> list[dict[str, Any]]:
 
 
 def advice(node: Node, limits: Mapping[str, float]) -> str:
-    """Why a node failed, and the mend."""
+    """Return a message that says why a node failed, and which setting to change."""
     start = f"β = {node['beta']:g} ({'; '.join(node['problems'])})"
     if node["cause"] == "step_size":
         return f"{start} needs a smaller step size or a longer hmc.warmup, then more draws."
@@ -179,7 +189,7 @@ def advice(node: Node, limits: Mapping[str, float]) -> str:
 
 
 def diagnose(nodes: Sequence[Node], limits: Mapping[str, float]) -> dict[str, Any]:
-    """The content of a diagnostics file, from nodes in rising order of β."""
+    """Return the content of diagnostics.json, from nodes in rising order of β."""
     slopes = slope_checks(nodes)
     for node, check in zip(nodes[1:], slopes, strict=True):
         if check["rises"]:

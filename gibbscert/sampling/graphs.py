@@ -1,4 +1,4 @@
-"""State that stays on its device, and steps on it that a GPU replays as CUDA graphs.
+"""Keep a sampler's state on its device, and replay steps on it as CUDA graphs on a GPU.
 
 A graph repeats the kernels of one call on the same memory. So a step may read no value back and no
 Python number that changes, and every tensor that it reads must stay where it is. A CPU keeps the
@@ -21,12 +21,12 @@ CAPTURING = ContextVar("capturing", default=False)  # while a step is made into 
 
 
 class NotCaptured(UserWarning):
-    """The results are the same without a graph, and take longer."""
+    """This warns that a step runs without a CUDA graph: more slowly, with the same results."""
 
 
 @contextmanager
 def refusing_to_wait() -> Iterator[None]:
-    """Reading a value back from a card is an error within it."""
+    """Within this context, make it an error to copy a value from the GPU to the host."""
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
         torch.cuda.set_sync_debug_mode("error")
@@ -41,9 +41,12 @@ def has_graphs(device: torch.device) -> bool:
 
 
 def captured(work: Replay, undo: Replay) -> Replay:
-    """`work` is run twice first, and undone in between, so that it never sees a state that is past
-    its last step. Each graph has a stream of its own: those of one stream share cuBLAS's workspace,
-    and the first to be destroyed frees it (pytorch#193402)."""
+    """Capture `work` as a CUDA graph, and return the function that replays it.
+
+    `work` is run twice first, and undone in between, so that it never sees a state that is past its
+    last step. Each graph has a stream of its own: those of one stream share cuBLAS's workspace, and
+    the first to be destroyed frees it (pytorch#193402).
+    """
     gc.collect()  # a graph that is destroyed during a capture breaks it (pytorch#161037)
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
@@ -70,9 +73,10 @@ def copied(state: State) -> State:
 
 
 class Resident(Generic[State]):
-    """`state` is a named tuple whose tensors every step overwrites: copy what is to be kept.
+    """This holds a named tuple of tensors, `state`, which every step overwrites in place.
 
-    It does not hold the steps, so its owner is in no cycle and takes the graphs with it.
+    Copy what is to be kept. It does not hold the step functions, so its owner is in no reference
+    cycle, and the graphs are freed as soon as the owner is.
     """
 
     def __init__(self, state: State) -> None:
@@ -107,8 +111,11 @@ class Resident(Generic[State]):
             self._store(before)
 
     def apply(self, step: Callable[[State], State], key: Hashable = "", revision: int = 0) -> None:
-        """state ← step(state). `key` tells different steps apart. A new `revision` says that the
-        other tensors that they read have moved."""
+        """Replace the state by `step(state)`, through a CUDA graph where there is one.
+
+        `key` tells different steps apart. A new `revision` says that the other tensors that they
+        read have moved in memory, so the graphs are captured again.
+        """
         if revision != self._revision:
             self._replays, self._revision = {}, revision
         if key not in self._replays:

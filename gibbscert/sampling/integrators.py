@@ -1,6 +1,7 @@
-"""One step of a reversible, volume-preserving map for H = β·U(z) + |z|²/2 + |u|²/2.
+"""Integrate H = β·U(z) + |z|²/2 + |u|²/2 by one reversible, volume-preserving step.
 
-Both properties hold for any force that depends on the position alone.
+z is the position and u the momentum. Both properties hold for any force that depends on the
+position alone.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,10 @@ from gibbscert.sampling.potential import Potential, State
 
 
 class Trajectory(NamedTuple):
-    """Chains under way. A step changes the first three fields; all are [chains, dimension]."""
+    """This holds chains in mid-trajectory. A step changes the first three fields.
+
+    All but `ramp` are [chains, dimension].
+    """
 
     position: Tensor
     momentum: Tensor
@@ -22,7 +26,7 @@ class Trajectory(NamedTuple):
     cos: Tensor  # of the pace
     sin: Tensor
     kick: Tensor  # -β·pace/2
-    ramp: Tensor  # the force's; empty for none
+    ramp: Tensor  # the widths over which the force smooths kinks; empty for none
 
 
 Integrator = Callable[[Potential, Trajectory], Trajectory]
@@ -34,12 +38,12 @@ def starting(state: State, beta: float, pace: Tensor, ramp: Tensor) -> Trajector
 
 
 def rotated(z: Tensor, u: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
-    """The exact flow of the prior and the kinetic energy."""
+    """Return z and u after the exact flow of the prior and the kinetic energy, a rotation."""
     return (cos * z).addcmul_(sin, u), (cos * u).addcmul_(sin, z, value=-1)
 
 
 def split(potential: Potential, now: Trajectory) -> Trajectory:
-    """Half a kick from β∇U, the exact rotation, half a kick."""
+    """Take a step of split HMC: half a kick from β∇U, the exact rotation, and half a kick."""
     u = torch.addcmul(now.momentum, now.kick, now.gradient)
     z, u = rotated(now.position, u, now.cos, now.sin)
     gradient = potential.force(z, now.ramp).gradient
@@ -47,7 +51,7 @@ def split(potential: Potential, now: Trajectory) -> Trajectory:
 
 
 def leapfrog(potential: Potential, now: Trajectory) -> Trajectory:
-    """The plain leapfrog, in which the prior is one more force."""
+    """Take a plain leapfrog step, in which the prior is one more force."""
 
     def kicked(z: Tensor, u: Tensor, gradient: Tensor) -> Tensor:
         return torch.addcmul(u, now.kick, gradient).addcmul_(now.pace, z, value=-0.5)

@@ -1,4 +1,4 @@
-"""One Metropolised Hamiltonian transition. It reads nothing back from the device."""
+"""Make one Metropolised Hamiltonian transition, without copying anything from the device."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,18 +15,18 @@ from gibbscert.sampling.potential import Potential, State, either
 
 @dataclass(frozen=True)
 class Tuning:
-    """Everything that sets a transition. No value of it changes the invariant distribution."""
+    """These settings define a transition. None of them changes the invariant distribution."""
 
     step_size: float | Tensor  # or one for each chain, [chains, 1]
     steps: int
     inverse_root_mass: Tensor  # M^(-1/2), [dimension] or [chains, dimension]
     persistence: float = 0.0  # correlation of the momentum across a refreshment
     jitter: float = 0.2  # the step size is uniform within this share of its value
-    ramp: Tensor | None = None  # of the force; the state's gradient must be of the same
+    ramp: Tensor | None = None  # see `Potential.force`; the state's gradient must use the same
 
 
 class Info(NamedTuple):
-    acceptance: Tensor  # the probability
+    acceptance: Tensor  # the probability with which each chain's proposal is accepted
     accepted: Tensor
     energy_error: Tensor  # +inf for a proposal that is not finite
 
@@ -39,7 +39,9 @@ def _energy_change(old: State, new: State, beta: float) -> Tensor:
 
 
 class Kernel:
-    """Leaves π_β × N(0, I) invariant: refresh the momentum in part, integrate, accept or reject.
+    """This is HMC's transition: refresh the momentum in part, integrate, and accept or reject.
+
+    It leaves π_β × N(0, I) invariant.
 
     The force drives the trajectory, and the test at its end uses the exact energy. A rejection
     keeps the position and negates the momentum; without that, a persistent momentum would bias the

@@ -1,8 +1,8 @@
-"""One step of Langevin dynamics without a Metropolis test, and what it adds to the complexity C.
+"""Take a step of unadjusted Langevin dynamics, and find what it adds to the complexity C.
 
-Rotations and refreshments keep N(0, I), and a kick u → u + d(z) is a shear. So C, the sum of
-d·(u + d/2) over the kicks, is the log density ratio of a path to its reversal started from the
-prior. That holds for any d that depends on the position and the step's number alone.
+Rotations and refreshments keep N(0, I), and a kick u → u + d(z) is a shear. So C, the sum of d·(u +
+d/2) over the kicks, is the log density ratio of a path to its reversal started from the prior. That
+holds for any d that depends on the position and the step's number alone.
 """
 
 from typing import NamedTuple
@@ -15,15 +15,17 @@ from gibbscert.sampling.potential import Potential
 
 
 class Phase(NamedTuple):
-    """Whitened positions and momenta, float64 [chains, dimension]. It holds no gradient, since a
-    force may not remember an earlier position."""
+    """This holds whitened positions and momenta, as float64 [chains, dimension].
+
+    It holds no gradient, since a force may not remember an earlier position.
+    """
 
     position: Tensor
     momentum: Tensor
 
 
 class Move(NamedTuple):
-    """Everything that sets a step, for all chains at once or with a row for each."""
+    """These settings define a step, for all chains at once or with a row for each."""
 
     beta: Tensor
     pace: Tensor  # the angle turned along each axis: step size × M^(-1/2)
@@ -37,14 +39,18 @@ class Kick(NamedTuple):
 
 
 def kick_complexity(momentum: Tensor, push: Tensor) -> Tensor:
-    """The change in |u|²/2, from the momentum before the kick."""
+    """Return the change in |u|²/2 when `push` is added to the momentum u."""
     return (push * torch.add(momentum, push, alpha=0.5)).sum(1)
 
 
 def langevin_step(
     potential: Potential, phase: Phase, move: Move, noise: Tensor
 ) -> tuple[Phase, Kick]:
-    """Half a rotation, the kick d = -β·pace·force, half a rotation, a refreshment by `noise`."""
+    """Return the phase after one step, and what its kick added to C.
+
+    A step is half a rotation, the kick d = -β·pace·force, half a rotation, and a partial
+    refreshment of the momentum by `noise`.
+    """
     half = move.pace / 2
     cos, sin = half.cos(), half.sin()
     z, u = rotated(*phase, cos, sin)

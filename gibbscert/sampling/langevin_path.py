@@ -1,8 +1,7 @@
-"""Annealed paths without a Metropolis test, on which β rises at every gradient.
+"""Walk annealed Langevin paths, which have no Metropolis test and raise β at every gradient.
 
-From an exact prior draw, with C_k the sum of the kicks' contributions,
-E[exp(-C_k)·f(z_k)] = E_P[f]. That needs moves fixed before the path starts, so this module imports
-nothing that adapts.
+From an exact prior draw, with C_k the sum of the kicks' contributions, E[exp(-C_k)·f(z_k)] =
+E_P[f]. That needs moves fixed before the path starts, so this module imports nothing that adapts.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -27,17 +26,20 @@ class _PathState(NamedTuple):
     position: Tensor
     momentum: Tensor
     noise: Tensor  # the ξ of the coming step
-    step: Tensor  # how many are behind, [1]
+    step: Tensor  # the number of steps taken, [1]
     beta: Tensor  # this and the rest are [paths]
     complexity: Tensor
     ideal_work: Tensor  # Σ Δβ·U, which exact dynamics would make equal to C + β·U
-    last_kick: Tensor  # what it added to C
+    last_kick: Tensor  # what the last kick added to C
     last_potential: Tensor  # the estimate of U there
 
 
 class LangevinPath:
-    """A batch of paths, which follow one plan or one each. `noise(k, out)` draws the standard
-    normal ξ of step k. A step is one graph, and reads nothing back."""
+    """This walks a batch of paths, which follow one plan or one each.
+
+    `noise(k, out)` draws the standard normal ξ of step k. A step is one CUDA graph, and copies
+    nothing from the device.
+    """
 
     def __init__(
         self,
@@ -71,7 +73,7 @@ class LangevinPath:
 
     @property
     def overheated(self) -> Tensor:
-        """Whether too long a step has cost more than the annealing itself."""
+        """Return whether each path's discretisation error has cost more than the annealing."""
         now = self._walk.state
         heat = now.complexity + now.beta * now.last_potential - now.ideal_work
         return heat > now.ideal_work + HEAT_MARGIN
@@ -108,7 +110,11 @@ class LangevinPath:
 
 
 def _by_step(noise: Noise, like: Tensor) -> Callable[[int, Tensor], object]:
-    """Seeding a stream takes as long as a small problem's gradient, so that draws many steps' ξ."""
+    """Return the function that fills a tensor with the noise ξ of a given step.
+
+    Seeding a stream takes as long as a small problem's gradient, so there one stream serves many
+    steps.
+    """
     (paths, dimension), steps = like.shape, DRAWN_AT_ONCE // like.shape[1]
     if steps <= 1:
         return lambda step, out: noise.child("step", step).fill(out)
@@ -123,7 +129,7 @@ def _by_step(noise: Noise, like: Tensor) -> Callable[[int, Tensor], object]:
 def certified_langevin_paths(
     potential: Potential, plans: Sequence[LangevinPlan], seed: int, numbers: Sequence[int]
 ) -> LangevinPath:
-    """Paths with these numbers. Their start and their noise come from the paths' own streams."""
+    """Return the paths with these numbers. Each takes its start and noise from its own stream."""
     noise = path_noise(seed, numbers)
     start = Phase(*prior_draw(potential, noise, len(numbers)))
     return LangevinPath(potential, plans, start, _by_step(noise, start.position))

@@ -1,4 +1,4 @@
-"""G = N(mean, diag(softplus(ρ)²)), trained by the reparametrisation gradient."""
+"""Train the posterior G = N(mean, diag(softplus(ρ)²)) by the reparametrisation gradient."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping
@@ -18,7 +18,7 @@ TRAINING_DELTA = 0.025  # of the objective alone, so that `delta` re-trains noth
 
 
 def gaussian_kl(mean: Tensor, scale: Tensor, prior_mean: Tensor, prior_scale: Tensor) -> Tensor:
-    """KL(G‖P) of two diagonal Gaussians."""
+    """Return KL(G‖P) for two diagonal Gaussians."""
     ratio, shift = scale / prior_scale, (mean - prior_mean) / prior_scale
     return ((ratio.square() + shift.square() - 1) / 2 - ratio.log()).sum()
 
@@ -32,15 +32,18 @@ class Slopes(NamedTuple):
 class Objective(Protocol):
     @property
     def lam(self) -> float:
-        """The start of a parameter of its own."""
+        """Return the starting value of the objective's own parameter λ."""
 
     def step(self, risk: Tensor, kl: Callable[[], Tensor], lam: Tensor) -> Slopes:
-        """The objective's derivatives in risk and KL."""
+        """Return the objective's derivatives in the risk and in KL, and the updated λ."""
 
 
 @dataclass(frozen=True)
 class LambdaBound:
-    """(risk + (KL + Λ)/(nλ)) / (1 - λ/2), with λ learnt by projected gradient descent."""
+    """This objective is the PAC-Bayes-λ bound, (risk + (KL + Λ)/(nλ)) / (1 - λ/2).
+
+    Λ is log(2√n/δ), and λ is learnt by projected gradient descent.
+    """
 
     n: int
     lam: float
@@ -55,10 +58,10 @@ class LambdaBound:
 
 @dataclass(frozen=True)
 class WeightedKL:
-    """risk + weight·KL."""
+    """This objective is risk + weight·KL."""
 
     weight: float
-    lam: float = 1.0  # it has no use for one
+    lam: float = 1.0  # unused, since this objective has no λ
 
     def step(self, risk: Tensor, kl: Callable[[], Tensor], lam: Tensor) -> Slopes:
         return Slopes(1.0, self.weight, lam)
@@ -66,7 +69,10 @@ class WeightedKL:
 
 @dataclass(frozen=True)
 class Optimiser:
-    """`adam` has a cosine schedule and moves means in units of their first sd; `sgd` is plain."""
+    """These settings choose the optimiser, `adam` or plain `sgd`.
+
+    Adam follows a cosine schedule, and moves each mean in units of its starting standard deviation.
+    """
 
     name: str
     learning_rate: float
@@ -79,11 +85,11 @@ class _MeanFieldState(NamedTuple):
     memory: Tensor  # the optimiser's
     lam: Tensor  # the objective's
     noise: Tensor  # of the coming step
-    rate: Tensor  # the same
+    rate: Tensor  # the learning rate of the coming step
 
 
 class MeanFieldTrainer:
-    """An update is one graph, and reads nothing back."""
+    """This trains G. An update is one CUDA graph, and copies nothing from the device."""
 
     def __init__(
         self,
@@ -92,7 +98,7 @@ class MeanFieldTrainer:
         optimiser: Optimiser,
         start: tuple[Tensor, Tensor] | None = None,
     ) -> None:
-        """`prior` and `start` are (mean, sd); training starts at the prior by default."""
+        """Start at `start`, or else at `prior`. Each is a mean and a standard deviation."""
         self.prior, self.objective, self.optimiser = prior, objective, optimiser
         mean, scale = start or prior
         parameters = torch.stack([mean, scale + torch.log(-torch.expm1(-scale))])
@@ -145,7 +151,7 @@ class MeanFieldTrainer:
         return now._replace(lam=lam)
 
     def update(self, noise: Noise, risk_gradient: RiskGradient, key: Hashable = "") -> None:
-        """One step, from one draw of weights. `key` tells different `risk_gradient`s apart."""
+        """Take one step, from one draw of weights. `key` tells different `risk_gradient`s apart."""
         optimiser, rate = self.optimiser, self.optimiser.learning_rate
         if optimiser.name == "adam":
             rate *= optimisers.adam_factor(self.step, optimiser.steps)

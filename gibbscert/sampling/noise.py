@@ -1,4 +1,4 @@
-"""Random tensors, drawn on the device that uses them."""
+"""Draw random tensors on the device that uses them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -13,14 +13,14 @@ Law = Literal["normal", "uniform"]
 
 
 def fill_by_numpy(out: Tensor, stream: Streams, law: Law) -> None:
-    """For a CPU, where PyTorch's generator keeps 32 bits of a seed and streams would collide."""
+    """Fill `out` on a CPU, where PyTorch keeps only 32 bits of a seed and streams would collide."""
     generator, array = stream.generator(), out.numpy()
     draw = generator.standard_normal if law == "normal" else generator.random
     draw(out=array, dtype=np.dtype(array.dtype))
 
 
 def fill_by_torch(out: Tensor, stream: Streams, law: Law) -> None:
-    """For a card, whose generator is counter-based and takes a key of 64 bits."""
+    """Fill `out` on a GPU, whose generator is counter-based and takes a key of 64 bits."""
     generator = torch.Generator(out.device).manual_seed(stream.seed() % 2**64)
     (out.normal_ if law == "normal" else out.uniform_)(generator=generator)
 
@@ -30,7 +30,9 @@ def fill(out: Tensor, stream: Streams, law: Law) -> None:
 
 
 class Noise:
-    """Each stream fills its share of the leading axis: one path each, or a whole batch of chains.
+    """This draws random tensors, in which each stream fills its share of the leading axis.
+
+    A share is one path, or a whole batch of chains.
 
     The numbers depend on the streams' names, the shape and the kind of device, and on no state. So
     a name gives the same numbers whenever it is asked, and each use needs a `child` of its own.

@@ -1,4 +1,7 @@
-"""The pilot: a short, self-tuning anneal whose only product is a `Plan`. It certifies nothing."""
+"""Run the pilot: a short anneal that tunes itself, and yields the `Plan` of the certified paths.
+
+It adapts as it goes, so it certifies nothing.
+"""
 
 import math
 from collections.abc import Mapping
@@ -25,7 +28,7 @@ _SERIES = ("potentials", "log_step_sizes", "curvatures")
 
 @dataclass(frozen=True)
 class PilotSettings:
-    """The `anneal` keys that shape the pilot's own run; docs/config.md explains them."""
+    """These are the `anneal` keys that shape the pilot's own run. docs/config.md explains them."""
 
     pilot_steps: int
     beta_max: float
@@ -39,8 +42,11 @@ class PilotSettings:
 
 
 class PilotRun(Annealing):
-    """With several `chains`, each tunes itself and has plans of its own. They share their βs and
-    their random numbers, so they differ only where the potential gives them different priors."""
+    """This anneals from the prior, and records the potential, step size and curvature on the way.
+
+    With several `chains`, each tunes itself and has plans of its own. They share their βs and their
+    random numbers, so they differ only where the potential gives them different priors.
+    """
 
     def __init__(
         self, potential: Potential, seed: int, settings: PilotSettings, chains: int = 1
@@ -72,11 +78,11 @@ class PilotRun(Annealing):
         return state, info
 
     def trace(self, chain: int = 0) -> dict[str, np.ndarray]:
-        """Its potentials, log_step_sizes and curvatures so far."""
+        """Return one chain's `potentials`, `log_step_sizes` and `curvatures` so far."""
         return on_host(**{name: torch.stack(getattr(self, name))[:, chain] for name in _SERIES})
 
     def _schedule(self, steps: int, checkpoints: int, chain: int) -> Schedule:
-        """The schedule at equal thermodynamic length, with the pilot's tuning at each β."""
+        """Return βs an equal thermodynamic length apart, with the pilot's tuning at each."""
         trace = self.trace(chain)
         step_sizes = np.exp(schedule.smooth(trace["log_step_sizes"]))
         length = schedule.thermodynamic_length(self.betas, trace["potentials"], step_sizes)
@@ -100,8 +106,11 @@ class PilotRun(Annealing):
     def langevin_plan(
         self, steps: int, checkpoints: int, step_scale: float, friction: float, chain: int = 0
     ) -> LangevinPlan:
-        """With as many gradients as `plan`. No test rejects a step that is too long, so
-        `step_scale` leaves a margin. A long path on a small problem takes shorter steps still."""
+        """Return the plan of a Langevin path that takes as many gradients as one of `plan`.
+
+        No test rejects a step that is too long, so `step_scale` leaves a margin. A long path on a
+        small problem takes shorter steps still.
+        """
         tuned = self._schedule(steps * self.settings.leapfrog_steps, checkpoints, chain)
         heat = HEAT * friction * tuned.step_sizes.sum()
         bearable = BEARABLE_NATS + BEARABLE_SHARE * max(0.0, float(self.complexity[chain]))

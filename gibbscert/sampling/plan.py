@@ -1,4 +1,4 @@
-"""What a pilot hands to the certified paths: every move, as a function of the step's number."""
+"""Describe every move of a certified path in advance, as a function of the step's number."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Plan(Schedule):
-    """A step is one Metropolised trajectory."""
+    """In this plan a step is one Metropolised trajectory."""
 
     leapfrog_steps: int
     persistence: float
@@ -36,18 +36,18 @@ class Plan(Schedule):
 
 @dataclass(frozen=True)
 class LangevinPlan(Schedule):
-    """A step is one gradient."""
+    """In this plan a step is one Langevin step, which takes one gradient."""
 
     friction: float
 
 
 def plan_fields(stored: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """From the arrays that a plan was stored as."""
+    """Return the fields of a plan, from the arrays that it was stored as."""
     return {name: array if array.ndim else array.item() for name, array in stored.items()}
 
 
 class Timetable:
-    """Schedules of equal length on a device, where a graph looks its step up by a counter.
+    """This holds schedules of equal length on a device, where a CUDA graph looks its step up.
 
     One schedule serves a whole batch of paths; several give a row to each path.
     """
@@ -66,7 +66,7 @@ class Timetable:
         self._step_sizes = by_step([s.step_sizes for s in schedules])
 
     def inverse_root_mass(self, step: Tensor) -> Tensor:
-        """`step` has one element."""
+        """Return M^(-1/2) at `step`, a tensor of one element, with a row for each schedule."""
         below, above = (
             self._metric.index_select(0, knots.index_select(0, step)[0])
             for knots in (self._below, self._above)

@@ -1,4 +1,4 @@
-"""What the sampler knows of its target, π_β(z) ∝ exp(-β·U(z))·N(z; 0, I).
+"""Define what a sampler knows of its target, π_β(z) ∝ exp(-β·U(z))·N(z; 0, I), and its state.
 
 The energy U is exact, and decides what is sampled. The force only proposes moves: any function of
 the position will do, and a poor one costs acceptance or complexity, never validity.
@@ -30,54 +30,61 @@ class Force(NamedTuple):
 
 
 class Layer(NamedTuple):
-    size: int  # of its stretch of z
+    size: int  # how many coordinates of z it has
     stiffness: float  # the largest eigenvalue of U's Hessian within it, in a given metric
 
 
 class Potential(ABC):
-    """Positions are float64, [chains, dimension]. No result for a chain depends on another."""
+    """A subclass gives a sampler the energy U and a force.
+
+    Positions are float64, [chains, dimension]. No result for a chain depends on another.
+    """
 
     scale: Tensor  # the prior's sd along each axis before whitening, [dimension]
     replayable = True  # whether `force` runs the same kernels at every step, as a graph needs
 
     @abstractmethod
     def energy(self, z: Tensor) -> Energy:
-        """A deterministic function of z."""
+        """Return the exact U, which must be a deterministic function of z."""
 
     @abstractmethod
     def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
-        """`ramp` has a half-width for each of `kink_speeds`, over which to smooth those kinks."""
+        """Return an approximation of ∇U, with an estimate of U.
+
+        A kink is a jump in the gradient, such as ReLU's at 0. `ramp` has a half-width for each
+        entry of `kink_speeds`, over which the force smooths those kinks.
+        """
 
     def at_step(self, step: int) -> None:
-        """A Langevin path names the step, from 1, that it asks the next force for."""
+        """Note the step of a Langevin path, counted from 1, that the next force is for."""
         return
 
     @property
     def revision(self) -> int:
-        """It changes whenever tensors that `force` reads have moved."""
+        """Return a number that changes whenever tensors that `force` reads have moved in memory."""
         return 0
 
     def curvature(self, z: Tensor) -> Tensor:
-        """A rough, non-negative diagonal of U's Hessian near each position."""
+        """Return a rough, non-negative diagonal of U's Hessian near each position."""
         return torch.zeros_like(z)
 
     def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
-        """The stretches of z, if their masses are worth setting apart."""
+        """Return the consecutive blocks of z, if each is worth a mass of its own."""
         return []
 
     def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:
-        """For each kind of kink that the force can smooth, how fast a trajectory crosses it."""
+        """Return how fast a trajectory crosses each kind of kink that the force can smooth."""
         return z.new_zeros(0)
 
 
 class State(NamedTuple):
-    """Chains at one moment."""
+    """This holds a batch of chains at one moment."""
 
     position: Tensor
     momentum: Tensor  # whitened, M^(-1/2)·p: N(0, I) in any metric
     potential: Tensor  # the exact U
-    outputs: Tensor  # of the same pass
-    gradient: Tensor  # the force's
+    outputs: Tensor  # what U was computed from
+    gradient: Tensor  # from `Potential.force`
 
 
 def state_at(potential: Potential, position: Tensor, momentum: Tensor) -> State:
@@ -86,7 +93,7 @@ def state_at(potential: Potential, position: Tensor, momentum: Tensor) -> State:
 
 
 def either(first: Tensor, one: State, other: State) -> State:
-    """`one` for the chains where `first` holds, and `other` for the rest."""
+    """Return the state `one` for the chains where `first` holds, and `other` for the rest."""
 
     def choose(a: Tensor, b: Tensor) -> Tensor:
         return torch.where(first.view(-1, *[1] * (a.ndim - 1)), a, b)
@@ -95,12 +102,12 @@ def either(first: Tensor, one: State, other: State) -> State:
 
 
 def path_noise(seed: int, numbers: Sequence[int]) -> Noise:
-    """Each certified path has a stream of its own, whatever batch it is in."""
+    """Return the noise of these paths. Each has a stream of its own, whatever batch it is in."""
     return Noise(*(Streams(seed, "path", number) for number in numbers))
 
 
 def prior_draw(potential: Potential, noise: Noise, chains: int) -> tuple[Tensor, Tensor]:
-    """Position and momentum at β = 0, exactly."""
+    """Return an exact draw of the position and the momentum at β = 0."""
     shape, like = (chains, len(potential.scale)), potential.scale
     position, momentum = (noise.child("start", name) for name in ("position", "momentum"))
     return position.normal(shape, like), momentum.normal(shape, like)
@@ -111,6 +118,7 @@ def from_prior(potential: Potential, noise: Noise, chains: int) -> State:
 
 
 def on_host(**tensors: Tensor) -> dict[str, np.ndarray]:
+    """Return numpy copies of the tensors, for a checkpoint."""
     return {name: tensor.to("cpu", copy=True).numpy() for name, tensor in tensors.items()}
 
 
@@ -123,5 +131,6 @@ def to_tensor(array: np.ndarray, like: Tensor) -> Tensor:
 
 
 def to_state(arrays: Mapping[str, np.ndarray], potential: Potential) -> State:
+    """Return the state that `to_arrays` stored. Its outputs are computed again."""
     stored = {name: to_tensor(arrays[name], potential.scale) for name in _STORED}
     return State(**stored, outputs=potential.energy(stored["position"]).outputs)

@@ -1,4 +1,4 @@
-"""Arithmetic that is repeatable, whatever the caller has set."""
+"""Make PyTorch's arithmetic repeatable, whatever the caller has set."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +14,7 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a 
 
 @contextmanager
 def torch_defaults() -> Iterator[None]:
-    """PyTorch as it starts, whatever the caller has set; the caller's random numbers are kept."""
+    """Within this context, use PyTorch's default settings and keep the caller's random state."""
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     with ExitStack() as stack:
@@ -36,7 +36,10 @@ def _set(stack: ExitStack, owner: Any, name: str, value: Any) -> None:
 
 
 def _full_precision(stack: ExitStack) -> None:
-    """PyTorch has old and new switches, and refuses to read the old if they contradict the new."""
+    """Switch off TF32 and sums in reduced precision, until `stack` is closed.
+
+    PyTorch has old and new switches, and refuses to read the old if they contradict the new.
+    """
     backends: Any = torch.backends
     cudnn, mkldnn = backends.cudnn, backends.mkldnn
     new = (backends.cuda.matmul, cudnn.conv, cudnn.rnn, mkldnn.matmul, mkldnn.conv, mkldnn.rnn)
@@ -64,7 +67,7 @@ def _set_determinism(enabled: bool, warn_only: bool) -> None:
 
 
 def _attention_switches() -> list[tuple[Callable[[], bool], Callable[[bool], None], bool]]:
-    """For each way to compute attention: how to read and set its switch, and if a card takes it."""
+    """Return each attention kernel's getter and setter, and whether it is allowed on a GPU."""
     cuda, layers = torch.backends.cuda, torch.backends.mha
     return [
         (layers.get_fastpath_enabled, layers.set_fastpath_enabled, False),
@@ -76,12 +79,12 @@ def _attention_switches() -> list[tuple[Callable[[], bool], Callable[[bool], Non
 
 
 def choose_gpu_kernels(module: nn.Module) -> None:
-    """For a user's module, until `repeatable_arithmetic` ends.
+    """Choose deterministic GPU kernels for a user's module, until `repeatable_arithmetic` ends.
 
     PyTorch warns of a layer whose gradient has no deterministic kernel. cuDNN's recurrent layers
     refuse a backward pass in eval mode, so those run without it. Attention is left unfused, since
-    the gradients of the fused kernels add in no fixed order. A transformer layer's fast path is
-    off too: it has no gradient, and under `vmap` the layer cannot see that one is needed.
+    the gradients of the fused kernels add in no fixed order. A transformer layer's fast path is off
+    too: it has no gradient, and under `vmap` the layer cannot see that one is needed.
     """
     for _, enable, taken in _attention_switches():
         enable(taken)
@@ -93,9 +96,9 @@ def choose_gpu_kernels(module: nn.Module) -> None:
 
 @contextmanager
 def repeatable_arithmetic() -> Iterator[None]:
-    """One thread per operation, no TF32, no denormals; the caller's settings return afterwards.
+    """Within this context, use one thread per operation, no TF32 and no denormal numbers.
 
-    Products of float16 matrices are summed in float32.
+    Products of float16 matrices are summed in float32. The caller's settings return afterwards.
     """
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())

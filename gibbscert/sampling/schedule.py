@@ -1,4 +1,4 @@
-"""Values of β at equal thermodynamic length, ∫ √(Var_β U) dβ = ∫ √(-g′(β)) dβ."""
+"""Space values of β at equal thermodynamic length, ∫ √(Var_β U) dβ = ∫ √(-g′(β)) dβ."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ HEDGE = 0.15  # share of steps placed as in the pilot, in case its trace mislead
 
 
 def smooth(values: np.ndarray, share: float = 0.07) -> np.ndarray:
-    """A local linear fit, over a Gaussian window that is `share` of the series wide."""
+    """Return a local linear fit, over a Gaussian window that is `share` of the series wide."""
     time = np.arange(len(values), dtype=float)
     width = max(1.0, share * len(values))
     fits = (
@@ -18,7 +18,7 @@ def smooth(values: np.ndarray, share: float = 0.07) -> np.ndarray:
 def thermodynamic_length(
     betas: np.ndarray, potentials: np.ndarray, step_sizes: np.ndarray | None = None
 ) -> np.ndarray:
-    """The length up to each β of a trace, scaled to end at 1.
+    """Return the thermodynamic length up to each β of a pilot's trace, scaled to end at 1.
 
     With `step_sizes`, stretches where the sampler moves slowly count for more.
     """
@@ -31,16 +31,17 @@ def thermodynamic_length(
 
 
 def spaced(betas: np.ndarray, length: np.ndarray, steps: int, end: float) -> np.ndarray:
-    """`steps` + 1 values from 0 to `end`, an equal length apart."""
+    """Return `steps` + 1 values of β from 0 to `end`, an equal thermodynamic length apart."""
     result = np.interp(np.linspace(0, np.interp(end, betas, length), steps + 1), length, betas)
     result[-1] = end
     return result
 
 
 def with_checkpoints(betas: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The schedule with β = 1 in it exactly, and the steps of at most `count` checkpoints.
+    """Return the schedule with β = 1 in it exactly, and the steps of at most `count` checkpoints.
 
-    They are β = 1, the last step, and others spread geometrically from β = 1/2 to the end.
+    The checkpoints are β = 1, the last step, and others spread geometrically from β = 1/2 to the
+    end.
     """
     betas, last = betas.copy(), len(betas) - 1
     one = last if betas[-1] == 1 else 1 + int(np.abs(betas[1:-1] - 1).argmin())

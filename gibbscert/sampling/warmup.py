@@ -1,4 +1,4 @@
-"""The first part of a chain's warm-up: Langevin dynamics from the prior up to β, with no test.
+"""Begin a chain's warm-up with unadjusted Langevin dynamics, from the prior up to β.
 
 β rises at every gradient and the friction carries heat away throughout, so this reaches the
 posterior far sooner than Metropolised trajectories do. It supplies a starting point, never a draw.
@@ -20,7 +20,7 @@ OVERHEATED = 100.0  # nats of energy error, past which a stretch is undone
 
 
 class Stretch(NamedTuple):
-    """Steps of one size, over which β rises evenly."""
+    """This describes a run of steps of one size, over which β rises evenly."""
 
     betas: tuple[float, float]  # before the first step, and at the last
     steps: int
@@ -42,14 +42,14 @@ class _WarmupState(NamedTuple):
 
 
 class Warming:
-    """For one number of chains and one shape of ramp. A step is one graph."""
+    """This runs stretches for one number of chains and shape of ramp. A step is a CUDA graph."""
 
     def __init__(self, potential: Potential, friction: float) -> None:
         self.potential, self.friction = potential, friction
         self._walk: Resident[_WarmupState] | None = None
 
     def release(self) -> None:
-        """Give the device's memory back."""
+        """Free the memory that the state takes on its device."""
         self._walk = None
 
     def _stepped(self, now: _WarmupState) -> _WarmupState:
@@ -62,8 +62,10 @@ class Warming:
         return now._replace(**phase._asdict(), beta=beta, heat=heat)
 
     def __call__(self, noise: Noise, state: State, stretch: Stretch) -> tuple[State, Tensor]:
-        """The new state, whose gradient is out of date, and what a Metropolis test would have
-        given, which tunes the step size.
+        """Run a stretch, and return the new state and the acceptance that a Metropolis test would
+        give.
+
+        The acceptance tunes the step size. The state's gradient is out of date.
 
         The energy error is the kicks' change of kinetic energy plus ∫ β dU, which exact dynamics
         would make zero. That integral is taken by parts, with U at the kicks.

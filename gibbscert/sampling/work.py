@@ -1,4 +1,4 @@
-"""Langevin paths between the prior and β = 1, whose work bounds F = -log Z from either side.
+"""Walk Langevin paths between the prior and β = 1, whose work W bounds F = -log Z on both sides.
 
 Forwards from a prior draw, W = C + U(the end) has E exp(-W) = Z. Backwards from an exact draw at
 β = 1, W = U(the start) - C has E exp(W) = 1/Z. Both hold for any plan that was fixed beforehand.
@@ -19,13 +19,13 @@ from gibbscert.sampling.potential import Potential, prior_draw
 
 
 def reversed_plan(plan: LangevinPlan) -> LangevinPlan:
-    """The same steps, the last one first."""
+    """Return the plan that takes the same steps, the last one first."""
     betas, step_sizes = (np.append(each[-1], each[:0:-1]) for each in (plan.betas, plan.step_sizes))
     return replace(plan, betas=betas, step_sizes=step_sizes)
 
 
 class WorkPaths(LangevinPath):
-    """Forward paths, or with `draws` a backward path from each of those positions."""
+    """This walks forward paths or, given `draws`, a backward path from each of those positions."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class WorkPaths(LangevinPath):
 
     @property
     def at_one(self) -> Tensor:
-        """The positions at β = 1, once the paths are done."""
+        """Return the positions at β = 1, once the paths are done."""
         return self.phase.position if self._draws is None else self._draws
 
     def work(self) -> Tensor:

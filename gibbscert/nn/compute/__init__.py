@@ -1,1 +1,4 @@
-"""Energies, forces and gradients of networks on rows, and the geometry that samplers use."""
+"""Compute a network's energy, force and gradient on rows, and the geometry that samplers use.
+
+L̃ is the mean bounded cross-entropy of the n rows, and a sampler's potential is U = nλ·L̃.
+"""

@@ -1,6 +1,7 @@
-"""Whitened coordinates z, in which the prior is N(0, I) and a Kronecker metric is diagonal.
+"""Map weights to whitened coordinates z, where the prior is N(0, I) and the metric diagonal.
 
-Each linear or convolutional layer is a matrix [units, inputs + 1] whose last column is the bias.
+The metric is Kronecker-factored.
+
 Its rows are written in a basis Q: w = μ₀ + σ·zQᵀ. Q is orthogonal and σ is constant on a layer, so
 the prior of z is N(0, I) whatever data Q came from.
 """
@@ -20,7 +21,10 @@ WIDEST_BASIS = 4096  # a layer with more inputs keeps the coordinate axes
 
 @dataclass(frozen=True)
 class Block:
-    """Places in the flat weights, [units, columns]; `layer` is None for any other parameter."""
+    """This holds the indices of one layer in the flat weights, as a matrix [units, columns].
+
+    `layer` is None for a parameter that has no basis of its own.
+    """
 
     places: Tensor
     layer: nn.Linear | nn.Conv2d | None
@@ -41,7 +45,7 @@ def blocks_of(layout: Layout) -> list[Block]:
 
 
 class Coordinates:
-    """The map between z and the flat weights. The prior's scale may have a row for each chain.
+    """This maps between z and the flat weights. The prior's scale may have a row for each chain.
 
     `bases` has a Q for each block, or None to leave the block as it is.
     """
@@ -66,21 +70,24 @@ class Coordinates:
         return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
 
     def latent(self, z: Tensor) -> Tensor:
-        """What has a Gaussian prior, and means the same in any basis. Here that is the weights."""
+        """Return the vector that has a Gaussian prior and needs no basis: here, the weights."""
         return self.weights(z)
 
     def position(self, latent: Tensor) -> Tensor:
-        """Its z, in float64."""
+        """Return the z of a latent vector, in float64."""
         whitened = (latent.to(self.prior.mean) - self.prior.mean) / self.prior.scale
         return self._turn(whitened[:, self.order], back=False).double()
 
     def pull_back(self, gradient: Tensor, z: Tensor) -> Tensor:
-        """∂U/∂z from ∂U/∂w, at z."""
+        """Return ∂U/∂z at z, from the gradient ∂U/∂w."""
         return self._turn((gradient * self.prior.scale)[:, self.order], back=False)
 
     def without_first_basis(self) -> tuple["Coordinates", Tensor | None]:
-        """Coordinates that give wQ in place of the first layer's w, and that Q. They give the same
-        outputs on rows [x, 1]·Q. A first layer that is too wide has no basis to leave out."""
+        """Return coordinates that give wQ in place of the first layer's w, and that Q.
+
+        They give the same outputs on rows [x, 1]·Q. A first layer that is too wide has no basis to
+        leave out.
+        """
         block, basis = self.blocks[0], self._bases[0]
         if block.layer is None or basis is None or block.places[0, 0] != 0:
             return self, None

@@ -1,7 +1,8 @@
-"""A path that another force drives than the whole gradient.
+"""Drive a Langevin path by another force than the full gradient: minibatches, or a user's own.
 
-C pays for any force that depends on the position and the step's number alone. One that remembers an
-earlier call would void the certificate, so calls are repeated, out of order, to find that.
+The complexity C accounts for any force that depends on the position and the step's number alone.
+One that remembers an earlier call would void the certificate, so calls are repeated, out of order,
+to detect that.
 """
 
 import math
@@ -30,7 +31,7 @@ REMEMBERS = (
 
 
 class Gradient:
-    """∇U at a position z. With `rows`, its estimate from those of the `n` rows."""
+    """Calling this returns ∇U at a position z or, given `rows`, its estimate from those rows."""
 
     def __init__(self, potential: NetworkPotential, steps: int) -> None:
         self._potential, self.n, self.steps = potential, len(potential.risk), steps
@@ -52,14 +53,14 @@ OwnForce = Callable[[Tensor, int, Gradient], Tensor]
 
 
 def minibatches(rows: int, size: int, seed: int) -> OwnForce:
-    """A random partition into batches of about `size`, which the steps take in turn."""
+    """Return the force that takes in turn the batches, of about `size`, of a random partition."""
     order = torch.from_numpy(Streams(seed, "minibatches").generator().permutation(rows))
     batches = order.tensor_split(math.ceil(rows / size))
     return lambda z, step, gradient: gradient(z, batches[step % len(batches)])
 
 
 def _chance(device: torch.device) -> list[Any]:
-    """The states of the global generators. A card has one of its own."""
+    """Return the states of the global random generators, including the GPU's own."""
     legacy = np.random.get_state(legacy=False)["state"]
     return [
         torch.get_rng_state().tolist(),
@@ -78,7 +79,10 @@ class _ForceCall(NamedTuple):
 
 
 class Driven(Potential):
-    """It has no estimate of U, so no path of it stops for being overheated."""
+    """This potential has another's energy and the given force, which it checks for memory.
+
+    It has no estimate of U, so its paths never stop for being overheated.
+    """
 
     replayable = False
 

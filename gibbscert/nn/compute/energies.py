@@ -1,4 +1,4 @@
-"""Choosing the back end of the exact loss and gradient."""
+"""Choose the back end that computes the exact loss and gradient."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ KERNEL_ROWS = 7680  # in a thread's share
 
 
 def balancing_weights(y: Tensor, classes: int) -> Tensor:
-    """With them each class that has rows counts the same, and a row counts 1 on average."""
+    """Return weights under which each class with rows counts the same. A row's mean is 1."""
     counts = y.cpu().bincount(minlength=classes)
     return (len(y) / (counts.count_nonzero() * counts.clamp_min(1))).to(y.device)
 
@@ -42,7 +42,7 @@ def suits_kernel(layout: Layout, x: Tensor) -> bool:
 
 
 def _implementation(layout: Layout, x: Tensor) -> tuple[type[Risk], int]:
-    """And the rows in its blocks."""
+    """Return the class of `Risk` that suits the module and device, and the rows in its blocks."""
     module, on_cpu = layout.module, x.device.type == "cpu"
     if suits_kernel(layout, x):
         from gibbscert.nn.compute.backends.compiled import CompiledRisk  # which imports numba
@@ -69,7 +69,7 @@ def make_risk(
     *,
     balance: bool = False,
 ) -> Risk:
-    """The fastest `Risk` that can differentiate the module, with blocks that suit the device."""
+    """Return the fastest `Risk` for the module, with blocks of rows that suit the device."""
     kind, block_rows = _implementation(layout, x)
     weights = balancing_weights(y, classes) if balance else None
     return kind(layout, loss, x, y, classes, block_rows, threads, weights)

@@ -1,4 +1,4 @@
-"""Choosing the back end of the force, and checking it against the exact gradient."""
+"""Choose the back end of the force, and check it against the exact gradient."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -16,14 +16,14 @@ from gibbscert.nn.compute.coordinates import Coordinates
 from gibbscert.nn.compute.energies import suits_kernel
 from gibbscert.sampling.noise import Noise
 
-FLOAT16_FROM = 10**7  # rows × weights; below it a card's time does not go into products
+FLOAT16_FROM = 10**7  # rows × weights; below it a GPU's time does not go into products
 PRUNED_FROM = 10**9  # the same for a CPU; narrower networks have too little to skip
 TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length
 CHECKED_CHAINS = 2
 
 
 class Backend(Protocol):
-    """A force is a function of one chain's weights and of the ramp, and of nothing else."""
+    """A back end computes a force, from one chain's weights and the ramp and nothing else."""
 
     name: str
 
@@ -34,7 +34,7 @@ class Backend(Protocol):
     def coordinates(self) -> Coordinates: ...
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Estimates of n·L̃ and its gradient, at a group of the weights that `coordinates` give."""
+        """Return estimates of n·L̃ and its gradient, at a group of weights from `coordinates`."""
 
 
 class Float32Force:
@@ -45,8 +45,11 @@ class Float32Force:
 
 
 class AutocastForce:
-    """Autocast rounds a block's gradient to float16. A row's loss is at most 1 and a block has at
-    most 16,384 rows, so that stays within float16's range for inputs of ordinary size."""
+    """This computes any module's force under float16 autocast, for a GPU's tensor cores.
+
+    Autocast rounds a block's gradient to float16. A row's loss is at most 1 and a block has at most
+    16,384 rows, so that stays within float16's range for inputs of ordinary size.
+    """
 
     name = "float16 autocast"
 
@@ -63,7 +66,7 @@ class AutocastForce:
 
 
 def force_at(backend: Backend, z: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """n·L̃ and its gradient in z."""
+    """Return n·L̃ and its gradient with respect to z."""
     groups = backend.risk.groups(backend.coordinates.weights(z))
     values, gradients = zip(*(backend.total(group, ramp) for group in groups), strict=True)
     return joined(list(values)), backend.coordinates.pull_back(joined(list(gradients)), z)
@@ -74,7 +77,7 @@ def suits_float16(risk: Risk) -> bool:
 
 
 def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
-    """It follows from the device and the sizes, never from a timing."""
+    """Return the class of the fast force, or None. Device and sizes decide, never a timing."""
     dense = isinstance(risk, PerceptronRisk)
     if not risk.classes:  # a number within a narrow tolerance needs more digits
         return None
@@ -90,8 +93,10 @@ def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
 
 
 def distance(fast: Backend, exact: Backend) -> float:
-    """The largest relative error of the force at fixed draws of the prior: in a batch, and for one
-    chain alone, which takes other kernels."""
+    """Return the largest relative error of the fast force, at fixed draws of the prior.
+
+    It is measured in a batch and for each chain alone, which takes other kernels.
+    """
     scale = exact.coordinates.prior.scale
     chains = len(scale) if scale.ndim == 2 else CHECKED_CHAINS
     z = Noise(Streams("force check")).normal((chains, scale.shape[-1]), scale)
@@ -102,7 +107,10 @@ def distance(fast: Backend, exact: Backend) -> float:
 
 
 def fastest_force(risk: Risk, coordinates: Coordinates) -> Backend:
-    """The device's fast force if it is near the exact gradient. Otherwise it says so."""
+    """Return the device's fast force if it is near the exact gradient, and else the exact one.
+
+    The user is told if the fast force fails that check.
+    """
     exact, kind = Float32Force(risk, coordinates), _fast_kind(risk)
     if kind is None:
         return exact

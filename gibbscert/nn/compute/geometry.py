@@ -1,4 +1,4 @@
-"""The bases of a network's coordinates, and the curvature along them.
+"""Choose the bases of a network's coordinates, and estimate the curvature along them.
 
 A layer's basis is the eigenbasis of A, the second moment of its inputs. Nothing here can make a
 certificate wrong, only loose.
@@ -17,7 +17,7 @@ from gibbscert.nn.prior import Prior
 
 
 class Geometry(Coordinates):
-    """The coordinates of one network, Gaussian prior and data set."""
+    """These are the coordinates for one network, Gaussian prior and data set."""
 
     def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
         self.risk, self._inputs = risk, LayerInputs(risk)
@@ -28,7 +28,7 @@ class Geometry(Coordinates):
         super().__init__(self._inputs.blocks, prior, self.bases)
 
     def _spectrum(self, visit: Visit) -> Tensor:
-        """The diagonal of QᵀAQ."""
+        """Return the diagonal of QᵀAQ for the visited layer."""
         q = self.bases[visit.block]
         if visit.hidden:
             return (product(self._inputs.moment(visit), q) * q).sum(0) / len(visit.design)
@@ -43,10 +43,10 @@ class Geometry(Coordinates):
         return self._spectra[visit.block]
 
     def _fisher(self, weights: Tensor) -> Tensor:
-        """The Fisher information of n·L̃ along the bases, at one vector of weights.
+        """Return the Fisher information of n·L̃ along the bases, at one vector of weights.
 
-        For a linear layer it is c·diag(QᵀAQ), c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units.
-        Where weights are shared over positions, a row's gradient is summed before it is squared.
+        For a linear layer it is c·diag(QᵀAQ), c = log(1/p_min)·Σ_rows |∂ℓ/∂output|² / units. Where
+        weights are shared over positions, a row's gradient is summed before it is squared.
         """
         sums = [weights.new_zeros(block.places.shape[1]) for block in self.blocks]
         for visits, gradient in self._inputs.visits(weights, CURVATURE_ROWS):
@@ -66,6 +66,6 @@ class Geometry(Coordinates):
         return torch.cat(parts).clamp_min(0).nan_to_num(0, 0) * (self.risk.loss.ceiling / share)
 
     def curvature(self, z: Tensor) -> Tensor:
-        """That information along each axis of z, [chains, dimension]."""
+        """Return the Fisher information of n·L̃ along each axis of z, as [chains, dimension]."""
         fisher = torch.stack([self._fisher(weights) for weights in self.weights(z)])
         return fisher * self.prior.scale[..., self.order].square()

@@ -1,4 +1,4 @@
-"""What each linear or convolutional layer multiplies, and the second moments of that."""
+"""Record the inputs of each linear or convolutional layer, and compute their second moments."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -22,7 +22,7 @@ SMALL = 8192  # weights, up to which a perceptron takes the rows of a curvature 
 
 
 def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
-    """What the layer's matrix multiplies: [rows, positions, columns]."""
+    """Return the design matrix that the layer's weights multiply, [rows, positions, columns]."""
     if isinstance(layer, nn.Conv2d):
         x = functional.pad(x, layer._reversed_padding_repeated_twice)
         x = functional.unfold(x, layer.kernel_size, layer.dilation, 0, layer.stride).mT
@@ -32,7 +32,9 @@ def _design(layer: nn.Linear | nn.Conv2d, x: Tensor) -> Tensor:
 
 
 def _exchangeable(moment: Tensor, units: int, positions: int = 1) -> Tensor:
-    """`moment` averaged over all orders of the units. Its first columns are [positions, units].
+    """Return `moment` averaged over all permutations of the units.
+
+    Its first columns are [positions, units].
 
     Each chain and path gives the hidden units other roles; this average suits all of them. A
     position in the image means the same in every chain, so positions are kept apart.
@@ -50,7 +52,7 @@ def _exchangeable(moment: Tensor, units: int, positions: int = 1) -> Tensor:
 
 @dataclass(frozen=True)
 class Visit:
-    """One layer on one chunk of rows."""
+    """This records one layer's inputs and derivatives on one chunk of rows."""
 
     block: int
     design: Tensor
@@ -76,7 +78,7 @@ def eigenbasis(moment: Tensor) -> Tensor:
 
 
 def _typical_weights(prior: Prior) -> Tensor:
-    """The prior's mean; or a fixed draw if that is zero, where every hidden unit is silent."""
+    """Return the prior's mean, or a fixed draw if it is zero and silences every hidden unit."""
     mean, scale = prior.mean, torch.atleast_2d(prior.scale)[0]
     if mean.any():
         return mean
@@ -88,7 +90,7 @@ class LayerInputs:
         self.risk, self.blocks, self.size = risk, blocks_of(risk.layout), risk.layout.size
 
     def visits(self, weights: Tensor, rows: int) -> Iterator[tuple[list[Visit], Tensor]]:
-        """For each chunk of about `rows` evenly spaced rows: its layers, and its gradient."""
+        """Yield each chunk's visits and gradient, over about `rows` evenly spaced rows."""
         risk, stride = self.risk, max(1, len(self.risk) // rows)
         small = risk.perceptron is not None and risk.layout.size <= SMALL
         chunk = 2 * CURVATURE_ROWS if small else CHUNK
@@ -117,7 +119,7 @@ class LayerInputs:
             yield visits, gradient
 
     def moment(self, visit: Visit) -> Tensor:
-        """Σ over rows of the second moment of the layer's input."""
+        """Return the second moment of the layer's input, summed over the visit's rows."""
         flat, layer = visit.design.flatten(0, 1), self.blocks[visit.block].layer
         assert layer is not None
         moment = product(flat.T, flat) / visit.design.shape[1]
@@ -137,7 +139,7 @@ class LayerInputs:
         return _exchangeable(moment, units, inputs // units)
 
     def moments(self, prior: Prior) -> list[Tensor]:
-        """By block, at weights that are typical of the prior."""
+        """Return each block's second moment of inputs, at weights that are typical of the prior."""
         columns = [block.places.shape[1] for block in self.blocks]
         moments = [prior.mean.new_zeros(size, size) for size in columns]
         for visits, _ in self.visits(_typical_weights(prior), MOMENT_ROWS):

@@ -1,4 +1,4 @@
-"""The potential U = nλ·L̃ of a network, as the sampler sees it."""
+"""Present a network's loss to the samplers as the potential U = nλ·L̃."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from gibbscert.sampling.potential import Energy, Force, Layer, Potential
 
 
 class NetworkPotential(Potential):
-    """U as a function of whitened coordinates z, whose prior is N(0, I).
+    """This is U as a function of the whitened coordinates z, whose prior is N(0, I).
 
     The energy is always `risk`'s, in float32 and summed in float64, and its outputs are the logits.
     With `fast` the force is the device's quickest that passes a check.
@@ -51,7 +51,10 @@ class NetworkPotential(Potential):
         return self.lam * self.geometry.curvature(z).double()
 
     def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
-        """Of a perceptron with hidden layers, if each has a basis."""
+        """Return each layer's size and stiffness, if all have a basis in a deep perceptron.
+
+        Any other network, or one without a hidden layer, gets an empty list.
+        """
         risk, geometry = self.risk, self.geometry
         whole = not self.prior.structure and all(
             block.layer is not None for block in geometry.blocks

@@ -1,4 +1,4 @@
-"""The matrix product of the back ends that run on PyTorch's tensors."""
+"""Multiply matrices for the back ends that run on PyTorch's tensors."""
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ def in_numpy(a: Tensor) -> bool:
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
-    """Return a @ b."""
+    """Return a @ b, by the routine that is fastest on its device."""
     if in_numpy(a):
         with np.errstate(all="ignore"):  # a diverging trajectory overflows, and is then rejected
             return torch.from_numpy(np.matmul(a.numpy(), b.numpy()))

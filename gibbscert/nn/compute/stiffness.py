@@ -1,6 +1,7 @@
-"""What limits the step size of a perceptron's chains: stiff layers, and ReLU's kinks.
+"""Measure what limits the step size of a perceptron's chains: stiff layers, and ReLU's kinks.
 
-Both are measured on some of the rows, at one chain. They tune a warm-up, and bear on no validity.
+Both are measured on some of the rows, at one chain. They tune a warm-up, and cannot make a
+certificate wrong.
 """
 
 from itertools import accumulate
@@ -30,8 +31,10 @@ def _direction(like: Tensor) -> Tensor:
 def stiffness_by_layer(
     risk: Risk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
 ) -> list[float]:
-    """The largest eigenvalue of M^(-1/2)·G·M^(-1/2) within each block, by power iteration. G is the
-    Gauss-Newton matrix of n·L̃ at z, which is [1, dimension]."""
+    """Return the largest eigenvalue of M^(-1/2)·G·M^(-1/2) within each block, by power iteration.
+
+    G is the Gauss-Newton matrix of n·L̃ at z, which is [1, dimension].
+    """
     x = _some(risk.x, STIFFNESS_ROWS)
     with torch.enable_grad():
         leaf = coordinates.weights(z)[0].requires_grad_()
@@ -59,8 +62,10 @@ def stiffness_by_layer(
 def kink_speeds(
     risk: Risk, coordinates: Coordinates, z: Tensor, inverse_root_mass: Tensor
 ) -> Tensor:
-    """How far each hidden layer's pre-activations move in unit time, as a root mean square over
-    rows and units, under a typical momentum."""
+    """Return how far each hidden layer's pre-activations move in unit time, at a typical momentum.
+
+    Each figure is a root mean square over rows and units.
+    """
     weights = coordinates.weights(torch.cat([z, z + NUDGE * inverse_root_mass * _direction(z)]))
     parts = list(risk.layout.split(weights).values())
     assert risk.perceptron is not None

@@ -1,4 +1,4 @@
-"""The geometry of a structured prior, whose weights are any function of v = zQᵀ.
+"""Choose coordinates for a structured prior, whose weights are any function of v = zQᵀ.
 
 Q is orthogonal, so z and v are both N(0, I), and nothing here can make a certificate wrong.
 """
@@ -19,8 +19,10 @@ PROBES = 32  # gradients of rows with random signs, whose mean square estimates 
 
 
 def _layers(inputs: LayerInputs, structure: Structure) -> Iterator[tuple[int, list[str]]]:
-    """Each block with a basis whose weight has a built-in map, and the parameters that share the
-    basis. The rows of a low rank are not the units, so their bias does not."""
+    """Yield each block with a basis and a built-in map, and the parameters that share that basis.
+
+    The rows of a low-rank factor are not the units, so its bias does not share it.
+    """
     names, places = list(structure.shapes), inputs.risk.layout.split(torch.arange(inputs.size))
     first = {int(own.flatten()[0]): name for name, own in zip(names, places.values(), strict=True)}
     for index, block in enumerate(inputs.blocks):
@@ -32,7 +34,7 @@ def _layers(inputs: LayerInputs, structure: Structure) -> Iterator[tuple[int, li
 
 
 class StructuredGeometry(Coordinates):
-    """A layer's basis is that of its inputs as v meets them: scaled and smoothed."""
+    """Here a layer's basis comes from its inputs as v meets them: scaled and smoothed."""
 
     def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
         assert prior.structure is not None
@@ -77,7 +79,10 @@ class StructuredGeometry(Coordinates):
         return self, None
 
     def _probes(self, weights: Tensor, stride: int) -> Iterator[Tensor]:
-        """Gradients in the weights, whose squares add up to those of every `stride`-th row's."""
+        """Yield gradients in the weights, with random signs on every `stride`-th row.
+
+        In expectation their squares add up to the squares of those rows' own gradients.
+        """
         risk, generator = self.risk, Streams("curvature").generator()
         chunks = list(
             zip(risk.x[::stride].split(CHUNK), risk.y[::stride].split(CHUNK), strict=True)
@@ -94,7 +99,7 @@ class StructuredGeometry(Coordinates):
             yield from found
 
     def curvature(self, z: Tensor) -> Tensor:
-        """The Fisher information of n·L̃ along each axis of z, the same for a layer's units."""
+        """Return the Fisher information of n·L̃ along each axis of z, alike for a layer's units."""
         n = len(self.risk)
         stride = max(1, n // CURVATURE_ROWS)
         total = torch.zeros_like(z, dtype=self.prior.mean.dtype)

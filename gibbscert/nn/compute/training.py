@@ -1,4 +1,4 @@
-"""Ordinary training: Adam on the cross-entropy, with a Gaussian penalty."""
+"""Train a network in the ordinary way: by Adam on the cross-entropy, with a Gaussian penalty."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ NOISE, ROUNDED = 0.3, 0.1  # in units of the labels' spread
 
 @dataclass(frozen=True)
 class Recipe:
-    """It minimises Σ_rows -log p + penalty·|w - centre|²/2."""
+    """These settings define a training that minimises Σ_rows -log p + penalty·|w - centre|²/2."""
 
     penalty: float
     learning_rate: float
@@ -42,8 +42,11 @@ def usual_steps(rows: int) -> int:
 
 
 def row_losses(layout: Layout, weights: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """-log p. A number has Laplace's law, rounded off at 0, and counts by how narrow its tolerance
-    is; `y` is then [rows, 2], with those weights."""
+    """Return -log p for each row.
+
+    A regression has a Laplace likelihood, smoothed at 0, and a row weighs more the narrower its
+    tolerance is. `y` is then [rows, 2]: the labels and those weights.
+    """
     logits = layout.logits(weights, x)
     if y.ndim == 1:
         return functional.cross_entropy(logits, y, reduction="none")
@@ -51,7 +54,7 @@ def row_losses(layout: Layout, weights: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 def weighted_labels(y: Tensor) -> Tensor:
-    """From labels with their tolerances to what `row_losses` takes. Classes stay as they are."""
+    """Turn a regression's tolerances into the weights of `row_losses`. Classes are unchanged."""
     if y.ndim == 1:
         return y
     weights = (y[:, 1].median().clamp_min(1e-12) / y[:, 1]).clamp(0.1, 10)
@@ -69,7 +72,7 @@ class _TrainingState(NamedTuple):
 def _batches(
     x: Tensor, size: int, warps: Warps, generator: np.random.Generator
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Rows and their warps, without end. They go to the device an epoch at a time."""
+    """Yield row indices and their warps without end. They go to the device an epoch at a time."""
     count = len(x) // size
     while True:
         order = torch.from_numpy(generator.permutation(len(x))[: count * size]).to(x.device)
@@ -84,7 +87,7 @@ def trained(
     recipe: Recipe,
     generator: np.random.Generator,
 ) -> Tensor:
-    """The weights at the end of a cosine schedule. A step is one graph."""
+    """Return the weights at the end of a cosine schedule. On a GPU a step is one CUDA graph."""
     x, y = rows
     size = min(len(y), recipe.batch_size or batch_size(len(y)))
 

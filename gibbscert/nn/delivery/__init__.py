@@ -1,1 +1,1 @@
-"""A certified network in use: loading it, reading new rows for it, and exporting it."""
+"""Put a certified network to use: load it, read new rows for it, and export it."""

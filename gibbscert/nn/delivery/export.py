@@ -1,4 +1,4 @@
-"""An export is written only if the exported file answers as was certified."""
+"""Export a certified network, but only if the exported file answers as was certified."""
 
 import hashlib
 import warnings
@@ -56,7 +56,7 @@ PICTURE = (
 
 
 def _input_type(meta: Mapping[str, Any], x: np.ndarray) -> str:
-    """Return the narrowest that holds the rows exactly."""
+    """Return the name of the narrowest input type that holds the rows exactly."""
     if {"kind": "indices"} in meta["preprocessing"]:
         return "int64"
     return np.promote_types(x.dtype, np.float32).name
@@ -68,8 +68,11 @@ def _outputs(run: Runner, x: np.ndarray, names: Sequence[str]) -> dict[str, np.n
 
 
 def _guarantee(certificate: Certificate) -> str:
-    """Return it in words. An export is passed on, so it leaves out each subgroup that is small
-    enough for its name and its counts to tell of a person."""
+    """Return the guarantee in words.
+
+    An export is passed on, so it leaves out each subgroup that is small enough for its name and its
+    counts to tell of a person.
+    """
     if "statements" not in certificate:
         return wording.guarantee(certificate)
     every = certificate["statements"]
@@ -128,8 +131,10 @@ def _sha256(content: bytes) -> str:
 
 
 def _earlier_export(file: Path, digest: str) -> dict[str, str]:
-    """The digests of the files that the JSON file describes, by their endings. An export may only
-    replace an earlier one, and none that another file relies on."""
+    """Return the digests of the files that an earlier export's JSON file describes, by suffix.
+
+    An export may only replace an earlier one, and none that another file relies on.
+    """
     described, earlier = file.with_suffix(".json"), {}
     if holds_something(described):
         with suppress(GibbscertError):
@@ -199,7 +204,7 @@ def _require_no_encoder(meta: Mapping[str, Any]) -> None:
 
 
 def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tuple[Path, int]:
-    """Return the JSON file beside `file`, and the number of rows that were counted again."""
+    """Export a result's network. Return its JSON file and the number of rows it was checked on."""
     own = delivering_folder(folder)
     stored, certificate = certified_network(own), read_certificate(own / "certificate.json")
     _require_no_encoder(stored.meta)

@@ -1,4 +1,4 @@
-"""The rows on which an exported file is tried, and what it must answer on them."""
+"""Choose the rows on which an exported file is checked, and judge its answers on them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,7 +34,10 @@ class Check(Protocol):
 
 
 class CertifiedRows:
-    """The rows and the counts that a certificate rests on. `folder` holds the delivered network."""
+    """This checks an export on the rows that certify it, against the certificate's counts.
+
+    `folder` holds the model that `predict` uses.
+    """
 
     name = "the rows that certify it"
 
@@ -65,7 +68,7 @@ class CertifiedRows:
         return artifact
 
     def _decisions(self, network: CertifiedNetwork) -> Decisions:
-        """What the statements have allowed for on each row."""
+        """Return the answers that the certificate has allowed for on each row."""
         if digest := self.section.get("outcomes_digest"):
             stored = self._read(f"{self.method}/{samples.FILE}", samples.KIND, digest)
             return Decisions(samples.Sample.of(stored).outputs, self.rule)
@@ -74,8 +77,11 @@ class CertifiedRows:
         return Decisions(of_regressor([logits.numpy()], self.y, None, *scale))
 
     def _more_errors(self, logits: np.ndarray) -> str | None:
-        """A row is wrong unless its class leads outright. Formats 1 and 2 certify the sum of the
-        classes' errors alone."""
+        """Return a message if the logits make more errors than were certified.
+
+        A row is wrong unless its class leads outright. Formats 1 and 2 certify the sum of the
+        classes' errors alone.
+        """
         truth = np.arange(len(self.classes)) == self.y[:, None]
         right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
         errors = np.bincount(self.y[~right], minlength=len(self.classes))
@@ -118,8 +124,11 @@ def _made_up(meta: Mapping[str, Any]) -> np.ndarray:
 
 
 class MadeUpRows:
-    """They stand in where the certified rows are gone, as after a pickle. The exported file must
-    then answer as the network does, but for the rounding that the certificate has allowed for."""
+    """This checks an export on random rows, where the certified ones are gone, as after a pickle.
+
+    The exported file must then answer as the network does, but for the rounding that the
+    certificate has allowed for.
+    """
 
     name = "made-up rows, since those that certify it were not at hand"
 

@@ -1,4 +1,4 @@
-"""Writing a network in each format, and running the file that was written."""
+"""Write a network in each export format, and run the file that was written."""
 
 import io
 import logging
@@ -20,7 +20,7 @@ INPUT = "rows"
 
 
 class _AllOutputs(nn.Module):
-    """One tensor, or a tuple if the rule gives sets or intervals."""
+    """This module returns one tensor, or a tuple if the rule gives sets or intervals."""
 
     def __init__(self, network: CertifiedNetwork) -> None:
         super().__init__()
@@ -34,7 +34,10 @@ class _AllOutputs(nn.Module):
 
 
 class _AnyRealType(nn.Module):
-    """A cast would make the program insist on the type that it was traced with."""
+    """This module takes rows of any real type, by multiplying them by 1.0 in float64.
+
+    A cast would make the program insist on the type that it was traced with.
+    """
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -47,7 +50,7 @@ class _AnyRealType(nn.Module):
 
 
 def _program(network: nn.Module, example: Tensor) -> torch.export.ExportedProgram:
-    """`example` holds no real row, since the file keeps it."""
+    """Trace the network for any batch size. The file keeps `example`, so it is no real row."""
     any_batch = [{0: torch.export.Dim("batch")}]
     program = torch.export.export(network, (example,), dynamic_shapes=any_batch)
     for graph in program.graph_module.modules():
@@ -83,7 +86,7 @@ def _as_onnx(network: CertifiedNetwork, example: Tensor) -> bytes:
     assert model is not None
     proto = model.model_proto
     for node in (*proto.graph.node, *(node for each in proto.functions for node in each.node)):
-        del node.metadata_props[:]  # as do these
+        del node.metadata_props[:]  # they hold paths of this machine
     return bytes(proto.SerializeToString())
 
 

@@ -1,4 +1,4 @@
-"""`gibbscert.load`: the network that a certificate is about."""
+"""Load the network that a certificate is about, as `gibbscert.load`."""
 
 import os
 from pathlib import Path
@@ -18,9 +18,11 @@ def load(
     method: str | None = None,
     prior_map: nn.Module | None = None,
 ) -> CertifiedNetwork:
-    """The network that the result in `path` delivers, or that of `method`, with its preprocessing.
-    That of `gibbs` picks one of the drawn networks at random for each row, and that of `mfvi` draws
-    from the mean-field posterior; it needs the `prior_map`, if that was given as an object.
+    """Return the certified network in the result at `path`, with its preprocessing.
+
+    By default it is the model that `predict` uses, and `method` names another method's. That of
+    "gibbs" picks one of the drawn networks at random for each row. That of "mfvi" draws from the
+    mean-field posterior, and needs `prior_map` if that was given as an object.
 
     The files hold numbers and JSON, and nothing is unpickled. A network from `model.factory` is
     rebuilt by importing that factory, unless `model` supplies the architecture.

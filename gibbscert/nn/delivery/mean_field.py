@@ -1,4 +1,4 @@
-"""The mean-field posterior, as the randomised predictor that its certificate is about."""
+"""Load the mean-field posterior as the randomised predictor that its certificate is about."""
 
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from gibbscert.sampling.precision import torch_defaults
 
 
 class _Drawing(nn.Module):
-    """Each call draws weights anew, by torch's generator."""
+    """This module draws weights anew at each call, from torch's generator."""
 
     mean: Tensor
     scale: Tensor
@@ -38,14 +38,17 @@ class _Drawing(nn.Module):
 
 
 class MeanFieldNetwork(CertifiedNetwork):
-    """Raw rows to logits, by another draw at each call. The certificate is on the mean error of the
-    draws, and says nothing of one of them, of their vote or of the network at `mean`."""
+    """This module maps raw rows to logits, by another draw of weights at each call.
+
+    The certificate is on the mean error of the draws, and says nothing of one of them, of their
+    vote or of the network at `mean`.
+    """
 
     network: _Drawing
 
     @property
     def mean(self) -> Tensor:
-        """Of the weights or, under a structured prior, of z."""
+        """Return the posterior's mean: of the weights or, under a structured prior, of z."""
         return self.network.mean
 
     @property
@@ -67,7 +70,7 @@ def _certified(file: Path, kind: str, digest: str) -> hdf5.Artifact:
 
 @torch_defaults()
 def assemble_mean_field(folder: Path, own: Own) -> MeanFieldNetwork:
-    """`folder` is the method's own."""
+    """Return the predictor that is stored in `folder`, the mean-field method's own."""
     stages: Any = read_certificate(folder / "certificate.json")["provenance"]["stages"]
     name = "features" if "features" in stages else "data"
     rows = _certified(folder.parent / f"{name}.h5", "data", stages[name]["digest"]).meta

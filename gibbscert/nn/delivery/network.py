@@ -1,4 +1,4 @@
-"""The certified network as a plain torch module, and the random choice among several."""
+"""Present a certified network, or a random choice among several, as a plain torch module."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -24,8 +24,11 @@ from gibbscert.sampling.precision import torch_defaults
 
 
 class CertifiedNetwork(nn.Module):
-    """Raw rows to logits, whose largest is the answer under the certified rule. `classes[i]` names
-    logit i; a rule that abstains adds one. For a regression, raw rows to numbers."""
+    """This module maps raw rows to logits, whose largest is the certified rule's answer.
+
+    `classes[i]` names logit i, and a rule that abstains adds one logit. For a regression it maps
+    raw rows to numbers.
+    """
 
     signature: Mapping[str, np.ndarray] = {}  # of a user's module, as it was stored
 
@@ -39,8 +42,7 @@ class CertifiedNetwork(nn.Module):
         self.description = meta
 
     def encode(self, table: Any, **reading: Any) -> Tensor:
-        """Raw rows from a data frame or a file like the one that was certified, or from a list
-        of texts or pictures.
+        """Return raw rows from a data frame, a file like the certified one, or texts or pictures.
 
         `reading` may give `decimal`, `encoding`, `sheet` or `header`, as for `gibbscert predict`.
         """
@@ -68,7 +70,7 @@ class CertifiedNetwork(nn.Module):
         return rows
 
     def logits(self, raw: Any) -> Tensor:
-        """Before any rule."""
+        """Return the network's own logits, before any threshold or other rule is applied."""
         x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
         x = x.to(like) if x.is_floating_point() else x.to(like.device)
         if not being_traced() and not len(x):
@@ -76,7 +78,10 @@ class CertifiedNetwork(nn.Module):
         return logits_of(self.network(x), x)
 
     def outputs(self, raw: Any) -> dict[str, Tensor]:
-        """`logits` and perhaps `set`, or `value` and perhaps `low` and `high`."""
+        """Return `logits` and perhaps `set` or, for a regression, `value` and perhaps its interval.
+
+        The interval's ends are `low` and `high`.
+        """
         return rules.applied(self.logits(raw), self.rule, self.description.get("target"))
 
     def forward(self, raw: Any) -> Tensor:
@@ -84,7 +89,7 @@ class CertifiedNetwork(nn.Module):
 
 
 def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
-    """The stored network for `rows`, which have been through its first `steps` already."""
+    """Return the stored network for `rows` that have had its first `steps` of preprocessing."""
     rest = {"raw_shape": rows.shape[1:], "preprocessing": stored.meta["preprocessing"][steps:]}
     return hdf5.Artifact(stored.arrays, {**stored.meta, **rest, "row_sizes": None})
 
@@ -124,15 +129,17 @@ def as_stored(network: CertifiedNetwork) -> hdf5.Artifact:
 
 @torch.no_grad()
 def in_blocks(network: CertifiedNetwork, rows: Tensor | np.ndarray) -> Tensor:
-    """The logits of rows whose scale has been judged already."""
+    """Return the logits of many rows, without the warnings about their scale."""
     blocks = (rows if isinstance(rows, Tensor) else torch.tensor(rows)).split(2000)
     with warnings.catch_warnings(action="ignore"):
         return torch.cat([network.logits(block) for block in blocks])
 
 
 class RandomChoice(nn.ModuleList):
-    """A network is picked for each row anew, by torch's generator. Averaging the logits or
-    voting would be another predictor, which the certificate is not about."""
+    """This module picks one of its networks for each row anew, by torch's generator.
+
+    Averaging the logits or voting would be another predictor, which the certificate is not about.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         chosen = torch.randint(len(self), (len(x),), device=x.device)
@@ -141,7 +148,7 @@ class RandomChoice(nn.ModuleList):
 
 
 class RandomisedNetwork(CertifiedNetwork):
-    """Raw rows to logits, each row by one of `networks`."""
+    """This module maps raw rows to logits, each row by a random one of `networks`."""
 
     def __init__(self, networks: Sequence[CertifiedNetwork]) -> None:
         choice, first = RandomChoice([each.network for each in networks]), networks[0]
@@ -154,6 +161,6 @@ class RandomisedNetwork(CertifiedNetwork):
 
 
 def assemble_randomised(stored: hdf5.Artifact, model: nn.Module | None) -> RandomisedNetwork:
-    """`stored` has a row of weights for each network."""
+    """Return the random choice among the networks whose weights are the rows in `stored`."""
     each = (hdf5.Artifact({**stored.arrays, "weights": w}, stored.meta) for w in stored["weights"])
     return RandomisedNetwork([assemble(one, model) for one in each]).eval()

@@ -1,5 +1,8 @@
-"""A built-in perceptron on a table, computed by numpy: importing torch would take longer than
-`predict` does. It is the float64 computation, which a certificate counts."""
+"""Compute a built-in perceptron on a table with numpy, so that `predict` need not import torch.
+
+That import would take longer than the prediction. This is the float64 computation, whose errors a
+certificate counts.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -45,5 +48,5 @@ def _logits(stored: hdf5.Artifact, raw: np.ndarray) -> np.ndarray:
 
 @np.errstate(all="ignore")
 def plain_logits(stored: hdf5.Artifact, x: np.ndarray) -> np.ndarray:
-    """Before any rule. A regression has one."""
+    """Return the network's logits, before any rule is applied. A regression has one."""
     return np.concatenate([_logits(stored, x[k : k + BLOCK]) for k in range(0, len(x), BLOCK)])

@@ -1,4 +1,4 @@
-"""A certified rule on arrays or tensors, so that `load`, `predict` and an export all apply it."""
+"""Apply a certified decision rule to arrays or tensors, for `load`, `predict` and exports alike."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ LEADS = 0.01, 1000.0  # the least and the most by which a logit that a rule has 
 
 
 def answers(classes: Sequence[str], rule: Rule) -> list[str]:
-    """The classes, and a name of its own for abstaining."""
+    """Return the names of the possible answers: the classes, and one for abstaining if any."""
     if "abstain_below" not in rule:
         return list(classes)
     name = ABSTAIN
@@ -28,13 +28,16 @@ def _largest(values: Array) -> Array:
 
 
 def _beside(best: Array, wins: Array, lead: Array) -> Array:
-    """A logit that is above `best` exactly where it `wins`."""
+    """Return a logit that is above `best` exactly where `wins` is true."""
     lead = abs(lead).clip(*LEADS) + 1e-5 * abs(best)
     return best + library_of(best).where(wins, lead, -lead)
 
 
 def _with_threshold(logits: Array, scores: Array, positive: int, threshold: float) -> Array:
-    """The positive class leads by the distance of its log-odds from the threshold's."""
+    """Return logits in which the positive class leads exactly where it reaches the threshold.
+
+    It leads or trails by the distance of its log-odds from the threshold's.
+    """
     library, is_positive = (
         library_of(logits),
         constant([*range(logits.shape[1])], logits) == positive,
@@ -48,7 +51,10 @@ def _with_threshold(logits: Array, scores: Array, positive: int, threshold: floa
 
 
 def applied(logits: Array, rule: Rule, target: Mapping[str, Any] | None) -> dict[str, Array]:
-    """Scores are compared in float64. Constants are tensors, since ONNX would round a number."""
+    """Return the outputs under `rule`: `logits` and `set`, or `value`, `low` and `high`.
+
+    Scores are compared in float64. Constants are tensors, since ONNX would round a number.
+    """
     if not target and rule.keys() <= {"positive"}:
         return {"logits": logits}
     library = library_of(logits)
@@ -77,7 +83,7 @@ def _outside(found: np.ndarray, allowed: Doubt) -> np.ndarray:
 
 
 def departures(outputs: Mapping[str, np.ndarray], certified: Decisions) -> int:
-    """The rows on which `outputs` give an answer that the certificate has not allowed for."""
+    """Return the number of rows whose answer in `outputs` the certificate has not allowed for."""
     rule, known = certified.rule, certified.outputs
     if "value" in outputs:
         low, high = known.band(known.value)

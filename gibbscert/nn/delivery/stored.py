@@ -1,4 +1,4 @@
-"""Finding the stored network that a certificate is about."""
+"""Find the stored network that a certificate is about."""
 
 import warnings
 from pathlib import Path
@@ -30,7 +30,7 @@ FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely
 
 
 def _delivered_in(folder: Path) -> str | None:
-    """By the certificates of an experiment, which must agree on it."""
+    """Return the method whose network `predict` uses. An experiment's certificates must agree."""
     files = {part: folder / part / "certificate.json" for part in ("", *WITH_NETWORK)}
     found = {part: read_certificate(file) for part, file in files.items() if file.is_file()}
     try:
@@ -48,7 +48,10 @@ def _delivered_in(folder: Path) -> str | None:
 
 
 def _warn_if_not_delivered(folder: Path) -> None:
-    """Of a method's own folder."""
+    """Warn if this method's network is not the one that `predict` uses.
+
+    There is no warning if its bound is corrected for the choice between the two.
+    """
     whole = folder.parent / "certificate.json"
     if folder.name in WITH_NETWORK and whole.is_file():
         certificate = read_certificate(whole)
@@ -66,14 +69,14 @@ def _warn_of_drawn_networks(folder: Path) -> None:
 
 
 def _folder_of(method: str, path: Path) -> Path | None:
-    """`path` is that of the result, or the method's own."""
+    """Return the method's folder, given either that folder or the whole result's."""
     folders = [*([path] if path.name == method else []), path / method, evidence_of(path) / method]
     name = "certificate.json" if method == "mfvi" else f"{network_kind(method)}.h5"
     return next((folder for folder in folders if (folder / name).is_file()), None)
 
 
 def delivering_folder(path: Path) -> Path:
-    """The one with network.h5 and its certificate."""
+    """Return the folder with the network.h5 that `predict` uses, and with its certificate."""
     refuse_file(path)
     if (path / "network.h5").is_file():
         _warn_if_not_delivered(path)
@@ -98,7 +101,7 @@ def delivering_folder(path: Path) -> Path:
 
 
 def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
-    """The stored network, if the certificate beside it is about it."""
+    """Return the stored network, or raise an error if the certificate beside it is of another."""
     kind, file = network_kind(method or "annealed"), folder / "certificate.json"
     stored = hdf5.read(folder / f"{kind}.h5", kind)
     certificate: Any = read_certificate(file)

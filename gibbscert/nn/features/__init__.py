@@ -1,1 +1,1 @@
-"""From raw rows to a network's inputs: scaling, fixed features and pretrained encoders."""
+"""Turn raw rows into a network's inputs, by scaling, fixed features and pretrained encoders."""

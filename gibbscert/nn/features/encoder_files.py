@@ -1,4 +1,4 @@
-"""The files of a pretrained encoder, from a local folder or the Hugging Face Hub."""
+"""Find and digest a pretrained encoder's files, in a local folder or on the Hugging Face Hub."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ def _patterns(own_settings: bool) -> list[str]:
 
 
 def located(name: str, revision: str | None, own_settings: bool = True) -> tuple[Path, str | None]:
-    """The folder, and the Hub's commit if it came from there."""
+    """Return the encoder's folder, and its commit if it came from the Hub."""
     if Path(name).is_dir():
         return Path(name).resolve(), None
     try:
@@ -90,7 +90,7 @@ def _names(folder: Path, own_settings: bool) -> list[str]:
 
 @contextmanager
 def only_digested(folder: Path, *, own_settings: bool) -> Iterator[Path]:
-    """A folder of links to the files that the digest covers, so that no other can be loaded."""
+    """Yield a folder of links to the files that the digest covers, so no other can be loaded."""
     names, home = _names(folder, own_settings), transformer_in(folder, own_settings)
     named = {json.loads((home / "config.json").read_bytes()).get("transformers_weights")}
     for index in home.glob("*.safetensors.index.json"):
@@ -112,7 +112,7 @@ def only_digested(folder: Path, *, own_settings: bool) -> Iterator[Path]:
 
 
 def encoder_digest(folder: Path, *, own_settings: bool = True) -> str:
-    """Of its weights, its configuration and its tokenizer."""
+    """Return the SHA-256 of the encoder's weights, configuration and tokenizer."""
     if not any(transformer_in(folder, own_settings).glob("*.safetensors")):
         raise GibbscertError(
             f"The encoder in {folder} has no .safetensors file, and weights in a pickle are never "

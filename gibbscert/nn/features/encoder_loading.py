@@ -1,4 +1,4 @@
-"""A model of transformers, with all its weights and without any code of its own."""
+"""Load a `transformers` model with all its weights, and without running any code of its own."""
 
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,11 @@ def encoder_half(folder: Path) -> Any:
 
 
 def loaded_model(folder: Path, architecture: Any = None) -> Any:
-    """transformers would draw the missing weights at random. A pooler's go unused."""
+    """Return the frozen model, or raise an error if its files lack weights.
+
+    `transformers` would draw the missing ones at random. A pooler's may be missing, since they are
+    not used.
+    """
     from transformers import AutoModel
 
     model, report = (architecture or AutoModel).from_pretrained(

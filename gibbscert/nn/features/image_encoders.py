@@ -1,4 +1,4 @@
-"""Images, with pixels from 0 to 1, to a pretrained model's features.
+"""Turn images, with pixels from 0 to 1, into a pretrained model's features.
 
 An image is resized whole and never cropped, so that no part of a certified row goes unseen.
 """
@@ -38,8 +38,11 @@ def _pooled(model: Any, pixels: Tensor) -> Tensor:
 
 
 def _own_usage(folder: Path, model: Any) -> _Usage:
-    """The model's processor is shown plain squares, and what it does to them is done to batches on
-    the model's device."""
+    """Return the size, colour transform and pooling that the model expects.
+
+    Its processor is shown squares of one colour. What it does to them is then done to whole
+    batches, on the model's device.
+    """
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
     processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **ONLY_DATA)
@@ -71,7 +74,7 @@ def _own_usage(folder: Path, model: Any) -> _Usage:
 
 
 def _usage_up_to_format_3(folder: Path, model: Any) -> _Usage:
-    """The features that results of those formats were certified on."""
+    """Return the size, colour transform and pooling with which formats 1 to 3 were certified."""
     stated = json.loads((folder / "preprocessor_config.json").read_bytes())
     size = stated.get("crop_size") or stated["size"]
     side = size if isinstance(size, int) else min(filter(None, size.values()))

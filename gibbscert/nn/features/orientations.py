@@ -1,4 +1,4 @@
-"""Fixed feature maps. Each sees one image at a time, and has no constant that came from data."""
+"""Compute fixed features of images, one image at a time and with no constant learnt from data."""
 
 import math
 from collections.abc import Mapping
@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from gibbscert.base.errors import GibbscertError
 
-# Of `resized`, in units in which an image runs from -1 to 1: the standard deviation of the ink's
+# For `resized`, in units in which an image runs from -1 to 1: the standard deviation of the ink's
 # height, its usual width over its height, and the least standard deviation that is believed.
 INK_HEIGHT, USUAL_ASPECT, LEAST_SD = 0.42, 0.7, 0.03
 
 
 class _Ink:
-    """Each image as a distribution over its pixels' places, which run from -1 to 1."""
+    """This treats each image as a distribution over its pixels' places, which run from -1 to 1."""
 
     def __init__(self, images: Tensor) -> None:
         self.images, (height, width) = images, images.shape[-2:]
@@ -54,14 +54,17 @@ def resized(images: Tensor) -> Tensor:
 
 
 def gaussian_windows(pixels: int, cells: int, sd: float) -> Tensor:
-    """Gaussian windows [cells, pixels], centred on equal cells."""
+    """Return Gaussian windows [cells, pixels], centred on equal cells."""
     centres = (torch.arange(cells, dtype=torch.float64)[:, None] + 0.5) * pixels / cells - 0.5
     return (-(((torch.arange(pixels) - centres) / sd) ** 2) / 2).exp()
 
 
 def orientations(images: Tensor, step: Mapping[str, Any]) -> Tensor:
-    """Gradient magnitudes in soft bins of direction, pooled on a grid and raised to a power; then
-    centred and scaled to unit length."""
+    """Return each image's histograms of oriented gradients, centred and of unit length.
+
+    Gradient magnitudes fall into soft bins of direction, and are pooled on a grid and raised to a
+    power.
+    """
     if images.ndim not in (3, 4):
         raise GibbscertError(
             "features need images, [height, width] or [channels, height, width], but rows have "

@@ -1,4 +1,4 @@
-"""All the steps from raw rows to a network's inputs, pretrained encoders included.
+"""Apply all the steps from raw rows to a network's inputs, pretrained encoders included.
 
 An encoder of text or images runs on the device that the rows are on.
 """
@@ -35,7 +35,7 @@ Encoder = Callable[[Tensor], Tensor]
 def _encoder(
     folder: Path, digest: str, reads: str, device: torch.device, own_settings: bool
 ) -> Encoder:
-    """`digest` tells apart what a folder has held at different times."""
+    """Load and cache an encoder. `digest` tells apart what a folder has held at different times."""
     try:
         import transformers
 
@@ -61,7 +61,10 @@ def _encoder(
 
 
 def step_for(name: str, revision: str | None, reads: str) -> dict[str, Any]:
-    """It pins the encoder that `name` stands for now. `reads` is text or images."""
+    """Return the preprocessing step that pins the encoder that `name` now stands for.
+
+    `reads` is "text" or "images".
+    """
     folder, commit = located(name, revision)
     pinned = {"name": name if commit else str(folder), "revision": commit}
     pinned["sha256"] = encoder_digest(folder)
@@ -72,7 +75,10 @@ _folder = lru_cache(maxsize=8)(located)  # asking the Hub takes time
 
 
 def encoder_of(step: Step, device: torch.device = CPU) -> Encoder:
-    """Up to format 3 a step has no `own_settings`: every encoder was used in one way."""
+    """Return the encoder that a step pins, or raise an error if its digest has changed.
+
+    Up to format 3 a step has no `own_settings`: every encoder was used in one way.
+    """
     own_settings = step.get("own_settings", False)
     folder, _ = _folder(os.environ.get(ELSEWHERE) or step["name"], step["revision"], own_settings)
     if (digest := encoder_digest(folder, own_settings=own_settings)) != step["sha256"]:
@@ -85,7 +91,7 @@ def encoder_of(step: Step, device: torch.device = CPU) -> Encoder:
 
 @torch.no_grad()
 def encoded(rows: Tensor, step: Step) -> Tensor:
-    """At unit length."""
+    """Return the encoder's features of the rows, scaled to unit length."""
     device = rows.device if rows.is_cuda else CPU
     encoder = encoder_of(step, device)
     if not len(rows):
@@ -95,11 +101,14 @@ def encoded(rows: Tensor, step: Step) -> Tensor:
 
 
 def has_encoder(meta: Mapping[str, Any]) -> bool:
-    """It is then the last step."""
+    """Return whether the preprocessing has a pretrained encoder, which is then its last step."""
     return any(step["kind"] == "encoder" for step in meta["preprocessing"])
 
 
 class Preprocessing(Scaling):
-    """features.h5 holds its results, so the samplers' code does not depend on it."""
+    """This is `Scaling` with the costly steps too: feature maps and encoders.
+
+    features.h5 holds their results, so the samplers' code does not depend on this class.
+    """
 
     known = STEPS | {"orientations": orientations, "encoder": encoded}

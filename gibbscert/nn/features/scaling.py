@@ -1,4 +1,4 @@
-"""The cheap steps from raw rows to a network's inputs, which every job applies for itself.
+"""Apply the cheap steps from raw rows to a network's inputs, which every job repeats for itself.
 
 Each step acts on a row alone, with constants from JSON.
 """
@@ -34,13 +34,15 @@ STEPS: dict[str, Callable[[Tensor, Step], Tensor]] = {
 
 
 def being_traced() -> bool:
-    """By `torch.export`, `torch.compile`, ONNX or `torch.jit.trace`."""
+    """Return whether `torch.export`, `torch.compile`, ONNX or `torch.jit.trace` is tracing."""
     return torch.compiler.is_compiling() or torch.jit.is_tracing()
 
 
 class Scaling(nn.Module):
-    """Computes in float64 and returns float32. Images may come flat, or with their channels first
-    or last."""
+    """This module applies preprocessing steps to raw rows in float64, and returns float32.
+
+    Images may come flat, or with their channels first or last.
+    """
 
     known = STEPS
 
@@ -73,8 +75,10 @@ class Scaling(nn.Module):
 
 
 def network_inputs(data: Artifact, part: str) -> tuple[Tensor, Tensor]:
-    """The rows of `train` or `test`, after the steps that the file has not applied already.
-    A numeric label comes with its tolerance, as [rows, 2]."""
+    """Return the inputs and labels of `train` or `test`, after the steps that the file lacks.
+
+    A numeric label comes with its tolerance, as [rows, 2].
+    """
     x, steps = data[f"{part}/x"], data.meta["preprocessing"][data.meta["applied"] :]
     inputs = Scaling(x.shape[1:], steps)(torch.from_numpy(x))
     if target := data.meta.get("target"):

@@ -1,4 +1,4 @@
-"""The steps on a row of numbers, for arrays and for tensors."""
+"""Preprocess rows of numbers, whether they are numpy arrays or torch tensors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ def _affine(x: Array, step: Step) -> Array:
 
 
 class _Input(NamedTuple):
-    """One input of a table's network: a scaled number, or whether a cell holds a level or NaN."""
+    """This describes one input of a table's network: a number, or the flag of a level or NaN."""
 
     column: int
     kind: int
@@ -45,7 +45,10 @@ def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
 
 
 def _table(x: Array, step: Step) -> Array:
-    """Numbers are scaled and clipped, categories are one-hot, and NaN is an empty cell."""
+    """Return a table's inputs: numbers scaled and clipped, and categories one-hot.
+
+    NaN stands for an empty cell.
+    """
     inputs, library = list(_inputs(step["columns"])), library_of(x)
     column, kind, level, centre, spread, pivot, unit = constant(inputs, x).T
     cells = numbers = x[:, cast(column, library.int64)]
@@ -63,7 +66,7 @@ def _table(x: Array, step: Step) -> Array:
 
 
 def with_periodic(x: Array, columns: Array, frequencies: Array, amplitude: float) -> Array:
-    """[x, a·sin(f·x), a·cos(f·x)] on the last axis."""
+    """Return [x, a·sin(f·x), a·cos(f·x)] on the last axis, with amplitude a and frequencies f."""
     library, count = library_of(x), len(columns) * len(frequencies)
     phases = (x[..., columns, None] * frequencies).reshape(*x.shape[:-1], count)
     waves = (amplitude * wave(phases) for wave in (library.sin, library.cos))

@@ -1,4 +1,4 @@
-"""Rows of text to a pretrained model's features."""
+"""Turn rows of text into a pretrained model's features."""
 
 import json
 import re
@@ -34,7 +34,10 @@ def _require_vocabulary(tokenizer: Any) -> None:
 
 
 class _MeanOverTokens:
-    """Of the last layer."""
+    """This encodes a text by pooling the model's last layer over its tokens.
+
+    It returns their sum, which equals their mean once both are scaled to unit length.
+    """
 
     def __init__(self, folder: Path, device: torch.device) -> None:
         from transformers import AutoTokenizer
@@ -69,7 +72,7 @@ class _MeanOverTokens:
 
 
 def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
-    """With its own pooling, default prompt and greatest length."""
+    """Return a sentence-transformers encoder, with its own pooling, prompt and greatest length."""
     from sentence_transformers import SentenceTransformer
 
     types = (module["type"] for module in json.loads((folder / MODULES).read_bytes()))

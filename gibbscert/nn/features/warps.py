@@ -1,4 +1,4 @@
-"""Small random moves of training images. Certified rows are never moved."""
+"""Augment training images by small random moves. Certified rows are never moved."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Warps(NamedTuple):
     flip: bool = False  # left to right, half of the time
 
     def draw(self, generator: np.random.Generator, x: Tensor, rows: int) -> Tensor:
-        """Affine maps [rows, 2, 3] for images like `x`, in coordinates from -1 to 1."""
+        """Return affine maps [rows, 2, 3] for images like `x`, in coordinates from -1 to 1."""
         if x.ndim not in (3, 4):
             raise GibbscertError(
                 f"shift, warp and flip need images, but the network's rows have shape "

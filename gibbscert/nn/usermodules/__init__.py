@@ -1,1 +1,1 @@
-"""A user's torch module or prior map: copying it, checking it, and rebuilding it from prior.h5."""
+"""Copy and check a user's torch module or prior map, and rebuild it from prior.h5."""

@@ -1,4 +1,4 @@
-"""A certificate is about a fixed function of one row and the weights. Is this module one?
+"""Check that a module is a fixed function of one row and the weights, as a certificate assumes.
 
 The checks call it on real rows, and so work on copies that are then thrown away.
 """
@@ -27,7 +27,7 @@ class UnfitRowsError(GibbscertError):
 
 
 def probe_places(rows: int) -> Tensor:
-    """Rows from all over the data, which may be sorted."""
+    """Return the indices of a few rows from all over the data, which may be sorted."""
     return torch.linspace(0, rows - 1, min(rows, PROBE_ROWS)).long()
 
 
@@ -77,7 +77,7 @@ def _called(module: nn.Module, x: Tensor) -> Tensor:
 
 
 def _trial(module: nn.Module, x: Tensor, seed: int = 0, spread: float = 1.0) -> Layout:
-    """A copy with random weights. Weights that start at zero could hide what a module does."""
+    """Return a copy with random weights, since weights at zero could hide what a module does."""
     copy = adopted(module)
     with _calling(x):
         fill_lazy_layers(copy, x)
@@ -89,7 +89,7 @@ def _trial(module: nn.Module, x: Tensor, seed: int = 0, spread: float = 1.0) -> 
 
 
 def _require_no_memory(module: nn.Module, layout: Layout, x: Tensor) -> Tensor:
-    """The logits of the first rows, if neither chance nor earlier calls change them."""
+    """Return the first rows' logits, and raise an error if chance or earlier calls change them."""
     weights, chance = layout.flatten(), torch.get_rng_state()
     first, again = (_called(layout.module, x[:BATCH]) for _ in range(2))
     if not torch.equal(weights, layout.flatten()):
@@ -116,7 +116,11 @@ def _require_no_memory(module: nn.Module, layout: Layout, x: Tensor) -> Tensor:
 
 
 def _require_one_function(layout: Layout, x: Tensor) -> None:
-    """Rows alone and together, with autograd and without, and with weights that are swapped in."""
+    """Raise an error unless the module computes one function, however it is called.
+
+    It is called on rows alone and together, with autograd and without, and with weights that are
+    swapped in.
+    """
     together = _called(layout.module, x)
     alone = [_called(layout.module, row) for row in x.split(1)]
     if any(row.shape[1] != together.shape[1] for row in alone) or not agree(
@@ -158,7 +162,7 @@ def _require_one_function(layout: Layout, x: Tensor) -> None:
 
 
 def _require_logit(module: nn.Module, x: Tensor) -> None:
-    """A single output is a logit only if it can be negative."""
+    """Raise an error if the module's single output is never negative, and so is no logit."""
     trials = (_trial(module, x, seed, spread=3).module for seed in range(20))
     if not any((_called(trial, x)[:, 1] < 0).any() for trial in trials):
         raise GibbscertError(
@@ -169,8 +173,7 @@ def _require_logit(module: nn.Module, x: Tensor) -> None:
 
 @torch.no_grad()
 def outputs_of(module: nn.Module, x: Tensor, *, numeric: bool = False) -> int:
-    """The number of classes that the module tells apart, after checking it on the rows `x`. One
-    that is to predict a number tells none apart."""
+    """Check the module on the rows `x`, and return its number of classes: 0 for a regression."""
     check_layers(module)
     with torch.random.fork_rng(devices=[]):
         layout = _trial(module, x[:BATCH])
@@ -189,7 +192,7 @@ def outputs_of(module: nn.Module, x: Tensor, *, numeric: bool = False) -> int:
 
 @torch.no_grad()
 def takes(module: nn.Module, x: Tensor) -> bool:
-    """Whether the module gives finite logits for these rows."""
+    """Return whether the module gives finite logits for these rows."""
     try:
         return bool(_called(_trial(module, x).module, x).isfinite().all())
     except UnfitRowsError:

@@ -1,4 +1,4 @@
-"""A copy of a user's module in the form that is sampled and that `predict` uses.
+"""Copy a user's module into the form that is sampled and that `predict` uses.
 
 Frozen parameters are not sampled. They become buffers, and so are constants like any other.
 """
@@ -17,7 +17,7 @@ _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 
 
 def _inner(module: nn.Module) -> nn.Module:
-    """Without the wrappers for several devices and for `torch.compile`."""
+    """Return the module without the wrappers for several devices and for `torch.compile`."""
     if isinstance(module, _WRAPPERS):
         return _inner(module.module)
     compiled = module._modules.get("_orig_mod")
@@ -25,7 +25,11 @@ def _inner(module: nn.Module) -> nn.Module:
 
 
 def copy_of(module: nn.Module) -> nn.Module:
-    """Hooks such as weight norm's leave tensors with a graph behind, which `deepcopy` refuses."""
+    """Return a deep copy of the module.
+
+    Hooks such as weight norm's leave tensors that are part of an autograd graph. `deepcopy` refuses
+    those, so they are detached.
+    """
     detached = {
         id(value): value.detach().clone()
         for layer in module.modules()
@@ -42,7 +46,7 @@ def copy_of(module: nn.Module) -> nn.Module:
 
 
 def host_copy(module: nn.Module) -> nn.Module:
-    """A float32 copy on the CPU, with the tensors in its plain attributes."""
+    """Return a float32 copy on the CPU. The tensors in its plain attributes are moved too."""
     own = copy_of(module).float()
     move(own, torch.device("cpu"))
     return own
@@ -70,7 +74,7 @@ def _require_samplable(module: nn.Module) -> None:
 
 
 def adopted(module: nn.Module) -> nn.Module:
-    """An unwrapped float32 copy on the CPU."""
+    """Return an unwrapped float32 copy on the CPU, or raise an error if it cannot be sampled."""
     _require_samplable(module)
     own = host_copy(_inner(module))
     for layer in list(own.modules()):
@@ -84,7 +88,10 @@ def adopted(module: nn.Module) -> nn.Module:
 
 
 def _moved_tensor(tensor: Tensor, device: torch.device) -> Tensor:
-    """A parameter stays one, so that the checks still know a weight that is not registered."""
+    """Return the tensor on `device`.
+
+    A parameter stays one, so that the checks still recognise a weight that is not registered.
+    """
     if tensor.is_meta or (moved := tensor.to(device)) is tensor:
         return tensor
     if isinstance(tensor, nn.Parameter):
@@ -93,9 +100,10 @@ def _moved_tensor(tensor: Tensor, device: torch.device) -> Tensor:
 
 
 def _moved(value: Any, device: torch.device, seen: dict[int, tuple[Any, Any]]) -> Any:
-    """Lists and dicts are changed in place, since layers may share one to pass values on.
+    """Return `value` with every tensor in it on `device`.
 
-    `seen` has each value and what became of it. It holds the value so that its id stays its own.
+    Lists and dicts are changed in place, since layers may share one to pass values on. `seen` maps
+    an id to its value and what became of it. It holds the value so that the id is not reused.
     """
     if id(value) in seen:
         return seen[id(value)][1]
@@ -114,7 +122,7 @@ def _moved(value: Any, device: torch.device, seen: dict[int, tuple[Any, Any]]) -
 
 
 def move(module: nn.Module, device: torch.device) -> None:
-    """`module.to`, and the tensors in plain attributes, which that leaves behind."""
+    """Move the module to `device`, with the tensors in plain attributes that `module.to` leaves."""
     module.to(device)
     _moved([vars(layer) for layer in module.modules()], device, {})
 
@@ -133,7 +141,10 @@ def fill_lazy_layers(module: nn.Module, x: Tensor) -> None:
 
 
 def embeds(module: nn.Module) -> bool:
-    """A TorchScript layer keeps only the name of its class."""
+    """Return whether the module has an embedding layer, and so wants whole numbers as indices.
+
+    A TorchScript layer keeps only the name of its class.
+    """
     return any(
         isinstance(layer, nn.Embedding | nn.EmbeddingBag)
         or getattr(layer, "original_name", None) in ("Embedding", "EmbeddingBag")
@@ -152,7 +163,7 @@ def frozen_names(module: nn.Module) -> list[str]:
 
 
 def freeze(module: nn.Module, names: Collection[str]) -> None:
-    """In place. Parameters that are tied stay so."""
+    """Turn the named parameters into buffers, in place. Parameters that are tied stay so."""
     values = {id(p): p.detach() for name, p in module.named_parameters() if name in names}
     for layer in module.modules():
         for name, parameter in list(layer.named_parameters("", False, remove_duplicate=False)):
@@ -162,7 +173,7 @@ def freeze(module: nn.Module, names: Collection[str]) -> None:
 
 
 def frozen_layers(module: nn.Module, names: Collection[str], prefix: str = "") -> Iterator[str]:
-    """After `freeze`: the outermost layers that hold some of `names`, and nothing sampled."""
+    """Yield, after `freeze`, the outermost layers that hold some of `names` and nothing sampled."""
     for own, layer in module.named_children():
         name = f"{prefix}{own}"
         if not any(each.startswith(f"{name}.") for each in names):

@@ -1,4 +1,4 @@
-"""A user's prior: a module from z ~ N(0, I) to weights. It must be one fixed function of z."""
+"""Check a user's prior map: a module from z ~ N(0, I) to weights, and a fixed function of z."""
 
 from collections.abc import Mapping
 
@@ -25,7 +25,7 @@ ANOTHER = (
 
 
 def _module(name: str, given: nn.Module | None, shapes: Shapes) -> nn.Module:
-    """A copy, whose parameters are constants."""
+    """Return a copy of the map, whose parameters are constants."""
     if given is None and name == GIVEN_FUNCTION:
         raise GibbscertError(
             "The prior's map was given as a Python object, and is not stored. Pass it again: as "
@@ -46,7 +46,7 @@ def _module(name: str, given: nn.Module | None, shapes: Shapes) -> nn.Module:
 
 
 def _probes(size: int) -> Tensor:
-    """Every release of numpy gives the same raw bits."""
+    """Return three fixed values of z. They come from raw bits, the same in every numpy release."""
     bits = Streams("map").generator().bit_generator.random_raw((3, size))
     return torch.from_numpy(4 * (bits / 2.0**64) - 2).float()
 
@@ -101,7 +101,7 @@ def _require_one_function(module: nn.Module, shapes: Shapes, z: Tensor) -> None:
 
 @torch.no_grad()
 def own_map(name: str, given: nn.Module | None, shapes: Shapes) -> OwnMap:
-    """`name` is that of its factory, unless the module is `given`."""
+    """Return the checked map: the module that is `given`, or else what the factory builds."""
     module = _module(name, given, shapes)
     size = getattr(module, "size")  # noqa: B009
     try:
@@ -118,7 +118,7 @@ def own_map(name: str, given: nn.Module | None, shapes: Shapes) -> OwnMap:
 
 
 def constants_of(own: OwnMap) -> list[str]:
-    """Every tensor that it holds or reads."""
+    """Return the name of every tensor that the map holds or reads."""
     held = [name for name, _ in own.module.named_buffers()]
     names = dict.fromkeys([*held, *state.constants_of(own.module, _probes(own.size)[0])])
     return [PREFIX + name for name in names]

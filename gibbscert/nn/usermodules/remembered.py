@@ -1,9 +1,9 @@
-"""A module whose frozen layers' outputs are computed once for each row.
+"""Cache the outputs of a module's frozen layers, so that they are computed once for each row.
 
-A kept output answers only a layer's first call, and only if that call has the input that the output
-came from. Every other call is computed.
+A cached output answers only a layer's first call, and only if that call has the input that the
+output came from. Every other call is computed.
 
-A CUDA graph cannot compare inputs. So outputs are kept only for a layer that has finished before
+A CUDA graph cannot compare inputs. So outputs are cached only for a layer that has finished before
 any sampled weight is read, whose first input the weights therefore cannot reach.
 """
 
@@ -29,7 +29,7 @@ _ABOUT = ("__get__", "size", "dim", "numel", "is_floating_point")  # they read n
 
 
 class _FirstUse(TorchFunctionMode):
-    """Notes whether the values of any of these weights have been read."""
+    """This mode notes whether the values of any of these weights have been read."""
 
     def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__()
@@ -48,14 +48,14 @@ class _FirstUse(TorchFunctionMode):
 
 
 class _LayerCall(NamedTuple):
-    """What a layer was given and what it returned."""
+    """This records what a layer was given and what it returned."""
 
     inputs: Any  # the arguments by position and by name
     output: Any
 
 
 class _ByRow:
-    """Marks a tensor whose first axis runs over the rows."""
+    """This marks a tensor whose first axis runs over the rows."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = tensor
@@ -154,7 +154,7 @@ def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]
 
 
 class Remembering(nn.Module):
-    """It takes the numbers of rows in place of the rows. Its parameters are the module's."""
+    """This runs a module on row indices, using cached outputs. Its parameters are the module's."""
 
     def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _LayerCall]) -> None:
         super().__init__()
@@ -180,7 +180,10 @@ def _has_hooks(layer: nn.Module) -> bool:
 
 
 def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
-    """Other rows come in between, which would show anything that a skipped layer leaves behind."""
+    """Return whether the cached module gives the logits of the plain one.
+
+    Other rows are computed in between, which would expose any state that a skipped layer sets.
+    """
     weights = torch.randn(plain.size, generator=torch.Generator().manual_seed(0)).to(x.device)
     some = torch.arange(len(x) - 1, 0, -max(2, len(x) // BLOCK), device=x.device)
     expected, _ = plain.logits(weights, x[some]), plain.logits(weights, x[some - 1])
@@ -192,7 +195,10 @@ def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
 
 @torch.no_grad()
 def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Layout, Tensor]:
-    """A layout and rows with the same logits: these, if nothing can be kept or it is too large."""
+    """Return a layout and inputs that give the same logits, with the frozen layers cached.
+
+    They are the given ones if nothing can be cached, or if the cache would be too large.
+    """
     module = layout.module
     names = [n for n in frozen_layers(module, frozen) if not _has_hooks(module.get_submodule(n))]
     probed = _recorded(module, names, [x[:rows] for rows in PROBES]) if names else {}

@@ -1,4 +1,7 @@
-"""A module's logits at some weights and rows. Files hold no code, and this stands in for it."""
+"""Recognise a user's module by its signature: its logits at some weights and rows.
+
+Stored results hold no code, so the signature stands in for it.
+"""
 
 from collections.abc import Mapping
 
@@ -49,10 +52,10 @@ def restored(
     buffers: Mapping[str, np.ndarray],
     stored: Mapping[str, np.ndarray],
 ) -> Layout:
-    """A copy of `module` with the stored buffers, if it is the function that was signed.
+    """Return a copy of `module` with the stored buffers, if it matches the stored signature.
 
-    `stored` is the group that `signature` made, and is empty for a built-in network. A
-    parameter is frozen if it is stored as a buffer, whatever the module says.
+    `stored` is the group that `signature` made, and is empty for a built-in network. A parameter is
+    frozen if it is stored as a buffer, whatever the module says.
     """
     module = adopted(module)
     if stored:

@@ -1,4 +1,4 @@
-"""What a module holds or reads besides its weights. Any of it may have been learnt from the rows.
+"""Find what a module holds or reads besides its weights, which may be learnt from the rows.
 
 A copy shares closures, globals and class attributes with the original, and a hook that does not
 fire leaves the weight that it last computed. So the tensors that a call reads are searched too.
@@ -34,7 +34,7 @@ def _tensors(value: Any) -> Iterator[Tensor]:
 
 
 class _Reads(TorchFunctionMode):
-    """Keeps every tensor that it sees, so that no two share an id."""
+    """This mode records every tensor that is read. It keeps them, so that no two share an id."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,7 +59,7 @@ def _read_in_a_call(module: nn.Module, x: Tensor) -> dict[int, Tensor]:
 
 
 def lasting_reads(module: nn.Module, x: Tensor) -> list[Tensor]:
-    """Those that two calls both read, besides the module's parameters and buffers."""
+    """Return the tensors that two calls both read, besides the module's parameters and buffers."""
     first, second = _read_in_a_call(module, x), _read_in_a_call(module, x)
     own = set(map(id, (*module.parameters(), *module.buffers())))
     return [tensor for key, tensor in first.items() if key in second and key not in own]
@@ -75,7 +75,7 @@ def _fixed_direction(like: Tensor) -> Tensor:
 
 
 def _untrained(layer: nn.Module) -> Iterator[tuple[str, Tensor]]:
-    """The buffers that PyTorch's own tools keep in a layer, with values that saw nothing."""
+    """Yield the buffers that PyTorch's own tools keep in a layer, with values that saw no data."""
     held = dict(layer.named_buffers(recurse=False))
     if isinstance(layer, nn.modules.batchnorm._NormBase):
         starts = {"running_mean": 0, "running_var": 1, "num_batches_tracked": 0}
@@ -94,7 +94,7 @@ def _untrained(layer: nn.Module) -> Iterator[tuple[str, Tensor]]:
 
 
 def _recomputed(layer: nn.Module) -> set[str]:
-    """The attributes that a hook computes anew at each call."""
+    """Return the names of the attributes that a hook computes anew at each call."""
     hooks = layer._forward_pre_hooks.values()
     pruned = {hook._tensor_name for hook in hooks if isinstance(hook, prune.BasePruningMethod)}
     return pruned | {hook.name for hook in hooks if isinstance(hook, SpectralNorm | WeightNorm)}
@@ -114,7 +114,7 @@ def _parts(value: Any) -> Sequence[Any]:
 
 
 def _arrays_in(value: Any, registered: set[int], depth: int = 0) -> Iterator[Any]:
-    """Tensors, and arrays of numpy or pandas."""
+    """Yield the unregistered tensors, numpy arrays and pandas objects that `value` holds."""
     if id(value) in registered or depth > DEEPEST:
         return
     if isinstance(value, Tensor | np.ndarray) or hasattr(type(value), "to_numpy"):
@@ -125,7 +125,7 @@ def _arrays_in(value: Any, registered: set[int], depth: int = 0) -> Iterator[Any
 
 
 def _attributes(layer: nn.Module) -> dict[str, Any]:
-    """Its own, and the values on those of its classes that are not PyTorch's."""
+    """Return the layer's attributes, with those of its classes that are not PyTorch's."""
     classes = (kind for kind in type(layer).__mro__ if not kind.__module__.startswith("torch."))
     shared = {k: v for kind in classes for k, v in vars(kind).items() if not k.startswith("__")}
     shared = {name: value for name, value in shared.items() if not callable(value)}
@@ -149,8 +149,11 @@ def _constants(module: nn.Module) -> dict[str, list[Any]]:
 
 @torch.no_grad()
 def constants_of(module: nn.Module, x: Tensor) -> list[str]:
-    """What `forget_training` leaves alone: buffers, attributes with arrays in them, and other
-    tensors that a call on the rows `x` reads."""
+    """Return the names of what `forget_training` leaves alone.
+
+    Those are buffers, attributes with arrays in them, and other tensors that a call on the rows `x`
+    reads.
+    """
     constants = _constants(module)
     named = {id(array) for arrays in constants.values() for array in arrays}
     shapes = (each.shape for each in lasting_reads(module, x) if id(each) not in named)
@@ -159,7 +162,7 @@ def constants_of(module: nn.Module, x: Tensor) -> list[str]:
 
 @torch.no_grad()
 def require_own_weights(module: nn.Module, x: Tensor) -> None:
-    """Weights that are read but not sampled would keep their training."""
+    """Raise an error if the module reads weights that are not sampled, and so stay trained."""
     lasting = lasting_reads(module, x)
     for prefix, layer in module.named_modules():
         for name in _recomputed(layer):
@@ -200,7 +203,7 @@ def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) ->
 
 
 def statistics_of(module: nn.Module) -> list[str]:
-    """What `forget_training` would reset."""
+    """Return the names of the buffers that `forget_training` would reset."""
     layers = module.named_modules()
     return [_joined(prefix, name) for prefix, layer in layers for name, _ in _untrained(layer)]
 
@@ -209,10 +212,9 @@ def statistics_of(module: nn.Module) -> list[str]:
 def forget_training(
     module: nn.Module, constants: Sequence[str], kept: Sequence[str] = ()
 ) -> list[str]:
-    """Reset running statistics, pruning masks and the vectors of parametrisations, except
-    those that are `kept`.
+    """Reset running statistics, pruning masks and parametrisations' vectors, except those `kept`.
 
-    Returns the masks that had pruned something, since the network is then another.
+    Return the masks that had pruned something, since resetting one changes the architecture.
     """
     _refuse_what_cannot_be_reset(module, constants)
     masks = []

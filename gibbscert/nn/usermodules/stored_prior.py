@@ -1,4 +1,4 @@
-"""The network and the prior that prior.h5 describes."""
+"""Rebuild the network and the prior that prior.h5 describes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from gibbscert.nn.usermodules.signature import restored
 
 
 class Own(NamedTuple):
-    """A user's objects, in place of those that the config names."""
+    """This holds a user's objects, which take the place of those that the config names."""
 
     module: nn.Module | None = None
     prior_map: nn.Module | None = None
@@ -26,7 +26,7 @@ class Own(NamedTuple):
 def stored_layout(
     stored: hdf5.Artifact, shape: Sequence[int], classes: int, module: nn.Module | None
 ) -> Layout:
-    """`shape` is that of a row as the network takes it."""
+    """Return the layout of the stored network, which takes rows of this `shape`."""
     if module is None:
         module = build_network(stored.meta["model"], shape, classes)
     return restored(module, len(stored["mean"]), stored.group("buffers"), stored.group("signature"))
@@ -35,7 +35,7 @@ def stored_layout(
 def stored_prior(
     stored: hdf5.Artifact, shape: Sequence[int], data: Mapping[str, Any], own: Own
 ) -> tuple[Layout, Prior]:
-    """`data` describes the rows."""
+    """Return the stored network's layout and its prior. `data` is the description of the rows."""
     layout = stored_layout(stored, shape, len(data["classes"]), own.module)
     mean, scale = torch.tensor(stored["mean"]), torch.tensor(stored["scale"])
     if not (keys := stored.meta.get("structure")):

@@ -1,5 +1,5 @@
-"""One file for each way to compute a network's loss and gradient.
+"""Compute a network's loss and gradient, with one file for each way to do so.
 
 `autograd`, `perceptron`, `compiled` and `convolution` are exact in float32, and may give the
-energy. `float16` and `autocast` give a force alone.
+energy. `float16` gives a force alone.
 """

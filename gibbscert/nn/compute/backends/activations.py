@@ -1,4 +1,4 @@
-"""The activations that hand-derived gradients know."""
+"""Apply and differentiate the activations that the hand-derived gradients support."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Activation(NamedTuple):
 
 
 def _tanh_(x: Tensor) -> Tensor:
-    """By the sigmoid, whose kernel is several times as fast on a CPU."""
+    """Apply tanh in place. On a CPU it goes by the sigmoid, which is several times as fast."""
     quick = x.device.type == "cpu" and x.dtype == torch.float32
     return x.mul_(2).sigmoid_().mul_(2).sub_(1) if quick else x.tanh_()
 
@@ -31,7 +31,7 @@ ACTIVATIONS: dict[type, Activation] = {
 
 
 class Gates:
-    """The hidden layers' activations in one force, with or without a ramp.
+    """This applies the hidden layers' activations in one force, with or without a ramp.
 
     ReLU's derivative is a step, and the jumps that it gives the force limit a trajectory's step
     size. The ramp clamp(a/(2w) + ½, 0, 1) takes its place in the backward pass. It does the same
@@ -39,14 +39,14 @@ class Gates:
     """
 
     def __init__(self, activation: Activation, ramp: Tensor | None, dtype: torch.dtype) -> None:
-        """`ramp` has w for each hidden layer, or is empty."""
+        """Take from `ramp` the half-width w for each hidden layer. An empty one smooths nothing."""
         self._activation, self._slopes = activation, []
         if ramp is not None and len(ramp):  # hardsigmoid(x) is clamp(x/6 + ½, 0, 1)
             self._slopes = list((3 / ramp.clamp_min(NARROWEST_RAMP)).to(dtype))
         self.smoothed = bool(self._slopes)
 
     def forward(self, before: Tensor, layer: int) -> tuple[Tensor, Tensor]:
-        """The output, in the place of `before`, and the gate that `back` needs."""
+        """Return the activation's output, which overwrites `before`, and the gate for `back`."""
         if not self.smoothed:
             out = self._activation.apply(before)
             return out, out

@@ -1,4 +1,4 @@
-"""The exact loss of many weight vectors on fixed rows, for any module."""
+"""Compute the exact loss of many weight vectors on fixed rows, for any module."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,12 +22,12 @@ def _start_worker() -> None:
 
 
 def joined(parts: list[Tensor], axis: int = 0) -> Tensor:
-    """`torch.cat`, without its copy of a single part."""
+    """Return `torch.cat(parts, axis)`, without copying a single part."""
     return parts[0] if len(parts) == 1 else torch.cat(parts, axis)
 
 
 def summed(blocks: Iterator[list[Tensor]]) -> list[Tensor]:
-    """Each term over the blocks, in their order."""
+    """Return the sum of each term over the blocks, added in their order."""
     sums = next(blocks)
     for terms in blocks:
         torch._foreach_add_(sums, terms)
@@ -35,7 +35,9 @@ def summed(blocks: Iterator[list[Tensor]]) -> list[Tensor]:
 
 
 class Risk:
-    """Differentiated by autograd. Weights are [chains, size] throughout.
+    """This computes the loss on fixed rows, and its gradient by autograd.
+
+    Weights are [chains, size] throughout.
 
     A pass takes a group of chains through a block of rows. Threads share out whole blocks and the
     sums run in block order, so the result is the same to the last bit for any number of threads.
@@ -74,7 +76,7 @@ class Risk:
         self.truths = [self.one_hot(y) for y in self.y.split(block_rows)]
 
     def shrink(self) -> bool:
-        """Halve the chains of a pass or, from one chain on, its rows. False if neither is left."""
+        """Halve the chains in a pass or, at one chain, its rows. Return whether it could."""
         if self._widest > 1:
             self.group = self._widest = -(-self._widest // 2)
             self.revision += 1
@@ -94,7 +96,7 @@ class Risk:
         return self.loss.truth(y, self.classes)
 
     def weighted(self, logits: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's loss and its derivative in the logits, times the weight of its class."""
+        """Return each row's loss and its derivative in the logits, times its class's weight."""
         losses, deltas = self.loss.with_gradient(logits, truth)
         if self.class_weights is None:
             return losses, deltas
@@ -102,7 +104,7 @@ class Risk:
         return losses.mul_(weights), deltas.mul_(weights.unsqueeze(-2))
 
     def curvature_seed(self, logits: Tensor, y: Tensor) -> Tensor:
-        """The loss's derivative in the logits, whose square counts as its row does."""
+        """Return the loss's derivative in the logits, times the root of each row's class weight."""
         seed = self.loss.with_gradient(logits, self.one_hot(y))[1]
         return seed if self.class_weights is None else seed * self.class_weights[y].sqrt()
 
@@ -113,7 +115,7 @@ class Risk:
         return self.in_threads(work, range(len(self.blocks)))
 
     def logits_on(self, weights: Tensor, x: Tensor) -> Tensor:
-        """By the module itself: [chains, classes, rows]."""
+        """Return the logits [chains, classes, rows] of `x`, by calling the module itself."""
         if len(weights) > 1 and x.device.type != "cpu":
             try:
                 return torch.vmap(self.layout.logits, (0, None))(weights, x).mT
@@ -128,11 +130,11 @@ class Risk:
 
     @torch.no_grad()
     def logits(self, weights: Tensor) -> Tensor:
-        """[chains, classes, rows]"""
+        """Return the logits of all rows, as [chains, classes, rows]."""
         return joined([self._group_logits(group) for group in self.groups(weights)])
 
     def value(self, logits: Tensor) -> Tensor:
-        """n·L̃ of the logits of all rows, summed in float64."""
+        """Return n·L̃ from the logits of all rows, summed in float64."""
         losses = self.loss(logits, joined(self.truths, -1))
         if self.class_weights is not None:
             losses = losses * self.class_weights[self.y]
@@ -153,5 +155,5 @@ class Risk:
         return value, gradient
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """n·L̃(w) of one group of chains, and its gradient. Only perceptrons have a `ramp`."""
+        """Return n·L̃(w) for one group of chains, and its gradient. Only perceptrons use `ramp`."""
         return self.total_through(self.logits_on, weights)

@@ -1,4 +1,4 @@
-"""The built-in perceptrons on a CPU, through the compiled kernel."""
+"""Compute the built-in perceptrons on a CPU, through the compiled kernel."""
 
 import copy
 
@@ -46,7 +46,10 @@ def sparse_background(x: Tensor) -> float | None:
 
 
 class CompiledRisk(Risk):
-    """A chain's results are the same to the last bit whichever chains share its pass."""
+    """This computes a perceptron's loss and gradient with the compiled kernel.
+
+    A chain's results are the same to the last bit whichever chains share its pass.
+    """
 
     perceptron: Network
     _inputs: groups.KernelInputs | None = None
@@ -122,7 +125,7 @@ class CompiledRisk(Risk):
     def total(
         self, weights: Tensor, ramp: Tensor | None = None, least_pull: float = 0.0
     ) -> tuple[Tensor, Tensor]:
-        """The gradient is exact unless `least_pull` is given, as `PrunedForce` gives it."""
+        """Return n·L̃ and its gradient, which is exact unless `PrunedForce` passes `least_pull`."""
         assert self._inputs is not None
         plan, layers = arrangement(self._widths, len(weights)), self._layers(weights, ramp)
         soft, regression = self.loss.floor == "soft", isinstance(self.loss, ToleranceLoss)
@@ -149,8 +152,9 @@ class CompiledRisk(Risk):
 
 
 class PrunedForce:
-    """A gradient from the rows that pull strongly and a sample of the others. The kernel skips the
-    rest on its way back.
+    """This force is the gradient from the rows that pull strongly and a sample of the others.
+
+    The kernel skips the rest on its way back.
 
     Each row has a fixed lot in (0, 1). A row that pulls with a share s < 1 of WEAK is left out
     unless s exceeds its lot, and then counts 1/s times, so the weak rows' sum is right on average.

@@ -1,7 +1,7 @@
-"""The gradient of the built-in convolutional networks, derived by hand.
+"""Compute the gradient of the built-in convolutional networks, by formulas derived by hand.
 
-A block is [channels, height, width, rows]. With the rows last, patches are copied in long runs,
-and the filters and both directions of a pooling are matrix products that stay in the cache.
+A block is [channels, height, width, rows]. With the rows last, patches are copied in long runs, and
+the filters and both directions of a pooling are matrix products that stay in the cache.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +24,7 @@ def _each_times(matrix: Tensor, stack: Tensor) -> Tensor:
 
 
 class _Pass:
-    """One block through one network. Each step notes how a derivative goes back through it."""
+    """This takes one block of rows through one network. Each step records its backward step."""
 
     def __init__(self, parameters: Sequence[Tensor], activation: nn.Module) -> None:
         self._parameters: Iterator[Tensor] = iter(parameters)
@@ -33,13 +33,13 @@ class _Pass:
         self._gradients: list[Tensor] = []
 
     def gradient(self, delta: Tensor) -> Tensor:
-        """In the flat weights, from the derivative in the logits."""
+        """Return the gradient in the flat weights, from the derivative in the logits."""
         while self._back:
             delta = self._back.pop()(delta)
         return torch.cat([each.flatten() for each in reversed(self._gradients)])
 
     def patches(self, x: Tensor, layer: Convolution) -> Tensor:
-        """[channels·kernel², places·rows]"""
+        """Return the patches that the layer's filters see, as [channels·kernel², places·rows]."""
         kernel, stride, edge = layer.kernel, layer.stride, layer.padding
         x = functional.pad(x, (0, 0, edge, edge, edge, edge)) if edge else x
         height, width = layer.sides
@@ -59,7 +59,10 @@ class _Pass:
         return patches.contiguous().view(len(x) * kernel**2, -1)
 
     def affine(self, x: Tensor, layer: nn.Linear | nn.Conv2d, pieces: int = 1) -> Tensor:
-        """The weights' gradient is a long sum, which is three times as fast in `pieces`."""
+        """Apply the layer's weights and bias.
+
+        The weights' gradient is a long sum, which is three times as fast in `pieces`.
+        """
         weight, first = next(self._parameters).flatten(1), not self._back
         gradients = self._gradients  # to hold `self` would make a cycle, and delay freeing it
 
@@ -80,7 +83,7 @@ class _Pass:
         return out
 
     def pool(self, maps: Tensor, down: Tensor, across: Tensor) -> Tensor:
-        """From [filters, places·rows] to a block."""
+        """Pool the maps [filters, places·rows] into a block."""
         (cells, height), (columns, width), filters = down.shape, across.shape, len(maps)
 
         def back(delta: Tensor) -> Tensor:
@@ -98,7 +101,7 @@ class _Pass:
         return out
 
     def flatten(self, x: Tensor) -> Tensor:
-        """[places·channels, rows]"""
+        """Return the block as [places·channels, rows]."""
         moved = x.permute(1, 2, 0, 3)
         self._back.append(lambda delta: delta.view(moved.shape).permute(2, 0, 1, 3))
         return moved.reshape(-1, x.shape[-1])
@@ -116,7 +119,7 @@ class _Pass:
 
 
 class ConvRisk(Risk):
-    """For a `Network` whose convolutions all pool linearly. Chains go through it in turn."""
+    """This computes a `Network` whose convolutions all pool linearly, one chain at a time."""
 
     def reblock(self, block_rows: int) -> None:
         super().reblock(block_rows)

@@ -1,4 +1,4 @@
-"""A perceptron's force in float16, for a GPU's tensor cores.
+"""Compute a perceptron's force in float16, for a GPU's tensor cores.
 
 Rows, weights, activations and deltas are rounded, and every product is summed in float32. The rows
 are turned into the first layer's basis once, so a step never turns that layer. A CPU rounds in the
@@ -15,24 +15,24 @@ from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.compute.coordinates import Coordinates
 
 ALIGNMENT = 16  # of a row of numbers, for which cuBLAS has its fastest kernels
-# A weight's gradient sums over all rows, and a card works on one such product with few of its
+# A weight's gradient sums over all rows, and a GPU works on one such product with few of its
 # processors. So a block's rows are cut into slabs, until a batch has this many products.
 PRODUCTS, MOST_SLABS = 128, 16
 ROW_MULTIPLE = MOST_SLABS * ALIGNMENT
 
 
 def _wide(a: Tensor, b: Tensor) -> Tensor:
-    """A batch of products of float16 matrices, in float32."""
+    """Return a batch of products of float16 matrices, in float32."""
     return torch.bmm(a, b, out_dtype=torch.float32) if a.is_cuda else a.float() @ b.float()
 
 
 def _narrow(a: Tensor, b: Tensor) -> Tensor:
-    """The same, rounded to float16."""
+    """Return a batch of products of float16 matrices, rounded to float16."""
     return torch.bmm(a, b) if a.is_cuda else _wide(a, b).half()
 
 
 class Float16Force:
-    """Activations are [slabs·chains, width, rows of a slab]."""
+    """This computes the force in float16. Activations are [slabs·chains, width, rows of a slab]."""
 
     name = "float16"
 
@@ -50,7 +50,7 @@ class Float16Force:
     def _block(
         self, x: Tensor, truth: Tensor, first: Tensor, rest: list[list[Tensor]], gates: Gates
     ) -> list[Tensor]:
-        """The loss, then the gradients from the last layer's bias to the first layer."""
+        """Return a block's loss, then its gradients from the last layer's bias to the first."""
         chains = len(first)
         slabs = min(MOST_SLABS, 2 ** max(0, (PRODUCTS // chains).bit_length() - 1))
         x = x.view(slabs, -1, x.shape[1])
@@ -77,7 +77,10 @@ class Float16Force:
         return [*sums, _wide(delta.view(slabs, -1, x.shape[1]), x).sum(0).view_as(first)]
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """`weights` are those of `coordinates`: the first layer's are still in its basis."""
+        """Return estimates of n·L̃ and its gradient.
+
+        `weights` come from `coordinates`, so the first layer's are still in its basis.
+        """
         weight, bias, *later = self.risk.layout.split(weights).values()
         first = torch.cat([weight, bias[..., None]], 2).half()
         first = functional.pad(first, (0, self.x.shape[1] - self.columns))

@@ -1,6 +1,6 @@
-"""The exact gradient of the built-in perceptrons in PyTorch's operators, derived by hand.
+"""Compute the built-in perceptrons' exact gradient with PyTorch's operators, derived by hand.
 
-It serves a card, and on a CPU the problems that are too small to repay loading the compiled kernel.
+It serves a GPU, and on a CPU the problems that are too small to repay loading the compiled kernel.
 """
 
 from functools import partial
@@ -17,7 +17,7 @@ from gibbscert.nn.networks import Network
 
 
 class Layers(NamedTuple):
-    """The networks of a group of chains."""
+    """This holds the weights of a group of chains, layer by layer."""
 
     chains: int
     first: Tensor  # [inputs + 1, chains·width]
@@ -32,10 +32,10 @@ class ForwardPass(NamedTuple):
 
 
 class PerceptronRisk(Risk):
-    """Back-propagation through a `Network` of dense layers, without a tape.
+    """This back-propagates through a `Network` of dense layers, without autograd.
 
-    The first layer of all chains is one product with the block, whose last column of ones meets
-    the biases.
+    The first layer of all chains is one product with the block, whose last column of ones meets the
+    biases.
     """
 
     perceptron: Network

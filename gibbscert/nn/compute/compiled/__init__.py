@@ -1,4 +1,6 @@
-"""The CPU's kernel for perceptrons, compiled by numba. docs/performance.md describes its design.
+"""Compute perceptrons on a CPU with a kernel that numba compiles.
+
+docs/performance.md describes its design.
 
 Importing these modules imports numba, so only `backends/compiled.py` does.
 """

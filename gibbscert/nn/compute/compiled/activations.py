@@ -1,4 +1,4 @@
-"""The activations and their derivatives, on vectors."""
+"""Apply the activations and their derivatives to SIMD vectors."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Where the weights of a group of chains lie in the kernel's memory."""
+"""Lay the weights of a group of chains out in the kernel's memory."""
 
 from functools import lru_cache
 from itertools import pairwise
@@ -38,7 +38,7 @@ def chains_side_by_side(widths: tuple[int, ...], used_inputs: float, chains: int
 
 
 class Arrangement:
-    """`widths` are those of one network, from its inputs to its outputs."""
+    """This places the weights of `chains` networks, with these `widths` from input to output."""
 
     def __init__(self, widths: tuple[int, ...], chains: int) -> None:
         self.widths, self.chains = widths, chains

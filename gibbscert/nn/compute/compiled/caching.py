@@ -1,4 +1,4 @@
-"""Compiling a function once for each processor and each version of the kernel's source."""
+"""Compile a function once for each processor and each version of the kernel's source."""
 
 import hashlib
 import pickle
@@ -20,7 +20,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wra
 
 
 class _ForgivingCache(FunctionCache):
-    """numba's cache, except that a full disk or a damaged file only means compiling again."""
+    """This is numba's cache, except that a full disk or a damaged file means compiling again."""
 
     def _guard_against_spurious_io_errors(self) -> suppress:
         return suppress(OSError, EOFError, pickle.UnpicklingError)

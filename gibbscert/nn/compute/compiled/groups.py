@@ -1,4 +1,4 @@
-"""Rows in groups, each of which keeps only the inputs that one of its rows uses.
+"""Put rows into groups, each of which keeps only the inputs that one of its rows uses.
 
 An input is unused where it has the background value, as a black pixel does. Rows that use the same
 inputs are put together. That order is worked out in whole numbers from the rows alone, so every job
@@ -27,7 +27,10 @@ class KernelInputs(NamedTuple):
 
 
 class RowGroups(NamedTuple):
-    """Group g has the rows order[GROUP·g:][:GROUP], and the entries starts[g] to starts[g + 1]."""
+    """This holds the rows in groups, as a sparse matrix.
+
+    Group g has the rows order[GROUP·g:][:GROUP], and the entries starts[g] to starts[g + 1].
+    """
 
     order: np.ndarray  # the last row is repeated to fill the last tile
     starts: np.ndarray

@@ -1,4 +1,4 @@
-"""The losses of `nn/cross_entropy.py` and their derivatives, with a row in each lane."""
+"""Compute the losses of `nn/cross_entropy.py` and their derivatives, with a row in each lane."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ VALUE, PULL = -2, -1  # the last two lines of a tile's table, below those of the
 class KernelLoss(NamedTuple):
     targets: np.ndarray  # [4, rows], in the groups' order; rows that fill a tile have no weight
     p_min: float
-    soft: bool  # the floor
+    soft: bool  # whether the floor of the probability is soft
     regression: bool
     least_pull: float  # see `PrunedForce`; with 0 the gradient is exact
 

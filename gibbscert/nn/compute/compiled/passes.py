@@ -1,4 +1,4 @@
-"""A perceptron's logits, loss and gradient, in one pass over the rows.
+"""Compute a perceptron's logits, loss and gradient in one pass over the rows.
 
 A tile of rows goes through all layers and back while it is in the cache. Rows that have no gradient
 are left out on the way back.
@@ -24,7 +24,7 @@ GATHERING = 100  # putting rows into a new group costs as much as so many column
 
 
 class KernelLayers(NamedTuple):
-    """Several chains lie side by side, as one network whose later matrices are block-diagonal."""
+    """This holds several chains as one wide network, whose later matrices are block-diagonal."""
 
     table: np.ndarray
     weights: np.ndarray  # each layer's MATRIX, [inputs + 1, outputs], and later ones' TRANSPOSE
@@ -34,7 +34,7 @@ class KernelLayers(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The memory of one thread."""
+    """This is the scratch memory of one thread."""
 
     tile: np.ndarray  # each layer's values BEFORE and AFTER the activation, then its deltas
     table: np.ndarray  # for `tile_loss`

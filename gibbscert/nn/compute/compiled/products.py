@@ -1,4 +1,4 @@
-"""The two products that do all of a pass's work, each on one group of rows.
+"""Compute the two matrix products that do all of a pass's work, each on one group of rows.
 
 A group's inputs are `x`, [used inputs, GROUP], and `used` says which row of the layer's matrix each
 input belongs to. Both products take a panel of columns at a time, and hold the group's part of that
@@ -23,7 +23,7 @@ AHEAD = cgutils.intp_t(8192)  # bytes: the first layer's inputs stream in from t
 
 
 class _Panel:
-    """Emits the loads and stores of `vectors` vectors, from the column that a call names."""
+    """This emits the loads and stores of `vectors` vectors, from the column that a call names."""
 
     def __init__(self, vectors: int, context: Any, builder: Any, kinds: Any, values: Any) -> None:
         self.vectors, self.context, self.builder = vectors, context, builder
@@ -52,7 +52,10 @@ class _Panel:
         return self.builder.sext(self.builder.load(self._cell("used", k)), cgutils.intp_t)
 
     def prefetch(self, name: str, *place: ir.Value | int) -> None:
-        """Ask for what lies AHEAD of a cell. An address past the array's end does no harm."""
+        """Prefetch what lies `AHEAD` of a cell.
+
+        An address past the array's end does no harm.
+        """
         byte = self.builder.bitcast(self._cell(name, *place), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(self.builder.module, kind, "llvm.prefetch.p0")

@@ -1,4 +1,4 @@
-"""A numba type for one register of float32 numbers, with its arithmetic.
+"""Define a numba type for one SIMD register of float32 numbers, with its arithmetic.
 
 It is LLVM's own vector type, so one source serves AVX-512, AVX2 and NEON. A number that meets a
 vector is repeated in every lane. Every operation passes a NaN on.
