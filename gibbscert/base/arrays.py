@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Array = Any  # of either kind
+Array = Any  # a numpy array or a torch tensor
 
 
 def library_of(x: Array) -> ModuleType:

@@ -5,7 +5,7 @@ from gibbscert.base.errors import GibbscertError
 MOST_ROWS = 100_000_000
 MOST_COLUMNS = 100_000
 MOST_IMAGE_SIDE = 1024  # pixels, that pictures are resized to
-MOST_TEXT_BYTES = 1_500_000_000  # of a CSV or ARFF file or a workbook, unpacked
+MOST_TEXT_BYTES = 1_500_000_000  # in a CSV or ARFF file or a workbook, unpacked
 MOST_METADATA_BYTES = 256_000_000  # of one PNG file, unpacked
 MOST_ARRAY_BYTES = 100_000_000_000  # of NPZ, IDX or Parquet files, unpacked
 

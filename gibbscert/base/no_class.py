@@ -1,4 +1,4 @@
-"""The predictions and labels that name no class."""
+"""Define the codes of predictions and labels that name no class."""
 
 NO_PREDICTION = -1  # a tie, an empty cell, or an answer outside the classes
 ABSTAINED = -2

@@ -1,4 +1,4 @@
-"""Running a user's finished torch module on rows, in batches and in evaluation mode."""
+"""Run a user's trained torch module on rows, in batches and in evaluation mode."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -36,7 +36,10 @@ def _numbers(x: Any) -> np.ndarray:
 
 
 def _require_no_padding(module: nn.Module, ids: np.ndarray) -> None:
-    """A Hugging Face model would attend to it, which it does not where it is used."""
+    """Raise an error if a Hugging Face model would get padding without an attention mask.
+
+    It would attend to the padding, which it does not do in real use.
+    """
     config: Any = getattr(module, "config", None)
     if not (
         hasattr(config, "pad_token_id") and "attention_mask" in signature(module.forward).parameters
@@ -88,7 +91,7 @@ def _applied(function: Callable[..., Any], batch: Batch) -> Any:
 
 @contextmanager
 def _evaluating(module: nn.Module) -> Iterator[None]:
-    """The module's own modes return afterwards."""
+    """Within this context, evaluate the module without autograd. Its modes return afterwards."""
     with ExitStack() as stack, torch.no_grad():
         for layer in module.modules():
             stack.callback(setattr, layer, "training", layer.training)

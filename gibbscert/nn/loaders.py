@@ -1,4 +1,4 @@
-"""The rows of a PyTorch data set or loader, each read once."""
+"""Read the rows of a PyTorch data set or loader, each exactly once."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
@@ -24,7 +24,7 @@ def _distinct(indices: Any, what: str) -> list[int]:
 
 
 def _places(loader: data.DataLoader) -> list[int]:
-    """The rows that the loader visits, in the data set's order."""
+    """Return the indices of the rows that the loader visits, in the data set's order."""
     sampler: Any = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
     if type(sampler) is data.BatchSampler:
         sampler = sampler.sampler
@@ -42,7 +42,7 @@ def _places(loader: data.DataLoader) -> list[int]:
 
 
 def _origin(dataset: Any, place: int) -> tuple[int, int]:
-    """The data set that a row finally comes from, and its place there."""
+    """Return the id of the data set that a row finally comes from, and its index there."""
     place %= len(dataset)
     if isinstance(dataset, data.Subset):
         return _origin(dataset.dataset, int(dataset.indices[place]))
@@ -82,8 +82,10 @@ def _pair(item: Any, origin: str, labelled: bool) -> tuple[Any, Any]:
 
 
 def read_once(source: Any, y: Any, origin: str) -> tuple[np.ndarray, Any]:
-    """x and y of a data set or a loader. A loader's own `collate_fn` sees one row at a time, so
-    that it cannot mix them."""
+    """Return the rows x and labels y of a data set or a loader.
+
+    A loader's own `collate_fn` sees one row at a time, so that it cannot mix them.
+    """
     collate = getattr(source, "collate_fn", data.default_collate)
     own_collate = collate not in (data.default_collate, data.default_convert)
     rows, labels = [], []

@@ -81,7 +81,7 @@ class Network(nn.Module):
             layer = Convolution(shape, options, ACTIVATIONS[activation](), bias)
             self.convolutions.append(layer)
             shape = layer.output_shape
-        self.channels = shape[0]  # that the first dense layer sees, behind convolutions
+        self.channels = shape[0]  # those that the first dense layer sees, behind convolutions
         self.periodic = Periodic(math.prod(shape), periodic) if periodic else None
         widths = [self.periodic.outputs if self.periodic else math.prod(shape), *hidden, classes]
         self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))

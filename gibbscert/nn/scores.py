@@ -10,7 +10,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.nn.cross_entropy import BoundedLoss
 
 ECE_BINS, ECE_UNITS = 15, 2**32
-ROUNDING = 1e-3  # of the logits' size, past which two computations of them are two functions
+ROUNDING = 1e-3  # logits that differ by more than this share of their size are not the same
 
 
 def scores_in(output: Any) -> Tensor:

@@ -17,11 +17,11 @@ from gibbscert.sampling.potential import Layer
 STIFFNESS = 2.0
 LONGEST_STEP = 1.5  # radians: nearly a quarter turn, after which the prior's axes are independent
 METRIC_UPDATES = 16
-GAIN = 0.5  # of the logarithm of the step size, per unit of acceptance that it misses
+GAIN = 0.5  # the change in the log step size, per unit by which acceptance misses its target
 # A later layer's mass is set so that it is so many times as stiff as the first layer, which has
 # most of the weights. One that is softer than the floor limits no step.
 LATER_STIFFNESS, STIFFNESS_FLOOR = 2.5, 2.0
-LIGHTEST = 0.25  # of the mass that the Fisher scale gives it
+LIGHTEST = 0.25  # a later layer's least mass, as a share of what the Fisher scale gives it
 RAMP = 0.75  # the half-width of a smoothed kink, over the distance that a step moves across it
 
 

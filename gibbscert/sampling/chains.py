@@ -23,11 +23,11 @@ from gibbscert.sampling.potential import (
 )
 from gibbscert.sampling.warmup import Stretch, Warming
 
-MOST_STEPS = 2000  # of a trajectory of given length
+MOST_STEPS = 2000  # in a trajectory whose length `hmc.trajectory` gives
 TURN = 1.4  # radians of the prior's oscillation in a trajectory; much shorter ones only diffuse
 MOST_STEPS_PER_TURN = 500
 RISING = 0.75  # the share of the Langevin stretches in which β still rises
-MEASURED_CHAINS = 4  # whose positions set the metric
+MEASURED_CHAINS = 4  # the number of chains whose positions set the mass matrix
 _COUNTS = ("prepared", "drawn", "gradients", "trials", "gradient_is_for")
 _STEP_SIZES = ("step_size", "langevin_step_size")
 
@@ -78,7 +78,7 @@ class HmcChains:
         self.grid = list(given) if isinstance(given, Sequence) else []
         self.trials = [0.0] * len(self.grid)  # mean acceptance of each step size in the grid
         first = 0.1 * float(potential.scale.min()) if self.plain else 0.5
-        self.unit = float(potential.scale.max()) if self.plain else 1.0  # of a step of a radian
+        self.unit = float(potential.scale.max()) if self.plain else 1.0  # a radian, as a step size
         self.step_size = adaptation.StepSize(math.log(first))
         self.langevin_step_size = adaptation.StepSize(math.log(0.5))
         self.stretches = round(settings.warmup * settings.warmup_annealing)

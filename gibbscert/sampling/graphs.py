@@ -28,7 +28,7 @@ class NotCaptured(UserWarning):
 def refusing_to_wait() -> Iterator[None]:
     """Within this context, make it an error to copy a value from the GPU to the host."""
     before = torch.cuda.get_sync_debug_mode()
-    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+    with warnings.catch_warnings(action="ignore"):  # torch warns that the mode is a prototype
         torch.cuda.set_sync_debug_mode("error")
     try:
         yield
@@ -54,7 +54,7 @@ def captured(work: Replay, undo: Replay) -> Replay:
         with torch.cuda.stream(stream):
             work()  # libraries set up their workspaces for this stream
             undo()
-            with refusing_to_wait():  # which is harmless here, and not during a capture
+            with refusing_to_wait():  # a wait is harmless here, but would break a capture
                 work()
             stream.synchronize()
             torch.cuda.empty_cache()  # a capture cannot use cached memory

@@ -23,7 +23,7 @@ class Trajectory(NamedTuple):
     momentum: Tensor
     gradient: Tensor
     pace: Tensor  # step size × M^(-1/2)
-    cos: Tensor  # of the pace
+    cos: Tensor  # the cosine of the pace
     sin: Tensor
     kick: Tensor  # -β·pace/2
     ramp: Tensor  # the widths over which the force smooths kinks; empty for none

@@ -30,7 +30,7 @@ class Move(NamedTuple):
     beta: Tensor
     pace: Tensor  # the angle turned along each axis: step size × M^(-1/2)
     persistence: Tensor  # ρ = exp(-γ·ε), the correlation of the momentum across the refreshment
-    ramp: Tensor | None = None  # of the force
+    ramp: Tensor | None = None  # see `Potential.force`
 
 
 class Kick(NamedTuple):

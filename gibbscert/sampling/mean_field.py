@@ -14,7 +14,7 @@ from gibbscert.sampling.graphs import Resident
 from gibbscert.sampling.noise import Noise
 
 RiskGradient = Callable[[Tensor], tuple[Tensor, Tensor]]
-TRAINING_DELTA = 0.025  # of the objective alone, so that `delta` re-trains nothing
+TRAINING_DELTA = 0.025  # the objective's own δ, so that changing `delta` re-trains nothing
 
 
 def gaussian_kl(mean: Tensor, scale: Tensor, prior_mean: Tensor, prior_scale: Tensor) -> Tensor:
@@ -82,9 +82,9 @@ class Optimiser:
 
 class _MeanFieldState(NamedTuple):
     parameters: Tensor  # mean and ρ
-    memory: Tensor  # the optimiser's
-    lam: Tensor  # the objective's
-    noise: Tensor  # of the coming step
+    memory: Tensor  # the optimiser's running moments
+    lam: Tensor  # the objective's λ
+    noise: Tensor  # the standard normal draw of the coming step
     rate: Tensor  # the learning rate of the coming step
 
 

@@ -22,7 +22,7 @@ from gibbscert.sampling.potential import Potential, Saved, State, from_prior, on
 # Step errors heat a Langevin path by about HEAT·γ·Σε nats, with ε the pilot's own steps and the
 # usual margin. That falls as the fifth power of the step.
 HEAT = 0.008
-BEARABLE_NATS, BEARABLE_SHARE = 0.3, 0.01  # of the pilot's C
+BEARABLE_NATS, BEARABLE_SHARE = 0.3, 0.01  # the heat allowed: nats, plus a share of the pilot's C
 _SERIES = ("potentials", "log_step_sizes", "curvatures")
 
 

@@ -25,7 +25,7 @@ class Energy(NamedTuple):
 
 
 class Force(NamedTuple):
-    estimate: Tensor  # of U; it may tune a sampler, and enters no test and no certificate
+    estimate: Tensor  # approximates U; it may tune a sampler, and enters no test or certificate
     gradient: Tensor  # stands in for ∇U
 
 

@@ -35,7 +35,7 @@ class _WarmupState(NamedTuple):
     noise: Tensor
     beta: Tensor
     heat: Tensor  # the kicks' change of kinetic energy, less Σ Δβ·U; [chains]
-    rise: Tensor  # of β in a step
+    rise: Tensor  # how much β rises in a step
     step_size: Tensor
     curvature: Tensor
     ramp: Tensor

@@ -75,7 +75,7 @@ class _ForceCall(NamedTuple):
     z: Tensor
     step: int
     answer: Tensor
-    gradients: int  # that it asked for at z. A force that stores one asks for fewer the next time
+    gradients: int  # how many it asked for at z. A force that stores one asks for fewer next time
 
 
 class Driven(Potential):

@@ -13,9 +13,9 @@ from gibbscert.nn.layout import Layout
 from gibbscert.nn.networks import ACTIVATIONS as BUILT_IN_ACTIVATIONS
 from gibbscert.nn.networks import Network
 
-CONV_ROWS = 144  # whose patches and maps fit a core's cache
+CONV_ROWS = 144  # the rows in a block, so that their patches and maps fit a core's cache
 KERNEL_FROM = 10**7  # rows × weights, from which a job repays loading the compiled kernel
-KERNEL_ROWS = 7680  # in a thread's share
+KERNEL_ROWS = 7680  # the rows in a block, which is one thread's share
 
 
 def balancing_weights(y: Tensor, classes: int) -> Tensor:

@@ -18,7 +18,7 @@ from gibbscert.sampling.noise import Noise
 
 FLOAT16_FROM = 10**7  # rows × weights; below it a GPU's time does not go into products
 PRUNED_FROM = 10**9  # the same for a CPU; narrower networks have too little to skip
-TOLERANCE = 0.02  # of the force's distance from the gradient, over the gradient's length
+TOLERANCE = 0.02  # the most that |force - gradient| / |gradient| may be
 CHECKED_CHAINS = 2
 
 
@@ -81,7 +81,7 @@ def _fast_kind(risk: Risk) -> Callable[..., Backend] | None:
     dense = isinstance(risk, PerceptronRisk)
     if not risk.classes:  # a number within a narrow tolerance needs more digits
         return None
-    if risk.perceptron is not None and risk.perceptron.periodic:  # and so do phases
+    if risk.perceptron is not None and risk.perceptron.periodic:  # phases need more too
         return None
     if suits_float16(risk):
         return Float16Force if dense else AutocastForce

@@ -15,9 +15,9 @@ from gibbscert.sampling import optimisers
 from gibbscert.sampling.graphs import Resident
 
 EPOCHS = 100
-MOST_BATCHES = 50  # that an epoch counts for
-BATCHES = 32, 512  # the least and the most rows
-NOISE, ROUNDED = 0.3, 0.1  # in units of the labels' spread
+MOST_BATCHES = 50  # an epoch counts as at most so many steps
+BATCHES = 32, 512  # the fewest and the most rows in a batch
+NOISE, ROUNDED = 0.3, 0.1  # a regression's Laplace scale and smoothing, over the labels' spread
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def weighted_labels(y: Tensor) -> Tensor:
 
 class _TrainingState(NamedTuple):
     weights: Tensor
-    memory: Tensor  # Adam's
+    memory: Tensor  # Adam's running moments
     batch: Tensor  # the rows of the coming step
-    maps: Tensor  # their warps; empty for none
+    maps: Tensor  # the affine maps that warp those rows; empty for none
     rate: Tensor
 
 

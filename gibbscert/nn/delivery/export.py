@@ -33,7 +33,7 @@ from gibbscert.report import statements, wording
 from gibbscert.sampling.precision import torch_defaults
 
 BATCH = 257
-FEWEST_NAMED_ROWS = 20  # of a subgroup, among the rows that certify the network
+FEWEST_NAMED_ROWS = 20  # the fewest certifying rows at which an export names a subgroup
 SMALL_SUBGROUPS = f"Subgroups of fewer than {FEWEST_NAMED_ROWS} rows are in the certificate alone."
 ENCODING = (
     "A row has one number for each of `columns`, in their order, and NaN for an empty cell. A "

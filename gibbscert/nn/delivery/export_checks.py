@@ -22,12 +22,12 @@ from gibbscert.nn.scores import agree
 from gibbscert.report import wording
 
 MADE_UP_ROWS, MADE_UP_NUMBERS = 2000, 10_000_000  # the most of each
-EMPTY_SHARE = 0.05  # of a made-up table's cells
+EMPTY_SHARE = 0.05  # the share of a made-up table's cells that are empty
 
 
 class Check(Protocol):
     x: np.ndarray
-    name: str  # of the rows, for the export's description
+    name: str  # what the export's description calls these rows
 
     def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
         """Return what is wrong with the exported file's `outputs` on `x`, if anything is."""

@@ -30,7 +30,7 @@ class CertifiedNetwork(nn.Module):
     raw rows to numbers.
     """
 
-    signature: Mapping[str, np.ndarray] = {}  # of a user's module, as it was stored
+    signature: Mapping[str, np.ndarray] = {}  # the stored signature of a user's module
 
     def __init__(
         self, network: nn.Module, preprocessing: Preprocessing, meta: dict[str, Any]

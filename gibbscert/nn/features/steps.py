@@ -31,7 +31,7 @@ def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
     for k, column in enumerate(columns):
         if column.get("by_value"):
             yield from (_Input(k, _LEVEL, float(level)) for level in column["levels"])
-            buckets = column.get("buckets", 0)  # of every code, by its remainder
+            buckets = column.get("buckets", 0)  # each code falls into one, by its remainder
             yield from (_Input(k, _BUCKET, rest, unit=buckets) for rest in range(buckets))
         elif "levels" in column:
             codes = range(len(column["levels"]) + column.get("buckets", 0))

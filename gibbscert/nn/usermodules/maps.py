@@ -17,7 +17,7 @@ from gibbscert.nn.usermodules.checks import check_layers
 from gibbscert.nn.usermodules.copies import copy_of, freeze, host_copy
 
 Shapes = Mapping[str, torch.Size]
-PREFIX = "map."  # of its tensors' names, in `constants`
+PREFIX = "map."  # what the names of the map's tensors start with, in `constants`
 ANOTHER = (
     "prior.map computes another function than the one that these results are about. Restore its "
     "code, and keep its random constants in registered buffers."

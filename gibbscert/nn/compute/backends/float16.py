@@ -14,7 +14,7 @@ from gibbscert.nn.compute.backends.autograd import summed
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.compute.coordinates import Coordinates
 
-ALIGNMENT = 16  # of a row of numbers, for which cuBLAS has its fastest kernels
+ALIGNMENT = 16  # cuBLAS is fastest on rows whose length is a multiple of this
 # A weight's gradient sums over all rows, and a GPU works on one such product with few of its
 # processors. So a block's rows are cut into slabs, until a batch has this many products.
 PRODUCTS, MOST_SLABS = 128, 16

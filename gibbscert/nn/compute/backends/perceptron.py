@@ -27,8 +27,8 @@ class Layers(NamedTuple):
 
 class ForwardPass(NamedTuple):
     logits: Tensor
-    inputs: list[Tensor]  # of each later layer, [chains, rows, width]
-    gates: list[Tensor]  # of the same shapes
+    inputs: list[Tensor]  # what each later layer multiplies, [chains, rows, width]
+    gates: list[Tensor]  # what `Gates.back` needs for each, in the same shapes
 
 
 class PerceptronRisk(Risk):

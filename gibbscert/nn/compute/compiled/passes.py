@@ -30,7 +30,7 @@ class KernelLayers(NamedTuple):
     weights: np.ndarray  # each layer's MATRIX, [inputs + 1, outputs], and later ones' TRANSPOSE
     chains: int
     activation: int
-    ramp: np.ndarray  # for each hidden layer
+    ramp: np.ndarray  # the ramp's half-width in each hidden layer
 
 
 class Workspace(NamedTuple):
