@@ -40,7 +40,6 @@ BY_NAME = {
 
 # Imports against the layers that are still to be removed.
 AGAINST = {"gibbscert/auditing/verification.py"}
-AGAINST |= {"gibbscert/config/requirements.py"}
 
 
 def spelt(name):

@@ -6,31 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from gibbscert.auditing.measures import CertifiedLoss, Uncovered
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
+from gibbscert.measures.catalogue import Coverage, PositivePredictiveValue, Sensitivity
 from gibbscert.measures.decisions import Decisions, Rule
 from gibbscert.measures.digits import shortened
+from gibbscert.measures.measure import Correction, Measure
 from gibbscert.measures.outputs import Band, Outputs
 
 
-class Choice(NamedTuple):
-    """What any other bound on the same rows pays for a part of the rule.
-
-    A tested threshold is one of a list. An order statistic is the score of one of the n rows, and
-    the others are independent of that row. So the bound takes a union over the rows, and sets one
-    aside. Having no rule is one more possibility.
-    """
-
-    nats: float = 0.0
-    rows: int = 0
-
-
 class Outcome(NamedTuple):
-    """Of one target."""
+    """Whether the rows support one target, and the counts that show it."""
 
-    loss: CertifiedLoss
+    measure: Measure
     bound: str
     met: bool
     errors: int  # under the rule, or else under the most promising one
@@ -40,12 +29,12 @@ class Outcome(NamedTuple):
 
 class Calibration(NamedTuple):
     rule: Rule
-    choice: Choice
+    choice: Correction
     outcomes: list[Outcome]
 
 
 def _by_order(
-    loss: CertifiedLoss, scores: np.ndarray, sample: Sample, missed: float, delta: float
+    measure: Measure, scores: np.ndarray, sample: Sample, missed: float, delta: float
 ) -> tuple[float | None, Outcome]:
     """Return a threshold that few of `scores` fall below, if there is one. They are those of the
     sample's rows that the target is about."""
@@ -53,14 +42,14 @@ def _by_order(
     if threshold is not None:
         threshold = shortened(threshold, sample.rule.get("digits"))
         errors = int((scores < threshold).sum())
-        return threshold, Outcome(loss, "order_statistic", True, errors, len(scores))
+        return threshold, Outcome(measure, "order_statistic", True, errors, len(scores))
     unknown = int(np.isinf(scores).sum())  # they miss any threshold
     needed = rows_to_show(unknown, max(1, len(scores)), len(sample), missed, delta)
-    return None, Outcome(loss, "order_statistic", False, unknown, len(scores), needed)
+    return None, Outcome(measure, "order_statistic", False, unknown, len(scores), needed)
 
 
 def rows_to_show(errors: int, count: int, rows: int, rate: float, delta: float) -> int | None:
-    """About how many rows like these would show `rate`, if `count` of them keep their errors."""
+    """Return about how many rows like these would show `rate`, if they erred as often."""
     seen = errors / count
     if seen >= rate:
         return None
@@ -68,28 +57,29 @@ def rows_to_show(errors: int, count: int, rows: int, rate: float, delta: float) 
     return max(rows + 1, math.ceil(max(fewest_rows(rate, delta), by_spread) * rows / count))
 
 
-def by_class_rate(sample: Sample, loss: CertifiedLoss, level: float, delta: float) -> Calibration:
-    """For a sensitivity or a specificity."""
+def by_class_rate(sample: Sample, measure: Measure, level: float, delta: float) -> Calibration:
+    """Return the threshold that reaches a sensitivity or a specificity, by an order statistic."""
     decisions = Decisions(sample.outputs, sample.rule)
     band, positive = decisions.band(sample.outputs.score), decisions.is_positive
-    if loss.name == "sensitivity":
-        threshold, outcome = _by_order(loss, band.low[positive], sample, 1 - level, delta)
+    if isinstance(measure, Sensitivity):
+        threshold, outcome = _by_order(measure, band.low[positive], sample, 1 - level, delta)
     else:
-        threshold, outcome = _by_order(loss, -band.high[~positive], sample, 1 - level, delta)
+        threshold, outcome = _by_order(measure, -band.high[~positive], sample, 1 - level, delta)
         if threshold is not None:  # a score that equals a threshold is flagged
             above = math.nextafter(-threshold, math.inf)
             threshold = shortened(above, sample.rule.get("digits"), up=True)
     rule: Rule = {} if threshold is None else {"threshold": threshold}
-    return Calibration(rule, Choice(math.log(len(sample) + 1), 1), [outcome])
+    return Calibration(rule, Correction(math.log(len(sample) + 1), 1), [outcome])
 
 
 def _passing(scores: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return np.asarray(len(scores) - np.searchsorted(np.sort(scores), limits))
 
 
-def by_tests(sample: Sample, loss: CertifiedLoss, rate: float, delta: float) -> Calibration:
-    """For a precision or an error among the answered rows, which need not be monotone."""
-    flags = loss.name == "precision"
+def by_tests(sample: Sample, measure: Measure, rate: float, delta: float) -> Calibration:
+    """Return the threshold that reaches a precision, or an error among the answered rows. These
+    need not be monotone, so a list of thresholds is tested in order."""
+    flags = isinstance(measure, PositivePredictiveValue)
 
     def scored(outputs: Outputs) -> tuple[Band, np.ndarray]:
         decisions = Decisions(outputs, sample.rule)
@@ -104,9 +94,9 @@ def by_tests(sample: Sample, loss: CertifiedLoss, rate: float, delta: float) -> 
     band, bad = scored(sample.outputs)
     errors = _passing(band.high[bad], plan)
     counts = errors + _passing(band.low[~bad], plan)
-    choice = Choice(math.log(len(plan) + 1))
+    choice = Correction(math.log(len(plan) + 1))
     if (best := thresholds.last_passing(errors, counts, rate, delta)) is not None:
-        outcome = Outcome(loss, "tests_in_order", True, int(errors[best]), int(counts[best]))
+        outcome = Outcome(measure, "tests_in_order", True, int(errors[best]), int(counts[best]))
         threshold = float(plan[best])
         rule: Rule = {"threshold": threshold} if flags else {"abstain_below": threshold}
         return Calibration(rule, choice, [outcome])
@@ -115,31 +105,33 @@ def by_tests(sample: Sample, loss: CertifiedLoss, rate: float, delta: float) -> 
     errors = _passing(band.high[bad], limits)
     counts = errors + _passing(band.low[~bad], limits)
     if not len(limits):
-        return Calibration({}, choice, [Outcome(loss, "tests_in_order", False, 0, 0)])
+        return Calibration({}, choice, [Outcome(measure, "tests_in_order", False, 0, 0)])
     telling = counts >= min(10, counts.max())
     best = int(np.where(telling, lower_tail(errors, counts, rate), 2).argmin())
     k, m = int(errors[best]), int(counts[best])
     needed = rows_to_show(k, m, len(sample), rate, delta / 10)  # a plan misses the best one
-    return Calibration({}, choice, [Outcome(loss, "tests_in_order", False, k, m, needed)])
+    return Calibration({}, choice, [Outcome(measure, "tests_in_order", False, k, m, needed)])
 
 
 def by_coverage(sample: Sample, level: float, per_class: bool, delta: float) -> Calibration:
-    """Sets of classes, or intervals. `delta` is each statement's."""
+    """Return the rule for sets of classes, or for intervals. `delta` is each claim's."""
     outputs, rows, classes = sample.outputs, len(sample), len(sample.classes)
-    choice = Choice(math.log(rows + 1), 1)
+    choice = Correction(math.log(rows + 1), 1)
     if not classes:
         nearness = -Decisions(outputs).distance
-        least, outcome = _by_order(Uncovered(), nearness, sample, 1 - level, delta)
+        least, outcome = _by_order(Coverage(), nearness, sample, 1 - level, delta)
         return Calibration({} if least is None else {"radius": -least}, choice, [outcome])
     assert outputs.scores is not None
     own = Decisions(outputs, sample.rule).band(outputs.scores).low[np.arange(rows), outputs.y]
     if not per_class:
-        least, outcome = _by_order(Uncovered(), own, sample, 1 - level, delta)
+        least, outcome = _by_order(Coverage(), own, sample, 1 - level, delta)
         rule: Rule = {} if least is None else {"set_thresholds": [least] * classes}
         return Calibration(rule, choice, [outcome])
     each = [
-        _by_order(Uncovered(k), own[outputs.y == k], sample, 1 - level, delta)
+        _by_order(Coverage(label=k), own[outputs.y == k], sample, 1 - level, delta)
         for k in range(classes)
     ]
     rule = {"set_thresholds": [least for least, _ in each]}
-    return Calibration(rule, Choice(classes * choice.nats, classes), [found for _, found in each])
+    return Calibration(
+        rule, Correction(classes * choice.nats, classes), [found for _, found in each]
+    )

@@ -11,8 +11,6 @@ from typing_extensions import TypedDict
 from gibbscert.measures.decisions import Rule
 from gibbscert.measures.totals import ERROR
 
-# Each is one minus the mean of a loss, and so has a lower bound.
-AT_LEAST = ("sensitivity", "specificity", "precision", "npv", "coverage")
 AUDIT = "audit"  # the `method` of an audit's claims
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
@@ -139,7 +137,8 @@ def about_model(claims: Iterable[Claim], method: str | None) -> list[Claim]:
 
 def subject_of(statement: Subject) -> tuple[object, ...]:
     """Return what tells a statement from the others of its certificate."""
-    return tuple(statement.get(key) for key in ("measure", "class", "column", "subgroup"))
+    keys = ("measure", "side", "class", "column", "subgroup")
+    return tuple(statement.get(key) for key in keys)
 
 
 def is_met(statement: Claim) -> bool:
@@ -151,7 +150,8 @@ def is_met(statement: Claim) -> bool:
 
 def required_by(requirement: Verdict, statements: Iterable[Claim]) -> list[Claim]:
     """Return the statements that a requirement is about."""
-    own = (each for each in statements if each["measure"] == requirement["measure"])
+    side = "at_least" if {">", "≥"} & set(requirement["text"]) else "at_most"
+    own = (e for e in statements if (e["measure"], e["side"]) == (requirement["measure"], side))
     return [each for each in own if ("column" in each) == requirement["of_subgroups"]]
 
 
@@ -163,13 +163,6 @@ def satisfies(statement: Claim, requirement: Verdict) -> bool:
 def overall(statements: Iterable[Claim], measure: str) -> list[Claim]:
     """One, or one for each class."""
     return [each for each in statements if each["measure"] == measure and "column" not in each]
-
-
-def observed(statement: Claim) -> float | None:
-    if not statement["count"]:
-        return None
-    mean = statement["sum"] / statement["count"]
-    return 1 - mean if statement["side"] == "at_least" else mean * statement.get("clip", 1)
 
 
 def threshold_of(rule: Rule) -> dict[str, float]:

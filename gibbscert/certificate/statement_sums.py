@@ -8,12 +8,13 @@ from scipy.stats import binom
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.sums import binomial_inverse
+from gibbscert.measures.catalogue import measure_in
 
 
 def _check(statement: Claim, findings: Findings, field: str) -> None:
     if (value := statement["value"]) is None or not statement["delta"]:
         return
-    upper = 1 - value if statement["side"] == "at_least" else value / statement.get("clip", 1)
+    upper = measure_in(statement).loss_at(value)
     chance = statement["delta"] * math.exp(-statement["selection_cost"])
     rows = statement["count"] - statement["set_aside"]
     errors = min(rows, round(statement["sum"]))

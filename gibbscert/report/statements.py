@@ -6,68 +6,47 @@ from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
 from gibbscert.certificate.audit import is_audit
-from gibbscert.certificate.claims import Claim, is_met, observed
+from gibbscert.certificate.claims import Claim, is_met
 from gibbscert.certificate.schema import is_rigorous
-from gibbscert.report.wording import confidence, percent
+from gibbscert.measures.catalogue import Referred, measure_in
+from gibbscert.measures.measure import Scope
+from gibbscert.report.wording import confidence
 
 AnyCertificate = Mapping[str, Any]
-_NAMES = {
-    "error": "true error",
-    "class_error": "error",
-    "balanced_error": "balanced error (the mean over the classes)",
-    "npv": "negative predictive value",
-    "answered_error": "error among the rows answered",
-    "referred": "share of rows referred",
-    "group_error": "mean error per group",
-}
-_MEANINGS = {
-    "sensitivity": "of the rows that are {positive}, the share that is flagged",
-    "specificity": "of the other rows, the share that is not flagged",
-    "precision": "of the rows that are flagged, the share that is {positive}",
-    "npv": "of the rows that are not flagged, the share that is not {positive}",
-    "coverage": "the share of rows whose label lies in the set or the interval",
-    "mean_error": "a larger error counts as the clip, so this does not bound the plain mean error",
-    "group_error": "each group counts the same, by the mean over all its rows",
-}
 
 
 def _significant(value: float, rounding: str, digits: int = 4) -> str:
     return f"{Context(digits, rounding).create_decimal(repr(value)).normalize():,f}"
 
 
-def _abstains(certificate: AnyCertificate) -> bool:
-    return any(each["measure"] == "referred" for each in certificate.get("statements", ()))
+def _scope(certificate: AnyCertificate) -> Scope:
+    claims = certificate.get("statements", ())
+    return Scope(
+        certificate["provenance"]["config"],
+        grouped="group" in certificate["data"],
+        abstains=any(each["measure"] == Referred.name for each in claims),
+        classes=certificate["data"]["classes"],
+        rule=certificate.get("rule", {}),
+    )
 
 
-def name_of(statement: Claim, certificate: AnyCertificate) -> str:
-    """Of its measure, without its subgroup."""
-    measure, config = statement["measure"], certificate["provenance"]["config"]
-    name = _NAMES.get(measure, measure)
-    if "clip" in statement:
-        clip = _significant(statement["clip"], ROUND_CEILING, 17)
-        name = f"{name if measure == 'group_error' else 'mean error'} (clipped at {clip})"
-    elif (tolerance := config.get("tolerance")) and measure in ("error", "group_error"):
-        size = tolerance if isinstance(tolerance, str) else _significant(tolerance, ROUND_FLOOR, 17)
-        name = f"share of rows off by more than {size}{', per group' * (measure != 'error')}"
-    elif _abstains(certificate) and measure == "error":
-        marks = "abstain_below" not in certificate["rule"]
-        name = "error, counting a referral as one" if marks else "error, had it answered every row"
-    elif _abstains(certificate) and measure in ("sensitivity", "specificity", "precision", "npv"):
-        name += " among the rows answered"
-    return f"{name} in class {statement['class']!r}" if "class" in statement else name
+def name_of(claim: Claim, certificate: AnyCertificate) -> str:
+    """Return the name of a claim's measure, with its class and without its subgroup."""
+    name = measure_in(claim).words(_scope(certificate))
+    return f"{name} in class {claim['class']!r}" if "class" in claim else name
 
 
-def figure_of(statement: Claim, value: float | None = None) -> str:
-    value = statement["value"] if value is None else value
+def figure_of(claim: Claim, value: float | None = None) -> str:
+    """Return a claim's bound, or another `value` of its measure, rounded to the safe side."""
+    value = claim["value"] if value is None else value
     if value is None:
         return "none"
-    if "clip" in statement:
-        return _significant(value, ROUND_CEILING)
-    if value == statement.get("target"):
+    rounding = ROUND_CEILING if claim["side"] == "at_most" else ROUND_FLOOR
+    if not measure_in(claim).is_share:
+        return _significant(value, rounding)
+    if value == claim.get("target"):
         return f"{Decimal(repr(value)).scaleb(2).normalize():f}%"
-    if statement["side"] == "at_most":
-        return percent(value)
-    return f"{Decimal(repr(value)).quantize(Decimal('0.0001'), ROUND_FLOOR).scaleb(2)}%"
+    return f"{Decimal(repr(value)).quantize(Decimal('0.0001'), rounding).scaleb(2)}%"
 
 
 def side_of(statement: Claim) -> str:
@@ -81,15 +60,16 @@ def in_words(statement: Claim, certificate: AnyCertificate) -> str:
     return f"{name} is {side_of(statement)} {figure_of(statement)}"
 
 
-def seen_in(statement: Claim) -> str:
-    """What the rows themselves show."""
-    seen, count = observed(statement), statement["count"]
-    if seen is None:
+def seen_in(claim: Claim) -> str:
+    """Return what the claim's own rows show, such as "3 of 40"."""
+    measure, count = measure_in(claim), claim["count"]
+    if (seen := measure.observed(claim)) is None:
         return "no rows"
-    if statement["bound"] == "mean_of_classes":
-        return f"{seen:.2%}"
-    if statement["bound"] == "betting":
-        return f"{f'{seen:,.4g}' if 'clip' in statement else f'{seen:.2%}'} over {count:,}"
+    figure = f"{seen:.2%}" if measure.is_share else f"{seen:,.4g}"
+    if not measure.weight:
+        return figure
+    if claim["bound"] == "betting" or not measure.counts_rows:
+        return f"{figure} over {count:,}"
     return f"{round(seen * count):,} of {count:,}"
 
 
@@ -98,8 +78,7 @@ def _positive(certificate: AnyCertificate) -> str:
 
 
 def meaning_of(statement: Claim, certificate: AnyCertificate) -> str:
-    meaning = _MEANINGS.get(statement["measure"], "")
-    return meaning.format(positive=_positive(certificate)) if "{" in meaning else meaning
+    return measure_in(statement).meaning(_scope(certificate))
 
 
 def chance(certificate: AnyCertificate) -> str:
@@ -214,10 +193,12 @@ def worst(statements: Sequence[Claim]) -> Claim:
 
 def lines(certificate: AnyCertificate, most: int) -> list[str]:
     """Of more than `most` classes or subgroups, only the worst is shown."""
-    families: dict[tuple[str | None, str], list[Claim]] = {}
+    families: dict[tuple[str | None, str, str], list[Claim]] = {}
     for each in certificate["statements"]:
         if each["value"] is not None:
-            families.setdefault((each.get("column"), each["measure"]), []).append(each)
+            families.setdefault((each.get("column"), each["measure"], each["side"]), []).append(
+                each
+            )
     shown = []
     for family in families.values():
         many = len(family) > most

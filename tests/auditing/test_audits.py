@@ -18,13 +18,14 @@ from sklearn.svm import LinearSVC
 import gibbscert
 from benchmarks import validity_of_guarantees as validity
 from benchmarks.worlds import ManyClasses, Screening
-from gibbscert.auditing import measures as certified
-from gibbscert.auditing.assessment import _Assessor, clipped_error
+from gibbscert.auditing.assessment import _Assessor
 from gibbscert.auditing.audit_certificate import checksum
 from gibbscert.base.files import read_json
 from gibbscert.bounds.betting import betting_upper
 from gibbscert.cli.main import main
+from gibbscert.measures.catalogue import ClassError, MeanError, NegativePredictiveValue
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.measure import Scope
 from gibbscert.measures.outputs import Outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -286,7 +287,7 @@ def test_a_required_mean_error_needs_the_users_clip_above_it(audit, flags):
 def test_the_default_clip_keeps_most_of_the_mean_error(sizes):
     errors = np.concatenate([np.zeros(995), sizes])
     y = np.arange(len(errors), dtype=float)
-    loss, _ = clipped_error(Decisions(Outputs(y, value=y + errors)), None)
+    [loss] = MeanError.each(Scope({}), Decisions(Outputs(y, value=y + errors)), ())
     assert np.minimum(errors, loss.clip).mean() >= 0.9 * errors.mean() and loss.clip > 1e-4
 
 
@@ -306,8 +307,8 @@ def test_a_regression_is_checked_for_copies_and_totals(audit):
 )
 def test_verify_goes_by_the_stored_shares_and_measures(audit, monkeypatch, flags):
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("gibbscert.auditing.assessment.CLASSES_WEIGHT", 0.5)
-        earlier_release.setattr(certified, "RATES", certified.RATES[:3])
+        earlier_release.setattr(ClassError, "weight", 0.5)
+        earlier_release.setattr(NegativePredictiveValue, "exists_in", lambda scope: False)
         audit(flags)
     assert main(["verify", "out"]) == 0
 

@@ -7,11 +7,11 @@ from sklearn import datasets
 from torch import nn
 
 import gibbscert
-from gibbscert.auditing.assessment import CLASSES_WEIGHT
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data.dependence import BY_THE_USERS_WORD
 from gibbscert.data.encoding import table_step
+from gibbscert.measures.catalogue import ClassError
 
 SUBJECT = np.repeat(np.arange(30), 10)
 
@@ -143,7 +143,7 @@ def test_an_audit_counts_one_row_of_each_group_or_copy(tmp_path, capsys):
     ):
         result = gibbscert.audit(lambda _: y, x, y, **options)
         # With groups, the error shares δ with the mean error per group and the classes.
-        delta = 0.05 / (2 + CLASSES_WEIGHT) if "groups" in options else 0.05
+        delta = 0.05 / (2 + ClassError.weight) if "groups" in options else 0.05
         assert (result.n, result.value) == (n, pytest.approx(1 - delta ** (1 / n)))
     assert BY_THE_USERS_WORD in result.assumptions
     [weaker] = gibbscert.audit(lambda _: y, y[:, None] / 3, y).warnings

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.auditing import measures as certified
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.auditing.predictions import surely_of_each
 from gibbscert.base.errors import GibbscertError
@@ -13,23 +12,20 @@ from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
 from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
 from gibbscert.data.subgroups import EMPTY
+from gibbscert.measures.catalogue import measure_in, named
 from gibbscert.measures.decisions import Decisions
-
-_PLAIN = (certified.Error(), certified.AnsweredError(), certified.Referred(), *certified.RATES)
-# The loss of a group's random row has the same mean as the mean over its rows.
-_LOSSES = {**{each.name: each for each in _PLAIN}, "group_error": certified.Error()}
 
 
 def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Claim]:
     """Return the bounds on the error, on each target that was reached, and on what was `required`.
-    A balanced error is no mean over rows, so the classes' errors stand in for it."""
+    A measure that is no mean over rows names the one that stands in for it, or is left out."""
     statements = list(map(as_statement, model_claims(certificate)))
     found = overall(statements, "error") or overall(statements, "mean_error")
     whole = (each for each in statements if "column" not in each)
     found += [each for each in whole if "target" in each or each["measure"] == "answered_error"]
     for each in certificate.get("requirements", ()) if required else ():
-        balanced = each["measure"] == "balanced_error"
-        found += overall(statements, "class_error") if balanced else required_by(each, statements)
+        if watched := named(each["measure"]).watched_as():
+            found += required_by({**each, "measure": watched}, statements)
     return list({subject_of(each): each for each in found if each["value"] is not None}.values())
 
 
@@ -37,16 +33,7 @@ def bound_of(statement: Claim) -> float:
     """Return the statement's bound on the mean of its loss."""
     value = statement["value"]
     assert value is not None
-    return 1 - value if statement["side"] == "at_least" else value / statement.get("clip", 1)
-
-
-def _loss(statement: Claim, classes: Sequence[str]) -> certified.CertifiedLoss:
-    label = classes.index(statement["class"]) if "class" in statement else None
-    if "clip" in statement:
-        return certified.ClippedError(statement["clip"])
-    if statement["measure"] == "coverage":
-        return certified.Uncovered(label)
-    return _LOSSES[statement["measure"]] if label is None else certified.ClassError(label)
+    return measure_in(statement).loss_at(value)
 
 
 def in_subgroups(batch: Labelled, column: str, names: Sequence[str]) -> np.ndarray:
@@ -65,5 +52,5 @@ def losses_of(
     statement: Claim, decisions: Decisions, classes: Sequence[str], among: np.ndarray | None
 ) -> np.ndarray:
     """Return the loss of each row that the statement is about. `among` is its subgroup's mask."""
-    per_row = _loss(statement, classes).per_row(decisions)
-    return (per_row if among is None else per_row.among(among)).counted().astype(float)
+    label = classes.index(statement["class"]) if "class" in statement else None
+    return measure_in(statement, label).per_row(decisions).among(among).counted().astype(float)

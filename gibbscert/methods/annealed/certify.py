@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gibbscert.auditing import calibration
-from gibbscert.auditing.assessment import bounded, clipped_error
+from gibbscert.auditing.assessment import claim_of
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.claims import Assessment, Claim
@@ -12,8 +11,11 @@ from gibbscert.certificate.entries import Entry, Setting
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
 from gibbscert.certificate.statement_entries import statements_of
+from gibbscert.config.requirements import scope_of
 from gibbscert.jobs.job import Job, digest
+from gibbscert.measures.catalogue import MeanError
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.measure import Correction, limit_of_mean
 from gibbscert.measures.totals import ERROR, LOSSES, mean
 from gibbscert.methods.annealed.choice import Point, annealed_certificates
 from gibbscert.methods.annealed.keys import Anneal, Keys
@@ -115,12 +117,14 @@ class Paths:
     def mean_error(self, decisions: Decisions) -> Claim:
         """Of the best network of a regression. Its bet pays what its error's bound pays."""
         section, setting = self._certificates()[1], self.certifying.setting
-        loss, cost = clipped_error(decisions, self.certifying.job.settings.asked.clip)
-        cost += section["selection_cost"]
-        paid = calibration.Choice(max(0.0, section["complexity"]) + cost)
-        losses, share = loss.per_row(decisions).values, setting.path_split["other_statements"]
-        statement = bounded({"measure": loss.name}, losses, share, paid, loss.clip)
-        return {**statement, "selection_cost": cost, "divergence": section["complexity"]}
+        [measure] = MeanError.each(scope_of(self.certifying.job.settings.asked), decisions, ())
+        cost, share = (
+            measure.nats + section["selection_cost"],
+            setting.path_split["other_statements"],
+        )
+        choice = Correction(max(0.0, section["complexity"]) + cost)
+        limit = limit_of_mean(measure.per_row(decisions).values, share, choice)
+        return {**claim_of(measure, limit, share, cost), "divergence": section["complexity"]}
 
     def content(
         self, network: hdf5.Artifact, tally: Tally | None, mean_error: Claim | None = None

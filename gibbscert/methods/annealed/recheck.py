@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gibbscert.auditing.assessment import CLIPS
 from gibbscert.base import hdf5
 from gibbscert.bounds.betting import betting_upper
 from gibbscert.certificate import sums
@@ -12,6 +11,7 @@ from gibbscert.certificate.claims import overall
 from gibbscert.certificate.entries import Entry
 from gibbscert.certificate.schema import Certificate
 from gibbscert.certificate.sections import Predictor
+from gibbscert.measures.catalogue import CLIPS
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
 from gibbscert.methods.shared.spec import Data, Prior

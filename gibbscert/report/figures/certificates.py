@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
-from gibbscert.certificate.claims import observed
 from gibbscert.certificate.schema import model_claims
+from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import statements as said
 from gibbscert.report import wording
 from gibbscert.report.figures import style
@@ -74,13 +74,13 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
 def statements(certificate: Mapping[str, Any]) -> Figure:
     """The bounds on shares of all rows or of a class, or failing those on a mean error."""
     bounded = [s for s in model_claims(certificate) if s["value"] is not None and "column" not in s]
-    shown = ([each for each in bounded if "clip" not in each] or bounded)[:MOST_BARS]
+    shown = ([each for each in bounded if measure_in(each).is_share] or bounded)[:MOST_BARS]
     title = f"Bounds at δ = {certificate['delta']:g} (dot: as seen on the rows)"
     figure, [axes] = style.panels(1, 1, title, (7.5, 0.8 + 0.3 * len(shown)))
     for place, each in enumerate(shown):
         colour = style.BLUE if each["side"] == "at_least" else style.ORANGE
         axes.barh(place, float(each["value"] or 0), color=colour)
-        if (seen := observed(each)) is not None:
+        if (seen := measure_in(each).observed(each)) is not None:
             axes.plot(seen, place, "o", color="black")
     names = [style.literal(said.in_words(each, certificate)) for each in shown]
     axes.set_yticks(range(len(shown)), names)

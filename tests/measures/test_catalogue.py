@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gibbscert.auditing import measures as certified
 from gibbscert.measures import outputs
+from gibbscert.measures.catalogue import named
 from gibbscert.measures.decisions import Decisions, error_totals
 from gibbscert.measures.outputs import Outputs
 from gibbscert.measures.totals import from_counts, mean
@@ -36,7 +36,8 @@ def test_the_errors_are_counted_overall_and_in_each_class():
 def test_a_row_without_a_prediction_counts_against_every_rate():
     y, predicted = np.array([1, 1, 1, 1, 0, 0, 0, 0, 0]), np.array([1, 1, 0, -1, 0, 0, 0, 1, -1])
     decisions = Decisions(Outputs(y, predicted), {"positive": 1})
-    assert [counts(loss, decisions) for loss in certified.RATES] == [(2, 4), (2, 5), (2, 4), (2, 5)]
+    rates = [named(name)() for name in ("sensitivity", "specificity", "precision", "npv")]
+    assert [counts(rate, decisions) for rate in rates] == [(2, 4), (2, 5), (2, 4), (2, 5)]
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 4]), st.booleans())
