@@ -1,9 +1,8 @@
 """`gibbscert.certify`: a certificate for a torch module in one call."""
 
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ import pandas as pd
 import torch
 from torch import nn
 
+from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.fingerprints import fingerprint
 from gibbscert.api.given_subgroups import subgroups_given
-from gibbscert.api.result import Certification, folder_for
+from gibbscert.api.result import Certification
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.hdf5 import content_digest
 from gibbscert.config.delivery import FUNCTION
@@ -33,24 +33,18 @@ from gibbscert.methods.shared.caveats import state_warnings
 from gibbscert.methods.shared.data import as_artifact
 from gibbscert.methods.shared.own_files import row_options
 from gibbscert.methods.shared.prior import prior_content
-from gibbscert.methods.shared.spec import Combine, Prior
-from gibbscert.nn.delivery.loading import load
+from gibbscert.methods.shared.spec import Prior
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.loaders import read_once
 from gibbscert.nn.networks import GIVEN
 from gibbscert.nn.usermodules.checks import outputs_of, probe_places, takes
 from gibbscert.nn.usermodules.copies import adopted, copy_of, embeds
-from gibbscert.nn.usermodules.stored_prior import Own
-from gibbscert.report import wording
-from gibbscert.report.statements import shortfalls
-from gibbscert.run import handover, ownership, tries
-from gibbscert.run.pipeline import Pipeline, jobs_for
+from gibbscert.run.pipeline import Pipeline
 from gibbscert.run.requests import (
-    CHARGED,
-    changes_delivery,
-    remove_other_certificates,
-    require_classes,
-    with_delivery,
+    NAME,
+    RowSource,
+    config_of,
+    with_keys,
 )
 from gibbscert.sampling.precision import repeatable_arithmetic, torch_defaults
 
@@ -119,19 +113,16 @@ def _dataset(
     dataset = from_arrays(
         train, test, options, logits, as_given=True, grouped=grouped, subgroups=by
     )
-    require_classes(run.experiment, dataset.classes)
     dataset.preprocessing = steps
     return dataset
 
 
-def _run(top: Mapping[str, Any], settings: Mapping[str, Any], own: Mapping[str, Any]) -> Run:
+def _run(settings: Mapping[str, Any], own: Mapping[str, Any], **top: Any) -> Run:
     if taken := {"data", "model", "features"} & settings.keys():
         raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
     given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
-    experiment = with_delivery(FUNCTION, merged(settings, given, own))
-    run = resolve({**top, "experiments": {"model": experiment}}).run("model")
-    update = {"model": run.experiment.model.model_copy(update={"factory": GIVEN})}
-    return replace(run, experiment=run.experiment.model_copy(update=update))
+    run = resolve(config_of(FUNCTION, merged(settings, given, own), **top)).run(NAME)
+    return with_keys(run, model=run.experiment.model.model_copy(update={"factory": GIVEN}))
 
 
 def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
@@ -143,19 +134,36 @@ def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
     return keys[key]
 
 
-def _checked_prior(pipeline: Pipeline, dataset: Dataset) -> tuple[list[str], str]:
-    """Refuse a module that cannot work before any file is written. Returns its warnings, and a
-    digest that tells this try's rows and module from another's: it covers the module's logits."""
-    job, data = pipeline.job(pipeline.stage_for(Prior.at())), as_artifact(dataset)
-    with repeatable_arithmetic():
-        first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
-    rows = {name: array for name, array in data.arrays.items() if not name.startswith("test/")}
-    return state_warnings(first.meta["state"]), content_digest(rows | first.arrays)
+@dataclass
+class _ModuleRows(RowSource):
+    """The rows that `certify` was given, in the form that the user's module takes."""
 
+    x: Any
+    y: Any
+    test: Any
+    groups: Any
+    subgroups: Mapping[str, Subgroups]
+    options: Mapping[str, Any]  # of the jobs, which have the module
+    warn: Callable[[str], None]
 
-def _outputs(run: Run) -> list[str]:
-    stages = jobs_for(run, "model", Combine.at()).values()
-    return [output.format(**stage.wildcards) for stage in stages for output in stage.outputs]
+    def read(self, run: Run) -> Dataset:
+        tensors.require_aligned(self.x, self.groups)
+        train = _arrays("The data", self.x, self.y)
+        test = _test_arrays(self.test, train)
+        return _dataset(self.options["module"], train, test, run, self.groups, self.subgroups)
+
+    def identity(self, run: Run, dataset: Dataset) -> Any:
+        """Return a digest that covers the rows and the module's logits, with the kind of device and
+        the user's force. A module that cannot work is refused here, before any file is written."""
+        pipeline = Pipeline(run, NAME, Path(), **self.options)
+        job, data = pipeline.job(pipeline.stage_for(Prior.at())), as_artifact(dataset)
+        with repeatable_arithmetic():
+            first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
+        for warning in (*dataset.warnings, *state_warnings(first.meta["state"])):
+            self.warn(warning)
+        rows = {name: array for name, array in data.arrays.items() if not name.startswith("test/")}
+        device = choose_device(job.device).type
+        return [content_digest(rows | first.arrays), device, fingerprint(self.options["force"])]
 
 
 def certify(
@@ -209,38 +217,10 @@ def certify(
     tensors.require_aligned(x, by, "by")
     subgroups = {} if by is None else subgroups_given(by, x, len(x))
     own |= {"by": list(subgroups)} if subgroups else {}
-    run = _run({"seed": seed, "delta": delta, "device": device}, settings, own)
-    with torch_defaults(), folder_for(out) as files:
-        folder, module = files.path if out is None else Path(out), adopted(model)
-        ownership.require_not_a_workflows(folder)
-        with ownership.owning(folder):
-            deliver = run.experiment.deliver
-            if deliver != "best" and changes_delivery(folder, deliver):
-                warnings.warn(CHARGED, stacklevel=2)
-                run = replace(run, experiment=run.experiment.model_copy(update={"compared": True}))
-            tensors.require_aligned(x, groups)
-            train = _arrays("The data", x, y)
-            dataset = _dataset(module, train, _test_arrays(test, train), run, groups, subgroups)
-            outputs = [*_outputs(run), tries.RECORD]
-            ownership.require_artifacts(folder, outputs, "Use another `out`.")
-            options: dict[str, Any] = {"device": device, "threads": torch.get_num_threads()}
-            options |= {"module": module, "prior_map": prior_map, "force": force}
-            cautions, inputs = _checked_prior(Pipeline(run, "model", folder, **options), dataset)
-            attempt = tries.Attempt.of_run(
-                folder, run, dataset.marks, [inputs, choose_device(device).type, fingerprint(force)]
-            )
-            run, early = tries.with_tries(run, attempt), (*dataset.warnings, *cautions)
-            for warning in early:
-                warnings.warn(warning, stacklevel=2)
-            with handover.working_beside(folder) as work:
-                stages = Pipeline(run, "model", work, **options)
-                stages.data(dataset)
-                certificate = stages.certificate()
-                attempt.record()
-            remove_other_certificates(folder, run)
-            for warning in (*certificate["warnings"], *shortfalls(certificate)):
-                if warning not in early:
-                    warnings.warn(warning, stacklevel=2)
-            network = load(folder, module)
-    value = wording.headline(certificate)["value"]
-    return Certification(value, network, certificate, files, Own(module, prior_map))
+    run = _run(settings, own, seed=seed, delta=delta, device=device)
+    with torch_defaults():
+        options: dict[str, Any] = {"device": device, "module": adopted(model)}
+        options |= {"prior_map": prior_map, "force": force}
+        warn = warning_once()
+        rows = _ModuleRows(x, y, test, groups, subgroups, options, warn)
+        return certified(run, rows, options, warn, out=out)

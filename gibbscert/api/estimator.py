@@ -1,12 +1,10 @@
 """The certificate for a table, as scikit-learn estimators."""
 
 import inspect
-import os
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,14 +14,9 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.given_subgroups import column_names, subgroups_given
-from gibbscert.api.guaranteed import whole_bounds
-from gibbscert.api.result import Certification, folder_for
-from gibbscert.auditing.requirements import passes
-from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.schema import model_claims
-from gibbscert.certificate.views import as_statement
 from gibbscert.config.delivery import ESTIMATOR
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.plain import plain
@@ -37,14 +30,9 @@ from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.tables import from_table
 from gibbscert.methods.shared.own_files import column_options, row_options
 from gibbscert.nn.delivery import rules
-from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.delivery.network import in_blocks
 from gibbscert.nn.networks import GIVEN
-from gibbscert.nn.usermodules.stored_prior import Own
-from gibbscert.report.statements import shortfalls
-from gibbscert.report.wording import headline
-from gibbscert.run.pipeline import Pipeline
-from gibbscert.run.requests import require_classes, with_delivery
+from gibbscert.run.requests import NAME, RowSource, config_of
 from gibbscert.sampling.precision import torch_defaults
 
 LABEL, GROUP = "(y)", GIVEN_GROUPS  # the columns that `fit` adds to a frame
@@ -64,16 +52,33 @@ def _as_value_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
+@dataclass
+class _FittedRows(RowSource):
+    """The rows that `fit` was given, which it has read already."""
+
+    dataset: Dataset
+
+    def read(self, run: Run) -> Dataset:
+        return self.dataset
+
+
+@dataclass(eq=False, repr=False)
 class _Certified(BaseEstimator):
-    delta: float
-    seed: int
-    device: str
-    independent: bool
-    verbose: bool
-    settings: Mapping[str, Any] | None
-    by: Any
-    require: str | Sequence[str] | None
-    _fixed: Mapping[str, Any] = {}
+    """The arguments are fields. One that is a config key of the same name is passed on as that, and
+    an estimator that was pickled before a field was added has its default."""
+
+    delta: float = 0.05
+    _: KW_ONLY
+    deliver: str = "best"
+    independent: bool = False
+    seed: int = 0
+    device: str = "auto"
+    settings: Mapping[str, Any] | None = None
+    verbose: bool = False
+    coverage: float | None = None
+    by: Any = None
+    require: str | Sequence[str] | None = None
+    _fixed: ClassVar[Mapping[str, Any]] = {}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -103,9 +108,8 @@ class _Certified(BaseEstimator):
             **({"group": GROUP} if grouped else {}),
         }
         data |= {"independent": True} if self.independent else {}
-        experiment = with_delivery(ESTIMATOR, merged(self._keys(by), {"data": data}))
-        top = {"seed": self.seed, "delta": self.delta, "device": self.device}
-        return resolve({**top, "experiments": {"model": experiment}}).run("model")
+        keys = merged(self._keys(by), {"data": data})
+        return resolve(config_of(ESTIMATOR, keys, self.seed, self.delta, self.device)).run(NAME)
 
     def _dataset(
         self, x: Any, y: np.ndarray, groups: Any, subgroups: Mapping[str, Subgroups], run: Run
@@ -129,10 +133,6 @@ class _Certified(BaseEstimator):
             require_no_times(y, "y")
         return y, []
 
-    def _show(self, event: events.Event, folder: Path) -> None:
-        if self.verbose:
-            events.write_line(event._replace(line=event.line.replace(f"{folder}{os.sep}", "")))
-
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
         X = as_pandas(X)
@@ -147,24 +147,16 @@ class _Certified(BaseEstimator):
                 f"y[{pd.isna(y).argmax()}] is missing (NaN). Fill it in, or remove its row."
             )
         y, classes = self._labels(y)
-        with _as_value_errors(), torch_defaults(), folder_for(None) as files:
-            folder = files.path
+        with _as_value_errors(), torch_defaults():
             by, subgroups = self._subgroups(x)
-            run, threads = self._run(groups is not None, by), torch.get_num_threads()
-            require_classes(run.experiment, classes)
+            run = self._run(groups is not None, by)
             dataset = self._dataset(x, y, groups, subgroups, run)
             dataset.classes = classes
-            pipeline = Pipeline(run, "model", folder, device=self.device, threads=threads)
-            with events.listening(lambda event: self._show(event, folder)):
-                pipeline.data(dataset)
-                certificate, self.network_ = pipeline.certificate(), load(folder)
-        self.certificate_, self.bound_ = certificate, headline(certificate)["value"]
-        self.result_ = Certification(self.bound_, self.network_, certificate, files, Own())
-        self.statements_ = list(map(as_statement, model_claims(certificate)))
-        self.bounds_ = whole_bounds(certificate)
-        self.threshold_, self.passed_ = certificate.get("threshold"), passes(certificate)
-        for warning in (*certificate["warnings"], *shortfalls(certificate)):
-            warnings.warn(warning, stacklevel=2)
+            rows, options = _FittedRows(dataset), {"device": self.device}
+            result = certified(run, rows, options, warning_once(), verbose=self.verbose)
+        self.result_, self.network_, self.certificate_ = result, result.network, result.certificate
+        self.bound_, self.bounds_, self.statements_ = result.value, result.bounds, result.statements
+        self.threshold_, self.passed_ = result.threshold, result.passed
         return self
 
     def _logits(self, X: Any) -> torch.Tensor:
@@ -185,6 +177,7 @@ class _Certified(BaseEstimator):
         return [outputs[name].numpy() for name in names]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CertifiedClassifier(ClassifierMixin, _Certified):
     """A network for a table, with a bound on its true error that holds with probability 1 - δ.
 
@@ -196,38 +189,18 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
     `deliver` is "best", "annealed" or "holdout"; with a guarantee or `groups`, "best" gives way to
     "holdout". `balance` weights the classes in training, and `verbose` prints the progress.
     Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
-    your word. `settings` are an experiment's config keys. The arguments from `positive` on are the
-    command's guarantees. After `fit`, `bound_` is the bound, `certificate_` the content of
-    certificate.json, and `network_` the torch module.
+    your word. `settings` are an experiment's config keys. The other arguments are the command's
+    guarantees. After `fit`, `bound_` is the bound, `certificate_` the content of certificate.json,
+    and `network_` the torch module.
     """
 
-    def __init__(
-        self,
-        delta: float = 0.05,
-        *,
-        deliver: str = "best",
-        balance: bool = False,
-        independent: bool = False,
-        seed: int = 0,
-        device: str = "auto",
-        settings: Mapping[str, Any] | None = None,
-        verbose: bool = False,
-        positive: Any = None,
-        sensitivity: float | None = None,
-        specificity: float | None = None,
-        precision: float | None = None,
-        max_error: float | None = None,
-        coverage: float | None = None,
-        per_class: bool = False,
-        by: Any = None,
-        require: str | Sequence[str] | None = None,
-    ) -> None:
-        self.delta, self.deliver, self.balance = delta, deliver, balance
-        self.independent, self.seed, self.device = independent, seed, device
-        self.settings, self.verbose = settings, verbose
-        self.positive, self.sensitivity, self.specificity = positive, sensitivity, specificity
-        self.precision, self.max_error, self.coverage = precision, max_error, coverage
-        self.per_class, self.by, self.require = per_class, by, require
+    balance: bool = False
+    positive: Any = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    precision: float | None = None
+    max_error: float | None = None
+    per_class: bool = False
 
     def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
         if errors := [label for label in pd.unique(y) if is_error(label)]:
@@ -258,6 +231,7 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         return self._outputs(X, "set")[0]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CertifiedRegressor(RegressorMixin, _Certified):
     """`CertifiedClassifier` for a numeric label, with the same cautions.
 
@@ -265,27 +239,10 @@ class CertifiedRegressor(RegressorMixin, _Certified):
     Without one it is on the mean error, in which no row counts for more than `clip`.
     """
 
-    _fixed: Mapping[str, Any] = {"regression": True}
-
-    def __init__(
-        self,
-        delta: float = 0.05,
-        *,
-        tolerance: float | str | None = None,
-        clip: float | None = None,
-        coverage: float | None = None,
-        by: Any = None,
-        require: str | Sequence[str] | None = None,
-        deliver: str = "holdout",
-        independent: bool = False,
-        seed: int = 0,
-        device: str = "auto",
-        settings: Mapping[str, Any] | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.delta, self.tolerance, self.clip, self.coverage = delta, tolerance, clip, coverage
-        self.by, self.require, self.deliver, self.independent = by, require, deliver, independent
-        self.seed, self.device, self.settings, self.verbose = seed, device, settings, verbose
+    deliver: str = "holdout"
+    tolerance: float | str | None = None
+    clip: float | None = None
+    _fixed: ClassVar[Mapping[str, Any]] = {"regression": True}
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outputs(X, "value")[0]

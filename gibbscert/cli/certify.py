@@ -3,7 +3,9 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,6 @@ from gibbscert.base.user_files import (
 )
 from gibbscert.certificate.folders import LATEST
 from gibbscert.certificate.schema import delivered_by, read_certificate
-from gibbscert.certificate.tries import tries_warnings
 from gibbscert.cli.bars import Bars
 from gibbscert.cli.configuration import class_list, read_file, read_pairs
 from gibbscert.config.delivery import COMMAND
@@ -39,14 +40,10 @@ from gibbscert.report.summary import summary
 from gibbscert.report.wording import printable
 from gibbscert.run import handover, one_report, ownership, tries
 from gibbscert.run.pipeline import Pipeline
-from gibbscert.run.requests import (
-    CHARGED,
-    changes_delivery,
-    require_classes,
-    with_delivery,
-)
+from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out, config_of
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
+_ADDED = ("compared", "tries")
 HANDED_OVER = {
     "network.h5": "results/model/{method}/network.h5",
     "report.html": PAGE,
@@ -83,36 +80,47 @@ def _config(given: Namespace) -> dict[str, Any]:
         features["name"] = str(Path(name).resolve())
     if named := [name for each in given.methods for name in each.split(",")]:
         experiment["methods"] = list(dict.fromkeys(named))
-    experiment = with_delivery(COMMAND, experiment)
-    top = {key: getattr(given, key) for key in ("seed", "delta", "device")}
-    return {**top, "run": ["model"], "experiments": {"model": experiment}}
+    return config_of(COMMAND, experiment, given.seed, given.delta, given.device)
 
 
-def _compute(
-    folder: Path, run: Run, parsed: list[Dataset], given: Namespace, unchanged: Callable[[], bool]
-) -> None:
-    """The rows are taken out of `parsed`, so that no job inherits them. Their files' digests are
-    taken now, so those must be `unchanged` since they were parsed."""
+class _TableRows(RowSource):
+    """The rows of the files that the config names."""
 
-    def write_rows(job: Job[Section, Data.Settings]) -> None:
-        if not unchanged():
-            raise GibbscertError("The data changed while it was read. Run the command again.")
-        own_data.write(job, parsed[0])
+    def __init__(self, out: Path) -> None:
+        self._out = out
 
-    cores = given.cores or len(os.sched_getaffinity(0))
-    pipeline = Pipeline(
-        run, "model", folder / LATEST, cached=True, cores=cores, device=given.device
-    )
-    pipeline.do(pipeline.stage_for(Data.at()), write_rows)
-    parsed.clear()
+    def read(self, run: Run) -> Dataset:
+        experiment = run.experiment
+        self._files = experiment.data.train, experiment.data.test
+        self._as_read = change_times(*self._files)
+        return load_own(
+            experiment.data, run.seed, experiment.task, as_given=experiment.rows_as_given
+        )
 
-    with Bars() as bars, events.listening(bars.show):
-        pipeline.certificate()
-    write_text(folder / PAGE, one_report.page_of(run, "model", folder / LATEST))
+    def identity(self, run: Run, dataset: Dataset) -> Any:
+        return [dataset.marks[0], prior_settings(run, []).files]
+
+    def _announce(self, run: Run, dataset: Dataset) -> None:
+        start = f"Certifying {len(dataset.y)} {'groups' if dataset.group else 'rows'}"
+        start += f" in {len(dataset.classes)} classes" if dataset.classes else ""
+        if share := run.experiment.prior.learn:
+            start += f", less the {100 * share:g}% that the prior is learnt from"
+        print(printable(f"{start}; working in {self._out}."), file=sys.stderr, flush=True)
+
+    def write(self, pipeline: Pipeline, dataset: Dataset) -> None:
+        """Write the rows with their files' digests, so the files must be as they were read."""
+
+        def script(job: Job[Section, Data.Settings]) -> None:
+            if change_times(*self._files) != self._as_read:
+                raise GibbscertError("The data changed while it was read. Run the command again.")
+            own_data.write(job, dataset)
+
+        self._announce(pipeline.run, dataset)
+        pipeline.do(pipeline.stage_for(Data.at()), script)
 
 
 def _is_our_config(file: Path) -> bool:
-    """It is as `_write_config` would write it, which a file that somebody typed is not."""
+    """Return whether the file is as this command writes it, which a typed one is not."""
     try:
         read_file(file)  # within the limits
     except GibbscertError:
@@ -122,83 +130,75 @@ def _is_our_config(file: Path) -> bool:
     return ours and yaml.safe_dump(config, sort_keys=False).encode() == file.read_bytes()
 
 
-def _require_ours(folder: Path) -> None:
-    mend, report = "Use another --out, or move it away.", folder / "report.html"
-    listing = folder / HELD_OUT
-    if holds_something(listing) and not (is_artifact(listing) and (folder / CONFIG).exists()):
-        raise not_ours(listing, mend)
-    if not (folder / CONFIG).exists():
-        for name in (*HANDED_OVER, "results", "config/config.yaml"):
-            if (folder / name).exists():
-                raise GibbscertError(
-                    f"{folder / name} is not from `gibbscert certify`. Use another --out."
-                )
-    elif not _is_our_config(folder / CONFIG):
-        raise not_ours(folder / CONFIG, mend)
-    ownership.require_artifacts(folder, ["network.h5", "certificate.json", tries.RECORD], mend)
-    if holds_something(report) and b"<title>Risk certificate:" not in report.read_bytes():
-        raise not_ours(report, mend)
+@dataclass
+class _CommandFolder:
+    """A working folder of the workflow, with copies of the main results at its top."""
 
+    path: Path
+    config: dict[str, Any]
+    handed_over: list[str] = field(default_factory=list)  # the names of those copies
 
-def _write_config(folder: Path, config: dict[str, Any]) -> None:
-    with replacing_in_place(folder / CONFIG) as file:
-        file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+    def require_ours(self, run: Run) -> None:
+        folder = self.path
+        mend, report = "Use another --out, or move it away.", folder / "report.html"
+        listing = folder / HELD_OUT
+        if holds_something(listing) and not (is_artifact(listing) and (folder / CONFIG).exists()):
+            raise not_ours(listing, mend)
+        if not (folder / CONFIG).exists():
+            for name in (*HANDED_OVER, "results", "config/config.yaml"):
+                if (folder / name).exists():
+                    raise GibbscertError(
+                        f"{folder / name} is not from `gibbscert certify`. Use another --out."
+                    )
+        elif not _is_our_config(folder / CONFIG):
+            raise not_ours(folder / CONFIG, mend)
+        ownership.require_artifacts(folder, ["network.h5", "certificate.json", tries.RECORD], mend)
+        if holds_something(report) and b"<title>Risk certificate:" not in report.read_bytes():
+            raise not_ours(report, mend)
 
+    def _write_config(self, run: Run) -> None:
+        """Write the config, with the keys that the folder's earlier runs have added to it."""
+        added = {k: v for k, v in run.experiment.as_json().items() if k in _ADDED and v}
+        config = merged(self.config, {"experiments": {NAME: added}})
+        with replacing_in_place(self.path / CONFIG) as file:
+            file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
-def _parse(run: Run) -> Dataset:
-    """Before any result is touched, so that a fault in the file costs nothing."""
-    data = run.experiment.data
-    rows = load_own(data, run.seed, run.experiment.task, as_given=run.experiment.rows_as_given)
-    require_classes(run.experiment, rows.classes)
-    return rows
-
-
-def _announce(rows: Dataset, run: Run, folder: Path) -> None:
-    start = f"Certifying {len(rows.y)} {'groups' if rows.group else 'rows'}"
-    start += f" in {len(rows.classes)} classes" if rows.classes else ""
-    if share := run.experiment.prior.learn:
-        start += f", less the {100 * share:g}% that the prior is learnt from"
-    print(printable(f"{start}; working in {folder}."), file=sys.stderr, flush=True)
-
-
-def main(given: Namespace) -> int:
-    config, folder = _config(given), given.out
-    run = resolve(config).run("model")
-    if folder.exists() and not folder.is_dir():
-        raise GibbscertError(f"--out {folder} is a file. Name a folder.")
-    if folder.resolve().is_relative_to(given.table.resolve()):
-        raise GibbscertError(f"--out {folder} lies inside the data. Name a folder outside it.")
-    _require_ours(folder)
-    with ownership.owning(folder):
-        files = run.experiment.data.train, run.experiment.data.test
-        as_read = change_times(*files)
-        parsed = [_parse(run)]
-        marks = parsed[0].marks
-        if run.experiment.deliver != "best" and changes_delivery(folder, run.experiment.deliver):
-            print(CHARGED, file=sys.stderr)
-            config["experiments"]["model"]["compared"] = True
-            run = resolve(config).run("model")
-        attempt = tries.Attempt.of_run(
-            folder, run, marks, [marks[0], prior_settings(run, []).files]
-        )
-        if earlier := [each.as_json() for each in attempt.tries()]:
-            config["experiments"]["model"]["tries"] = earlier
-            run = resolve(config).run("model")
-        for warning in tries_warnings(run.experiment.as_json()):
-            print(f"Warning: {warning}", file=sys.stderr)
-        _write_config(folder, config)
-        handover.keep_earlier(folder)
-        _announce(parsed[0], run, folder)
-        _compute(folder, run, parsed, given, lambda: change_times(*files) == as_read)
-        certificate = read_certificate(folder / HANDED_OVER["certificate.json"])
-        method = delivered_by(certificate)
-        attempt.record()
+    def _hand_over(self, run: Run) -> None:
+        folder = self.path
+        write_text(folder / PAGE, one_report.page_of(run, NAME, folder / LATEST))
+        method = delivered_by(read_certificate(folder / HANDED_OVER["certificate.json"]))
         sources = {name: folder / file.format(method=method) for name, file in HANDED_OVER.items()}
-        if "holdout" in certificate["methods"]:
+        if "holdout" in run.experiment.methods:
             sources = {HELD_OUT: folder / LATEST / "holdout" / HELD_OUT, **sources}
         handover.hand_over(folder, {name: file.read_bytes() for name, file in sources.items()})
         if HELD_OUT not in sources and is_artifact(folder / HELD_OUT):
             (folder / HELD_OUT).unlink()
-        print(summary(certificate))
-    print(f"\nIn {folder}: {', '.join(reversed(sources))}")
+        self.handed_over = list(reversed(sources))
+
+    @contextmanager
+    def replacing(self, run: Run) -> Iterator[Path]:
+        self._write_config(run)
+        handover.keep_earlier(self.path)
+        yield self.path / LATEST
+        self._hand_over(run)
+
+
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def main(given: Namespace) -> int:
+    config, out = _config(given), given.out
+    run = resolve(config).run(NAME)
+    if out.exists() and not out.is_dir():
+        raise GibbscertError(f"--out {out} is a file. Name a folder.")
+    if out.resolve().is_relative_to(given.table.resolve()):
+        raise GibbscertError(f"--out {out} lies inside the data. Name a folder outside it.")
+    cores = given.cores or len(os.sched_getaffinity(0))
+    options = {"cached": True, "cores": cores, "device": given.device}
+    folder = _CommandFolder(out, config)
+    request = CertifyRequest(run, _TableRows(out), folder, options)
+    with Bars() as bars, events.listening(bars.show), carried_out(request, _warn) as certificate:
+        findings = summary(certificate)
+    print(f"{findings}\n\nIn {out}: {', '.join(folder.handed_over)}")
     return 0 if passes(certificate) else 1

@@ -18,7 +18,7 @@ from gibbscert.config.schema import Study
 from gibbscert.jobs import lifeline
 from gibbscert.jobs.code_digests import BUNDLE
 from gibbscert.report.verdicts import FAILED, has_failed
-from gibbscert.run.folders import require_writable
+from gibbscert.run.ownership import require_writable
 
 _OF_EXPERIMENTS = {"all", "tables", "figures", "report", "thesis"}
 _MAKES_NOTHING = re.compile(  # Snakemake's options that only show or tidy up

@@ -9,8 +9,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from gibbscert.base.files import cannot_write
-from gibbscert.base.user_files import replacing_in_place
+from gibbscert.base.user_files import is_artifact, replacing_in_place
 from gibbscert.certificate.folders import EARLIER, LATEST, evidence_of
+from gibbscert.certificate.schema import network_kind
+from gibbscert.config.methods import METHODS
+from gibbscert.config.resolve import Run
 
 UNFINISHED = ".unfinished"
 
@@ -92,3 +95,16 @@ def working_beside(folder: Path) -> Iterator[Path]:
                 shutil.copymode(target, file)
             shutil.move(file, target.resolve())
         shutil.rmtree(work)
+
+
+def remove_other_certificates(folder: Path, run: Run) -> None:
+    """Remove those of methods that only an earlier run had, which would pass for this one's."""
+    for method in set(METHODS).difference(run.experiment.methods):
+        for name in (
+            "certificate.json",
+            f"{network_kind(method)}.h5",
+            "outcomes.h5",
+            "held_out.csv",
+        ):
+            if is_artifact(file := folder / method / name):
+                file.unlink()

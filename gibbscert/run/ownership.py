@@ -1,16 +1,18 @@
-"""A folder belongs to one run at a time, and to one way of running."""
+"""Who may write in a folder: one run at a time, and over no file that is the user's own."""
 
+import atexit
 import errno
 import os
+import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.user_files import holds_something, is_artifact, not_ours
-from gibbscert.run.pipeline import MADE
 
 LOCK = ".gibbscert.lock"
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -56,20 +58,46 @@ def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
             os.close(descriptor)
 
 
-def require_not_a_workflows(folder: Path) -> None:
-    """For `gibbscert.certify`, which would overwrite the results of the command or of Snakemake."""
-    commands = (folder / COMMANDS_CONFIG).exists()
-    workflows = (folder / "logs" / "data.log").exists() or (folder / MADE).exists()
-    foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
-    if commands or workflows or foreign:
-        raise GibbscertError(
-            f"{folder} holds results of the `gibbscert` command or of the workflow, which this "
-            "would overwrite. Use another `out`."
-        )
-
-
 def require_artifacts(folder: Path, names: Iterable[str | Path], mend: str) -> None:
     """Files of these names may be replaced only if gibbscert made them."""
     for file in (folder / name for name in names):
         if holds_something(file) and not is_artifact(file):
             raise not_ours(file, mend)
+
+
+def require_writable(outputs: Iterable[str]) -> None:
+    """Refuse a read-only folder early, since a job's old output is deleted before it starts."""
+    for folder in {Path(output).absolute().parent for output in outputs}:
+        existing = next(each for each in (folder, *folder.parents) if each.exists())
+        if not os.access(existing, os.W_OK | os.X_OK):
+            raise GibbscertError(
+                f"Cannot write in {existing}: the folder is read-only. Change its permissions, or "
+                "work in another folder."
+            )
+
+
+def _may_be_running(marker: Path) -> bool:
+    """Another machine's locks may not show here, so a run there counts as running."""
+    if marker.name.rpartition(".")[0] != socket.gethostname():
+        return True
+    try:
+        with FileLock(marker, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+@cache  # a workflow may use this one as a module twice
+def clear_stale_locks(state: Path) -> None:
+    """Hold a lock in Snakemake's folder until this process ends. If all the other runs' locks there
+    are free, Snakemake's own are stale, and are removed."""
+    own = state / "gibbscert" / f"{socket.gethostname()}.{os.getpid()}"
+    with suppress(OSError):
+        lock = FileLock(own, thread_local=False)
+        lock.acquire()
+        atexit.register(lock.release)
+        atexit.register(own.unlink, missing_ok=True)
+        others = [marker for marker in own.parent.iterdir() if marker != own]
+        if others and not any(map(_may_be_running, others)):
+            for stale in (*state.glob("locks/*"), *others):
+                stale.unlink(missing_ok=True)

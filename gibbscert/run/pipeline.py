@@ -29,8 +29,8 @@ from gibbscert.jobs.stage import Stage
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import Combine, Data
-from gibbscert.run.folders import require_writable
-from gibbscert.run.requests import remove_other_certificates
+from gibbscert.run.handover import remove_other_certificates
+from gibbscert.run.ownership import require_writable
 from gibbscert.run.resources import request
 
 MADE = ".made.json"

@@ -1,74 +1,114 @@
-"""What a command or a call asks for, and how that bears on the results in its folder."""
+"""One request for a certificate, as the command, `gibbscert.certify` and the estimators make it.
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from itertools import product
+They differ in where the rows come from and in how their folder is laid out. All else is here.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-from gibbscert.base.errors import GibbscertError
-from gibbscert.base.user_files import is_artifact
-from gibbscert.certificate.folders import EARLIER, LATEST
-from gibbscert.certificate.schema import network_kind, read_certificate
+from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.tries import tries_warnings
 from gibbscert.config.delivery import Caller, delivery
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
-from gibbscert.config.methods import METHODS, WITH_NETWORK
 from gibbscert.config.resolve import Run
+from gibbscert.data.dataset import Dataset
 from gibbscert.data.labels import positive_class
+from gibbscert.run.ownership import owning
+from gibbscert.run.pipeline import Pipeline
+from gibbscert.run.tries import Attempt, changes_delivery
 
+NAME = "model"  # of a request's only experiment
 CHARGED = (
     "Figures were shown here before `deliver` changed, so each network is certified at δ/2, as "
     "with `best`."
 )
 
 
-def with_delivery(caller: Caller, experiment: Mapping[str, Any]) -> dict[str, Any]:
-    """Return an experiment's keys, which are not checked yet, with `methods` and `deliver` set."""
-    asked = validated(Asked, {k: v for k, v in experiment.items() if k in Asked.model_fields})
-    named = experiment.get("methods") or []
+class RowSource(ABC):
+    """Where a request's rows come from."""
+
+    @abstractmethod
+    def read(self, run: Run) -> Dataset:
+        """Return the rows, or refuse them before any result is touched."""
+
+    def identity(self, run: Run, dataset: Dataset) -> Any:
+        """Return, as JSON, what tells this run from another that has the same config."""
+        return dataset.marks[0]
+
+    def write(self, pipeline: Pipeline, dataset: Dataset) -> None:
+        """Write the rows as the pipeline's data.h5."""
+        pipeline.data(dataset)
+
+
+class ResultFolder(Protocol):
+    """Where a request's result is kept."""
+
+    path: Path
+
+    def require_ours(self, run: Run) -> None:
+        """Refuse the folder if the run would overwrite a file that is not its own."""
+
+    def replacing(self, run: Run) -> AbstractContextManager[Path]:
+        """Return a context that gives the folder to compute in. The earlier result stays whole
+        until the context ends without an error, and the new one then takes its place."""
+
+
+class CertifyRequest(NamedTuple):
+    run: Run
+    rows: RowSource
+    folder: ResultFolder
+    options: Mapping[str, Any]  # of `Pipeline`
+
+
+def config_of(
+    caller: Caller, keys: Mapping[str, Any], seed: int, delta: float, device: str
+) -> dict[str, Any]:
+    """Return the workflow's config for one experiment, whose `keys` are not checked yet."""
+    asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})
+    named = keys.get("methods") or []
     named = list(map(str, named if isinstance(named, list | tuple) else [named]))
-    grouped = bool(experiment["data"].get("group"))
-    methods, deliver = delivery(caller, asked, named, experiment.get("deliver") or None, grouped)
-    return {**experiment, "methods": methods or ["annealed"], "deliver": deliver}
+    grouped = bool(keys["data"].get("group"))
+    methods, deliver = delivery(caller, asked, named, keys.get("deliver") or None, grouped)
+    experiment = {**keys, "methods": methods or ["annealed"], "deliver": deliver}
+    top = {"seed": seed, "delta": delta, "device": device}
+    return {**top, "run": [NAME], "experiments": {NAME: experiment}}
 
 
-def require_classes(asked: Asked, classes: Sequence[str]) -> None:
-    """Before any work."""
-    if asked.positive is not None:
-        positive_class(asked.positive, classes)
+def with_keys(run: Run, **keys: Any) -> Run:
+    """Return the run with other values for some keys of its experiment. They are not checked."""
+    return replace(run, experiment=run.experiment.model_copy(update=keys))
 
 
-def changes_delivery(folder: Path, deliver: str) -> bool:
-    """Whether `deliver` is a choice made after a look: the figures in `folder` were shown under
-    another, or were charged for such a change themselves."""
-    for results, part in product((folder, folder / EARLIER, folder / LATEST), ("", *WITH_NETWORK)):
-        with suppress(GibbscertError, KeyError, TypeError):  # there is none, or it is damaged
-            config = read_certificate(results / part / "certificate.json")["provenance"]["config"]
-            if config.get("compared") or config.get("deliver", "annealed") != deliver:
-                return True
-    return False
+@contextmanager
+def carried_out(request: CertifyRequest, warn: Callable[[str], object]) -> Iterator[Certificate]:
+    """Lock the folder, count the earlier runs on the same rows, run, and replace the result.
 
-
-def require_paid_delivery(folder: Path, run: Run) -> None:
-    """A workflow's config is the user's, so the charge cannot be put in for them."""
-    experiment = run.experiment
-    paid = experiment.compared or experiment.deliver == "best"
-    if not paid and changes_delivery(folder, experiment.deliver):
-        raise GibbscertError(
-            f"The figures in {folder} were shown before `deliver` changed, so the change is a "
-            "choice. Set `compared: true` for that experiment, which certifies both at δ/2."
-        )
-
-
-def remove_other_certificates(folder: Path, run: Run) -> None:
-    """Those of methods that only an earlier request had, which would pass for this one's."""
-    for method in set(METHODS).difference(run.experiment.methods):
-        for name in (
-            "certificate.json",
-            f"{network_kind(method)}.h5",
-            "outcomes.h5",
-            "held_out.csv",
-        ):
-            if is_artifact(file := folder / method / name):
-                file.unlink()
+    It yields the certificate, and the folder stays locked until the block ends.
+    """
+    run, rows, folder, options = request
+    folder.require_ours(run)
+    with owning(folder.path):
+        folder.require_ours(run)  # another run may have finished since
+        dataset = rows.read(run)
+        if run.experiment.positive is not None:
+            positive_class(run.experiment.positive, dataset.classes)
+        attempt = Attempt.of_run(folder.path, run, dataset.marks, rows.identity(run, dataset))
+        deliver = run.experiment.deliver
+        if deliver != "best" and changes_delivery(folder.path, deliver):
+            warn(CHARGED)
+            run = with_keys(run, compared=True)
+        run = with_keys(run, tries=attempt.tries() or run.experiment.tries)
+        for warning in tries_warnings(run.experiment.as_json()):
+            warn(warning)
+        with folder.replacing(run) as work:
+            pipeline = Pipeline(run, NAME, work, **options)
+            rows.write(pipeline, dataset)
+            del dataset  # the jobs read data.h5, and need the memory
+            certificate = pipeline.certificate()
+            attempt.record()
+        yield certificate

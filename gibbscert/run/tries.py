@@ -5,7 +5,9 @@ afterwards and stopping at a good one is not valid, since later settings follow 
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,9 @@ from typing_extensions import TypedDict
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of, read_json, write_json
+from gibbscert.certificate.folders import EARLIER, LATEST
+from gibbscert.certificate.schema import read_certificate
+from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import Try
 from gibbscert.config.values import Section
@@ -133,6 +138,23 @@ class Attempt:
             write_json(self.folder / RECORD, {"tries": recorded})
 
 
-def with_tries(run: Run, attempt: Attempt) -> Run:
-    tries = attempt.tries() or run.experiment.tries
-    return replace(run, experiment=run.experiment.model_copy(update={"tries": tries}))
+def changes_delivery(folder: Path, deliver: str) -> bool:
+    """Return whether `deliver` is a choice made after a look: the figures in `folder` were shown
+    under another, or were corrected for such a change themselves."""
+    for results, part in product((folder, folder / EARLIER, folder / LATEST), ("", *WITH_NETWORK)):
+        with suppress(GibbscertError, KeyError, TypeError):  # there is none, or it is damaged
+            config = read_certificate(results / part / "certificate.json")["provenance"]["config"]
+            if config.get("compared") or config.get("deliver", "annealed") != deliver:
+                return True
+    return False
+
+
+def require_paid_delivery(folder: Path, run: Run) -> None:
+    """Stop a workflow whose `deliver` has changed, since its config is the user's to correct."""
+    experiment = run.experiment
+    paid = experiment.compared or experiment.deliver == "best"
+    if not paid and changes_delivery(folder, experiment.deliver):
+        raise GibbscertError(
+            f"The figures in {folder} were shown before `deliver` changed, so the change is a "
+            "choice. Set `compared: true` for that experiment, which certifies both at δ/2."
+        )

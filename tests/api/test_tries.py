@@ -88,3 +88,11 @@ def test_a_module_with_another_forward_is_another_try_and_spares_a_users_file(tm
         result = gibbscert.certify(Bent(3, 2), X, X[:, 0] > 0, out=tmp_path, **QUICK)
         assert status(result)[0] == expected
     assert (tmp_path / "holdout/network.h5").read_text() == "mine"
+
+
+def test_a_warning_comes_once_and_names_the_users_line(tmp_path):
+    certify(tmp_path)
+    with pytest.warns(UserWarning) as given:
+        certify(tmp_path, seed=1, deliver="holdout", holdout={"steps": 5})
+    for part in ("before `deliver` changed", "on these rows"):
+        assert [each.filename for each in given if part in str(each.message)] == [__file__]

@@ -12,7 +12,7 @@ import pytest
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import FORMAT, read_json, write_json
-from gibbscert.run.folders import require_writable
+from gibbscert.run.ownership import require_writable
 
 VALUES = np.arange(20000.0)
 

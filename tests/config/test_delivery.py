@@ -2,9 +2,12 @@
 
 import pytest
 
+from gibbscert import CertifiedClassifier, CertifiedRegressor
+from gibbscert.cli.main import _parser
 from gibbscert.config.delivery import COMMAND, ESTIMATOR, FUNCTION
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.resolve import resolve
-from gibbscert.run.requests import with_delivery
+from gibbscert.run.requests import NAME, config_of
 
 GROUPED = {"data": {"train": "t.csv", "group": "patient"}}
 
@@ -40,6 +43,14 @@ GROUPED = {"data": {"train": "t.csv", "group": "patient"}}
 def test_the_methods_and_the_delivery(caller, given, methods, deliver):
     """Without a caller, the keys are those of a workflow's config."""
     keys = {"data": {"train": "t.csv"}, **given}
-    keys = with_delivery(caller, keys) if caller else keys
-    experiment = resolve({"experiments": {"t": keys}}).run("t").experiment
+    config = config_of(caller, keys, 0, 0.05, "cpu") if caller else {"experiments": {NAME: keys}}
+    experiment = resolve(config).run(NAME).experiment
     assert (experiment.methods, experiment.deliver) == (methods.split(), deliver)
+
+
+def test_each_guarantee_is_a_flag_of_both_commands_and_an_argument_of_an_estimator():
+    for command in ("certify", "audit"):
+        flags = vars(_parser().parse_args([command, "t.csv", "--out", "out"]))
+        assert Asked.model_fields.keys() <= flags.keys()
+    arguments = CertifiedClassifier().get_params() | CertifiedRegressor().get_params()
+    assert Asked.model_fields.keys() - arguments.keys() == {"regression"}

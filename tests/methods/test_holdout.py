@@ -20,7 +20,7 @@ from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report.wording import class_entries, comparison_rows, guarantee, headline, percent
 from gibbscert.run.pipeline import jobs_for
-from gibbscert.run.requests import require_paid_delivery
+from gibbscert.run.tries import require_paid_delivery
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
 

@@ -11,8 +11,8 @@ if (ROOT / "gibbscert" / "__init__.py").is_file():
 from gibbscert.config.methods import METHODS
 from gibbscert.config.resolve import resolve
 from gibbscert.run import catalogue
-from gibbscert.run import folders
-from gibbscert.run import requests
+from gibbscert.run import ownership
+from gibbscert.run import tries
 from gibbscert.run.rules import USUAL_CAP, Directives, Site, stopping
 from gibbscert.jobs.code_digests import BUNDLE
 
@@ -34,7 +34,7 @@ SITE = Site(
 )
 CPU_ENV = str(BUNDLE / "envs" / "cpu.yaml")
 if workflow.is_main_process:
-    folders.clear_stale_locks(Path.cwd() / ".snakemake")
+    ownership.clear_stale_locks(Path.cwd() / ".snakemake")
 
 
 wildcard_constraints:
@@ -60,9 +60,9 @@ def command(script, *inputs):
 def check_before_start():
     with stopping():
         jobs = list(workflow.dag.needrun_jobs())
-        folders.require_writable(path for job in jobs for path in job.output)
+        ownership.require_writable(path for job in jobs for path in job.output)
         for name in {job.wildcards_dict.get("experiment") for job in jobs} - {None}:
-            requests.require_paid_delivery(Path("results", name), CONFIG.run(name))
+            tries.require_paid_delivery(Path("results", name), CONFIG.run(name))
         if SITE.on_gpu and workflow.local_exec and not SITE.uses_conda:
             from gibbscert.jobs.devices import require_gpu
 
