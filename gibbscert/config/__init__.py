@@ -1,1 +1,1 @@
-"""The keys of a config, their checks and presets, and what they resolve to for each experiment."""
+"""Declare and check the keys of a config, and resolve them into each experiment's settings."""

@@ -1,4 +1,4 @@
-"""The networks and priors that an experiment chooses between."""
+"""List the designs that an experiment chooses between. A design is a network and its prior."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -31,14 +31,16 @@ def _usual_variances(experiment: Experiment) -> list[Variance]:
 
 
 def architectures(model: Model, widths: list[list[int]]) -> list[Architecture]:
-    """One for each of `widths`, or else the one that the config fixes."""
+    """Return an architecture for each of `widths`, or else the one that the config fixes."""
     widths = widths if model.is_open else [model.hidden or []]
     return [Architecture(**{**model.model_dump(), "hidden": hidden}) for hidden in widths]
 
 
 def designs(experiment: Experiment) -> list[Design]:
-    """`search` fills in what the config leaves open. A learnt prior brings its own architecture,
-    for which the largest that it may choose stands in."""
+    """Return the experiment's designs, with `search` filling in what the config leaves open.
+
+    A learnt prior brings its own architecture, for which the largest that it may choose stands in.
+    """
     model, prior, search = experiment.model, experiment.prior, experiment.search
     searched = search.variance or _usual_variances(experiment)
     variances = searched if prior.variance is None else [prior.variance]
@@ -60,13 +62,16 @@ def designs(experiment: Experiment) -> list[Design]:
 
 
 def priors_among(among: Sequence[Design]) -> int:
-    """What a choice among them pays for. A bound holds for any path from its prior, however the
-    rows shaped that path, as long as they did not choose the path's random numbers."""
+    """Return the number of distinct priors, for which a choice is corrected (a union bound).
+
+    A bound holds for any path from its prior, however the rows shaped that path, as long as they
+    did not choose the path's random numbers.
+    """
     return len({design.model_dump_json(exclude={"path_p_min"}) for design in among})
 
 
 def batches_of(among: Sequence[Design]) -> list[list[int]]:
-    """The places of the designs that differ in the prior's variance alone."""
+    """Return the indices of the designs, in batches that differ in the prior's variance alone."""
     batches: dict[str, list[int]] = {}
     for place, design in enumerate(among):
         batches.setdefault(design.model_dump_json(exclude={"variance"}), []).append(place)

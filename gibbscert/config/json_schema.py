@@ -1,4 +1,4 @@
-"""`python -m gibbscert.config.json_schema` prints workflow/schemas/config.schema.yaml."""
+"""Print workflow/schemas/config.schema.yaml, as `python -m gibbscert.config.json_schema`."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from gibbscert.config.sweeps import Sweep
 
 
 def schema() -> dict[str, Any]:
-    """A config is a layer over the presets, so no key of it is required."""
+    """Return the JSON schema. A config is a layer over the presets, so no key is required."""
     study, experiment = Study.model_json_schema(), experiment_model().model_json_schema()
     sections = {**experiment.pop("$defs"), "Experiment": experiment}
     sections["Sweep"] = Sweep.model_json_schema()

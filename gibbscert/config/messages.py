@@ -1,4 +1,4 @@
-"""Validation errors as one sentence that names the key and the mend."""
+"""Turn a validation error into one sentence that names the key and the fix."""
 
 import reprlib
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
-    """Each key of a section, with the section that it opens, if any."""
+    """Return each key of a section, with the section that it opens, if any."""
     result = {}
     for name, field in model.model_fields.items():
         kinds = (field.annotation, *get_args(field.annotation))

@@ -1,4 +1,4 @@
-"""The register of methods. Each is a plug-in, found by name: lower layers import none of them."""
+"""Register the methods. Each is a plug-in, found by name: lower layers import none of them."""
 
 from importlib import import_module
 from types import ModuleType
@@ -30,7 +30,7 @@ else:
 
 
 def needed_for(deliver: object) -> list[str]:
-    """The methods whose networks `deliver` chooses from."""
+    """Return the methods whose networks `deliver` chooses from."""
     return [name for name in WITH_NETWORK if deliver in (name, "best")]
 
 

@@ -1,4 +1,4 @@
-"""A config as plain dicts, lists and scalars, within the stated limits."""
+"""Convert a config to plain dicts, lists and scalars, within the stated limits."""
 
 import datetime
 import os
@@ -22,8 +22,11 @@ TOO_LARGE = (
 def plain(
     config: Any, origin: object = "Config", opened: Callable[[Any], Any] = lambda x: x
 ) -> Any:
-    """Arrays become lists. Snakemake hands over nested values of --config as strings, and so
-    "null" becomes None. `opened` gives what a value holds, if it is a parser's node."""
+    """Return the config as plain values, in which arrays are lists.
+
+    Snakemake hands over nested values of --config as strings, and so "null" becomes None. `opened`
+    gives what a value holds, if it is a parser's node.
+    """
     values = count()
 
     def convert(value: Any, key: Any, depth: int) -> Any:

@@ -1,4 +1,7 @@
-"""The built-in experiments and sweeps. A config's `defaults` and `experiments` go on top."""
+"""Define the built-in experiments and sweeps.
+
+A config's `defaults` and `experiments` go on top.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""From a config as it was written to the full settings of every experiment."""
+"""Resolve a config, as it was written, into the full settings of every experiment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,13 +24,16 @@ Keys = TypeVar("Keys", bound=Section)
 
 @cache
 def experiment_model() -> type[Experiment]:
-    """An experiment with the keys of every method."""
+    """Return the class of an experiment that has the keys of every method."""
     bases: Any = (*map(keys_of, METHODS), Experiment)
     return create_model("Experiment", __base__=bases)
 
 
 def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
-    """Later layers win, section by section. Values by β or by name are replaced whole."""
+    """Return `base` with the layers merged in, section by section. Later layers win.
+
+    Values by β or by name are replaced whole.
+    """
     result = dict(base)
     for layer in layers:
         for key, value in layer.items():
@@ -43,7 +46,7 @@ def merged(base: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any
 
 
 def nested(key: str, value: Any) -> dict[str, Any]:
-    """`a.b` and 1 give {"a": {"b": 1}}."""
+    """Return a dotted key as nested dicts: `a.b` and 1 give {"a": {"b": 1}}."""
     if key.count(".") > limits.MOST_CONFIG_DEPTH:
         raise GibbscertError(f"Config: {TOO_DEEP}")
     first, _, rest = key.partition(".")
@@ -52,14 +55,14 @@ def nested(key: str, value: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Run:
-    """One experiment with the top-level keys that its results depend on."""
+    """This holds one experiment, with the top-level keys that its results depend on."""
 
     experiment: Experiment
     seed: int
     delta: float
 
     def keys(self, of_method: type[Keys]) -> Keys:
-        """The experiment, typed as one method's keys."""
+        """Return the experiment, typed as one method's keys."""
         assert isinstance(self.experiment, of_method)
         return self.experiment
 
@@ -112,7 +115,7 @@ def _sweep_runs(
 
 
 def resolve(config: Mapping[str, Any]) -> Config:
-    """Check everything, or raise one `GibbscertError` about the first fault."""
+    """Return the checked config, or raise one `GibbscertError` about its first fault."""
     study = validated(Study, {k: v for k, v in plain(config).items() if v is not None})
     check_keys(experiment_model(), study.defaults, "defaults.")
     written, runs, sweeps, unusable = {}, {}, {}, {}

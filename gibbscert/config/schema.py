@@ -1,4 +1,7 @@
-"""The config keys that the methods share. Each method adds its own, in its keys.py."""
+"""Declare the config keys that the methods share.
+
+Each method adds its own, in its keys.py.
+"""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -108,7 +111,7 @@ class FeatureKeys(Section):
 
     @property
     def size(self) -> int:
-        """For an image of one channel; for an encoder, that of the default ones."""
+        """Return the number of features of a one-channel image, or of a default encoder."""
         if self.kind == "encoder":
             return 384
         channels = self.bins + 1 if self.intensity else self.bins
@@ -165,12 +168,12 @@ class Model(Section):
 
     @property
     def is_open(self) -> bool:
-        """Whether the architecture is left to a search."""
+        """Return whether the architecture is left to a search."""
         return self.hidden is None and not self.factory and not self.conv
 
 
 class Training(Section):
-    """Of a network on some of the rows: the hold-out's, or a learnt prior's mean."""
+    """These keys train a network on some of the rows: the hold-out's, or a learnt prior's mean."""
 
     hidden: Annotated[list[Widths], Field(min_length=1), Short] = [[], [64], [128, 128]]
     penalty: Annotated[list[Positive], Field(min_length=1), Short, OneOrMore] = [0.1, 1.0, 10.0]
@@ -205,7 +208,7 @@ class PriorKeys(StructureKeys):
     @model_validator(mode="before")
     @classmethod
     def _map_gives_the_weights(cls, keys: Any) -> Any:
-        """Unless the config shifts or scales them."""
+        """Let a user's map give the weights themselves, unless the config shifts or scales them."""
         if not (isinstance(keys, dict) and keys.get("map")):
             return keys
         return {"variance": 1.0, **({} if keys.get("learn") else {"mean": "zero"}), **keys}
@@ -234,7 +237,7 @@ class Loss(Section):
 
 
 class ShortAnneal(Section):
-    """The `anneal` keys of a self-tuning anneal, which the search and the pilot both run."""
+    """These are the keys of a self-tuning anneal, which the search and the pilot both run."""
 
     pilot_steps: Annotated[int, Field(ge=4, le=limits.MOST_PILOT_STEPS)] = 150
     beta_max: Annotated[float, Field(ge=1, le=1e9)] = 16.0
@@ -244,7 +247,7 @@ class ShortAnneal(Section):
 
 
 class Try(Section):
-    """A run on the same rows whose figures were shown."""
+    """This records an earlier run on the same rows, whose figures were shown."""
 
     id: str  # the digest of its settings and data
     seed: int
@@ -274,7 +277,7 @@ class Experiment(Asked):
 
     @property
     def rows_as_given(self) -> bool:
-        """Whether a user's own module gets their own rows, which then keep their layout."""
+        """Return whether a user's own module gets their own rows, which keep their layout."""
         return bool(self.data.train and self.model.factory and not self.encoded)
 
     @model_validator(mode="after")
@@ -295,7 +298,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _search_defaults(self) -> Self:
-        """Written out, so that the config that a certificate records gives the same search."""
+        """Fill in `search`, so that the config in a certificate gives the same search again."""
         model, search = self.model, self.search
         smooth = model.is_open and "activation" not in model.model_fields_set  # for longer steps
         floors = [0.3] if model.is_open and "loss" not in self.model_fields_set else []
@@ -361,7 +364,7 @@ class Experiment(Asked):
 
 
 class Study(Section):
-    """The top level. `defaults` and `experiments` are checked once they are merged."""
+    """These are a config's top-level keys. `defaults` and `experiments` are checked once merged."""
 
     seed: Annotated[int, Field(ge=0), Number] = 0
     run: Annotated[list[Name], Field(min_length=1), OneOrMore] = THESIS

@@ -1,4 +1,4 @@
-"""A sweep: an experiment at each combination of some keys' values, and at several seeds."""
+"""Declare a sweep: an experiment at each combination of some keys' values, and at several seeds."""
 
 import hashlib
 import math
@@ -17,7 +17,7 @@ Values = Annotated[list[Any], Field(min_length=1), Short]
 
 
 class SweepPoint(NamedTuple):
-    """One run."""
+    """This describes one run of a sweep."""
 
     folder: str  # named by its values, so that adding one moves no other
     values: dict[str, Any]
@@ -52,7 +52,7 @@ class Sweep(Section):
         return self.seeds * math.prod(map(len, self.axes.values()))
 
     def points(self) -> Iterator[SweepPoint]:
-        """The seeds of one combination follow one another."""
+        """Yield the sweep's runs, in which the seeds of one combination follow one another."""
         taken: dict[str, str] = {}
         for *combination, repeat in product(*self.axes.values(), range(self.seeds)):
             values = dict(zip(self.axes, combination, strict=True))

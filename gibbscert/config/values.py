@@ -1,4 +1,4 @@
-"""The kinds of value that config keys take, with their ranges."""
+"""Define the kinds of value that config keys take, with their ranges."""
 
 from contextlib import suppress
 from typing import Annotated, Any
@@ -57,5 +57,5 @@ class Section(BaseModel):
     )
 
     def as_json(self) -> dict[str, Any]:
-        """A field has the keys of its declared type alone, even if it holds a subclass."""
+        """Return the section as JSON. A field has its declared type's keys, even in a subclass."""
         return self.model_dump(mode="json", by_alias=True)

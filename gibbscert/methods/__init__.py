@@ -1,1 +1,4 @@
-"""One folder for each method. docs/contributing.md says what it holds."""
+"""Provide the methods, one folder each, with their shared stages, reports and verification.
+
+docs/contributing.md says what a method's folder holds.
+"""

@@ -576,8 +576,8 @@ $defs:
     type: object
   Training:
     additionalProperties: false
-    description: 'Of a network on some of the rows: the hold-out''s, or a learnt prior''s
-      mean.'
+    description: 'These keys train a network on some of the rows: the hold-out''s,
+      or a learnt prior''s mean.'
     properties:
       hidden:
         default:
@@ -624,7 +624,8 @@ $defs:
     type: object
   Try:
     additionalProperties: false
-    description: A run on the same rows whose figures were shown.
+    description: This records an earlier run on the same rows, whose figures were
+      shown.
     properties:
       id: {title: Id, type: string}
       seed: {title: Seed, type: integer}

@@ -1,1 +1,1 @@
-"""Annealed paths, which assume no convergence."""
+"""Certify a network by annealed paths, which assume no convergence."""

@@ -1,4 +1,4 @@
-"""annealed/batches/batch_<j>.h5: `anneal.batch` paths that were walked together."""
+"""Walk `anneal.batch` paths together, and write annealed/batches/batch_<j>.h5."""
 
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job

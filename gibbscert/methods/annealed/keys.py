@@ -1,4 +1,4 @@
-"""The config keys of the annealed method."""
+"""Declare the config keys of the annealed method."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,7 +12,7 @@ LEAST_STEPS = 400
 
 
 class Planning(ShortAnneal):
-    """All of `anneal` but the number of paths, which may be raised later, and their batches."""
+    """These are the `anneal` keys that shape the plan: all but `paths`, `batch` and the force."""
 
     sampler: Literal["langevin", "hmc"] = "langevin"
     steps: Annotated[Count, Field(ge=2)] = 2000
@@ -29,14 +29,14 @@ class Planning(ShortAnneal):
 
     @model_validator(mode="after")
     def _steps_as_given(self) -> Self:
-        """Written out, so that the config that a certificate records gives the same path."""
+        """Fill in `least_steps`, so that the config in a certificate gives the same path again."""
         usual = self.steps if "steps" in self.model_fields_set else LEAST_STEPS
         self.least_steps = min(self.least_steps or usual, self.steps)
         return self
 
 
 class Driving(Section):
-    """What drives a Langevin path, in place of the whole gradient."""
+    """These keys choose what drives a Langevin path, in place of the full gradient."""
 
     minibatch: Count | None = None
     force: Function | None = None

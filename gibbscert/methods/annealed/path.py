@@ -1,4 +1,4 @@
-"""annealed/paths/path_<k>.h5: one certified path's trace, and its network at each checkpoint."""
+"""Walk one path, and write its trace and its checkpoints' networks to paths/path_<k>.h5."""
 
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job

@@ -1,4 +1,7 @@
-"""annealed/pilot.h5: the plan that every path follows. It holds no position of the pilot."""
+"""Run the pilot, and write the plan that every path follows to annealed/pilot.h5.
+
+The file holds no position of the pilot.
+"""
 
 from dataclasses import asdict
 from functools import partial
@@ -18,9 +21,9 @@ from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.plan import Schedule
 from gibbscert.sampling.schedule import smooth, thermodynamic_length
 
-STEPS_PER_NAT = 5  # of a path, for the C of the pilot's best network
+STEPS_PER_NAT = 5  # a path's steps for each nat of C at the pilot's best network
 FIRST_LOOK = 0.4  # the β from which the pilot scores its network; checkpoints start at ½
-EVEN = 0.1  # of δ, spread evenly in case the pilot misleads
+EVEN = 0.1  # the share of δ that is spread evenly, in case the pilot misleads
 FEWEST_LOOKS = 4
 
 
@@ -45,7 +48,10 @@ def shares_of(checkpoints: np.ndarray, looks: dict[str, np.ndarray]) -> np.ndarr
 
 
 def _plan(pilot: PilotRun, anneal: Planning, looks: dict[str, np.ndarray]) -> Schedule:
-    """Where C is small, its noise outweighs what a longer path would save."""
+    """Return the paths' plan, whose length grows with the complexity C that the pilot found.
+
+    Where C is small, its noise outweighs what a longer path would save.
+    """
     complexity = looks["complexity"][np.nan_to_num(looks["value"], nan=2).argmin()]
     wanted = STEPS_PER_NAT * np.nan_to_num(complexity, nan=np.inf)
     steps, checkpoints = int(np.clip(wanted, anneal.least_steps, anneal.steps)), anneal.checkpoints

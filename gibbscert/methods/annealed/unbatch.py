@@ -1,4 +1,4 @@
-"""annealed/paths/path_<k>.h5, for a path that was walked in a batch."""
+"""Copy one path out of its batch's file, into annealed/paths/path_<k>.h5."""
 
 from gibbscert.base import hdf5
 from gibbscert.jobs.job import Job
@@ -6,7 +6,7 @@ from gibbscert.methods.annealed.spec import CertifiedPath
 
 
 def run(job: Job[CertifiedPath.Inputs, CertifiedPath.Settings]) -> None:
-    """The path keeps the provenance of the job that walked it."""
+    """Write the path's file, with the provenance of the job that walked it."""
     [file], number = job.inputs.batch, str(job.settings.path)
     batch = hdf5.read(file, "batch", only=[number])
     arrays, shared = batch.group(number), {k: batch.meta[k] for k in ("n", "settings", "inputs")}

@@ -1,4 +1,4 @@
-"""Walking a batch of certified paths, and what each leaves for its path_<k>.h5."""
+"""Walk a batch of certified paths, and collect what each leaves for its path_<k>.h5."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,10 @@ SCORED_ROWS = {"cpu": 1000, "cuda": 4000}
 def driven(
     potential: NetworkPotential, settings: Walked, given: OwnForce | None, plan: LangevinPlan
 ) -> Potential:
-    """`given` is a function that was passed in Python."""
+    """Return the potential with the force that `anneal` asks for: minibatches, or a user's own.
+
+    `given` is a force that was passed in Python.
+    """
     keys, steps, rows = settings.anneal, len(plan.betas) - 1, len(potential.risk)
     if keys.minibatch and keys.minibatch < rows:
         return Driven(potential, minibatches(rows, keys.minibatch, settings.seed), steps)
@@ -46,10 +49,10 @@ def driven(
 
 
 class _Scorer:
-    """The figures that get certified, through the plain module in float32 and in float64."""
+    """This computes the losses that get certified, by the plain module in float32 and float64."""
 
     def __init__(self, problem: Problem, risk: Risk) -> None:
-        """Its blocks are no larger than those of `risk`, which shrink to fit the device."""
+        """Use blocks no larger than those of `risk`, which shrink to fit the device."""
         self.problem, self.double = problem, Layout(copy_of(problem.layout.module).double())
         self.risk = risk
 
@@ -88,7 +91,7 @@ class _Scorer:
 
 
 class Walk:
-    """The paths with these numbers. Only at the plan's checkpoints is anything read back."""
+    """This walks the paths with these numbers. It reads from the device only at checkpoints."""
 
     def __init__(
         self, problem: Problem, settings: Walked, pilot: hdf5.Artifact, numbers: Sequence[int]
@@ -106,7 +109,11 @@ class Walk:
         self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
 
     def _trace(self, **values: Tensor) -> None:
-        """On a CPU as lists: small tensors that stay would keep freed blocks from being reused."""
+        """Record one step's values.
+
+        On a CPU they become lists, since small tensors that stay would keep freed blocks from being
+        reused.
+        """
         self.checkpoint.record(
             {f"trace/{name}": v.tolist() if v.is_cpu else v for name, v in values.items()}
         )
@@ -149,7 +156,7 @@ class Walk:
         )
 
     def _langevin(self, plan: LangevinPlan) -> None:
-        """A path stops at the first checkpoint that finds it not finite, or overheated."""
+        """Walk Langevin paths. One stops at a checkpoint where it is not finite or overheated."""
         potential = driven(self.potential, self._settings, self.problem.job.force, plan)
         paths = certified_langevin_paths(potential, [plan], self.seed, self.numbers)
 
@@ -202,7 +209,7 @@ class Walk:
         return hdf5.Artifact(arrays | all_paths.group(str(place)), {**meta, "stopped": stopped})
 
     def contents(self) -> list[hdf5.Artifact]:
-        """Walk to the end, from the checkpoint if there is one."""
+        """Walk to the end, resuming if a state was saved, and return each path's content."""
         if isinstance(self.plan, LangevinPlan):
             self._langevin(self.plan)
         else:

@@ -1,1 +1,1 @@
-"""HMC at each β, and thermodynamic integration."""
+"""Certify the Gibbs posterior, by HMC at each β and thermodynamic integration."""

@@ -1,5 +1,8 @@
-"""chains/beta_<β>.h5: the chains at one β, as scalars per draw and running moments. At β = 1 it
-also has each chain's last network."""
+"""Run the chains at one β, and write chains/beta_<β>.h5.
+
+The file has scalars for each draw, and running moments. At β = 1 it also has each chain's last
+network.
+"""
 
 from collections.abc import Mapping
 
@@ -24,7 +27,7 @@ BYTES_PER_WEIGHT = 150  # of one chain
 
 
 class _Moments:
-    """Welford's running mean and sum of squared deviations, per chain."""
+    """This keeps Welford's running mean and sum of squared deviations, for each chain."""
 
     def __init__(self, saved: Mapping[str, np.ndarray], device: torch.device) -> None:
         self.tensors = {name: torch.tensor(array, device=device) for name, array in saved.items()}
@@ -44,7 +47,10 @@ class _Moments:
 def _scores(
     risks: Mapping[str, Risk], weights: Tensor, train_logits: Tensor
 ) -> tuple[dict[str, Tensor], Tensor]:
-    """Losses on each part, and the ECE and predictions on the test rows if there are any."""
+    """Return the losses on each part with the calibration error, and the predictions.
+
+    The last two are on the test rows if there are any, and else on the training rows.
+    """
     scores: dict[str, Tensor] = {}
     for part, risk in risks.items():
         logits = train_logits if part == "train" else risk.logits(weights)

@@ -1,4 +1,4 @@
-"""diagnostics.json: the summary and verdict of the chains at every β."""
+"""Summarise and judge the chains at every β, and write diagnostics.json."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The config keys of the Gibbs method."""
+"""Declare the config keys of the Gibbs method."""
 
 from typing import Annotated, Any, Literal
 
@@ -22,7 +22,7 @@ LADDER = [0.0, 0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
 
 
 class Sampler(Section):
-    """All of `hmc` but the number of draws, which may be raised later."""
+    """These are all the `hmc` keys but the number of draws, which may be raised later."""
 
     chains: Few = 4
     warmup: Annotated[int, Field(ge=0, le=limits.MOST_STEPS)] = 100
@@ -66,7 +66,7 @@ class DiagnosticLimits(Section):
 
 
 class WorkPlanning(Section):
-    """All of `free_energy` that shapes a path."""
+    """These are the `free_energy` keys that shape a path."""
 
     steps: Annotated[int, Field(ge=10, le=limits.MOST_STEPS), Number] = 1000
     pilot_steps: Annotated[int, Field(ge=4, le=limits.MOST_PILOT_STEPS)] = 40

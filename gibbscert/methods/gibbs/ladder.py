@@ -1,4 +1,4 @@
-"""ladder.json: the nodes for `betas: auto`, an equal thermodynamic length apart on the pilot."""
+"""Choose the βs of `betas: auto`, an equal thermodynamic length apart, and write ladder.json."""
 
 from gibbscert.base import hdf5
 from gibbscert.base.files import write_json

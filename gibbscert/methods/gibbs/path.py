@@ -1,4 +1,4 @@
-"""gibbs/paths/forward_<k>.h5 or backward_<k>.h5: a path's work, and what it is the sum of."""
+"""Walk one path that bounds F, and write its work to gibbs/paths/{forward,backward}_<k>.h5."""
 
 import math
 
@@ -18,7 +18,7 @@ PathJob = Job[WorkPath.Inputs, WorkPath.Settings]
 
 
 def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
-    """Backward path k starts at the last draw of chain k."""
+    """Return where backward path k starts: the last draw of chain k. A forward path has none."""
     if not job.inputs.chains:
         return None
     [file] = job.inputs.chains

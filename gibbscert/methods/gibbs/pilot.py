@@ -1,4 +1,4 @@
-"""gibbs/pilot.h5: the plan of the paths that bound F. Their U is the Gibbs posterior's own."""
+"""Plan the paths that bound F, and write gibbs/pilot.h5. Their U is the Gibbs posterior's own."""
 
 import math
 from dataclasses import asdict

@@ -1,1 +1,1 @@
-"""A network trained on some rows, and the exact binomial bound from the others."""
+"""Train a network on some rows, and certify it on the others by the exact binomial bound."""

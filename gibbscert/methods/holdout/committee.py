@@ -1,6 +1,8 @@
-"""The hold-out's usual network for a table: a linear model and several small networks, whose logits
-are averaged. Each choice is made by cross-validation on the training part. The result is written
-as one ordinary perceptron."""
+"""Train the hold-out's usual network for a table: a linear model and several small networks.
+
+Their logits are averaged, and each choice is made by cross-validation on the training rows. The
+result is written as one ordinary perceptron.
+"""
 
 from typing import Any
 
@@ -28,7 +30,7 @@ SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of the networks in the logits
 
 
 def suits(data: hdf5.Artifact) -> bool:
-    """Flat, scaled rows of a few classes."""
+    """Return whether the committee takes these rows: flat and scaled, with a few classes."""
     kinds = {step["kind"] for step in data.meta["preprocessing"]}
     if not (kinds and kinds <= {"table", "affine"} and len(np.unique(data["train/of"])) > 1):
         return False
@@ -39,7 +41,7 @@ def suits(data: hdf5.Artifact) -> bool:
 
 
 def _folded(data: hdf5.Artifact, generator: np.random.Generator, balance: bool) -> Folded:
-    """In a random order. A group's rows share a fold."""
+    """Return the rows in a random order and in folds. A group's rows share a fold."""
     groups, of_row = np.unique(data["train/of"], return_inverse=True)
     folds, order = min(FOLDS, len(groups)), generator.permutation(len(of_row))
     fold = torch.from_numpy(generator.permutation(len(groups))[of_row[order]] % folds)
@@ -56,8 +58,12 @@ def _periodic(x: Tensor) -> schema.PeriodicKeys | None:
 
 
 def merged(networks: Layers, linear: Linear, share: float) -> list[Tensor]:
-    """The weights and biases of one ReLU network whose logits are share·(the networks' mean) +
-    (1 - share)·linear. A linear logit z passes through it as relu(z) - relu(-z)."""
+    """Return one ReLU network whose logits are share·(the networks' mean) + (1 - share)·linear.
+
+    It is a list of weights and biases.
+
+    A linear logit z passes through it as relu(z) - relu(-z).
+    """
     (first, first_bias), *middle, (last, last_bias) = networks
     classes = len(linear.bias)
     direct = nn.functional.pad(linear.weight, (0, first.shape[1] - linear.weight.shape[1]))
@@ -74,7 +80,10 @@ def merged(networks: Layers, linear: Linear, share: float) -> list[Tensor]:
 
 
 def committee(data: hdf5.Artifact, streams: Streams, *, balance: bool) -> hdf5.Artifact:
-    """As a prior.h5 whose mean is the network. `left_out` has cross-validated logits."""
+    """Return the trained network as the mean of a prior.h5, with cross-validated logits.
+
+    Those logits are under `left_out`.
+    """
     rows = _folded(data, streams.generator("folds"), balance)
     scored, periodic = rows.first(SCORED_CELLS // rows.classes), _periodic(rows.x)
     features = Periodic(rows.x.shape[1], periodic.as_json()) if periodic else nn.Identity()

@@ -1,5 +1,4 @@
-"""One small ReLU network for each fold, trained in one batch, and stopped when the rows that they
-leave out no longer gain."""
+"""Train one small ReLU network for each fold, in one batch and with early stopping."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -39,7 +38,7 @@ def _layers(flat: Tensor, widths: Sequence[int], folds: int) -> Layers:
 
 
 def _first_weights(widths: Sequence[int], folds: int, generator: np.random.Generator) -> Tensor:
-    """The last layer and the biases are 0."""
+    """Return random initial weights, in which the last layer and the biases are 0."""
     flat = torch.zeros(folds * sum((a + 1) * b for a, b in pairwise(widths)))
     for weight, _ in _layers(flat, widths, folds)[:-1]:
         draw = generator.standard_normal(weight.shape) / weight.shape[1] ** 0.5
@@ -62,7 +61,7 @@ def _left_out(layers: Layers, rows: Folded, features: nn.Module) -> Tensor:
 
 
 def _batches(rows: Folded, steps: int, size: int, generator: np.random.Generator) -> Tensor:
-    """[steps, folds, size]: each network's rows, an epoch after another."""
+    """Return each network's rows, one epoch after another, as [steps, folds, size]."""
 
     def epochs(own: np.ndarray) -> Iterator[np.ndarray]:
         return (generator.permutation(own) for _ in range(-(-steps * size // len(own))))
@@ -73,7 +72,7 @@ def _batches(rows: Folded, steps: int, size: int, generator: np.random.Generator
 
 
 def _schedule(rows: int) -> tuple[int, int]:
-    """The steps, and the rows of a batch."""
+    """Return the number of steps, and the number of rows in a batch."""
     size = min(rows, int(np.clip(rows // 200, 96, 512)))
     return int(np.clip(EPOCHS * rows // size, 200, min(8000, 1900 + rows // 50))), size
 
@@ -81,7 +80,10 @@ def _schedule(rows: int) -> tuple[int, int]:
 def fitted_networks(
     rows: Folded, scored: Folded, features: nn.Module, generator: np.random.Generator
 ) -> FoldNetworks:
-    """The weights are a running average of the steps'. `scored` are some or all of the rows."""
+    """Return the networks at their best score, with weights averaged over the recent steps.
+
+    They are scored on `scored`, which holds some or all of the rows.
+    """
     widths = [features(rows.x[:1]).shape[1], *HIDDEN, rows.classes]
     (steps, size), top = _schedule(len(rows.y)), RATE * min(1.0, WIDE / widths[0]) ** 0.5
     looks = set(np.geomspace(10, steps, LOOKS).round().astype(int).tolist())

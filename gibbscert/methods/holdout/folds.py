@@ -1,4 +1,4 @@
-"""The training rows in folds, and the score of predictions for rows that a model did not see."""
+"""Hold the training rows in folds, and score predictions for rows that a model did not see."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,6 @@ class Folded(NamedTuple):
         return Folded(x, y, weights, fold, self.folds, self.classes)
 
     def brier(self, logits: Tensor) -> Tensor:
-        """Of logits [..., rows, classes]. It is bounded, so no outlier decides it."""
+        """Return the Brier score of logits [..., rows, classes]. No outlier can dominate it."""
         off = logits.softmax(-1) - functional.one_hot(self.y, self.classes)
         return torch.mean(off.square().sum(-1).nan_to_num(2) * self.weights, -1)

@@ -1,4 +1,4 @@
-"""The config keys of the hold-out method."""
+"""Declare the config keys of the hold-out method."""
 
 from gibbscert.config.schema import Training
 from gibbscert.config.values import Section

@@ -1,4 +1,4 @@
-"""Logistic regression, for every penalty and every fold in one batch."""
+"""Fit logistic regression for every penalty and every fold, in one batch."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,10 @@ class Linear(NamedTuple):
 
 
 def fitted_linear(rows: Folded) -> Linear:
-    """By Nesterov's method in the eigenbasis of XᵀX, half of which bounds the Hessian."""
+    """Return the model with the best cross-validated penalty.
+
+    It is fitted by Nesterov's method in the eigenbasis of XᵀX, half of which bounds the Hessian.
+    """
     x = functional.pad(rows.x, (0, 1), value=BIAS_INPUT)
     spectrum, basis = torch.linalg.eigh((x.T @ (x * rows.weights[:, None])).double())
     turned, truth = x @ basis.float(), functional.one_hot(rows.y, rows.classes).T

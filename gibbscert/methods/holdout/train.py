@@ -1,4 +1,4 @@
-"""holdout/trained.h5: a random split, and a network chosen and trained on its first part.
+"""Split the rows at random, train a network on the first part, and write holdout/trained.h5.
 
 The other rows are dropped as soon as they are read.
 """
@@ -17,7 +17,7 @@ from gibbscert.methods.shared.trainer import fitted, origin_of
 
 
 def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
-    """data.h5 without the held-out rows and their groups. `train/of` numbers the groups."""
+    """Return data.h5 without the held-out rows and their groups. `train/of` numbers the groups."""
     parts = [{**data.group("train"), "of": np.arange(data.meta["n"])}, data.group("companions")]
     if learning := data.group("learning"):
         parts.append({**learning, "of": learning["of"] + data.meta["n"]})
@@ -35,7 +35,7 @@ def run(job: Job[OnRows, Train.Settings]) -> None:
     inputs, data = {"data": digest(whole)}, first_part(whole, held)
     del whole
     streams, device = Streams(seed, "holdout"), "cpu"
-    if job.settings.committee and suits(data):  # too small a job for a card
+    if job.settings.committee and suits(data):  # too small a job for a GPU
         trained = committee(data, streams, balance=job.settings.balance)
         trained.meta.update(origin_of(job, data, inputs))
     else:

@@ -1,1 +1,1 @@
-"""Mean-field variational inference."""
+"""Certify a mean-field posterior, which is trained by variational inference."""

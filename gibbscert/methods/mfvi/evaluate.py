@@ -1,4 +1,4 @@
-"""evaluation.h5: the losses of independent draws from a mean-field posterior."""
+"""Write evaluation.h5, with the losses of independent draws from a mean-field posterior."""
 
 from functools import partial
 

@@ -1,5 +1,7 @@
-"""One mean-field fit on an experiment's rows, a minibatch at a time. It is Gaussian in the
-prior's latent vector, where its KL is taken too."""
+"""Fit one mean-field posterior on an experiment's rows, a minibatch at a time.
+
+It is Gaussian in the prior's latent vector, where its KL is taken too.
+"""
 
 from collections.abc import Mapping
 from functools import partial
@@ -19,7 +21,7 @@ from gibbscert.sampling.noise import Noise
 
 
 def batches_of(problem: Problem, mfvi: Fitting) -> int:
-    """In one epoch."""
+    """Return the number of minibatches in one epoch."""
     return int(-(-len(problem.rows["train"][1]) // mfvi.batch_size))
 
 
@@ -58,7 +60,7 @@ class MeanFieldFit(MeanFieldTrainer):
 
     @property
     def kl(self) -> float:
-        """KL(G‖P), in float64."""
+        """Return KL(G‖P), computed in float64."""
         return float(gaussian_kl(*(t.double() for t in (self.mean, self.scale, *self.prior))))
 
     def restore(self, saved: hdf5.Artifact) -> None:

@@ -1,4 +1,4 @@
-"""The config keys of the mean-field method."""
+"""Declare the config keys of the mean-field method."""
 
 from typing import Annotated, Literal, Self
 

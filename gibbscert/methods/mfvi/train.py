@@ -1,4 +1,4 @@
-"""mfvi/posterior.h5: the mean-field posterior."""
+"""Train the mean-field posterior, and write mfvi/posterior.h5."""
 
 from typing import Any
 

@@ -1,8 +1,10 @@
-"""mfvi/weighted/posterior.h5: mean-field with the KL's weight chosen for the 0-1 certificate.
+"""Train a mean-field posterior whose KL weight is chosen for the 0-1 certificate.
 
-A short fit minimises L̃ + weight·KL/n at each weight, and the most promising weight gets a full one.
-The bound holds for all posteriors at once, so the choice is free. The Monte Carlo interval does
-not, so the draws that make the choice are not used again.
+It is written to mfvi/weighted/posterior.h5.
+
+A short fit minimises L̃ + weight·KL/n at each weight, and the most promising weight gets a full
+one. The bound holds for all posteriors at once, so the choice is free. The Monte Carlo interval
+does not, so the draws that make the choice are not used again.
 """
 
 import math
@@ -29,7 +31,7 @@ TRIAL_DRAWS = 32
 
 
 class _Weighting:
-    """The trials and then the full fit, as one run of steps."""
+    """This runs the trial fits and then the full fit, as one sequence of steps."""
 
     def __init__(
         self, problem: Problem, mfvi: WeightedFitting, trials: list[dict[str, float]]

@@ -1,1 +1,1 @@
-"""The stages and helpers that the methods share."""
+"""Provide the stages and helpers that the methods share."""

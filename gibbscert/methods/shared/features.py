@@ -1,5 +1,7 @@
-"""features.h5: data.h5 with all its preprocessing and a feature map applied, so that later jobs
-need not repeat them. It has the format of data.h5."""
+"""Write features.h5: data.h5 with all its preprocessing and a feature map applied.
+
+Later jobs then need not repeat those. The file has the format of data.h5.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -40,7 +42,7 @@ def _require_pixels(data: hdf5.Artifact) -> None:
 
 
 def _step(features: schema.FeatureKeys, data: hdf5.Artifact) -> tuple[dict[str, Any], str]:
-    """And what it assumes."""
+    """Return the preprocessing step of the feature map, and the assumption that it brings."""
     if features.name is None:
         return features.as_json(), FIXED
     reads = "text" if TEXT in data.meta["preprocessing"] else "images"
@@ -51,7 +53,7 @@ def _step(features: schema.FeatureKeys, data: hdf5.Artifact) -> tuple[dict[str, 
 
 
 def _on(device: torch.device, preprocessing: Preprocessing, rows: Tensor) -> Tensor:
-    """In halves, if they do not fit a card."""
+    """Return the rows' features, computed on `device`, and in halves if they do not fit a GPU."""
     try:
         features: Tensor = preprocessing(rows.to(device))
         return features.cpu()
@@ -68,13 +70,13 @@ def _on(device: torch.device, preprocessing: Preprocessing, rows: Tensor) -> Ten
 def _mapped(
     job: Job[OnRows, Features.Settings], preprocessing: Preprocessing, x: np.ndarray
 ) -> np.ndarray:
-    """Threads share out whole blocks, so their number changes no result."""
+    """Return the features of `x`. Threads take whole blocks, so their number changes no result."""
     device = choose_device(job.device)
     mapped = partial(_on, device, preprocessing)
     first, *rest = torch.from_numpy(x).split(BLOCK_ROWS)
     progress, done = Progress(str(job.output), 1 + len(rest), 0), [mapped(first)]
     with ThreadPoolExecutor(job.threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        # A new thread would take the machine's first card, and not the job's.
+        # A new thread would take the machine's first GPU, and not the job's.
         for block in (pool.map if device.type == "cpu" else map)(mapped, rest):
             done.append(block)
             progress.update(len(done))
@@ -99,5 +101,5 @@ def _write(job: Job[OnRows, Features.Settings]) -> None:
 
 
 def run(job: Job[OnRows, Features.Settings]) -> None:
-    """Only an encoder is worth a card."""
+    """Write the features. Only an encoder is worth a GPU, so other maps run on the CPU."""
     _write(job if job.settings.features.name else replace(job, device="cpu"))

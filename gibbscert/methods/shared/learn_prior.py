@@ -1,4 +1,4 @@
-"""learnt.h5: the mean of a learnt prior. The certified rows are never read here."""
+"""Train the mean of a learnt prior, and write learnt.h5. The certified rows are never read here."""
 
 from gibbscert.base import hdf5
 from gibbscert.base.streams import Streams

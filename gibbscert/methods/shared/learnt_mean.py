@@ -1,4 +1,4 @@
-"""A learnt mean, as the stages that make prior.h5 take it from learnt.h5."""
+"""Read a learnt prior's mean from learnt.h5, for the stages that make prior.h5."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ class Learnt(NamedTuple):
         return int((sure_predictions([each.numpy() for each in logits]) != y.numpy()).sum())
 
     def description(self, layout: Layout, data: hdf5.Artifact) -> dict[str, Any]:
-        """With the mean's errors on the certified rows, which give it a bound of its own."""
+        """Describe the mean, with its errors on the certified rows, which bound its own error."""
         kept = {key: self.meta[key] for key in ("trained_on", "penalty", "trials")}
         return {
             "learnt": {**kept, "rows_digest": digest(data), "errors": self._errors(layout, data)},
@@ -53,7 +53,7 @@ def learnt_for(job: LearntJob, data: hdf5.Artifact) -> Learnt | None:
 
 
 def designs_of(job: LearntJob, data: hdf5.Artifact) -> list[Design]:
-    """With the architecture of the learnt mean, if there is one."""
+    """Return the job's designs, with the architecture of the learnt mean if there is one."""
     designs, learnt = job.settings.designs, learnt_for(job, data)
     if learnt is None:
         return designs

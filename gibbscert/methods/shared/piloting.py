@@ -1,4 +1,4 @@
-"""Running a pilot as a job, which a kill does not set back."""
+"""Run a pilot as a job that resumes where it was killed."""
 
 from collections.abc import Callable
 
@@ -17,7 +17,10 @@ def finished_pilot(
     potential_of: Callable[[hdf5.Artifact | None], NetworkPotential],
     after_step: Callable[[PilotRun, NetworkPotential], object] = lambda *_: None,
 ) -> tuple[PilotRun, NetworkPotential]:
-    """`potential_of` is given the saved state, if there is one, for its coordinates."""
+    """Run the pilot to its end, and return it with its potential.
+
+    `potential_of` is given the saved state, if there is one, for its coordinates.
+    """
     saved = problem.restore(checkpoint)
     potential = potential_of(saved)
     pilot = problem.fitting(lambda: PilotRun(potential, problem.job.settings.seed, settings))

@@ -1,4 +1,4 @@
-"""prior.h5: the network and its prior, which all methods share."""
+"""Build the network and its prior, which all methods share, and write prior.h5."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -49,14 +49,17 @@ class Built(NamedTuple):
 
 
 def real_rows(data: hdf5.Artifact) -> Tensor:
-    """A few rows in the form that the network takes."""
+    """Return a few rows in the form that the network takes."""
     x, steps = data["train/x"], data.meta["preprocessing"][data.meta["applied"] :]
     rows: Tensor = Scaling(x.shape[1:], steps)(torch.tensor(x[probe_places(len(x)).numpy()]))
     return rows
 
 
 def _rows_to_sign(module: nn.Module, data: Description, real: Tensor, streams: Streams) -> Tensor:
-    """The signature goes out with the network, so real rows are the last resort."""
+    """Return rows for the module's signature: made-up ones, if the module takes them.
+
+    The signature goes out with the network, so real rows are the last resort.
+    """
     raw = torch.from_numpy(2 * streams.generator("probe").random((8, *data["raw_shape"])))
     # By name, which keeps the encoders out of this stage's code digest. Where one is used, an edit
     # to it makes features.h5 anew, and so this stage too.
@@ -91,8 +94,11 @@ def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -
 
 
 def _require_declared(constants: list[str], vouched: list[str], named: list[str]) -> None:
-    """`vouched` are those of a pretrained model. A name that matches nothing vouches for nothing,
-    so one list can serve every model and prior of a sweep."""
+    """Raise an error if a tensor that is not sampled is neither `named` nor `vouched` for.
+
+    A pretrained model vouches for its own. A name that matches nothing is harmless, so one list can
+    serve every model and prior of a sweep.
+    """
     undeclared = [n for n in constants if n not in vouched and not state.declared(n, named)]
     if not undeclared:
         return
@@ -117,7 +123,7 @@ def _mean(layout: Layout, design: Design, streams: Streams, learnt: Learnt | Non
 def _own_layout(
     job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor, streams: Streams
 ) -> tuple[Layout, Tensor, dict[str, list[str]]]:
-    """With the rows of its signature, and what it holds."""
+    """Return a user's module as a layout, the rows of its signature, and what it holds."""
     module = _own_module(job, design, data, x)
     signed_rows = _rows_to_sign(module, data.meta, x, streams)
     fill_lazy_layers(module, signed_rows)
@@ -135,7 +141,10 @@ def _own_layout(
 def make_prior(
     job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
 ) -> Built:
-    """From the design, the seed and the data's shape. Rows reach only copies that are discarded."""
+    """Build the network and its prior from the design, the seed and the data's shape.
+
+    Rows reach only copies that are discarded.
+    """
     streams, x = Streams(job.settings.seed, "prior"), real_rows(data)
     signed_rows, held = None, dict[str, list[str]]()
     if design.model.factory:

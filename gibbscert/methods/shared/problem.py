@@ -1,4 +1,4 @@
-"""The data, network and prior of an experiment, loaded onto a device."""
+"""Load the data, network and prior of an experiment onto a device."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -27,7 +27,11 @@ T = TypeVar("T")
 
 
 class Problem:
-    """It also keeps the job's passes within the device's memory, through a kill too."""
+    """This holds a job's rows, network and prior on its device.
+
+    It also keeps the job's passes within the device's memory, and in the same way after a
+    resumption.
+    """
 
     def __init__(self, job: Job[OnNetwork, Scored]) -> None:
         self.job, self.device = job, choose_device(job.device)
@@ -57,7 +61,7 @@ class Problem:
         self.rows = dict(zip(self.rows, parts, strict=True))
 
     def read(self, file: Path, kind: str) -> hdf5.Artifact:
-        """An artifact that must have been made from the same data and prior."""
+        """Return an artifact, or raise an error if it was made from other data or another prior."""
         artifact = hdf5.read(file, kind)
         if artifact.meta["inputs"] != self.digests:
             raise StaleInputError.of(file, "data file or prior")
@@ -83,7 +87,7 @@ class Problem:
     def potential(
         self, risk: Risk, lam: float, stored: hdf5.Artifact | None, *, fast: bool
     ) -> NetworkPotential:
-        """In the coordinates that `stored` was made in, since eigenvectors vary by machine."""
+        """Return the potential, in the bases of `stored`, since eigenvectors vary by machine."""
         bases = None
         if stored is not None:
             arrays = stored.group("bases")
@@ -93,21 +97,23 @@ class Problem:
     def path_potential(
         self, settings: Annealed, stored: hdf5.Artifact | None, *, fast: bool
     ) -> NetworkPotential:
-        """An annealed path's U may weight the classes, and have a floor of its own."""
+        """Return an annealed path's U, which may weight the classes and have a floor of its own."""
         loss, lam = self.loss.for_paths(self.path_p_min, settings.lam)
         risk = self.risk("train", loss, balance=settings.balance)
         return self.potential(risk, lam, stored, fast=fast)
 
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
-        """Under checkpoints/ in the experiment's folder, which holds the prior. It may be given
-        tensors to record, and leaves them on the device until it saves."""
+        """Return the job's checkpoint, under checkpoints/ in the folder that holds the prior.
+
+        It may be given tensors to record, and leaves them on the device until it saves.
+        """
         folder = self.job.inputs.prior.parent
         own: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
         fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
         return Checkpoint(own, fingerprint, self.job.checkpoint_seconds, stacked)
 
     def restore(self, checkpoint: Checkpoint) -> hdf5.Artifact | None:
-        """Risks that are made after this split their passes as the saved run did."""
+        """Return the saved state, if any. Later risks split their passes as the saved run did."""
         saved = checkpoint.restore()
         self._splits = saved.meta["splits"] if saved else {}
         return saved

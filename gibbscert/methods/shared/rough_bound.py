@@ -1,4 +1,4 @@
-"""A rough certificate, for choosing between candidates.
+"""Compute a rough certificate, for choosing between candidates.
 
 It is kept apart from gibbscert.bounds, so that editing a bound cannot change a choice and re-run
 every sampler.
@@ -14,20 +14,20 @@ _TILTS = np.geomspace(0.01, 20, 100)
 
 
 def rough_bound(error: ArrayLike, complexity: ArrayLike, n: float) -> np.ndarray:
-    """In Catoni's form, for each pair of an error and a complexity."""
+    """Return a bound in Catoni's form, for each pair of an error and a complexity."""
     budget = (np.maximum(complexity, 0) + np.log(100 * n)) / n
     exponents = np.multiply.outer(error, _TILTS) + budget[..., None]
     return np.asarray((np.expm1(-exponents) / np.expm1(-_TILTS)).min(-1))
 
 
 def error_rate(risk: Risk, logits: Tensor) -> Tensor:
-    """Of each chain, on its device; the balanced error, if the risk weights the classes."""
+    """Return each chain's error, on its device. It is balanced if the risk weights the classes."""
     wrong = risk.loss.wrong(logits, risk.y).double()
     return (wrong if risk.class_weights is None else wrong * risk.class_weights[risk.y]).mean(1)
 
 
 def effective_rows(risk: Risk) -> float:
-    """So many rows of equal weight would give `error_rate` its variance."""
+    """Return how many rows of equal weight would give `error_rate` its variance."""
     if risk.class_weights is None:
         return len(risk)
     return len(risk) / float(risk.class_weights[risk.y].square().mean())

@@ -1,9 +1,10 @@
-"""prior.h5, when there are several designs: short anneals pick one.
+"""Choose among several designs by short anneals, and write the best one's prior.h5.
 
 A few designs each get a self-tuning anneal. Among many, those are shorter, a wider network is tried
 only if the one before did well, and the designs close to the best go on to Langevin paths.
-The pick looks at the data, so every certificate pays the logarithm of the number of all the priors,
-tried or not.
+
+The choice looks at the data, so every certificate is corrected for it by a union bound over all the
+priors, tried or not.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -44,7 +45,10 @@ def _scores_in_worker(job: SearchJob, trial: Trial) -> list[Score]:
 
 @contextmanager
 def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
-    """Over workers, if they are worth starting. They end with the search, however that ends."""
+    """Yield a function that scores trials, in worker processes if those are worth starting.
+
+    The workers end with the search, however that ends.
+    """
     design = job.settings.designs[0]
     own = design.model.factory or (design.structure and design.structure.map)
     if job.threads == 1 or job.device != "cpu" or own or cells < WORTH_WORKERS:
@@ -58,7 +62,10 @@ def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
 
 
 def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> list[Design]:
-    """For the hidden networks, if a row is a few numbers. That is its shape, and not its values."""
+    """Give the designs with hidden layers periodic features, if a row has `most` numbers or fewer.
+
+    That depends on the rows' shape, and not on their values.
+    """
     [_, *shape] = real_rows(data).shape
     if len(shape) > 1 or shape[0] > most or not data.meta["preprocessing"]:
         return designs
@@ -70,7 +77,7 @@ def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> lis
 
 
 class _Rounds:
-    """A checkpoint holds the scores of the trials so far, and they decide what is tried next."""
+    """This runs rounds of trials. Its checkpoint holds their scores, which decide the next."""
 
     def __init__(
         self, job: SearchJob, designs: list[Design], checkpoint: Checkpoint, mapper: Mapper
@@ -97,14 +104,17 @@ class _Rounds:
 
 
 def _close(found: dict[int, Score]) -> list[int]:
-    """The best design, and then those that are behind by less than its noise."""
+    """Return the best design, and then those that are behind it by less than its noise."""
     order = sorted(found, key=lambda k: found[k].value)
     return [k for k in order if found[k].value <= found[order[0]].value + found[order[0]].noise]
 
 
 def _first_scores(rounds: _Rounds, steps: int) -> dict[int, Score]:
-    """The two smallest networks in full. Each larger one needs its predecessor to be close to the
-    best and to be well used, and takes that one's best floor and its two best variances."""
+    """Return the first round's scores, in which the two smallest networks try every design.
+
+    Each larger one needs its predecessor to be close to the best and to be well used, and takes
+    that one's best floor and its two best variances.
+    """
     designs, by_width = rounds.designs, dict[str, list[int]]()
     for place in sorted(range(len(designs)), key=lambda k: sum(designs[k].model.hidden)):
         by_width.setdefault(str(designs[place].model.hidden), []).append(place)
@@ -123,8 +133,11 @@ def _first_scores(rounds: _Rounds, steps: int) -> dict[int, Score]:
 
 
 def _finalists(designs: list[Design], found: dict[int, Score]) -> list[int]:
-    """The close designs of the best two batches. A short anneal overrates the C of a wide prior, so
-    the best of each batch brings the next variance on the list."""
+    """Return the designs that are close to the best, from the best two batches.
+
+    A short anneal overrates the C of a wide prior, so the best of each batch brings the next
+    variance on the list.
+    """
     close, finalists = _close(found), list[int]()
     batches = [[k for k in batch if k in found] for batch in batches_of(designs)]
     for place in close:
@@ -139,7 +152,7 @@ def _finalists(designs: list[Design], found: dict[int, Score]) -> list[int]:
 
 
 def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score]]]:
-    """And the scores of each round, by their name in prior.h5."""
+    """Return the chosen design's index, and each round's scores by their name in prior.h5."""
     if len(rounds.designs) <= FEW_DESIGNS:
         found = rounds.scored(range(len(rounds.designs)), steps)
         return _close(found)[0], {"score": found}

@@ -1,4 +1,6 @@
-"""Short anneals that score a batch of designs. They certify nothing.
+"""Score a batch of designs by short anneals.
+
+They certify nothing.
 
 Designs that differ in the prior's variance alone are chains of one batch.
 """
@@ -50,7 +52,7 @@ class Score(NamedTuple):
 
 
 def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
-    """Chain k has the prior of design k."""
+    """Return one potential for the batch, in which chain k has the prior of design k."""
     data, settings = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings
     x, y = (part.to(choose_device(job.device)) for part in network_inputs(data, "train"))
     layout, first, _, held, _ = make_prior(job, designs[0], data, learnt_for(job, data))
@@ -65,8 +67,10 @@ def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
 
 
 def _scores_of(potential: NetworkPotential, looks: Sequence[Tensor], best: int) -> np.ndarray:
-    """[chains, fields of Score]: each chain's mean over its `best` looks. A look is an error and a
-    complexity by chain, and counts only if that is finite."""
+    """Return each chain's mean over its `best` looks, as [chains, fields of Score].
+
+    A look is an error and a complexity by chain, and counts only if that is finite.
+    """
     errors, complexities = torch.stack(list(looks), 1).cpu().numpy()
     rows, sizes = effective_rows(potential.risk), np.nan_to_num(complexities, posinf=0).clip(0)
     values = rough_bound(errors, sizes, rows)
@@ -80,7 +84,10 @@ def _scores_of(potential: NetworkPotential, looks: Sequence[Tensor], best: int) 
 def _path_scores(
     job: SearchJob, piloted: NetworkPotential, pilot: PilotRun, steps: int
 ) -> np.ndarray:
-    """Its paths have negative numbers, so they share no random number with a certified one."""
+    """Return the designs' scores from Langevin paths that follow the pilot.
+
+    These paths have negative numbers, so they share no random number with a certified one.
+    """
     designs = len(pilot.work)
     cost = len(piloted.risk) * (1 + piloted.risk.layout.size // SMALL)
     count = int(np.clip(FINAL_ROWS // cost, 1, MOST_FINAL_PATHS))

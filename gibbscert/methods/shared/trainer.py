@@ -1,4 +1,4 @@
-"""Choosing and training a network on the rows that it is handed, and on no others."""
+"""Choose and train a network on the rows that are handed in, and on no others."""
 
 from collections.abc import Mapping
 from itertools import product
@@ -55,7 +55,10 @@ class _Trainer:
         self.folds = torch.from_numpy(folds[of_row]).to(self.y.device)
 
     def _prepared(self, design: Design) -> tuple[Layout, Prior, Tensor]:
-        """And the rows that the layout takes. Warped images differ at every step."""
+        """Return the design's layout, its prior, and the rows that the layout takes.
+
+        Frozen layers are not cached for warped images, which differ at every step.
+        """
         if (key := design.model_dump_json()) not in self._last:
             layout, prior, _, held, _ = make_prior(self.job, design, self.data)
             place(layout, self.x)
@@ -85,7 +88,7 @@ class _Trainer:
 
     @torch.no_grad()
     def score(self, candidate: _Candidate) -> float:
-        """Its mean loss on rows that each trial leaves out."""
+        """Return the candidate's cross-validated mean loss."""
         losses: list[Tensor] = []
         layout, _, inputs = self._prepared(candidate.design)
         for fold in range(FOLDS):
@@ -118,8 +121,11 @@ def fitted(
     checkpoints: Path,
     inputs: Mapping[str, str],
 ) -> hdf5.Artifact:
-    """As a prior.h5 whose mean is the trained network. `data` has `train/x`, `y` and `of`, which
-    numbers the groups. `inputs` are the digests of the job's files."""
+    """Return the best candidate, trained on all the rows, as the mean of a prior.h5.
+
+    `data` has `train/x`, `y` and `of`, which numbers the groups. `inputs` are the digests of the
+    job's files.
+    """
     trainer, settings = _Trainer(job, data, streams), job.settings
     pairs = product(settings.designs, settings.training.penalty)
     candidates = [_Candidate(*pair) for pair in pairs]
