@@ -51,6 +51,20 @@ class _Unrecorded(str):
         return self.text
 
 
+def _unrecorded(words: list[str]) -> str:
+    parameter = _Unrecorded()
+    parameter.text = shlex.join(words)
+    return parameter
+
+
+def _input_options(wildcards: Wildcards, input: Any) -> str:  # Snakemake goes by these names
+    """Return `--name FILE...` for each named input. Paths must stay out of a shared cache's key."""
+    words = []
+    for name, files in input.items():
+        words += [f"--{name}", *([files] if isinstance(files, str) else files)]
+    return _unrecorded(words)
+
+
 @dataclass(frozen=True)
 class Site:
     """Where and how jobs run. A change of it re-runs nothing."""
@@ -75,11 +89,12 @@ class Site:
         seen = self.config.study.device == "auto" and here and bool(visible_cards())
         return str(BUNDLE / "envs" / ("cuda.yaml" if self.on_gpu or seen else "cpu.yaml"))
 
-    def params(self, script: str | Lazy, settings: Lazy = lambda _: "{}") -> dict[str, str | Lazy]:
-        """Those that `command` in common.smk reads."""
+    def params(self, script: str | Lazy, settings: Lazy = lambda _: "{}") -> dict[str, Any]:
+        """Return the parameters that `command` in common.smk reads."""
         return {
             "launch": lambda _: self._launch,
             "script": script,
+            "inputs": _input_options,
             "code": lambda found: code_digest(script(found) if callable(script) else script),
             "settings": settings,
         }
@@ -91,9 +106,7 @@ class Site:
         site = self.config.study.model_dump_json(
             include={"device", "data_dir", "mirrors", "checkpoint_seconds"}
         )
-        launch = _Unrecorded()
-        launch.text = shlex.join(["exec", *python, "-P", str(script), str(PACKAGE), "--site", site])
-        return launch
+        return _unrecorded(["exec", *python, "-P", str(script), str(PACKAGE), "--site", site])
 
     @cached_property
     def selected_jobs(self) -> list[Stage]:
@@ -102,7 +115,10 @@ class Site:
 
 
 class Directives:
-    """`checkpoint` gives the job whose output the stage reads to know its inputs."""
+    """The inputs, outputs, log, parameters and resources of the rule for one kind of stage.
+
+    `checkpoint` gives the job whose output the stage reads to know its inputs.
+    """
 
     def __init__(self, site: Site, kind: type[Stage], checkpoint: Checkpoint | None = None) -> None:
         self.site, self.kind, self.checkpoint = site, kind, checkpoint
@@ -165,9 +181,14 @@ class Directives:
     def threads(self, wildcards: Wildcards) -> int:
         return self._request(wildcards, 1).threads
 
-    def input(self, name: str) -> Callable[[Wildcards], list[str]]:
-        def files(wildcards: Wildcards) -> list[str]:
-            inputs, folder = self._stage(wildcards).inputs(), FOLDER.format(**wildcards)
-            return [f"{folder}/{file}" for file in listed(getattr(inputs, name))]
+    def _files(self, name: str, wildcards: Wildcards) -> list[str]:
+        inputs, folder = self._stage(wildcards).inputs(), FOLDER.format(**wildcards)
+        return [f"{folder}/{file}" for file in listed(getattr(inputs, name))]
 
-        return files
+    def inputs(self, *names: str) -> dict[str, Callable[[Wildcards], list[str]]]:
+        """Return the stage's inputs of these names, as Snakemake's input functions."""
+
+        def function(name: str) -> Callable[[Wildcards], list[str]]:
+            return lambda wildcards: self._files(name, wildcards)
+
+        return {name: function(name) for name in names}

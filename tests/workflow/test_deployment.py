@@ -7,7 +7,9 @@ import subprocess
 import sys
 import time
 import tomllib
+from importlib import import_module
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 import psutil
 import pytest
@@ -194,6 +196,16 @@ def test_each_rule_runs_the_script_whose_digest_it_records(tmp_path):
     commands = set(re.findall(r"' (gibbscert[\w.]+) .* --code (\w+)", printed))
     assert len(commands) > 15
     assert commands == {(script, code_digest(script)) for script, _ in commands}
+
+
+def test_each_rule_hands_its_script_the_inputs_that_it_declares(tmp_path):
+    config = {"run": ["digits"], "experiments": {"digits": {"betas": [0.2, 1.0]}}}
+    printed = snakemake(tmp_path, config, "-np", "all", "toy", "free_energy").stdout
+    commands = set(re.findall(r"' (gibbscert[\w.]+) (.*?)--outputs", printed))
+    assert len(commands) > 15
+    for script, options in commands:
+        inputs, _ = get_args(get_type_hints(import_module(script).run)["job"])
+        assert set(re.findall(r"--(\w+)", options)) == set(inputs.model_fields), script
 
 
 def test_a_job_that_is_stopped_at_the_cap_goes_on_from_its_checkpoint(tmp_path):

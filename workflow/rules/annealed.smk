@@ -1,16 +1,12 @@
 from gibbscert.methods.annealed import spec as annealed
 
 PILOT = Directives(SITE, annealed.Pilot)
-BATCH = Directives(SITE, annealed.Batch)
-PATH = Directives(SITE, annealed.CertifiedPath)
-CERTIFY_ANNEALED = Directives(SITE, annealed.Certify)
 
 
 rule pilot:
-    """Fix the schedule, step sizes and metric of the annealed paths."""
+    """Write annealed/pilot.h5: the schedule, step sizes and metric of the annealed paths."""
     input:
-        rows=PILOT.input("rows"),
-        prior=PILOT.input("prior"),
+        **PILOT.inputs("rows", "prior"),
     output:
         PILOT.outputs,
     log:
@@ -25,15 +21,16 @@ rule pilot:
     params:
         **PILOT.params,
     shell:
-        command("gibbscert.methods.annealed.pilot", "--rows {input.rows:q} --prior {input.prior:q}")
+        command("gibbscert.methods.annealed.pilot")
+
+
+BATCH = Directives(SITE, annealed.Batch)
 
 
 rule path_batch:
-    """Several certified paths at once, where `anneal.batch` asks for it."""
+    """Write annealed/batches/batch_<k>.h5: several paths at once, if `anneal.batch` asks for it."""
     input:
-        rows=BATCH.input("rows"),
-        prior=BATCH.input("prior"),
-        pilot=BATCH.input("pilot"),
+        **BATCH.inputs("rows", "prior", "pilot"),
     output:
         BATCH.outputs,
     log:
@@ -48,19 +45,16 @@ rule path_batch:
     params:
         **BATCH.params,
     shell:
-        command(
-            "gibbscert.methods.annealed.batch",
-            "--rows {input.rows:q} --prior {input.prior:q} --pilot {input.pilot:q}",
-        )
+        command("gibbscert.methods.annealed.batch")
+
+
+PATH = Directives(SITE, annealed.CertifiedPath)
 
 
 rule path:
-    """One certified path, by gibbscert.methods.annealed.path, or by unbatch out of its batch."""
+    """Write annealed/paths/path_<k>.h5, by gibbscert.methods.annealed.path, or unbatch out of a batch."""
     input:
-        rows=PATH.input("rows"),
-        prior=PATH.input("prior"),
-        pilot=PATH.input("pilot"),
-        batch=PATH.input("batch"),
+        **PATH.inputs("rows", "prior", "pilot", "batch"),
     output:
         PATH.outputs,
     log:
@@ -75,21 +69,16 @@ rule path:
     params:
         **PATH.params,
     shell:
-        command(
-            "{params.script}",
-            "--rows {input.rows:q} --prior {input.prior:q} --pilot {input.pilot:q}",
-            "--batch {input.batch:q}",
-        )
+        command("{params.script}")
+
+
+CERTIFY_ANNEALED = Directives(SITE, annealed.Certify)
 
 
 rule certify_annealed:
-    """The best network on the paths, and its certificate once it is checked as delivered."""
+    """Write annealed/certificate.json, for the best network on the paths, and that network."""
     input:
-        rows=CERTIFY_ANNEALED.input("rows"),
-        prior=CERTIFY_ANNEALED.input("prior"),
-        data=CERTIFY_ANNEALED.input("data"),
-        pilot=CERTIFY_ANNEALED.input("pilot"),
-        paths=CERTIFY_ANNEALED.input("paths"),
+        **CERTIFY_ANNEALED.inputs("rows", "prior", "data", "pilot", "paths"),
     output:
         CERTIFY_ANNEALED.outputs,
     log:
@@ -101,8 +90,4 @@ rule certify_annealed:
     params:
         **CERTIFY_ANNEALED.params,
     shell:
-        command(
-            "gibbscert.methods.annealed.certify",
-            "--rows {input.rows:q} --prior {input.prior:q} --data {input.data:q}",
-            "--pilot {input.pilot:q} --paths {input.paths:q}",
-        )
+        command("gibbscert.methods.annealed.certify")

@@ -2,9 +2,9 @@ COMBINE = Directives(SITE, shared.Combine)
 
 
 rule certificate:
-    """All methods together, with their comparison."""
+    """Write certificate.json: all methods together, with their comparison."""
     input:
-        certificates=COMBINE.input("certificates"),
+        **COMBINE.inputs("certificates"),
     output:
         COMBINE.outputs,
     log:
@@ -15,4 +15,4 @@ rule certificate:
     params:
         **COMBINE.params,
     shell:
-        command("gibbscert.methods.shared.combine", "--certificates {input.certificates:q}")
+        command("gibbscert.methods.shared.combine")

@@ -50,11 +50,12 @@ def device_env(wildcards):
     return SITE.environment(here=workflow.local_exec and not workflow.remote_exec)
 
 
-def command(script, *inputs):
-    """The shell line that runs a script of gibbscert, with an option for each of its inputs."""
-    job = "--outputs {output:q} --log {log:q} --threads {threads}"
-    request = "--settings {params.settings:q} --code {params.code}"
-    return " ".join(["{params.launch}", script, *inputs, job, request])
+def command(script):
+    """Return the shell line that runs a script of gibbscert. Each named input of the rule becomes
+    an option, such as --rows."""
+    files = "{params.inputs} --outputs {output:q} --log {log:q}"
+    job = "--threads {threads} --settings {params.settings:q} --code {params.code}"
+    return " ".join(["{params.launch}", script, files, job])
 
 
 def check_before_start():
@@ -79,7 +80,7 @@ def print_summaries():
 def figure_inputs(wildcards):
     kind, _, experiment = wildcards.figure.partition("_")
     if kind == "traces":
-        return DIAGNOSTICS.input("chains")({"experiment": experiment})
+        return DIAGNOSTICS.inputs("chains")["chains"]({"experiment": experiment})
     with stopping():
         return catalogue.figure_inputs(CONFIG, wildcards.figure)
 

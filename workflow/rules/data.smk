@@ -1,13 +1,10 @@
 from gibbscert.methods.shared import spec as shared
 
 DATA = Directives(SITE, shared.Data)
-FEATURES = Directives(SITE, shared.Features)
-LEARN = Directives(SITE, shared.Learn)
-PRIOR = Directives(SITE, shared.Prior)
 
 
 rule data:
-    """The raw rows, by gibbscert.methods.shared.data, or by own_data for a user's files."""
+    """Write data.h5, the raw rows, by gibbscert.methods.shared.data, or own_data for a user's files."""
     output:
         DATA.outputs,
     log:
@@ -23,10 +20,13 @@ rule data:
         command("{params.script}")
 
 
+FEATURES = Directives(SITE, shared.Features)
+
+
 rule features:
-    """A fixed feature map or a pretrained encoder, applied to every row."""
+    """Write features.h5: a fixed feature map or a pretrained encoder, applied to every row."""
     input:
-        rows=FEATURES.input("rows"),
+        **FEATURES.inputs("rows"),
     output:
         FEATURES.outputs,
     log:
@@ -40,13 +40,16 @@ rule features:
     params:
         **FEATURES.params,
     shell:
-        command("gibbscert.methods.shared.features", "--rows {input.rows:q}")
+        command("gibbscert.methods.shared.features")
+
+
+LEARN = Directives(SITE, shared.Learn)
 
 
 rule learn_prior:
-    """Train the prior's mean on the rows that data.h5 sets aside for it."""
+    """Write learnt.h5: the prior's mean, trained on the rows that data.h5 sets aside for it."""
     input:
-        rows=LEARN.input("rows"),
+        **LEARN.inputs("rows"),
     output:
         LEARN.outputs,
     log:
@@ -60,14 +63,16 @@ rule learn_prior:
     params:
         **LEARN.params,
     shell:
-        command("gibbscert.methods.shared.learn_prior", "--rows {input.rows:q}")
+        command("gibbscert.methods.shared.learn_prior")
+
+
+PRIOR = Directives(SITE, shared.Prior)
 
 
 rule prior:
-    """The network and prior, by gibbscert.methods.shared.prior, or by search among several designs."""
+    """Write prior.h5, the network and prior, by gibbscert.methods.shared.prior, or search if there are several."""
     input:
-        rows=PRIOR.input("rows"),
-        learnt=PRIOR.input("learnt"),
+        **PRIOR.inputs("rows", "learnt"),
     output:
         PRIOR.outputs,
     log:
@@ -82,4 +87,4 @@ rule prior:
     params:
         **PRIOR.params,
     shell:
-        command("{params.script}", "--rows {input.rows:q} --learnt {input.learnt:q}")
+        command("{params.script}")

@@ -1,20 +1,18 @@
 from gibbscert.methods.gibbs import spec as gibbs
 
+
+def chosen_ladder(wildcards):
+    """Return the job that chooses the βs, on which the number of chains depends."""
+    return checkpoints.ladder.get(**wildcards)
+
+
 LADDER = Directives(SITE, gibbs.Ladder)
-CHAINS = Directives(SITE, gibbs.Chains)
-AFTER_LADDER = {"checkpoint": lambda wildcards: checkpoints.ladder.get(**wildcards)}
-DIAGNOSTICS = Directives(SITE, gibbs.Diagnostics, **AFTER_LADDER)
-GIBBS_PILOT = Directives(SITE, gibbs.Pilot)
-FORWARD = Directives(SITE, gibbs.Forward)
-BACKWARD = Directives(SITE, gibbs.Backward)
-CERTIFY_GIBBS = Directives(SITE, gibbs.Certify, **AFTER_LADDER)
-BOTH_SIDES = Directives(SITE, gibbs.BothSides)
 
 
 checkpoint ladder:
-    """The nodes for `betas: auto`."""
+    """Write ladder.json: the βs for `betas: auto`."""
     input:
-        pilot=LADDER.input("pilot"),
+        **LADDER.inputs("pilot"),
     output:
         LADDER.outputs,
     log:
@@ -25,14 +23,16 @@ checkpoint ladder:
     params:
         **LADDER.params,
     shell:
-        command("gibbscert.methods.gibbs.ladder", "--pilot {input.pilot:q}")
+        command("gibbscert.methods.gibbs.ladder")
+
+
+CHAINS = Directives(SITE, gibbs.Chains)
 
 
 rule chains:
-    """HMC at one β, its chains batched."""
+    """Write chains/beta_<β>.h5: HMC at one β, its chains batched."""
     input:
-        rows=CHAINS.input("rows"),
-        prior=CHAINS.input("prior"),
+        **CHAINS.inputs("rows", "prior"),
     output:
         CHAINS.outputs,
     log:
@@ -47,13 +47,16 @@ rule chains:
     params:
         **CHAINS.params,
     shell:
-        command("gibbscert.methods.gibbs.chains", "--rows {input.rows:q} --prior {input.prior:q}")
+        command("gibbscert.methods.gibbs.chains")
+
+
+DIAGNOSTICS = Directives(SITE, gibbs.Diagnostics, checkpoint=chosen_ladder)
 
 
 rule diagnostics:
-    """Summarise and check the chains at every β."""
+    """Write diagnostics.json: a summary and a check of the chains at every β."""
     input:
-        chains=DIAGNOSTICS.input("chains"),
+        **DIAGNOSTICS.inputs("chains"),
     output:
         DIAGNOSTICS.outputs,
     log:
@@ -64,14 +67,16 @@ rule diagnostics:
     params:
         **DIAGNOSTICS.params,
     shell:
-        command("gibbscert.methods.gibbs.diagnostics", "--chains {input.chains:q}")
+        command("gibbscert.methods.gibbs.diagnostics")
+
+
+GIBBS_PILOT = Directives(SITE, gibbs.Pilot)
 
 
 rule gibbs_pilot:
-    """Fix the plan of the paths that bound -log Z."""
+    """Write gibbs/pilot.h5: the plan of the paths that bound -log Z."""
     input:
-        rows=GIBBS_PILOT.input("rows"),
-        prior=GIBBS_PILOT.input("prior"),
+        **GIBBS_PILOT.inputs("rows", "prior"),
     output:
         GIBBS_PILOT.outputs,
     log:
@@ -86,19 +91,16 @@ rule gibbs_pilot:
     params:
         **GIBBS_PILOT.params,
     shell:
-        command(
-            "gibbscert.methods.gibbs.pilot",
-            "--rows {input.rows:q} --prior {input.prior:q}",
-        )
+        command("gibbscert.methods.gibbs.pilot")
+
+
+FORWARD = Directives(SITE, gibbs.Forward)
 
 
 rule forward_path:
-    """From a prior draw up to β = 1: an upper limit of -log Z."""
+    """Write gibbs/paths/forward_<k>.h5: a path from the prior to β = 1, for an upper limit of -log Z."""
     input:
-        rows=FORWARD.input("rows"),
-        prior=FORWARD.input("prior"),
-        pilot=FORWARD.input("pilot"),
-        chains=FORWARD.input("chains"),
+        **FORWARD.inputs("rows", "prior", "pilot", "chains"),
     output:
         FORWARD.outputs,
     log:
@@ -113,20 +115,16 @@ rule forward_path:
     params:
         **FORWARD.params,
     shell:
-        command(
-            "gibbscert.methods.gibbs.path",
-            "--rows {input.rows:q} --prior {input.prior:q}",
-            "--pilot {input.pilot:q} --chains {input.chains:q}",
-        )
+        command("gibbscert.methods.gibbs.path")
+
+
+BACKWARD = Directives(SITE, gibbs.Backward)
 
 
 rule backward_path:
-    """From a chain's last draw down to the prior: a lower limit of -log Z."""
+    """Write gibbs/paths/backward_<k>.h5: a path from a chain to the prior, for a lower limit of -log Z."""
     input:
-        rows=BACKWARD.input("rows"),
-        prior=BACKWARD.input("prior"),
-        pilot=BACKWARD.input("pilot"),
-        chains=BACKWARD.input("chains"),
+        **BACKWARD.inputs("rows", "prior", "pilot", "chains"),
     output:
         BACKWARD.outputs,
     log:
@@ -141,23 +139,16 @@ rule backward_path:
     params:
         **BACKWARD.params,
     shell:
-        command(
-            "gibbscert.methods.gibbs.path",
-            "--rows {input.rows:q} --prior {input.prior:q}",
-            "--pilot {input.pilot:q} --chains {input.chains:q}",
-        )
+        command("gibbscert.methods.gibbs.path")
+
+
+CERTIFY_GIBBS = Directives(SITE, gibbs.Certify, checkpoint=chosen_ladder)
 
 
 rule certify_gibbs:
-    """Estimates for the drawn networks, and for the whole Gibbs posterior."""
+    """Write gibbs/certificate.json: estimates for the drawn networks and the whole posterior."""
     input:
-        rows=CERTIFY_GIBBS.input("rows"),
-        prior=CERTIFY_GIBBS.input("prior"),
-        data=CERTIFY_GIBBS.input("data"),
-        diagnostics=CERTIFY_GIBBS.input("diagnostics"),
-        chains=CERTIFY_GIBBS.input("chains"),
-        pilot=CERTIFY_GIBBS.input("pilot"),
-        forward=CERTIFY_GIBBS.input("forward"),
+        **CERTIFY_GIBBS.inputs("rows", "prior", "data", "diagnostics", "chains", "pilot", "forward"),
     output:
         CERTIFY_GIBBS.outputs,
     log:
@@ -169,22 +160,16 @@ rule certify_gibbs:
     params:
         **CERTIFY_GIBBS.params,
     shell:
-        command(
-            "gibbscert.methods.gibbs.certify",
-            "--rows {input.rows:q} --prior {input.prior:q}",
-            "--data {input.data:q} --diagnostics {input.diagnostics:q}",
-            "--chains {input.chains:q} --pilot {input.pilot:q}",
-            "--forward {input.forward:q}",
-        )
+        command("gibbscert.methods.gibbs.certify")
+
+
+BOTH_SIDES = Directives(SITE, gibbs.BothSides)
 
 
 rule both_sides:
-    """-log Z between its two limits, beside the ladder's integrals."""
+    """Write gibbs/free_energy.json: -log Z between its two limits, beside the ladder's integrals."""
     input:
-        certificate=BOTH_SIDES.input("certificate"),
-        chains=BOTH_SIDES.input("chains"),
-        forward=BOTH_SIDES.input("forward"),
-        backward=BOTH_SIDES.input("backward"),
+        **BOTH_SIDES.inputs("certificate", "chains", "forward", "backward"),
     output:
         BOTH_SIDES.outputs,
     log:
@@ -195,8 +180,4 @@ rule both_sides:
     params:
         **BOTH_SIDES.params,
     shell:
-        command(
-            "gibbscert.methods.gibbs.both_sides",
-            "--certificate {input.certificate:q} --chains {input.chains:q}",
-            "--forward {input.forward:q} --backward {input.backward:q}",
-        )
+        command("gibbscert.methods.gibbs.both_sides")

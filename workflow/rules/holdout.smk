@@ -1,13 +1,12 @@
 from gibbscert.methods.holdout import spec as holdout
 
 TRAIN_HOLDOUT = Directives(SITE, holdout.Train)
-CERTIFY_HOLDOUT = Directives(SITE, holdout.Certify)
 
 
 rule train_holdout:
-    """Split the rows, and choose and train a network on the first part."""
+    """Write holdout/trained.h5: a split of the rows, and a network trained on the first part."""
     input:
-        rows=TRAIN_HOLDOUT.input("rows"),
+        **TRAIN_HOLDOUT.inputs("rows"),
     output:
         TRAIN_HOLDOUT.outputs,
     log:
@@ -21,15 +20,16 @@ rule train_holdout:
     params:
         **TRAIN_HOLDOUT.params,
     shell:
-        command("gibbscert.methods.holdout.train", "--rows {input.rows:q}")
+        command("gibbscert.methods.holdout.train")
+
+
+CERTIFY_HOLDOUT = Directives(SITE, holdout.Certify)
 
 
 rule certify_holdout:
-    """The binomial bound from the held-out rows, for the network as delivered."""
+    """Write holdout/certificate.json: the binomial bound from the held-out rows."""
     input:
-        rows=CERTIFY_HOLDOUT.input("rows"),
-        prior=CERTIFY_HOLDOUT.input("prior"),
-        data=CERTIFY_HOLDOUT.input("data"),
+        **CERTIFY_HOLDOUT.inputs("rows", "prior", "data"),
     output:
         CERTIFY_HOLDOUT.outputs,
     log:
@@ -41,7 +41,4 @@ rule certify_holdout:
     params:
         **CERTIFY_HOLDOUT.params,
     shell:
-        command(
-            "gibbscert.methods.holdout.certify",
-            "--rows {input.rows:q} --prior {input.prior:q} --data {input.data:q}",
-        )
+        command("gibbscert.methods.holdout.certify")

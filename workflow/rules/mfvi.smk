@@ -1,17 +1,12 @@
 from gibbscert.methods.mfvi import spec as mfvi
 
 TRAIN = Directives(SITE, mfvi.Train)
-EVALUATE = Directives(SITE, mfvi.Evaluate)
-TRAIN_WEIGHTED = Directives(SITE, mfvi.TrainWeighted)
-EVALUATE_WEIGHTED = Directives(SITE, mfvi.EvaluateWeighted)
-CERTIFY_MFVI = Directives(SITE, mfvi.Certify)
 
 
 rule mfvi_train:
-    """Train the mean-field posterior."""
+    """Write mfvi/posterior.h5: the trained mean-field posterior."""
     input:
-        rows=TRAIN.input("rows"),
-        prior=TRAIN.input("prior"),
+        **TRAIN.inputs("rows", "prior"),
     output:
         TRAIN.outputs,
     log:
@@ -26,15 +21,16 @@ rule mfvi_train:
     params:
         **TRAIN.params,
     shell:
-        command("gibbscert.methods.mfvi.train", "--rows {input.rows:q} --prior {input.prior:q}")
+        command("gibbscert.methods.mfvi.train")
+
+
+EVALUATE = Directives(SITE, mfvi.Evaluate)
 
 
 rule mfvi_evaluate:
-    """The losses of Monte Carlo draws from the mean-field posterior."""
+    """Write mfvi/evaluation.h5: the losses of Monte Carlo draws from the mean-field posterior."""
     input:
-        rows=EVALUATE.input("rows"),
-        prior=EVALUATE.input("prior"),
-        posterior=EVALUATE.input("posterior"),
+        **EVALUATE.inputs("rows", "prior", "posterior"),
     output:
         EVALUATE.outputs,
     log:
@@ -49,17 +45,16 @@ rule mfvi_evaluate:
     params:
         **EVALUATE.params,
     shell:
-        command(
-            "gibbscert.methods.mfvi.evaluate",
-            "--rows {input.rows:q} --prior {input.prior:q} --posterior {input.posterior:q}",
-        )
+        command("gibbscert.methods.mfvi.evaluate")
+
+
+TRAIN_WEIGHTED = Directives(SITE, mfvi.TrainWeighted)
 
 
 rule mfvi_weighted:
-    """Train a mean-field posterior whose KL weight is chosen for the 0-1 certificate."""
+    """Write mfvi/weighted/posterior.h5, whose KL weight is chosen for the 0-1 certificate."""
     input:
-        rows=TRAIN_WEIGHTED.input("rows"),
-        prior=TRAIN_WEIGHTED.input("prior"),
+        **TRAIN_WEIGHTED.inputs("rows", "prior"),
     output:
         TRAIN_WEIGHTED.outputs,
     log:
@@ -74,15 +69,16 @@ rule mfvi_weighted:
     params:
         **TRAIN_WEIGHTED.params,
     shell:
-        command("gibbscert.methods.mfvi.weighted", "--rows {input.rows:q} --prior {input.prior:q}")
+        command("gibbscert.methods.mfvi.weighted")
+
+
+EVALUATE_WEIGHTED = Directives(SITE, mfvi.EvaluateWeighted)
 
 
 rule mfvi_weighted_evaluate:
-    """The losses of fresh Monte Carlo draws from the weighted posterior."""
+    """Write mfvi/weighted/evaluation.h5: the losses of fresh draws from the weighted posterior."""
     input:
-        rows=EVALUATE_WEIGHTED.input("rows"),
-        prior=EVALUATE_WEIGHTED.input("prior"),
-        posterior=EVALUATE_WEIGHTED.input("posterior"),
+        **EVALUATE_WEIGHTED.inputs("rows", "prior", "posterior"),
     output:
         EVALUATE_WEIGHTED.outputs,
     log:
@@ -97,19 +93,16 @@ rule mfvi_weighted_evaluate:
     params:
         **EVALUATE_WEIGHTED.params,
     shell:
-        command(
-            "gibbscert.methods.mfvi.evaluate",
-            "--rows {input.rows:q} --prior {input.prior:q} --posterior {input.posterior:q}",
-        )
+        command("gibbscert.methods.mfvi.evaluate")
+
+
+CERTIFY_MFVI = Directives(SITE, mfvi.Certify)
 
 
 rule certify_mfvi:
-    """Certificates for the mean-field posteriors."""
+    """Write mfvi/certificate.json: the certificates of the mean-field posteriors."""
     input:
-        rows=CERTIFY_MFVI.input("rows"),
-        prior=CERTIFY_MFVI.input("prior"),
-        evaluation=CERTIFY_MFVI.input("evaluation"),
-        weighted=CERTIFY_MFVI.input("weighted"),
+        **CERTIFY_MFVI.inputs("rows", "prior", "evaluation", "weighted"),
     output:
         CERTIFY_MFVI.outputs,
     log:
@@ -120,8 +113,4 @@ rule certify_mfvi:
     params:
         **CERTIFY_MFVI.params,
     shell:
-        command(
-            "gibbscert.methods.mfvi.certify",
-            "--rows {input.rows:q} --prior {input.prior:q} --evaluation {input.evaluation:q}",
-            "--weighted {input.weighted:q}",
-        )
+        command("gibbscert.methods.mfvi.certify")

@@ -13,7 +13,7 @@ rule tables:
     params:
         **SITE.params("gibbscert.methods.reports.tables"),
     shell:
-        command("{params.script}", "--certificates {input.certificates:q}")
+        command("{params.script}")
 
 
 rule figure:
@@ -34,7 +34,7 @@ rule figure:
             lambda wildcards: catalogue.figure_settings(CONFIG, wildcards.figure),
         ),
     shell:
-        command("{params.script}", "--results {input.results:q}")
+        command("{params.script}")
 
 
 rule figures:
@@ -58,8 +58,4 @@ rule report:
     params:
         **SITE.params("gibbscert.methods.reports.page"),
     shell:
-        command(
-            "{params.script}",
-            "--certificates {input.certificates:q} --diagnostics {input.diagnostics:q}",
-            "--figures {input.figures:q}",
-        )
+        command("{params.script}")

@@ -43,7 +43,7 @@ rule gather_sweep:
             lambda wildcards: catalogue.sweep_settings(CONFIG, wildcards.sweep),
         ),
     shell:
-        command("{params.script}", "--points {input.points:q}")
+        command("{params.script}")
 
 
 rule tabulate_sweep:
@@ -60,7 +60,7 @@ rule tabulate_sweep:
     params:
         **SITE.params("gibbscert.methods.reports.sweep_table"),
     shell:
-        command("{params.script}", "--sweep {input.sweep:q}")
+        command("{params.script}")
 
 
 rule sweeps:

@@ -1,14 +1,12 @@
 from gibbscert.methods.one_draw import spec as one_draw
 
 DRAW = Directives(SITE, one_draw.Draw)
-CERTIFY_DRAW = Directives(SITE, one_draw.Certify)
 
 
 rule draw:
-    """The losses of one draw from the prior."""
+    """Write one_draw/losses.h5: the losses of one draw from the prior."""
     input:
-        rows=DRAW.input("rows"),
-        prior=DRAW.input("prior"),
+        **DRAW.inputs("rows", "prior"),
     output:
         DRAW.outputs,
     log:
@@ -21,15 +19,16 @@ rule draw:
     params:
         **DRAW.params,
     shell:
-        command("gibbscert.methods.one_draw.draw", "--rows {input.rows:q} --prior {input.prior:q}")
+        command("gibbscert.methods.one_draw.draw")
+
+
+CERTIFY_DRAW = Directives(SITE, one_draw.Certify)
 
 
 rule certify_draw:
-    """Its certificate."""
+    """Write one_draw/certificate.json: the certificate of that draw."""
     input:
-        rows=CERTIFY_DRAW.input("rows"),
-        prior=CERTIFY_DRAW.input("prior"),
-        losses=CERTIFY_DRAW.input("losses"),
+        **CERTIFY_DRAW.inputs("rows", "prior", "losses"),
     output:
         CERTIFY_DRAW.outputs,
     log:
@@ -40,7 +39,4 @@ rule certify_draw:
     params:
         **CERTIFY_DRAW.params,
     shell:
-        command(
-            "gibbscert.methods.one_draw.certify",
-            "--rows {input.rows:q} --prior {input.prior:q} --losses {input.losses:q}",
-        )
+        command("gibbscert.methods.one_draw.certify")
