@@ -12,11 +12,11 @@ from gibbscert.report.wording import printable
 
 
 class _Bar(tqdm):
-    monitor_interval = 0  # no thread, since the command forks
+    monitor_interval = 0  # no thread, since the hold-out's process may be a fork
 
 
 class Bars(ExitStack):
-    """One for each running job. Where there is no terminal, the jobs' own lines stand in."""
+    """A bar for each running job. Where there is no terminal, the jobs' own lines stand in."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -2,7 +2,7 @@
 
 `gibbscert run` holds one end of a socket, and its jobs inherit the other as their standard input.
 When that closes, or a job's parent dies, the job sends itself SIGTERM, and so saves a checkpoint
-and stops.
+and stops. A worker process of the `certify` command ends with its parent in the same way.
 """
 
 import multiprocessing
@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
@@ -45,7 +46,9 @@ def watch() -> None:
     def wait() -> None:
         while os.getppid() == parent and not select.select(line, [], [], 0.2)[0]:
             pass
-        os.kill(os.getpid(), signal.SIGTERM)
+        while True:  # a pool's worker outlives the job that the first signal stops
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(1)
 
     threading.Thread(target=wait, daemon=True).start()
 
@@ -69,7 +72,8 @@ def beside(work: Callable[[], object]) -> Iterator[None]:
     If the block raises, the work is stopped. A thread would not do, since PyTorch's random state
     and its switches for precision belong to the whole process.
     """
-    context = multiprocessing.get_context("spawn" if visible_cards() else "fork")  # CUDA's rule
+    # A fork spares the imports, but cannot use CUDA once its parent has.
+    context = multiprocessing.get_context("spawn" if visible_cards() else "fork")
     queue, listener = context.SimpleQueue(), events.listener()
 
     def pass_on(*own: events.Event) -> None:

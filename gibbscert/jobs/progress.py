@@ -1,8 +1,12 @@
-"""A job's progress: as events, and in whole lines, which stay readable beside other jobs' lines."""
+"""The loop of a long job, and its progress as events and as whole lines of text."""
 
 import time
+from collections.abc import Callable
+from typing import Any
 
 from gibbscert.base import events
+from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
+from gibbscert.jobs.job import Job
 
 FIRST_SECONDS, LATER_SECONDS = 3.0, 20.0  # before a line
 EVENT_SECONDS = 0.5
@@ -30,3 +34,20 @@ class Progress:
         if line or now >= self.event_due or done == self.total:
             events.emit(events.Advance(self.label, done, self.total, line))
             self.event_due = now + EVENT_SECONDS
+
+
+def run_steps(
+    job: Job[Any, Any],
+    checkpoint: Checkpoint,
+    snapshot: Snapshot,
+    steps: range,
+    advance: Callable[[], object],
+) -> None:
+    """Call `advance` once for each step, show progress, and save a checkpoint when one is due."""
+    progress = Progress(str(job.output), steps.stop, steps.start)
+    with checkpoint.deferring_sigterm():
+        for index in steps:
+            advance()
+            checkpoint.save_if_due(snapshot)
+            progress.update(index + 1)
+        checkpoint.save(snapshot)

@@ -25,13 +25,12 @@ from gibbscert.jobs.code_digests import code_digest
 from gibbscert.jobs.file_digests import current_digest
 from gibbscert.jobs.job import Job
 from gibbscert.jobs.logs import run_with_log
-from gibbscert.jobs.stage import Stage
+from gibbscert.jobs.stage import Stage, resources_of
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import Combine, Data
 from gibbscert.run.handover import remove_other_certificates
 from gibbscert.run.ownership import require_writable
-from gibbscert.run.resources import request
 
 MADE = ".made.json"
 Script = Callable[[Job[Any, Any]], object]
@@ -123,7 +122,7 @@ class Pipeline:
         )
         if self._cores is None:
             return job
-        useful = request(stage, 1, job.device == "cuda").threads
+        useful = resources_of(stage, 1, job.device == "cuda").threads
         return replace(job, threads=min(self._cores, useful))
 
     def _with_log(self, stage: Stage, job: Job[Any, Any], script: Script | None) -> partial[None]:

@@ -15,10 +15,9 @@ from gibbscert.base.files import read_json
 from gibbscert.config.resolve import Config
 from gibbscert.jobs.cards import visible_cards
 from gibbscert.jobs.code_digests import BUNDLE, PACKAGE, code_digest
-from gibbscert.jobs.stage import Stage
+from gibbscert.jobs.stage import Resources, Stage, resources_of
 from gibbscert.methods.shared.spec import Combine
 from gibbscert.run.pipeline import jobs_for, listed
-from gibbscert.run.resources import Request, request
 
 FOLDER = "results/{experiment}"
 USUAL_CAP = 24 * 60  # minutes
@@ -129,9 +128,9 @@ class Directives:
             lambda wildcards: self._settings(wildcards),
         )
         self.resources = {
-            "mem_mb": lambda wildcards, attempt: self._request(wildcards, attempt).mem_mb,
+            "mem_mb": lambda wildcards, attempt: self._resources(wildcards, attempt).mem_mb,
             "runtime": lambda wildcards, attempt: self._runtime(wildcards, attempt),
-            "gpu": lambda wildcards, attempt: self._request(wildcards, attempt).gpu,
+            "gpu": lambda wildcards, attempt: self._resources(wildcards, attempt).gpu,
             "gpu_model": lambda wildcards, **job: self._gpu_model(wildcards, **job),
         }
 
@@ -155,17 +154,17 @@ class Directives:
         return settings
 
     @stopping()
-    def _request(self, wildcards: Wildcards, attempt: int) -> Request:
-        return request(self._stage(wildcards), attempt, self.site.on_gpu)
+    def _resources(self, wildcards: Wildcards, attempt: int) -> Resources:
+        return resources_of(self._stage(wildcards), attempt, self.site.on_gpu)
 
     def _gpu_model(self, wildcards: Wildcards, **job: Any) -> str | None:
         """SLURM gives a card to any job that names a model."""
-        if self.site.gpu_model is None or not self._request(wildcards, 1).gpu:
+        if self.site.gpu_model is None or not self._resources(wildcards, 1).gpu:
             return None
         return str(self.site.gpu_model.evaluate(wildcards, **job).value)
 
     def _runtime(self, wildcards: Wildcards, attempt: int) -> int:
-        return min(self._request(wildcards, attempt).runtime, self.site.max_runtime)
+        return min(self._resources(wildcards, attempt).runtime, self.site.max_runtime)
 
     @property
     def retries(self) -> int:
@@ -174,21 +173,21 @@ class Directives:
         At 0, Snakemake takes the user's own number.
         """
         jobs = (job for job in self.site.selected_jobs if type(job) is self.kind)
-        longest = max((request(job, 1, self.site.on_gpu).runtime for job in jobs), default=0)
+        longest = max((resources_of(job, 1, self.site.on_gpu).runtime for job in jobs), default=0)
         needed = longest // self.site.max_runtime
         return needed + SPARE_RETRIES if needed else 0
 
     def threads(self, wildcards: Wildcards) -> int:
-        return self._request(wildcards, 1).threads
+        return self._resources(wildcards, 1).threads
 
-    def _files(self, name: str, wildcards: Wildcards) -> list[str]:
-        inputs, folder = self._stage(wildcards).inputs(), FOLDER.format(**wildcards)
-        return [f"{folder}/{file}" for file in listed(getattr(inputs, name))]
+    def input(self, name: str) -> Callable[[Wildcards], list[str]]:
+        """Return the function from which Snakemake gets the files of one input."""
+
+        def files(wildcards: Wildcards) -> list[str]:
+            inputs, folder = self._stage(wildcards).inputs(), FOLDER.format(**wildcards)
+            return [f"{folder}/{file}" for file in listed(getattr(inputs, name))]
+
+        return files
 
     def inputs(self, *names: str) -> dict[str, Callable[[Wildcards], list[str]]]:
-        """Return the stage's inputs of these names, as Snakemake's input functions."""
-
-        def function(name: str) -> Callable[[Wildcards], list[str]]:
-            return lambda wildcards: self._files(name, wildcards)
-
-        return {name: function(name) for name in names}
+        return {name: self.input(name) for name in names}

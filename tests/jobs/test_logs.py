@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import resource
 import signal
+import subprocess
 import sys
 from functools import partial
 
@@ -95,6 +96,31 @@ def test_a_failure_here_stops_the_second_process():
     with pytest.raises(GibbscertError, match=r"^here$"), lifeline.beside(signal.pause):
         fail("here")
     assert not multiprocessing.active_children()
+
+
+ORPHAN = """
+import os, signal, sys, time
+from pathlib import Path
+from gibbscert.jobs import lifeline
+from gibbscert.jobs.checkpoints import Checkpoint
+
+def work():
+    checkpoint = Checkpoint(Path(sys.argv[1]), "job")
+    with checkpoint.deferring_sigterm():
+        os.kill(os.getppid(), signal.SIGKILL)
+        while True:
+            checkpoint.save_if_due(lambda: ({}, {}))
+            time.sleep(0.01)
+
+with lifeline.beside(work):
+    pass
+"""
+
+
+def test_the_second_process_saves_and_ends_when_its_parent_is_killed(tmp_path):
+    """The pipes close only when the second process has ended too."""
+    subprocess.run([sys.executable, "-c", ORPHAN, tmp_path], capture_output=True, timeout=60)
+    assert (tmp_path / "state.h5").is_file()
 
 
 def full():

@@ -18,10 +18,10 @@ import yaml
 from gibbscert.base import hdf5
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.jobs.code_digests import code_digest, files_of
+from gibbscert.jobs.stage import resources_of
 from gibbscert.methods.gibbs.spec import Chains
 from gibbscert.methods.shared.spec import Prior
 from gibbscert.run.pipeline import jobs_for
-from gibbscert.run.resources import request
 from gibbscert.run.rules import Directives, Site
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
 
@@ -67,7 +67,7 @@ def test_the_environment_has_all_that_a_job_imports():
 def test_resources_follow_the_work_and_grow_on_retry():
     config, target = resolve({}), Path("annealed/certificate.json")
     small, large, again = (
-        request(jobs_for(config.run(name), name, target)["path_0"], attempt, False)
+        resources_of(jobs_for(config.run(name), name, target)["path_0"], attempt, False)
         for name, attempt in (("digits", 1), ("mnist", 1), ("mnist", 2))
     )
     assert small.mem_mb < large.mem_mb < again.mem_mb

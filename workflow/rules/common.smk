@@ -80,7 +80,7 @@ def print_summaries():
 def figure_inputs(wildcards):
     kind, _, experiment = wildcards.figure.partition("_")
     if kind == "traces":
-        return DIAGNOSTICS.inputs("chains")["chains"]({"experiment": experiment})
+        return DIAGNOSTICS.input("chains")({"experiment": experiment})
     with stopping():
         return catalogue.figure_inputs(CONFIG, wildcards.figure)
 

@@ -5,7 +5,7 @@ from typing import Any
 from gibbscert.base.streams import Streams
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job
-from gibbscert.jobs.stepping import run_steps
+from gibbscert.jobs.progress import run_steps
 from gibbscert.methods.mfvi.fit import MeanFieldFit
 from gibbscert.methods.mfvi.spec import Train
 from gibbscert.methods.shared.problem import Problem

@@ -13,7 +13,7 @@ from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
 from gibbscert.jobs.devices import choose_device, device_name, place, placed_prior, stacked
 from gibbscert.jobs.fitting import Split, split_as, split_of, within_memory
 from gibbscert.jobs.job import Job, digest
-from gibbscert.jobs.stepping import run_steps
+from gibbscert.jobs.progress import run_steps
 from gibbscert.methods.shared.spec import Annealed, OnNetwork, Scored
 from gibbscert.nn.compute.backends.autograd import Risk
 from gibbscert.nn.compute.energies import make_risk

@@ -23,7 +23,7 @@ from gibbscert.jobs import lifeline
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import digest
-from gibbscert.jobs.stepping import run_steps
+from gibbscert.jobs.progress import run_steps
 from gibbscert.methods.shared.learnt_mean import designs_of, learnt_for
 from gibbscert.methods.shared.prior import make_prior, real_rows, write_prior
 from gibbscert.methods.shared.search_trials import Score, SearchJob, Trial, scores

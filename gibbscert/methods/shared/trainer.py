@@ -15,7 +15,7 @@ from gibbscert.config.designs import Design
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.jobs.devices import choose_device, place
 from gibbscert.jobs.job import Job
-from gibbscert.jobs.stepping import run_steps
+from gibbscert.jobs.progress import run_steps
 from gibbscert.methods.shared.prior import make_prior, prior_content
 from gibbscert.methods.shared.spec import Fit, OnRows
 from gibbscert.nn.compute import training
