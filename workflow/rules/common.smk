@@ -77,6 +77,11 @@ def print_summaries():
         print(summaries(Path(path) for job in workflow.dag.jobs for path in job.output), flush=True)
 
 
+def chosen_ladder(wildcards):
+    """Return the job that chooses the βs, on which the number of chains depends."""
+    return checkpoints.ladder.get(**wildcards)
+
+
 def figure_inputs(wildcards):
     kind, _, experiment = wildcards.figure.partition("_")
     if kind == "traces":

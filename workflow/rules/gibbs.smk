@@ -1,11 +1,5 @@
 from gibbscert.methods.gibbs import spec as gibbs
 
-
-def chosen_ladder(wildcards):
-    """Return the job that chooses the βs, on which the number of chains depends."""
-    return checkpoints.ladder.get(**wildcards)
-
-
 LADDER = Directives(SITE, gibbs.Ladder)
 
 
