@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gibbscert.api.audit_result import Audit, budget_of, concluded, require_free
+from gibbscert.api.audit_folder import budget_of, concluded, require_free
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.predictors import (
     Outputs,
@@ -25,6 +25,7 @@ from gibbscert.api.predictors import (
     scores_by,
     scores_on,
 )
+from gibbscert.api.result import Certification
 from gibbscert.auditing import audited as auditing
 from gibbscert.auditing.audit_tables import Request
 from gibbscert.auditing.audited import Abstention, Audited, check_abstention
@@ -290,7 +291,7 @@ def audit(
     require: str | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
     **guarantees: Any,
-) -> Audit:
+) -> Certification:
     """Bound the true error of `model`, overall and in each class, from rows that it never saw.
 
     `model` is a torch module that returns scores, or a function or anything with `predict` that

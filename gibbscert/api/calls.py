@@ -21,7 +21,6 @@ from gibbscert.methods.shared.spec import Combine
 from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report.statements import shortfalls
-from gibbscert.report.wording import headline
 from gibbscert.run import handover, ownership, tries
 from gibbscert.run.pipeline import MADE, jobs_for
 from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out
@@ -102,4 +101,4 @@ def certified(
             network = load(folder.path, own.module)
         for warning in (*certificate["warnings"], *shortfalls(certificate)):
             warn(warning)
-    return Certification(headline(certificate)["value"], network, certificate, files, own)
+    return Certification(certificate, network, files, own)

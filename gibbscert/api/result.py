@@ -1,29 +1,45 @@
-"""What `certify` returns: a certificate, its network, and the files that they rest on."""
+"""What `certify` and `audit` return: a certificate, and the files or the rows that it rests on.
 
+Only a result with a network needs torch, so whatever imports it is imported where it is used.
+"""
+
+import html
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.api.guaranteed import Guaranteed
+from gibbscert.auditing import sample as samples
+from gibbscert.auditing.requirements import passes, verdict_on
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.schema import Certificate, read_certificate
-from gibbscert.methods.verification.verify import verify
-from gibbscert.nn.delivery.export import export, export_loaded
-from gibbscert.nn.delivery.network import CertifiedNetwork
-from gibbscert.nn.usermodules.stored_prior import Own
+from gibbscert.base.files import json_text
+from gibbscert.base.user_files import replacing_in_place
+from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.claims import Claim, overall
+from gibbscert.certificate.schema import claims_of, model_claims, read_certificate
+from gibbscert.certificate.views import as_statement
+from gibbscert.measures.catalogue import measure_in
+from gibbscert.report import audit_page
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
+from gibbscert.report.wording import headline
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from gibbscert.nn.delivery.network import CertifiedNetwork
+    from gibbscert.nn.usermodules.stored_prior import Own
+
+MaybeNone = Any  # None only for an audit, so a type checker asks no user of `certify` to test it
+_SHOWN = ("value", "errors", "n", "delta", "candidates", "per_class", "balanced")
 
 
 class Folder:
@@ -69,52 +85,131 @@ class AnnealedPath(NamedTuple):
     test_error: np.ndarray  # NaN without test rows
 
 
-@dataclass(frozen=True)
-class Certification(Guaranteed):
-    value: float  # the bound on the true error of `network`
-    network: CertifiedNetwork = field(repr=False)  # a copy of the model, with the certified weights
-    certificate: Certificate = field(repr=False)  # the content of certificate.json
-    _folder: Folder = field(repr=False, compare=False)
-    _own: Own = field(repr=False, compare=False)
+class ClassBound(NamedTuple):
+    """The bound `value` on the true error in one class, from `errors` among its `rows`."""
 
-    def _summary(self) -> str:
-        return summary(self._judged())
+    rows: int
+    errors: int
+    value: float
 
-    def _page(self) -> str:
-        pictures = {}
-        if "annealed" in self.certificate["methods"]:
-            from gibbscert.report.figures import certificates, style
 
-            pictures["annealing_model"] = style.png(
-                lambda: certificates.annealing(self.certificate)
-            )
-        return render({"model": self._judged()}, {}, pictures)
+def _class_bound(claim: Claim) -> ClassBound:
+    value = 1.0 if claim["value"] is None else measure_in(claim).loss_at(claim["value"])
+    return ClassBound(claim["count"], round(claim["sum"]), value)
 
-    def _figure(self) -> "Figure":
-        from gibbscert.report.figures import certificates
 
-        annealed = "annealed" in self.certificate["methods"]
-        return certificates.annealing(self.certificate) if annealed else super()._figure()
+@dataclass(frozen=True, eq=False, repr=False)
+class Certification:
+    """The certified claims about one model.
 
-    def _files(self) -> Path:
-        file = self._folder.path / "certificate.json"
-        if not file.is_file():
-            raise GibbscertError(
-                f"This result's files in {file.parent} are gone, and a pickle leaves them out "
-                "since they hold the rows. Verify a result before it is pickled, or keep its files "
-                "in the `out` folder of gibbscert.certify or of the command."
-            )
-        if read_certificate(file) != self.certificate:
-            raise GibbscertError(
-                f"{file} is not this result's certificate: one of them has changed."
-            )
-        return file.parent
+    `value` holds with probability 1 - δ. So do `per_class` and `balanced`, all at once. If more
+    than the error was asked for, all the statements hold together.
+    """
+
+    certificate: Any  # the content of certificate.json
+    network: "CertifiedNetwork | MaybeNone" = None  # with the certified weights; an audit has none
+    _folder: Folder | None = None  # of a network
+    _own: "Own | None" = None  # the user's objects that the network was built from
+    _sample: samples.Sample | None = None  # of an audit
+
+    def _claims(self, measure: str) -> list[Claim]:
+        return overall(model_claims(self.certificate), measure)
+
+    def _judged(self) -> Any:
+        """Return the certificate. A pickle of format 4 kept its requirements beside it."""
+        if not (required := vars(self).get("required")):
+            return self.certificate
+        verdicts = [verdict_on(each, self.certificate) for each in required]
+        judged = {**self.certificate, "requirements": verdicts}
+        return {**judged, "passed": passes(judged)}
+
+    @property
+    def value(self) -> float | MaybeNone:
+        """The bound on the true error, or else on the clipped mean error. An audit has none if its
+        rows supported no rule, and the model gave no predictions of its own."""
+        if not is_audit(self.certificate):
+            return headline(self.certificate)["value"]
+        return next(
+            (each["value"] for each in self._claims("error") or self._claims("mean_error")), None
+        )
+
+    @property
+    def errors(self) -> int | None:
+        """The number of errors among the `n` rows."""
+        return next((round(each["sum"]) for each in self._claims("error")), None)
+
+    @property
+    def n(self) -> int:
+        """The number of rows that `value` rests on."""
+        main = self._claims("error") or self._claims("mean_error")
+        return main[0]["count"] if main else int(self.certificate["n"])
+
+    @property
+    def delta(self) -> float:
+        return float(self.certificate["delta"])
+
+    @property
+    def candidates(self) -> int:
+        return int(self.certificate["candidates"])
+
+    @property
+    def per_class(self) -> dict[str, ClassBound]:
+        """The bound on each class's error, by its name."""
+        classes = self.certificate["data"]["classes"]
+        by_class = {each["class"]: each for each in self._claims("class_error")}
+        rates = [*self._claims("sensitivity"), *self._claims("specificity")]
+        if len(classes) == len(rates) == 2 and not self._claims("referred"):
+            positive = self.certificate["rule"]["positive"]
+            by_class = {name: rates[0 if k == positive else 1] for k, name in enumerate(classes)}
+        return {name: _class_bound(each) for name, each in by_class.items()}
+
+    @property
+    def balanced(self) -> float | None:
+        """The bound on the mean of the classes' errors."""
+        if joint := [each for each in self._claims("balanced_error") if each.get("joint")]:
+            return joint[0]["value"]
+        values = [each.value for each in self.per_class.values()]
+        return sum(values) / len(values) if values else None
+
+    @property
+    def statements(self) -> list[Claim]:
+        return list(map(as_statement, model_claims(self.certificate)))
+
+    @property
+    def bounds(self) -> dict[str, float | None]:
+        """The values of the statements that are about no single class or subgroup, by measure."""
+        whole = (each for each in self.statements if not {"class", "column"} & each.keys())
+        return {each["measure"]: each["value"] for each in whole}
+
+    @property
+    def threshold(self) -> float | None:
+        threshold: float | None = self.certificate.get("threshold")
+        return threshold
+
+    @property
+    def passed(self) -> bool:
+        """Whether every target was reached, and every requirement is certified."""
+        return passes(self._judged())
+
+    @property
+    def assumptions(self) -> list[str]:
+        own = (text for each in model_claims(self.certificate) for text in each["assumptions"])
+        return list(dict.fromkeys([*own, *self.certificate["assumptions"]]))
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.certificate["warnings"])
+
+    @property
+    def _annealed(self) -> Any:
+        return self.certificate.get("methods", {}).get("annealed")
 
     @property
     def path(self) -> AnnealedPath:
-        if not (section := self.certificate["methods"].get("annealed")):
+        """The checkpoints of the annealed method, as arrays."""
+        if not (section := self._annealed):
             raise GibbscertError("This result has no annealed path. Add `annealed` to `methods`.")
-        entry = next(e for e in self.certificate["certificates"] if e["method"] == "annealed")
+        claim = next(each for each in claims_of(self.certificate) if each["method"] == "annealed")
         columns = [
             (
                 p["path"],
@@ -130,13 +225,104 @@ class Certification(Guaranteed):
         arrays = map(np.array, zip(*columns, strict=True))
         places = [(point["path"], point["checkpoint"]) for point in section["points"]]
         chosen = places.index((section["path"], section["checkpoint"]))
-        return AnnealedPath(self.certificate["n"], entry["delta_split"]["bound"], chosen, *arrays)
+        return AnnealedPath(self.certificate["n"], claim["delta"], chosen, *arrays)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Certification):
+            return NotImplemented
+        names = (*_SHOWN, "assumptions", "warnings", "network")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def __repr__(self) -> str:
+        return f"Certification({', '.join(f'{name}={getattr(self, name)!r}' for name in _SHOWN)})"
+
+    def __str__(self) -> str:
+        return (audit_page.summary if is_audit(self.certificate) else summary)(self._judged())
+
+    def _repr_html_(self) -> str:
+        """Return the summary for a notebook. The report's own style would restyle all of it."""
+        return f'<pre style="white-space: pre-wrap">{html.escape(str(self))}</pre>'
+
+    def _figure(self) -> "Figure":
+        from gibbscert.report.figures import certificates  # matplotlib is slow to import
+
+        drawn = certificates.annealing if self._annealed else certificates.statements
+        return drawn(self.certificate)
+
+    def plot(self) -> "Figure":
+        """Return a matplotlib figure of the annealed path or, without one, of the bounds."""
+        from gibbscert.report.figures import style
+
+        return style.styled(self._figure)
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the page as HTML, and write it to `path` if there is one."""
+        pictures = {}
+        if self._annealed:
+            from gibbscert.report.figures import style
+
+            pictures["annealing_model"] = style.png(self._figure)
+        page = (
+            audit_page.render(self._judged())
+            if is_audit(self.certificate)
+            else render({"model": self._judged()}, {}, pictures)
+        )
+        if path is not None:
+            with replacing_in_place(Path(path)) as file:
+                file.write_text(page, encoding="utf-8", errors="backslashreplace")
+        return page
+
+    def _files(self) -> Path:
+        """Return the folder of a network's files, if it still holds this result."""
+        assert self._folder is not None
+        file = self._folder.path / "certificate.json"
+        if not file.is_file():
+            raise GibbscertError(
+                f"This result's files in {file.parent} are gone, and a pickle leaves them out "
+                "since they hold the rows. Verify a result before it is pickled, or keep its files "
+                "in the `out` folder of gibbscert.certify or of the command."
+            )
+        if read_certificate(file) != self.certificate:
+            raise GibbscertError(
+                f"{file} is not this result's certificate: one of them has changed."
+            )
+        return file.parent
 
     def _differences(self) -> list[str]:
-        return verify(self._files(), self._own.module, prior_map=self._own.prior_map)
+        if self._own is not None:
+            from gibbscert.methods.verification.verify import verify
+
+            return verify(self._files(), self._own.module, prior_map=self._own.prior_map)
+        from gibbscert.auditing.verification import verify_audit  # scipy.stats is slow to import
+
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in files_of_audit(self).items():
+                Path(folder, name).write_bytes(content)
+            return verify_audit(Path(folder))
+
+    def verify(self) -> None:
+        """Check the result as `gibbscert verify` does, and raise an error with whatever differs."""
+        if differences := self._differences():
+            raise GibbscertError("\n  ".join(["NOT verified. These differ:", *differences]))
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """As `gibbscert export`: a .pt2 or .onnx file. Returns the JSON file that describes it."""
+        """Write the network as `gibbscert export` does, to a .pt2 or .onnx file. Return the JSON
+        file that describes it."""
+        if self.network is None or self._folder is None or self._own is None:
+            raise GibbscertError("An audit holds no network to export: the model is your own.")
+        from gibbscert.nn.delivery.export import export, export_loaded
+
         if not (self._folder.path / "certificate.json").is_file():
             return export_loaded(self.network, self.certificate, Path(path), self._own.module)
         return export(self._files(), Path(path), self._own.module)[0]
+
+
+def files_of_audit(result: Certification) -> dict[str, bytes]:
+    """Return the content of each file in an audit's folder, by its name."""
+    assert result._sample is not None
+    stored = result._sample.as_artifact()
+    return {
+        samples.FILE: hdf5.as_bytes(samples.KIND, stored.arrays, stored.meta),
+        "report.html": result.report().encode(errors="backslashreplace"),
+        "certificate.json": json_text(result.certificate).encode(errors="backslashreplace"),
+    }

@@ -9,8 +9,8 @@ from typing import Any
 # Every class that such a pickle of an estimator, a result or a network can name. One that has not
 # moved is listed too, so that a test fails when it does.
 MOVED = {
-    "api.audit_result.Audit": "gibbscert.api.audit_result.Audit",
-    "api.audit_result.ClassBound": "gibbscert.api.audit_result.ClassBound",
+    "api.audit_result.Audit": "gibbscert.api.result.Certification",
+    "api.audit_result.ClassBound": "gibbscert.api.result.ClassBound",
     "api.estimator.CertifiedClassifier": "gibbscert.api.estimator.CertifiedClassifier",
     "api.estimator.CertifiedRegressor": "gibbscert.api.estimator.CertifiedRegressor",
     "api.result.AnnealedPath": "gibbscert.api.result.AnnealedPath",

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from gibbscert.api.audit_result import budget_of, concluded, require_free
+from gibbscert.api.audit_folder import budget_of, concluded, require_free
 from gibbscert.auditing.audit_tables import Request, read_sample
 from gibbscert.cli.configuration import class_list
 from gibbscert.config.messages import validated

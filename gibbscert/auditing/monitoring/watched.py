@@ -25,7 +25,7 @@ def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> lis
     found += [each for each in whole if "target" in each or each["measure"] == "answered_error"]
     for each in certificate.get("requirements", ()) if required else ():
         if watched := named(each["measure"]).watched_as():
-            found += required_by({**each, "measure": watched}, statements)
+            found += required_by(each | {"measure": watched}, statements)
     return list({subject_of(each): each for each in found if each["value"] is not None}.values())
 
 
