@@ -52,7 +52,7 @@ Steps = list[dict[str, Any]]
 
 
 def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = None) -> Arrays:
-    """A frame's columns are taken by `names`, if the training rows had any."""
+    """Return rows and labels as arrays. A frame's columns are taken by `names`, if given."""
     x = as_pandas(x)
     if tensors.holds_rows(x):
         x, y = read_once(x, y, origin)
@@ -78,7 +78,7 @@ def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
 
 
 def _ways_in(model: nn.Module, x: np.ndarray) -> Iterator[Steps]:
-    """The forms in which the model may want the rows, the likeliest first."""
+    """Yield the forms in which the model may want the rows, the likeliest first."""
     whole, indices = x.dtype.kind in "iu", [{"kind": "indices"}]
     if whole and embeds(model):
         yield indices
@@ -97,7 +97,7 @@ def _dataset(
     groups: Any,
     by: Mapping[str, Subgroups],
 ) -> Dataset:
-    """The rows as they are. Whole-number labels name logits, so a class may be absent."""
+    """Return the rows unscaled. Whole-number labels name logits, so a class may be absent."""
     raw = torch.tensor(train.x[probe_places(len(train.x)).numpy()])
     ways = [(steps, Preprocessing(raw.shape[1:], steps)(raw)) for steps in _ways_in(model, train.x)]
     steps, probe = next((way for way in ways if takes(model, way[1])), ways[0])
@@ -126,7 +126,7 @@ def _run(settings: Mapping[str, Any], own: Mapping[str, Any], **top: Any) -> Run
 
 
 def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
-    """An object of the user's. In `settings` a mark takes its place, since a config is JSON."""
+    """Return the user's object at a key, and put a mark in its place, since a config is JSON."""
     keys = settings.get(section)
     if not (isinstance(keys, Mapping) and callable(keys.get(key))):
         return None

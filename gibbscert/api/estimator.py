@@ -86,7 +86,7 @@ class _Certified(BaseEstimator):
         return tags
 
     def _keys(self, by: list[Any]) -> dict[str, Any]:
-        """An argument that is left at its default gives way to `settings`."""
+        """Return the experiment's keys. An argument at its default gives way to `settings`."""
         keys, arguments = dict(self.settings or {}), {**self.get_params(False), "by": by or None}
         for key, parameter in inspect.signature(type(self)).parameters.items():
             given = key in _KEYS and (value := plain(arguments[key])) != parameter.default
@@ -128,13 +128,14 @@ class _Certified(BaseEstimator):
         return from_arrays(Arrays("X", x, y), None, options)
 
     def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
-        """As a `Dataset` has them, and the names of the classes."""
+        """Return the labels as a `Dataset` has them, and the names of the classes."""
         with _as_value_errors():
             require_no_times(y, "y")
         return y, []
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`X` is a data frame or an array. Rows with equal `groups` share a patient or a device."""
+        """Train and certify a network on `X`, a data frame or an array. Rows with equal `groups`
+        share a patient or a device."""
         X = as_pandas(X)
         self._from_frame = isinstance(X, pd.DataFrame)
         x, y = validate_data(
@@ -160,7 +161,7 @@ class _Certified(BaseEstimator):
         return self
 
     def _logits(self, X: Any) -> torch.Tensor:
-        """Before any rule. A frame's columns go by name, in any order."""
+        """Return the logits before any rule. A frame's columns go by name, in any order."""
         check_is_fitted(self, "network_")
         X = as_pandas(X)
         if not (self._from_frame and isinstance(X, pd.DataFrame)):
@@ -212,22 +213,22 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         return numbers, list(map(str, self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
-        """By the certified rule. One that abstains answers "abstain"."""
+        """Return each row's class by the certified rule, or "abstain" where the rule abstains."""
         [logits], answers = self._outputs(X, "logits"), self.classes_
         if len(self.network_.classes) > len(answers):
             answers = np.array([*answers, self.network_.classes[-1]], object)
         return np.asarray(answers[logits.argmax(1)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, in which a row that is referred is not right."""
+        """Return the accuracy, in which a row that is referred is not right."""
         return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Those that a threshold is on. The certificate does not say that they are calibrated."""
+        """Return each class's probability. The certificate does not say that it is calibrated."""
         return self._logits(X).double().softmax(1).numpy()
 
     def predict_set(self, X: Any) -> np.ndarray:
-        """With `coverage`: whether each of `classes_` is in each row's set."""
+        """Return whether each of `classes_` is in each row's set. It needs `coverage`."""
         return self._outputs(X, "set")[0]
 
 
@@ -248,5 +249,5 @@ class CertifiedRegressor(RegressorMixin, _Certified):
         return self._outputs(X, "value")[0]
 
     def predict_interval(self, X: Any) -> np.ndarray:
-        """With `coverage`: each row's low and high end."""
+        """Return the low and the high end of each row's interval. It needs `coverage`."""
         return np.stack(self._outputs(X, "low", "high"), 1)

@@ -1,4 +1,4 @@
-"""Telling one function of the user's from another, so that each counts as a try of its own."""
+"""Telling one function of the user's from another, so that a run with each is counted apart."""
 
 import hashlib
 import inspect
@@ -35,7 +35,7 @@ def _parts(value: Any) -> list[Any]:
 
 
 def fingerprint(value: Any, depth: int = 0) -> Any:
-    """Its code, and the values that it holds or names, as JSON."""
+    """Return a function's code, and the values that it holds or names, as JSON."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Tensor):

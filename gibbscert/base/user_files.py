@@ -16,7 +16,7 @@ def holds_something(path: Path) -> bool:
 
 
 def is_artifact(path: Path) -> bool:
-    """Whether a JSON or HDF5 file carries gibbscert's format version."""
+    """Return whether a JSON or HDF5 file carries gibbscert's format version."""
     if path.suffix == ".csv":  # held_out.csv, which has no place for one
         return path.is_file() and bool(re.match(rb"row(,line|,file)?\n", path.read_bytes()))
     try:
@@ -31,8 +31,8 @@ def not_ours(path: Path, mend: str) -> GibbscertError:
 
 @contextmanager
 def replacing_in_place(path: Path) -> Iterator[Path]:
-    """As `replacing`, through a link and with the old file's mode. A pipe or a device is written
-    to directly."""
+    """Yield a temporary file that replaces `path` when it is whole. A link is followed, and the old
+    file's mode is kept. A pipe or a device is written to directly."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         yield path
         return

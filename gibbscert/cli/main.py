@@ -179,7 +179,7 @@ def _prepare_output() -> None:
 
 
 def _discard_output() -> None:
-    """Python would try to flush it again at exit."""
+    """Discard the standard output, which Python would try to flush again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

@@ -32,7 +32,7 @@ NOT_CALIBRATED = (
 
 
 def _set_text(classes: Sequence[str], included: Sequence[bool]) -> str:
-    """A bar or a backslash within a name gets a backslash."""
+    """Return the included classes joined by bars. A bar or a backslash in a name is escaped."""
     return "|".join(re.sub(r"[|\\]", r"\\\g<0>", name) for name in compress(classes, included))
 
 
@@ -63,7 +63,7 @@ def _columns(
 
 
 def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path) -> None:
-    """A file may be replaced if it has the columns that this command writes, and no others."""
+    """Refuse to replace a file unless it has the columns that this command writes, and no more."""
     if not holds_something(file):
         return
     content = file.read_bytes()

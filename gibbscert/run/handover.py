@@ -19,7 +19,7 @@ UNFINISHED = ".unfinished"
 
 
 def _link_or_copy(source: str, target: str) -> None:
-    """Files are replaced and never rewritten, so a hard link keeps the content."""
+    """Make a hard link if possible. It keeps the content, since files are never rewritten."""
     try:
         os.link(source, target)
     except OSError:
@@ -28,7 +28,7 @@ def _link_or_copy(source: str, target: str) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM wait for the few renames that put a result in place."""
+    """Make Ctrl-C and SIGTERM wait for the few renames that put a result in place."""
     in_main = threading.current_thread() is threading.main_thread()
     endings = [signal.SIGINT, signal.SIGTERM] if in_main else []
     received: list[int] = []
@@ -61,7 +61,7 @@ def keep_earlier(folder: Path) -> None:
 
 
 def hand_over(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Write each under its name in `folder`. All are written before any takes its place."""
+    """Write each content under its name in `folder`. All are written before any takes its place."""
     with _uninterrupted(), ExitStack() as stack:
         for name, content in contents.items():
             with stack.enter_context(replacing_in_place(folder / name)).open("wb") as file:
@@ -73,8 +73,8 @@ def hand_over(folder: Path, contents: Mapping[str, bytes]) -> None:
 
 @contextmanager
 def working_beside(folder: Path) -> Iterator[Path]:
-    """Where to compute a result for `folder`: there or, if it has one, in a subfolder whose files
-    take their places at the end."""
+    """Yield the folder to compute a result in. If `folder` holds a result already, it is a
+    subfolder whose files take their places at the end."""
     if not (folder / "certificate.json").is_file():
         yield folder
         return

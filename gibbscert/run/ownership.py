@@ -59,7 +59,7 @@ def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
 
 
 def require_artifacts(folder: Path, names: Iterable[str | Path], mend: str) -> None:
-    """Files of these names may be replaced only if gibbscert made them."""
+    """Refuse the folder if it has a file of one of these names that gibbscert did not make."""
     for file in (folder / name for name in names):
         if holds_something(file) and not is_artifact(file):
             raise not_ours(file, mend)
@@ -77,7 +77,8 @@ def require_writable(outputs: Iterable[str]) -> None:
 
 
 def _may_be_running(marker: Path) -> bool:
-    """Another machine's locks may not show here, so a run there counts as running."""
+    """Return whether the marker's run may be alive. One on another machine may, since its locks
+    need not show here."""
     if marker.name.rpartition(".")[0] != socket.gethostname():
         return True
     try:

@@ -1,7 +1,7 @@
-"""The tries on the same rows whose figures a folder of `certify` or of `audit` has shown.
+"""The tries: the runs on the same rows whose figures a folder of `certify` or `audit` has shown.
 
-A choice among tries is paid for only if their list was fixed before the first. Counting them
-afterwards and stopping at a good one is not valid, since later settings follow from figures seen.
+A union bound corrects for a choice among them only if their list was fixed before the first.
+Counting them afterwards is not valid, since later settings follow from the figures that were seen.
 """
 
 from collections.abc import Collection
@@ -25,7 +25,7 @@ from gibbscert.config.values import Section
 from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
-# A change of these shows no other figure, or is charged for in its own way.
+# A change of these shows no other figure, or is corrected for in its own way.
 _NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "require", "tries")
 _TRAINING = "hidden penalty steps batch_size learning_rate shift warp flip"
 # The config's keys, by section, when tries were first recorded. Never add to them.
@@ -99,8 +99,8 @@ class Attempt:
 
     @classmethod
     def of_run(cls, folder: Path, run: Run, marks: Collection[str], inputs: Any) -> "Attempt":
-        """Return that of `certify`. `inputs` tell apart what the config does not: data and
-        module."""
+        """Return the try that a run of `certify` is. `inputs` tell apart what the config does not:
+        the data and the module."""
         own = Try(id=_identity(run, inputs), seed=run.seed, candidates=run.experiment.candidates)
         return cls(folder, own, marks)
 
@@ -118,7 +118,7 @@ class Attempt:
         return list(recorded)
 
     def tries(self) -> list[Try]:
-        """Return those on these rows, this one included, in the order in which they were first
+        """Return the tries on these rows, this one included, in the order in which they were first
         shown. The list is empty if there is no other."""
         marks, found = set(self.marks), dict[str, Try]()
         for each in self._recorded():
