@@ -16,8 +16,8 @@ from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from gibbscert.base import hdf5
 from gibbscert.base.files import read_json, write_json
-from gibbscert.certificate.entries import find
-from gibbscert.certificate.schema import read_certificate
+from gibbscert.certificate.claims import find
+from gibbscert.certificate.schema import claims_of, read_certificate
 from gibbscert.data.builtin import load_builtin
 from gibbscert.report.wording import rounded_up
 
@@ -42,7 +42,7 @@ def certified(source: Path, flags: Sequence[str]) -> dict[str, Any]:
         seconds = time.perf_counter() - started
         certificate = read_certificate(Path(out, "certificate.json"))
         encoder = hdf5.read(Path(out, "network.h5"), "network").meta["preprocessing"][-1]
-    entries = {m: find(certificate["certificates"], m) for m in ("annealed", "holdout")}
+    entries = {m: find(claims_of(certificate), m) for m in ("annealed", "holdout")}
     return {
         **{m: {"bound": e["value"], "error": e["risk"]} for m, e in entries.items() if e},
         "n": certificate["n"],

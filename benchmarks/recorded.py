@@ -36,8 +36,8 @@ from benchmarks.machine import origin_of
 from benchmarks.markdown import filled, grid
 from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.classes import joint_moment, joint_upper
-from gibbscert.certificate.entries import find
-from gibbscert.certificate.schema import read_certificate
+from gibbscert.certificate.claims import find, value_of
+from gibbscert.certificate.schema import claims_of, read_certificate
 from gibbscert.config.schema import THESIS
 from gibbscert.report.figures.certificates import annealing
 from gibbscert.report.figures.style import STYLE
@@ -105,11 +105,11 @@ class Recorded:
         return value
 
     def bound(self, method: str, interval: str, variant: str | None = None) -> str:
-        entry = find(self.certificate["certificates"], method, interval=interval, variant=variant)
+        entry = find(claims_of(self.certificate), method, interval=interval, variant=variant)
         if entry is None:
             return "not run"
         failed = ", failed diagnostics" if entry["status"] == "failed_diagnostics" else ""
-        return f"{rounded_up(entry['value'])}{failed}"
+        return f"{rounded_up(value_of(entry))}{failed}"
 
     def thesis(self, table: str, method: str, column: str) -> str:
         printed = PUBLISHED[table]

@@ -5,7 +5,8 @@ from pathlib import Path
 from benchmarks.machine import origin_of
 from benchmarks.markdown import grid
 from gibbscert.base.files import read_json, write_json
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find, value_of
+from gibbscert.certificate.schema import claims_of
 from gibbscert.report.wording import rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "seeds.json"
@@ -34,9 +35,9 @@ def record(results: Path) -> None:
         **origin_of(results),
     }
     for variant, interval in VARIANTS.items():
-        entry = find(certificate["certificates"], "gibbs", interval=interval, variant=variant)
+        entry = find(claims_of(certificate), "gibbs", interval=interval, variant=variant)
         assert entry is not None
-        run[variant] = str(rounded_up(entry["value"]))
+        run[variant] = str(rounded_up(value_of(entry)))
     earlier = read_json(RECORDED)["runs"] if RECORDED.exists() else []
     runs = {(each["experiment"], each["seed"]): each for each in (*earlier, run)}
     write_json(RECORDED, {"runs": [runs[key] for key in sorted(runs)]})

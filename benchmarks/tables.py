@@ -19,8 +19,8 @@ from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from gibbscert.base.files import write_json
 from gibbscert.bounds.one_sided import one_sided
-from gibbscert.certificate.entries import find
-from gibbscert.certificate.schema import read_certificate
+from gibbscert.certificate.claims import find, risk_of
+from gibbscert.certificate.schema import claims_of, read_certificate
 from gibbscert.report.wording import headline, rounded_up
 
 RECORDED = Path(__file__).parent / "recorded" / "tables.json"
@@ -37,7 +37,7 @@ def _certify(file: Path, seed: int, out: Path, *more: str, **options: Any) -> di
     flags += ["--seed", str(seed), "--out", str(out), "--device", "cpu"]
     cost = measured(["gibbscert", "certify", str(file), *flags], out.parent, **options)
     entry = headline(read_certificate(out / "certificate.json"))
-    return {**cost, "bound": entry["value"], "error": entry["risk"]}
+    return {**cost, "bound": entry["value"], "error": risk_of(entry)}
 
 
 def _predict(file: Path, out: Path, **options: Any) -> float:
@@ -50,7 +50,7 @@ def _predict(file: Path, out: Path, **options: Any) -> float:
 def _annealed(out: Path) -> dict[str, float]:
     """The default run's annealed network, at the whole of δ."""
     certificate = read_certificate(out / "certificate.json")
-    entry = find(certificate["certificates"], "annealed")
+    entry = find(claims_of(certificate), "annealed")
     assert entry is not None
     nats = entry["divergence"] + entry["selection_cost"]
     bound = one_sided(entry["risk"], certificate["n"], nats, certificate["delta"]).value

@@ -19,9 +19,10 @@ from benchmarks import memoriser
 from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
 from gibbscert.bounds import betting, free_energy
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.certificate.entries import Setting, find
-from gibbscert.methods.annealed.choice import Point, annealed_certificates
+from gibbscert.certificate.claims import find
+from gibbscert.methods.annealed.choice import Point, annealed_claims
 from gibbscert.methods.gibbs import drawn, whole_posterior
+from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.sampling import convergence
 
 ALPHA = 0.05  # of a limit, and δ of a certificate
@@ -75,7 +76,7 @@ def _drawn(run: Run, source: str, works: list[float]) -> Slacks:
         "free_energy": source,
         "neg_log_z_upper": drawn.free_energy_limit(SETTING, works),
     }
-    return _with_other_c(drawn.drawn_certificates(SETTING, section, [])[0])
+    return _with_other_c(drawn.drawn_claims(SETTING, section, [])[0])
 
 
 def _thinned(run: Run) -> dict[str, np.ndarray]:
@@ -106,7 +107,7 @@ def train_error(run: Run) -> Slacks:
 
 def range_once(run: Run) -> Slacks:
     found = whole_posterior.limits(SETTING, _thinned(run), _work(run))
-    entries = whole_posterior.entries(SETTING, found, whole_posterior.SHARES, "converged", False)
+    entries = whole_posterior.claims(SETTING, found, whole_posterior.SHARES, "converged", False)
     return _with_other_c(entries[0])
 
 
@@ -127,7 +128,7 @@ def balanced(run: Run) -> Slacks:
     def slack(complexity: float) -> float:
         point = Point(0, 0, 1.0, 0, complexity, losses, {}, errors)
         entry: Any = find(
-            annealed_certificates(setting, [[point]])[0], "annealed", variant="balanced"
+            annealed_claims(setting, [[point]])[0], "annealed", measure="balanced_error"
         )
         return float(entry["value"] - TRUE_ERROR)
 

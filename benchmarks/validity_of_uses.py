@@ -21,7 +21,8 @@ from benchmarks.validity import SHORT
 from gibbscert import CertifiedClassifier, GibbscertError
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.one_sided import one_sided
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find, risk_of, rows_of
+from gibbscert.certificate.schema import claims_of
 from gibbscert.jobs.progress import Progress
 from gibbscert.report.wording import class_entries, headline
 
@@ -84,7 +85,7 @@ def rare_class(deliver: str, seed: int) -> Failed:
     errors, entries = _class_errors(fitted.network_, 3), class_entries(fitted.certificate_)
     values = np.array([entry["value"] for entry in entries])
     main = headline(fitted.certificate_)
-    wrong_way = _at_delta(main, entries[-1]["risk"], main.get("n", fitted.certificate_["n"]))
+    wrong_way = _at_delta(main, risk_of(entries[-1]), rows_of(main))
     return Failed(bool((values < [*errors, errors.mean()]).any()), wrong_way < errors.mean())
 
 
@@ -93,8 +94,8 @@ def best(deliver: str, seed: int) -> Failed:
     generator = np.random.default_rng(seed)
     x, y = generator.standard_normal((400, 1)), generator.integers(2, size=400)
     fitted = _fitted(deliver, seed, x, y)
-    both: Any = [find(fitted.certificate_["certificates"], m) for m in ("annealed", "holdout")]
-    smaller = min(_at_delta(e, e["risk"], e.get("n", fitted.certificate_["n"])) for e in both)
+    both: Any = [find(claims_of(fitted.certificate_), m) for m in ("annealed", "holdout")]
+    smaller = min(_at_delta(e, risk_of(e), rows_of(e)) for e in both)
     return Failed(fitted.bound_ < 0.5, smaller < 0.5)
 
 

@@ -10,13 +10,14 @@ from scipy.stats import binom
 
 from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import free_energy
-from gibbscert.certificate.entries import Setting, find
+from gibbscert.certificate.claims import find
 from gibbscert.data import arrays, splits
 from gibbscert.data.dataset import RowOptions
 from gibbscert.data.readers.cells import Arrays
 from gibbscert.methods.annealed import certify
 from gibbscert.methods.annealed import choice as annealed
 from gibbscert.methods.gibbs import drawn
+from gibbscert.methods.shared.pac_bayes import Setting
 
 pytestmark = pytest.mark.slow
 
@@ -81,7 +82,7 @@ def chance_of_a_violation(n, paths, candidates, delta):
     def certified(errors):
         losses = [{"zero_one": k / n, "cross_entropy": 0.5} for k in [errors] + [n] * (paths - 1)]
         points = [[annealed.Point(k, 0, 1.0, 0, 0, each, {})] for k, each in enumerate(losses)]
-        entries, _ = annealed.annealed_certificates(Setting(n, delta, candidates), points)
+        entries, _ = annealed.annealed_claims(Setting(n, delta, candidates), points)
         return find(entries, "annealed")["value"]
 
     most = max(errors for errors in range(n // 2) if certified(errors) < 0.5)

@@ -38,9 +38,6 @@ BY_NAME = {
     "gibbscert/base/imports.py": ["?"],
 }
 
-# Imports against the layers that are still to be removed.
-AGAINST = {"gibbscert/auditing/verification.py"}
-
 
 def spelt(name):
     """With ? for what is not written out."""
@@ -80,7 +77,6 @@ def test_each_layer_imports_only_lower_ones():
     found = {
         file: against_the_layers(file.with_suffix("").parts[1], text)
         for file, text in files.items()
-        if str(file) not in AGAINST and file.parts[1] != "bounds"
     }
     assert {str(file): names for file, names in found.items() if names} == BY_NAME
 

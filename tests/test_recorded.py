@@ -9,11 +9,11 @@ from gibbscert.base.files import read_json
 from gibbscert.certificate import sums
 from gibbscert.certificate.findings import Findings
 from gibbscert.cli.configuration import read_file
-from gibbscert.config.methods import part_of
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.config.schema import THESIS
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.verification.evidence import parsed
+from gibbscert.methods.verification.verify import limits_of
 from tests.support import ROOT
 
 
@@ -51,9 +51,7 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
         assert provenance["config"]["hmc"]["draws"] != today["hmc"]["draws"]
         today["hmc"]["draws"] = provenance["config"]["hmc"]["draws"]
     assert merged(today, provenance["config"]) == today
-    for entry in certificate["certificates"]:
-        limits_of = part_of(entry["method"], "recheck").limits_of
-        sums.check_entry(entry, certificate, limits_of, findings, sums.name_of(entry))
+    sums.check_claims(certificate, findings, name, limits_of)
     assert findings.lines() == []
 
 

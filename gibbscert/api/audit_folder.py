@@ -12,7 +12,7 @@ from gibbscert.auditing.audited import Audited
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
 from gibbscert.base.user_files import holds_something, not_ours
-from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.schema import is_audit
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.values import Count, Probability, Section

@@ -14,7 +14,8 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import digest_of, read_json
 from gibbscert.base.user_files import holds_something
-from gibbscert.certificate.audit import check_fields
+from gibbscert.certificate import older
+from gibbscert.certificate.schema import check_fields, is_audit
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.schema import Try
 from gibbscert.data.columns import Column, exact_stand_ins
@@ -41,10 +42,11 @@ def _attempt(
 
 
 def _record_earlier(folder: Path) -> None:
-    """Record the audit that is about to be replaced, since format 4 kept no list of the tries."""
+    """Record the audit that is about to be replaced, if its release kept no list of them."""
     if not all(holds_something(folder / name) for name in ("certificate.json", samples.FILE)):
         return
-    if (earlier := read_json(folder / "certificate.json"))["format"] == 4:
+    earlier = read_json(folder / "certificate.json")
+    if is_audit(earlier) and not older.traits_of(earlier).lists_tries:
         check_fields(earlier, folder / "certificate.json")
         sample = Sample.of(hdf5.read(folder / samples.FILE, samples.KIND))
         budget = Budget(earlier["delta"], earlier["candidates"])

@@ -22,9 +22,8 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import json_text
 from gibbscert.base.user_files import replacing_in_place
-from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.claims import Claim, overall
-from gibbscert.certificate.schema import claims_of, model_claims, read_certificate
+from gibbscert.certificate.schema import claims_of, is_audit, model_claims, read_certificate
 from gibbscert.certificate.views import as_statement
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import audit_page

@@ -63,6 +63,11 @@ def claim_of(measure: Measure, limit: MeanLimit, delta: float, nats: float, **ab
         **{key: value for key, value in parameters.items() if value is not None},
     }
     claim: Claim = fields
+    if limit.derived_from:
+        claim["derived_from"] = limit.derived_from
+    plain = 1 - limit.upper if measure.side == "at_least" else limit.upper * claim.get("clip", 1)
+    if claim["value"] != plain:
+        claim["loss_limit"] = limit.upper
     return claim
 
 

@@ -13,10 +13,10 @@ from gibbscert.auditing.requirements import gate_of
 from gibbscert.auditing.sample import Sample
 from gibbscert.base.errors import listed
 from gibbscert.base.files import FORMAT, digest_of
-from gibbscert.certificate.audit import AuditCertificate, AuditedRows
-from gibbscert.certificate.claims import Claim, threshold_of
-from gibbscert.certificate.statement_entries import entries_of
+from gibbscert.certificate.claims import AUDIT, Claim, made_by
+from gibbscert.certificate.schema import AuditCertificate, AuditedRows
 from gibbscert.certificate.tries import Tries, tries_are_paid, tries_warnings, unpaid
+from gibbscert.certificate.views import entries_of, fields_of
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
 from gibbscert.data.subgroups import subgroup_warnings
@@ -37,20 +37,21 @@ def figures_of(
     tries: Tries = (),
     stored: Sequence[Claim] = (),
 ) -> dict[str, Any]:
-    """Return all the fields that follow from the sample. `verify` gives the `stored` statements."""
+    """Return all the fields that follow from the sample. `verify` gives the `stored` claims."""
     asked = Asked.among(config)
     assessment = assess(sample, asked, budget, stored)
-    entries = entries_of(assessment["statements"], "audit", {"bound": budget.delta})
-    paid = tries_are_paid(tries, budget.candidates)
+    claims = made_by(AUDIT, assessment["statements"], {"bound": budget.delta})
+    if not tries_are_paid(tries, budget.candidates):
+        claims = list(map(unpaid, claims))
     figures = {
         "kind": "audit",
         "n": len(sample),
         "delta": budget.delta,
         "candidates": budget.candidates,
         "together": hold_together(sample, asked),
-        **threshold_of(assessment["rule"]),
-        **assessment,
-        "certificates": entries if paid else list(map(unpaid, entries)),
+        "claims": claims,
+        **fields_of(assessment, claims, AUDIT),
+        "certificates": entries_of(claims),
         **({"tries": list(tries)} if tries else {}),
     }
     return figures | gate_of(figures, config)

@@ -1,24 +1,28 @@
 """The check of an audit: its certificate against outcomes.h5, and both against its table."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+import numpy as np
 
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.assessment import Budget
 from gibbscert.auditing.audit_certificate import checksum, figures_of
-from gibbscert.auditing.audit_tables import Request, read_sample
+from gibbscert.auditing.audit_tables import Request, audited_in, counted_in, read_sample, read_table
+from gibbscert.auditing.audited import sample_of
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import read_json
-from gibbscert.certificate.audit import AuditCertificate
+from gibbscert.certificate import older
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.schema import OF_STATEMENTS
-from gibbscert.certificate.statement_sums import check_statements
+from gibbscert.certificate.schema import OF_STATEMENTS, AuditCertificate, check_fields, model_claims
+from gibbscert.certificate.sums import check_claims
+from gibbscert.data.dataset import Subgroups
+from gibbscert.data.levels import meaning
 from gibbscert.data.readers.files import content_sha256
-from gibbscert.methods.verification import format_4
+from gibbscert.data.subgroups import subgroups_in
 
 CANNOT_CHECK = (
     "that the rows are independent, and from the distribution that the model will meet",
@@ -36,6 +40,29 @@ def table_of(folder: Path, given: Path | None) -> Path | None:
     return next((place for place in places if place.exists()), None)
 
 
+def _with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
+    """Return the sample with one subgroup, under its stored name, for values like `F` and `f`."""
+    merged = {}
+    for column, (names, of_row) in sample.subgroups.items():
+        kept = stored.subgroups[column].names
+        places = {meaning(name): place for place, name in enumerate(kept)}
+        moved = np.array([places[meaning(name)] for name in names], np.uint8)
+        merged[column] = Subgroups(kept, moved[of_row])
+    return replace(sample, subgroups=merged)
+
+
+def _sample_by_meanings(table: Path, request: Request, stored: Sample) -> Sample:
+    """Return the sample of an audit that did not keep spellings apart. The stored classes settle
+    each spelling, independence is not checked again, and thresholds are on the exact scores."""
+    request = request.model_copy(update={"classes": stored.classes, "independent": True})
+    cells = read_table(table, request)
+    audited = audited_in(cells, request)
+    audited.rule.pop("digits", None)
+    audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
+    sample = sample_of(audited, request, *counted_in(cells, request, audited))
+    return _with_merged_subgroups(sample, stored)
+
+
 def _check_table(
     certificate: AuditCertificate, stored: Sample, table: Path, findings: Findings
 ) -> None:
@@ -43,10 +70,10 @@ def _check_table(
         findings.add(f"data.sha256: {table} is not the file that was audited")
         return
     request = Request(**certificate["provenance"]["config"])
-    if certificate["format"] == 4:
-        sample = format_4.sample_in(table, request, stored)
-    else:
+    if older.traits_of(certificate).keeps_spellings:
         sample, _ = read_sample(table, request)
+    else:
+        sample = _sample_by_meanings(table, request, stored)
     same = sample.digest() == certificate["provenance"]["outcomes_digest"]
     findings.require(same, f"{samples.FILE}: it does not follow from {table}")
 
@@ -55,7 +82,7 @@ def verify_audit(folder: Path, table: Path | None = None) -> list[str]:
     findings, name = Findings(), "certificate.json"
     with findings.checking(name):
         stated: Any = read_json(folder / name)
-        TypeAdapter(AuditCertificate).validate_python(stated)
+        check_fields(stated, folder / name)
         provenance, sample = (
             stated["provenance"],
             Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)),
@@ -63,14 +90,15 @@ def verify_audit(folder: Path, table: Path | None = None) -> list[str]:
         same = sample.digest() == provenance["outcomes_digest"]
         findings.require(same, f"{samples.FILE} is not the file that was certified")
         budget = Budget(stated["delta"], stated["candidates"])
-        tries, statements = stated.get("tries", ()), stated["statements"]
+        tries, claims = stated.get("tries", ()), model_claims(stated)
         made = json.loads(
-            json.dumps(figures_of(sample, provenance["config"], budget, tries, statements))
+            json.dumps(figures_of(sample, provenance["config"], budget, tries, claims))
         )
-        own = {key: stated[key] for key in (*made, *OF_STATEMENTS) if key in stated}
+        older.cut_back(made, stated)
+        own = {key: stated[key] for key in (*made, "claims", *OF_STATEMENTS) if key in stated}
         findings.compare(f"{name}: ", own, made)
         findings.compare(f"{name}: data.classes", stated["data"]["classes"], sample.classes)
-        check_statements(statements, stated["delta"], stated["together"], findings, name)
+        check_claims(stated, findings, name)
         unedited = checksum(stated) == provenance["checksum"]
         findings.require(unedited, f"{name}: it was edited, by its checksum")
         if found := table_of(folder, table):

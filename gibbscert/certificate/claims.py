@@ -3,6 +3,7 @@
 `schema.claims_of` returns those of a stored certificate. docs/formats.md explains each field.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Literal, NotRequired
 
@@ -12,6 +13,7 @@ from gibbscert.measures.decisions import Rule
 from gibbscert.measures.totals import ERROR
 
 AUDIT = "audit"  # the `method` of an audit's claims
+ORIGIN = ("method", "status", "interval", "delta_split", "assumption_ids", "assumptions")
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
 WithClass = TypedDict("WithClass", {"class": NotRequired[str]})
@@ -39,9 +41,10 @@ class Claim(Subject, WithLambda):
     clip: NotRequired[float]  # the value that a loss of 1 stands for
     target: NotRequired[float]
     rows_needed: NotRequired[int | None]  # for a target that is not met, if any number would do
+    loss_limit: NotRequired[float]  # of the mean loss, if the value is another function of that
     derived_from: NotRequired[str]  # the measure whose claims its value is computed from
 
-    # Every claim in a certificate has these. `made_by` adds them to a bare bound.
+    # Every claim in a certificate has these, its `ORIGIN`. `made_by` adds them to a bare bound.
     method: NotRequired[str]
     status: NotRequired[Status]
     interval: NotRequired[str]  # how the error of a Monte Carlo mean is allowed for
@@ -94,6 +97,30 @@ def loss_of(claim: Subject) -> str:
     """Return the name under which `train` and `test` list the loss that a claim is about."""
     of_errors = claim["measure"] in ("error", "class_error", "balanced_error")
     return ERROR if of_errors else claim["measure"]
+
+
+def value_of(claim: Claim) -> float:
+    """Return the value of a claim that has one, as all do but a target that was not reached."""
+    assert claim["value"] is not None
+    return claim["value"]
+
+
+def rows_of(claim: Claim) -> int:
+    """Return the number of rows that a claim rests on."""
+    return claim["count"] - claim["set_aside"]
+
+
+def risk_of(claim: Claim) -> float:
+    """Return the mean loss that enters a claim's bound. Without rows, it is the largest loss."""
+    if "risk" in claim:
+        return claim["risk"]
+    rows = rows_of(claim)
+    return (min(claim["sum"], rows) / rows if rows else 1.0) * claim.get("clip", 1)
+
+
+def confidence_term_of(claim: Claim) -> float:
+    """Return the nats that a claim's share of δ adds to its bound."""
+    return claim["confidence_term"] if "confidence_term" in claim else -math.log(claim["delta"])
 
 
 def made_by(method: str, claims: Iterable[Claim], split: dict[str, float]) -> list[Claim]:

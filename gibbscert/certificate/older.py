@@ -1,12 +1,58 @@
-"""Certificates of earlier formats. No other module knows how those differ from today's."""
+"""Certificates of earlier formats. No other module looks at the number of a format.
+
+`claims_in` upgrades what such a certificate says, and `traits_of` tells how it was made. `cut_back`
+takes from a certificate that was made today whatever that format lacked, so that the two compare.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, NamedTuple, cast
 
 from gibbscert.certificate.claims import Claim, find, made_by, measure_of
 from gibbscert.certificate.tries import tries_are_paid
+from gibbscert.certificate.views import VARIANT_OF_MEASURE, mean_entry
 
-_MEASURE_OF_VARIANT = {"per_class": "class_error", "balanced": "balanced_error"}
+_MEASURE_OF_VARIANT = {variant: measure for measure, variant in VARIANT_OF_MEASURE.items()}
+
+
+class Traits(NamedTuple):
+    """What the release that wrote a file did. `verify` holds the file to the same rules."""
+
+    digests_settings: bool  # each stage recorded a digest of its settings
+    sizes_rows: bool  # network.h5 has `row_sizes`
+    tallies_classes: bool  # the annealed network has errors by class
+    explains_failures: bool  # a node of diagnostics.json has `drift` and `cause`
+    draws_networks: bool  # Gibbs has the variants `drawn` and `range_once`
+    keeps_outcomes: bool  # the hold-out has outcomes.h5
+    digests_exports: bool  # an export's description has the digests of its files
+    bounds_kl_by_paths: bool  # `range_once` takes its KL from forward paths, not the left sum
+    rounds_thresholds: bool  # thresholds hold for rounded scores, not only for the exact ones
+    keeps_spellings: bool  # an audit tells `F` from `f`, in its classes and its subgroups
+    lists_tries: bool  # an audit's folder lists the audits that it has held
+
+
+_FIRST_FORMAT = {
+    "digests_settings": 2,
+    "sizes_rows": 2,
+    "tallies_classes": 3,
+    "explains_failures": 4,
+    "draws_networks": 4,
+    "keeps_outcomes": 4,
+    "digests_exports": 4,
+    "bounds_kl_by_paths": 5,
+    "rounds_thresholds": 5,
+    "keeps_spellings": 5,
+    "lists_tries": 5,
+}
+_SINCE_FORMAT_2 = {
+    "gibbs": ("corrected", "discretisation_error"),
+    "annealed": ("sampler", "recounted", "lost_checkpoints"),
+}
+
+
+def traits_of(content: Mapping[str, Any]) -> Traits:
+    """Return the traits of the release that wrote a JSON file with this content."""
+    return Traits(**{name: content["format"] >= first for name, first in _FIRST_FORMAT.items()})
 
 
 def _claim_of_entry(entry: Mapping[str, Any], certificate: Mapping[str, Any]) -> Claim:
@@ -18,7 +64,7 @@ def _claim_of_entry(entry: Mapping[str, Any], certificate: Mapping[str, Any]) ->
         claim[key] = [each for each in claim.get(key, ()) if each not in certificate.get(key, ())]
     if measure == "balanced_error" and not claim.get("joint"):
         claim |= {"bound": "mean_of_classes", "derived_from": "class_error"}
-    upgraded: Claim = {
+    upgraded = {
         "measure": measure,
         "side": "at_most",
         "delta": entry["delta_split"]["bound"],
@@ -27,7 +73,7 @@ def _claim_of_entry(entry: Mapping[str, Any], certificate: Mapping[str, Any]) ->
         "set_aside": 0,
         **claim,
     }
-    return upgraded
+    return cast(Claim, upgraded)
 
 
 def claims_in(certificate: Mapping[str, Any], method: str | None) -> list[Claim]:
@@ -52,3 +98,60 @@ def claims_in(certificate: Mapping[str, Any], method: str | None) -> list[Claim]
         if not (paid and tries_are_paid(certificate.get("tries"), certificate["candidates"])):
             claim["status"] = "unpaid_tries"
     return [*kept, *stated]
+
+
+def as_part(certificate: Any) -> Any:
+    """Return a method's certificate with all that combining it with the others needs.
+
+    Format 1 compared the plain trapezium with the annealed bound, so that stands in for the
+    corrected one.
+    """
+    if certificate["format"] > 1 or "gibbs" not in certificate["methods"]:
+        return certificate
+    part = deepcopy(certificate)
+    gibbs = part["methods"]["gibbs"]
+    plain = {key: gibbs[key] for key in ("neg_log_z", "neg_log_z_mcse")}
+    gibbs |= {"discretisation_error": 0, "corrected": {**plain, "discretisation_error": 0}}
+    return part
+
+
+def _cut_to_format_1(made: Any) -> None:
+    made["certificates"] = [e for e in made["certificates"] if e.get("variant") != "corrected"]
+    for holder in (made, *made["certificates"]):
+        if "defaults_fixed" in holder.get("assumption_ids", ()):
+            holder["assumptions"].pop()  # only their number is compared
+    for method, section in made["methods"].items():
+        for key in _SINCE_FORMAT_2.get(method, ()):
+            section.pop(key, None)
+    if check := made.get("comparison", {}).get("neg_log_z"):
+        kept = ("trapezium", "trapezium_mcse", "upper_bound", "contradiction")
+        made["comparison"]["neg_log_z"] = {key: check[key] for key in kept}
+
+
+def _cut_to_format_3(made: Any) -> None:
+    """Serve format 2 as well. Its pilot has no shares of δ and its paths no errors by class, which
+    the stages see for themselves."""
+    entries = made["certificates"]
+    classes = [entry for entry in entries if entry["method"] == "annealed" and "class" in entry]
+    made["certificates"] = [mean_entry(classes) if e.get("joint") else e for e in entries]
+    for holder in (made, *made["certificates"]):
+        holder.pop("assumption_ids", None)
+    for section in made["methods"].values():
+        for key in ("parameters", "model", "outcomes_digest"):
+            section.pop(key, None)
+        for point in section.get("points", ()):
+            point.pop("selection_cost", None)
+    for key in ("label", "inputs"):
+        made["data"].pop(key, None)
+    del made["provenance"]["sentences"]
+
+
+def cut_back(made: Any, stored: Mapping[str, Any]) -> None:
+    """Change the fields that were `made` today into what the format of `stored` had."""
+    made["format"] = number = stored["format"]
+    if number < 5 or "claims" not in stored:  # the first files of format 5 have none either
+        del made["claims"]
+    if number == 1:
+        _cut_to_format_1(made)
+    if number <= 3:
+        _cut_to_format_3(made)

@@ -1,19 +1,26 @@
-"""A certificate file, as typed fields. docs/formats.md says what each one means."""
+"""A result's or an audit's certificate.json, as typed fields. docs/formats.md explains them."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NotRequired, cast
+from typing import Any, Literal, NotRequired, cast
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from gibbscert.base.files import digest_of, read_json, write_json
+from gibbscert.base.files import damaged, digest_of, read_json, write_json
 from gibbscert.certificate import older
-from gibbscert.certificate.audit import is_audit
-from gibbscert.certificate.claims import AUDIT, Claim, TradeOff, Verdict, about_model
-from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.claims import (
+    AUDIT,
+    ORIGIN,
+    Assessment,
+    Claim,
+    TradeOff,
+    Verdict,
+    about_model,
+)
 from gibbscert.certificate.sections import Comparison, Methods, Scores
-from gibbscert.certificate.tries import tries_are_paid
+from gibbscert.certificate.views import Entry
+from gibbscert.config.methods import METHODS
 from gibbscert.measures.decisions import Rule
 
 
@@ -38,30 +45,67 @@ class Provenance(TypedDict):
     sentences: NotRequired[dict[str, str]]  # see `sentence_digests`
 
 
-@with_config(ConfigDict(strict=True, allow_inf_nan=False))
-class Certificate(TypedDict):
+class AuditedRows(TypedDict):
+    name: str
+    classes: list[str]
+    notes: list[str]
+    inputs: list[str]  # the table's other columns
+    rows: int  # all that were given
+    rows_digest: str
+    majority_error: NotRequired[float]
+    label: NotRequired[str]
+    group: NotRequired[str]
+    decimal: NotRequired[str]  # the mark that the table's numbers show
+    path: NotRequired[str]
+    sha256: NotRequired[str]
+
+
+class AuditProvenance(TypedDict):
+    config: dict[str, Any]
+    date: str
+    version: str
+    outcomes_digest: str
+    checksum: str  # of all the other fields
+
+
+class _Shared(TypedDict):
+    """The fields that a result's certificate and an audit's have in common."""
+
     format: int
-    experiment: str
     n: int
     delta: float
+    candidates: int
+    claims: NotRequired[list[Claim]]  # `claims_of` has them for the formats that lack this
     certificates: list[Entry]
+    assumptions: list[str]
+    warnings: list[str]
+    tries: NotRequired[list[dict[str, Any]]]
+    threshold: NotRequired[float]
+    requirements: NotRequired[list[Verdict]]
+    passed: NotRequired[bool]
+
+
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
+class Certificate(_Shared):
+    experiment: str
     methods: Methods
     data: Rows
     prior: dict[str, Any]
-    candidates: int
     assumption_ids: NotRequired[list[str]]
-    assumptions: list[str]
-    warnings: list[str]
     provenance: Provenance
     comparison: NotRequired[Comparison]
     delivered: NotRequired[str]
-    tries: NotRequired[list[dict[str, Any]]]
-    statements: NotRequired[list[Claim]]  # with the next three, if more than errors was asked
+    statements: NotRequired[list[Claim]]  # with the next two, if more than errors was asked for
     rule: NotRequired[Rule]
-    threshold: NotRequired[float]
     trade_offs: NotRequired[list[TradeOff]]
-    requirements: NotRequired[list[Verdict]]
-    passed: NotRequired[bool]
+
+
+@with_config(ConfigDict(strict=True, allow_inf_nan=False))
+class AuditCertificate(_Shared, Assessment):
+    kind: Literal["audit"]
+    together: bool  # all the statements share δ
+    data: AuditedRows
+    provenance: AuditProvenance
 
 
 OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs", "requirements", "passed")
@@ -70,6 +114,40 @@ OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs", "requirements"
 def read_certificate(path: Path) -> Certificate:
     """Only `verify` checks the fields."""
     return cast(Certificate, read_json(path))
+
+
+def is_audit(certificate: Mapping[str, Any]) -> bool:
+    return certificate.get("kind") == "audit"
+
+
+def _faults_in(certificate: Mapping[str, Any]) -> list[str]:
+    try:
+        if is_audit(certificate):
+            TypeAdapter(AuditCertificate).validate_python(certificate)
+        else:
+            TypeAdapter(Certificate).validate_python(certificate)
+            TypeAdapter(dict[str, Scores]).validate_python(certificate["methods"])
+    except ValidationError as error:
+        return [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+    faults = [
+        f"claims.{number}.{key}: Field required"
+        for number, claim in enumerate(certificate.get("claims", ()))
+        for key in ORIGIN
+        if key not in claim
+    ]
+    methods = [AUDIT] if is_audit(certificate) else list(METHODS)
+    return faults or [
+        f"{key}.{number}.method: there is no {each['method']!r}"
+        for key in ("claims", "certificates")
+        for number, each in enumerate(certificate.get(key, ()))
+        if each["method"] not in methods
+    ]
+
+
+def check_fields(certificate: Mapping[str, Any], file: Path) -> None:
+    """Refuse a certificate that lacks a field, or has one of another type."""
+    if faults := _faults_in(certificate):
+        raise damaged(file, "; ".join(faults[:5]))
 
 
 def delivered_by(certificate: Certificate) -> str | None:
@@ -96,16 +174,20 @@ def model_claims(certificate: Mapping[str, Any]) -> list[Claim]:
     return about_model(claims_of(certificate), _method_of_model(certificate))
 
 
+def assumptions_behind(claim: Claim, certificate: Mapping[str, Any]) -> list[str]:
+    """Return all that a claim rests on: its own assumptions, and then the certificate's."""
+    return [*claim["assumptions"], *certificate["assumptions"]]
+
+
 def is_rigorous(certificate: Mapping[str, Any]) -> bool:
     """Return False if the rows were tried more often than was declared."""
-    if is_audit(certificate):  # it may have statements and no entry
-        return tries_are_paid(certificate.get("tries"), certificate["candidates"])
-    return all(entry["status"] != "unpaid_tries" for entry in certificate["certificates"])
+    return all(claim["status"] != "unpaid_tries" for claim in claims_of(certificate))
 
 
 def sentence_digests(certificate: Certificate) -> dict[str, str]:
     """They show that a sentence was altered, without holding a later release to its words."""
     assumptions = [each["assumptions"] for each in certificate["certificates"]]
+    assumptions += [each["assumptions"] for each in certificate.get("claims", ())]
     digests = {
         "assumptions": digest_of([certificate["assumptions"], *assumptions]),
         "warnings": digest_of(certificate["warnings"]),

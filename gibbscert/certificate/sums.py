@@ -1,17 +1,21 @@
-"""The sums behind a certificate's entries, done again with no code of gibbscert.bounds."""
+"""The sums behind a certificate's claims, done again with no code of gibbscert.bounds.
+
+A claim is checked by its kind of `bound` and its stored inputs, whatever its measure is. `CHECKS`
+has a function for each kind. A kind that it lacks is checked only by making the claim anew.
+"""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainc, rel_entr
 from scipy.stats import binom
 
-from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.schema import Certificate, claims_of, model_claims
 from gibbscert.certificate.sections import Mean, Tally
 from gibbscert.config.methods import WITH_NETWORK
 
@@ -25,14 +29,7 @@ class Limits(NamedTuple):
     selection_cost: float | None = None
 
 
-LimitsOf = Callable[[Entry, Certificate], Limits | None]
-
-
-def name_of(entry: Entry) -> str:
-    interval = None if entry["interval"] == "none" else entry["interval"]
-    variant = f"class {entry['class']!r}" if "class" in entry else entry.get("variant")
-    words = entry["method"], variant, interval, entry["loss"], entry["bound"], "bound"
-    return f"certificates[{' '.join(filter(None, words))}]"
+LimitsOf = Callable[[Claim, Certificate], Limits | None]
 
 
 def kl_inverse(q: float, budget: float) -> float:
@@ -51,15 +48,15 @@ def lower(mean: Mean, alpha: float) -> float:
     return 1 - kl_inverse(1 - mean["thinned_mean"], math.log(2 / alpha) / mean["m"])
 
 
-def alphas(entry: Entry, certificate: Certificate) -> dict[str, float]:
+def alphas(claim: Claim, certificate: Certificate) -> dict[str, float]:
     """Each Monte Carlo event's chance of failing."""
     runs = certificate["provenance"]["config"]["candidates"]
-    return {event: share / runs for event, share in entry["delta_split"].items()}
+    return {event: share / runs for event, share in claim["delta_split"].items()}
 
 
-def of_class(entry: Entry, certificate: Certificate, tally: Tally) -> tuple[int, float]:
+def of_class(claim: Claim, certificate: Certificate, tally: Tally) -> tuple[int, float]:
     """Its rows and its error, which is 1 if it has none."""
-    k = certificate["data"]["classes"].index(entry["class"])
+    k = certificate["data"]["classes"].index(claim["class"])
     rows = tally["rows"][k]
     return rows, tally["errors"][k] / rows if rows else 1.0
 
@@ -112,78 +109,189 @@ def _largest_mean(rows: np.ndarray, errors: np.ndarray, nats: float) -> float:
     return min(1.0, float(least) / len(rows))
 
 
-def _check_joint(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
-    section = certificate["methods"]["annealed"]
+def _loss_limit(claim: Claim, value: float) -> float:
+    """Return the upper limit of a mean loss in [0, 1] that the claim's `value` stands for."""
+    if "loss_limit" in claim:
+        return claim["loss_limit"]
+    return 1 - value if claim["side"] == "at_least" else value / claim.get("clip", 1)
+
+
+def _counts(claim: Claim) -> tuple[int, int, float]:
+    """Return a claim's errors, its rows, and the chance that it allows for so few errors."""
+    rows = claim["count"] - claim["set_aside"]
+    return min(rows, round(claim["sum"])), rows, claim["delta"] * math.exp(-claim["selection_cost"])
+
+
+class _Checked(NamedTuple):
+    """A claim that has a value, in its certificate. A finding calls it `field`."""
+
+    claim: Claim
+    value: float
+    certificate: Mapping[str, Any]
+    findings: Findings
+    field: str
+
+    def same(self, key: str, stated: float, found: float, tolerance: float | None = None) -> None:
+        self.findings.same(f"{self.field}.{key}", stated, found, tolerance)
+
+
+def _check_binomial(checked: _Checked) -> None:
+    stated = _loss_limit(checked.claim, checked.value)
+    checked.same("value", stated, binomial_inverse(*_counts(checked.claim)), 1e-8)
+
+
+def _check_target(checked: _Checked) -> None:
+    errors, rows, chance = _counts(checked.claim)
+    tail = binom.cdf(errors, rows, _loss_limit(checked.claim, checked.value))
+    shown = tail <= chance * (1 + 1e-9)
+    checked.findings.require(shown, f"{checked.field}: its counts do not show its target")
+
+
+def _check_betting(checked: _Checked) -> None:
+    """Check what a sum can show. The value needs each row's loss, so the replay redoes it."""
+    rows, limit = _counts(checked.claim)[1], _loss_limit(checked.claim, checked.value)
+    above = limit * checked.claim["count"] >= checked.claim["sum"] * (1 - 1e-9)
+    checked.findings.require(
+        above and (rows > 0 or limit == 1), f"{checked.field}.value: it is below the mean loss"
+    )
+
+
+def _check_mean_of_classes(checked: _Checked) -> None:
+    claim, certificate = checked.claim, checked.certificate
+    values = {
+        each["class"]: each["value"]
+        for each in claims_of(certificate)
+        if (each["method"], each["measure"]) == (claim["method"], claim["derived_from"])
+        and "class" in each
+        and "column" not in each
+    }
+    parts = [values[name] for name in certificate["data"]["classes"]]
+    checked.same("value", checked.value, math.fsum(parts) / len(parts))
+
+
+def _check_joint(checked: _Checked) -> None:
+    section = checked.certificate["methods"][checked.claim["method"]]
     rows, errors = np.array([section["classes"]["rows"], section["classes"]["errors"]])
     present = rows > 0
     nats = section["complexity"] + section["selection_cost"]
-    nats += np.log(2 * np.sqrt(rows[present])).sum() - math.log(entry["delta_split"]["bound"])
+    nats += np.log(2 * np.sqrt(rows[present])).sum() - math.log(checked.claim["delta"])
     largest = _largest_mean(rows[present], errors[present], nats)
-    findings.same(f"{field}.value", entry["value"], np.where(present, largest, 1).mean(), 1e-7)
+    checked.same("value", checked.value, np.where(present, largest, 1).mean(), 1e-7)
 
 
-def _check_mean(entry: Entry, certificate: Certificate, findings: Findings, field: str) -> None:
-    own = [e for e in certificate["certificates"] if e["method"] == entry["method"]]
-    values = {e["class"]: e["value"] for e in own if "class" in e}
-    mean = np.mean([values[name] for name in certificate["data"]["classes"]])
-    findings.same(f"{field}.value", entry["value"], float(mean))
-
-
-def _check_inputs(entry: Entry, limits: Limits, findings: Findings, field: str) -> None:
-    findings.same(f"{field}.risk", entry["risk"], min(1.0, limits.risk), 1e-8)
-    findings.same(f"{field}.divergence", entry["divergence"], limits.divergence, 1e-5)
-    findings.compare(f"{field}.n", entry.get("n"), limits.rows)
-    if limits.selection_cost is not None:
-        findings.same(f"{field}.selection_cost", entry["selection_cost"], limits.selection_cost)
-
-
-def _check_value(entry: Entry, n: int, findings: Findings, field: str) -> None:
-    risk, by_delta = entry["risk"], -math.log(entry["delta_split"]["bound"])
-    nats, tolerance = entry["divergence"] + entry["selection_cost"] + by_delta, 1e-9
-    if entry["bound"] == "binomial":
-        moment = 0.0
-    elif entry.get("one_sided"):
+def _check_pac_bayes(checked: _Checked) -> None:
+    claim, findings, field = checked.claim, checked.findings, checked.field
+    if claim.get("joint"):
+        _check_joint(checked)
+        return
+    n, risk, by_delta = max(1, claim["count"]), claim["risk"], -math.log(claim["delta"])
+    nats = claim["divergence"] + claim["selection_cost"] + by_delta
+    moment, tolerance = math.log(2 * math.sqrt(n)), 1e-9
+    if claim.get("one_sided"):
         moment, tolerance = _one_sided_moment(n, risk, nats), 1e-9 + 1e-12 * n
-        if entry["value"] > 1 - 1e-9:  # rounding then decides whether ξ has its last term, 1
+        if checked.value > 1 - 1e-9:  # rounding then decides whether ξ has its last term, 1
             tolerance = math.log(2)
-    else:
-        moment = math.log(2 * math.sqrt(n))
-    findings.same(
-        f"{field}.confidence_term", entry["confidence_term"], moment + by_delta, tolerance
-    )
+    checked.same("confidence_term", claim["confidence_term"], moment + by_delta, tolerance)
     budget = (nats + moment) / n
-    if entry["bound"] == "binomial":
-        value = binomial_inverse(round(risk * n), n, math.exp(-nats))
-    elif entry.get("one_sided"):
+    if claim.get("one_sided"):
         value = kl_inverse(risk, max(1e-15, budget))
     elif not budget > 0:
         findings.add(f"{field}.divergence: it is impossibly low")
         return
-    elif entry["bound"] == "kl":
+    elif claim["bound"] == "kl":
         value = kl_inverse(risk, budget)
     else:
-        lam = entry["lambda"]
+        lam = claim["lambda"]
         findings.require(0 < lam < 2, f"{field}.lambda: it is not between 0 and 2")
         value = min(1.0, (risk + budget / lam) / (1 - lam / 2))
-    findings.same(f"{field}.value", entry["value"], value, 1e-8)
+    checked.same("value", _loss_limit(claim, checked.value), value, 1e-8)
 
 
-def check_entry(
-    entry: Entry, certificate: Certificate, limits_of: LimitsOf, findings: Findings, field: str
+CHECKS: dict[str, Callable[[_Checked], None]] = {
+    "binomial": _check_binomial,
+    "order_statistic": _check_target,
+    "tests_in_order": _check_target,
+    "betting": _check_betting,
+    "mean_of_classes": _check_mean_of_classes,
+    "kl": _check_pac_bayes,
+    "lambda": _check_pac_bayes,
+}
+
+
+def _check_inputs(checked: _Checked, limits: Limits) -> None:
+    claim = checked.claim
+    errors, rows, _ = _counts(claim)
+    risk = claim.get("risk", errors / rows if rows else 1.0)
+    checked.same("risk", risk, min(1.0, limits.risk), 1e-8)
+    checked.same("divergence", claim.get("divergence", 0.0), limits.divergence, 1e-5)
+    expected = checked.certificate["n"] if limits.rows is None else limits.rows
+    checked.findings.compare(f"{checked.field}.count", rows, expected)
+    if limits.selection_cost is not None:
+        checked.same("selection_cost", claim["selection_cost"], limits.selection_cost)
+
+
+def _has_own_inputs(claim: Claim) -> bool:
+    """Return whether a method's section holds the limits that a claim is computed from."""
+    return claim["bound"] in ("kl", "lambda", "binomial") and not claim.get("joint")
+
+
+def _delta_of(method: str, certificate: Mapping[str, Any]) -> float:
+    """Return the δ of a method's claims, which is half if the better of two networks is taken."""
+    config, delta = certificate["provenance"]["config"], float(certificate["delta"])
+    compared = config.get("compared") or config.get("deliver") == "best"
+    return delta / 2 if compared and method in WITH_NETWORK else delta
+
+
+def _check_split(
+    claim: Claim, certificate: Mapping[str, Any], findings: Findings, field: str
 ) -> None:
-    spent, delta = math.fsum(entry["delta_split"].values()), certificate["delta"]
-    findings.same(f"{field}.delta_split, whose sum is delta", spent, delta, 0)
-    config = certificate["provenance"]["config"]
-    if entry["method"] in WITH_NETWORK and (
-        config.get("compared") or config.get("deliver") == "best"
-    ):
-        own = entry["delta_split"]["bound"] + entry["delta_split"].get("other_statements", 0)
-        findings.same(f"{field}.delta_split.bound", own, delta / 2, 0)
-    if entry["bound"] == "betting":  # it is a statement's
+    split, delta = claim["delta_split"], certificate["delta"]
+    findings.same(f"{field}.delta_split, whose sum is delta", math.fsum(split.values()), delta, 0)
+    findings.same(f"{field}.delta", claim["delta"], split["bound"], 0)
+    if (allowed := _delta_of(claim["method"], certificate)) < delta:
+        own = split["bound"] + split.get("other_statements", 0)
+        findings.same(f"{field}.delta_split.bound", own, allowed, 0)
+
+
+def _sharing_delta(certificate: Mapping[str, Any]) -> Iterator[list[Claim]]:
+    """Yield each list of claims that hold together. If an audit was asked for its error alone,
+    that has a δ of its own."""
+    if "statements" not in certificate:
         return
-    if entry.get("variant") == "balanced":
-        (_check_joint if entry.get("joint") else _check_mean)(entry, certificate, findings, field)
-        return
-    if limits := limits_of(entry, certificate):
-        _check_inputs(entry, limits, findings, field)
-    _check_value(entry, max(1, entry.get("n", certificate["n"])), findings, field)
+    claims = model_claims(certificate)
+    yield from [claims] if certificate.get("together", True) else [claims[:1], claims[1:]]
+
+
+def name_of(claim: Claim) -> str:
+    """Return the name by which `verify` reports a claim."""
+    interval = None if claim["interval"] == "none" else claim["interval"]
+    words = [claim["method"], claim.get("variant"), interval, claim["measure"]]
+    if "class" in claim:
+        words.append(f"of {claim['class']!r}")
+    if "column" in claim:
+        words.append(f"where {claim['column']!r} is {claim.get('subgroup')!r}")
+    return f"claims[{' '.join(filter(None, words))} {claim['bound']} bound]"
+
+
+def check_claims(
+    certificate: Any, findings: Findings, file: str, limits_of: LimitsOf | None = None
+) -> None:
+    """Check each claim of a result or an audit against its inputs, and that the shares of δ fit.
+
+    `limits_of` works out a claim's inputs from the section of its method.
+    """
+    for together in filter(None, _sharing_delta(certificate)):
+        shares = [each["delta"] for each in together]
+        allowed = _delta_of(together[0]["method"], certificate)
+        fits = min(shares) >= 0 and math.fsum(shares) <= allowed * (1 + 1e-9)
+        findings.require(fits, f"{file}: statements: their shares do not fit into delta")
+    for claim in claims_of(certificate):
+        field = f"{file}: {name_of(claim)}"
+        with findings.checking(field):
+            _check_split(claim, certificate, findings, field)
+            if claim["value"] is not None and claim["bound"] in CHECKS:
+                checked = _Checked(claim, claim["value"], certificate, findings, field)
+                limits = limits_of and _has_own_inputs(claim) and limits_of(claim, certificate)
+                if limits:
+                    _check_inputs(checked, limits)
+                CHECKS[claim["bound"]](checked)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.claims import Claim
 
 Tries = Sequence[Mapping[str, Any]]  # in the order in which their figures were shown
 
@@ -13,8 +13,9 @@ def tries_are_paid(tries: Tries | None, candidates: int) -> bool:
     return not tries or len(tries) <= tries[0]["candidates"] <= candidates
 
 
-def unpaid(entry: Entry) -> Entry:
-    return {**entry, "status": "unpaid_tries"} if entry["status"] == "rigorous" else entry
+def unpaid(claim: Claim) -> Claim:
+    """Return a claim as it stands when the rows were tried more often than was declared."""
+    return {**claim, "status": "unpaid_tries"} if claim["status"] == "rigorous" else claim
 
 
 def tries_warnings(config: Mapping[str, Any]) -> list[str]:

@@ -12,8 +12,7 @@ from gibbscert.auditing.monitoring.prints import Naming
 from gibbscert.auditing.monitoring.watch import FOLDER, Track, Watch
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
-from gibbscert.certificate.audit import check_fields, is_audit
-from gibbscert.certificate.schema import is_rigorous, model_claims
+from gibbscert.certificate.schema import check_fields, is_audit, is_rigorous, model_claims
 from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.files import content_sha256
 from gibbscert.nn.delivery.stored import delivering_folder

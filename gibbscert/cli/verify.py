@@ -8,7 +8,7 @@ from typing import Any
 
 from gibbscert.auditing import verification as audits
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate.schema import is_audit
 from gibbscert.report import verdicts
 from gibbscert.report.wording import printable
 

@@ -335,9 +335,15 @@ class BalancedError(Measure):
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit | None:
         if not (classes := [each for each in basis.earlier if each["measure"] == ClassError.name]):
             return None
+        return self.mean_of(classes)
+
+    @staticmethod
+    def mean_of(classes: Sequence[Stored]) -> MeanLimit:
+        """Return the limit that the claims about the classes' errors give."""
         values = [each["value"] for each in classes]
         rates = [each["sum"] / each["count"] if each["count"] else 1.0 for each in classes]
-        return MeanLimit(float(np.mean(values)), "mean_of_classes", math.fsum(rates), len(rates))
+        mean, source = float(np.mean(values)), ClassError.name
+        return MeanLimit(mean, "mean_of_classes", math.fsum(rates), len(rates), derived_from=source)
 
     @classmethod
     def watched_as(cls) -> str:

@@ -90,6 +90,7 @@ class MeanLimit(NamedTuple):
     sum: float
     rows: int
     set_aside: int = 0
+    derived_from: str | None = None  # the measure whose claims it is computed from, if any
 
 
 def limit_of_mean(losses: np.ndarray, delta: float, choice: Correction) -> MeanLimit:

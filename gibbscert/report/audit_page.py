@@ -1,7 +1,7 @@
 """An audit as a page, and as the lines that the command prints."""
 
-from gibbscert.certificate.audit import AuditCertificate
 from gibbscert.certificate.claims import Claim, overall
+from gibbscert.certificate.schema import AuditCertificate
 from gibbscert.report import statements, verdicts
 from gibbscert.report.frame import filled
 from gibbscert.report.wording import printable

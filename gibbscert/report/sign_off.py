@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.kl import kl_upper
+from gibbscert.certificate.claims import confidence_term_of, risk_of, value_of
 from gibbscert.certificate.schema import Certificate, sections_of
 from gibbscert.report.wording import headline
 
@@ -23,15 +24,15 @@ class Breakdown(NamedTuple):
 
 def breakdown(certificate: Certificate) -> Breakdown:
     entry, n = headline(certificate), certificate["n"]
-    error, cost = entry["risk"], entry["confidence_term"] + entry["selection_cost"]
+    error, cost = risk_of(entry), confidence_term_of(entry) + entry["selection_cost"]
     if entry["bound"] == "binomial":
         rows = held_out_rows(MORE * n)
         later = binomial_upper(round(error * rows), rows, math.exp(-cost))
-        return Breakdown(error, 0.0, entry["value"] - error, later)
-    simple = min(entry["value"], kl_upper(error, cost / n))
+        return Breakdown(error, 0.0, value_of(entry) - error, later)
+    simple = min(value_of(entry), kl_upper(error, cost / n))
     nats = max(0.0, entry["divergence"]) + cost + math.log(MORE) / 2
     return Breakdown(
-        error, entry["value"] - simple, simple - error, kl_upper(error, nats / (MORE * n))
+        error, value_of(entry) - simple, simple - error, kl_upper(error, nats / (MORE * n))
     )
 
 

@@ -5,9 +5,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
-from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.claims import Claim, is_met
-from gibbscert.certificate.schema import is_rigorous
+from gibbscert.certificate.schema import is_audit, is_rigorous
 from gibbscert.measures.catalogue import Referred, measure_in
 from gibbscert.measures.measure import Scope
 from gibbscert.report.wording import confidence

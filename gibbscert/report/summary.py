@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from gibbscert.base.held_out import held_out_rows
-from gibbscert.certificate.entries import find
-from gibbscert.certificate.schema import Certificate, read_certificate
+from gibbscert.certificate.claims import find, value_of
+from gibbscert.certificate.schema import Certificate, claims_of, read_certificate
 from gibbscert.report import statements, verdicts, wording
 
 MOST_CLASSES = 4  # that get a line each
@@ -21,14 +21,14 @@ def _by_class(certificate: Certificate) -> list[str]:
     opening, shown = f"{wording.all_at_once(certificate)}, for all classes at once:", classes
     if len(classes) > MOST_CLASSES:
         opening = f"{opening[:-1]}; the worst of {len(classes)}:"
-        shown = [max(classes, key=lambda entry: entry["value"])]
+        shown = [max(classes, key=value_of)]
     lines = [
-        f"  {wording.percent(entry['value']):>7}  at most, in class {entry['class']!r} "
-        f"({round(entry['risk'] * entry['n']):,} of {entry['n']:,} wrong)"
+        f"  {wording.percent(value_of(entry)):>7}  at most, in class {entry['class']!r} "
+        f"({round(entry['sum']):,} of {entry['count']:,} wrong)"
         for entry in shown
     ]
     apart = ", as a statement of its own" if balanced.get("joint") else ""
-    mean = f"  {wording.percent(balanced['value']):>7}  at most, averaged over the classes{apart}"
+    mean = f"  {wording.percent(value_of(balanced)):>7}  at most, averaged over the classes{apart}"
     return [opening, *lines, mean]
 
 
@@ -36,7 +36,7 @@ def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """Each method's first, and its balanced error's if that was aimed at."""
     first: dict[tuple[str, bool], dict[str, Any]] = {}
     for row in wording.comparison_rows(certificate):
-        first.setdefault((row["method"], row.get("variant") == "balanced"), row)
+        first.setdefault((row["method"], row["measure"] == "balanced_error"), row)
     return list(first.values())
 
 
@@ -119,7 +119,7 @@ def _overview(certificates: Mapping[Path, Certificate]) -> str:
         "~ is an estimate. Do not quote a figure with !: its warnings say why.",
         wording.among_figures(certificates.values()),
     ]
-    if any(find(each["certificates"], "gibbs", variant="drawn") for each in certificates.values()):
+    if any(find(claims_of(each), "gibbs", variant="drawn") for each in certificates.values()):
         lines.append(
             "A Gibbs figure is about the networks that were drawn and kept, and no others."
         )

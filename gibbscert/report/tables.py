@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gibbscert.certificate.entries import find
-from gibbscert.certificate.schema import sections_of
+from gibbscert.certificate.claims import find, loss_of, measure_of, risk_of, rows_of, value_of
+from gibbscert.certificate.schema import claims_of, sections_of
 from gibbscert.report.published import PUBLISHED
 from gibbscert.report.text import Table
 from gibbscert.report.wording import COMPARED_METHODS, Certificate, comparison_rows, rounded_up
@@ -47,9 +47,13 @@ def _ours(certificate: Certificate | None, method: str, column: str) -> tuple[st
     match column.split():
         case [bound, interval, loss]:
             entry = find(
-                certificate["certificates"], method, bound=bound, interval=interval, loss=loss
+                claims_of(certificate),
+                method,
+                bound=bound,
+                interval=interval,
+                measure=measure_of(loss),
             )
-            return (str(rounded_up(entry["value"])), entry["status"]) if entry else (NONE, NONE)
+            return (str(rounded_up(value_of(entry))), entry["status"]) if entry else (NONE, NONE)
         case [part, loss]:
             value = section[part].get(loss)
         case _:
@@ -135,13 +139,13 @@ def complexity_of(entry: Mapping[str, Any]) -> float | None:
 def _certificates(results: Results) -> Table:
     """For a paper of the user's: nothing published stands beside it, and no column is empty."""
 
-    def cells(name: str, row: Mapping[str, Any]) -> dict[str, str]:
+    def cells(name: str, row: Any) -> dict[str, str]:
         nats = complexity_of(row)
         return {
             "experiment": name,
             "method": row["label"],
-            "n": str(row.get("n", results[name]["n"])),
-            "error": f"{row['risk' if row['method'] == 'holdout' else 'train']:.4f}",
+            "n": str(results[name]["n"] if row["measure"] == "balanced_error" else rows_of(row)),
+            "error": f"{risk_of(row) if row['method'] == 'holdout' else row['train']:.4f}",
             "test error": NONE if row["test"] is None else f"{row['test']:.4f}",
             "complexity": NONE if nats is None else f"{nats:.1f}",
             "certificate": str(rounded_up(row["value"])),
@@ -186,15 +190,15 @@ def _all_methods(results: Results) -> Table:
 def _corrections(results: Results) -> Table:
     rows = []
     for name, certificate in results.items():
-        entries = certificate["certificates"]
+        entries = claims_of(certificate)
         printed = [
             e for e in entries if e.get("variant", "").startswith("thesis") and e["bound"] == "kl"
         ]
         for entry in printed:
-            ours = find(entries, "gibbs", interval=entry["interval"], loss=entry["loss"])
+            ours = find(entries, "gibbs", interval=entry["interval"], measure=entry["measure"])
             assert ours is not None
-            quantity = _quantity(f"kl {entry['interval']} {entry['loss']}")
-            figures = _beside(str(rounded_up(ours["value"])), entry["value"])
+            quantity = _quantity(f"kl {entry['interval']} {loss_of(entry)}")
+            figures = _beside(str(rounded_up(value_of(ours))), value_of(entry))
             rows.append([name, entry["variant"], quantity, *figures])
         rows += [] if printed else [[name, *[NOT_RUN] * 5]]
     columns = ["experiment", "variant", "quantity", "corrected", "as printed", "difference"]

@@ -5,8 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import ROUND_CEILING, Decimal
 from typing import Any, cast
 
-from gibbscert.certificate.entries import Entry, find
-from gibbscert.certificate.schema import Certificate, delivered_by, sections_of
+from gibbscert.certificate.claims import Claim, find, overall, risk_of, rows_of, value_of
+from gibbscert.certificate.schema import (
+    Certificate,
+    assumptions_behind,
+    claims_of,
+    delivered_by,
+    model_claims,
+    sections_of,
+)
 from gibbscert.certificate.sections import Scores
 from gibbscert.config.methods import METHODS, WITH_NETWORK
 from gibbscert.measures.totals import ERROR
@@ -59,31 +66,37 @@ def confidence(delta: float) -> str:
     return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
 
 
-def gibbs_entry(certificate: Certificate) -> Entry | None:
+def assumptions(certificate: Certificate) -> list[str]:
+    """Return all that the leading claim rests on."""
+    return assumptions_behind(headline(certificate), certificate)
+
+
+def gibbs_entry(certificate: Certificate) -> Claim | None:
     """The Gibbs figure to lead with. Formats 1 to 3 have no drawn networks."""
-    entries = certificate["certificates"]
+    entries = claims_of(certificate)
     return find(entries, "gibbs", variant="drawn") or find(entries, "gibbs", interval="kl_inverse")
 
 
-def headline(certificate: Certificate) -> Entry:
+def headline(certificate: Certificate) -> Claim:
     """The entry to lead with: the delivered network's. Picking by value would be selection."""
-    entries = certificate["certificates"]
+    entries = claims_of(certificate)
     return (
         find(entries, delivered_by(certificate) or "annealed", interval="none")
+        or find(entries, "holdout", measure="mean_error")
         or find(entries, "mfvi", interval="kl_inverse")
         or gibbs_entry(certificate)
         or entries[0]
     )
 
 
-def scores_of(certificate: Certificate, entry: Entry) -> Scores:
+def scores_of(certificate: Certificate, entry: Claim) -> Scores:
     """The losses of the predictor that the entry is about."""
     section: Any = sections_of(certificate)[entry["method"]]
     own = section.get(entry.get("variant")) or {}
     return cast(Scores, own if "train" in own else section)
 
 
-def _subject(certificate: Certificate, entry: Entry) -> str:
+def _subject(certificate: Certificate, entry: Claim) -> str:
     if entry.get("variant") == "drawn":
         count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
         drawn = (
@@ -94,7 +107,7 @@ def _subject(certificate: Certificate, entry: Entry) -> str:
 
 
 def drawn_networks(certificate: Certificate) -> str:
-    if not find(certificate["certificates"], "gibbs", variant="drawn"):
+    if not find(claims_of(certificate), "gibbs", variant="drawn"):
         return ""
     count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
     kept = f"a random one of {count} kept networks" if count > 1 else "one kept network"
@@ -105,14 +118,14 @@ def _aims_at_balance(certificate: Certificate) -> bool:
     return bool(certificate["provenance"]["config"].get("balance"))
 
 
-def _claim(certificate: Certificate, entry: Entry, error: str) -> str:
+def _claim(certificate: Certificate, entry: Claim, error: str) -> str:
     subject = _subject(certificate, entry)
     average = "" if entry["method"] in WITH_NETWORK else " on average"
     if group := certificate["data"].get("group"):
         average += f", on a random row of a new group ({group!r})"
     claim = (
         f"With probability at least {confidence(certificate['delta'])}, the {error} of "
-        f"{subject} is at most {percent(entry['value'])}{average}"
+        f"{subject} is at most {percent(value_of(entry))}{average}"
     )
     return (
         claim
@@ -144,9 +157,9 @@ def baseline(certificate: Certificate) -> str:
     if _aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])
         sentence += f", and on {balanced:.2%} averaged over the classes"
-        useless = any(entry["value"] >= balanced for entry in class_entries(certificate)[-1:])
+        useless = any(value_of(entry) >= balanced for entry in class_entries(certificate)[-1:])
         return f"{sentence}, so the balanced bound is no better." if useless else f"{sentence}."
-    if headline(certificate)["value"] >= error:
+    if value_of(headline(certificate)) >= error:
         return f"{sentence}, so this certificate is no better than that."
     return f"{sentence}."
 
@@ -154,15 +167,15 @@ def baseline(certificate: Certificate) -> str:
 def bound_name(certificate: Certificate) -> str:
     entry = headline(certificate)
     if entry["bound"] == "binomial":
-        return f"It is the exact binomial bound (Clopper and Pearson), on {entry['n']:,} held out."
+        rows = rows_of(entry)
+        return f"It is the exact binomial bound (Clopper and Pearson), on {rows:,} held out."
     return f"It is the {'one-sided ' if entry.get('one_sided') else ''}PAC-Bayes kl bound."
 
 
-def class_entries(certificate: Certificate) -> list[Entry]:
+def class_entries(certificate: Certificate) -> list[Claim]:
     """Of the delivered network: each class's, and then the balanced error's."""
-    method = delivered_by(certificate)
-    own = (entry for entry in certificate["certificates"] if entry["method"] == method)
-    return [entry for entry in own if entry.get("variant") in ("per_class", "balanced")]
+    own = model_claims(certificate)
+    return [*overall(own, "class_error"), *overall(own, "balanced_error")]
 
 
 def all_at_once(certificate: Certificate) -> str:
@@ -198,7 +211,7 @@ def learnt_mean(certificate: Certificate) -> str:
         return ""
     bound = learnt["test_set_bound"]
     verdict = "smaller than the certificate, as is usual"
-    if bound >= headline(certificate)["value"]:
+    if bound >= value_of(headline(certificate)):
         verdict = "not smaller than the certificate, though it usually is"
     return (
         f"The learnt prior's mean errs on {learnt['errors']:,} of these {certificate['n']:,} rows, "
@@ -210,7 +223,7 @@ def learnt_mean(certificate: Certificate) -> str:
 def _rows_of(certificate: Certificate, method: str) -> Iterator[dict[str, Any]]:
     section: Any = sections_of(certificate)[method]
     for interval, variant, label in ROWS.get(method, [("none", None, "")]):
-        entry = find(certificate["certificates"], method, interval=interval, variant=variant)
+        entry = find(claims_of(certificate), method, interval=interval, variant=variant)
         if not entry or (variant == "randomised" and section["paths"] == 1):
             continue
         if _aims_at_balance(certificate) and method in WITH_NETWORK and not variant:
@@ -226,25 +239,24 @@ def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
     balanced = [
         {
             **entry,
-            "train": entry["risk"],
+            "train": risk_of(entry),
             "test": None,
             "label": f"{METHODS[m].title}, balanced error",
         }
         for m in (methods if _aims_at_balance(certificate) else [])
-        if (entry := find(certificate["certificates"], m, variant="balanced"))
+        if (entry := find(claims_of(certificate), m, measure="balanced_error"))
     ]
     return [*balanced, *(row for method in methods for row in _rows_of(certificate, method))]
 
 
 def predictor_rows(certificate: Certificate) -> list[dict[str, Any]]:
     """Return one of `comparison_rows` for each predictor."""
-    whole = find(certificate["certificates"], "gibbs", variant="range_once")
+    whole = find(claims_of(certificate), "gibbs", variant="range_once")
     main = PREDICTORS | ({} if whole else {"gibbs": [("kl_inverse", None)]})  # formats 1 to 3
     return [
         row
         for row in comparison_rows(certificate)
-        if (row["interval"], row.get("variant"))
-        in main.get(row["method"], [("none", None), ("none", "balanced")])
+        if (row["interval"], row.get("variant")) in main.get(row["method"], [("none", None)])
     ]
 
 

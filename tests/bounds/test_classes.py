@@ -14,10 +14,11 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import classes
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.certificate import sums
-from gibbscert.certificate.entries import Setting, find
-from gibbscert.measures.totals import from_counts
-from gibbscert.methods.annealed.choice import Point, annealed_certificates
-from gibbscert.methods.holdout.entries import holdout_certificates
+from gibbscert.certificate.claims import find
+from gibbscert.methods.annealed import choice
+from gibbscert.methods.annealed.choice import Point, annealed_claims
+from gibbscert.methods.holdout import certify as holdout
+from gibbscert.methods.shared.pac_bayes import Setting
 
 ROWS, DELTA = {"common": 12, "rare": 3}, 0.2
 
@@ -27,9 +28,9 @@ def entries(method, errors, rows=ROWS, **setting):
     n = sum(rows.values())
     setting = Setting(n, DELTA, class_rows=rows, **setting)
     if method == "holdout":
-        return holdout_certificates(setting, from_counts(list(rows.values()), errors))
+        return holdout.error_claims(setting, list(rows.values()), errors)
     losses = {"zero_one": sum(errors) / n, "cross_entropy": 0.5}
-    return annealed_certificates(setting, [[Point(0, 0, 1.0, 0, 0, losses, {}, errors)]], 1, [1])[0]
+    return annealed_claims(setting, [[Point(0, 0, 1.0, 0, 0, losses, {}, errors)]], 1, [1])[0]
 
 
 def worst_chance_that_a_class_fails(method):
@@ -45,7 +46,8 @@ def worst_chance_that_a_class_fails(method):
 @pytest.mark.parametrize("method", ["annealed", "holdout"])
 def test_all_classes_hold_at_once_and_would_not_without_paying_for_it(method, monkeypatch):
     assert DELTA / 2 < worst_chance_that_a_class_fails(method) <= DELTA
-    monkeypatch.setattr(classes, "math", SimpleNamespace(log=lambda _: 0.0, sqrt=math.sqrt))
+    no_correction = SimpleNamespace(log=lambda _: 0.0, fsum=math.fsum, inf=math.inf)
+    monkeypatch.setattr(choice if method == "annealed" else holdout, "math", no_correction)
     assert worst_chance_that_a_class_fails(method) > DELTA
 
 
@@ -54,7 +56,7 @@ def test_a_class_without_rows_or_without_hits_has_the_bound_one(method):
     made = entries(method, [0, 3, 0], {**ROWS, "absent": 0})
     values = [entry["value"] for entry in made if "class" in entry]
     assert values[0] < values[1] == values[2] == 1
-    balanced = find(made, method, variant="balanced")["value"]
+    balanced = find(made, method, measure="balanced_error")["value"]
     assert 2 / 3 < balanced < 1
     assert method == "annealed" or balanced == pytest.approx(np.mean(values))
 
@@ -67,7 +69,7 @@ def test_the_joint_bound_has_the_known_values(rows, errors, complexity, expected
     setting = Setting(sum(rows), 0.05, class_rows=dict(enumerate(rows)))
     losses = {"zero_one": sum(errors) / sum(rows), "cross_entropy": 0.5}
     path = [Point(0, 0, 1.0, 0, complexity, losses, {}, errors)]
-    entry = find(annealed_certificates(setting, [path], 1, [1])[0], "annealed", variant="balanced")
+    entry = find(annealed_claims(setting, [path], 1, [1])[0], "annealed", measure="balanced_error")
     assert entry["value"] == pytest.approx(expected, abs=1e-6)
 
 
@@ -93,7 +95,7 @@ def test_the_joint_bound_holds_by_enumeration_and_would_not_without_its_moment(m
         )
 
     assert 0 < worst_chance() <= DELTA
-    monkeypatch.setattr(classes, "joint_moment", lambda rows: math.log(DELTA))
+    monkeypatch.setattr(choice, "joint_moment", lambda rows: math.log(DELTA))
     assert worst_chance() > DELTA
 
 
@@ -118,7 +120,7 @@ def test_a_checkpoint_costs_the_logarithm_of_its_share():
     losses = {"zero_one": 0.1, "cross_entropy": 0.1}
     path = [Point(0, k, beta, 0, 5.0, losses, {}) for k, beta in enumerate((1.0, 2.0))]
     setting = Setting(100, 0.05, candidates=3)
-    _, section = annealed_certificates(setting, [path], 2, [0.2, 0.8])
+    _, section = annealed_claims(setting, [path], 2, [0.2, 0.8])
     assert (section["beta"], section["selection_cost"]) == (2, pytest.approx(np.log(3 / 0.8)))
     with pytest.raises(GibbscertError, match="do not sum to 1"):
-        annealed_certificates(setting, [path], 2, [0.3, 0.8])
+        annealed_claims(setting, [path], 2, [0.3, 0.8])

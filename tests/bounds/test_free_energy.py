@@ -12,9 +12,9 @@ from hypothesis.extra.numpy import arrays
 from scipy.stats import binom
 
 from gibbscert.bounds import betting, free_energy
-from gibbscert.certificate.entries import Setting
 from gibbscert.methods.gibbs import whole_posterior
-from gibbscert.methods.gibbs.drawn import drawn_certificates, free_energy_limit
+from gibbscert.methods.gibbs.drawn import drawn_claims, free_energy_limit
+from gibbscert.methods.shared.pac_bayes import Setting
 
 BETAS = [0, 0.25, 0.5, 1]
 
@@ -50,7 +50,7 @@ def test_a_path_that_is_lost_leaves_the_range_of_u():
 def drawn(setting, failed=(), source="paths", potential=489.0):
     section = {"train": {"zero_one": 0.0556, "cross_entropy": 0.0163}, "potential": potential}
     section |= {"free_energy": source, "neg_log_z_upper": 921.0}
-    return drawn_certificates(setting, section, list(failed))[0]
+    return drawn_claims(setting, section, list(failed))[0]
 
 
 def test_the_drawn_networks_bound_has_the_known_value():
@@ -129,7 +129,7 @@ def test_the_whole_posteriors_certificate_has_the_known_value():
         "cross_entropy": chains(490, 15, 480, 500) / 30000,
     }
     last = {"works": [813 + math.log(0.005)], "potential": 490, "neg_log_z_upper": 812.3}
-    certified = partial(whole_posterior.range_once_certificates, setting, thinned)
+    certified = partial(whole_posterior.range_once_claims, setting, thinned)
     (entry, *_), found = certified(last | {"free_energy": "paths"}, [0.5])
     assert found["risk_upper"]["zero_one"] == pytest.approx(0.066656, abs=1e-6)
     assert found["potential_lower"] == pytest.approx(481.158, abs=1e-3)

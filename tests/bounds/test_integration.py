@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from gibbscert.bounds import integration
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.certificate.entries import Setting
-from gibbscert.methods.gibbs.integrated import convexity, gibbs_certificates, kl_limit
+from gibbscert.methods.gibbs.integrated import convexity, gibbs_claims, kl_limit
+from gibbscert.methods.shared.pac_bayes import Setting
 
 grids = st.sets(st.floats(0.001, 0.999), max_size=6).map(lambda s: [0.0, *sorted(s), 1.0])
 
@@ -23,7 +23,7 @@ def node(beta, prior, u, n=100, m=500):
 
 def test_the_trapezium_is_no_bound():
     nodes = [node(beta, (0.1, 0.9), (0, 2)) for beta in (0.0, 1.0)]
-    _, section = gibbs_certificates(Setting(100, 0.05), nodes)
+    _, section = gibbs_claims(Setting(100, 0.05), nodes)
     assert section["neg_log_z"] == pytest.approx(1.449147, abs=1e-6)
     assert section["neg_log_z"] < 1.505971
     assert section["left_sum"]["neg_log_z"] == pytest.approx(1.8)
@@ -57,7 +57,7 @@ def test_the_last_node_takes_a_lower_limit():
 
 def test_one_failed_node_marks_every_figure():
     nodes = [node(beta, (0.9, 0.1), (0, 2)) for beta in (0.0, 0.5, 1.0)]
-    assert {e["status"] for e in gibbs_certificates(Setting(100, 0.05), nodes)[0]} == {"estimate"}
+    assert {e["status"] for e in gibbs_claims(Setting(100, 0.05), nodes)[0]} == {"estimate"}
     nodes[1]["passed"] = False
-    entries, _ = gibbs_certificates(Setting(100, 0.05), nodes)
+    entries, _ = gibbs_claims(Setting(100, 0.05), nodes)
     assert {entry["status"] for entry in entries} == {"failed_diagnostics"}

@@ -4,9 +4,10 @@ import pytest
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.certificate.entries import Setting, find
-from gibbscert.methods.annealed.choice import Point, annealed_certificates
+from gibbscert.certificate.claims import find
+from gibbscert.methods.annealed.choice import Point, annealed_claims
 from gibbscert.methods.shared.combine import free_energy_check
+from gibbscert.methods.shared.pac_bayes import Setting
 
 
 def path(number, *points):
@@ -23,7 +24,7 @@ def test_each_choice_is_paid_for():
         path(0, (1, 20, 0.20), (2, 30, 0.10), (4, 90, 0.09)),
         path(1, (1, 22, 0.15), (2, 34, 0.12), (4, 80, 0.10)),
     ]
-    entries, section = annealed_certificates(Setting(1000, 0.05, candidates=5), paths)
+    entries, section = annealed_claims(Setting(1000, 0.05, candidates=5), paths)
     confidence = math.log(2 * math.sqrt(1000) / 0.05)
     for variant, error, complexity, choices in [
         (None, 0.10, 30, 2 * 3 * 5),
@@ -39,12 +40,12 @@ def test_each_choice_is_paid_for():
 @pytest.mark.parametrize("complexity", [-20.0, math.nan])
 def test_an_impossible_complexity_fails_loudly(complexity):
     with pytest.raises(GibbscertError, match="no certificate"):
-        annealed_certificates(Setting(1000, 0.05), [path(0, (1, complexity, 0.1))])
+        annealed_claims(Setting(1000, 0.05), [path(0, (1, complexity, 0.1))])
 
 
 def test_lost_checkpoints_are_paid_for_and_enter_no_mean():
     paths = [path(0, (0.5, 20, 0.3), (1, 30, 0.01)), path(1, (0.5, 22, 0.3))]
-    _, section = annealed_certificates(Setting(1000, 0.05), paths, planned=5)
+    _, section = annealed_claims(Setting(1000, 0.05), paths, planned=5)
     assert (section["beta"], section["selection_cost"]) == (1, pytest.approx(math.log(10)))
     assert section["beta_1"]["selection_cost"] == math.log(2)
     randomised = section["randomised"]

@@ -12,7 +12,8 @@ import gibbscert
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find
+from gibbscert.certificate.schema import claims_of
 from gibbscert.data.dataset import Dataset
 from gibbscert.report.summary import summary
 from tests.support import pipeline
@@ -68,7 +69,7 @@ def test_the_inputs_of_the_entries_follow_from_the_files_by_plain_numpy(finished
     def assert_inputs(entry, risk, divergence):
         assert (entry["risk"], entry["divergence"]) == pytest.approx((risk, divergence), abs=1e-3)
 
-    entries, chosen = certificate["certificates"], certificate["methods"]["annealed"]
+    entries, chosen = certificate["claims"], certificate["methods"]["annealed"]
     path = hdf5.read(finished / f"annealed/paths/path_{chosen['path']}.h5", "path")
     kicks = path["trace/kick"][: path["checkpoints/step"][chosen["checkpoint"]] + 1]
     delivered = hdf5.read(finished / "annealed/network.h5", "network")["weights"]
@@ -84,9 +85,9 @@ def test_the_inputs_of_the_entries_follow_from_the_files_by_plain_numpy(finished
 def test_comparisons_need_both_methods(finished):
     certificate = read_json(finished / "certificate.json")
     gibbs, mfvi = (certificate["methods"][name] for name in ("gibbs", "mfvi"))
-    alone = read_json(finished / "gibbs" / "certificate.json")["certificates"]
+    alone = read_json(finished / "gibbs" / "certificate.json")["claims"]
     assert not find(alone, "gibbs", interval="sanity")
-    sanity = find(certificate["certificates"], "gibbs", interval="sanity")
+    sanity = find(claims_of(certificate), "gibbs", interval="sanity")
     objective = 300 * mfvi["train"]["cross_entropy"] + mfvi["kl"]
     assert sanity["divergence"] > objective
     assert certificate["comparison"]["kl_mfvi_to_gibbs"]["value"] == objective - gibbs["neg_log_z"]

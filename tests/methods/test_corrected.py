@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.bounds import integration
-from gibbscert.certificate.entries import Setting
 from gibbscert.methods.gibbs import corrected
 from gibbscert.methods.gibbs.integrated import kl_limit
+from gibbscert.methods.shared.pac_bayes import Setting
 
 GEOMETRIC = [0.0, 0.002, 0.008, 0.025, 0.07, 0.18, 0.45, 1.0]
 STIFFNESS = np.geomspace(0.01, 1000, 400)  # U = Σ h·z²/2 under a standard normal prior

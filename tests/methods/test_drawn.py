@@ -14,7 +14,8 @@ import gibbscert
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find
+from gibbscert.certificate.schema import claims_of
 from gibbscert.data.dataset import Dataset
 from gibbscert.methods.verification.verify import verify
 from gibbscert.report.wording import guarantee
@@ -28,7 +29,7 @@ GIBBS = {"methods": ["gibbs"]}
 
 
 def drawn_entry(certificate):
-    return find(certificate["certificates"], "gibbs", variant="drawn")
+    return find(claims_of(certificate), "gibbs", variant="drawn")
 
 
 def test_f_lies_between_its_limits_and_the_drawn_networks_have_their_density_ratio(tmp_path):
@@ -132,7 +133,7 @@ def test_the_paths_u_is_the_posteriors_own_and_the_other_betas_play_no_part(tmp_
     changes = {**GIBBS, "balance": True, "betas": [1]}
     both = pipeline(tmp_path, changes).certificate(), read_json(finished / "certificate.json")
     for variant in ("drawn", "range_once"):
-        ours, whole = (find(each["certificates"], "gibbs", variant=variant) for each in both)
+        ours, whole = (find(claims_of(each), "gibbs", variant=variant) for each in both)
         assert ours == whole is not None
 
 

@@ -12,7 +12,8 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
 from gibbscert.base.held_out import held_out_rows
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find, risk_of
+from gibbscert.certificate.schema import claims_of
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import Train
@@ -98,7 +99,7 @@ def test_best_delivers_the_smaller_with_every_entry_at_half_of_delta(tabled, tmp
     for entry, before in zip(certificate["certificates"], alone, strict=True):
         assert entry["delta_split"] == {"bound": 0.025, "other_method": 0.025}
         assert entry["value"] > before["value"] or before["value"] == 1
-    both = [find(certificate["certificates"], method) for method in ("annealed", "holdout")]
+    both = [find(claims_of(certificate), method) for method in ("annealed", "holdout")]
     assert headline(certificate) == min(both, key=lambda entry: entry["value"])
     assert verify(tmp_path) == []
 
@@ -139,7 +140,7 @@ def test_other_methods_still_pay_for_the_search_when_it_is_listed_first(tmp_path
     changes = {"prior": {"variance": None}, "search": {"steps": 8}, "holdout": TINY["holdout"]}
     certificate = pipeline(tmp_path, {**changes, "methods": ["holdout", "annealed"]}).certificate()
     assert certificate["candidates"] == 3
-    assert find(certificate["certificates"], "holdout")["selection_cost"] == 0
+    assert find(claims_of(certificate), "holdout")["selection_cost"] == 0
 
 
 @pytest.mark.parametrize("sampler", ["langevin", "hmc"])
@@ -159,7 +160,7 @@ def test_balance_finds_a_rare_class_and_its_absence_is_a_warning(tmp_path, sampl
         tally = balanced["methods"][method]["classes"]
         assert tally["errors"][0] < tally["rows"][0] / 2
         unweighted = sum(tally["errors"]) / sum(tally["rows"])
-        assert find(balanced["certificates"], method)["risk"] == pytest.approx(unweighted)
+        assert risk_of(find(claims_of(balanced), method)) == pytest.approx(unweighted)
     assert verify(tmp_path / "True") == []
     aimed = class_entries(balanced)[-1]["value"]
     assert guarantee(balanced).split(". ")[0].endswith(percent(aimed))

@@ -11,7 +11,8 @@ from torch import nn
 import gibbscert
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find
+from gibbscert.certificate.schema import claims_of
 from gibbscert.config.resolve import resolve
 from gibbscert.data import splits
 from gibbscert.data.dataset import Companions, Dataset, Learning
@@ -98,7 +99,7 @@ def test_a_table_chooses_its_architecture_for_free_and_pays_for_its_variance(tmp
     certificate = table_pipeline(tmp_path, patients(), changes).certificate()
     assert (certificate["candidates"], certificate["n"]) == (2, 38)
     assert certificate["prior"]["learnt"]["trained_on"] == 3 * 26
-    held = find(certificate["certificates"], "holdout")["n"]
+    held = find(claims_of(certificate), "holdout")["count"]
     assert certificate["methods"]["holdout"]["trained_on"] == 3 * (64 - held) + 16  # the slice
     assert verify(tmp_path) == []
 

@@ -3,10 +3,11 @@ import math
 import pytest
 
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.certificate.entries import Setting, both_bounds, find
+from gibbscert.certificate.claims import find
 from gibbscert.jobs.code_digests import files_of
-from gibbscert.methods.gibbs.integrated import gibbs_certificates
+from gibbscert.methods.gibbs.integrated import gibbs_claims
 from gibbscert.methods.gibbs.thesis import thesis_variants
+from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
 from gibbscert.report.published import PUBLISHED
 from tests.bounds.test_integration import node
 
@@ -35,7 +36,7 @@ def test_the_gibbs_cells_of_table_4_3_follow_from_their_columns(name, loss):
 def test_each_printed_formula_gives_a_smaller_figure_and_is_marked():
     nodes = [node(beta, (0.05, 0.95), (2, 30), n=1000) for beta in (0.0, 0.1, 0.4, 1.0)]
     setting = Setting(1000, 0.05)
-    ours, printed = gibbs_certificates(setting, nodes)[0], thesis_variants(setting, nodes)
+    ours, printed = gibbs_claims(setting, nodes)[0], thesis_variants(setting, nodes)
     assert all("no_bound" in entry["assumption_ids"] for entry in printed)
     for variant, interval, untouched in [
         ("thesis_no_prior_node", "asymptotic", None),

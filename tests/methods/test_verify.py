@@ -156,7 +156,7 @@ def test_any_altered_field_is_named(reusable, data):
         / "certificate.json"
     )
     original, content = file.read_text(), read_json(file)
-    top = data.draw(st.sampled_from([*content, *["certificates", "methods"] * 5]))
+    top = data.draw(st.sampled_from([*content, *["claims", "certificates", "methods"] * 5]))
     places = [keys for keys in leaves(content[top], (top,)) if not {"code", "versions"} & {*keys}]
     *path, last = keys = data.draw(st.sampled_from(places))
     inner = content
@@ -247,5 +247,5 @@ def test_a_mistake_in_the_products_own_arithmetic_is_found(tmp_path, monkeypatch
     monkeypatch.setattr("gibbscert.bounds.intervals.kl_upper", lambda mean, budget: mean)
     pipeline(tmp_path, {"methods": ["gibbs", "mfvi"]}).certificate()
     differences = "\n".join(verify(tmp_path))
-    assert "gibbs asymptotic zero_one kl bound].risk" in differences
-    assert "gibbs kl_inverse zero_one kl bound].divergence" in differences
+    assert "gibbs asymptotic error kl bound].risk" in differences
+    assert "gibbs kl_inverse error kl bound].divergence" in differences

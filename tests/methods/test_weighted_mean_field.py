@@ -5,7 +5,8 @@ import pytest
 from gibbscert.base import hdf5
 from gibbscert.base.files import read_json
 from gibbscert.base.streams import Streams
-from gibbscert.certificate.entries import find
+from gibbscert.certificate.claims import find
+from gibbscert.certificate.schema import claims_of
 from gibbscert.report.wording import comparison_rows
 from tests.support import pipeline
 
@@ -22,7 +23,7 @@ def test_the_bound_takes_the_unweighted_kl(finished):
             *(each[key].tolist() for each in (fit, prior) for key in ("mean", "scale")), strict=True
         )
     )
-    entry = find(certificate["certificates"], "mfvi", interval="kl_inverse", variant="weighted")
+    entry = find(claims_of(certificate), "mfvi", interval="kl_inverse", variant="weighted")
     assert entry["divergence"] == pytest.approx(kl)
     assert "Mean-field, KL weighted" in [row["label"] for row in comparison_rows(certificate)]
 
@@ -33,7 +34,7 @@ def test_a_lighter_kl_is_chosen_and_certifies_better(tmp_path):
     certificate = pipeline(tmp_path, {**changes, **larger}).certificate()
     assert certificate["methods"]["mfvi"]["weighted"]["kl_weight"] == 0.2
     plain, weighted = (
-        find(certificate["certificates"], "mfvi", interval="kl_inverse", variant=variant)["value"]
+        find(claims_of(certificate), "mfvi", interval="kl_inverse", variant=variant)["value"]
         for variant in (None, "weighted")
     )
     assert weighted < plain

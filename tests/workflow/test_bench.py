@@ -12,6 +12,7 @@ import yaml
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
+from gibbscert.certificate.claims import risk_of, rows_of
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.reports.sweep import _of_certificate
 from gibbscert.report.sweeps import sweep_table
@@ -81,8 +82,8 @@ def test_a_hold_outs_row_has_the_rows_that_it_rests_on(tabled):
     row, entry = _of_certificate(file := tabled / "certificate.json"), headline(read_json(file))
     assert (row["method"], row["n"], row["train_zero_one"]) == (
         "holdout",
-        entry["n"],
-        entry["risk"],
+        rows_of(entry),
+        risk_of(entry),
     )
 
 

@@ -17,8 +17,9 @@ from gibbscert.auditing.scores import are_probabilities
 from gibbscert.auditing.verification import table_of
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.audit import is_audit
+from gibbscert.certificate import older
 from gibbscert.certificate.folders import evidence_of
+from gibbscert.certificate.schema import is_audit
 from gibbscert.data import numeric_labels, numeric_targets, tables
 from gibbscert.data.arrays import label_texts
 from gibbscert.data.columns import Column, array_columns, columns_of
@@ -140,7 +141,7 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
     config, data = certificate["provenance"]["config"], certificate["data"]
     classes, reading = data["classes"], _reading(reading, config, path)
     options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
-    if certificate["format"] == 4:  # it let a prediction differ from its label in letter case
+    if not older.traits_of(certificate).keeps_spellings:  # `F` may stand for the label `f`
         options["classes"] = classes
     kind = audit_tables.Request if "abstain_below" in certificate["rule"] else _WithoutLevel
     request, before = kind(**{**config, **options}), _audited_outputs(folder)

@@ -21,9 +21,8 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import damaged, digest_of, remove_leftovers
 from gibbscert.base.streams import Streams
 from gibbscert.bounds import watching
-from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.claims import Claim, subject_of
-from gibbscert.certificate.schema import delivered_by
+from gibbscert.certificate.schema import delivered_by, is_audit
 from gibbscert.measures.decisions import Decisions
 from gibbscert.report.statements import in_words
 

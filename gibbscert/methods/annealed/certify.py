@@ -6,23 +6,22 @@ from dataclasses import replace
 from gibbscert.auditing.assessment import claim_of
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.claims import Assessment, Claim
-from gibbscert.certificate.entries import Entry, Setting
+from gibbscert.certificate.claims import Assessment, Claim, made_by
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
-from gibbscert.certificate.statement_entries import statements_of
 from gibbscert.config.requirements import scope_of
 from gibbscert.jobs.job import Job, digest
 from gibbscert.measures.catalogue import MeanError
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.measure import Correction, limit_of_mean
 from gibbscert.measures.totals import ERROR, LOSSES, mean
-from gibbscert.methods.annealed.choice import Point, annealed_certificates
+from gibbscert.methods.annealed.choice import Point, annealed_claims
 from gibbscert.methods.annealed.keys import Anneal, Keys
 from gibbscert.methods.annealed.spec import Certify
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
+from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.sampling.precision import repeatable_arithmetic
 
@@ -98,10 +97,10 @@ class Paths:
         self.recounted.append(recount)
         return True
 
-    def _certificates(self) -> tuple[list[Entry], Choice]:
+    def _certificates(self) -> tuple[list[Claim], Choice]:
         planned = len(self.pilot["plan/checkpoints"])
         shares = self.pilot["shares"].tolist() if "shares" in self.pilot.arrays else None
-        return annealed_certificates(self.certifying.setting, self.points, planned, shares)
+        return annealed_claims(self.certifying.setting, self.points, planned, shares)
 
     def best(self) -> tuple[int, int]:
         """Its path and checkpoint."""
@@ -130,7 +129,7 @@ class Paths:
         self, network: hdf5.Artifact, tally: Tally | None, mean_error: Claim | None = None
     ) -> Certificate:
         """`tally` is the delivered classifier's; formats 1 and 2 have none."""
-        entries, choice = self._certificates()
+        claims, choice = self._certificates()
         section: Annealed = {
             **choice,
             "sampler": self.paths[0].meta.get("sampler", "hmc"),
@@ -138,8 +137,6 @@ class Paths:
             "recounted": self.recounted,
             "network_digest": hdf5.content_digest(network.arrays, network.meta),
         }
-        if self.certifying.config["anneal"].get("force"):
-            entries = [assuming(entry, "own_force") for entry in entries]
         warnings, setting = list(self.warnings), self.certifying.setting
         if tally:
             errors = self.points[choice["path"]][choice["checkpoint"]].class_errors or ()
@@ -150,9 +147,11 @@ class Paths:
         stages = {"pilot": self.pilot.meta["provenance"], **stages}
         assessment = None
         if mean_error:
-            statements = [*statements_of(entries, setting.n), mean_error]
-            assessment = Assessment(statements=statements, rule={}, trade_offs=[])
-        return self.certifying.content("annealed", entries, section, stages, warnings, assessment)
+            claims += made_by("annealed", [mean_error], setting.network_split)
+            assessment = Assessment(statements=[mean_error], rule={}, trade_offs=[])
+        if self.certifying.config["anneal"].get("force"):
+            claims = [assuming(claim, "own_force") for claim in claims]
+        return self.certifying.content("annealed", claims, section, stages, warnings, assessment)
 
 
 @repeatable_arithmetic()

@@ -8,20 +8,20 @@ docs/annealed.md has the proof.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from statistics import fmean, harmonic_mean
 from typing import Any
 
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.bounds.classes import class_entries, joint_entry
+from gibbscert.bounds.classes import joint_moment, joint_upper
 from gibbscert.bounds.free_energy import upper_limit
 from gibbscert.bounds.kl import confidence_term, kl_upper
 from gibbscert.bounds.one_sided import one_sided
-from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds, with_variant
+from gibbscert.certificate.claims import Claim, measure_of, value_of
 from gibbscert.certificate.sections import Choice, Predictor
-from gibbscert.measures.totals import LOSSES, from_counts
+from gibbscert.measures.totals import LOSSES
+from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds, with_variant
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,10 @@ class _Option:
     def complexity(self) -> float:
         return float(np.mean([point.complexity for point in self.points]))
 
-    def _both_bounds(self, loss: str) -> list[Entry]:
+    def _both_bounds(self, loss: str) -> list[Claim]:
         labels: Labels = {
             "method": "annealed",
-            "loss": loss,
+            "measure": measure_of(loss),
             "interval": "none",
             "status": "rigorous",
             "beta": self.points[0].beta,
@@ -83,37 +83,65 @@ class _Option:
             lam=None,
         )
 
-    def _one_sided(self, plain: Entry, error: float, rows: int, further_cost: float) -> Entry:
-        cost, delta = self.cost + further_cost, plain["delta_split"]["bound"]
-        value, confidence = one_sided(error, rows, self.complexity + cost, delta)
-        inputs = plain.copy()
-        inputs["risk"], inputs["selection_cost"] = error, cost
-        return {**inputs, "value": value, "confidence_term": confidence, "one_sided": True}
+    def _one_sided(self, plain: Claim, error: float, rows: int, further_cost: float) -> Claim:
+        cost = self.cost + further_cost
+        value, confidence = one_sided(error, max(1, rows), self.complexity + cost, plain["delta"])
+        return {
+            **plain,
+            "value": value,
+            "selection_cost": cost,
+            "sum": error * rows,
+            "count": rows,
+            "risk": error,
+            "confidence_term": confidence,
+            "one_sided": True,
+        }
 
-    def entries(self) -> list[Entry]:
-        """The first is the 0-1 kl one."""
-        main, *others = (entry for loss in LOSSES for entry in self._both_bounds(loss))
+    def claims(self) -> list[Claim]:
+        """Return the bounds on both losses. The first is the kl bound on the error."""
+        main, *others = (claim for loss in LOSSES for claim in self._both_bounds(loss))
         if self.one_sided:
             main = self._one_sided(main, main["risk"], self.setting.n, 0)
         return [main, *others]
 
-    def class_entries(self) -> list[Entry]:
+    def value(self) -> float:
+        """Return the kl bound on the error."""
+        return value_of(self.claims()[0])
+
+    def class_claims(self) -> list[Claim]:
+        """Return a bound for each class, and then the joint one on the balanced error.
+
+        Given the labels, each class has independent rows. Their bounds are corrected for the number
+        of classes, and so hold all at once. The joint one holds at δ on its own.
+        """
         [point] = self.points
         if point.class_errors is None:
             return []
-        overall, rows = self._both_bounds("zero_one")[0], self.setting.class_rows
-        totals = from_counts(list(rows.values()), point.class_errors)
-        return [
-            *class_entries(rows, totals, partial(self._one_sided, overall)),
-            joint_entry(overall, list(rows.values()), point.class_errors),
-        ]
+        plain, rows = self._both_bounds("zero_one")[0], self.setting.class_rows
+        counts, errors = list(rows.values()), point.class_errors
+        rates = [k / n if n else 1.0 for k, n in zip(errors, counts, strict=True)]
+        claims: list[Claim] = []
+        for (name, count), rate in zip(rows.items(), rates, strict=True):
+            own = self._one_sided(plain, rate, count, math.log(len(rows)))
+            claims.append({**own, "measure": "class_error", "class": name})
+        confidence = joint_moment(counts) - math.log(plain["delta"])
+        joint: Claim = {
+            **plain,
+            "measure": "balanced_error",
+            "value": joint_upper(counts, errors, self.complexity + self.cost + confidence),
+            "sum": fmean(rates) * self.setting.n,
+            "risk": fmean(rates),
+            "confidence_term": confidence,
+            "joint": True,
+        }
+        return [*claims, joint]
 
     def merit(self) -> float:
         """What it is chosen by, which may be anything. With `balance` that is no bound: the mean of
         the classes' bounds would favour giving up on every class whose bound is near 1."""
         errors = self.points[0].class_errors
         if not (self.setting.balance and self.variant is None and errors):
-            return self.entries()[0]["value"]
+            return self.value()
         present = [
             (k, n) for k, n in zip(errors, self.setting.class_rows.values(), strict=True) if n
         ]
@@ -138,7 +166,7 @@ class _Option:
 
     def as_point(self) -> dict[str, Any]:
         fields = {k: v for k, v in asdict(self.points[0]).items() if v is not None}
-        return {**fields, "selection_cost": self.cost, "value": self.entries()[0]["value"]}
+        return {**fields, "selection_cost": self.cost, "value": self.value()}
 
 
 def _checkpoint_costs(planned: int, shares: Sequence[float] | None) -> list[float]:
@@ -149,20 +177,20 @@ def _checkpoint_costs(planned: int, shares: Sequence[float] | None) -> list[floa
     return [-math.log(share) for share in shares]
 
 
-def annealed_certificates(
+def annealed_claims(
     setting: Setting,
     paths: Sequence[Sequence[Point]],
     planned: int | None = None,
     shares: Sequence[float] | None = None,
-) -> tuple[list[Entry], Choice]:
-    """The entries and the `methods.annealed` section.
+) -> tuple[list[Claim], Choice]:
+    """The claims and the `methods.annealed` section.
 
     `shares` are the checkpoints' shares of δ, fixed before the paths. Formats 1 and 2 have none:
     there they are equal, and every bound is two-sided.
 
     A path that stopped has only the first of its `planned` checkpoints. The lost ones have C = ∞:
     they are paid for, and neither they nor a mean over paths with one of them can be chosen. A
-    variant with nothing left to choose from has no entries.
+    variant with nothing left to choose from has no claims.
     """
     planned = planned or max(map(len, paths))
     points = [point for path in paths for point in path]
@@ -181,11 +209,11 @@ def annealed_certificates(
     ]
     best = [min(each, key=_Option.merit) for each in (networks, at_beta_1, randomised) if each]
     chosen = {option.variant: option.described() for option in best}
-    entries = [entry for option in best for entry in option.entries()]
+    claims = [claim for option in best for claim in option.claims()]
     free_energy = None
     if len(at_one) == len(paths):
         free_energy = upper_limit([point.work for point in at_one], setting.delta, math.inf)
-    return [*entries, *best[0].class_entries()], {
+    return [*claims, *best[0].class_claims()], {
         **chosen[None],
         "beta_1": chosen.get("beta_1"),
         "randomised": chosen.get("randomised"),

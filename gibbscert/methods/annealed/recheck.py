@@ -6,11 +6,11 @@ import numpy as np
 
 from gibbscert.base import hdf5
 from gibbscert.bounds.betting import betting_upper
-from gibbscert.certificate import sums
-from gibbscert.certificate.claims import overall
-from gibbscert.certificate.entries import Entry
-from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate import older, sums
+from gibbscert.certificate.claims import Claim, loss_of, overall
+from gibbscert.certificate.schema import Certificate, model_claims
 from gibbscert.certificate.sections import Predictor
+from gibbscert.certificate.views import as_statement
 from gibbscert.measures.catalogue import CLIPS
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
@@ -30,7 +30,7 @@ class _Networks:
         self.data, self.prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
         self.pilot, numbers = evidence.read(Pilot, "pilot"), range(self.config["anneal"]["paths"])
         self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
-        self.statements = evidence.certificate.get("statements", [])
+        self.claims = model_claims(evidence.certificate)
         self.delivery = Delivery(evidence, "annealed", self.prior.meta)
         self.latents = Latents(self.delivery, self.prior)
 
@@ -65,8 +65,8 @@ class _Networks:
 
     def _check_mean_error(self, rows: Rows) -> None:
         """The stated one is a little higher, since it allows for rounding."""
-        [stated] = overall(self.statements, "mean_error")
-        clip, field, share = stated["clip"], "statements[mean_error]", stated["delta"]
+        [stated] = overall(self.claims, "mean_error")
+        clip, field, share = stated["clip"], "claims[mean_error]", stated["delta"]
         chosen = self.config["clip"] is None
         allowed = clip in CLIPS if chosen else clip == self.config["clip"]
         self.findings.require(allowed, f"{field}.clip: it is not one that was paid for")
@@ -138,21 +138,22 @@ class _Networks:
             self._check_predictor("methods.annealed.randomised", randomised, share)
 
 
-def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
+def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
     section = certificate["methods"]["annealed"]
-    if entry.get("variant") == "per_class":
-        rows, error = sums.of_class(entry, certificate, section["classes"])
+    if "class" in claim:
+        rows, error = sums.of_class(claim, certificate, section["classes"])
         cost = section["selection_cost"] + math.log(len(section["classes"]["rows"]))
         return sums.Limits(error, section["complexity"], rows, cost)
     predictors = {None: section, "beta_1": section["beta_1"], "randomised": section["randomised"]}
-    if not (predictor := predictors[entry.get("variant")]):
+    if not (predictor := predictors[claim.get("variant")]):
         return None
-    error, cost = predictor["train"][entry["loss"]], predictor["selection_cost"]
+    error, cost = predictor["train"][loss_of(claim)], predictor["selection_cost"]
     return sums.Limits(error, predictor["complexity"], selection_cost=cost)
 
 
 def _replay(evidence: Evidence) -> None:
     certificate, findings = evidence.certificate, evidence.findings
+    traits = older.traits_of(certificate)
     numbers = range(certificate["provenance"]["config"]["anneal"]["paths"])
     files = Certify.Inputs(
         **replay.network_files(evidence),
@@ -164,14 +165,14 @@ def _replay(evidence: Evidence) -> None:
     for recount in certificate["methods"]["annealed"].get("recounted", []):
         paths.recount(**recount)
     network = paths.network(hdf5.read(files.data, "data", skip=["test"]))
-    if certificate["format"] == 1:
+    if not traits.sizes_rows:
         del network.meta["row_sizes"]
     stored = hdf5.read(evidence.folder / "annealed" / "network.h5", "network")
     findings.compare("annealed/network.h5: ", stored.meta, network.meta)
     tally = certificate["methods"]["annealed"].get("classes")
-    mean_error = next(iter(overall(certificate.get("statements", []), "mean_error")), None)
+    mean_error = next(map(as_statement, overall(model_claims(certificate), "mean_error")), None)
     wanted = (
-        certificate["format"] > 2 and bool(network.meta["classes"]),
+        traits.tallies_classes and bool(network.meta["classes"]),
         not network.meta["classes"],
     )
     complete = (bool(tally), bool(mean_error)) == wanted

@@ -11,12 +11,12 @@ from gibbscert.base.files import read_json
 from gibbscert.bounds.free_energy import stepping_stones
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.jobs.job import Job, digest
-from gibbscert.methods.gibbs.drawn import DrawnNetworks, drawn_certificates, is_implausible
-from gibbscert.methods.gibbs.integrated import gibbs_certificates
+from gibbscert.methods.gibbs.drawn import DrawnNetworks, drawn_claims, is_implausible
+from gibbscert.methods.gibbs.integrated import gibbs_claims
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.spec import Certify
 from gibbscert.methods.gibbs.thesis import thesis_variants
-from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_certificates
+from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_claims
 from gibbscert.methods.shared.caveats import ANOTHER_TRY
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import raw_rows
@@ -46,7 +46,7 @@ def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> li
 
 
 class Claims:
-    """It starts with the entries that diagnostics.json gives, which are all that formats 1 to 3
+    """It starts with the claims that diagnostics.json gives, which are all that formats 1 to 3
     have. Each `add_` reads the draws themselves."""
 
     def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
@@ -55,9 +55,9 @@ class Claims:
         self.setting, self.nodes = self.certifying.setting, diagnostics["nodes"]
         for node in self.nodes:
             self.certifying.require_same_inputs(node, job.inputs.diagnostics)
-        self.entries, self.section = gibbs_certificates(self.setting, self.nodes)
+        self.claims, self.section = gibbs_claims(self.setting, self.nodes)
         if self.keys.thesis_arithmetic:
-            self.entries += thesis_variants(self.setting, self.nodes)
+            self.claims += thesis_variants(self.setting, self.nodes)
         self.warnings = _ladder_warnings(diagnostics, self.section["convexity"]["concave_at"])
         self.stages = {f"chains_{node['beta']}": node["provenance"] for node in self.nodes}
         self.stages["diagnostics"] = diagnostics["provenance"]
@@ -115,17 +115,17 @@ class Claims:
         source, stones = self.keys.free_energy.bound, self.section["stepping_stones"]["works"]
         works = self._forward_works() if source == "paths" else stones
         drawn = self.section["drawn"] = networks.section(errors, source, works)
-        self.entries += drawn_certificates(self.setting, drawn, self.section["failed_betas"])
+        self.claims += drawn_claims(self.setting, drawn, self.section["failed_betas"])
         if is_implausible(self.setting, drawn):
             self.warnings.append(IMPLAUSIBLE.format(**drawn))
 
     def add_whole_posterior(self) -> None:
         """Call it after `add_drawn`, whose works it shares."""
         section, at_one = self.section, self.thinned_draws()[-1]
-        entries, section["range_once"] = range_once_certificates(
+        claims, section["range_once"] = range_once_claims(
             self.setting, at_one, section["drawn"], section["failed_betas"]
         )
-        self.entries += entries
+        self.claims += claims
 
     def networks(self) -> DrawnNetworks:
         raw = raw_rows(self.certifying, self.inputs.data)
@@ -133,16 +133,16 @@ class Claims:
 
     def content(self) -> Certificate:
         return self.certifying.content(
-            "gibbs", self.entries, self.section, self.stages, self.warnings
+            "gibbs", self.claims, self.section, self.stages, self.warnings
         )
 
 
 @repeatable_arithmetic()
 def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
-    claims = Claims(job)
-    claims.add_stepping_stones()
-    networks = claims.networks()
-    claims.add_drawn(networks, networks.count_errors())
-    claims.add_whole_posterior()
+    made = Claims(job)
+    made.add_stepping_stones()
+    networks = made.networks()
+    made.add_drawn(networks, networks.count_errors())
+    made.add_whole_posterior()
     hdf5.write(job.outputs[1], "networks", networks.stored.arrays, networks.stored.meta)
-    write_certificate(job.output, claims.content())
+    write_certificate(job.output, made.content())

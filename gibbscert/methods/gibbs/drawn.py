@@ -14,11 +14,12 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import free_energy
 from gibbscert.bounds.free_energy import Works
 from gibbscert.bounds.kl import confidence_term
-from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds
+from gibbscert.certificate.claims import Claim, measure_of
 from gibbscert.certificate.sections import Drawn
 from gibbscert.measures.totals import ERROR, LOSSES
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import deliver, network_of
+from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds
 
 SHARES = {"bound": 0.8, "free_energy": 0.2}
 
@@ -46,16 +47,16 @@ def has_failed(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> boo
     return failed or is_implausible(setting, drawn)
 
 
-def drawn_certificates(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Entry]:
+def drawn_claims(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Claim]:
     converged, failed = convergence_assumed(drawn), has_failed(setting, drawn, failed_betas)
     return [
-        entry
+        claim
         for loss in LOSSES
-        for entry in both_bounds(
+        for claim in both_bounds(
             setting,
             Labels(
                 method="gibbs",
-                loss=loss,
+                measure=measure_of(loss),
                 interval="none",
                 status="failed_diagnostics" if failed else "estimate",
                 variant="drawn",

@@ -9,11 +9,11 @@ import numpy as np
 from gibbscert.bounds import integration
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
 from gibbscert.certificate import sections
-from gibbscert.certificate.claims import Status
-from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds, with_variant
+from gibbscert.certificate.claims import Claim, Status, measure_of
 from gibbscert.certificate.sections import Convexity, Gibbs, Integrals
 from gibbscert.measures.totals import LOSSES
 from gibbscert.methods.gibbs import corrected
+from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds, with_variant
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}
@@ -106,13 +106,13 @@ def _losses_at(node: Node) -> sections.Node:
     }
 
 
-def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[Entry], Gibbs]:
-    """The entries and the `methods.gibbs` section, from the nodes of a diagnostics file."""
+def gibbs_claims(setting: Setting, nodes: Sequence[Node]) -> tuple[list[Claim], Gibbs]:
+    """The claims and the `methods.gibbs` section, from the nodes of a diagnostics file."""
     split = setting.split(SHARES)
     alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]
     status: Status = "failed_diagnostics" if failed else "estimate"
-    entries = []
+    claims = []
     for rule, of_rule in RULES.items():
         for interval, assumption in INTERVALS.items():
             divergence = kl_limit(setting, nodes, rule, interval, alpha["kl"])
@@ -122,8 +122,10 @@ def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[En
                     risk = estimate.upper(alpha["risk"])
                 else:
                     risk = estimate.mean + cantelli_margin(estimate.mcse, alpha["risk"])
-                labels = Labels(method="gibbs", loss=loss, interval=interval, status=status)
-                entries += both_bounds(
+                labels = Labels(
+                    method="gibbs", measure=measure_of(loss), interval=interval, status=status
+                )
+                claims += both_bounds(
                     setting,
                     with_variant(labels, None if rule == "trapezium" else rule),
                     risk=risk,
@@ -147,4 +149,4 @@ def gibbs_certificates(setting: Setting, nodes: Sequence[Node]) -> tuple[list[En
         "nodes": [_losses_at(node) for node in nodes],
         "gradients": sum(node.get("gradients", 0) for node in nodes),
     }
-    return entries, section
+    return claims, section

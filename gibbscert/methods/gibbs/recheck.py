@@ -7,17 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbscert.base.files import read_json
-from gibbscert.certificate import sums
-from gibbscert.certificate.entries import Entry
+from gibbscert.bounds import betting, integration
+from gibbscert.certificate import older, sums
+from gibbscert.certificate.claims import Claim, loss_of
 from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.sections import Gibbs, RangeOnce
 from gibbscert.config.values import Section
+from gibbscert.measures.totals import CROSS_ENTROPY
+from gibbscert.methods.gibbs import integrated, whole_posterior
 from gibbscert.methods.gibbs.certify import Claims
 from gibbscert.methods.gibbs.diagnostics import node_of
 from gibbscert.methods.gibbs.keys import Keys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
 from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot
+from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.methods.shared.spec import Data, Prior
-from gibbscert.methods.verification import format_3, format_4, replay
+from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.sampling.diagnostics import diagnose
 
@@ -36,47 +41,47 @@ def _kl_weights(betas: Sequence[float], variant: str | None) -> np.ndarray:
     return weights
 
 
-def _free_energy(entry: Entry, certificate: Certificate) -> float:
-    """Return the upper limit of F, at the entry's share of δ."""
-    gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)["free_energy"]
+def _free_energy(claim: Claim, certificate: Certificate) -> float:
+    """Return the upper limit of F, at the claim's share of δ."""
+    gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(claim, certificate)["free_energy"]
     works = [math.inf if work is None else work for work in gibbs["drawn"]["works"]]
     return min(certificate["n"] * gibbs["lambda"], (sum(works) + math.log(1 / alpha)) / len(works))
 
 
-def _of_whole_posterior(entry: Entry, certificate: Certificate) -> sums.Limits:
+def _of_whole_posterior(claim: Claim, certificate: Certificate) -> sums.Limits:
     found = certificate["methods"]["gibbs"]["range_once"]
-    divergence = max(0.0, _free_energy(entry, certificate) - found["potential_lower"])
+    divergence = max(0.0, _free_energy(claim, certificate) - found["potential_lower"])
     selection_cost = math.log(certificate["candidates"])
-    return sums.Limits(found["risk_upper"][entry["loss"]], divergence, None, selection_cost)
+    return sums.Limits(found["risk_upper"][loss_of(claim)], divergence, None, selection_cost)
 
 
-def _of_drawn(entry: Entry, certificate: Certificate) -> sums.Limits:
+def _of_drawn(claim: Claim, certificate: Certificate) -> sums.Limits:
     drawn, n = certificate["methods"]["gibbs"]["drawn"], certificate["n"]
     risk = drawn["train"]["cross_entropy"]
-    if entry["loss"] == "zero_one":
+    if claim["measure"] == "error":
         risk = sum(drawn["errors"]) / (n * len(drawn["errors"]))
-    divergence = max(0.0, _free_energy(entry, certificate) - drawn["potential"])
+    divergence = max(0.0, _free_energy(claim, certificate) - drawn["potential"])
     return sums.Limits(risk, divergence, selection_cost=math.log(certificate["candidates"]))
 
 
-def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
+def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
     """None for the variants whose limits only the replay redoes."""
-    if entry.get("variant") == "drawn":
-        return _of_drawn(entry, certificate)
-    if entry.get("variant") == "range_once" and "potential" in entry["delta_split"]:
-        return _of_whole_posterior(entry, certificate)
-    gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(entry, certificate)
+    if claim.get("variant") == "drawn":
+        return _of_drawn(claim, certificate)
+    if claim.get("variant") == "range_once" and "potential" in claim["delta_split"]:
+        return _of_whole_posterior(claim, certificate)
+    gibbs, alpha = certificate["methods"]["gibbs"], sums.alphas(claim, certificate)
     nodes, factor = gibbs["nodes"], certificate["n"] * gibbs["lambda"]
-    at_one = nodes[-1]["zero_one"] if entry["loss"] == "zero_one" else nodes[-1]["cross_entropy"]
-    if entry["interval"] == "sanity":
+    at_one = nodes[-1]["zero_one"] if claim["measure"] == "error" else nodes[-1]["cross_entropy"]
+    if claim["interval"] == "sanity":
         mfvi = certificate["methods"]["mfvi"]
         loss = sums.upper(mfvi["estimates"]["cross_entropy"], alpha["mfvi_risk"])
         return sums.Limits(sums.upper(at_one, alpha["risk"]), factor * loss + mfvi["kl"])
-    if entry.get("variant") not in (None, "left_sum"):
+    if claim.get("variant") not in (None, "left_sum"):
         return None
     losses = [node["cross_entropy"] for node in nodes]
-    weights = _kl_weights([node["beta"] for node in nodes], entry.get("variant"))
-    if entry["interval"] == "kl_inverse":
+    weights = _kl_weights([node["beta"] for node in nodes], claim.get("variant"))
+    if claim["interval"] == "kl_inverse":
         share = alpha["kl"] / len(losses)
         limits = [*(sums.upper(each, share) for each in losses[:-1]), sums.lower(losses[-1], share)]
         risk, kl = sums.upper(at_one, alpha["risk"]), weights @ limits
@@ -98,15 +103,31 @@ def _chains(evidence: Evidence) -> None:
         evidence.findings.compare("provenance.config.betas", config["betas"], betas)
     nodes = [node_of(evidence.file(Chains, beta=beta), limits) for beta in betas]
     found = json.loads(json.dumps(diagnose(nodes, limits)))
-    if evidence.certificate["format"] <= 3:
-        format_3.downgrade_diagnostics(found)
+    if not older.traits_of(evidence.certificate).explains_failures:
+        for node in found["nodes"]:
+            del node["drift"], node["cause"]
     both = {key: stated[key] for key in found}, found
     evidence.findings.compare("diagnostics.json: ", *map(replay.counting_sentences, both))
 
 
 def _draws(evidence: Evidence) -> None:
-    if evidence.certificate["format"] > 3:
+    if older.traits_of(evidence.certificate).draws_networks:
         DrawsRecheck(evidence).check()
+
+
+def _by_left_sum(
+    setting: Setting, section: Gibbs, thinned: Sequence[whole_posterior.Thinned]
+) -> tuple[list[Claim], RangeOnce]:
+    """Return `range_once` as it was first made, with its KL from the left sum over all βs."""
+    alpha = setting.per_run(setting.split(integrated.SHARES))
+    weights = integration.kl_weights([node["beta"] for node in section["nodes"]], "left_sum")
+    terms = list(map(whole_posterior.term_of, weights, (at[CROSS_ENTROPY] for at in thinned)))
+    found: RangeOnce = {
+        "kl_upper": setting.n * setting.lam * max(0.0, betting.upper_limit(terms, alpha["kl"])),
+        "risk_upper": whole_posterior.risk_limits(thinned[-1], alpha["risk"]),
+    }
+    failed = bool(section["failed_betas"])
+    return whole_posterior.claims(setting, found, integrated.SHARES, "converged", failed), found
 
 
 def _replay(evidence: Evidence) -> None:
@@ -120,18 +141,18 @@ def _replay(evidence: Evidence) -> None:
         pilot=[evidence.file(Pilot)],
         forward=[evidence.file(Forward, number=k) for k in range(paths)],
     )
-    claims = Claims(replay.job_of(evidence.certificate, files))
-    if evidence.certificate["format"] > 3:
-        claims.add_stepping_stones()
-        claims.add_drawn(claims.networks(), gibbs["drawn"]["errors"])
-    if evidence.certificate["format"] == 4:
-        entries, claims.section["range_once"] = format_4.range_once_certificates(
-            claims.setting, claims.section, claims.thinned_draws()
-        )
-        claims.entries += entries
-    elif evidence.certificate["format"] > 4:
-        claims.add_whole_posterior()
-    replay.compare_anew(evidence.stated, claims.content(), Certify.name, evidence.findings)
+    made = Claims(replay.job_of(evidence.certificate, files))
+    traits = older.traits_of(evidence.certificate)
+    if traits.draws_networks:
+        made.add_stepping_stones()
+        made.add_drawn(made.networks(), gibbs["drawn"]["errors"])
+        if traits.bounds_kl_by_paths:
+            made.add_whole_posterior()
+        else:
+            thinned = made.thinned_draws()
+            own, made.section["range_once"] = _by_left_sum(made.setting, made.section, thinned)
+            made.claims += own
+    replay.compare_anew(evidence.stated, made.content(), Certify.name, evidence.findings)
 
 
 CHECKS = (_chains, _draws, _replay)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gibbscert.certificate import sums
+from gibbscert.certificate import older, sums
+from gibbscert.certificate.claims import loss_of
+from gibbscert.certificate.schema import claims_of
 from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
 from gibbscert.methods.shared.spec import Data, Prior
 from gibbscert.methods.verification.evidence import Evidence
@@ -96,10 +98,10 @@ class DrawsRecheck:
         certificate, stated = self.evidence.certificate, self.gibbs["range_once"]
         draws = self.evidence.open(Chains, "chains", only=["draws"], beta=1.0).group("draws")
         last: Mapping[str, Any] = self.gibbs["nodes"][-1]
-        for entry in certificate["certificates"]:
-            if entry.get("variant") != "range_once":
+        for claim in claims_of(certificate):
+            if claim.get("variant") != "range_once":
                 continue
-            loss, alpha = entry["loss"], sums.alphas(entry, certificate)
+            loss, alpha = loss_of(claim), sums.alphas(claim, certificate)
             thinned = {
                 name: thinned_chains(draws[f"train_{name}"].T, last[name]["m"])
                 for name in (loss, "cross_entropy")
@@ -112,7 +114,7 @@ class DrawsRecheck:
 
     def check(self) -> None:
         self._stepping_stones()
-        if self.evidence.certificate["format"] > 4:
+        if older.traits_of(self.evidence.certificate).bounds_kl_by_paths:
             self._whole_posterior()
         if self.delivery.may_run():
             self._networks()

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gibbscert.bounds.intervals import Estimate, cantelli_margin
-from gibbscert.certificate.claims import Status
-from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds
+from gibbscert.certificate.claims import Claim, Status, measure_of
 from gibbscert.measures.totals import LOSSES
 from gibbscert.methods.gibbs.integrated import INTERVALS, SHARES, Node
+from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds
 
 DEPARTURES = ("no_prior_node", "upper_limits", "fewer_events", "symmetric_margin")
 
@@ -45,19 +45,21 @@ def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collec
     return float(weights @ [loss.mean for loss in losses]) + _margin(error, alpha, printed)
 
 
-def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
+def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Claim]:
     """The variant `thesis` undoes all corrections, and `thesis_<name>` one of them."""
     split = setting.split(SHARES)
     passed = all(node["passed"] for node in nodes)
     status: Status = "estimate" if passed else "failed_diagnostics"
     variants = {"thesis": list(DEPARTURES), **{f"thesis_{name}": [name] for name in DEPARTURES}}
-    entries = []
+    claims = []
     for variant, printed in variants.items():
         for interval in INTERVALS:
             kl = setting.n * setting.lam * _mean_kl(nodes, interval, split["kl"], printed)
             for loss in LOSSES:
-                labels = Labels(method="gibbs", loss=loss, interval=interval, status=status)
-                entries += both_bounds(
+                labels = Labels(
+                    method="gibbs", measure=measure_of(loss), interval=interval, status=status
+                )
+                claims += both_bounds(
                     setting,
                     {**labels, "variant": variant},
                     risk=_upper(
@@ -69,4 +71,4 @@ def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Entry]:
                     assumptions=["no_bound", *printed],
                     lam=setting.lam,
                 )
-    return entries
+    return claims

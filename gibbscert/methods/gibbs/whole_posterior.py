@@ -10,10 +10,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from gibbscert.bounds import betting, free_energy
-from gibbscert.certificate.entries import Entry, Labels, Setting, both_bounds
+from gibbscert.certificate.claims import Claim, measure_of
 from gibbscert.certificate.sections import Drawn, RangeOnce
 from gibbscert.measures.totals import CROSS_ENTROPY, LOSSES
 from gibbscert.methods.gibbs import drawn
+from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds
 
 Thinned = Mapping[str, np.ndarray]  # each loss's thinned draws at one β, [chains, draws]
 # The train loss's limit is the costly one, at about log(1/α) over the number of draws.
@@ -47,18 +48,18 @@ def limits(setting: Setting, thinned: Thinned, works: free_energy.Works) -> Rang
     }
 
 
-def entries(
+def claims(
     setting: Setting, found: RangeOnce, shares: Mapping[str, float], converged: str, failed: bool
-) -> list[Entry]:
-    """Return the entries for these limits. `converged` names the assumption on the chains."""
+) -> list[Claim]:
+    """Return the claims for these limits. `converged` names the assumption on the chains."""
     return [
-        entry
+        claim
         for loss in LOSSES
-        for entry in both_bounds(
+        for claim in both_bounds(
             setting,
             Labels(
                 method="gibbs",
-                loss=loss,
+                measure=measure_of(loss),
                 interval="betting",
                 status="failed_diagnostics" if failed else "estimate",
                 variant="range_once",
@@ -73,11 +74,11 @@ def entries(
     ]
 
 
-def range_once_certificates(
+def range_once_claims(
     setting: Setting, thinned: Thinned, last_draws: Drawn, failed_betas: list[float]
-) -> tuple[list[Entry], RangeOnce]:
-    """Return the entries and their section. They rest on the same works and the same chains as the
+) -> tuple[list[Claim], RangeOnce]:
+    """Return the claims and their section. They rest on the same works and the same chains as the
     drawn networks do, and so fail their diagnostics when those do."""
     found = limits(setting, thinned, last_draws["works"])
     failed = drawn.has_failed(setting, last_draws, failed_betas)
-    return entries(setting, found, SHARES, drawn.convergence_assumed(last_draws), failed), found
+    return claims(setting, found, SHARES, drawn.convergence_assumed(last_draws), failed), found

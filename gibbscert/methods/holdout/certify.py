@@ -1,27 +1,29 @@
 """holdout/certificate.json, with the network that it certifies and the rows that it rests on."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any, NotRequired
 
 import numpy as np
 import torch
 
 from gibbscert.auditing import sample as samples
-from gibbscert.auditing.assessment import Budget, assess, hold_together
+from gibbscert.auditing.assessment import Budget, assess, claim_of, hold_together
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.files import write_text
-from gibbscert.certificate.claims import Assessment, Claim
+from gibbscert.certificate.claims import Assessment, Claim, made_by, value_of
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Losses, Scores, Tally
-from gibbscert.certificate.statement_entries import entries_of
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job
+from gibbscert.measures.catalogue import BalancedError, ClassError, Error
 from gibbscert.measures.decisions import Decisions
-from gibbscert.measures.totals import ERROR, MEAN_ERROR, from_counts
-from gibbscert.methods.holdout.entries import holdout_certificates
+from gibbscert.measures.measure import Correction, Measure, limit_of_mean
+from gibbscert.measures.totals import ERROR, MEAN_ERROR
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
 from gibbscert.methods.holdout.spec import Certify, Train
 from gibbscert.methods.shared.certifying import Certifying
@@ -32,6 +34,7 @@ from gibbscert.methods.shared.final_check import (
     tally_of,
     unpredicted,
 )
+from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.nn.cross_entropy import BoundedLoss
 from gibbscert.nn.delivery.network import assemble
@@ -49,6 +52,26 @@ class Holdout(Scores):
     trials: list[dict[str, Any]]
     network_digest: str
     outcomes_digest: str | None
+
+
+def error_claims(setting: Setting, rows: Sequence[int], errors: Sequence[int]) -> list[Claim]:
+    """Return the bounds of a network of which only the errors were asked for, from each class's
+    counts. The error holds at the network's δ on its own, and so do all the classes together."""
+    split, cost = setting.network_split, math.log(setting.candidates)
+
+    def claim(measure: Measure, count: int, wrong: int, nats: float, **about: str) -> Claim:
+        limit = limit_of_mean(np.arange(count) < wrong, split["bound"], Correction(nats))
+        return claim_of(measure, limit, split["bound"], nats, **about)
+
+    classes = [
+        claim(ClassError(), count, wrong, cost + math.log(len(rows)), **{"class": name})
+        for name, count, wrong in zip(setting.class_rows, rows, errors, strict=True)
+    ]
+    # The entry in `certificates` sums them exactly, and this must agree with it to the last digit.
+    mean = BalancedError.mean_of(classes)._replace(upper=fmean(map(value_of, classes)))
+    balanced = claim_of(BalancedError(), mean, split["bound"], 0.0)
+    claims = [claim(Error(), sum(rows), sum(errors), cost), *classes, balanced]
+    return made_by("holdout", ({**each, "delta_split": split} for each in claims), split)
 
 
 class Trained:
@@ -116,11 +139,11 @@ class Trained:
             section["classes"], names = tally, list(setting.class_rows)
             cautions = unpredicted("hold-out network", names, tally, setting.balance)
         if self.assessment:
-            entries = entries_of(self.assessment["statements"], "holdout", setting.network_split)
+            claims = made_by("holdout", self.assessment["statements"], setting.network_split)
         else:
             assert tally is not None
-            entries = holdout_certificates(setting, from_counts(tally["rows"], tally["errors"]))
-        return self.certifying.content("holdout", entries, section, {}, cautions, self.assessment)
+            claims = error_claims(setting, tally["rows"], tally["errors"])
+        return self.certifying.content("holdout", claims, section, {}, cautions, self.assessment)
 
 
 @repeatable_arithmetic()

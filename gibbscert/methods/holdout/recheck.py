@@ -9,10 +9,9 @@ from gibbscert.auditing import sample as samples
 from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.held_out import held_rows
-from gibbscert.certificate import sums
-from gibbscert.certificate.entries import Entry
-from gibbscert.certificate.schema import Certificate, sections_of
-from gibbscert.certificate.statement_sums import check_shares
+from gibbscert.certificate import older, sums
+from gibbscert.certificate.claims import Claim
+from gibbscert.certificate.schema import Certificate, model_claims, sections_of
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.totals import CROSS_ENTROPY
@@ -29,21 +28,20 @@ def _section(certificate: Certificate) -> Holdout:
     return cast(Holdout, sections_of(certificate)["holdout"])
 
 
-def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits | None:
-    if "other_statements" in entry["delta_split"]:  # it follows from a statement
+def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
+    if "other_statements" in claim["delta_split"]:  # it follows from outcomes.h5, not the tally
         return None
     tally = _section(certificate)["classes"]
     choices = certificate["provenance"]["config"]["candidates"]
-    if entry.get("variant") == "per_class":
-        rows, error = sums.of_class(entry, certificate, tally)
+    if "class" in claim:
+        rows, error = sums.of_class(claim, certificate, tally)
         return sums.Limits(error, 0, rows, math.log(choices * len(tally["rows"])))
     rows = sum(tally["rows"])
     return sums.Limits(sum(tally["errors"]) / rows, 0, rows, math.log(choices))
 
 
 def _stored_sample(evidence: Evidence) -> Sample | None:
-    """Format 3 has none."""
-    if evidence.certificate["format"] <= 3:
+    if not older.traits_of(evidence.certificate).keeps_outcomes:
         return None
     file = evidence.folder / "holdout" / samples.FILE
     sample, stated = Sample.of(hdf5.read(file, samples.KIND)), _section(evidence.certificate)
@@ -123,15 +121,12 @@ def _replay(evidence: Evidence) -> None:
     if sample := _stored_sample(evidence):
         asked, classes = trained.certifying.job.settings.asked, trained.raw.meta["classes"]
         rule = held_out.fixed_rule(asked, classes)
-        if evidence.certificate["format"] == 4:  # its thresholds are on the exact scores
+        if not older.traits_of(evidence.certificate).rounds_thresholds:
             rule.pop("digits", None)
         fixed = {"rule": rule, "classes": classes, "abstains": False}
         stated = {key: getattr(sample, key) for key in fixed}
         evidence.findings.compare(f"{samples.FILE}: ", stated, fixed)
-        statements = evidence.certificate.get("statements", [])
-        trained.assess(sample, statements)
-        allowed = trained.certifying.setting.network_split["bound"]
-        check_shares(statements, allowed, evidence.findings, evidence.stated.file)
+        trained.assess(sample, model_claims(evidence.certificate))
     stored = hdf5.read(evidence.folder / "holdout" / "network.h5", "network")
     evidence.findings.compare("holdout/network.h5: ", stored.meta, trained.network.meta)
     section = _section(evidence.certificate)

@@ -9,23 +9,23 @@ import numpy as np
 
 from gibbscert.base import hdf5
 from gibbscert.bounds.intervals import Estimate, normal_margin
-from gibbscert.certificate.claims import Status
-from gibbscert.certificate.entries import Entry, Setting, both_bounds
+from gibbscert.certificate.claims import Claim, Status, measure_of
 from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Fitted, Mean, MeanField
 from gibbscert.jobs.job import Job
 from gibbscert.measures.totals import LOSSES
 from gibbscert.methods.mfvi.spec import Certify
 from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
 from gibbscert.methods.shared.spec import CertifySettings
 
 
-def mean_field_certificates(
+def mean_field_claims(
     setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float | None
-) -> tuple[list[Entry], Fitted]:
-    """The entries and the section, from each draw's losses on the training rows."""
+) -> tuple[list[Claim], Fitted]:
+    """The claims and the section, from each draw's losses on the training rows."""
     split = {"bound": setting.delta / 2, "risk": setting.delta / 2}
-    alpha, entries, means = setting.per_run(split), [], {}
+    alpha, claims, means = setting.per_run(split), [], {}
     for loss in LOSSES:
         mean, m = float(draws[loss].mean()), len(draws[loss])
         error = float(draws[loss].std(ddof=1)) / m**0.5
@@ -35,9 +35,14 @@ def mean_field_certificates(
             ("asymptotic", "estimate", mean + normal_margin(error, alpha["risk"]), ["normal_mean"]),
         ]
         for interval, status, risk, assumptions in limits:
-            entries += both_bounds(
+            claims += both_bounds(
                 setting,
-                {"method": "mfvi", "loss": loss, "interval": interval, "status": status},
+                {
+                    "method": "mfvi",
+                    "measure": measure_of(loss),
+                    "interval": interval,
+                    "status": status,
+                },
                 risk=risk,
                 divergence=kl,
                 selection_cost=math.log(setting.candidates),
@@ -46,11 +51,11 @@ def mean_field_certificates(
                 lam=lam,
             )
     train = {loss: each["mean"] for loss, each in means.items()}
-    return entries, {"train": train, "test": {}, "kl": kl, "lambda": lam, "estimates": means}
+    return claims, {"train": train, "test": {}, "kl": kl, "lambda": lam, "estimates": means}
 
 
 class _Certified(NamedTuple):
-    entries: list[Entry]
+    claims: list[Claim]
     section: Fitted
     meta: dict[str, Any]
 
@@ -58,21 +63,21 @@ class _Certified(NamedTuple):
 def _certified(certifying: Certifying, file: Path) -> _Certified:
     draws = hdf5.read(file, "evaluation")
     certifying.require_same_inputs(draws.meta, file)
-    entries, section = mean_field_certificates(
+    claims, section = mean_field_claims(
         certifying.setting, draws.group("train"), draws.meta["kl"], draws.meta["lambda"]
     )
     section["test"] = {loss: float(values.mean()) for loss, values in draws.group("test").items()}
-    return _Certified(entries, section, draws.meta)
+    return _Certified(claims, section, draws.meta)
 
 
 def content(job: Job[Certify.Inputs, CertifySettings]) -> Certificate:
     certifying = Certifying(job)
-    entries, plain, meta = _certified(certifying, job.inputs.evaluation)
+    claims, plain, meta = _certified(certifying, job.inputs.evaluation)
     section: MeanField = {**plain}
     stages = {"mfvi_train": meta["training"], "mfvi_evaluate": meta["provenance"]}
     for file in job.inputs.weighted:
         weighted = _certified(certifying, file)
-        entries += [{**entry, "variant": "weighted"} for entry in weighted.entries]
+        claims += [{**claim, "variant": "weighted"} for claim in weighted.claims]
         choice = weighted.meta["choice"]
         section["weighted"] = {
             **weighted.section,
@@ -81,7 +86,7 @@ def content(job: Job[Certify.Inputs, CertifySettings]) -> Certificate:
         }
         stages["mfvi_weighted"] = weighted.meta["training"]
         stages["mfvi_weighted_evaluate"] = weighted.meta["provenance"]
-    return certifying.content("mfvi", entries, section, stages)
+    return certifying.content("mfvi", claims, section, stages)
 
 
 def run(job: Job[Certify.Inputs, CertifySettings]) -> None:

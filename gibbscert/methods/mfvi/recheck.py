@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from gibbscert.certificate import sums
-from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.claims import Claim, loss_of
 from gibbscert.certificate.schema import Certificate
 from gibbscert.methods.mfvi import certify
 from gibbscert.methods.mfvi.spec import Certify, Evaluate, EvaluateWeighted
@@ -13,11 +13,11 @@ from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 
 
-def limits_of(entry: Entry, certificate: Certificate) -> sums.Limits:
-    section, alpha = certificate["methods"]["mfvi"], sums.alphas(entry, certificate)["risk"]
-    fit = section["weighted"] if "variant" in entry else section
-    loss = fit["estimates"][entry["loss"]]
-    if entry["interval"] == "kl_inverse":
+def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits:
+    section, alpha = certificate["methods"]["mfvi"], sums.alphas(claim, certificate)["risk"]
+    fit = section["weighted"] if "variant" in claim else section
+    loss = fit["estimates"][loss_of(claim)]
+    if claim["interval"] == "kl_inverse":
         return sums.Limits(sums.upper(loss, alpha), fit["kl"])
     return sums.Limits(loss["mean"] + max(0, -ndtri(alpha)) * loss["mcse"], fit["kl"])
 

@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from gibbscert.base.files import write_json
+from gibbscert.certificate.claims import risk_of, rows_of
 from gibbscert.certificate.schema import read_certificate
 from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
@@ -48,12 +49,12 @@ def _of_certificate(path: Path) -> dict[str, Any]:
     held_out = entry["method"] == "holdout"  # then the error and n are those of the held-out rows
     return {
         "certificate": entry["value"],
-        "train_zero_one": entry["risk"] if held_out else section["train"]["zero_one"],
+        "train_zero_one": risk_of(entry) if held_out else section["train"]["zero_one"],
         "test_zero_one": section["test"].get("zero_one"),
         "status": entry["status"],
         "reason": " ".join(certificate["warnings"]) if failed else None,
         "method": entry["method"],
-        "n": entry.get("n", certificate["n"]),
+        "n": rows_of(entry),
         "complexity": complexity_of(entry),
     }
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from gibbscert.base.errors import listed
 from gibbscert.certificate.assumptions import SENTENCES
-from gibbscert.certificate.entries import Entry
+from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.views import entries_of
 
 ANOTHER_TRY = "A second run is another try, which `candidates` must have counted from the start."
 
@@ -30,14 +31,15 @@ def assumptions_of(
     return ids, [*(SENTENCES[name].format(**fields) for name in ids), *data["assumptions"]]
 
 
-def assuming(entry: Entry, name: str) -> Entry:
-    ids, sentences = [*entry["assumption_ids"], name], [*entry["assumptions"], SENTENCES[name]]
-    return {**entry, "assumption_ids": ids, "assumptions": sentences}
+def assuming(claim: Claim, name: str) -> Claim:
+    ids, sentences = [*claim["assumption_ids"], name], [*claim["assumptions"], SENTENCES[name]]
+    return {**claim, "assumption_ids": ids, "assumptions": sentences}
 
 
-def add_entries(certificate: Certificate, entries: Sequence[Entry]) -> None:
-    """Each gets the certificate's assumptions after its own."""
-    for entry in entries:
+def add_claims(certificate: Certificate, claims: Sequence[Claim]) -> None:
+    """Add one method's claims, and list them in `certificates` with all of their assumptions."""
+    certificate["claims"] += claims
+    for entry in entries_of(claims):
         ids = [*entry["assumption_ids"], *certificate.get("assumption_ids", [])]
         sentences = [*entry["assumptions"], *certificate["assumptions"]]
         certificate["certificates"].append(

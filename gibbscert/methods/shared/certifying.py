@@ -10,14 +10,15 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
 from gibbscert.base.files import FORMAT
 from gibbscert.bounds.binomial import binomial_upper
-from gibbscert.certificate.claims import Assessment, threshold_of
-from gibbscert.certificate.entries import Entry, Setting
+from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.certificate.schema import Certificate, Rows
 from gibbscert.certificate.sections import Methods, Scores
 from gibbscert.certificate.tries import tries_warnings, unpaid
+from gibbscert.certificate.views import fields_of
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job, digest
-from gibbscert.methods.shared.caveats import add_entries, assumptions_of, state_warnings
+from gibbscert.methods.shared.caveats import add_claims, assumptions_of, state_warnings
+from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.methods.shared.spec import CertifySettings, OnNetwork
 
 
@@ -99,7 +100,7 @@ class Certifying:
     def content(
         self,
         method: str,
-        entries: Sequence[Entry],
+        claims: Sequence[Claim],
         section: Scores,
         stages: Mapping[str, Any],
         warnings: Sequence[str] = (),
@@ -116,7 +117,7 @@ class Certifying:
             f"certify_{method}": self.job.provenance(),
         }
         if of_tries := tries_warnings(self.config):
-            entries = [unpaid(entry) for entry in entries]
+            claims = [unpaid(claim) for claim in claims]
         warnings = [
             *of_tries,
             *data["warnings"],
@@ -129,6 +130,7 @@ class Certifying:
             "experiment": settings.experiment,
             "n": self.setting.n,
             "delta": self.setting.delta,
+            "claims": [],
             "certificates": [],
             "methods": cast(Methods, {method: section}),
             "data": self._rows(),
@@ -146,10 +148,10 @@ class Certifying:
                 "stages": stages,
             },
         }
-        add_entries(content, entries)
+        add_claims(content, claims)
         if tries := self.config.get("tries"):
             content["tries"] = tries
         if assessment:
-            content.update(cast(Any, threshold_of(assessment["rule"]) | assessment))
+            content.update(cast(Any, fields_of(assessment, claims, method)))
         content.update(cast(Any, gate_of(content, self.config)))
         return content

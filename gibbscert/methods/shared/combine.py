@@ -6,11 +6,11 @@ from typing import Any
 
 from gibbscert.auditing.requirements import gate_of
 from gibbscert.bounds.intervals import Estimate
-from gibbscert.certificate.claims import Status
-from gibbscert.certificate.entries import Entry, Setting, both_bounds, find
+from gibbscert.certificate.claims import Claim, Status, find, loss_of, value_of
 from gibbscert.certificate.schema import (
     OF_STATEMENTS,
     Certificate,
+    claims_of,
     delivered_by,
     read_certificate,
     write_certificate,
@@ -18,11 +18,12 @@ from gibbscert.certificate.schema import (
 from gibbscert.certificate.sections import Comparison, Gap, Gibbs, MeanField, Methods
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.jobs.job import Job
-from gibbscert.methods.shared.caveats import add_entries
+from gibbscert.methods.shared.caveats import add_claims
+from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
 from gibbscert.methods.shared.spec import CertifySettings, Combine, Prior
 
 
-def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Entry]:
+def sanity_claims(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Claim]:
     """The 0-1 risk of whatever the chains sample, with KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P)."""
     delta = setting.delta
     split = {"bound": 0.4 * delta, "risk": 0.4 * delta, "mfvi_risk": 0.2 * delta}
@@ -31,7 +32,7 @@ def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list
     status: Status = "failed_diagnostics" if 1 in gibbs["failed_betas"] else "estimate"
     return both_bounds(
         setting,
-        {"method": "gibbs", "loss": "zero_one", "interval": "sanity", "status": status},
+        {"method": "gibbs", "measure": "error", "interval": "sanity", "status": status},
         risk=Estimate(**gibbs["nodes"][-1]["zero_one"]).upper(alpha["risk"]),
         divergence=setting.n * setting.lam * baseline + mfvi["kl"],
         selection_cost=math.log(setting.candidates),
@@ -42,17 +43,17 @@ def sanity_certificates(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list
 
 
 def tightness_gap(
-    setting: Setting, entries: Sequence[Entry], gibbs: Gibbs, mfvi: MeanField
+    setting: Setting, claims: Sequence[Claim], gibbs: Gibbs, mfvi: MeanField
 ) -> Comparison:
     """Mean-field's certificate minus Gibbs's, and KL(G‖Q*) = nλ·L̃(G) + KL(G‖P) - F."""
     gaps = []
-    for entry in entries:
-        loss, bound, interval = entry["loss"], entry["bound"], entry["interval"]
-        baseline = find(entries, "mfvi", loss=loss, bound=bound, interval=interval)
-        if entry["method"] == "gibbs" and "variant" not in entry and baseline:
-            gap = baseline["value"] - entry["value"]
+    for claim in claims:
+        loss, bound, interval = loss_of(claim), claim["bound"], claim["interval"]
+        baseline = find(claims, "mfvi", measure=claim["measure"], bound=bound, interval=interval)
+        if claim["method"] == "gibbs" and "variant" not in claim and baseline:
+            gap = value_of(baseline) - value_of(claim)
             gaps.append(
-                Gap(loss=loss, bound=bound, interval=interval, value=gap, status=entry["status"])
+                Gap(loss=loss, bound=bound, interval=interval, value=gap, status=claim["status"])
             )
     objective = setting.n * setting.lam * mfvi["train"]["cross_entropy"] + mfvi["kl"]
     return {
@@ -100,8 +101,8 @@ def _compare(whole: Certificate) -> None:
     )
     gibbs, mfvi, annealed = methods.get("gibbs"), methods.get("mfvi"), methods.get("annealed")
     if gibbs and mfvi:
-        whole["comparison"] = tightness_gap(setting, whole["certificates"], gibbs, mfvi)
-        add_entries(whole, sanity_certificates(setting, gibbs, mfvi))
+        whole["comparison"] = tightness_gap(setting, whole["claims"], gibbs, mfvi)
+        add_claims(whole, sanity_claims(setting, gibbs, mfvi))
     if gibbs and annealed and annealed["neg_log_z_upper"] is not None:
         check = free_energy_check(gibbs, annealed["neg_log_z_upper"])
         whole["comparison"]["neg_log_z"] = check
@@ -114,9 +115,9 @@ def _delivered(whole: Certificate) -> str:
     config = whole["provenance"]["config"]
     if config["deliver"] != "best":
         return str(config["deliver"])
-    variant = "balanced" if config["balance"] else None
-    entries = filter(None, (find(whole["certificates"], m, variant=variant) for m in WITH_NETWORK))
-    return min(entries, key=lambda entry: entry["value"])["method"]
+    measure = "balanced_error" if config["balance"] else "error"
+    claims = filter(None, (find(whole["claims"], m, measure=measure) for m in WITH_NETWORK))
+    return min(claims, key=value_of)["method"]
 
 
 def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certificate:
@@ -139,6 +140,7 @@ def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certifica
     first = next((part for part in parts if Prior.name in part["provenance"]["stages"]), parts[0])
     whole: Certificate = {
         **first,
+        "claims": [claim for part in parts for claim in claims_of(part)],
         "certificates": [entry for part in parts for entry in part["certificates"]],
         "methods": methods,
         "warnings": list(dict.fromkeys(each for part in parts for each in part["warnings"])),

@@ -5,18 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
 from torch import nn
 
 from gibbscert.base import hdf5
-from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.entries import BOUNDS, INTERVAL_NAMES
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.schema import Certificate, read_certificate
-from gibbscert.certificate.sections import Scores
-from gibbscert.config.methods import METHODS
+from gibbscert.certificate.schema import Certificate, check_fields, read_certificate
 from gibbscert.jobs.stage import Stage
-from gibbscert.measures.totals import LOSSES, MEAN_ERROR
 
 
 class Stated(NamedTuple):
@@ -25,23 +19,9 @@ class Stated(NamedTuple):
 
 
 def parsed(file: Path) -> Certificate:
+    """Return the certificate of a result, once its fields have been checked."""
     certificate = read_certificate(file)
-    try:
-        TypeAdapter(Certificate).validate_python(certificate)
-        TypeAdapter(dict[str, Scores]).validate_python(certificate["methods"])
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:5])
-        raise GibbscertError("; ".join(faults)) from None
-    for number, entry in enumerate(certificate["certificates"]):
-        labels: dict[str, tuple[str, Collection[str]]] = {
-            "method": (entry["method"], METHODS),
-            "loss": (entry["loss"], (*LOSSES, MEAN_ERROR)),
-            "bound": (entry["bound"], BOUNDS),
-            "interval": (entry["interval"], INTERVAL_NAMES),
-        }
-        for field, (label, known) in labels.items():
-            if label not in known:
-                raise GibbscertError(f"certificates.{number}.{field}: there is no {label!r}")
+    check_fields(certificate, file)
     return certificate
 
 

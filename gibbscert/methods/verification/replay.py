@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from gibbscert.certificate import older
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import Certificate, sentence_digests
-from gibbscert.certificate.sums import name_of
+from gibbscert.certificate.views import name_of_entry
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.spec import CertifySettings, Data, Features, Prior
-from gibbscert.methods.verification import format_1, format_3
 from gibbscert.methods.verification.evidence import Evidence, Stated
 
 SENTENCES = ("assumptions", "warnings", "messages", "problems")
@@ -20,13 +20,13 @@ Inputs = TypeVar("Inputs", bound=Section)
 def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, CertifySettings]:
     """The one that the certificate says it was made by."""
     provenance = certificate["provenance"]
-    claim = CertifySettings(
+    settings = CertifySettings(
         experiment=certificate["experiment"],
         seed=provenance["seed"],
         delta=certificate["delta"],
         config=provenance["config"],
     )
-    return Job(inputs, [], claim, code="")
+    return Job(inputs, [], settings, code="")
 
 
 def network_files(evidence: Evidence) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def _by_name(certificate: Certificate) -> dict[str, Any]:
     """With the entries under their names, so that one that is missing is named."""
     named = {key: value for key, value in certificate.items() if key != "certificates"}
     for entry in certificate["certificates"]:
-        name = name_of(entry)
+        name = name_of_entry(entry)
         named[f"{name}, again" if name in named else name] = entry
     return named
 
@@ -67,13 +67,13 @@ def check_copied_sentences(
         findings.require(not lost, f"{stated.file}: {key}: one of {origin} is missing or altered")
 
 
-def check_claim(stated: Stated, last_stage: str, findings: Findings) -> None:
+def check_settings(stated: Stated, last_stage: str, findings: Findings) -> None:
     """Before all else, since an altered config sends the other checks to the wrong files."""
     certificate = stated.certificate
-    if certificate["format"] > 1:
-        claim = job_of(certificate, Section()).provenance()["settings"]
+    if older.traits_of(certificate).digests_settings:
+        settings = job_of(certificate, Section()).provenance()["settings"]
         findings.require(
-            certificate["provenance"]["stages"][last_stage]["settings"] == claim,
+            certificate["provenance"]["stages"][last_stage]["settings"] == settings,
             f"{stated.file}: experiment, delta, provenance.seed or provenance.config is not what "
             "it was made with, by the digest of its settings",
         )
@@ -82,18 +82,13 @@ def check_claim(stated: Stated, last_stage: str, findings: Findings) -> None:
 def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings: Findings) -> None:
     """The last stage ran under other code and versions than this check, perhaps."""
     made: Certificate = json.loads(json.dumps(content))
-    made["format"] = stated.certificate["format"]
     stages = made["provenance"]["stages"]
     said = stated.certificate["provenance"]["stages"][last_stage]
     stages[last_stage] = {**said, "device": stages[last_stage]["device"]}
     if last_stage != "combine":
         made["provenance"]["versions"] = said["versions"]
-    if made["format"] == 1:
-        format_1.downgrade(made)
-    if made["format"] <= 3:
-        format_3.downgrade(made)
-    else:
-        made["provenance"]["sentences"] = sentence_digests(stated.certificate)
+    made["provenance"]["sentences"] = sentence_digests(stated.certificate)
+    older.cut_back(made, stated.certificate)
     findings.compare(
         f"{stated.file}: ", *(counting_sentences(_by_name(c)) for c in (stated.certificate, made))
     )

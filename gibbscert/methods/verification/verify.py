@@ -5,21 +5,23 @@ redoes the sums with code of its own, which would also find a mistake in the sta
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate import sums
+from gibbscert.certificate import older, sums
+from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.folders import evidence_of, refuse_file
-from gibbscert.certificate.schema import delivered_by, read_certificate
-from gibbscert.certificate.statement_sums import check_statements
+from gibbscert.certificate.schema import Certificate, delivered_by, read_certificate
 from gibbscert.config.methods import METHODS, part_of
 from gibbscert.methods.shared import combine
 from gibbscert.methods.shared.spec import Combine
-from gibbscert.methods.verification import format_1, replay
+from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence, Stated, parsed
 from gibbscert.methods.verification.learnt_prior import check_learnt
 from gibbscert.sampling.precision import torch_defaults
@@ -77,6 +79,18 @@ def cannot_check(path: Path) -> list[str]:
     return [*_ALWAYS_UNCHECKED, *dict.fromkeys(limits)]
 
 
+def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
+    """Return a claim's inputs, as its method's recheck.py works them out."""
+    limits: sums.Limits | None = part_of(claim["method"], "recheck").limits_of(claim, certificate)
+    return limits
+
+
+def _includes(whole: Mapping[str, Any], part: Mapping[str, Any]) -> bool:
+    """Return whether a combined certificate repeats a method's claims and entries word for word."""
+    lists = ("claims", "certificates")
+    return all(each in whole.get(key, ()) for key in lists for each in part.get(key, ()))
+
+
 class _Verification:
     def __init__(
         self,
@@ -96,22 +110,13 @@ class _Verification:
 
     def _sums(self, stated: Stated) -> None:
         with self.findings.checking(stated.file):
-            statements, delta = (
-                stated.certificate.get("statements", []),
-                stated.certificate["delta"],
-            )
-            check_statements(statements, delta, True, self.findings, stated.file)
-        for entry in stated.certificate["certificates"]:
-            field = f"{stated.file}: {sums.name_of(entry)}"
-            with self.findings.checking(field):
-                limits_of = part_of(entry["method"], "recheck").limits_of
-                sums.check_entry(entry, stated.certificate, limits_of, self.findings, field)
+            sums.check_claims(stated.certificate, self.findings, stated.file, limits_of)
 
     def _method(self, method: str, stated: Stated, delivered: str | None) -> None:
         own = self.model, self.factory, self.prior_map
         evidence = Evidence(stated, self.findings, self.folder, self.top, *own, delivered)
         with self.findings.checking(stated.file):
-            replay.check_claim(stated, f"certify_{method}", self.findings)
+            replay.check_settings(stated, f"certify_{method}", self.findings)
             rows = replay.network_files(evidence)["rows"]
             recorded = hdf5.read(rows, "data", only=[]).meta
             replay.check_copied_sentences(stated, recorded, rows.name, self.findings)
@@ -123,7 +128,7 @@ class _Verification:
     def _together(self, stated: Stated, parts: dict[str, Stated]) -> None:
         whole = stated.certificate
         with self.findings.checking(stated.file):
-            replay.check_claim(stated, Combine.name, self.findings)
+            replay.check_settings(stated, Combine.name, self.findings)
             asked = dict.fromkeys(whole["provenance"]["config"]["methods"])
             contents = [parts[method].certificate for method in asked]
             for part in (parts[method] for method in asked):
@@ -131,11 +136,10 @@ class _Verification:
                 replay.check_copied_sentences(stated, own, part.file, self.findings)
             self.findings.require(
                 whole["assumptions"] in [each["assumptions"] for each in contents]
-                and all(e in whole["certificates"] for c in contents for e in c["certificates"]),
+                and all(_includes(whole, each) for each in contents),
                 f"{stated.file}: assumptions or entries differ from the methods' own files",
             )
-            if whole["format"] == 1:
-                contents = list(map(format_1.with_corrected_integral, contents))
+            contents = list(map(older.as_part, contents))
             made = combine.content(replay.job_of(whole, Combine.Inputs(certificates=[])), contents)
             replay.compare_anew(stated, made, Combine.name, self.findings)
         self._sums(stated)

@@ -12,14 +12,10 @@ import torch
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, first_line
-from gibbscert.base.files import FORMAT, json_text, read_json
+from gibbscert.base.files import json_text, read_json
 from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
-from gibbscert.certificate.schema import (
-    Certificate,
-    delivered_by,
-    network_digest,
-    read_certificate,
-)
+from gibbscert.certificate import older
+from gibbscert.certificate.schema import Certificate, delivered_by, network_digest, read_certificate
 from gibbscert.data.levels import LOST_IN_FRAMES, in_hours, key_of
 from gibbscert.data.readers import pictures
 from gibbscert.data.subgroups import MOST_SUBGROUPS
@@ -144,8 +140,9 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
     files = earlier.get("sha256", {})
     if holds_something(file):
         content = file.read_bytes()
-        # Before format 4, an export names gibbscert's modules and has no digest.
-        unlisted = earlier.get("format", FORMAT) < 4 and b"gibbscert" in content
+        # An export that has no digest is known by the names of gibbscert's modules in it.
+        undigested = bool(earlier) and not older.traits_of(earlier).digests_exports
+        unlisted = undigested and b"gibbscert" in content
         if not (unlisted or files.get(file.suffix) == _sha256(content)):
             raise not_ours(file, "Use another name, or delete it.")
     for other in map(file.with_suffix, FORMATS):

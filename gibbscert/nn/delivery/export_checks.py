@@ -11,6 +11,7 @@ from gibbscert.auditing import sample as samples
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
+from gibbscert.certificate.claims import risk_of
 from gibbscert.certificate.folders import evidence_of
 from gibbscert.certificate.schema import Certificate, delivered_by
 from gibbscert.config.methods import part_of
@@ -85,7 +86,7 @@ class CertifiedRows:
         truth = np.arange(len(self.classes)) == self.y[:, None]
         right = logits[truth] > np.where(truth, -np.inf, logits).max(1)
         errors = np.bincount(self.y[~right], minlength=len(self.classes))
-        certified = [round(wording.headline(self.certificate)["risk"] * len(self.y))]
+        certified = [round(risk_of(wording.headline(self.certificate)) * len(self.y))]
         names, counts = ["all classes"], [errors.sum()]
         if "classes" in self.section:
             names, counts = [f"class {name!r}" for name in self.classes], list(errors)

@@ -7,10 +7,10 @@ from typing import Any
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.files import damaged
-from gibbscert.certificate.audit import is_audit
 from gibbscert.certificate.folders import evidence_of, refuse_file
 from gibbscert.certificate.schema import (
     delivered_by,
+    is_audit,
     network_digest,
     network_kind,
     read_certificate,

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
+from gibbscert.certificate.claims import value_of
 from gibbscert.certificate.schema import model_claims
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import statements as said
@@ -30,7 +31,7 @@ def annealing(certificate: wording.Certificate) -> Figure:
             if values and values[0] is not None:
                 betas = [point["beta"] for point in points]
                 axes.plot(betas, values, ".-", color=colour, label=None if number else label)
-    best = wording.headline(certificate)["value"]
+    best = value_of(wording.headline(certificate))
     label = f"annealed network: {wording.rounded_up(best).scaleb(2)}%"
     axes.plot(section["beta"], best, "*", color="black", markersize=10, label=label)
     axes.set_xscale("log", base=2)

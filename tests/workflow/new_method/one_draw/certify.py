@@ -3,10 +3,10 @@ import math
 from gibbscert.methods.one_draw.spec import Certify
 
 from gibbscert.base import hdf5
-from gibbscert.certificate.entries import both_bounds
 from gibbscert.certificate.schema import write_certificate
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.certifying import Certifying
+from gibbscert.methods.shared.pac_bayes import both_bounds
 from gibbscert.methods.shared.spec import CertifySettings
 
 
@@ -15,7 +15,7 @@ def content(job):
     setting, [error] = certifying.setting, losses["zero_one"].tolist()
     entries = both_bounds(
         setting,
-        {"method": "one_draw", "loss": "zero_one", "interval": "none", "status": "rigorous"},
+        {"method": "one_draw", "measure": "error", "interval": "none", "status": "rigorous"},
         risk=error,
         divergence=0.0,
         selection_cost=math.log(setting.candidates),

@@ -1,4 +1,4 @@
-"""Entries of a certificate file: a figure, with every number that went into it."""
+"""The claims that follow from a PAC-Bayes bound, and the setting that all methods share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,35 +8,18 @@ from typing_extensions import TypedDict
 
 from gibbscert.bounds.kl import best_lambda, confidence_term, kl_upper, lambda_bound
 from gibbscert.certificate.assumptions import SENTENCES
-from gibbscert.certificate.claims import Status, WithClass, WithLambda
-from gibbscert.measures.totals import ERROR
-
-BOUNDS = ("kl", "lambda", "binomial", "betting")
-INTERVAL_NAMES = ("none", "kl_inverse", "asymptotic", "sanity", "betting")
+from gibbscert.certificate.claims import Claim, Status
 
 
 class Labels(TypedDict):
+    """What tells one PAC-Bayes claim from the others of its certificate."""
+
     method: str
-    loss: str
+    measure: str
     interval: str
     status: Status
     variant: NotRequired[str]
     beta: NotRequired[float]
-
-
-class Entry(Labels, WithLambda, WithClass):
-    bound: str
-    value: float
-    risk: float
-    divergence: float
-    confidence_term: float
-    selection_cost: float
-    delta_split: dict[str, float]
-    assumption_ids: NotRequired[list[str]]  # keys of `SENTENCES`; formats 1 to 3 have none
-    assumptions: list[str]
-    one_sided: NotRequired[bool]
-    joint: NotRequired[bool]  # a balanced bound in which the classes share one divergence
-    n: NotRequired[int]  # the rows that it rests on, where those are not the certificate's
 
 
 @dataclass(frozen=True)
@@ -55,13 +38,14 @@ class Setting:
 
     @property
     def network_split(self) -> dict[str, float]:
-        """Of δ, for an entry of a method that delivers a network."""
+        """Divide δ between the two candidate networks, if the better of two is chosen."""
         half = self.delta / 2
         return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
 
     @property
     def path_split(self) -> dict[str, float]:
-        """The same, for the error of a network on an annealed path."""
+        """Divide δ for a network on an annealed path. A regression keeps half of its share for the
+        mean error."""
         split = self.network_split
         half = split["bound"] / 2
         return {**split, "bound": half, "other_statements": half} if self.numeric else split
@@ -85,19 +69,25 @@ def both_bounds(
     delta_split: Mapping[str, float],
     assumptions: Sequence[str],
     lam: float | None,
-) -> list[Entry]:
-    """The kl and the λ entry for upper limits `risk` and `divergence`; `lam=None` takes the best λ.
+) -> list[Claim]:
+    """Return the kl and the λ claim for upper limits `risk` and `divergence`.
 
-    Both follow from the one event kl(risk‖true risk) ≤ (divergence + Λ + selection_cost)/n,
-    whose share of δ is `delta_split["bound"]`.
+    `lam=None` takes the best λ. Both follow from the one event
+    kl(risk‖true risk) ≤ (divergence + Λ + selection_cost)/n, whose share of δ is
+    `delta_split["bound"]`.
     """
     risk, confidence = min(1.0, risk), confidence_term(setting.n, delta_split["bound"])
     budget = (divergence + confidence + selection_cost) / setting.n
     lam = best_lambda(risk, budget) if lam is None else lam
-    by_kl: Entry = {
+    by_kl: Claim = {
         **labels,
-        "bound": "kl",
+        "side": "at_most",
         "value": kl_upper(risk, budget),
+        "bound": "kl",
+        "delta": delta_split["bound"],
+        "sum": risk * setting.n,
+        "count": setting.n,
+        "set_aside": 0,
         "risk": risk,
         "divergence": divergence,
         "confidence_term": confidence,
@@ -112,10 +102,3 @@ def both_bounds(
 
 def with_variant(labels: Labels, variant: str | None) -> Labels:
     return {**labels, "variant": variant} if variant else labels
-
-
-def find(entries: Sequence[Entry], method: str, **labels: str | None) -> Entry | None:
-    """The entry with these labels; by default the method's main one for the 0-1 loss."""
-    wanted = {"method": method, "loss": ERROR, "variant": None, **labels}
-    among = (entry for entry in entries if "bound" in labels or entry["bound"] != "lambda")
-    return next((e for e in among if all(e.get(k) == v for k, v in wanted.items())), None)
