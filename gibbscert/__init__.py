@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from gibbscert.api.certification import certify
     from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
     from gibbscert.api.inference_data import open_chains
+    from gibbscert.api.result import Certification
     from gibbscert.nn.delivery.loading import load
 
 __version__ = "0.1.0"
 __all__ = [
+    "Certification",
     "CertifiedClassifier",
     "CertifiedRegressor",
     "GibbscertError",
@@ -27,6 +29,7 @@ __all__ = [
     "open_chains",
 ]
 _HOMES = {
+    "Certification": "api.result",
     "CertifiedClassifier": "api.estimator",
     "CertifiedRegressor": "api.estimator",
     "audit": "api.auditing",

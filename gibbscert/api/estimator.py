@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.given_subgroups import column_names, subgroups_given
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.moved import with_format, without_format
 from gibbscert.config.delivery import ESTIMATOR
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.plain import plain
@@ -79,6 +80,18 @@ class _Certified(BaseEstimator):
     by: Any = None
     require: str | Sequence[str] | None = None
     _fixed: ClassVar[Mapping[str, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "result_" in state and state.get("network_") is state["result_"].network:
+            del state["network_"]  # the result has it, in a form that names no inner class
+        return with_format(state)
+
+    def __setstate__(self, pickled: Mapping[str, Any]) -> None:
+        _, state = without_format(pickled)
+        if "result_" in state:
+            state.setdefault("network_", state["result_"].network)
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -195,6 +208,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
     and `network_` the torch module.
     """
 
+    __module__ = "gibbscert"  # the name that a pickle holds
+
     balance: bool = False
     positive: Any = None
     sensitivity: float | None = None
@@ -239,6 +254,8 @@ class CertifiedRegressor(RegressorMixin, _Certified):
     With a `tolerance`, such as 2.5 or "10%", `bound_` is on the share of rows that are off by more.
     Without one it is on the mean error, in which no row counts for more than `clip`.
     """
+
+    __module__ = "gibbscert"  # the name that a pickle holds
 
     deliver: str = "holdout"
     tolerance: float | str | None = None

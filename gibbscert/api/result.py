@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from gibbscert.auditing.requirements import passes, verdict_on
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import json_text
+from gibbscert.base.moved import with_format, without_format
 from gibbscert.base.user_files import replacing_in_place
 from gibbscert.certificate.claims import Claim, overall
 from gibbscert.certificate.schema import claims_of, is_audit, model_claims, read_certificate
@@ -97,6 +98,27 @@ def _class_bound(claim: Claim) -> ClassBound:
     return ClassBound(claim["count"], round(claim["sum"]), value)
 
 
+def _fields_of(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a result's fields, from the state that it gave to a pickle."""
+    fields = {"certificate": state["certificate"], "_verdicts": state["verdicts"]}
+    if "sample" in state:
+        fields["_sample"] = samples.Sample.of(hdf5.Artifact(**state["sample"]))
+    if "network" in state:
+        from gibbscert.nn.delivery.network import from_state
+        from gibbscert.nn.usermodules.stored_prior import Own
+
+        fields |= {"network": from_state(state["network"]), "_own": Own(**state["own"])}
+        fields["_folder"] = Folder(Path(state["folder"]))
+    return fields
+
+
+def _fields_of_format_4(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a result's fields, from the attributes that a pickle of format 4 holds."""
+    kept = state.keys() & {"certificate", "network", "_folder", "_own", "_sample"}
+    verdicts = [verdict_on(each, state["certificate"]) for each in state["required"]]
+    return {**{name: state[name] for name in kept}, "_verdicts": verdicts}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Certification:
     """The certified claims about one model.
@@ -105,21 +127,39 @@ class Certification:
     than the error was asked for, all the statements hold together.
     """
 
+    __module__ = "gibbscert"  # the name that a pickle holds
+
     certificate: Any  # the content of certificate.json
     network: "CertifiedNetwork | MaybeNone" = None  # with the certified weights; an audit has none
     _folder: Folder | None = None  # of a network
     _own: "Own | None" = None  # the user's objects that the network was built from
     _sample: samples.Sample | None = None  # of an audit
+    _verdicts: Sequence[Any] = ()  # on the requirements, which format 4 kept beside the certificate
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {"certificate": self.certificate, "verdicts": self._verdicts}
+        if self._sample is not None:
+            stored = self._sample.as_artifact()
+            state["sample"] = {"arrays": stored.arrays, "meta": stored.meta}
+        if self._folder is not None and self._own is not None:
+            from gibbscert.nn.delivery.network import as_state
+
+            state |= {"network": as_state(self.network), "folder": str(self._folder.path)}
+            state["own"] = self._own._asdict()
+        return with_format(state)
+
+    def __setstate__(self, pickled: Mapping[str, Any]) -> None:
+        version, state = without_format(pickled)
+        vars(self).update(_fields_of_format_4(state) if version == 4 else _fields_of(state))
 
     def _claims(self, measure: str) -> list[Claim]:
         return overall(model_claims(self.certificate), measure)
 
     def _judged(self) -> Any:
-        """Return the certificate. A pickle of format 4 kept its requirements beside it."""
-        if not (required := vars(self).get("required")):
+        """Return the certificate, with the verdicts on its requirements."""
+        if not self._verdicts:
             return self.certificate
-        verdicts = [verdict_on(each, self.certificate) for each in required]
-        judged = {**self.certificate, "requirements": verdicts}
+        judged = {**self.certificate, "requirements": self._verdicts}
         return {**judged, "passed": passes(judged)}
 
     @property

@@ -1,13 +1,23 @@
-"""The classes that pickles of format 4 name, and where each is now."""
+"""Pickles across releases: the format of a new one, and the moved classes that an old one names.
+
+A new pickle of an estimator or a result names `gibbscert`'s public classes alone, and holds the
+rest as dictionaries and arrays. So inner classes may move, unless they are in `MOVED`.
+"""
 
 import pkgutil
+from collections.abc import Mapping
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# Every class that such a pickle of an estimator, a result or a network can name. One that has not
-# moved is listed too, so that a test fails when it does.
+from gibbscert.base.errors import GibbscertError
+
+PICKLE_FORMAT = 5  # raise it when an earlier release could not read the state
+_KEY = "pickle_format"
+
+# Every class that a format 4 pickle of an estimator, a result or a network can name. One that has
+# not moved is listed too, so that a test fails when it does.
 MOVED = {
     "api.audit_result.Audit": "gibbscert.api.result.Certification",
     "api.audit_result.ClassBound": "gibbscert.api.result.ClassBound",
@@ -38,6 +48,22 @@ MOVED = {
     "usermodules.stored_prior.Own": "gibbscert.nn.usermodules.stored_prior.Own",
 }
 _MODULES = {f"gibbscert.{name.rsplit('.', levels)[0]}" for name in MOVED for levels in (1, 2)}
+
+
+def with_format(state: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an object's state, for a pickle, with the format's version."""
+    return {_KEY: PICKLE_FORMAT, **state}
+
+
+def without_format(state: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    """Return the format of a pickle's state and the rest of it, or refuse a newer format."""
+    rest = dict(state)
+    if (version := rest.pop(_KEY, 4)) > PICKLE_FORMAT:
+        raise GibbscertError(
+            f"This pickle has format {version}, and this release of gibbscert reads up to "
+            f"{PICKLE_FORMAT}. Upgrade gibbscert to load it."
+        )
+    return version, rest
 
 
 class MovedModules(MetaPathFinder, Loader):

@@ -17,7 +17,8 @@ from gibbscert.measures.decisions import Rule
 from gibbscert.nn.delivery import new_rows, rules
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.features.scaling import being_traced
-from gibbscert.nn.networks import GIVEN, build_network
+from gibbscert.nn.layout import Layout
+from gibbscert.nn.networks import GIVEN, Network, build_network
 from gibbscert.nn.scores import logits_of
 from gibbscert.nn.usermodules.signature import restored
 from gibbscert.sampling.precision import torch_defaults
@@ -125,6 +126,29 @@ def as_stored(network: CertifiedNetwork) -> hdf5.Artifact:
     arrays = {name: as_array(tensor, name) for name, tensor in tensors.items()}
     arrays |= {f"signature/{name}": array for name, array in network.signature.items()}
     return hdf5.Artifact(arrays, network.description)
+
+
+def as_state(network: CertifiedNetwork) -> dict[str, Any]:
+    """Return the network without any class of gibbscert's, for a pickle. A user's module is kept as
+    it is, and a built-in one as its weights."""
+    state: dict[str, Any] = {"meta": network.description, "signature": dict(network.signature)}
+    module = network.network
+    if network.description["model"]["factory"] or not isinstance(module, Network):
+        return {**state, "module": module}
+    return {**state, "input_shape": tuple(module.image_shape), "weights": Layout(module).flatten()}
+
+
+@torch_defaults()
+def from_state(state: Mapping[str, Any]) -> CertifiedNetwork:
+    """Return the network of `as_state`. Unlike `assemble` it runs nothing, so needs no encoder."""
+    meta, module = state["meta"], state.get("module")
+    if module is None:
+        module = build_network(meta["model"], state["input_shape"], len(meta["classes"]))
+        Layout(module.to(state["weights"])).put(state["weights"])
+    preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
+    network = CertifiedNetwork(module, preprocessing, meta).eval()
+    network.signature = state["signature"]
+    return network
 
 
 @torch.no_grad()
