@@ -1,11 +1,14 @@
-"""`gibbscert.audit`: guarantees for a finished model, from rows that it never saw."""
+"""`gibbscert.audit`: guarantees for a finished model, from rows that it never saw.
+
+What the model returns goes into an `AuditTable`, which is then read as the command's file is.
+"""
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from gibbscert.api.audit_folder import budget_of, concluded, require_free
-from gibbscert.api.given_subgroups import subgroups_given
+from gibbscert.api.given_subgroups import cells_given
 from gibbscert.api.predictors import (
-    Outputs,
+    Returned,
     is_module,
     named_columns,
     numbers_on,
@@ -27,15 +30,15 @@ from gibbscert.api.predictors import (
 )
 from gibbscert.api.result import Certification
 from gibbscert.auditing import audited as auditing
-from gibbscert.auditing.audit_tables import Request
-from gibbscert.auditing.audited import Abstention, Audited, check_abstention
-from gibbscert.auditing.predictions import (
-    GROUP_SEED,
-    Independence,
-    Outcomes,
-    counted_rows,
-    outcomes_of,
+from gibbscert.auditing.audit_tables import (
+    USUAL_PREDICTION,
+    AuditTable,
+    InPython,
+    Request,
+    outcomes_in,
+    sample_in,
 )
+from gibbscert.auditing.audited import Abstention
 from gibbscert.auditing.scores import (
     OF_PREDICT,
     Scores,
@@ -48,11 +51,9 @@ from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
-from gibbscert.data import arrays, labels, numeric_labels, tables
-from gibbscert.data.arrays import label_column, label_texts
-from gibbscert.data.checks import duplicate_warnings, id_columns
-from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
-from gibbscert.data.groups import GIVEN_GROUPS, groups_among
+from gibbscert.data import labels, numeric_labels
+from gibbscert.data.arrays import Y, label_cells, label_column
+from gibbscert.data.groups import GIVEN_GROUPS, group_cells
 from gibbscert.data.readers import tensors
 from gibbscert.data.readers.cells import Arrays, Cells
 from gibbscert.data.readers.frames import as_pandas, from_frame
@@ -60,6 +61,7 @@ from gibbscert.data.readers.numbers import is_number
 from gibbscert.measures.outputs import rounding_of
 from gibbscert.report.statements import shortfalls
 
+ORIGIN = "the data"
 AS_GIVEN = (
     "The thresholds are on the model's scores as it gives them, and not on probabilities. If they "
     "are logits, their softmax usually gives better bounds: pass it as `score`."
@@ -67,7 +69,7 @@ AS_GIVEN = (
 
 
 def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
-    """One-hot labels go by their frame's columns, or else by `names`."""
+    """Return the labels as texts. One-hot ones go by their frame's columns, or else by `names`."""
     values = tensors.as_array(y, "The labels")
     if values.shape[:1] != (rows,) or not rows:
         raise GibbscertError(
@@ -83,7 +85,7 @@ def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
                 "each row's class instead."
             )
         truths = np.array(columns)[truths]
-    return label_texts(Arrays(origin, no_inputs, truths))
+    return labels.label_texts(label_cells(Arrays(origin, no_inputs, truths), regression=False), Y)
 
 
 def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
@@ -99,7 +101,7 @@ def _comparable(x: Any, rows: int) -> Cells | np.ndarray | None:
     x = as_pandas(x.get("input_ids") if isinstance(x, Mapping) else x)
     if isinstance(x, pd.DataFrame) and len(x) == rows:
         unique_names = x.columns.astype(str).str.strip().is_unique
-        return from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), "the data")
+        return from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), ORIGIN)
     with suppress(GibbscertError, TypeError, ValueError):
         values = tensors.as_array(x, "The data")
         if values.shape == (rows,) and all(isinstance(each, str) for each in values):
@@ -110,28 +112,8 @@ def _comparable(x: Any, rows: int) -> Cells | np.ndarray | None:
     return None
 
 
-def _columns(x: Any, rows: int) -> list[Column]:
-    if isinstance(inputs := _comparable(x, rows), Cells):
-        return columns_of(inputs, inputs.names)
-    return [] if inputs is None else array_columns(inputs)
-
-
-def _inputs(x: Any, y: np.ndarray) -> tuple[np.ndarray | None, Callable[[np.ndarray], str | None]]:
-    """Return which rows are equal, and a function that finds evidence of dependence."""
-    if (inputs := _comparable(x, len(y))) is None:
-        return None, lambda _: None
-    if isinstance(inputs, np.ndarray):
-        equal = arrays.equal_rows(inputs, y)
-        return equal, partial(arrays.dependence_in, inputs, None, equal)
-    names = [
-        name for name in inputs.names if name not in id_columns(inputs, [name])
-    ] or inputs.names
-    equal = row_codes(zip(y, *map(inputs.values, names), strict=True))
-    return equal, partial(tables.dependence_in, inputs, columns_of(inputs, names), (), (), equal)
-
-
-def _given_scores(score: Any, x: Any) -> Outputs:
-    """Names of a frame's columns, a function of the rows, or the scores themselves."""
+def _given_scores(score: Any, x: Any) -> Returned:
+    """Return the scores. `score` holds them, names columns of `x`, or is a function of `x`."""
     if isinstance(score, str) or (isinstance(score, list) and score and isinstance(score[0], str)):
         frame, names = as_pandas(x), [score] if isinstance(score, str) else score
         columns = list(map(str, getattr(frame, "columns", ())))
@@ -142,27 +124,9 @@ def _given_scores(score: Any, x: Any) -> Outputs:
     return scores_by(score if callable(score) else lambda _: score, x)
 
 
-def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
-    if len(values) != rows:
-        raise GibbscertError(f"There are {len(values)} {what} for {rows} labels. Give one each.")
-    numeric_labels.require_no_times(values, f"Each of the {what}")
-    try:
-        return np.where(pd.isna(values), np.nan, values).astype(float)
-    except (TypeError, ValueError) as error:
-        raise GibbscertError(f"The {what} must be numbers ({error}).") from None
-
-
-def _of_regressor(model: Any, x: Any, y: Any, asked: Asked) -> Audited:
-    values, truths = numbers_on(model, x), tensors.as_array(y, "The labels")
-    if values.ndim > 1:
-        raise GibbscertError(f"The model returns {values.shape[1]} numbers a row, and not one.")
-    truths = numeric_labels.in_array(truths, len(values), "The data")
-    return auditing.of_regressor(truths, _numbers(values, len(truths), "predictions"), asked)
-
-
 def _outputs_and_scores(
     model: Any, x: Any, score: Any, asked: Asked, needed: bool
-) -> tuple[Outputs | None, Outputs | None]:
+) -> tuple[Returned | None, Returned | None]:
     """Return what gives the predictions, and what gives the scores. A model that returns fractions
     gives scores alone."""
     if score is not None:
@@ -176,7 +140,9 @@ def _outputs_and_scores(
     return (None, outputs) if fractions else (outputs, None)
 
 
-def _own_classes(part: Outputs, truths: Sequence[str], given: list[str] | None) -> list[str] | None:
+def _own_classes(
+    part: Returned, truths: Sequence[str], given: list[str] | None
+) -> list[str] | None:
     """Return the class of each of a model's scores, if the model or their names say it."""
     if not part.columns:
         return part.classes
@@ -200,27 +166,86 @@ def _single_score(
     return Scores(values, (), classes[second], not are_probabilities(values))
 
 
-def _with_softmax(
-    outcomes: Outcomes, logits: np.ndarray, own: list[str], asked: Asked, abstention: Abstention
-) -> tuple[Audited, Scores]:
-    """Sets and abstention compare the classes of a row, which a logit alone does not."""
-    scores = Scores(softmax(logits), own)
-    audited = auditing.of_classifier(outcomes, asked, abstention, scores.by_class(outcomes.classes))
-    audited.outputs = replace(audited.outputs, rounding=rounding_of([logits]))
-    return audited, scores
+def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
+    if len(values) != rows:
+        raise GibbscertError(f"There are {len(values)} {what} for {rows} labels. Give one each.")
+    return numeric_labels.as_floats(values, f"Each of the {what}")
+
+
+def _with_columns(table: AuditTable, columns: Mapping[str, Any], **changes: Any) -> AuditTable:
+    """Return the table with further columns, and with `changes` to its other fields."""
+    before = dict(zip(table.cells.names, table.cells.columns, strict=True))
+    cells = replace(Cells.of_arrays(ORIGIN, {**before, **columns}), notes=table.cells.notes)
+    return replace(table, cells=cells, **changes)
+
+
+def _of_regressor(model: Any, x: Any, y: Any, request: Request, python: InPython) -> AuditTable:
+    values, truths = numbers_on(model, x), tensors.as_array(y, "The labels")
+    if values.ndim > 1:
+        raise GibbscertError(f"The model returns {values.shape[1]} numbers a row, and not one.")
+    columns = {
+        request.label: label_cells(Arrays("The data", values, truths), regression=True).values(Y),
+        USUAL_PREDICTION: _numbers(values, len(values), "predictions"),
+    }
+    return AuditTable(Cells.of_arrays(ORIGIN, columns), request, Abstention(), python=python)
+
+
+def _with_scores(
+    table: AuditTable, scores: Scores, rounding: np.ndarray | None = None
+) -> AuditTable:
+    """Return the table with the scores, and with a request that names their columns."""
+    assert table.python is not None
+    names = [f"{OF_PREDICT}{name}" for name in scores.classes] or ["score"]
+    columns = scores.values.reshape(len(scores.values), -1).T
+    if len(names) != len(columns):
+        raise GibbscertError(f"There are {len(columns)} scores a row. `classes` must name as many.")
+    meant = {"score_of": scores.of, "log_odds": scores.log_odds, "softmax": rounding is not None}
+    return _with_columns(
+        table,
+        dict(zip(names, columns, strict=True)),
+        request=table.request.model_copy(update={"score": names, **meant}),
+        python=table.python._replace(score_classes=scores.classes, rounding=rounding),
+    )
+
+
+def _scored(
+    table: AuditTable, scored: Returned, names: Sequence[str], *, given: bool, of_module: bool
+) -> AuditTable:
+    """Return the table with the scores of the classes `names`. They were `given` as `score`, are
+    the output `of_module`, or else come from another model."""
+    asked, values = table.request, _numbers(scored.values, len(table.cells.lines), "scores")
+    own = [name for name in names if name != table.abstention.mark]
+    if values.ndim == 2 and len(own) < len(names):
+        values = values[:, : len(own)]
+    unscaled = values.ndim == 2 and not are_probabilities(values)
+    if unscaled and of_module and not asked.threshold_target:
+        # Sets and abstention compare the classes of a row, which a logit alone does not.
+        logits = values * [0, 1] if scored.log_odds else values
+        return _with_scores(table, Scores(softmax(logits), own), rounding_of([logits]))
+    if unscaled and (of_module or not scored.log_odds):
+        table.cells.notes.append(AS_GIVEN)
+    if scored.log_odds and len(own) == len(classes := outcomes_in(table).classes) == 2:
+        scores = _single_score(values[:, 1], own, classes, asked)._replace(log_odds=True)
+    elif values.ndim == 2:
+        scores = Scores(values, own)
+    elif given:
+        scores = Scores(values)
+    else:
+        scores = _single_score(values, own, outcomes_in(table).classes, asked)
+    return _with_scores(table, scores)
 
 
 def _of_classifier(
     model: Any,
     x: Any,
     y: Any,
-    given: list[str] | None,
     score: Any,
-    asked: Asked,
+    request: Request,
     abstention: Abstention,
-) -> tuple[Audited, Scores | None]:
-    needed = bool(auditing.needs_scores(asked, abstention))
-    outputs, scored = _outputs_and_scores(model, x, score, asked, needed)
+    python: InPython,
+) -> AuditTable:
+    needed, given = bool(auditing.needs_scores(request, abstention)), request.classes or None
+    outputs, scored = _outputs_and_scores(model, x, score, request, needed)
     parts = [each for each in (outputs, scored) if each]
     names = next(filter(None, (each.classes or each.columns for each in parts)), given)
     width = max(each.values.shape[1] if each.values.ndim == 2 else 0 for each in parts)
@@ -231,47 +256,28 @@ def _of_classifier(
         _require_places(truths, names or ())
     stated = [_own_classes(each, truths, given) for each in parts]
     names = next(filter(None, stated), names)
-    predictions = predictions_in(outputs.values, names) if outputs else None
-    outcomes = outcomes_of(truths, predictions, given, "the data", names or (), abstention.mark)
+    columns = {request.label: truths}
+    if outputs:
+        columns[USUAL_PREDICTION] = predictions_in(outputs.values, names)
+    cells, python = Cells.of_arrays(ORIGIN, columns), python._replace(classes=names or ())
+    table = AuditTable(cells, request, abstention, python=python)
     if scored is None:
-        return auditing.of_classifier(outcomes, asked, abstention, None), None
-    values, names = _numbers(scored.values, len(truths), "scores"), stated[-1] or names
-    own = [name for name in names or () if name != abstention.mark]
-    if values.ndim == 2 and len(own) < len(names or ()):
-        values = values[:, : len(own)]
-    unscaled = values.ndim == 2 and not are_probabilities(values)
-    of_module = scored is outputs and is_module(model)
-    if unscaled and of_module and not asked.threshold_target:
-        logits = values * [0, 1] if scored.log_odds else values
-        return _with_softmax(outcomes, logits, own, asked, abstention)
-    if scored.log_odds and len(outcomes.classes) == len(own) == 2:
-        scores = _single_score(values[:, 1], own, outcomes.classes, asked)._replace(log_odds=True)
-    elif values.ndim == 2:
-        scores = Scores(values, own)
-    else:
-        scores = (
-            _single_score(values, own, outcomes.classes, asked) if score is None else Scores(values)
-        )
-    audited = auditing.of_classifier(outcomes, asked, abstention, scores.by_class(outcomes.classes))
-    if unscaled and (of_module or not scored.log_odds):
-        audited.warnings.append(AS_GIVEN)
-    return audited, scores
+        return table
+    of_module, names = scored is outputs and is_module(model), stated[-1] or names
+    return _scored(table, scored, names or (), given=score is not None, of_module=of_module)
 
 
-def _as_request(
-    asked: Asked, given: list[str] | None, audited: Audited, scores: Scores | None, abstain: Any
-) -> Request:
-    """Return it with the columns in which `gibbscert monitor` will look for the model's outputs."""
-    keys = {
-        **dict(asked),
-        "classes": given or [],
-        "softmax": audited.outputs.rounding is not None,
-        "abstain": None if abstain is None else str(abstain),
-    }
-    if scores is None:
-        return Request(**keys)
-    columns = [f"{OF_PREDICT}{name}" for name in scores.classes] or ["score"]
-    return Request(**keys, score=columns, score_of=scores.of, log_odds=scores.log_odds)
+def _with_groups(table: AuditTable, x: Any, groups: Any, by: Any) -> AuditTable:
+    """Return the table with the columns of the `groups`, and of the subgroups `by`."""
+    rows = len(table.cells.lines)
+    subgroups = cells_given(by, x, rows)
+    names = {name: f"by {place}" for place, name in enumerate(subgroups)}
+    columns = {names[name]: cells for name, cells in subgroups.items()}
+    if groups is not None:
+        columns["groups"] = group_cells(groups, rows)
+    request = table.request.model_copy(update={"by": list(names)})
+    group = None if groups is None else "groups"
+    return _with_columns(table, columns, request=request, group=group, by=names)
 
 
 def audit(
@@ -308,11 +314,10 @@ def audit(
     A threshold is on the scores as they are given. Only the sets and the abstention of a module
     that returns logits are on their softmax.
     """
-    asked, budget = (
-        validated(Asked, {**guarantees, "require": require or []}),
-        budget_of(delta, candidates),
-    )
-    typed_abstain, abstain = abstain, referral_of(model) if abstain is None else abstain
+    asked = validated(Asked, {**guarantees, "require": require or []})
+    budget = budget_of(delta, candidates)
+    referral = referral_of(model) if abstain is None else None
+    abstain = referral if abstain is None else abstain
     abstention = Abstention.of(abstain, scored=score is not None)
     auditing.require_consistent(asked, abstention)
     if out is not None:
@@ -325,31 +330,26 @@ def audit(
         x, y = rows_and_labels(x, y)
     if y is None:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
-    given = None if classes is None else list(map(str, classes))
-    if asked.regression:
-        audited, scores = _of_regressor(model, x, y, asked), None
-    else:
-        audited, scores = _of_classifier(model, x, y, given, score, asked, abstention)
-    check_abstention(audited, typed_abstain)
-    rows = len(audited.outputs.y)
-    audited.subgroups = subgroups_given(by, x, rows)
-    asked = asked.model_copy(update={"by": list(audited.subgroups)})
-    audited.columns = partial(_columns, x, rows)
-    requirements(asked, grouped=groups is not None, abstains=abstention.given)
-    grouped = None if groups is None else groups_among(groups, rows, GROUP_SEED)
-    inputs = _inputs(x if unique or not independent else None, audited.outputs.y)
-    said = Independence(grouped, unique, independent)
-    counted, audited.assumptions[:0] = counted_rows(rows, said, *inputs, "the data")
-    if inputs[0] is not None and not (unique or independent):
-        audited.warnings += duplicate_warnings(inputs[0][counted].tolist())
-    sample = auditing.sample_of(audited, asked, counted, grouped)
-    about = {"name": f"A {type(model).__name__}, given in Python"}
-    about |= {"group": GIVEN_GROUPS} if grouped else {}
-    request, folder = (
-        _as_request(asked, given, audited, scores, abstain),
-        None if out is None else Path(out),
+    request = Request(
+        **dict(asked),
+        classes=[] if classes is None else list(map(str, classes)),
+        abstain=None if abstain is None else str(abstain),
+        unique=bool(unique),
+        independent=bool(independent),
     )
-    result = concluded(sample, audited, request, budget, about, folder)
+    python = InPython(
+        cache(lambda: _comparable(x, len(table.cells.lines))), own_referral=referral is not None
+    )
+    if asked.regression:
+        table = _of_regressor(model, x, y, request, python)
+    else:
+        table = _of_classifier(model, x, y, score, request, abstention, python)
+    table = _with_groups(table, x, groups, by)
+    requirements(table.request, grouped=groups is not None, abstains=abstention.given)
+    about = {"name": f"A {type(model).__name__}, given in Python"}
+    about |= {} if groups is None else {"group": GIVEN_GROUPS}
+    folder = None if out is None else Path(out)
+    result = concluded(*sample_in(table), table.request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):
         warnings.warn(warning, stacklevel=2)
     return result

@@ -1,6 +1,6 @@
 """The argument `by` of the Python functions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.data.dataset import Subgroups
+from gibbscert.data.readers.cells import Cell
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.subgroups import subgroups_among
 
@@ -32,19 +33,23 @@ def column_names(by: Any, x: Any, rows: int) -> list[Any] | None:
     return list(by) if isinstance(by, list | tuple | pd.Index) and len(by) != rows else None
 
 
-def subgroups_given(by: Any, x: Any, rows: int) -> dict[str, Subgroups]:
-    """Names of a frame's columns; a value for each row; or such values by name."""
+def cells_given(by: Any, x: Any, rows: int) -> dict[str, Sequence[Cell]]:
+    """Return the cells of each column in `by`, which holds names of a frame's columns, a value for
+    each row, or such values by name."""
     by, x = as_pandas(by), as_pandas(x)
     if (names := column_names(by, x, rows)) is not None:
         by = {name: _column(x, name) for name in names}
     elif not isinstance(by, Mapping | pd.DataFrame):
         by = {getattr(by, "name", None) or "subgroup": by}
-    found = {}
+    found: dict[str, Sequence[Cell]] = {}
     for name, given in by.items():
         if (values := np.asarray(given, object)).shape != (rows,):
             raise GibbscertError(
                 f"by: {name!r} has the shape {list(values.shape)}. Give one value for each row."
             )
-        [cells] = from_frame(pd.DataFrame({"by": values}), "by").columns
-        found[str(name)] = subgroups_among(str(name), cells)
+        [found[str(name)]] = from_frame(pd.DataFrame({"by": values}), "by").columns
     return found
+
+
+def subgroups_given(by: Any, x: Any, rows: int) -> dict[str, Subgroups]:
+    return {name: subgroups_among(name, cells) for name, cells in cells_given(by, x, rows).items()}

@@ -14,7 +14,9 @@ from gibbscert.data.readers.tensors import as_array, is_of_torch
 from gibbscert.measures.outputs import sure_predictions
 
 
-class Outputs(NamedTuple):
+class Returned(NamedTuple):
+    """What a model or a function returned for the rows."""
+
     values: np.ndarray  # one class or score for each row, or one score for each row and class
     classes: list[str] | None = None  # as the model names them
     columns: list[str] | None = None  # the names of the scores, which should end in their classes
@@ -56,7 +58,7 @@ def _call(model: Any, x: Any) -> Any:
     return returned_by(model, predict, x)
 
 
-def _of_pipeline(returned: Any) -> Outputs | None:
+def _of_pipeline(returned: Any) -> Returned | None:
     """Return what a Hugging Face pipeline answered: {"label", "score"} for each row, or a list of
     those. The scores are kept if each row has every class's."""
     if not (isinstance(returned, list) and returned and isinstance(returned[0], list | Mapping)):
@@ -67,8 +69,8 @@ def _of_pipeline(returned: Any) -> Outputs | None:
     scores = [{str(each["label"]): each.get("score", np.nan) for each in row} for row in rows]
     classes = sorted(set().union(*scores))
     if len(classes) > 1 and all(len(row) == len(classes) for row in scores):
-        return Outputs(np.array([[row[name] for name in classes] for row in scores]), classes)
-    return Outputs(np.array([max(row, key=row.__getitem__) for row in scores], object))
+        return Returned(np.array([[row[name] for name in classes] for row in scores]), classes)
+    return Returned(np.array([max(row, key=row.__getitem__) for row in scores], object))
 
 
 def _classes_of(model: Any) -> list[str] | None:
@@ -76,7 +78,7 @@ def _classes_of(model: Any) -> list[str] | None:
     return None if own is None else list(map(str, own))
 
 
-def _as_outputs(returned: Any, classes: list[str] | None) -> Outputs:
+def _as_outputs(returned: Any, classes: list[str] | None) -> Returned:
     if answered := _of_pipeline(returned):
         return answered
     values = as_array(returned, "The predictions")
@@ -86,17 +88,17 @@ def _as_outputs(returned: Any, classes: list[str] | None) -> Outputs:
             "return a class for each, or a score for each class."
         )
     if values.shape[1:] == (1,):
-        return Outputs(values[:, 0], classes)
+        return Returned(values[:, 0], classes)
     columns = named_columns(returned)
     return (
-        Outputs(values, classes)
+        Returned(values, classes)
         if columns is None
-        else Outputs(values, None, list(map(str, columns)))
+        else Returned(values, None, list(map(str, columns)))
     )
 
 
-def _of_log_odds(z: np.ndarray, classes: list[str] | None) -> Outputs:
-    return Outputs(np.stack([-z, z], 1), classes, log_odds=True)
+def _of_log_odds(z: np.ndarray, classes: list[str] | None) -> Returned:
+    return Returned(np.stack([-z, z], 1), classes, log_odds=True)
 
 
 def numbers_on(model: Any, x: Any) -> np.ndarray:
@@ -104,7 +106,7 @@ def numbers_on(model: Any, x: Any) -> np.ndarray:
     return _as_outputs(_call(model, x), None).values
 
 
-def outputs_on(model: Any, x: Any, *, thresholded: bool = False) -> Outputs:
+def outputs_on(model: Any, x: Any, *, thresholded: bool = False) -> Returned:
     """Return a classifier's predictions or scores. A module's single output is a logit, unless it
     may be a probability: that will do only if it is to be `thresholded`."""
     outputs = _as_outputs(_call(model, x), _classes_of(model))
@@ -148,7 +150,7 @@ def _scores_pairs(model: Any) -> bool:
     return "ovo" in shapes
 
 
-def scores_by(function: Callable[[Any], Any], x: Any) -> Outputs:
+def scores_by(function: Callable[[Any], Any], x: Any) -> Returned:
     """Return the scores that a function gives. If it is a model's method, that names their
     classes."""
     model, decides = (
@@ -166,7 +168,7 @@ def scores_by(function: Callable[[Any], Any], x: Any) -> Outputs:
     return outputs
 
 
-def scores_on(model: Any, x: Any) -> Outputs | None:
+def scores_on(model: Any, x: Any) -> Returned | None:
     """Return those of a model whose `predict` gives classes, by scikit-learn's names for them."""
     names = (name for name in ("predict_proba", "decision_function") if hasattr(model, name))
     if (name := next(names, None)) is None:

@@ -1,10 +1,11 @@
-"""Reading a table of labels with a model's predictions or scores."""
+"""The table of labels and a model's outputs, and its one reader for the command, `gibbscert.audit`
+and the monitor."""
 
 import re
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -13,8 +14,8 @@ from gibbscert.auditing import audited as auditing
 from gibbscert.auditing.audited import Abstention, Audited, check_abstention
 from gibbscert.auditing.predictions import (
     GROUP_SEED,
-    Independence,
-    counted_rows,
+    GROUPED,
+    Outcomes,
     outcomes_among,
     outcomes_of,
 )
@@ -25,20 +26,21 @@ from gibbscert.base.formulas import as_before_writing
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.values import Names
 from gibbscert.data import checks, groups, numeric_labels, totals
-from gibbscert.data.columns import columns_of, row_codes
+from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
+from gibbscert.data.dependence import ComparedRows, Independence, independent_rows
 from gibbscert.data.groups import Groups
+from gibbscert.data.labels import label_texts
 from gibbscert.data.readers.cells import Cells, Reading
 from gibbscert.data.readers.files import read_rows
 from gibbscert.data.readers.numbers import shown_mark
-from gibbscert.data.subgroups import subgroups_in
-from gibbscert.data.tables import dependence_in, label_texts
+from gibbscert.data.subgroups import subgroup_columns, subgroups_among
 
 USUAL_PREDICTION = "prediction"  # as `gibbscert predict` names it
 _SCORES = re.compile(r"(?i)proba|^prob|logit|confidence|^score|^p[\W_]?\d+$|^p_")  # of the model
 
 
 class Request(Asked):
-    """All that `gibbscert audit` was told about its table."""
+    """All that an audit was told about its table."""
 
     label: str = "label"
     prediction: str | None = None
@@ -61,112 +63,206 @@ class Request(Asked):
         return Abstention.of(self.abstain, scored=bool(self.score))
 
 
-def read_table(path: Path, request: Request) -> Cells:
+class InPython(NamedTuple):
+    """What is known of a model that was given in Python, and that no file could say."""
+
+    inputs: Callable[[], Cells | np.ndarray | None]  # returns the rows, if they can be compared
+    classes: Sequence[str] = ()  # the model's own
+    score_classes: Sequence[str] = ()  # of the columns of its scores
+    rounding: np.ndarray | None = None  # of the logits whose softmax those are
+    own_referral: bool = False  # the model, and not the user, named the prediction that abstains
+
+
+@dataclass
+class AuditTable:
+    """The rows of an audit or of a monitored batch, and what each column is for.
+
+    The command and the monitor read it from a file. `gibbscert.audit` fills it with what the model
+    returns, in the columns that the monitor will look for.
+    """
+
+    cells: Cells
+    request: Request
+    abstention: Abstention
+    group: str | None = None
+    by: Mapping[str, str] = field(default_factory=dict)  # columns, by the names that are reported
+    python: InPython | None = None
+
+    def __post_init__(self) -> None:
+        self.label = self.cells.spelling(self.request.label)
+        self.prediction, self.scores = self._outputs()
+
+    def _outputs(self) -> tuple[str | None, list[str]]:
+        """Return the column of the prediction, if there is one, and those of the scores."""
+        cells, request = self.cells, self.request
+        scores = list(map(cells.spelling, request.score))
+        needed = auditing.needs_scores(request, self.abstention)
+        if needed and not scores:
+            scores = [name for name in cells.names if name.casefold().startswith(OF_PREDICT)]
+            scores = scores if len(scores) > 1 else []
+        if request.score and request.regression:
+            raise GibbscertError(
+                "--score is for classes. Name a predicted number with --prediction."
+            )
+        prediction = cells.spelling(request.prediction or USUAL_PREDICTION)
+        optional = not request.prediction and (scores or needed) and self.abstention.mark is None
+        found = None if (optional or self.python) and prediction not in cells else prediction
+        if self.label in (found, *scores):
+            other = "--prediction" if self.label == found else "--score"
+            raise GibbscertError(f"--label and {other} both name {self.label!r}. Name two columns.")
+        if len(set(scores)) < len(scores):
+            raise GibbscertError("--score names a column twice. Remove one.")
+        return found, scores
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Return the columns of the label and of the model's outputs."""
+        return [self.label, *filter(None, [self.prediction]), *self.scores]
+
+    @property
+    def numeric_columns(self) -> list[str]:
+        return self.own_columns if self.request.regression else self.scores
+
+    def numbers(self, column: str, role: str) -> np.ndarray:
+        """Return a column's numbers, with NaN for an empty cell. `role` says what it is for."""
+        return numeric_labels.numbers_in(self.cells, column, self.request.decimal, role)
+
+    def all_columns(self) -> list[Column]:
+        """Return all that is known of the rows, by which a folder recognises them."""
+        rows = self.python.inputs() if self.python else self.cells
+        if isinstance(rows, Cells):
+            return columns_of(rows, rows.names)
+        return [] if rows is None else array_columns(rows)
+
+
+def read_table(path: Path, request: Request, abstention: Abstention | None = None) -> AuditTable:
+    """Return the table in a file. `abstention` stands in for the request's."""
     names = [request.label, request.prediction or USUAL_PREDICTION, *request.score]
     expected = [] if request.header is False else names
     given = request.decimal, request.encoding, request.sheet, request.header
     cells = read_rows(path, Reading(*given, request.label, request.group, expected))
     if not isinstance(cells, Cells):
         raise GibbscertError(f"{path} holds arrays. Give a table of labels and predictions.")
-    return cells
-
-
-def model_columns(cells: Cells, request: Request) -> tuple[str | None, list[str]]:
-    """That of the prediction, if there is one, and those of the scores."""
-    scores = list(map(cells.spelling, request.score))
-    needed = auditing.needs_scores(request, request.abstention)
-    if needed and not scores:
-        scores = [name for name in cells.names if name.casefold().startswith(OF_PREDICT)]
-        scores = scores if len(scores) > 1 else []
-    if request.score and request.regression:
-        raise GibbscertError("--score is for classes. Name a predicted number with --prediction.")
-    prediction = cells.spelling(request.prediction or USUAL_PREDICTION)
-    optional = not request.prediction and (scores or needed) and request.abstention.mark is None
-    found = None if optional and prediction not in cells else prediction
-    if (label := cells.spelling(request.label)) in (found, *scores):
-        other = "--prediction" if label == found else "--score"
-        raise GibbscertError(f"--label and {other} both name {label!r}. Name two columns.")
-    if len(set(scores)) < len(scores):
-        raise GibbscertError("--score names a column twice. Remove one.")
-    return found, scores
-
-
-def _texts(cells: Cells, texts: list[str], classes: Collection[str]) -> list[str]:
-    """Return them without the apostrophe by which `predict` keeps `+ve` from being a formula."""
-    named = {*classes, *(name.removeprefix(OF_PREDICT) for name in cells.names)}
-    meant = any(text.startswith("'") for text in named.intersection(texts))
-    return texts if meant else as_before_writing(texts)
-
-
-def numeric_columns(cells: Cells, request: Request) -> list[str]:
-    prediction, scores = model_columns(cells, request)
-    return [cells.spelling(request.label), str(prediction)] if request.regression else scores
-
-
-def audited_in(cells: Cells, request: Request, certified: Sequence[str] | None = None) -> Audited:
-    """Return the labels and the model's outputs. A monitor gives the `certified` classes."""
-    label, (prediction, columns) = cells.spelling(request.label), model_columns(cells, request)
-    numbers = partial(numeric_labels.numbers_in, cells, decimal=request.decimal)
-    if request.regression:
-        values = numbers(str(prediction), role="the prediction of a regression")
-        y = numeric_labels.in_table(cells, label, request.decimal)
-        return auditing.of_regressor(y, values, request)
-    given, mark = request.classes, request.abstention.mark
-    truths = _texts(cells, label_texts(cells, label), certified or given)
-    answers = prediction and _texts(cells, cells.texts(prediction), certified or given)
-    if certified is None:
-        if not given:
-            totals.require_none(cells, label)
-        known = own_classes(columns, set(truths))
-        outcomes = outcomes_of(truths, answers or None, given, cells.origin, known, mark)
-    else:
-        outcomes = outcomes_among(truths, answers or None, certified, bool(given), mark)
-    each, scores = [numbers(name, role="a score") for name in columns], None
-    if len(each) > 1:
-        named = classes_named(columns, outcomes.classes, outcomes.listed)
-        scores = Scores(np.stack(each, 1), named).by_class(outcomes.classes)
-    elif each:
-        scores = Scores(each[0], (), request.score_of, request.log_odds).by_class(outcomes.classes)
-    return auditing.of_classifier(outcomes, request, request.abstention, scores)
-
-
-def counted_in(
-    cells: Cells, request: Request, audited: Audited
-) -> tuple[np.ndarray, Groups | None]:
-    """Return the rows that are independent units, and their groups. The table's other columns show
-    whether they are independent, and so does a predicted number."""
-    label, (prediction, scores) = cells.spelling(request.label), model_columns(cells, request)
     group = None if request.group is None else cells.spelling(request.group)
-    grouped = None if group is None else groups.groups_of(cells, group, GROUP_SEED)
-    own = [label, *filter(None, [prediction]), *scores]
-    others = [name for name in cells.names if name not in (*own, group)]
-    ids = checks.id_columns(cells, others)
-    audited.inputs = [name for name in others if name not in ids and not _SCORES.search(name)]
-    telling = [*audited.inputs, str(prediction)] if request.regression else audited.inputs
-    y = audited.outputs.y
-    equal = row_codes(zip(y.tolist(), *map(cells.values, telling), strict=True))
-    evidence = partial(dependence_in, cells, columns_of(cells, telling), (), own, equal)
-    weak = [] if grouped or request.independent else groups.group_warnings(cells, own + request.by)
-    said = Independence(grouped, request.unique, request.independent)
-    counted, assumed = counted_rows(
-        len(y), said, equal if telling else None, evidence, cells.origin
-    )
-    if request.regression and not request.independent:
-        weak += checks.duplicate_warnings(equal[counted].tolist())
-    audited.warnings = [*cells.notes, *audited.warnings, *weak]
-    audited.assumptions[:0] = assumed
+    by = subgroup_columns(cells, request.by, cells.spelling(request.label))
+    abstention = request.abstention if abstention is None else abstention
+    return AuditTable(cells, request, abstention, group, {name: name for name in by})
+
+
+def _as_meant(table: AuditTable, texts: list[str], classes: Collection[str]) -> list[str]:
+    """Return a file's texts without the apostrophe by which `predict` keeps `+ve` from being a
+    formula."""
+    named = {*classes, *(name.removeprefix(OF_PREDICT) for name in table.cells.names)}
+    meant = any(text.startswith("'") for text in named.intersection(texts))
+    return texts if meant or table.python else as_before_writing(texts)
+
+
+def outcomes_in(table: AuditTable, certified: Sequence[str] | None = None) -> Outcomes:
+    """Return the labels and the predictions as classes. A monitor gives the `certified` ones."""
+    cells, given, mark = table.cells, table.request.classes, table.abstention.mark
+    truths, answers = _as_meant(table, label_texts(cells, table.label), certified or given), None
+    if table.prediction:
+        answers = _as_meant(table, cells.texts(table.prediction), certified or given)
+    if certified is not None:
+        return outcomes_among(truths, answers, certified, bool(given), mark)
+    if not (given or table.python):
+        totals.require_none(cells, table.label)
+    known = table.python.classes if table.python else own_classes(table.scores, set(truths))
+    return outcomes_of(truths, answers, given, cells.origin, known, mark)
+
+
+def _scores_in(table: AuditTable, outcomes: Outcomes) -> np.ndarray | None:
+    """Return a score for each row, or one for each row and each of the outcomes' classes."""
+    if not (each := [table.numbers(name, "a score") for name in table.scores]):
+        return None
+    named = table.python.score_classes if table.python else ()
+    if len(each) > 1 and not named:
+        named = classes_named(table.scores, outcomes.classes, outcomes.listed)
+    values, request = np.stack(each, 1) if named else each[0], table.request
+    return Scores(values, named, request.score_of, request.log_odds).by_class(outcomes.classes)
+
+
+def audited_in(table: AuditTable, certified: Sequence[str] | None = None) -> Audited:
+    """Return the labels and the model's outputs. A monitor gives the `certified` classes, and looks
+    for the subgroups that it watches by itself."""
+    cells, request = table.cells, table.request
+    if request.regression:
+        values = table.numbers(str(table.prediction), "the prediction of a regression")
+        y = numeric_labels.in_table(cells, table.label, request.decimal)
+        audited = auditing.of_regressor(y, values, request)
+    else:
+        outcomes = outcomes_in(table, certified)
+        scores = _scores_in(table, outcomes)
+        audited = auditing.of_classifier(outcomes, request, table.abstention, scores)
+    if table.python:
+        audited.outputs = replace(audited.outputs, rounding=table.python.rounding)
+    if certified is None:
+        audited.subgroups = {k: subgroups_among(k, cells.values(c)) for k, c in table.by.items()}
+    return audited
+
+
+def _input_names(table: AuditTable) -> list[str]:
+    """Return the columns of a file that may be the model's inputs."""
+    others = [name for name in table.cells.names if name not in (*table.own_columns, table.group)]
+    ids = checks.id_columns(table.cells, others)
+    return [name for name in others if name not in ids and not _SCORES.search(name)]
+
+
+def _compared(table: AuditTable, audited: Audited) -> ComparedRows:
+    """Return the columns that show whether the rows are independent: the model's inputs, for which
+    a file's other columns and its predicted numbers stand in."""
+    request, y = table.request, audited.outputs.y
+    rows = None
+    if request.unique or not request.independent:
+        rows = table.python.inputs() if table.python else table.cells
+    if rows is None:
+        return ComparedRows([], np.arange(len(y)))
+    if isinstance(rows, np.ndarray):
+        return ComparedRows.of_array(rows, y)
+    if table.python:
+        ids = checks.id_columns(rows, rows.names)
+        names, but = [name for name in rows.names if name not in ids] or rows.names, list[str]()
+    else:
+        names = [*audited.inputs, str(table.prediction)] if request.regression else audited.inputs
+        but = table.own_columns
+    equal = row_codes(zip(y.tolist(), *map(rows.values, names), strict=True))
+    return ComparedRows.of_cells(rows, names, equal, but=but)
+
+
+def counted_in(table: AuditTable, audited: Audited) -> tuple[np.ndarray, Groups | None]:
+    """Return the rows that are independent units, and their groups. `audited` is told what that
+    assumes, and what speaks against it."""
+    cells, request = table.cells, table.request
+    grouped = None if table.group is None else groups.groups_of(cells, table.group, GROUP_SEED)
+    audited.inputs = [] if table.python else _input_names(table)
+    compared = _compared(table, audited)
+    said = Independence(grouped.counted if grouped else None, request.unique, request.independent)
+    counted = independent_rows(compared, said, cells.origin)
+    audited.assumptions[:0] = [GROUPED, *said.assumptions] if grouped else said.assumptions
+    audited.warnings[:0] = cells.notes
+    if not (request.independent or grouped or table.python):
+        audited.warnings += groups.group_warnings(cells, [*table.own_columns, *table.by])
+    # A classifier's file may hold only a few of the inputs, and its rows then repeat by chance.
+    if not request.independent and (request.regression or table.python):
+        audited.warnings += checks.duplicate_warnings(compared.equal[counted].tolist())
     return counted, grouped
 
 
+def sample_in(table: AuditTable) -> tuple[Sample, Audited]:
+    """Return the rows that the audit rests on, and all that was read."""
+    request, audited = table.request, audited_in(table)
+    own_referral = table.python and table.python.own_referral
+    check_abstention(audited, None if own_referral else request.abstain)
+    audited.columns = table.all_columns
+    if table.numeric_columns and not table.python:
+        audited.decimal = shown_mark(table.cells, table.numeric_columns, request.decimal)
+    return auditing.sample_of(audited, request, *counted_in(table, audited)), audited
+
+
 def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
+    """Return what `sample_in` does, of the table in a file."""
     auditing.require_consistent(request, request.abstention)
-    cells = read_table(path, request)
+    table = read_table(path, request)
     if request.regression:
-        totals.require_none_among_new(cells)
-    audited = audited_in(cells, request)
-    check_abstention(audited, request.abstain)
-    audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
-    audited.columns = partial(columns_of, cells, cells.names)
-    if numeric := numeric_columns(cells, request):
-        audited.decimal = shown_mark(cells, numeric, request.decimal)
-    return auditing.sample_of(audited, request, *counted_in(cells, request, audited)), audited
+        totals.require_none_among_new(table.cells)
+    return sample_in(table)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
-from gibbscert.data import dependence, labels
+from gibbscert.data import labels
 from gibbscert.data.columns import exact_stand_ins
-from gibbscert.data.groups import Groups
 from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.levels import meaning
 from gibbscert.data.readers.cells import is_error, tidy
@@ -33,40 +32,6 @@ class Outcomes(NamedTuple):
     y: np.ndarray
     predicted: np.ndarray | None
     warnings: Sequence[str]
-
-
-class Independence(NamedTuple):
-    """What the user says of the rows."""
-
-    groups: Groups | None = None
-    unique: bool = False
-    independent: bool = False
-
-
-def counted_rows(
-    rows: int,
-    said: Independence,
-    equal: np.ndarray | None,
-    evidence_among: Callable[[np.ndarray], str | None],
-    origin: str,
-) -> tuple[np.ndarray, list[str]]:
-    """The independent units, and what that assumes. `equal` has equal numbers for equal rows, if
-    the inputs are known."""
-    counted, assumptions = np.arange(rows), []
-    if said.groups and said.unique:
-        raise GibbscertError("Groups count one row of each already. Remove `unique`.")
-    if said.groups:
-        counted, assumptions = said.groups.counted, [GROUPED]
-    if said.unique:
-        if equal is None:
-            raise GibbscertError(
-                f"`unique` needs the inputs to tell copies by, and {origin} has none."
-            )
-        counted, assumptions = dependence.first_of_each(equal), [dependence.COPIES]
-    if said.independent:
-        return counted, [*assumptions, dependence.BY_THE_USERS_WORD]
-    dependence.require_none(evidence_among(counted), origin)
-    return counted, assumptions
 
 
 def _is_missing(text: str) -> bool:

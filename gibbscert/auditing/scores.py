@@ -94,10 +94,6 @@ class Scores(NamedTuple):
             return of_two_classes(self.values, own, len(classes), self.log_odds)
         if self.values.ndim == 1:
             return self.values
-        if self.values.shape[1] != len(self.classes):
-            raise GibbscertError(
-                f"There are {self.values.shape[1]} scores a row. `classes` must name as many."
-            )
         places = {name: k for k, name in enumerate(classes)}
         own_places = [
             places[c] if c in places else positive_class(c, classes) for c in self.classes

@@ -22,7 +22,6 @@ from gibbscert.certificate.sums import check_claims
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.levels import meaning
 from gibbscert.data.readers.files import content_sha256
-from gibbscert.data.subgroups import subgroups_in
 
 CANNOT_CHECK = (
     "that the rows are independent, and from the distribution that the model will meet",
@@ -55,11 +54,10 @@ def _sample_by_meanings(table: Path, request: Request, stored: Sample) -> Sample
     """Return the sample of an audit that did not keep spellings apart. The stored classes settle
     each spelling, independence is not checked again, and thresholds are on the exact scores."""
     request = request.model_copy(update={"classes": stored.classes, "independent": True})
-    cells = read_table(table, request)
-    audited = audited_in(cells, request)
+    rows = read_table(table, request)
+    audited = audited_in(rows)
     audited.rule.pop("digits", None)
-    audited.subgroups = subgroups_in(cells, request.by, cells.spelling(request.label))
-    sample = sample_of(audited, request, *counted_in(cells, request, audited))
+    sample = sample_of(audited, request, *counted_in(rows, audited))
     return _with_merged_subgroups(sample, stored)
 
 

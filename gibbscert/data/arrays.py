@@ -1,7 +1,7 @@
 """A user's arrays as a `Dataset`."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,22 +9,21 @@ import numpy as np
 from gibbscert.base import limits
 from gibbscert.base.errors import GibbscertError
 from gibbscert.data import (
-    checks,
-    dependence,
     encoding,
     groups,
     images,
-    labels,
     numeric_labels,
     scales,
 )
-from gibbscert.data.columns import Column, array_columns, row_codes
+from gibbscert.data.checked_rows import CheckedRows, labels_in
 from gibbscert.data.dataset import Dataset, RowOptions, Subgroups
+from gibbscert.data.dependence import ComparedRows
 from gibbscert.data.marks import marks_of
 from gibbscert.data.readers import pictures
-from gibbscert.data.readers.cells import Arrays, tidy
-from gibbscert.data.splits import certified_part, split
-from gibbscert.data.subgroups import subgroup_warnings
+from gibbscert.data.readers.cells import Arrays, Cells, tidy
+from gibbscert.data.splits import split
+
+Y = "y"  # the column that `label_cells` makes
 
 
 def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:
@@ -87,16 +86,16 @@ def texts_of(values: np.ndarray, origin: str) -> list[str]:
     return list(texts[np.searchsorted(distinct, values)].tolist())
 
 
-def label_texts(arrays: Arrays) -> list[str]:
-    values = label_column(arrays)
-    text = texts_of(values, arrays.origin)
-    if (bad := labels.unusable_label(text)) is not None:
-        place = text.index(bad)
-        raise GibbscertError(
-            f"{arrays.origin}: y[{place}] is {values.tolist()[place]!r}, which is no class. "
-            "Correct it."
-        )
-    return text
+def label_cells(arrays: Arrays, *, regression: bool) -> Cells:
+    """Return a table whose only column, `y`, holds the labels."""
+    y, rows, origin = arrays.y, len(arrays.x), arrays.origin
+    if not regression:
+        return Cells.of_arrays(origin, {Y: texts_of(label_column(arrays), origin)})
+    if y is None or y.shape not in ((rows,), (rows, 1)):
+        found = "there is no y" if y is None else f"y has the shape {list(y.shape)}"
+        raise GibbscertError(f"{origin}: there are {rows} rows, and {found}. Give one number each.")
+    what = f"{origin}: each label of a regression"
+    return Cells.of_arrays(origin, {Y: numeric_labels.as_floats(y.ravel(), what)})
 
 
 def _test_rows(test: Arrays, x: np.ndarray, allow_empty_cells: bool) -> np.ndarray:
@@ -121,32 +120,6 @@ def _scaling(arrays: Arrays, held_out: np.ndarray) -> dict[str, Any]:
     return {"kind": "affine", **encoding.scaling(held_out)}
 
 
-def equal_rows(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Equal numbers for rows that are equal in inputs and label."""
-    digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
-    return row_codes(zip(digests, y, strict=True))
-
-
-def dependence_in(
-    x: np.ndarray, names: Sequence[str] | None, equal: np.ndarray, counted: np.ndarray
-) -> str | None:
-    units = [k for k, name in enumerate(names or ()) if dependence.is_named_like_a_unit(name)]
-    named = [Column((names or ())[k], x[:, k] + 0.0, True) for k in units]
-    return dependence.evidence(
-        dependence.Columns(array_columns(x, names), (), named), equal, counted
-    )
-
-
-def _labels(
-    arrays: Arrays, options: RowOptions, logits: list[str] | None
-) -> tuple[np.ndarray, labels.Classes]:
-    if options.regression:
-        return numeric_labels.in_array(arrays.y, len(arrays.x), arrays.origin), labels.Classes([])
-    text, what = label_texts(arrays), f"The label y of {arrays.origin}"
-    classes = labels.classes_of(text, options.classes, what, logits)
-    return labels.class_numbers(text, classes.names, arrays.origin), classes
-
-
 def from_arrays(
     arrays: Arrays,
     test: Arrays | None,
@@ -157,8 +130,8 @@ def from_arrays(
     grouped: groups.Groups | None = None,
     subgroups: Mapping[str, Subgroups] | None = None,
 ) -> Dataset:
-    """`logits` are the classes, if a module's outputs fix them. A user's module gets images
-    `as_given`; the built-in ones get them with their channels first."""
+    """Return the arrays as a `Dataset`. `logits` are the classes, if a module's outputs fix them. A
+    user's module gets images `as_given`; the built-in ones get them with their channels first."""
     scale = options.scale
     by_column = scale and arrays.x.ndim <= 2
     x = checked_x(arrays, by_column)
@@ -167,30 +140,18 @@ def from_arrays(
     fits = by_column or (scale and (x.dtype != np.uint8 or options.regression))
     units = "groups" if grouped else "rows"
     split(len(x), fits, options, arrays.origin, units)  # too few rows are the first thing to say
-    y, classes = _labels(arrays, options, logits)
-    equal = equal_rows(x, y)
-    counted = grouped.counted if grouped else np.arange(len(x))
-    if options.unique:
-        counted = dependence.first_of_each(equal)
-    rows = split(len(counted), fits, options, arrays.origin, units)
-    columns = array_columns(x, arrays.names)
-    if not options.independent:
-        dependence.require_none(dependence_in(x, arrays.names, equal, counted), arrays.origin)
+    written = label_cells(arrays, regression=options.regression)
+    y, classes = known = labels_in(written, Y, options, logits=logits)
+    compared = ComparedRows.of_array(x, y, arrays.names)
+    rows = CheckedRows(arrays.origin, compared, grouped, options, fits=fits)
     depth = ["the bits that the pictures fill"] if arrays.white else []
     given = options.classes or options.regression
     read_off = [*depth, *([] if given else ["the classes"]), "the rows' shape and type"]
-    dataset, held = (
-        certified_part(x, y, classes.names, counted, rows, read_off, units),
-        counted[rows.held],
-    )
-    dataset.subgroups = {k: each.on(counted[rows.kept]) for k, each in (subgroups or {}).items()}
-    if options.regression:
-        dataset.target = numeric_labels.target_of(y[held], options.tolerance)
-    dataset.marks = marks_of(columns, y)
+    may_leak = x.ndim == 2 and not as_given
+    dataset = rows.dataset(x, known, read_off, subgroups or {}, may_leak=may_leak)
+    dataset.marks = marks_of(compared.inputs, y)
     if arrays.files:  # at any size
         dataset.marks.append(hashlib.sha256(ascii(list(arrays.files)).encode()).hexdigest()[:16])
-    if grouped:
-        groups.record_groups(dataset, groups.GIVEN_GROUPS, grouped, x, y, rows.kept)
     if arrays.files:
         dataset.preprocessing.append(pictures.PICTURES)
         dataset.source["file"] = np.char.encode(arrays.files, "utf-8")
@@ -200,23 +161,15 @@ def from_arrays(
     if not as_given and images.channels_last(x.shape[1:]):
         dataset.preprocessing.append(images.TO_CHANNELS_FIRST)
     if scale:
-        dataset.preprocessing.append(_scaling(arrays, x[held]))
+        dataset.preprocessing.append(_scaling(arrays, x[rows.held]))
     if arrays.names:
         dataset.columns = [{"name": name} for name in arrays.names]
     dataset.notes += arrays.notes
-    dataset.warnings += [*classes.warnings, *subgroup_warnings(dataset.subgroups)]
-    if options.unique:
-        dependence.record_dropped(dataset, len(equal), len(counted))
-    if options.independent:
-        dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
-    else:
-        dataset.warnings += checks.duplicate_warnings(equal[counted].tolist())
-    if x.ndim == 2 and classes.names and not as_given:
-        dataset.warnings += checks.leak_warnings([each.on(counted) for each in columns], y[counted])
     if test is not None:
         test_x = _test_rows(test, x, by_column)
-        dataset.test = test_x, _labels(test, options._replace(classes=classes.names), None)[0]
+        written = label_cells(test, regression=options.regression)
+        dataset.test = test_x, labels_in(written, Y, options._replace(classes=classes.names)).y
         steps = {"preprocessing": dataset.preprocessing}
-        known = {**steps, "row_sizes": scales.row_sizes(x, steps)}
-        dataset.warnings += [f"Test rows: {each}" for each in scales.of_arrays(test_x, known)]
+        sizes = {**steps, "row_sizes": scales.row_sizes(x, steps)}
+        dataset.warnings += [f"Test rows: {each}" for each in scales.of_arrays(test_x, sizes)]
     return dataset

@@ -4,8 +4,9 @@ It stops a run unless the user gives their word. Weaker signs are warnings: grou
 have those.
 """
 
+import hashlib
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from scipy.special import bdtrc, gammaln
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.streams import Streams
-from gibbscert.data.columns import Column, row_codes
-from gibbscert.data.dataset import Dataset
+from gibbscert.data.columns import Column, array_columns, column_of, columns_of, row_codes
+from gibbscert.data.readers.cells import Cells
 
 BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
 WAYS_ON = (
@@ -47,6 +48,7 @@ BEYOND_CHANCE = 20  # times as many equal pairs as independent columns would giv
 FAR_BEYOND_CHANCE = 1e4, 1e12  # from which one column of measurements will do, and none
 FOLLOWED = 10  # columns that another is compared with
 UNLIKELY = 1e-6
+PROSE = 20  # characters, from which two texts are seldom equal by chance
 
 COPIES = (
     "By the user's word, rows that are equal in inputs and label are copies of one observation, "
@@ -55,10 +57,62 @@ COPIES = (
 )
 
 
-class Columns(NamedTuple):
-    inputs: Sequence[Column]
+class ComparedRows(NamedTuple):
+    """A file, a frame or an array as columns of numbers, in which dependence is looked for."""
+
+    inputs: Sequence[Column]  # none, if they are not known
+    equal: np.ndarray  # equal numbers for rows that are equal in inputs and label
     dropped: Sequence[Column] = ()  # they may still show which rows belong together
     named: Sequence[Column] = ()  # those to judge by their names
+    prose: bool = False  # the only input is text that does not repeat by chance
+
+    @classmethod
+    def of_cells(
+        cls,
+        cells: Cells,
+        inputs: Sequence[str],
+        equal: np.ndarray,
+        dropped: Sequence[str] = (),
+        but: Collection[str] = (),
+    ) -> "ComparedRows":
+        """Return the columns of a table. Dropping a column does not make its rows independent, so
+        only those in `but` are not judged by their names."""
+        every = {**cells.index, **dict(zip(cells.names, cells.columns, strict=True))}
+        units = filter(is_named_like_a_unit, (name for name in every if name not in but))
+        named = [column_of(name, every[name]) for name in units]
+        prose = len(inputs) == 1 and _are_prose(cells.texts(inputs[0]))
+        return cls(columns_of(cells, inputs), equal, columns_of(cells, dropped), named, prose)
+
+    @classmethod
+    def of_array(
+        cls, x: np.ndarray, y: np.ndarray, names: Sequence[str] | None = None
+    ) -> "ComparedRows":
+        """Return the columns of an array. They have `names` if it came from a frame."""
+        digests = (hashlib.md5(row.tobytes(), usedforsecurity=False).digest() for row in x)
+        units = [(k, name) for k, name in enumerate(names or ()) if is_named_like_a_unit(name)]
+        named = [Column(name, x[:, k] + 0.0, True) for k, name in units]
+        return cls(array_columns(x, names), row_codes(zip(digests, y, strict=True)), (), named)
+
+
+class Independence(NamedTuple):
+    """What the user says of the rows."""
+
+    one_of_each_group: np.ndarray | None = None
+    unique: bool = False
+    independent: bool = False
+
+    @property
+    def assumptions(self) -> list[str]:
+        said = {COPIES: self.unique, BY_THE_USERS_WORD: self.independent}
+        return [assumption for assumption, made in said.items() if made]
+
+
+def _are_prose(texts: Sequence[str]) -> bool:
+    """Return whether the texts are prose, and no categories."""
+    if len(set(texts)) < 20:
+        return False
+    worded = np.median([text.count(" ") for text in texts]) >= 3
+    return bool(worded and np.median(list(map(len, texts))) >= PROSE)
 
 
 def _is_a_units_key(name: str) -> bool:
@@ -218,11 +272,9 @@ def _is_a_stamp(column: Column) -> bool:
     return bool(own_value and (not column.numeric or (np.diff(codes) >= 0).all()))
 
 
-def evidence(
-    columns: Columns, rows: np.ndarray, counted: np.ndarray, *, prose: bool = False
-) -> str | None:
-    """Among the `counted` rows. `rows` has equal numbers for those that are equal in inputs and
-    label. `prose` does not repeat by chance."""
+def _evidence(columns: ComparedRows, counted: np.ndarray) -> str | None:
+    """Return what shows that the `counted` rows are dependent, if anything does."""
+    rows, prose = columns.equal, columns.prose
     for column in columns.named:
         if found := _repeating_unit(column.on(counted)):
             return found
@@ -238,22 +290,20 @@ def evidence(
     return next(_near_copies([column.on(distinct) for column in (*inputs, *dropped)]), None)
 
 
-def require_none(found: str | None, origin: str) -> None:
-    if found:
+def independent_rows(columns: ComparedRows, said: Independence, origin: str) -> np.ndarray:
+    """Return the places of the rows that count as independent units. Evidence that they are not
+    raises an error, unless the user has given their word."""
+    counted = np.arange(len(columns.equal))
+    if said.one_of_each_group is not None:
+        if said.unique:
+            raise GibbscertError("Groups count one row of each already. Remove `unique`.")
+        counted = said.one_of_each_group
+    if said.unique:
+        if not columns.inputs:
+            raise GibbscertError(
+                f"`unique` needs the inputs to tell copies by, and {origin} has none."
+            )
+        counted = np.sort(np.unique(columns.equal, return_index=True)[1])
+    if not said.independent and (found := _evidence(columns, counted)):
         raise GibbscertError(f"The rows of {origin} seem to be dependent: {found}. {WAYS_ON}")
-
-
-def first_of_each(rows: Iterable[Hashable]) -> np.ndarray:
-    """The places of the rows that no earlier one equals."""
-    first: dict[Hashable, int] = {}
-    for place, row in enumerate(rows):
-        first.setdefault(row, place)
-    return np.array(list(first.values()))
-
-
-def record_dropped(dataset: Dataset, rows: int, kept: int) -> None:
-    dataset.assumptions.append(COPIES)
-    dataset.notes.append(
-        f"{rows - kept} of {rows} rows were dropped as copies, as asked. The certificate does not "
-        "bound the error on traffic in which rows really repeat."
-    )
+    return counted

@@ -44,13 +44,18 @@ def groups_of(cells: Cells, name: str, seed: int) -> Groups:
     return Groups(of_row, order[np.unique(of_row[order], return_index=True)[1]])
 
 
-def groups_among(names: Any, rows: int, seed: int) -> Groups:
-    """From an array or a list with a name for each row."""
+def group_cells(names: Any, rows: int) -> list[Cell]:
+    """Return the cells of an array or a list that names each row's group."""
     values = np.asarray(names, object)
     if values.shape != (rows,):
         raise GibbscertError(f"groups has the shape {list(values.shape)}. Give one for each row.")
-    cells = Cells("groups", [GIVEN_GROUPS], [list(map(as_cell, values))], range(1, rows + 1), "row")
-    return groups_of(cells, GIVEN_GROUPS, seed)
+    return list(map(as_cell, values))
+
+
+def groups_among(names: Any, rows: int, seed: int) -> Groups:
+    """Return the groups of an array or a list that names each row's."""
+    cells = Cells.of_arrays("The data", {"groups": group_cells(names, rows)})
+    return groups_of(cells, "groups", seed)
 
 
 def record_groups(

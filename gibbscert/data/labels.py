@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed, suggestion
-from gibbscert.data.readers.cells import is_error, tidy
+from gibbscert.data.readers.cells import Cells, is_error, tidy
 from gibbscert.data.readers.numbers import number
 
 MOST_CLASSES = 1000
@@ -140,6 +140,14 @@ def unusable_label(labels: Sequence[str]) -> str | None:
     ]
     numeric = None not in values.values() and len(odd) < len(values)
     return odd[0] if odd and numeric else None
+
+
+def label_texts(cells: Cells, label: str) -> list[str]:
+    """Return the column `label` as texts, each of which could name a class."""
+    texts = cells.texts(label)
+    if (bad := unusable_label(texts)) is not None:
+        raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
+    return texts
 
 
 def class_of_each(labels: Collection[str], classes: Sequence[str]) -> dict[str, int | None]:

@@ -53,8 +53,9 @@ def subgroup_warnings(subgroups: Mapping[str, Subgroups]) -> list[str]:
     ]
 
 
-def subgroups_in(cells: Cells, columns: Sequence[str], label: str) -> dict[str, Subgroups]:
-    names = list(dict.fromkeys(map(cells.spelling, columns)))
+def subgroup_columns(cells: Cells, by: Sequence[str], label: str) -> list[str]:
+    """Return the columns that `by` names, as the table spells them."""
+    names = list(dict.fromkeys(map(cells.spelling, by)))
     if label in names:
         raise GibbscertError(f"{label!r} is the label, so it cannot be in `by`. Name an input.")
-    return {name: subgroups_among(name, cells.values(name)) for name in names}
+    return names

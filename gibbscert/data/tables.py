@@ -1,43 +1,31 @@
 """A user's table as a `Dataset`."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data import (
     checks,
-    dependence,
     encoding,
     groups,
-    labels,
     levels,
-    numeric_labels,
     texts,
     totals,
 )
-from gibbscert.data.columns import Column, column_of, columns_of, row_codes
+from gibbscert.data.checked_rows import CheckedRows, labels_in
+from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.dataset import ColumnOptions, Dataset, RowOptions, Subgroups
+from gibbscert.data.dependence import ComparedRows
 from gibbscert.data.marks import marks_of
 from gibbscert.data.readers import numbers
 from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.grids import NO_HEADER
-from gibbscert.data.splits import certified_part, split
-from gibbscert.data.subgroups import subgroup_warnings, subgroups_in
-
-PROSE = 20  # characters, from which two texts are seldom equal by chance
-
-
-def are_prose(texts: Sequence[str]) -> bool:
-    """Whether they are prose, and no categories."""
-    worded = np.median([text.count(" ") for text in texts]) >= 3
-    return bool(worded and np.median(list(map(len, texts))) >= PROSE and len(set(texts)) >= 20)
-
-
-def label_texts(cells: Cells, label: str) -> list[str]:
-    if (bad := labels.unusable_label(cells.texts(label))) is not None:
-        raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
-    return cells.texts(label)
+from gibbscert.data.splits import split
+from gibbscert.data.subgroups import (
+    subgroup_columns,
+    subgroups_among,
+)
 
 
 def _label_name(cells: Cells, label: str | None) -> str:
@@ -160,37 +148,6 @@ def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) 
     return ids
 
 
-def dependence_in(
-    cells: Cells,
-    inputs: Sequence[Column],
-    dropped: Sequence[Column],
-    but: Collection[str],
-    rows: np.ndarray,
-    counted: np.ndarray,
-) -> str | None:
-    """Among the `counted` rows. `rows` has equal numbers for rows with equal `inputs` and
-    label. Dropping a column does not make its rows independent, so only `but` is not looked at."""
-    every = {**cells.index, **dict(zip(cells.names, cells.columns, strict=True))}
-    units = filter(dependence.is_named_like_a_unit, (name for name in every if name not in but))
-    named = [column_of(name, every[name]) for name in units]
-    prose = len(inputs) == 1 and are_prose(cells.texts(inputs[0].name))
-    return dependence.evidence(
-        dependence.Columns(inputs, dropped, named), rows, counted, prose=prose
-    )
-
-
-def _labels(
-    cells: Cells, label: str, decimal: str | None, options: RowOptions
-) -> tuple[np.ndarray, labels.Classes]:
-    if options.regression:
-        return numeric_labels.in_table(cells, label, decimal), labels.Classes([])
-    what, written = f"The label {label!r} of {cells.origin}", label_texts(cells, label)
-    if not options.classes:
-        totals.require_none(cells, label)
-    classes = labels.classes_of(written, options.classes, what)
-    return labels.class_numbers(written, classes.names, what), classes
-
-
 def from_table(
     cells: Cells,
     test: Cells | None,
@@ -198,7 +155,8 @@ def from_table(
     options: RowOptions,
     subgroups: Mapping[str, Subgroups] | None = None,
 ) -> Dataset:
-    """`subgroups` stand in for those of `roles.by`, if they are no columns of the table."""
+    """Return the table as a `Dataset`. `subgroups` stand in for those of `roles.by`, if they are
+    no columns of the table."""
     label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
     if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))
@@ -207,36 +165,28 @@ def from_table(
     columns, drop = [each for each in columns if each["name"] not in ids], [*drop, *ids]
     names = [column["name"] for column in columns]
     grouped = groups.groups_of(cells, group, options.seed) if group else None
-    units = "groups" if group else "rows"
-    counted = grouped.counted if grouped else np.arange(len(cells.lines))
-    parts = split(len(counted), fits, options, cells.origin, units)
-    y, classes = _labels(cells, label, roles.decimal, options)
+    # Too few rows are the first thing to say.
+    count, units = (len(grouped.counted), "groups") if grouped else (len(cells.lines), "rows")
+    split(count, fits, options, cells.origin, units)
+    y, classes = known = labels_in(cells, label, options, roles.decimal)
     if options.regression:
         totals.require_none_among_new(cells)
-    subgroups = subgroups or subgroups_in(cells, roles.by, label)
-    rows = row_codes(_contents(cells, columns, y, roles.decimal))
-    if options.unique:
-        counted = dependence.first_of_each(rows)
-        parts = split(len(counted), fits, options, cells.origin, units)
-    inputs = columns_of(cells, names)
-    if not options.independent:
-        dropped = columns_of(cells, [name for name in drop if name not in (group, *ids)])
-        found = dependence_in(cells, inputs, dropped, [label], rows, counted)
-        dependence.require_none(found, cells.origin)
-    held = counted[parts.held]
+    if not subgroups:
+        by = subgroup_columns(cells, roles.by, label)
+        subgroups = {name: subgroups_among(name, cells.values(name)) for name in by}
+    equal = row_codes(_contents(cells, columns, y, roles.decimal))
+    dropped = [] if options.independent else [name for name in drop if name not in (group, *ids)]
+    compared = ComparedRows.of_cells(cells, names, equal, dropped, but=[label])
+    rows = CheckedRows(cells.origin, compared, grouped, options, fits=fits)
+    held = rows.held
     columns = [_with_vocabulary(cells, column, held) for column in columns]
     x = encoding.raw_rows(cells, columns, roles.decimal).x
 
     read_off = _read_off(cells, roles, bool(options.classes) or options.regression)
-    dataset = certified_part(x, y, classes.names, counted, parts, read_off, units)
+    dataset = rows.dataset(x, known, read_off, subgroups, str(group))
     dataset.source["line"] = np.asarray(cells.lines)
-    dataset.subgroups = {name: each.on(counted[parts.kept]) for name, each in subgroups.items()}
-    if options.regression:
-        dataset.target = numeric_labels.target_of(
-            y[held] if options.scale else y[:0], options.tolerance
-        )
-        if mark := numbers.shown_mark(cells, [label], roles.decimal):
-            dataset.target["decimal"] = mark
+    if dataset.target and (mark := numbers.shown_mark(cells, [label], roles.decimal)):
+        dataset.target["decimal"] = mark
     dataset.label, dataset.dropped = label, drop
     dataset.unnamed = cells.names if cells.unnamed else None
     if roles.text:
@@ -247,22 +197,14 @@ def from_table(
     else:
         dataset.preprocessing = [encoding.table_step(columns, x[held], options.scale)]
         dataset.warnings += checks.column_warnings(cells, names)
-    if classes.names and not roles.text:
-        dataset.warnings += checks.leak_warnings([each.on(counted) for each in inputs], y[counted])
     if ids:
         dataset.notes.append(
             f"These columns look like IDs and were left out: {listed(ids)}. To use one, list it "
             "in `data.keep`."
         )
-    if options.independent:
-        dataset.assumptions.append(dependence.BY_THE_USERS_WORD)
-    else:
-        dataset.warnings += checks.duplicate_warnings(rows[counted].tolist())
     dataset.marks = marks_of(
         columns_of(cells, cells.names), np.empty(0), names if roles.text else ()
     )
-    if options.unique:
-        dependence.record_dropped(dataset, len(y), len(counted))
     marks = encoding.decimal_marks(cells, columns, roles.decimal)
     if not roles.decimal and not numbers.any_marks(cells, list(marks)):
         marks = {}  # the file shows none, so it can settle no doubt about new rows
@@ -271,18 +213,11 @@ def from_table(
         for column, codes in zip(columns, x.T, strict=False)
     ]
     dataset.notes += _notes(cells, columns, x)
-    dataset.warnings += [*classes.warnings, *subgroup_warnings(subgroups)]
-    if grouped:
-        groups.record_groups(dataset, str(group), grouped, x, y, parts.kept)
-    elif not options.independent:
-        dataset.warnings += groups.group_warnings(cells, but=[label, *subgroups])[
-            : checks.MOST_WARNINGS
-        ]
+    if not (grouped or options.independent):
+        like_groups = groups.group_warnings(cells, but=[label, *subgroups])
+        dataset.warnings += like_groups[: checks.MOST_WARNINGS]
     if test is not None:
-        if options.regression:
-            test_y = numeric_labels.in_table(test, label, roles.decimal)
-        else:
-            test_y = labels.class_numbers(label_texts(test, label), classes.names, test.origin)
+        test_y = labels_in(test, label, options._replace(classes=classes.names), roles.decimal).y
         encoded = encoding.raw_rows(test, dataset.columns, roles.decimal)
         dataset.test = encoded.x, test_y
         dataset.warnings += encoded.warnings

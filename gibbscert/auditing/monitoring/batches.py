@@ -20,10 +20,11 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate import older
 from gibbscert.certificate.folders import evidence_of
 from gibbscert.certificate.schema import is_audit
-from gibbscert.data import numeric_labels, numeric_targets, tables
-from gibbscert.data.arrays import label_texts
+from gibbscert.data import numeric_labels, numeric_targets
+from gibbscert.data.arrays import Y, label_cells
 from gibbscert.data.columns import Column, array_columns, columns_of
 from gibbscert.data.encoding import Encoded
+from gibbscert.data.labels import label_texts
 from gibbscert.data.levels import outside
 from gibbscert.data.marks import row_digests, sequence_digest
 from gibbscert.data.readers.cells import Arrays, Cells, Reading
@@ -120,14 +121,6 @@ def _audited_outputs(folder: Path) -> Outputs:
     return samples.Sample.of(hdf5.read(folder / samples.FILE, samples.KIND)).outputs
 
 
-class _WithoutLevel(audit_tables.Request):
-    """The request of a rule that has no level. Format 4 took even `90%` for a prediction."""
-
-    @property
-    def abstention(self) -> Abstention:
-        return Abstention(mark=self.abstain)
-
-
 def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
     if scores is not None and not are_probabilities(scores[np.isfinite(scores)]):
         raise GibbscertError(
@@ -143,22 +136,20 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
     options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
     if not older.traits_of(certificate).keeps_spellings:  # `F` may stand for the label `f`
         options["classes"] = classes
-    kind = audit_tables.Request if "abstain_below" in certificate["rule"] else _WithoutLevel
-    request, before = kind(**{**config, **options}), _audited_outputs(folder)
-    cells = audit_tables.read_table(path, request)
-    numeric = audit_tables.numeric_columns(cells, request)
-    request.decimal = request.decimal or _decimal(cells, numeric, data.get("decimal"))
-    label = cells.spelling(request.label)
+    request, before = audit_tables.Request(**{**config, **options}), _audited_outputs(folder)
+    # A rule without a level has a mark at most. Format 4 took even `90%` for one.
+    abstention = None if "abstain_below" in certificate["rule"] else Abstention(request.abstain)
+    table = audit_tables.read_table(path, request, abstention)
+    cells, label = table.cells, table.label
+    request.decimal = request.decimal or _decimal(cells, table.numeric_columns, data.get("decimal"))
     labelled, _ = _with_labels(cells, label, classes)
-    audited = labelled and audit_tables.audited_in(labelled, request, classes)
+    audited = labelled and audit_tables.audited_in(replace(table, cells=labelled), classes)
     every = audited
     if labelled is not cells or not every:  # their outputs are compared, so any label will do
-        others = [name for name in cells.names if name != label]
-        stand_in = [classes[0] if classes else 0.0] * len(cells.lines)
-        whole = replace(
-            cells, names=[*others, label], columns=[*map(cells.values, others), stand_in]
-        )
-        every = audit_tables.audited_in(whole, request, classes)
+        columns = dict(zip(cells.names, cells.columns, strict=True))
+        columns[label] = [classes[0] if classes else 0.0] * len(cells.lines)
+        whole = replace(cells, names=list(columns), columns=list(columns.values()))
+        every = audit_tables.audited_in(replace(table, cells=whole), classes)
     if before.rounding is not None:
         _require_probabilities(every.scores, cells.origin)
     batch = Batch(len(cells.lines), _outputs_compared(before, every.outputs))
@@ -169,8 +160,7 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
     for scores in (outputs.predicted, outputs.score, outputs.confidence, outputs.value):
         inputs += [] if scores is None else [Column("", scores + 0.0, True)]
     inputs += [] if outputs.scores is None else array_columns(outputs.scores)
-    prediction, columns = audit_tables.model_columns(labelled, request)
-    own = [label, *filter(None, [prediction]), *columns]
+    own = table.own_columns
     batch.labelled = Labelled(cells.origin, outputs, output_columns(outputs), inputs, labelled, own)
     if sequence_digest(contents_of(outputs)[: data["rows"]]) == data["rows_digest"]:
         batch.labelled.leading_certified = data["rows"]
@@ -210,24 +200,20 @@ def _outputs(logits: np.ndarray, y: np.ndarray, meta: Mapping[str, Any]) -> Outp
     return replace(outputs, rounding=None)
 
 
-def _array_labels(rows: Arrays, classes: Sequence[str]) -> Outcomes | None:
-    """Pictures have labels if each lies in a subfolder, and one of those is named as a class."""
+def _array_labels(rows: Arrays, classes: Sequence[str]) -> Cells | None:
+    """Return the labels of arrays as a table, if there are any. Pictures have labels if each lies
+    in a subfolder, and one of those is named as a class."""
+    if rows.y is not None:
+        return label_cells(rows, regression=not classes)
     folders = [name.rpartition("/")[0].partition("/")[0] for name in rows.files]
-    if rows.y is None and all(folders) and set(folders).intersection(classes):
-        return outcomes_among(folders, None, classes, True)
-    if rows.y is None:
-        return None
-    if not classes:
-        return Outcomes(
-            [], True, numeric_labels.in_array(rows.y, len(rows.x), rows.origin), None, []
-        )
-    return outcomes_among(label_texts(rows), None, classes, True)
+    if all(folders) and set(folders).intersection(classes):
+        return Cells.of_arrays(rows.origin, {Y: folders})
+    return None
 
 
-def _table_labels(cells: Cells, meta: Mapping[str, Any], decimal: str | None) -> Outcomes:
-    label = cells.spelling(meta["label"])
+def _labels_in(cells: Cells, label: str, meta: Mapping[str, Any], decimal: str | None) -> Outcomes:
     if meta["classes"]:
-        return outcomes_among(tables.label_texts(cells, label), None, meta["classes"], True)
+        return outcomes_among(label_texts(cells, label), None, meta["classes"], True)
     shown = (e["decimal"] for e in (meta["target"], *(meta["columns"] or ())) if "decimal" in e)
     decimal = decimal or _decimal(cells, [label], next(shown, None))
     return Outcomes([], True, numeric_labels.in_table(cells, label, decimal), None, [])
@@ -270,10 +256,15 @@ def _of_network(
             f"{_data_file(folder)} is missing, so the columns cannot be compared with it."
         )
     if isinstance(rows, Arrays):
-        cells, kept, known = None, np.arange(len(logits)), _array_labels(rows, classes)
+        cells, kept, written = None, np.arange(len(logits)), _array_labels(rows, classes)
+        known = _labels_in(written, Y, meta, None) if written else None
     else:
         cells, kept = _with_labels(rows, meta["label"], classes)
-        known = _table_labels(cells, meta, reading.decimal) if cells else None
+        known = (
+            _labels_in(cells, cells.spelling(meta["label"]), meta, reading.decimal)
+            if cells
+            else None
+        )
     if known is None:
         return batch
     x, own = encoded.x[kept], [cells.spelling(meta["label"])] if cells else []

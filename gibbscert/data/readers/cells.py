@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from gibbscert.base.errors import GibbscertError, suggestion
 
 # Text as it was written, or a number or truth value that the source stores as one. Empty is "".
 Cell = str | float | int | bool
+PLACE = "place"  # the unit of rows that came in arrays, and are counted from 0
 
 
 # As Excel and LibreOffice show them, in English and the commoner European languages.
@@ -94,6 +95,13 @@ class Cells:
         for name in self.names:
             self._alike[name.casefold()].append(name)
 
+    @classmethod
+    def of_arrays(cls, origin: str, columns: Mapping[str, Any]) -> "Cells":
+        """Return a table of what was given in Python. A column is a list of cells, or an array of
+        floats in which NaN is empty."""
+        rows = len(next(iter(columns.values())))
+        return cls(origin, list(map(tidy, columns)), list(columns.values()), range(rows), PLACE)
+
     def __contains__(self, name: str) -> bool:
         return self.spelling(name) in self._places
 
@@ -130,8 +138,11 @@ class Cells:
                 raise self.fault(name, cell, "is a spreadsheet's error. Correct or empty the cell.")
 
     def fault(self, name: str, value: Cell, problem: str) -> GibbscertError:
-        """About the first cell of the column that holds `value`."""
+        """Return an error about the first cell of the column that holds `value`."""
         line = self.lines[self.texts(name).index(str(value))]
+        if self.unit == PLACE:
+            shown = "empty" if value == "" else repr(str(value)[:60])
+            return GibbscertError(f"{self.origin}: {name}[{line}] is {shown}, which {problem}")
         shown = "the empty cell" if value == "" else repr(str(value)[:60])
         return GibbscertError(
             f"{self.origin}, {self.unit} {line}, column {name!r}: {shown} {problem}"
