@@ -103,7 +103,8 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
         header = find_header(records[: 2 * SAMPLE_ROWS], reading.expected)
         if header and not any(header.record.cells[1:]):  # one column: a blank is an empty cell
             records = list(_records(text, delimiter, every_blank=True))
-        if spanning := _check_quotes(records, delimiter):
+        spanning = _check_quotes(records, delimiter) if '"' in text else 0
+        if spanning:
             _require_closed(text, records, delimiter)
     except csv.Error as error:
         raise GibbscertError(f"{path}, {error}. Check its quotation marks.") from None

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from gibbscert.base import limits
@@ -47,12 +49,13 @@ def find_header(sample: Sequence[Record], expected: Collection[str]) -> Header |
 
 def _looks_like_data(first: Record, records: Sequence[Record]) -> bool:
     """Whether each of its cells is a number above numbers, or a value that its column repeats."""
-    below = [r.cells for r in records if r.line > first.line and len(r.cells) == len(first.cells)]
-    below = [cells for cells in below if cells != first.cells]  # a header may stand twice
+    wide = (r.cells for r in records if r.line > first.line and len(r.cells) == len(first.cells))
+    others = (cells for cells in wide if cells != first.cells)  # a header may stand twice
+    below = list(islice(others, 10 * SAMPLE_ROWS))
     names = [str(cell) for cell in first.cells if cell != ""]
     if not below or names == [str(k) for k in range(len(names))]:  # pandas numbers its columns
         return False
-    columns = zip(first.cells, zip(*below[: 10 * SAMPLE_ROWS], strict=True), strict=True)
+    columns = zip(first.cells, zip(*below, strict=True), strict=True)
     return all(
         cell == "" or cell in column or (is_number(cell) and looks_numeric(column))
         for cell, column in columns
@@ -130,6 +133,8 @@ class _Grid:
 
     def counted(self, rows: list[Record], width: int) -> list[Record]:
         """Among new rows, one of empty cells counts; in a single column, so does a blank line."""
+        if all(row.filled for row in rows):
+            return rows
         last = max((row.line for row in rows if row.cells), default=0)
         empty = [r for r in rows if not r.filled and (len(r.cells) > 1 or width == 1)]
         empty = [row for row in empty if row.line <= last]
@@ -178,8 +183,10 @@ def as_table(
         grid.notes.append(f"{grid.name}: each row starts with a row name, which was left out.")
         body = shorter
     for row in body:
-        grid.check_row(row, header, delimiter)
-    columns = list(zip(*(row.cells[: len(header)] for row in body), strict=True))
+        if len(row.cells) != len(header) or row.cells == header:
+            grid.check_row(row, header, delimiter)
+    rows_cells = [row.cells for row in body]
+    columns = [tuple(map(itemgetter(k), rows_cells)) for k in range(len(header))] if body else []
     names = [
         str(name) or fallback for name, fallback in zip(header, numbered(len(header)), strict=True)
     ]

@@ -24,6 +24,7 @@ def _pattern(mark: str, other: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_AS_IN_PYTHON = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _TO_PYTHON = {
     mark: str.maketrans({mark: ".", "−": "-", **dict.fromkeys(other + _GROUPING)})
     for mark, other in (".,", ",.")
@@ -31,7 +32,9 @@ _TO_PYTHON = {
 
 
 def number(cell: str, mark: str) -> float | None:
-    """NaN for an empty cell, and None for one that is no number."""
+    """Return the cell's number: NaN if it is empty, and None if it is no number."""
+    if mark == "." and _AS_IN_PYTHON.fullmatch(cell):  # most are, and this is faster
+        return float(cell)
     if _NUMBER[mark].fullmatch(cell):
         return float(cell.translate(_TO_PYTHON[mark]))
     return math.nan if cell.lower() in EMPTY else math.inf if _INFINITE.fullmatch(cell) else None
