@@ -1,23 +1,36 @@
-"""The folder that keeps an audit. Nothing here needs torch."""
+"""The folder that keeps an audit, and knows its rows again. Nothing here needs torch.
 
-from collections.abc import Mapping
+Its lock, its count of the tries and its replacement of a result are those of `certify`.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from gibbscert.api.audit_tries import attempt_in
+import numpy as np
+
 from gibbscert.api.result import Certification, files_of_audit
 from gibbscert.auditing import sample as samples
 from gibbscert.auditing.assessment import Budget
 from gibbscert.auditing.audit_certificate import audit_certificate
-from gibbscert.auditing.audited import Audited
+from gibbscert.auditing.audited import Audited, output_columns
+from gibbscert.auditing.predictions import GROUP_SEED
+from gibbscert.auditing.sample import Sample
+from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.files import read_json
+from gibbscert.base.files import digest_of, read_json
 from gibbscert.base.user_files import holds_something, not_ours
-from gibbscert.certificate.schema import is_audit
+from gibbscert.certificate import older
+from gibbscert.certificate.schema import check_fields, is_audit
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
+from gibbscert.config.schema import Try
 from gibbscert.config.values import Count, Probability, Section
+from gibbscert.data.columns import Column, exact_stand_ins
+from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
 from gibbscert.report import audit_page
 from gibbscert.run import handover, ownership, tries
+from gibbscert.run.tries import Attempt, identifying
 
 
 class Terms(Section):
@@ -31,7 +44,7 @@ def budget_of(delta: float, candidates: int) -> Budget:
 
 
 def require_free(folder: Path) -> None:
-    """An audit replaces an earlier audit, and nothing else."""
+    """Refuse a folder in which an audit would replace anything but an earlier audit."""
     mend = "Use another folder, or move it away."
     if folder.is_file():
         raise GibbscertError(f"{folder} is a file. Name a folder for the audit.")
@@ -44,6 +57,47 @@ def require_free(folder: Path) -> None:
         raise GibbscertError(f"{folder} holds a result of `certify`. {mend}")
     if holds_something(page) and audit_page.TITLE.encode() not in page.read_bytes():
         raise not_ours(page, mend)
+
+
+def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+    """Return numbers for the labels that do not depend on which other classes a model has."""
+    return exact_stand_ins(classes)[y] if classes else y
+
+
+def _attempt(
+    folder: Path, sample: Sample, config: Mapping[str, Any], budget: Budget, marks: Sequence[str]
+) -> Attempt:
+    """Return an audit as a try. Another order of the rows is the same, unless other rows count."""
+    asked = identifying(Asked.among(config))
+    subgroups = (Column("", each.of_row + 0.0, True) for each in sample.subgroups.values())
+    rows = np.sort(row_digests([*output_columns(sample.outputs), *subgroups]))
+    below = sample.rule.get("abstain_below")
+    identity = digest_of([asked, below, budget.delta, sequence_digest(rows)])[:16]
+    own = Try(id=identity, seed=GROUP_SEED, candidates=budget.candidates)
+    return Attempt(folder, own, [*marks, *label_marks(_labels(sample.outputs.y, sample.classes))])
+
+
+def _record_earlier(folder: Path) -> None:
+    """Record the audit that is about to be replaced, if its release kept no list of them."""
+    if not all(holds_something(folder / name) for name in ("certificate.json", samples.FILE)):
+        return
+    earlier = read_json(folder / "certificate.json")
+    if is_audit(earlier) and not older.traits_of(earlier).lists_tries:
+        check_fields(earlier, folder / "certificate.json")
+        sample = Sample.of(hdf5.read(folder / samples.FILE, samples.KIND))
+        budget = Budget(earlier["delta"], earlier["candidates"])
+        file = [earlier["data"]["sha256"]] if "sha256" in earlier["data"] else []
+        _attempt(folder, sample, earlier["provenance"]["config"], budget, file).record()
+
+
+def _attempt_in(
+    folder: Path, sample: Sample, audited: Audited, asked: Asked, budget: Budget, sha256: str | None
+) -> Attempt:
+    """Return this audit as a try in `folder`. `sha256` is that of its table, if it has one."""
+    _record_earlier(folder)
+    columns, y = audited.columns(), _labels(audited.outputs.y, audited.classes)
+    marks = marks_of(columns or output_columns(audited.outputs), y) + label_marks(y, columns)
+    return _attempt(folder, sample, asked.as_json(), budget, [*marks, *filter(None, [sha256])])
 
 
 def concluded(
@@ -60,7 +114,7 @@ def concluded(
         return Certification(certificate, _sample=sample)
     with ownership.owning(folder):
         require_free(folder)
-        attempt = attempt_in(folder, sample, audited, asked, budget, about.get("sha256"))
+        attempt = _attempt_in(folder, sample, audited, asked, budget, about.get("sha256"))
         shown = [each.as_json() for each in attempt.tries()]
         certificate = audit_certificate(sample, audited, asked, budget, about, shown)
         result = Certification(certificate, _sample=sample)
