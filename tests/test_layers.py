@@ -109,8 +109,8 @@ def test_short_jobs_start_without_scipy_stats(stage):
 # Each method's keys.py has a class of this name, by which config/methods.py finds it.
 PLUGGED_IN = {"Keys"}
 # Names that are still to be told apart.
-SHARED = {"Annealed", "Batch", "Certify", "Choice", "Evidence", "Outputs", "Pilot", "Prior"}
-SHARED |= {"Inputs", "Request", "Rows", "Scores", "Settings", "Train", "_Certified"}
+SHARED = {"Annealed", "Certify", "Choice", "Evidence", "Pilot", "Prior"}
+SHARED |= {"Inputs", "Rows", "Settings", "Train", "_Certified"}
 
 
 def repeated_classes(sources):

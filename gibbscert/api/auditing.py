@@ -41,7 +41,7 @@ from gibbscert.auditing.audit_tables import (
 from gibbscert.auditing.audited import Abstention
 from gibbscert.auditing.scores import (
     OF_PREDICT,
-    Scores,
+    ModelScores,
     are_probabilities,
     classes_named,
     own_classes,
@@ -152,18 +152,18 @@ def _own_classes(
 
 def _single_score(
     values: np.ndarray, names: Sequence[str] | None, classes: Sequence[str], asked: Asked
-) -> Scores:
+) -> ModelScores:
     """Return a model's only score, which is that of the second of two classes. Words have no order
     unless `names` gives one, and the score is then the positive class's."""
     if not names and all(is_number(name) or name in ("False", "True") for name in classes):
         names = classes
     if not names or len(names) != 2 or len(classes) != 2:
-        return Scores(values)
+        return ModelScores(values)
     second = labels.positive_class(names[1], classes)
     positive = None if asked.positive is None else labels.positive_class(asked.positive, classes)
     if second == positive and asked.threshold_target and not asked.coverage:
-        return Scores(values)
-    return Scores(values, (), classes[second], not are_probabilities(values))
+        return ModelScores(values)
+    return ModelScores(values, (), classes[second], not are_probabilities(values))
 
 
 def _numbers(values: np.ndarray, rows: int, what: str) -> np.ndarray:
@@ -191,7 +191,7 @@ def _of_regressor(model: Any, x: Any, y: Any, request: Request, python: InPython
 
 
 def _with_scores(
-    table: AuditTable, scores: Scores, rounding: np.ndarray | None = None
+    table: AuditTable, scores: ModelScores, rounding: np.ndarray | None = None
 ) -> AuditTable:
     """Return the table with the scores, and with a request that names their columns."""
     assert table.python is not None
@@ -221,15 +221,15 @@ def _scored(
     if unscaled and of_module and not asked.threshold_target:
         # Sets and abstention compare the classes of a row, which a logit alone does not.
         logits = values * [0, 1] if scored.log_odds else values
-        return _with_scores(table, Scores(softmax(logits), own), rounding_of([logits]))
+        return _with_scores(table, ModelScores(softmax(logits), own), rounding_of([logits]))
     if unscaled and (of_module or not scored.log_odds):
         table.cells.notes.append(AS_GIVEN)
     if scored.log_odds and len(own) == len(classes := outcomes_in(table).classes) == 2:
         scores = _single_score(values[:, 1], own, classes, asked)._replace(log_odds=True)
     elif values.ndim == 2:
-        scores = Scores(values, own)
+        scores = ModelScores(values, own)
     elif given:
-        scores = Scores(values)
+        scores = ModelScores(values)
     else:
         scores = _single_score(values, own, outcomes_in(table).classes, asked)
     return _with_scores(table, scores)

@@ -20,7 +20,7 @@ from gibbscert.auditing.predictions import (
     outcomes_of,
 )
 from gibbscert.auditing.sample import Sample
-from gibbscert.auditing.scores import OF_PREDICT, Scores, classes_named, own_classes
+from gibbscert.auditing.scores import OF_PREDICT, ModelScores, classes_named, own_classes
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.formulas import as_before_writing
 from gibbscert.config.guarantees import Asked
@@ -179,7 +179,7 @@ def _scores_in(table: AuditTable, outcomes: Outcomes) -> np.ndarray | None:
     if len(each) > 1 and not named:
         named = classes_named(table.scores, outcomes.classes, outcomes.listed)
     values, request = np.stack(each, 1) if named else each[0], table.request
-    return Scores(values, named, request.score_of, request.log_odds).by_class(outcomes.classes)
+    return ModelScores(values, named, request.score_of, request.log_odds).by_class(outcomes.classes)
 
 
 def audited_in(table: AuditTable, certified: Sequence[str] | None = None) -> Audited:

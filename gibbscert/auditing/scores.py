@@ -75,7 +75,7 @@ def are_probabilities(scores: np.ndarray) -> bool:
     return not ((scores < 0) | (scores > 1)).any()
 
 
-class Scores(NamedTuple):
+class ModelScores(NamedTuple):
     """A model's scores, [rows] or [rows, columns].
 
     A single score is that of the class `of`. Without one it is the positive class's or, without

@@ -114,7 +114,7 @@ def _standing(watch: Watch) -> Iterator[str]:
         yield "Warning: the certificate's tries are not paid for, so it may never have held."
 
 
-def _counted(watch: Watch, batch: batches.Batch, given: Namespace) -> str:
+def _counted(watch: Watch, batch: batches.NewBatch, given: Namespace) -> str:
     """Count the batch, and return what became of each of its rows."""
     assert batch.labelled is not None
     name, labelled = given.rows.name, len(batch.labelled.outputs.y)

@@ -14,7 +14,7 @@ from gibbscert.data.splits import certified_part, split
 from gibbscert.data.subgroups import subgroup_warnings
 
 
-class Labels(NamedTuple):
+class ReadLabels(NamedTuple):
     y: np.ndarray  # places among the classes, or a regression's numbers
     classes: labels.Classes
 
@@ -25,16 +25,16 @@ def labels_in(
     options: RowOptions,
     decimal: str | None = None,
     logits: list[str] | None = None,
-) -> Labels:
+) -> ReadLabels:
     """Return the column `label` as classes or numbers. `logits` are the classes, if a module's
     outputs fix them."""
     if options.regression:
-        return Labels(numeric_labels.in_table(cells, label, decimal), labels.Classes([]))
+        return ReadLabels(numeric_labels.in_table(cells, label, decimal), labels.Classes([]))
     what, written = f"The label {label!r} of {cells.origin}", labels.label_texts(cells, label)
     if not options.classes and cells.unit != PLACE:
         totals.require_none(cells, label)
     classes = labels.classes_of(written, options.classes, what, logits)
-    return Labels(labels.class_numbers(written, classes.names, what), classes)
+    return ReadLabels(labels.class_numbers(written, classes.names, what), classes)
 
 
 class CheckedRows:
@@ -65,7 +65,7 @@ class CheckedRows:
     def dataset(
         self,
         x: np.ndarray,
-        known: Labels,
+        known: ReadLabels,
         read_off: list[str],
         subgroups: Mapping[str, Subgroups],
         group: str = GIVEN_GROUPS,

@@ -64,7 +64,7 @@ class Labelled:
 
 
 @dataclass
-class Batch:
+class NewBatch:
     rows: int
     compared: list[Compared]
     labelled: Labelled | None = None
@@ -129,7 +129,9 @@ def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
         )
 
 
-def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading) -> Batch:
+def _of_audit(
+    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading
+) -> NewBatch:
     """The file has the model's outputs in the columns that the audited one had."""
     config, data = certificate["provenance"]["config"], certificate["data"]
     classes, reading = data["classes"], _reading(reading, config, path)
@@ -152,7 +154,7 @@ def _of_audit(folder: Path, certificate: Mapping[str, Any], path: Path, reading:
         every = audit_tables.audited_in(replace(table, cells=whole), classes)
     if before.rounding is not None:
         _require_probabilities(every.scores, cells.origin)
-    batch = Batch(len(cells.lines), _outputs_compared(before, every.outputs))
+    batch = NewBatch(len(cells.lines), _outputs_compared(before, every.outputs))
     if not (labelled and audited):
         return batch
     batch.warnings, outputs = audited.warnings, audited.outputs
@@ -244,11 +246,11 @@ def _certified_data(folder: Path) -> hdf5.Artifact | None:
 
 def _of_network(
     folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, predictor: Predictor
-) -> Batch:
+) -> NewBatch:
     reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
     rows, encoded, logits, meta = predictor(path, reading)
     classes = meta["classes"]
-    batch = Batch(len(logits), [], warnings=list(encoded.warnings))
+    batch = NewBatch(len(logits), [], warnings=list(encoded.warnings))
     if before := _certified_data(folder):
         batch.compared = _inputs_compared(before["train/x"], encoded.x, meta)
     else:
@@ -285,7 +287,7 @@ def read_batch(
     path: Path,
     reading: Reading,
     predictor: Predictor | None = None,
-) -> Batch:
+) -> NewBatch:
     """Return the batch in `path`. `folder` is an audit's, or the one with network.h5, and then the
     `predictor` runs that network."""
     if is_audit(certificate):
