@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.markdown import grid
 from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.kl import confidence_term, kl, kl_upper
-from gibbscert.report.published import PUBLISHED
+from gibbscert.report.tables import PUBLISHED
 
 FOLDER = Path(__file__).parent / "recorded"
 RECORDED = FOLDER / "free_energy.json"

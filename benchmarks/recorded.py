@@ -41,7 +41,7 @@ from gibbscert.certificate.schema import claims_of, read_certificate
 from gibbscert.config.schema import THESIS
 from gibbscert.report.figures.certificates import annealing
 from gibbscert.report.figures.style import STYLE
-from gibbscert.report.published import PUBLISHED
+from gibbscert.report.tables import PUBLISHED
 from gibbscert.report.wording import rounded_up
 
 ROOT = Path(__file__).parent.parent

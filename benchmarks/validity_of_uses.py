@@ -24,7 +24,7 @@ from gibbscert.bounds.one_sided import one_sided
 from gibbscert.certificate.claims import find, risk_of, rows_of
 from gibbscert.certificate.schema import claims_of
 from gibbscert.jobs.progress import Progress
-from gibbscert.report.wording import class_entries, headline
+from gibbscert.report.wording import class_claims, headline
 
 DELTA = 0.2
 RARE = 0.02
@@ -82,7 +82,7 @@ def rare_class(deliver: str, seed: int) -> Failed:
     """Any class's bound, or the balanced one. The wrong way bounds the balanced error with n."""
     x = np.random.default_rng(seed).standard_normal((1000, 3))
     fitted = _fitted(deliver, seed, x, x[:, 0] > norm.isf(RARE), balance=True)
-    errors, entries = _class_errors(fitted.network_, 3), class_entries(fitted.certificate_)
+    errors, entries = _class_errors(fitted.network_, 3), class_claims(fitted.certificate_)
     values = np.array([entry["value"] for entry in entries])
     main = headline(fitted.certificate_)
     wrong_way = _at_delta(main, risk_of(entries[-1]), rows_of(main))

@@ -28,7 +28,7 @@ from gibbscert.config.schema import Try
 from gibbscert.config.values import Count, Probability, Section
 from gibbscert.data.columns import Column, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
-from gibbscert.report import audit_page
+from gibbscert.report.page import AUDIT_TITLE
 from gibbscert.run import handover, ownership, tries
 from gibbscert.run.tries import Attempt, identifying
 
@@ -55,7 +55,7 @@ def require_free(folder: Path) -> None:
         folder / ownership.COMMANDS_CONFIG
     ).exists():
         raise GibbscertError(f"{folder} holds a result of `certify`. {mend}")
-    if holds_something(page) and audit_page.TITLE.encode() not in page.read_bytes():
+    if holds_something(page) and AUDIT_TITLE.encode() not in page.read_bytes():
         raise not_ours(page, mend)
 
 

@@ -59,7 +59,7 @@ from gibbscert.data.readers.cells import Arrays, Cells
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.readers.numbers import is_number
 from gibbscert.measures.outputs import rounding_of
-from gibbscert.report.statements import shortfalls
+from gibbscert.report.wording import shortfalls
 
 ORIGIN = "the data"
 AS_GIVEN = (

@@ -20,7 +20,7 @@ from gibbscert.config.resolve import Run
 from gibbscert.methods.shared.spec import Combine
 from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.usermodules.stored_prior import Own
-from gibbscert.report.statements import shortfalls
+from gibbscert.report.wording import shortfalls
 from gibbscert.run import handover, ownership, tries
 from gibbscert.run.pipeline import MADE, jobs_for
 from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out

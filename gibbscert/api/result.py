@@ -27,10 +27,9 @@ from gibbscert.certificate.claims import Claim, overall
 from gibbscert.certificate.schema import claims_of, is_audit, model_claims, read_certificate
 from gibbscert.certificate.views import as_statement
 from gibbscert.measures.catalogue import measure_in
-from gibbscert.report import audit_page
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
-from gibbscert.report.wording import headline
+from gibbscert.report.wording import assumptions, headline, main_claims
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -168,9 +167,7 @@ class Certification:
         rows supported no rule, and the model gave no predictions of its own."""
         if not is_audit(self.certificate):
             return headline(self.certificate)["value"]
-        return next(
-            (each["value"] for each in self._claims("error") or self._claims("mean_error")), None
-        )
+        return next((each["value"] for each in main_claims(model_claims(self.certificate))), None)
 
     @property
     def errors(self) -> int | None:
@@ -180,7 +177,7 @@ class Certification:
     @property
     def n(self) -> int:
         """The number of rows that `value` rests on."""
-        main = self._claims("error") or self._claims("mean_error")
+        main = main_claims(model_claims(self.certificate))
         return main[0]["count"] if main else int(self.certificate["n"])
 
     @property
@@ -232,8 +229,7 @@ class Certification:
 
     @property
     def assumptions(self) -> list[str]:
-        own = (text for each in model_claims(self.certificate) for text in each["assumptions"])
-        return list(dict.fromkeys([*own, *self.certificate["assumptions"]]))
+        return assumptions(self.certificate)
 
     @property
     def warnings(self) -> list[str]:
@@ -276,7 +272,7 @@ class Certification:
         return f"Certification({', '.join(f'{name}={getattr(self, name)!r}' for name in _SHOWN)})"
 
     def __str__(self) -> str:
-        return (audit_page.summary if is_audit(self.certificate) else summary)(self._judged())
+        return summary(self._judged())
 
     def _repr_html_(self) -> str:
         """Return the summary for a notebook. The report's own style would restyle all of it."""
@@ -301,11 +297,8 @@ class Certification:
             from gibbscert.report.figures import style
 
             pictures["annealing_model"] = style.png(self._figure)
-        page = (
-            audit_page.render(self._judged())
-            if is_audit(self.certificate)
-            else render({"model": self._judged()}, {}, pictures)
-        )
+        name = self.certificate["data"]["name"] if is_audit(self.certificate) else "model"
+        page = render({name: self._judged()}, {}, pictures)
         if path is not None:
             with replacing_in_place(Path(path)) as file:
                 file.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -16,8 +16,7 @@ from gibbscert.certificate.schema import check_fields, is_audit, is_rigorous, mo
 from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.files import content_sha256
 from gibbscert.nn.delivery.stored import delivering_folder
-from gibbscert.report import statements, verdicts
-from gibbscert.report.wording import printable
+from gibbscert.report.wording import has_failed, name_of, printable, seen_in
 from gibbscert.run.ownership import owning
 
 NO_PROOF = (
@@ -66,7 +65,7 @@ def _seen(track: Track) -> str:
     if "statement" not in track:
         return f"{track['seen']:,} rows"
     counts: Any = {**track["statement"], "sum": track["sum"], "count": track["seen"]}
-    return statements.seen_in(counts)
+    return seen_in(counts)
 
 
 def _of_track(track: Track) -> Iterator[str]:
@@ -91,7 +90,7 @@ def _what_is_watched(watch: Watch) -> str:
         [each["statement"]["measure"] for each in watch.tracks],
     )
     required = [each["text"] for each in certificate.get("requirements", ())]
-    names = (statements.name_of(each["statement"], certificate) for each in watch.tracks)
+    names = (name_of(each["statement"], watch.scope) for each in watch.tracks)
     sentence = f"Watched: the {', the '.join(dict.fromkeys(names))}"
     sentence += f", for the requirements {', '.join(required)}." if required else "."
     bounded = (each["measure"] for each in model_claims(certificate) if each["value"] is not None)
@@ -108,7 +107,7 @@ def _standing(watch: Watch) -> Iterator[str]:
         yield f"If the bounds held, the chance of ever an alarm was at most {watch.spent:.3g}."
     else:
         yield "Silence certifies nothing."
-    if verdicts.has_failed(watch.certificate):
+    if has_failed(watch.certificate):
         yield "Warning: this model missed a requirement or a target when it was certified."
     if not is_rigorous(watch.certificate):
         yield "Warning: the certificate's tries are not paid for, so it may never have held."

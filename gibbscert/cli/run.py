@@ -17,7 +17,7 @@ from gibbscert.config.resolve import merged
 from gibbscert.config.schema import Study
 from gibbscert.jobs import lifeline
 from gibbscert.jobs.code_digests import BUNDLE
-from gibbscert.report.verdicts import FAILED, has_failed
+from gibbscert.report.wording import FAILED, has_failed
 from gibbscert.run.ownership import require_writable
 
 _OF_EXPERIMENTS = {"all", "tables", "figures", "report", "thesis"}

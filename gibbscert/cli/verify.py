@@ -9,7 +9,7 @@ from typing import Any
 from gibbscert.auditing import verification as audits
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.schema import is_audit
-from gibbscert.report import verdicts
+from gibbscert.report.summary import verdict_lines
 from gibbscert.report.wording import printable
 
 
@@ -51,7 +51,7 @@ def main(given: Namespace) -> int:
         print("\n".join(f"  {printable(difference)}" for difference in differences))
         return 1
     print("Verified: the bounds, and the figures that they rest on, follow from the files.")
-    for line in verdicts.lines(_stated(given)):
+    for line in verdict_lines(_stated(given)):
         print(printable(line))
     print("This cannot check:")
     print("\n".join(f"  {limit}" for limit in unchecked))

@@ -1,46 +1,87 @@
-"""What a finished run prints. It fits on one screen; the report and certificate.json have all."""
+"""What a finished run or an audit prints. The page and certificate.json have the rest."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gibbscert.base.held_out import held_out_rows
-from gibbscert.certificate.claims import find, value_of
-from gibbscert.certificate.schema import Certificate, claims_of, read_certificate
-from gibbscert.report import statements, verdicts, wording
+from gibbscert.certificate.claims import Claim, find, is_met
+from gibbscert.certificate.schema import (
+    Certificate,
+    claims_of,
+    is_audit,
+    model_claims,
+    read_certificate,
+)
+from gibbscert.report import comparison, wording
+from gibbscert.report.wording import AnyCertificate
 
-MOST_CLASSES = 4  # that get a line each
+# Of more classes or subgroups than these, only the worst is shown. A run's summary fits one screen.
+MOST_OF_RUN, MOST_OF_AUDIT = 4, 30
 MOST_ABOUT_CHAINS = 1  # warnings; there may be two for every β
 ABOUT_CHAINS = ("β = ", "Between β = ", "g(β) ")
 
 
-def _by_class(certificate: Certificate) -> list[str]:
-    if not (entries := wording.class_entries(certificate)):
+def _of_class(claim: Claim, units: str) -> str:
+    seen = f"{wording.seen_in(claim)} {units} wrong" if claim["count"] else "no row has that label"
+    return f"  {wording.figure_of(claim):>7}  at most, in class {claim['class']!r} ({seen})"
+
+
+def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
+    if not (claims := wording.class_claims(certificate)):
         return []
-    *classes, balanced = entries
-    opening, shown = f"{wording.all_at_once(certificate)}, for all classes at once:", classes
-    if len(classes) > MOST_CLASSES:
-        opening = f"{opening[:-1]}; the worst of {len(classes)}:"
-        shown = [max(classes, key=value_of)]
-    lines = [
-        f"  {wording.percent(value_of(entry)):>7}  at most, in class {entry['class']!r} "
-        f"({round(entry['sum']):,} of {entry['count']:,} wrong)"
-        for entry in shown
-    ]
+    *classes, balanced = claims
+    opening = f"{wording.chance(certificate)}, for all classes at once"
+    if len(classes) > most:
+        opening, classes = f"{opening}; the worst of {len(classes)}", [wording.worst(classes)]
     apart = ", as a statement of its own" if balanced.get("joint") else ""
-    mean = f"  {wording.percent(value_of(balanced)):>7}  at most, averaged over the classes{apart}"
-    return [opening, *lines, mean]
+    mean = f"  {wording.figure_of(balanced):>7}  at most, averaged over the classes{apart}"
+    units = wording.units_of(certificate)
+    return [f"{opening}:", *(_of_class(each, units) for each in classes), mean]
+
+
+def together_lines(certificate: AnyCertificate, claims: Sequence[Claim], most: int) -> list[str]:
+    """Return the lines for `claims` that hold together, with the missed targets and the rule. Of
+    more than `most` classes or subgroups, only the worst is shown."""
+    families: dict[tuple[str | None, str, str], list[Claim]] = {}
+    for each in claims:
+        if each["value"] is not None:
+            family_key = each.get("column"), each["measure"], each["side"]
+            families.setdefault(family_key, []).append(each)
+    shown, scope = [], wording.scope_in(certificate)
+    for family in families.values():
+        for each in [wording.worst(family)] if len(family) > most else family:
+            remarks = [wording.seen_in(each)]
+            if is_met(each) and "target" in each:
+                remarks.append("the target")
+            if len(family) > most:
+                remarks.append(f"the worst of {len(family)}")
+            shown.append(f"  the {wording.in_words(each, scope)} ({'; '.join(remarks)})")
+    stated = [f"{wording.opening(certificate)}:", *shown] if shown else []
+    return [*wording.shortfalls(certificate), *stated, *wording.rule_sentences(certificate)]
+
+
+def _claims(certificate: AnyCertificate, most: int) -> list[str]:
+    if wording.hold_together(certificate):
+        return together_lines(certificate, model_claims(certificate), most)
+    basis = f"{wording.evidence(certificate)} {wording.baseline(certificate)}".strip()
+    return [wording.guarantee(certificate), basis, *_by_class(certificate, most)]
+
+
+def verdict_lines(certificate: AnyCertificate) -> list[str]:
+    """Return a line for each requirement, after one that says so if anything has failed."""
+    return [each.text for each in wording.judgements(certificate)]
 
 
 def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
-    """Each method's first, and its balanced error's if that was aimed at."""
+    """Return each method's first row, and its balanced error's if that was aimed at."""
     first: dict[tuple[str, bool], dict[str, Any]] = {}
-    for row in wording.comparison_rows(certificate):
+    for row in comparison.comparison_rows(certificate):
         first.setdefault((row["method"], row["measure"] == "balanced_error"), row)
     return list(first.values())
 
 
-def _warnings(certificate: Certificate) -> list[str]:
+def _warnings(certificate: AnyCertificate) -> list[str]:
     of_chains = [each for each in certificate["warnings"] if each.startswith(ABOUT_CHAINS)]
     of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs entry rests on it
     hidden = of_chains[MOST_ABOUT_CHAINS:]
@@ -48,55 +89,60 @@ def _warnings(certificate: Certificate) -> list[str]:
     return shown + [f"{len(hidden)} more about the chains are in the certificate."] * bool(hidden)
 
 
-def _claims(certificate: Certificate) -> list[str]:
-    if "statements" in certificate:
-        held_out = wording.headline(certificate)["method"] == "holdout"
-        basis = f"They rest on {held_out_rows(certificate['n']):,} held out. " * held_out
-        return [
-            *statements.lines(certificate, MOST_CLASSES),
-            (basis + wording.baseline(certificate)).strip(),
-        ]
-    bound = f"{wording.bound_name(certificate)} {wording.baseline(certificate)}"
-    return [wording.guarantee(certificate), bound, *_by_class(certificate)]
-
-
 def _comparison(certificate: Certificate) -> list[str]:
-    rows = [row for row in wording.predictor_rows(certificate) if row.get("variant") != "weighted"]
-    if "statements" in certificate and len(rows) < 2:
+    rows = [
+        row for row in comparison.predictor_rows(certificate) if row.get("variant") != "weighted"
+    ]
+    if wording.hold_together(certificate) and len(rows) < 2:
         return []
     lines = ["", f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status"]
     for row in rows:
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
         lines.append(f"  {row['label']:<26}{figures}  {row['status']}")
-    return [*lines, "", wording.among_figures([certificate])]
+    return [*lines, "", comparison.among_figures([certificate])]
 
 
-def summary(certificate: Certificate) -> str:
-    lines = [
-        f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}",
-        *_claims(certificate),
-        *_comparison(certificate),
-    ]
-    remarks = wording.drawn_networks, wording.tightness_gap, wording.delivery, wording.learnt_mean
+def _of_run(certificate: Any) -> list[str]:
+    """Return the lines on a run's methods, which follow its claims."""
+    lines, held_out = [], wording.headline(certificate)["method"] == "holdout"
+    if wording.hold_together(certificate):
+        basis = f"They rest on {held_out_rows(certificate['n']):,} held out. " if held_out else ""
+        lines.append((basis + wording.baseline(certificate)).strip())
+    lines += _comparison(certificate)
+    remarks = (
+        comparison.drawn_networks,
+        comparison.tightness_gap,
+        comparison.delivery,
+        comparison.learnt_mean,
+    )
     lines += filter(None, (remark(certificate) for remark in remarks))
-    if certificate["candidates"] > 1:
-        held_out = wording.headline(certificate)["bound"] == "binomial"
-        payer = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
-        lines.append(f"{payer} pays for the choice among {certificate['candidates']} candidates.")
+    if (candidates := certificate["candidates"]) > 1:
+        bound = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
+        lines.append(f"{bound} is corrected for the choice among {candidates} candidates.")
     if tries := certificate.get("tries"):
         lines.append(f"This folder has shown {len(tries)} tries on these rows.")
-    lines += [f"Note: {note}" for note in certificate["data"]["notes"]]
+    return lines
+
+
+def summary(certificate: AnyCertificate) -> str:
+    """Return the text that the commands print, and that a result shows in Python."""
+    notes = [f"Note: {note}" for note in certificate["data"]["notes"]]
+    if is_audit(certificate):
+        assumed = [f"Assumed: {sentence}" for sentence in certificate["assumptions"]]
+        lines = [*_claims(certificate, MOST_OF_AUDIT), "", *notes, *assumed]
+    else:
+        title = f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}"
+        lines = [title, *_claims(certificate, MOST_OF_RUN), *_of_run(certificate), *notes]
     lines += [f"Warning: {warning}" for warning in _warnings(certificate)]
-    lines += verdicts.lines(certificate)
-    return "\n".join(map(wording.printable, lines))
+    return "\n".join(map(wording.printable, [*lines, *verdict_lines(certificate)]))
 
 
 def _overview(certificates: Mapping[Path, Certificate]) -> str:
-    """A line for each, with the figure that each method leads with."""
+    """Return a line for each experiment, with the figure that each method leads with."""
     marks = {"rigorous": " ", "estimate": "~", "failed_diagnostics": "!", "unpaid_tries": "!"}
     rows = {
-        path: {row["method"]: row for row in _main_rows(each) if row.get("variant") != "balanced"}
+        path: {row["method"]: row for row in _main_rows(each) if row["measure"] != "balanced_error"}
         for path, each in certificates.items()
     }
     methods = list(dict.fromkeys(method for each in rows.values() for method in each))
@@ -117,20 +163,20 @@ def _overview(certificates: Mapping[Path, Certificate]) -> str:
     lines += [
         "",
         "~ is an estimate. Do not quote a figure with !: its warnings say why.",
-        wording.among_figures(certificates.values()),
+        comparison.among_figures(certificates.values()),
     ]
     if any(find(claims_of(each), "gibbs", variant="drawn") for each in certificates.values()):
         lines.append(
             "A Gibbs figure is about the networks that were drawn and kept, and no others."
         )
     for each in certificates.values():
-        lines += [f"{each['experiment']}: {line}" for line in verdicts.lines(each)]
+        lines += [f"{each['experiment']}: {line}" for line in verdict_lines(each)]
     lines.append("Details and warnings: each experiment's certificate.json, and the report.")
     return "\n".join(map(wording.printable, lines))
 
 
 def summaries(outputs: Iterable[Path]) -> str:
-    """Of the certificates among `outputs`; a combined one stands for its parts."""
+    """Summarise the certificates among `outputs`. A combined one stands for its parts."""
     files = {path for path in outputs if path.name == "certificate.json" and path.is_file()}
     chosen = (path for path in files if path.parent.parent / path.name not in files)
     own = sorted(path for path in chosen if not path.is_relative_to("results/sweeps"))

@@ -1,14 +1,18 @@
 """The thesis's tables, with our figure, the published one and their difference in each row."""
 
+import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from gibbscert.certificate.claims import find, loss_of, measure_of, risk_of, rows_of, value_of
-from gibbscert.certificate.schema import claims_of, sections_of
-from gibbscert.report.published import PUBLISHED
+from gibbscert.certificate.schema import Certificate, claims_of, sections_of
+from gibbscert.report.comparison import COMPARED_METHODS, comparison_rows
 from gibbscert.report.text import Table
-from gibbscert.report.wording import COMPARED_METHODS, Certificate, comparison_rows, rounded_up
+from gibbscert.report.wording import rounded_up
 
+# The thesis's figures as printed, misprints included. They are shown, and never computed with.
+PUBLISHED: dict[str, Any] = json.loads(Path(__file__).with_suffix(".json").read_text("utf-8"))
 Results = Mapping[str, Certificate]
 NOT_RUN, NONE = "not run", "n/a"
 _LOSSES = {"zero_one": "0-1", "cross_entropy": "cross-entropy"}

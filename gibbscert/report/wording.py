@@ -1,57 +1,53 @@
-"""Certificates in words. A bound is always rounded up, and a confidence down."""
+"""The claims of a result or an audit, in the sentences that the summary and the page share.
+
+An upper bound is always rounded up, and a lower bound and a confidence down.
+"""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from decimal import ROUND_CEILING, Decimal
-from typing import Any, cast
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any, NamedTuple
 
-from gibbscert.certificate.claims import Claim, find, overall, risk_of, rows_of, value_of
+from gibbscert.base.held_out import rows_to_hold_out
+from gibbscert.certificate.claims import (
+    AUDIT,
+    Claim,
+    Verdict,
+    find,
+    is_met,
+    overall,
+    required_by,
+    rows_of,
+    satisfies,
+    value_of,
+)
 from gibbscert.certificate.schema import (
-    Certificate,
     assumptions_behind,
     claims_of,
-    delivered_by,
+    is_audit,
+    is_rigorous,
     model_claims,
-    sections_of,
 )
-from gibbscert.certificate.sections import Scores
-from gibbscert.config.methods import METHODS, WITH_NETWORK
-from gibbscert.measures.totals import ERROR
+from gibbscert.config.methods import WITH_NETWORK
+from gibbscert.measures.catalogue import Referred, measure_in
+from gibbscert.measures.measure import Scope
 
-COMPARED_METHODS = {name: METHODS[name].title for name in ("annealed", "gibbs", "mfvi")}
-# A method's rows in a comparison, as (interval, variant, label). Any other has its main entry.
-ROWS: dict[str, list[tuple[str, str | None, str]]] = {
-    "annealed": [
-        ("none", None, "best network"),
-        ("none", "beta_1", "β = 1"),
-        ("none", "randomised", "randomised"),
-    ],
-    "gibbs": [
-        ("none", "drawn", "drawn networks"),
-        ("betting", "range_once", "whole posterior"),
-        ("kl_inverse", None, "kl inverse"),
-        ("asymptotic", None, "asymptotic"),
-        ("asymptotic", "corrected", "corrected integral"),
-        ("sanity", None, "sanity check"),
-    ],
-    "mfvi": [
-        ("kl_inverse", None, "kl inverse"),
-        ("asymptotic", None, "asymptotic"),
-        ("kl_inverse", "weighted", "KL weighted"),
-        ("asymptotic", "weighted", "weighted, asymptotic"),
-    ],
-}
-# The (interval, variant) of each predictor's one figure. The other rows bound these in other ways,
-# or are by-products of the annealed path.
-PREDICTORS: dict[str, list[tuple[str, str | None]]] = {
-    "gibbs": [("none", "drawn"), ("betting", "range_once")],
-    "mfvi": [("kl_inverse", None), ("kl_inverse", "weighted")],
-}
-SUBJECTS = {
+AnyCertificate = Mapping[str, Any]  # a result's or an audit's
+FAILED = "NOT passed: a requirement or a target is not certified."
+_SUBJECTS = {
     **dict.fromkeys(WITH_NETWORK, "the certified network"),
+    AUDIT: "the model",
     "mfvi": "a network drawn from the mean-field posterior",
     "gibbs": "a network drawn from the Gibbs posterior",
 }
+_ENDINGS = {
+    "rigorous": ".",
+    "unpaid_tries": ", had this been the only try on these rows. It is not rigorous.",
+    "estimate": ", if the chains converged: this is an estimate.",
+    "failed_diagnostics": ", if the chains converged. They failed their diagnostics.",
+}
+
+# Numbers and names.
 
 
 def rounded_up(value: float, places: int = 4) -> Decimal:
@@ -66,198 +62,8 @@ def confidence(delta: float) -> str:
     return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
 
 
-def assumptions(certificate: Certificate) -> list[str]:
-    """Return all that the leading claim rests on."""
-    return assumptions_behind(headline(certificate), certificate)
-
-
-def gibbs_entry(certificate: Certificate) -> Claim | None:
-    """The Gibbs figure to lead with. Formats 1 to 3 have no drawn networks."""
-    entries = claims_of(certificate)
-    return find(entries, "gibbs", variant="drawn") or find(entries, "gibbs", interval="kl_inverse")
-
-
-def headline(certificate: Certificate) -> Claim:
-    """The entry to lead with: the delivered network's. Picking by value would be selection."""
-    entries = claims_of(certificate)
-    return (
-        find(entries, delivered_by(certificate) or "annealed", interval="none")
-        or find(entries, "holdout", measure="mean_error")
-        or find(entries, "mfvi", interval="kl_inverse")
-        or gibbs_entry(certificate)
-        or entries[0]
-    )
-
-
-def scores_of(certificate: Certificate, entry: Claim) -> Scores:
-    """The losses of the predictor that the entry is about."""
-    section: Any = sections_of(certificate)[entry["method"]]
-    own = section.get(entry.get("variant")) or {}
-    return cast(Scores, own if "train" in own else section)
-
-
-def _subject(certificate: Certificate, entry: Claim) -> str:
-    if entry.get("variant") == "drawn":
-        count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
-        drawn = (
-            f"a random one of the {count} networks that were" if count > 1 else "the one network"
-        )
-        return f"{drawn} drawn from the Gibbs posterior"
-    return SUBJECTS.get(entry["method"], f"the predictor of {entry['method']}")
-
-
-def drawn_networks(certificate: Certificate) -> str:
-    if not find(claims_of(certificate), "gibbs", variant="drawn"):
-        return ""
-    count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
-    kept = f"a random one of {count} kept networks" if count > 1 else "one kept network"
-    return f"The drawn figure is about {kept}, not the whole posterior."
-
-
-def _aims_at_balance(certificate: Certificate) -> bool:
-    return bool(certificate["provenance"]["config"].get("balance"))
-
-
-def _claim(certificate: Certificate, entry: Claim, error: str) -> str:
-    subject = _subject(certificate, entry)
-    average = "" if entry["method"] in WITH_NETWORK else " on average"
-    if group := certificate["data"].get("group"):
-        average += f", on a random row of a new group ({group!r})"
-    claim = (
-        f"With probability at least {confidence(certificate['delta'])}, the {error} of "
-        f"{subject} is at most {percent(value_of(entry))}{average}"
-    )
-    return (
-        claim
-        + {
-            "rigorous": ".",
-            "unpaid_tries": ", had this been the only try on these rows. It is not rigorous.",
-            "estimate": ", if the chains converged: this is an estimate.",
-            "failed_diagnostics": ", if the chains converged. They failed their diagnostics.",
-        }[entry["status"]]
-    )
-
-
-def guarantee(certificate: Certificate) -> str:
-    """With `balance` it leads with the bound that was aimed at."""
-    overall = _claim(certificate, headline(certificate), "true error")
-    if not (_aims_at_balance(certificate) and (entries := class_entries(certificate))):
-        return overall
-    balanced = _claim(certificate, entries[-1], "balanced error (the mean over the classes)")
-    return f"{balanced} Its overall error has a bound of its own. {overall}"
-
-
-def baseline(certificate: Certificate) -> str:
-    if (error := certificate["data"].get("majority_error")) is None:
-        return ""
-    guess = "majority class errs" if certificate["data"]["classes"] else "median is that far off"
-    sentence = f"Always guessing the {guess} on {error:.2%} of the training rows"
-    if "threshold" in certificate.get("rule", {}):  # it gives up some errors on purpose
-        return f"{sentence}."
-    if _aims_at_balance(certificate):
-        balanced = 1 - 1 / len(certificate["data"]["classes"])
-        sentence += f", and on {balanced:.2%} averaged over the classes"
-        useless = any(value_of(entry) >= balanced for entry in class_entries(certificate)[-1:])
-        return f"{sentence}, so the balanced bound is no better." if useless else f"{sentence}."
-    if value_of(headline(certificate)) >= error:
-        return f"{sentence}, so this certificate is no better than that."
-    return f"{sentence}."
-
-
-def bound_name(certificate: Certificate) -> str:
-    entry = headline(certificate)
-    if entry["bound"] == "binomial":
-        rows = rows_of(entry)
-        return f"It is the exact binomial bound (Clopper and Pearson), on {rows:,} held out."
-    return f"It is the {'one-sided ' if entry.get('one_sided') else ''}PAC-Bayes kl bound."
-
-
-def class_entries(certificate: Certificate) -> list[Claim]:
-    """Of the delivered network: each class's, and then the balanced error's."""
-    own = model_claims(certificate)
-    return [*overall(own, "class_error"), *overall(own, "balanced_error")]
-
-
-def all_at_once(certificate: Certificate) -> str:
-    """What opens the statement of the classes' bounds."""
-    chance = f"probability at least {confidence(certificate['delta'])}"
-    if headline(certificate)["status"] == "unpaid_tries":
-        return f"Had this been the only try, then with {chance}"
-    return f"With {chance}"
-
-
-def delivery(certificate: Certificate) -> str:
-    """Which network is handed over, if there were two."""
-    if "delivered" not in certificate:
-        return ""
-    name = METHODS[certificate["delivered"]].title.lower()
-    return f"The {name} network is the one that is delivered."
-
-
-def among_figures(certificates: Iterable[Certificate]) -> str:
-    """Return what holds of a choice among the figures that are shown side by side."""
-    [first, *others] = certificates
-    if others or "other_method" not in headline(first)["delta_split"]:
-        return "Each figure holds at δ on its own; the least of them does not."
-    paid = "The annealed and the hold-out network's bounds take δ/2 each, so the smaller holds at δ"
-    if first["methods"].keys() <= set(WITH_NETWORK):
-        return f"{paid}."
-    return f"{paid}; any other figure holds at δ on its own."
-
-
-def learnt_mean(certificate: Certificate) -> str:
-    """The test-set bound of a learnt prior's mean, if there is one."""
-    if not (learnt := certificate["prior"].get("learnt")):
-        return ""
-    bound = learnt["test_set_bound"]
-    verdict = "smaller than the certificate, as is usual"
-    if bound >= value_of(headline(certificate)):
-        verdict = "not smaller than the certificate, though it usually is"
-    return (
-        f"The learnt prior's mean errs on {learnt['errors']:,} of these {certificate['n']:,} rows, "
-        f"so its test-set bound is {rounded_up(bound)}: {verdict}. That is another network; the "
-        "hold-out method delivers one like it."
-    )
-
-
-def _rows_of(certificate: Certificate, method: str) -> Iterator[dict[str, Any]]:
-    section: Any = sections_of(certificate)[method]
-    for interval, variant, label in ROWS.get(method, [("none", None, "")]):
-        entry = find(claims_of(certificate), method, interval=interval, variant=variant)
-        if not entry or (variant == "randomised" and section["paths"] == 1):
-            continue
-        if _aims_at_balance(certificate) and method in WITH_NETWORK and not variant:
-            label = "overall error"
-        scores = scores_of(certificate, entry)
-        errors = {"train": scores["train"].get(ERROR), "test": scores["test"].get(ERROR)}
-        yield {**entry, **errors, "label": ", ".join(filter(None, [METHODS[method].title, label]))}
-
-
-def comparison_rows(certificate: Certificate) -> list[dict[str, Any]]:
-    """The 0-1 kl entries that a reader compares, each with its own train and test error."""
-    methods = [m for m in dict.fromkeys([*WITH_NETWORK, *METHODS]) if m in certificate["methods"]]
-    balanced = [
-        {
-            **entry,
-            "train": risk_of(entry),
-            "test": None,
-            "label": f"{METHODS[m].title}, balanced error",
-        }
-        for m in (methods if _aims_at_balance(certificate) else [])
-        if (entry := find(claims_of(certificate), m, measure="balanced_error"))
-    ]
-    return [*balanced, *(row for method in methods for row in _rows_of(certificate, method))]
-
-
-def predictor_rows(certificate: Certificate) -> list[dict[str, Any]]:
-    """Return one of `comparison_rows` for each predictor."""
-    whole = find(claims_of(certificate), "gibbs", variant="range_once")
-    main = PREDICTORS | ({} if whole else {"gibbs": [("kl_inverse", None)]})  # formats 1 to 3
-    return [
-        row
-        for row in comparison_rows(certificate)
-        if (row["interval"], row.get("variant")) in main.get(row["method"], [("none", None)])
-    ]
+def _significant(value: float, rounding: str, digits: int = 4) -> str:
+    return f"{Context(digits, rounding).create_decimal(repr(value)).normalize():,f}"
 
 
 def printable(text: str) -> str:
@@ -267,26 +73,306 @@ def printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _with_errors(check: Mapping[str, Any], rule: str) -> str:
-    text = f"{check[rule]:.1f} ± {check[f'{rule}_mcse']:.1f} (Monte Carlo)"
-    if (error := check.get(f"{rule}_discretisation_error")) is not None:
-        text += f" ± {error:.1f} (discretisation)"
-    return text
+def units_of(certificate: AnyCertificate) -> str:
+    """Return the word for what is counted as independent."""
+    return "groups" if "group" in certificate["data"] else "rows"
 
 
-def tightness_gap(certificate: Certificate) -> str:
-    for gap in certificate.get("comparison", {}).get("tightness_gap", []):
-        if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
-            return "Tightness gap of the asymptotic figures: {value:.4f} ({status}).".format(**gap)
-    return ""
+# Which claims a report leads with.
 
 
-def free_energy(certificate: Certificate) -> str:
-    """The figures for -log Z, if both the chains and annealing gave one."""
-    if not (check := certificate.get("comparison", {}).get("neg_log_z")):
+def hold_together(certificate: AnyCertificate) -> bool:
+    """Return whether more than the errors was asked for, so that the model's claims share δ."""
+    return bool(certificate.get("together", "statements" in certificate))
+
+
+def gibbs_claim(certificate: AnyCertificate) -> Claim | None:
+    """Return the Gibbs claim to lead with. Formats 1 to 3 have no drawn networks."""
+    claims = claims_of(certificate)
+    return find(claims, "gibbs", variant="drawn") or find(claims, "gibbs", interval="kl_inverse")
+
+
+def main_claims(claims: Sequence[Claim]) -> list[Claim]:
+    """Return a model's bound on its error, or else on its mean error, if it has either."""
+    return overall(claims, "error") or overall(claims, "mean_error")
+
+
+def headline(certificate: AnyCertificate) -> Claim:
+    """Return the claim to lead with: that of the model that `predict` uses, if there is one.
+    Picking by value would be selection."""
+    claims = claims_of(certificate)
+    return (
+        next(iter(main_claims(model_claims(certificate))), None)
+        or find(claims, "annealed", interval="none")
+        or find(claims, "mfvi", interval="kl_inverse")
+        or gibbs_claim(certificate)
+        or claims[0]
+    )
+
+
+def class_claims(certificate: AnyCertificate) -> list[Claim]:
+    """Return the model's bound on each class's error, and then that on the balanced error."""
+    own = model_claims(certificate)
+    return [*overall(own, "class_error"), *overall(own, "balanced_error")]
+
+
+def worst(claims: Sequence[Claim]) -> Claim:
+    """Return the weakest of several bounds on one measure."""
+    sign = 1 if claims[0]["side"] == "at_most" else -1
+    return max(claims, key=lambda each: sign * (each["value"] or 0))
+
+
+def assumptions(certificate: AnyCertificate) -> list[str]:
+    """Return all that the leading claim rests on."""
+    return assumptions_behind(headline(certificate), certificate)
+
+
+def aims_at_balance(certificate: AnyCertificate) -> bool:
+    return bool(certificate["provenance"]["config"].get("balance"))
+
+
+# One claim.
+
+
+def scope_in(certificate: AnyCertificate) -> Scope:
+    """Return what the words of a certificate's measures depend on."""
+    return Scope(
+        certificate["provenance"]["config"],
+        grouped="group" in certificate["data"],
+        abstains=bool(overall(model_claims(certificate), Referred.name)),
+        classes=certificate["data"]["classes"],
+        rule=certificate.get("rule", {}),
+    )
+
+
+def name_of(claim: Claim, scope: Scope) -> str:
+    """Return the name of a claim's measure, with its class and without its subgroup."""
+    name = measure_in(claim).words(scope)
+    return f"{name} in class {claim['class']!r}" if "class" in claim else name
+
+
+def meaning_of(claim: Claim, scope: Scope) -> str:
+    return measure_in(claim).meaning(scope)
+
+
+def side_of(claim: Claim) -> str:
+    return claim["side"].replace("_", " ")
+
+
+def figure_of(claim: Claim, value: float | None = None) -> str:
+    """Return a claim's bound, or another `value` of its measure, rounded to the safe side."""
+    value = claim["value"] if value is None else value
+    if value is None:
+        return "none"
+    rounding = ROUND_CEILING if claim["side"] == "at_most" else ROUND_FLOOR
+    if not measure_in(claim).is_share:
+        return _significant(value, rounding)
+    if value == claim.get("target"):
+        return f"{Decimal(repr(value)).scaleb(2).normalize():f}%"
+    return f"{Decimal(repr(value)).quantize(Decimal('0.0001'), rounding).scaleb(2)}%"
+
+
+def seen_in(claim: Claim) -> str:
+    """Return what the claim's own rows show, such as "3 of 40"."""
+    measure, count = measure_in(claim), claim["count"]
+    if (seen := measure.observed(claim)) is None:
+        return "no rows"
+    figure = f"{seen:.2%}" if measure.is_share else f"{seen:,.4g}"
+    if not measure.weight:
+        return figure
+    if claim["bound"] == "betting" or not measure.counts_rows:
+        return f"{figure} over {count:,}"
+    return f"{round(seen * count):,} of {count:,}"
+
+
+def in_words(claim: Claim, scope: Scope) -> str:
+    """Return a claim as it follows "the" in a sentence."""
+    name = name_of(claim, scope)
+    if "column" in claim:
+        name += f" where {claim['column']!r} is {claim['subgroup']!r}"
+    return f"{name} is {side_of(claim)} {figure_of(claim)}"
+
+
+def chance(certificate: AnyCertificate) -> str:
+    """Return the words that open a list of claims."""
+    start = "With" if is_rigorous(certificate) else "Had this been the only try, then with"
+    return f"{start} probability at least {confidence(certificate['delta'])}"
+
+
+# A model's errors, where nothing more was asked for.
+
+
+def _subject(certificate: AnyCertificate, claim: Claim) -> str:
+    if claim.get("variant") != "drawn":
+        return _SUBJECTS.get(claim["method"], f"the predictor of {claim['method']}")
+    count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
+    drawn = f"a random one of the {count} networks that were" if count > 1 else "the one network"
+    return f"{drawn} drawn from the Gibbs posterior"
+
+
+def _on_groups(certificate: AnyCertificate) -> str:
+    group = certificate["data"].get("group")
+    return f", on a random row of a new group ({group!r})" if group else ""
+
+
+def _sentence(certificate: AnyCertificate, claim: Claim) -> str:
+    name = measure_in(claim).words(Scope({}))
+    average = "" if claim["method"] in (*WITH_NETWORK, AUDIT) else " on average"
+    return (
+        f"With probability at least {confidence(certificate['delta'])}, the {name} of "
+        f"{_subject(certificate, claim)} is at most {figure_of(claim)}{average}"
+        f"{_on_groups(certificate)}{_ENDINGS[claim['status']]}"
+    )
+
+
+def guarantee(certificate: AnyCertificate) -> str:
+    """Return the bound on the error as a sentence. With `balance`, the bound on the balanced error
+    comes first, since that was aimed at."""
+    of_error = _sentence(certificate, headline(certificate))
+    if not (aims_at_balance(certificate) and (claims := class_claims(certificate))):
+        return of_error
+    balanced = _sentence(certificate, claims[-1])
+    return f"{balanced} Its overall error has a bound of its own. {of_error}"
+
+
+def evidence(certificate: AnyCertificate) -> str:
+    """Return the sentence that says what the bound on the error rests on."""
+    claim = headline(certificate)
+    if is_audit(certificate):
+        return f"It errs on {seen_in(claim)} rows."
+    if claim["bound"] == "binomial":
+        rows = rows_of(claim)
+        return f"It is the exact binomial bound (Clopper and Pearson), on {rows:,} held out."
+    return f"It is the {'one-sided ' if claim.get('one_sided') else ''}PAC-Bayes kl bound."
+
+
+def baseline(certificate: AnyCertificate) -> str:
+    """Return the sentence that compares the bound with the error of a constant guess."""
+    if (error := certificate["data"].get("majority_error")) is None:
         return ""
-    parts = [f"{_with_errors(check, 'trapezium')} by the trapezium"]
-    if "corrected" in check:
-        parts.append(f"{_with_errors(check, 'corrected')} with the slopes")
-    parts.append(f"at most {rounded_up(check['upper_bound'], 1)} by annealing")
-    return f"−log Z: {'; '.join(parts)}."
+    guess = "majority class errs" if certificate["data"]["classes"] else "median is that far off"
+    rows = "them" if is_audit(certificate) else "the training rows"
+    sentence = f"Always guessing the {guess} on {error:.2%} of {rows}"
+    if "threshold" in certificate.get("rule", {}):  # it gives up some errors on purpose
+        return f"{sentence}."
+    if aims_at_balance(certificate):
+        balanced = 1 - 1 / len(certificate["data"]["classes"])
+        sentence += f", and on {balanced:.2%} averaged over the classes"
+        useless = any(value_of(claim) >= balanced for claim in class_claims(certificate)[-1:])
+        return f"{sentence}, so the balanced bound is no better." if useless else f"{sentence}."
+    if value_of(headline(certificate)) >= error:
+        return f"{sentence}, so this certificate is no better than that."
+    return f"{sentence}."
+
+
+# Claims that hold together, and their rule.
+
+
+def opening(certificate: AnyCertificate) -> str:
+    return f"{chance(certificate)}, all of these hold together{_on_groups(certificate)}"
+
+
+def _one_score(certificate: AnyCertificate) -> str | None:
+    """Return how the classes' scores follow from a model's only one, if they do."""
+    config, classes = certificate["provenance"]["config"], certificate["data"]["classes"]
+    if (own := config.get("score_of")) is None:
+        return None
+    [other] = (name for name in classes if name != own)
+    complement = "its negative" if config["log_odds"] else "1 minus that"
+    return f"The model's one score is that of {own!r}. The score of {other!r} is {complement}."
+
+
+def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
+    """Yield the rule that the claims are about. Its thresholds stand in full, since a rounded one
+    is another rule."""
+    rule, classes = certificate["rule"], certificate["data"]["classes"]
+    config, audit = certificate["provenance"]["config"], is_audit(certificate)
+    score = "score" if audit and not config.get("softmax") else "probability"
+    if config.get("softmax"):
+        yield "The probabilities are the softmax of the model's logits, or the sigmoid of its one."
+    if derived := _one_score(certificate):
+        yield derived
+    if "threshold" in rule:
+        whose = "the score of that class" if config.get("score_of") else f"its {score}"
+        reached = f"{whose} is at least {rule['threshold']!r}"
+        yield f"Flag a row as {classes[rule['positive']]!r} if {reached}."
+    elif "positive" in rule and any("target" not in each for each in model_claims(certificate)):
+        yield f"A row counts as flagged if its prediction is {classes[rule['positive']]!r}."
+    if "abstain_below" in rule:
+        highest = f"the highest {score} of a class"
+        if len(config.get("score", ())) == 1 and not derived:
+            highest = "the larger of its score and 1 − score" if "positive" in rule else "its score"
+        yield f"Refer a row if {highest} is below {rule['abstain_below']!r}."
+    if (least := rule.get("set_thresholds")) and not config["per_class"]:
+        yield f"A row's set has each class whose {score} is at least {least[0]!r}. It may be empty."
+    elif least:
+        each = (
+            f"{c!r} {'always' if t is None else repr(t)}"
+            for c, t in zip(classes, least, strict=True)
+        )
+        yield f"A row's set has each class whose {score} reaches its threshold: {', '.join(each)}."
+    if "radius" in rule:
+        yield f"A row's interval is its prediction ± {rule['radius']!r}."
+
+
+def _about(rows: int) -> str:
+    return _significant(rows, ROUND_CEILING, 2)
+
+
+def shortfalls(certificate: AnyCertificate) -> Iterator[str]:
+    """Yield a sentence for each target that the rows cannot support."""
+    units, scope = units_of(certificate), scope_in(certificate)
+    for each in (each for each in model_claims(certificate) if not is_met(each)):
+        aim = f"{name_of(each, scope)} of {side_of(each)} {figure_of(each, each['target'])}"
+        found = f"The most promising threshold gives {seen_in(each)}."
+        if each["bound"] == "order_statistic":
+            found = f"It would rest on {each['count']:,} of them."
+            found += f" {round(each['sum']):,} have no usable score." if each["sum"] else ""
+        elif each["value"] is not None:
+            found = f"The rule gives {seen_in(each)}."
+        instead = "" if each["value"] is not None else " No rule was set for it."
+        instead = " That class is in every set." if "class" in each else instead
+        if (needed := each.get("rows_needed")) is None:
+            more = f"More {units} like these would not help: it needs a better model."
+        elif is_audit(certificate):
+            more = f"It would take about {_about(needed)} {units} like these."
+        else:
+            more = f"It would take about {_about(rows_to_hold_out(needed))} {units} in all."
+        yield f"These {units} cannot support the target: {aim}. {found} {more}{instead}"
+
+
+# Requirements.
+
+
+class Judgement(NamedTuple):
+    """A sentence on whether something that was required is certified."""
+
+    passed: bool
+    text: str
+
+
+def has_failed(certificate: AnyCertificate) -> bool:
+    return certificate.get("passed") is False
+
+
+def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
+    own, scope = required_by(verdict, model_claims(certificate)), scope_in(certificate)
+    bounded = [each for each in own if each["value"] is not None]
+    if verdict["passed"]:
+        return f"certified. The {in_words(worst(own), scope)}"
+    if not is_rigorous(certificate):
+        return "NOT certified, since these rows were tried more often than was declared"
+    if short := [each for each in bounded if not satisfies(each, verdict)]:
+        return f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
+    return "NOT certified. This result has no such bound"
+
+
+def judgements(certificate: AnyCertificate) -> list[Judgement]:
+    """Return one for each requirement, after one that says so if anything has failed."""
+    each = [
+        Judgement(
+            verdict["passed"], f"Required {verdict['text']}: {_reason(verdict, certificate)}."
+        )
+        for verdict in certificate.get("requirements", ())
+    ]
+    return [Judgement(False, FAILED), *each] if has_failed(certificate) else each

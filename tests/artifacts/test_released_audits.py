@@ -12,7 +12,7 @@ from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
 from gibbscert.config.resolve import resolve
 from gibbscert.config.schema import Conv, Experiment, Loss, Model
-from gibbscert.report import audit_page
+from gibbscert.report.page import render
 from gibbscert.run.tries import Attempt, identifying
 
 STORED = Path(__file__).with_name("format_4_audits")
@@ -34,7 +34,9 @@ def seen(folder):
 @pytest.mark.parametrize("name", AUDITS)
 def test_an_audit_verifies_against_its_table_and_is_shown(name, capsys):
     assert main(["verify", str(STORED / name)]) == 0 and "--table" not in capsys.readouterr().out
-    assert "With probability" in audit_page.render(read_json(STORED / name / "certificate.json"))
+    assert "With probability" in render(
+        {name: read_json(STORED / name / "certificate.json")}, {}, {}
+    )
 
 
 def test_a_network_with_a_threshold_verifies_and_only_what_ran_is_listed(run):

@@ -19,7 +19,8 @@ from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import Train
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
-from gibbscert.report.wording import class_entries, comparison_rows, guarantee, headline, percent
+from gibbscert.report.comparison import comparison_rows
+from gibbscert.report.wording import class_claims, guarantee, headline, percent
 from gibbscert.run.pipeline import jobs_for
 from gibbscert.run.tries import require_paid_delivery
 from tests.api import zoo
@@ -162,7 +163,7 @@ def test_balance_finds_a_rare_class_and_its_absence_is_a_warning(tmp_path, sampl
         unweighted = sum(tally["errors"]) / sum(tally["rows"])
         assert risk_of(find(claims_of(balanced), method)) == pytest.approx(unweighted)
     assert verify(tmp_path / "True") == []
-    aimed = class_entries(balanced)[-1]["value"]
+    aimed = class_claims(balanced)[-1]["value"]
     assert guarantee(balanced).split(". ")[0].endswith(percent(aimed))
     assert comparison_rows(balanced)[0]["value"] == aimed
     assert "balanced" not in guarantee(plain)

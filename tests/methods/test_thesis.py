@@ -8,7 +8,7 @@ from gibbscert.jobs.code_digests import files_of
 from gibbscert.methods.gibbs.integrated import gibbs_claims
 from gibbscert.methods.gibbs.thesis import thesis_variants
 from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
-from gibbscert.report.published import PUBLISHED
+from gibbscert.report.tables import PUBLISHED
 from tests.bounds.test_integration import node
 
 TABLE = PUBLISHED["table_4_3"]
@@ -62,5 +62,5 @@ def test_each_printed_formula_gives_a_smaller_figure_and_is_marked():
     ],
 )
 def test_published_figures_feed_no_computation(stage):
-    assert "published.json" in {file.name for file in files_of("gibbscert.methods.reports.tables")}
-    assert "published.json" not in {file.name for file in files_of(f"gibbscert.{stage}")}
+    assert "tables.json" in {file.name for file in files_of("gibbscert.methods.reports.tables")}
+    assert "tables.json" not in {file.name for file in files_of(f"gibbscert.{stage}")}

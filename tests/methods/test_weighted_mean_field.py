@@ -7,7 +7,7 @@ from gibbscert.base.files import read_json
 from gibbscert.base.streams import Streams
 from gibbscert.certificate.claims import find
 from gibbscert.certificate.schema import claims_of
-from gibbscert.report.wording import comparison_rows
+from gibbscert.report.comparison import comparison_rows
 from tests.support import pipeline
 
 pytestmark = pytest.mark.slow

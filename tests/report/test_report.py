@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from gibbscert.base.files import read_json, write_json
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains, sweeps
-from gibbscert.report.page import render
-from gibbscert.report.sign_off import breakdown
+from gibbscert.report.page import breakdown, render
 from gibbscert.report.summary import summaries, summary
 from gibbscert.report.tables import all_tables
 from gibbscert.run.catalogue import TABLES
@@ -110,7 +109,7 @@ def test_several_experiments_get_a_line_each(certificate, tmp_path):
     printed = summaries(files)
     assert screen_lines(printed) <= 24
     assert printed.count(str(wording.rounded_up(wording.headline(certificate)["value"]))) == 6
-    assert printed.count(f"{wording.rounded_up(wording.gibbs_entry(certificate)['value'])}!") == 6
+    assert printed.count(f"{wording.rounded_up(wording.gibbs_claim(certificate)['value'])}!") == 6
 
 
 def words(figure):

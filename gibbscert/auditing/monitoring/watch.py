@@ -24,7 +24,7 @@ from gibbscert.bounds import watching
 from gibbscert.certificate.claims import Claim, subject_of
 from gibbscert.certificate.schema import delivered_by, is_audit
 from gibbscert.measures.decisions import Decisions
-from gibbscert.report.statements import in_words
+from gibbscert.report.wording import in_words, scope_in
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05
 Track = dict[str, Any]  # a bound with its model and rule, and the evidence against it
@@ -77,6 +77,7 @@ class Watch:
     ) -> None:
         self.own, self.certificate, self.model = own, certificate, _model_of(certificate)
         self.predictor = predictor  # it runs the certified network, and an audit has none
+        self.scope = scope_in(certificate)
         self.files = sorted((folder / FOLDER).glob("*.h5")) or [folder / FOLDER / "state.h5"]
         stored = self._stored()
         self.alpha: float = stored.meta.get("alpha", alpha or USUAL_ALPHA)
@@ -101,7 +102,7 @@ class Watch:
             "statement": statement,
         }
         evidence = {"seen": 0, "log_wealth": None, "sum": 0.0, "log_evidence": 0.0, "alarm": None}
-        return {**about, "claim": in_words(statement, self.certificate), **evidence}
+        return {**about, "claim": in_words(statement, self.scope), **evidence}
 
     def _stored(self) -> hdf5.Artifact:
         found = {file.stem: _read(file) for file in self.files if file.exists()}

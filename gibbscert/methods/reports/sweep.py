@@ -12,9 +12,10 @@ from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
 from gibbscert.methods.gibbs.diagnostics import node_of
+from gibbscert.report.comparison import scores_of
 from gibbscert.report.sweeps import SD
 from gibbscert.report.tables import complexity_of
-from gibbscert.report.wording import headline, scores_of
+from gibbscert.report.wording import headline
 from gibbscert.sampling.diagnostics import advice
 
 

@@ -15,7 +15,13 @@ from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.files import json_text, read_json
 from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
 from gibbscert.certificate import older
-from gibbscert.certificate.schema import Certificate, delivered_by, network_digest, read_certificate
+from gibbscert.certificate.schema import (
+    Certificate,
+    delivered_by,
+    model_claims,
+    network_digest,
+    read_certificate,
+)
 from gibbscert.data.levels import LOST_IN_FRAMES, in_hours, key_of
 from gibbscert.data.readers import pictures
 from gibbscert.data.subgroups import MOST_SUBGROUPS
@@ -25,7 +31,8 @@ from gibbscert.nn.delivery.export_formats import FORMATS, Runner
 from gibbscert.nn.delivery.network import CertifiedNetwork, as_stored, assemble
 from gibbscert.nn.delivery.stored import certified_network, delivering_folder
 from gibbscert.nn.features.preprocessing import has_encoder
-from gibbscert.report import statements, wording
+from gibbscert.report import wording
+from gibbscert.report.summary import together_lines
 from gibbscert.sampling.precision import torch_defaults
 
 BATCH = 257
@@ -69,14 +76,14 @@ def _guarantee(certificate: Certificate) -> str:
     An export is passed on, so it leaves out each subgroup that is small enough for its name and its
     counts to tell of a person.
     """
-    if "statements" not in certificate:
+    if not wording.hold_together(certificate):
         return wording.guarantee(certificate)
-    every = certificate["statements"]
+    every = model_claims(certificate)
     subgroup_of = [(each.get("column"), each.get("subgroup")) for each in every]
     pairs = list(zip(every, subgroup_of, strict=True))
     named = {(None, None), *(key for each, key in pairs if each["count"] >= FEWEST_NAMED_ROWS)}
     shown = [each for each, key in pairs if key in named]
-    lines = statements.lines({**certificate, "statements": shown}, MOST_SUBGROUPS)
+    lines = together_lines(certificate, shown, MOST_SUBGROUPS)
     return "\n".join(lines if len(shown) == len(every) else [*lines, SMALL_SUBGROUPS])
 
 

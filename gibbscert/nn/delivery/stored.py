@@ -16,7 +16,7 @@ from gibbscert.certificate.schema import (
     read_certificate,
 )
 from gibbscert.config.methods import WITH_NETWORK
-from gibbscert.report.wording import gibbs_entry, headline
+from gibbscert.report.wording import gibbs_claim, headline
 
 NOT_DELIVERED = (
     "This is not the network that the result delivers. If you chose it after seeing both figures, "
@@ -61,7 +61,7 @@ def _warn_if_not_delivered(folder: Path) -> None:
 
 
 def _warn_of_drawn_networks(folder: Path) -> None:
-    entry = gibbs_entry(read_certificate(folder / "certificate.json"))
+    entry = gibbs_claim(read_certificate(folder / "certificate.json"))
     if entry and entry["status"] == "failed_diagnostics":
         warnings.warn(FAILED_CHAINS, stacklevel=4)
     if _delivered_in(folder.parent):

@@ -7,16 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
 
 from gibbscert.certificate.claims import value_of
-from gibbscert.certificate.schema import model_claims
+from gibbscert.certificate.schema import Certificate, model_claims
 from gibbscert.measures.catalogue import measure_in
-from gibbscert.report import statements as said
-from gibbscert.report import wording
+from gibbscert.report import comparison, wording
 from gibbscert.report.figures import style
 
 MOST_BARS = 30
 
 
-def annealing(certificate: wording.Certificate) -> Figure:
+def annealing(certificate: Certificate) -> Figure:
     figure, [axes] = style.panels(
         1, 1, f"{certificate['experiment']}: along the annealed path", (5.6, 3.2)
     )
@@ -42,11 +41,11 @@ def annealing(certificate: wording.Certificate) -> Figure:
     return figure
 
 
-def methods(results: Mapping[str, wording.Certificate]) -> Figure:
+def methods(results: Mapping[str, Certificate]) -> Figure:
     title = "0-1 kl certificates (pale: an estimate; hatched: failed diagnostics; dot: test error)"
     figure, axes = style.panels(len(results), 2, title, (7.0, 2.4))
     for panel, (name, certificate) in zip(axes, results.items(), strict=True):
-        rows = wording.predictor_rows(certificate)
+        rows = comparison.predictor_rows(certificate)
         for place, row in enumerate(rows):
             bar = panel.barh(
                 place,
@@ -60,7 +59,7 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
                 panel.plot(row["test"], place, "o", color="black")
         missing = [
             label
-            for key, label in wording.COMPARED_METHODS.items()
+            for key, label in comparison.COMPARED_METHODS.items()
             if key not in certificate["methods"]
         ]
         for place in range(len(rows), len(rows) + len(missing)):
@@ -73,7 +72,7 @@ def methods(results: Mapping[str, wording.Certificate]) -> Figure:
 
 
 def statements(certificate: Mapping[str, Any]) -> Figure:
-    """The bounds on shares of all rows or of a class, or failing those on a mean error."""
+    """Return bars for the bounds on shares of all rows or of a class, or else on a mean error."""
     bounded = [s for s in model_claims(certificate) if s["value"] is not None and "column" not in s]
     shown = ([each for each in bounded if measure_in(each).is_share] or bounded)[:MOST_BARS]
     title = f"Bounds at δ = {certificate['delta']:g} (dot: as seen on the rows)"
@@ -83,7 +82,8 @@ def statements(certificate: Mapping[str, Any]) -> Figure:
         axes.barh(place, float(each["value"] or 0), color=colour)
         if (seen := measure_in(each).observed(each)) is not None:
             axes.plot(seen, place, "o", color="black")
-    names = [style.literal(said.in_words(each, certificate)) for each in shown]
+    scope = wording.scope_in(certificate)
+    names = [style.literal(wording.in_words(each, scope)) for each in shown]
     axes.set_yticks(range(len(shown)), names)
     axes.invert_yaxis()
     return figure
