@@ -3,6 +3,8 @@
 import gc
 import math
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -50,6 +52,33 @@ def test_it_verifies_exports_plots_and_shows_itself(result, tmp_path):
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert "data:image/png" in result.report()
     assert "true error of the certified network" in result._repr_html_()
+
+
+def test_it_has_the_figures_that_an_audit_of_its_network_has(result, tmp_path):
+    audited = gibbscert.audit(result.network, X, Y, independent=True)
+    assert type(audited) is type(result) and audited != result
+    assert (result.errors, result.n) == (audited.errors, audited.n)
+    assert [each[:2] for each in result.per_class.values()] == [
+        each[:2] for each in audited.per_class.values()
+    ]
+    [joint] = [e for e in result.certificate["certificates"] if e.get("variant") == "balanced"]
+    assert result.balanced == joint["value"]
+    assert result.assumptions == result.certificate["certificates"][0]["assumptions"]
+    with pytest.raises(GibbscertError, match="no network to export"):
+        audited.export(tmp_path / "m.pt2")
+
+
+def test_nothing_that_an_audits_result_does_imports_torch():
+    script = """
+import pickle, sys, numpy as np, gibbscert
+x = np.linspace(-1, 1, 60)[:, None]
+result = gibbscert.audit(lambda rows: rows[:, 0] > 0, x, x[:, 0] > 0.1, independent=True)
+result = pickle.loads(pickle.dumps(result))
+str(result), repr(result), result.report(), result.verify(), result.plot()
+print(result.errors, "torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.split() == ["3", "False"], done.stderr
 
 
 def test_its_rows_are_deleted_with_it_and_no_pickle_holds_them():
