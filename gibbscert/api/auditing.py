@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -337,9 +337,7 @@ def audit(
         unique=bool(unique),
         independent=bool(independent),
     )
-    python = InPython(
-        cache(lambda: _comparable(x, len(table.cells.lines))), own_referral=referral is not None
-    )
+    python = InPython(cache(partial(_comparable, x)), own_referral=referral is not None)
     if asked.regression:
         table = _of_regressor(model, x, y, request, python)
     else:

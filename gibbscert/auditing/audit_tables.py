@@ -66,7 +66,7 @@ class Request(Asked):
 class InPython(NamedTuple):
     """What is known of a model that was given in Python, and that no file could say."""
 
-    inputs: Callable[[], Cells | np.ndarray | None]  # returns the rows, if they can be compared
+    inputs: Callable[[int], Cells | np.ndarray | None]  # returns `x`, given its number of rows
     classes: Sequence[str] = ()  # the model's own
     score_classes: Sequence[str] = ()  # of the columns of its scores
     rounding: np.ndarray | None = None  # of the logits whose softmax those are
@@ -127,10 +127,14 @@ class AuditTable:
         """Return a column's numbers, with NaN for an empty cell. `role` says what it is for."""
         return numeric_labels.numbers_in(self.cells, column, self.request.decimal, role)
 
+    def inputs(self) -> Cells | np.ndarray | None:
+        """Return the rows that the model saw, if they can be compared, or else None. In a file they
+        are among the table's own columns."""
+        return self.python.inputs(len(self.cells.lines)) if self.python else self.cells
+
     def all_columns(self) -> list[Column]:
         """Return all that is known of the rows, by which a folder recognises them."""
-        rows = self.python.inputs() if self.python else self.cells
-        if isinstance(rows, Cells):
+        if isinstance(rows := self.inputs(), Cells):
             return columns_of(rows, rows.names)
         return [] if rows is None else array_columns(rows)
 
@@ -212,9 +216,7 @@ def _compared(table: AuditTable, audited: Audited) -> ComparedRows:
     """Return the columns that show whether the rows are independent: the model's inputs, for which
     a file's other columns and its predicted numbers stand in."""
     request, y = table.request, audited.outputs.y
-    rows = None
-    if request.unique or not request.independent:
-        rows = table.python.inputs() if table.python else table.cells
+    rows = table.inputs() if request.unique or not request.independent else None
     if rows is None:
         return ComparedRows([], np.arange(len(y)))
     if isinstance(rows, np.ndarray):
