@@ -238,7 +238,7 @@ def groups(generator: Generator) -> tuple[bool, bool, bool]:
 def monitor(generator: Generator) -> tuple[bool, bool, bool]:
     """5,000 rows whose error is exactly the bound."""
     losses, looks = (generator.random(5000) < 0.1).astype(float), np.arange(100, 5001, 100)
-    alarm = watching.after(watching.Evidence(), losses, 0.1)[1].max() >= -math.log(DELTA)
+    alarm = watching.after(watching.Wealth(), losses, 0.1)[1].max() >= -math.log(DELTA)
     p_values = 1 - lower_tail(losses.cumsum()[looks - 1] - 1, looks, 0.1)
     return bool(alarm), True, bool((p_values <= DELTA).any())
 

@@ -106,13 +106,6 @@ def test_short_jobs_start_without_scipy_stats(stage):
     assert "scipy.stats" not in printed.split()
 
 
-# Each method's keys.py has a class of this name, by which config/methods.py finds it.
-PLUGGED_IN = {"Keys"}
-# Names that are still to be told apart.
-SHARED = {"Annealed", "Certify", "Choice", "Evidence", "Pilot", "Prior"}
-SHARED |= {"Inputs", "Rows", "Settings", "Train", "_Certified"}
-
-
 def repeated_classes(sources):
     """A class inside another is left out, since it goes by the name of its owner."""
     nodes = (node for source in sources for node in ast.parse(source).body)
@@ -122,5 +115,5 @@ def repeated_classes(sources):
 
 def test_no_two_classes_have_one_name():
     sources = (file.read_text() for file in ROOT.glob("gibbscert/**/*.py"))
-    assert not repeated_classes(sources) - PLUGGED_IN - SHARED
+    assert not repeated_classes(sources)
     assert repeated_classes(["class A: ...\nclass B: ...", "class A:\n class B: ..."]) == {"A"}

@@ -16,7 +16,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.certificate.schema import read_certificate
 from gibbscert.config.resolve import merged, resolve
 from gibbscert.data.dataset import Dataset
-from gibbscert.methods.annealed.spec import Pilot
+from gibbscert.methods.annealed.spec import AnnealedPilot
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.run.pipeline import Pipeline
@@ -77,7 +77,7 @@ class Subject:
     def problem(self, device: str, folder: Path) -> Problem:
         pipeline = self.pipeline(device, folder)
         pipeline.make("prior.h5")
-        return Problem(pipeline.job(pipeline.stage_for(Pilot.at())))
+        return Problem(pipeline.job(pipeline.stage_for(AnnealedPilot.at())))
 
 
 @repeatable_arithmetic()

@@ -33,7 +33,7 @@ from gibbscert.methods.shared.caveats import state_warnings
 from gibbscert.methods.shared.data import as_artifact
 from gibbscert.methods.shared.own_files import row_options
 from gibbscert.methods.shared.prior import prior_content
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.loaders import read_once
 from gibbscert.nn.networks import GIVEN
@@ -156,7 +156,7 @@ class _ModuleRows(RowSource):
         """Return a digest that covers the rows and the module's logits, with the kind of device and
         the user's force. A module that cannot work is refused here, before any file is written."""
         pipeline = Pipeline(run, NAME, Path(), **self.options)
-        job, data = pipeline.job(pipeline.stage_for(Prior.at())), as_artifact(dataset)
+        job, data = pipeline.job(pipeline.stage_for(PriorStage.at())), as_artifact(dataset)
         with repeatable_arithmetic():
             first, *_ = [prior_content(job, design, data) for design in job.settings.designs]
         for warning in (*dataset.warnings, *state_warnings(first.meta["state"])):

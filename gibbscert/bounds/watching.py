@@ -17,12 +17,12 @@ import numpy as np
 STAKES = 2.0 ** -np.arange(1, 11)
 
 
-class Evidence(NamedTuple):
+class Wealth(NamedTuple):
     seen: int = 0
     log_wealth: Sequence[float] | None = None  # log A_j
 
 
-def after(before: Evidence, losses: np.ndarray, bound: float) -> tuple[Evidence, np.ndarray]:
+def after(before: Wealth, losses: np.ndarray, bound: float) -> tuple[Wealth, np.ndarray]:
     """And log M after each of the losses. Their order must not depend on their values."""
     if not len(losses):
         return before, np.empty(0)
@@ -34,4 +34,4 @@ def after(before: Evidence, losses: np.ndarray, bound: float) -> tuple[Evidence,
         wealth = growth + np.logaddexp(start, np.logaddexp.accumulate(weights - growth + factors))
         log_m = np.logaddexp(log_m, wealth - np.log(len(STAKES)))
         ends.append(float(wealth[-1]))
-    return Evidence(before.seen + len(losses), ends), log_m
+    return Wealth(before.seen + len(losses), ends), log_m

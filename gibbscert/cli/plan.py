@@ -16,7 +16,7 @@ from gibbscert.config.resolve import Run, resolve
 from gibbscert.jobs.devices import choose_device, place
 from gibbscert.jobs.progress import duration
 from gibbscert.jobs.sizes import size_of
-from gibbscert.methods.shared.spec import Combine, Prior
+from gibbscert.methods.shared.spec import Combine, PriorStage
 from gibbscert.nn import prior as priors
 from gibbscert.nn.compute.coordinates import Coordinates, blocks_of
 from gibbscert.nn.compute.energies import make_risk
@@ -111,7 +111,10 @@ def main(given: Namespace) -> int:
     everything: list[_Price] = []
     for name in names:
         run = config.run(name)
-        prices, shared = _prices(run, name, Combine.at(), device), jobs_for(run, name, Prior.at())
+        prices, shared = (
+            _prices(run, name, Combine.at(), device),
+            jobs_for(run, name, PriorStage.at()),
+        )
         for method in run.experiment.methods:
             target = Path(method, "certificate.json")
             own = jobs_for(run, name, target).keys() - shared.keys()

@@ -39,5 +39,5 @@ def part_of(method: str, part: Literal["keys", "spec", "recheck"]) -> ModuleType
 
 
 def keys_of(method: str) -> "type[Section]":
-    keys: type[Section] = part_of(method, "keys").Keys
+    keys: type[Section] = part_of(method, "keys").KEYS
     return keys

@@ -6,7 +6,7 @@ from pathlib import Path
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.resolve import Config, Run
 from gibbscert.config.sweeps import Sweep
-from gibbscert.methods.gibbs.keys import Keys
+from gibbscert.methods.gibbs.keys import GibbsKeys
 from gibbscert.methods.gibbs.spec import BothSides, Chains, Diagnostics
 from gibbscert.methods.shared.spec import Combine
 
@@ -88,5 +88,7 @@ def sweep_inputs(config: Config, name: str) -> list[str]:
 
 
 def sweep_settings(config: Config, name: str) -> str:
-    limits = [config.run(point).keys(Keys).diagnostics.as_json() for point in config.points(name)]
+    limits = [
+        config.run(point).keys(GibbsKeys).diagnostics.as_json() for point in config.points(name)
+    ]
     return json.dumps({"sweep": config.sweeps[name].as_json(), "limits": limits})

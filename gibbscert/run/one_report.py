@@ -28,6 +28,6 @@ def page_of(run: Run, name: str, folder: Path) -> str:
         diagnostics, kinds["ece"] = {name: read_json(folder / Diagnostics.at())}, "ece"
     for figure, kind in kinds.items():
         drawing = imported("gibbscert.methods.reports.figure")
-        settings = drawing.Settings(kind=kind, subject=name, experiments=[name])
+        settings = drawing.FigureSettings(kind=kind, subject=name, experiments=[name])
         pictures[figure] = drawing.as_png(settings, _inputs(kind, run, name, folder))
     return render({name: certificate}, diagnostics, pictures)

@@ -26,7 +26,7 @@ from gibbscert.jobs.file_digests import current_digest
 from gibbscert.jobs.job import Job
 from gibbscert.jobs.logs import run_with_log
 from gibbscert.jobs.stage import Stage, resources_of
-from gibbscert.methods.holdout.spec import Train
+from gibbscert.methods.holdout.spec import TrainHoldout
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import Combine, Data
 from gibbscert.run.handover import remove_other_certificates
@@ -172,7 +172,7 @@ class Pipeline:
         others = [method for method in methods if method != "holdout"]
         if (self._cores or 1) == 1 or "holdout" not in methods or not others:
             return
-        stage = self.stage_for(Train.at())
+        stage = self.stage_for(TrainHoldout.at())
         self._make_inputs(stage)
         job = self.job(stage)
         if not cache.is_current(stage.job_name, job):

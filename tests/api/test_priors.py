@@ -11,7 +11,7 @@ import gibbscert
 from gibbscert import GibbscertError
 from gibbscert.base import hdf5
 from gibbscert.cli.main import main
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.usermodules.copies import freeze, frozen_names
@@ -96,9 +96,9 @@ def test_a_map_in_a_config_is_imported_and_an_edit_of_it_is_seen(tmp_path, monke
     run = pipeline(tmp_path / "r", {**keys, "holdout": {"steps": 5}})
     run.certificate()
     assert main(["verify", "r"]) == 0
-    before = run.stage_for(Prior.at()).settings()
+    before = run.stage_for(PriorStage.at()).settings()
     (tmp_path / "cubed_prior.py").write_text(source.replace("/ 10", "/ 5"))
-    assert run.stage_for(Prior.at()).settings() != before
+    assert run.stage_for(PriorStage.at()).settings() != before
 
 
 def counting(self, z):

@@ -83,7 +83,7 @@ def test_the_betting_bound_holds_by_enumeration_and_would_not_with_too_few_nats(
 def test_the_monitors_evidence_has_its_worked_values_in_any_batches():
     losses, expected = np.array([1.0, 0, 1, 1, 1]), [1.4496, 1.2330, 2.4787, 7.8002, 33.1757]
     for cut in range(6):
-        first, early = watching.after(watching.Evidence(), losses[:cut], 0.1)
+        first, early = watching.after(watching.Wealth(), losses[:cut], 0.1)
         _, late = watching.after(first, losses[cut:], 0.1)
         assert np.exp([*early, *late]) == pytest.approx(expected, abs=1e-4)
 
@@ -92,7 +92,7 @@ def test_the_evidence_has_the_mean_one_at_the_bound():
     mean = sum(
         0.3 ** sum(each)
         * 0.7 ** (6 - sum(each))
-        * np.exp(watching.after(watching.Evidence(), np.array(each, float), 0.3)[1])
+        * np.exp(watching.after(watching.Wealth(), np.array(each, float), 0.3)[1])
         for each in itertools.product((0, 1), repeat=6)
     )
     assert mean == pytest.approx(np.ones(6))

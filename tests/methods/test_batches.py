@@ -10,7 +10,7 @@ from benchmarks.gpu import subjects
 from gibbscert.base import hdf5
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.shared import search_trials
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.compute.potential import NetworkPotential
@@ -80,7 +80,7 @@ def test_the_workflow_walks_a_batch_in_one_job_and_keeps_it_when_paths_are_added
 def test_each_design_of_a_batch_has_its_own_prior(tmp_path):
     changes = {"prior": {"variance": None}, "search": {"variance": [0.01, 0.3, 5], "steps": 8}}
     run = table_pipeline(tmp_path, patients(), changes)
-    job = run.job(run.stage_for(Prior.at()))
+    job = run.job(run.stage_for(PriorStage.at()))
     together = search_trials._potential(job, job.settings.designs)
     z = torch.randn(3, len(together.scale), generator=torch.Generator().manual_seed(0)).double()
 

@@ -9,7 +9,7 @@ from gibbscert.base import hdf5
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.holdout import committee, linear
 from gibbscert.methods.holdout.folds import Folded
-from gibbscert.methods.holdout.spec import Train
+from gibbscert.methods.holdout.spec import TrainHoldout
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.networks import Network
@@ -83,15 +83,15 @@ def test_it_learns_stripes_that_no_line_separates(tmp_path):
 @pytest.mark.parametrize("balance", [False, True])
 def test_no_row_of_a_held_out_group_reaches_it(tmp_path, balance):
     run = holding_out(tmp_path, patients(), {"group": "patient"}, balance=balance)
-    before = hdf5.read(run.make(Train.at()), "trained")
+    before = hdf5.read(run.make(TrainHoldout.at()), "trained")
     data = hdf5.read(tmp_path / "data.h5", "data")
     held = {"train": before["held"], "companions": np.isin(data["companions/of"], before["held"])}
     for part, rows in held.items():
         data[f"{part}/y"][rows] = 1 - data[f"{part}/y"][rows]
         data[f"{part}/x"][rows] += 1
     hdf5.write(tmp_path / "data.h5", "data", data.arrays, data.meta)
-    run.do(run.stage_for(Train.at()))
-    after = hdf5.read(tmp_path / Train.at(), "trained")
+    run.do(run.stage_for(TrainHoldout.at()))
+    after = hdf5.read(tmp_path / TrainHoldout.at(), "trained")
     assert "left_out/logits" in before.arrays
     assert all(np.array_equal(before[name], after[name]) for name in before.arrays)
 
@@ -110,4 +110,4 @@ def test_the_slice_trains_and_is_never_certified(tmp_path):
 )
 def test_a_config_that_names_the_network_or_its_training_gets_that(tmp_path, keys):
     run = holding_out(tmp_path, patients(), {"group": "patient"}, **keys)
-    assert not run.stage_for(Train.at()).settings().committee
+    assert not run.stage_for(TrainHoldout.at()).settings().committee

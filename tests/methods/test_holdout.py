@@ -16,7 +16,7 @@ from gibbscert.certificate.claims import find, risk_of
 from gibbscert.certificate.schema import claims_of
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.holdout import train
-from gibbscert.methods.holdout.spec import Train
+from gibbscert.methods.holdout.spec import TrainHoldout
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report.comparison import comparison_rows
@@ -46,7 +46,7 @@ def test_the_bound_is_the_binomial_one_for_the_network_that_is_loaded(tabled):
 
 def test_it_takes_nothing_from_the_search():
     run = resolve({"experiments": {"t": {"data": {"source": "digits"}}}}).run("t")
-    jobs = jobs_for(run, "t", Train.at().with_name("certificate.json"))
+    jobs = jobs_for(run, "t", TrainHoldout.at().with_name("certificate.json"))
     assert list(jobs) == ["data", "trained", "certify_holdout"]
 
 
@@ -62,7 +62,7 @@ def training_sees_held_out_groups(folder):
         data[f"{part}/y"][rows] = 1 - data[f"{part}/y"][rows]
         data[f"{part}/x"][rows] += 1
     hdf5.write(folder / "data.h5", "data", data.arrays, data.meta)
-    run.do(run.stage_for(Train.at()))
+    run.do(run.stage_for(TrainHoldout.at()))
     after = hdf5.read(folder / "holdout/trained.h5", "trained")
     assert before.meta["trained_on"] >= 3 * (data.meta["n"] - len(before["held"]))
     same_trials = before.meta["trials"] == after.meta["trials"]

@@ -7,7 +7,7 @@ from gibbscert.config.designs import designs
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.shared import search
 from gibbscert.methods.shared.search_trials import Score
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.methods.verification.verify import verify
 from tests.support import patients, table_pipeline
 
@@ -92,9 +92,9 @@ def test_the_pilot_shortens_only_a_path_whose_steps_were_left_open(tmp_path):
 
 def test_a_path_with_a_floor_of_its_own_certifies_the_experiments_loss(tmp_path):
     run = table_pipeline(tmp_path, patients(), {**OPEN, "search": {"hidden": [[]], "steps": 8}})
-    job = run.job(run.stage_for(Prior.at()))
+    job = run.job(run.stage_for(PriorStage.at()))
     search.write_prior(job, job.settings.designs[-1], hdf5.read(tmp_path / "data.h5", "data"))
-    run.reached.add(Prior.at())
+    run.reached.add(PriorStage.at())
     assert run.certificate()["prior"]["path_p_min"] == 0.3
     assert (len(job.settings.designs), run.certificate()["candidates"]) == (6, 3)  # the variances
     assert verify(tmp_path) == []

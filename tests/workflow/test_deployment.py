@@ -20,7 +20,7 @@ from gibbscert.config.resolve import merged, resolve
 from gibbscert.jobs.code_digests import code_digest, files_of
 from gibbscert.jobs.stage import resources_of
 from gibbscert.methods.gibbs.spec import Chains
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.run.pipeline import jobs_for
 from gibbscert.run.rules import Directives, Site
 from tests.support import ROOT, SCRIPTS, SMALL, planned, snakemake
@@ -188,7 +188,7 @@ def test_retries_follow_the_selected_jobs_of_each_rule():
         return Directives(Site(resolve({**long, "run": run}), uses_conda=False), stage).retries
 
     assert retries(Chains, ["mnist"]) > 20
-    assert retries(Chains, ["digits"]) == retries(Prior, ["mnist"]) == 0
+    assert retries(Chains, ["digits"]) == retries(PriorStage, ["mnist"]) == 0
 
 
 def test_each_rule_runs_the_script_whose_digest_it_records(tmp_path):

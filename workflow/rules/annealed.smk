@@ -1,6 +1,6 @@
 from gibbscert.methods.annealed import spec as annealed
 
-PILOT = Directives(SITE, annealed.Pilot)
+PILOT = Directives(SITE, annealed.AnnealedPilot)
 
 
 rule pilot:
@@ -72,7 +72,7 @@ rule path:
         command("{params.script}")
 
 
-CERTIFY_ANNEALED = Directives(SITE, annealed.Certify)
+CERTIFY_ANNEALED = Directives(SITE, annealed.CertifyAnnealed)
 
 
 rule certify_annealed:

@@ -64,7 +64,7 @@ rule diagnostics:
         command("gibbscert.methods.gibbs.diagnostics")
 
 
-GIBBS_PILOT = Directives(SITE, gibbs.Pilot)
+GIBBS_PILOT = Directives(SITE, gibbs.GibbsPilot)
 
 
 rule gibbs_pilot:
@@ -136,7 +136,7 @@ rule backward_path:
         command("gibbscert.methods.gibbs.path")
 
 
-CERTIFY_GIBBS = Directives(SITE, gibbs.Certify, checkpoint=chosen_ladder)
+CERTIFY_GIBBS = Directives(SITE, gibbs.CertifyGibbs, checkpoint=chosen_ladder)
 
 
 rule certify_gibbs:

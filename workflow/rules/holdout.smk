@@ -1,6 +1,6 @@
 from gibbscert.methods.holdout import spec as holdout
 
-TRAIN_HOLDOUT = Directives(SITE, holdout.Train)
+TRAIN_HOLDOUT = Directives(SITE, holdout.TrainHoldout)
 
 
 rule train_holdout:
@@ -23,7 +23,7 @@ rule train_holdout:
         command("gibbscert.methods.holdout.train")
 
 
-CERTIFY_HOLDOUT = Directives(SITE, holdout.Certify)
+CERTIFY_HOLDOUT = Directives(SITE, holdout.CertifyHoldout)
 
 
 rule certify_holdout:

@@ -1,6 +1,6 @@
 from gibbscert.methods.mfvi import spec as mfvi
 
-TRAIN = Directives(SITE, mfvi.Train)
+TRAIN = Directives(SITE, mfvi.TrainMfvi)
 
 
 rule mfvi_train:
@@ -96,7 +96,7 @@ rule mfvi_weighted_evaluate:
         command("gibbscert.methods.mfvi.evaluate")
 
 
-CERTIFY_MFVI = Directives(SITE, mfvi.Certify)
+CERTIFY_MFVI = Directives(SITE, mfvi.CertifyMfvi)
 
 
 rule certify_mfvi:

@@ -66,7 +66,7 @@ rule learn_prior:
         command("gibbscert.methods.shared.learn_prior")
 
 
-PRIOR = Directives(SITE, shared.Prior)
+PRIOR = Directives(SITE, shared.PriorStage)
 
 
 rule prior:

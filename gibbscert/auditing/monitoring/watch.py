@@ -164,7 +164,7 @@ class Watch:
         return [each for each in (*self.tracks, *self.earlier) if each["model"] == self.model]
 
     def _bet(self, track: Track, losses: np.ndarray, file: str) -> None:
-        before = watching.Evidence(track["seen"], track["log_wealth"])
+        before = watching.Wealth(track["seen"], track["log_wealth"])
         evidence, log_m = watching.after(before, losses, bound_of(track["statement"]))
         if not track["alarm"] and (reached := np.flatnonzero(log_m >= track["log_needed"])).size:
             track["alarm"] = {"file": file, "after": before.seen + int(reached[0]) + 1}

@@ -16,8 +16,8 @@ from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.measure import Correction, limit_of_mean
 from gibbscert.measures.totals import ERROR, LOSSES, mean
 from gibbscert.methods.annealed.choice import Point, annealed_claims
-from gibbscert.methods.annealed.keys import Anneal, Keys
-from gibbscert.methods.annealed.spec import Certify
+from gibbscert.methods.annealed.keys import Anneal, AnnealedKeys
+from gibbscert.methods.annealed.spec import CertifyAnnealed
 from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
@@ -61,7 +61,7 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
 class Paths:
     """The checkpoints of all paths, and the files that can be made of them."""
 
-    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
+    def __init__(self, job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
         self.certifying = certifying = Certifying(job)
         self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
@@ -73,7 +73,7 @@ class Paths:
                 raise GibbscertError(f"{file} is a copy of another path. Delete it and run again.")
         own = bool(certifying.setting.balance or certifying.prior.meta.get("path_p_min"))
         self.points = [_points(path, certifying.setting, own) for path in self.paths]
-        self.warnings = _warnings(self.paths, job.settings.keys(Keys).anneal)
+        self.warnings = _warnings(self.paths, job.settings.keys(AnnealedKeys).anneal)
         if not any(self.points):
             raise GibbscertError(
                 f"No path reached a checkpoint, so there is no network. {self.warnings[0]}"
@@ -155,7 +155,7 @@ class Paths:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
+def run(job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
     paths = Paths(job)
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:

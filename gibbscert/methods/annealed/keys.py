@@ -55,5 +55,8 @@ class Anneal(Planning, Driving):
         return self
 
 
-class Keys(Section):
+class AnnealedKeys(Section):
     anneal: Anneal = Anneal()
+
+
+KEYS = AnnealedKeys

@@ -67,7 +67,7 @@ def _with_rough_bounds(looks: dict[str, np.ndarray], rows: float) -> dict[str, n
 
 
 @on_device
-def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
+def run(job: Job[OnNetwork, spec.AnnealedPilot.Settings]) -> None:
     problem, anneal = Problem(job), job.settings.anneal
     settings, checkpoint = PilotSettings.among(anneal.as_json()), problem.checkpoint()
 

@@ -13,12 +13,12 @@ from gibbscert.certificate.sections import Predictor
 from gibbscert.certificate.views import as_statement
 from gibbscert.measures.catalogue import CLIPS
 from gibbscert.methods.annealed.certify import Paths
-from gibbscert.methods.annealed.spec import CertifiedPath, Certify, Pilot
-from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.annealed.spec import AnnealedPilot, CertifiedPath, CertifyAnnealed
+from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.methods.verification.latents import Latents
-from gibbscert.methods.verification.networks import NEAR_TIE, Delivery, Rows
+from gibbscert.methods.verification.networks import NEAR_TIE, Delivery, RowOutcomes
 
 
 class _Networks:
@@ -27,17 +27,20 @@ class _Networks:
     def __init__(self, evidence: Evidence) -> None:
         self.findings, self.section = evidence.findings, evidence.certificate["methods"]["annealed"]
         self.config = evidence.certificate["provenance"]["config"]
-        self.data, self.prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
-        self.pilot, numbers = evidence.read(Pilot, "pilot"), range(self.config["anneal"]["paths"])
+        self.data, self.prior = evidence.read(Data, "data"), evidence.read(PriorStage, "prior")
+        self.pilot, numbers = (
+            evidence.read(AnnealedPilot, "pilot"),
+            range(self.config["anneal"]["paths"]),
+        )
         self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
         self.claims = model_claims(evidence.certificate)
         self.delivery = Delivery(evidence, "annealed", self.prior.meta)
         self.latents = Latents(self.delivery, self.prior)
 
-    def _rows(self, weights: np.ndarray, part: str) -> Rows:
+    def _rows(self, weights: np.ndarray, part: str) -> RowOutcomes:
         return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
 
-    def _potential(self, rows: Rows) -> float:
+    def _potential(self, rows: RowOutcomes) -> float:
         """The path's U, with its own floor and its weights of classes if it has them."""
         loss = self.config["loss"]
         losses = rows.losses(**loss)
@@ -48,7 +51,7 @@ class _Networks:
             return float(self.config["lambda"] * len(losses) * np.mean(by_class))
         return float(self.config["lambda"] * losses.sum())
 
-    def _complexity(self, number: int, checkpoint: int, rows: Rows) -> float:
+    def _complexity(self, number: int, checkpoint: int, rows: RowOutcomes) -> float:
         """The sum of the kicks' contributions, or Σ β_j·(U_{j-1} - U_j) on a Metropolised path."""
         path, plan, require = self.paths[number], self.pilot.group("plan"), self.findings.require
         step, trace = path["checkpoints/step"][checkpoint], path.group("trace")
@@ -63,7 +66,7 @@ class _Networks:
         self.findings.same(what, u[-1], potential, 0.01 + 1e-5 * potential)
         return math.fsum(trace["beta"][1 : step + 1] * -np.diff(u))
 
-    def _check_mean_error(self, rows: Rows) -> None:
+    def _check_mean_error(self, rows: RowOutcomes) -> None:
         """The stated one is a little higher, since it allows for rounding."""
         [stated] = overall(self.claims, "mean_error")
         clip, field, share = stated["clip"], "claims[mean_error]", stated["delta"]
@@ -155,10 +158,10 @@ def _replay(evidence: Evidence) -> None:
     certificate, findings = evidence.certificate, evidence.findings
     traits = older.traits_of(certificate)
     numbers = range(certificate["provenance"]["config"]["anneal"]["paths"])
-    files = Certify.Inputs(
+    files = CertifyAnnealed.Inputs(
         **replay.network_files(evidence),
         data=evidence.file(Data),
-        pilot=evidence.file(Pilot),
+        pilot=evidence.file(AnnealedPilot),
         paths=[evidence.file(CertifiedPath, number=k) for k in numbers],
     )
     paths = Paths(replay.job_of(certificate, files))
@@ -178,7 +181,7 @@ def _replay(evidence: Evidence) -> None:
     complete = (bool(tally), bool(mean_error)) == wanted
     findings.require(complete, "methods.annealed.classes or the mean error is missing")
     made = paths.content(network, tally, mean_error)
-    replay.compare_anew(evidence.stated, made, Certify.name, findings)
+    replay.compare_anew(evidence.stated, made, CertifyAnnealed.name, findings)
 
 
 CHECKS = (lambda evidence: _Networks(evidence).check(), _replay)

@@ -7,25 +7,25 @@ from gibbscert.config.resolve import Run
 from gibbscert.jobs.file_digests import factory_digest
 from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import Cost
-from gibbscert.methods.annealed.keys import Anneal, Driving, Keys, Planning
+from gibbscert.methods.annealed.keys import Anneal, AnnealedKeys, Driving, Planning
 from gibbscert.methods.shared import spec
-from gibbscert.methods.shared.spec import AfterPrior, Annealed, OnNetwork, annealed_settings
+from gibbscert.methods.shared.spec import AfterPrior, AnnealedSettings, OnNetwork, annealed_settings
 
 
-class Pilot(AfterPrior):
+class AnnealedPilot(AfterPrior):
     name = "pilot"
     script = "gibbscert.methods.annealed.pilot"
     outputs = ("annealed/pilot.h5",)
 
-    class Settings(Annealed):
+    class Settings(AnnealedSettings):
         anneal: Planning
 
     def settings(self) -> Settings:
-        anneal = self.run.keys(Keys).anneal
+        anneal = self.run.keys(AnnealedKeys).anneal
         return self.Settings(**dict(annealed_settings(self.run)), anneal=anneal)
 
     def cost(self, size: Size) -> Cost:
-        anneal = self.run.keys(Keys).anneal
+        anneal = self.run.keys(AnnealedKeys).anneal
         return Cost(
             anneal.pilot_steps * anneal.leapfrog_steps, 68 * size.parameters + 3e6, alone=True
         )
@@ -35,13 +35,13 @@ class _OnPilot(OnNetwork):
     pilot: Path
 
 
-class Walked(Annealed):
+class Walked(AnnealedSettings):
     anneal: Driving
     force_file: str | None  # its digest
 
 
 def _walked(run: Run) -> dict[str, Any]:
-    anneal = run.keys(Keys).anneal
+    anneal = run.keys(AnnealedKeys).anneal
     file = factory_digest(anneal.force) if anneal.force else None
     return {**dict(annealed_settings(run)), "anneal": anneal, "force_file": file}
 
@@ -66,15 +66,15 @@ class Batch(AfterPrior):
         paths: list[int]
 
     def inputs(self) -> Inputs:
-        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at())
+        return self.Inputs(**dict(super().inputs()), pilot=AnnealedPilot.at())
 
     def settings(self) -> Settings:
-        size, number = self.run.keys(Keys).anneal.batch, int(self.wildcards["number"])
+        size, number = self.run.keys(AnnealedKeys).anneal.batch, int(self.wildcards["number"])
         paths = list(range(number * size, (number + 1) * size))
         return self.Settings(**_walked(self.run), paths=paths)
 
     def cost(self, size: Size) -> Cost:
-        anneal = self.run.keys(Keys).anneal
+        anneal = self.run.keys(AnnealedKeys).anneal
         return _walking(anneal, size, anneal.batch)
 
 
@@ -95,20 +95,20 @@ class CertifiedPath(AfterPrior):
         return f"gibbscert.methods.annealed.{'unbatch' if self.inputs().batch else 'path'}"
 
     def inputs(self) -> Inputs:
-        size, number = self.run.keys(Keys).anneal.batch, int(self.wildcards["number"])
+        size, number = self.run.keys(AnnealedKeys).anneal.batch, int(self.wildcards["number"])
         batch = [Batch.at(number=number // size)] if size > 1 else []
-        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at(), batch=batch)
+        return self.Inputs(**dict(super().inputs()), pilot=AnnealedPilot.at(), batch=batch)
 
     def settings(self) -> Settings:
         number = int(self.wildcards["number"])
         return self.Settings(**_walked(self.run), path=number)
 
     def cost(self, size: Size) -> Cost:
-        walking = _walking(self.run.keys(Keys).anneal, size, 1)
+        walking = _walking(self.run.keys(AnnealedKeys).anneal, size, 1)
         return Cost(bytes=walking.bytes) if self.inputs().batch else walking
 
 
-class Certify(spec.Certify):
+class CertifyAnnealed(spec.CertifyStage):
     method = "annealed"
     name = "certify_annealed"
     script = "gibbscert.methods.annealed.certify"
@@ -120,10 +120,12 @@ class Certify(spec.Certify):
         paths: list[Path]
 
     def inputs(self) -> Inputs:
-        paths = [CertifiedPath.at(number=k) for k in range(self.run.keys(Keys).anneal.paths)]
+        paths = [
+            CertifiedPath.at(number=k) for k in range(self.run.keys(AnnealedKeys).anneal.paths)
+        ]
         return self.Inputs(
-            **dict(super().inputs()), data=spec.Data.at(), pilot=Pilot.at(), paths=paths
+            **dict(super().inputs()), data=spec.Data.at(), pilot=AnnealedPilot.at(), paths=paths
         )
 
 
-STAGES = (Pilot, Batch, CertifiedPath, Certify)
+STAGES = (AnnealedPilot, Batch, CertifiedPath, CertifyAnnealed)

@@ -13,8 +13,8 @@ from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.gibbs.drawn import DrawnNetworks, drawn_claims, is_implausible
 from gibbscert.methods.gibbs.integrated import gibbs_claims
-from gibbscert.methods.gibbs.keys import Keys
-from gibbscert.methods.gibbs.spec import Certify
+from gibbscert.methods.gibbs.keys import GibbsKeys
+from gibbscert.methods.gibbs.spec import CertifyGibbs
 from gibbscert.methods.gibbs.thesis import thesis_variants
 from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_claims
 from gibbscert.methods.shared.caveats import ANOTHER_TRY
@@ -49,8 +49,8 @@ class Claims:
     """It starts with the claims that diagnostics.json gives, which are all that formats 1 to 3
     have. Each `add_` reads the draws themselves."""
 
-    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
-        self.inputs, self.keys = job.inputs, job.settings.keys(Keys)
+    def __init__(self, job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
+        self.inputs, self.keys = job.inputs, job.settings.keys(GibbsKeys)
         self.certifying, diagnostics = Certifying(job), read_json(job.inputs.diagnostics)
         self.setting, self.nodes = self.certifying.setting, diagnostics["nodes"]
         for node in self.nodes:
@@ -138,7 +138,7 @@ class Claims:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
+def run(job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
     made = Claims(job)
     made.add_stepping_stones()
     networks = made.networks()

@@ -79,7 +79,7 @@ class FreeEnergy(WorkPlanning):
     paths: Few = 1
 
 
-class Keys(Section):
+class GibbsKeys(Section):
     betas: Literal["auto"] | Annotated[list[Beta], Short] = LADDER
     auto_nodes: Annotated[Few, Field(ge=2)] = 10
     thesis_arithmetic: bool = False
@@ -91,3 +91,6 @@ class Keys(Section):
     @classmethod
     def _with_both_ends(cls, betas: Any) -> Any:
         return betas if betas == "auto" else sorted({0.0, *betas, 1.0})
+
+
+KEYS = GibbsKeys

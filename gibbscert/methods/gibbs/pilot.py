@@ -13,7 +13,7 @@ from gibbscert.sampling.pilot import PilotSettings
 
 
 @on_device
-def run(job: Job[OnNetwork, spec.Pilot.Settings]) -> None:
+def run(job: Job[OnNetwork, spec.GibbsPilot.Settings]) -> None:
     problem, own = Problem(job), job.settings.free_energy
     settings, checkpoint = PilotSettings.among(job.settings.pilot.as_json()), problem.checkpoint()
     pilot, potential = finished_pilot(

@@ -17,11 +17,11 @@ from gibbscert.measures.totals import CROSS_ENTROPY
 from gibbscert.methods.gibbs import integrated, whole_posterior
 from gibbscert.methods.gibbs.certify import Claims
 from gibbscert.methods.gibbs.diagnostics import node_of
-from gibbscert.methods.gibbs.keys import Keys
+from gibbscert.methods.gibbs.keys import GibbsKeys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
-from gibbscert.methods.gibbs.spec import Certify, Chains, Diagnostics, Forward, Pilot
+from gibbscert.methods.gibbs.spec import CertifyGibbs, Chains, Diagnostics, Forward, GibbsPilot
 from gibbscert.methods.shared.pac_bayes import Setting
-from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.sampling.diagnostics import diagnose
@@ -95,7 +95,7 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
 def _chains(evidence: Evidence) -> None:
     """diagnostics.json, which the certificate is made of, must summarise the stored draws."""
     evidence.read(Data, "data")
-    evidence.read(Prior, "prior")
+    evidence.read(PriorStage, "prior")
     config = evidence.certificate["provenance"]["config"]
     stated, limits = read_json(evidence.file(Diagnostics)), config["diagnostics"]
     betas = [node["beta"] for node in stated["nodes"]]
@@ -132,13 +132,15 @@ def _by_left_sum(
 
 def _replay(evidence: Evidence) -> None:
     gibbs = evidence.certificate["methods"]["gibbs"]
-    paths = replay.job_of(evidence.certificate, Section()).settings.keys(Keys).free_energy.paths
-    files = Certify.Inputs(
+    paths = (
+        replay.job_of(evidence.certificate, Section()).settings.keys(GibbsKeys).free_energy.paths
+    )
+    files = CertifyGibbs.Inputs(
         **replay.network_files(evidence),
         data=evidence.file(Data),
         diagnostics=evidence.file(Diagnostics),
         chains=[evidence.file(Chains, beta=node["beta"]) for node in gibbs["nodes"]],
-        pilot=[evidence.file(Pilot)],
+        pilot=[evidence.file(GibbsPilot)],
         forward=[evidence.file(Forward, number=k) for k in range(paths)],
     )
     made = Claims(replay.job_of(evidence.certificate, files))
@@ -152,7 +154,7 @@ def _replay(evidence: Evidence) -> None:
             thinned = made.thinned_draws()
             own, made.section["range_once"] = _by_left_sum(made.setting, made.section, thinned)
             made.claims += own
-    replay.compare_anew(evidence.stated, made.content(), Certify.name, evidence.findings)
+    replay.compare_anew(evidence.stated, made.content(), CertifyGibbs.name, evidence.findings)
 
 
 CHECKS = (_chains, _draws, _replay)

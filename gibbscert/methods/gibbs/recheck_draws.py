@@ -9,11 +9,11 @@ import numpy as np
 from gibbscert.certificate import older, sums
 from gibbscert.certificate.claims import loss_of
 from gibbscert.certificate.schema import claims_of
-from gibbscert.methods.gibbs.spec import Chains, Forward, Pilot
-from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.gibbs.spec import Chains, Forward, GibbsPilot
+from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.methods.verification.latents import Latents
-from gibbscert.methods.verification.networks import Delivery, Rows
+from gibbscert.methods.verification.networks import Delivery, RowOutcomes
 from gibbscert.sampling.convergence import thinned_chains
 
 FIELD, WHOLE = "methods.gibbs.drawn", "methods.gibbs.range_once"
@@ -35,14 +35,14 @@ class DrawsRecheck:
         self.evidence, self.findings = evidence, evidence.findings
         self.gibbs = evidence.certificate["methods"]["gibbs"]
         self.config = evidence.certificate["provenance"]["config"]
-        self.data, prior = evidence.read(Data, "data"), evidence.read(Prior, "prior")
+        self.data, prior = evidence.read(Data, "data"), evidence.read(PriorStage, "prior")
         self.delivery = Delivery(evidence, "gibbs", prior.meta)
         self.latents = Latents(self.delivery, prior)
 
-    def _rows(self, weights: np.ndarray, part: str) -> Rows:
+    def _rows(self, weights: np.ndarray, part: str) -> RowOutcomes:
         return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
 
-    def _potential(self, rows: Rows) -> float:
+    def _potential(self, rows: RowOutcomes) -> float:
         return float(self.config["lambda"] * rows.losses(**self.config["loss"]).sum())
 
     def _same_nats(self, field: str, stated: float, found: float) -> None:
@@ -71,7 +71,7 @@ class DrawsRecheck:
             self.delivery.check_uncertified(f"{FIELD}.test", drawn["test"], tested)
 
     def _forward_paths(self) -> None:
-        plan = self.evidence.read(Pilot, "pilot")["plan/betas"]
+        plan = self.evidence.read(GibbsPilot, "pilot")["plan/betas"]
         works = self.gibbs["drawn"]["works"]
         self.findings.compare(f"{FIELD}.works", len(works), self.config["free_energy"]["paths"])
         for number, stated in enumerate(works):

@@ -12,7 +12,7 @@ from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import FORWARD, Cost, Stage
 from gibbscert.methods.annealed import spec as annealed
 from gibbscert.methods.gibbs import keys
-from gibbscert.methods.gibbs.keys import Hmc, Keys, Sampler, WorkPlanning
+from gibbscert.methods.gibbs.keys import GibbsKeys, Hmc, Sampler, WorkPlanning
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Tempered, tempered_settings
 
@@ -61,7 +61,7 @@ class Chains(AfterPrior):
         draws: int
 
     def settings(self) -> Settings:
-        run, hmc, beta = self.run, self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
+        run, hmc, beta = self.run, self.run.keys(GibbsKeys).hmc, _beta_named(self.wildcards["beta"])
         exact = Sampler(chains=hmc.chains, keep_every=hmc.keep_every)  # nothing else touches β = 0
         return self.Settings(
             **dict(tempered_settings(run)),
@@ -71,7 +71,7 @@ class Chains(AfterPrior):
         )
 
     def cost(self, size: Size) -> Cost:
-        hmc, beta = self.run.keys(Keys).hmc, _beta_named(self.wildcards["beta"])
+        hmc, beta = self.run.keys(GibbsKeys).hmc, _beta_named(self.wildcards["beta"])
         draws = hmc.draws_at(beta)
         moments = 16 * (size.parameters + size.classes * min(size.rows, 10000))
         kept = 4 * size.parameters * (draws // hmc.keep_every if hmc.keep_every else 0)
@@ -91,10 +91,10 @@ class Ladder(Stage):
         nodes: int
 
     def inputs(self) -> Inputs:
-        return self.Inputs(pilot=annealed.Pilot.at())
+        return self.Inputs(pilot=annealed.AnnealedPilot.at())
 
     def settings(self) -> Settings:
-        return self.Settings(nodes=self.run.keys(Keys).auto_nodes)
+        return self.Settings(nodes=self.run.keys(GibbsKeys).auto_nodes)
 
 
 class Diagnostics(Stage):
@@ -106,7 +106,7 @@ class Diagnostics(Stage):
         chains: list[Path]
 
     def _betas(self) -> list[float]:
-        own = self.run.keys(Keys)
+        own = self.run.keys(GibbsKeys)
         if own.betas != "auto":
             return own.betas
         likely = [(k / own.auto_nodes) ** 3 for k in range(own.auto_nodes + 1)]
@@ -116,10 +116,10 @@ class Diagnostics(Stage):
         return self.Inputs(chains=[Chains.at(beta=beta) for beta in self._betas()])
 
     def settings(self) -> keys.DiagnosticLimits:
-        return self.run.keys(Keys).diagnostics
+        return self.run.keys(GibbsKeys).diagnostics
 
 
-class Pilot(AfterPrior):
+class GibbsPilot(AfterPrior):
     name = "gibbs_pilot"
     script = "gibbscert.methods.gibbs.pilot"
     outputs = ("gibbs/pilot.h5",)
@@ -129,7 +129,7 @@ class Pilot(AfterPrior):
         pilot: ShortAnneal
 
     def settings(self) -> Settings:
-        own = self.run.keys(Keys).free_energy
+        own = self.run.keys(GibbsKeys).free_energy
         pilot = ShortAnneal(pilot_steps=own.pilot_steps, beta_max=1)
         return self.Settings(**dict(tempered_settings(self.run)), free_energy=own, pilot=pilot)
 
@@ -151,7 +151,7 @@ class WorkPath(AfterPrior):
         path: int
 
     def inputs(self) -> Inputs:
-        return self.Inputs(**dict(super().inputs()), pilot=Pilot.at(), chains=[])
+        return self.Inputs(**dict(super().inputs()), pilot=GibbsPilot.at(), chains=[])
 
     def settings(self) -> Settings:
         number = int(self.wildcards["number"])
@@ -160,7 +160,7 @@ class WorkPath(AfterPrior):
         )
 
     def cost(self, size: Size) -> Cost:
-        steps = self.run.keys(Keys).free_energy.steps
+        steps = self.run.keys(GibbsKeys).free_energy.steps
         return Cost(steps, 4 * size.parameters + 24 * steps)
 
 
@@ -176,7 +176,7 @@ class Backward(WorkPath):
     direction = "backward"
 
     def inputs(self) -> WorkPath.Inputs:
-        if int(self.wildcards["number"]) >= (chains := self.run.keys(Keys).hmc.chains):
+        if int(self.wildcards["number"]) >= (chains := self.run.keys(GibbsKeys).hmc.chains):
             raise GibbscertError(
                 f"{self.at(**self.wildcards)}: each backward path starts from a chain of its own, "
                 f"and hmc.chains is {chains}."
@@ -185,10 +185,10 @@ class Backward(WorkPath):
 
 
 def _forward_paths(run: Run) -> list[Path]:
-    return [Forward.at(number=k) for k in range(run.keys(Keys).free_energy.paths)]
+    return [Forward.at(number=k) for k in range(run.keys(GibbsKeys).free_energy.paths)]
 
 
-class Certify(spec.Certify):
+class CertifyGibbs(spec.CertifyStage):
     method = "gibbs"
     name = "certify_gibbs"
     script = "gibbscert.methods.gibbs.certify"
@@ -203,13 +203,13 @@ class Certify(spec.Certify):
 
     def inputs(self) -> Inputs:
         diagnostics = Diagnostics(self.run, self.experiment, self.wildcards, self.read)
-        by_paths = self.run.keys(Keys).free_energy.bound == "paths"
+        by_paths = self.run.keys(GibbsKeys).free_energy.bound == "paths"
         return self.Inputs(
             **dict(super().inputs()),
             data=spec.Data.at(),
             diagnostics=Diagnostics.at(),
             chains=diagnostics.inputs().chains,
-            pilot=[Pilot.at()] if by_paths else [],
+            pilot=[GibbsPilot.at()] if by_paths else [],
             forward=_forward_paths(self.run) if by_paths else [],
         )
 
@@ -229,10 +229,10 @@ class BothSides(Stage):
         delta: Probability
 
     def inputs(self) -> Inputs:
-        own = self.run.keys(Keys)
+        own = self.run.keys(GibbsKeys)
         numbers = range(min(own.free_energy.paths, own.hmc.chains))
         return self.Inputs(
-            certificate=Certify.at(),
+            certificate=CertifyGibbs.at(),
             chains=Chains.at(beta=1.0),
             forward=_forward_paths(self.run),
             backward=[Backward.at(number=k) for k in numbers],
@@ -242,4 +242,4 @@ class BothSides(Stage):
         return self.Settings(delta=self.run.delta)
 
 
-STAGES = (Chains, Ladder, Diagnostics, Pilot, Forward, Backward, Certify, BothSides)
+STAGES = (Chains, Ladder, Diagnostics, GibbsPilot, Forward, Backward, CertifyGibbs, BothSides)

@@ -25,7 +25,7 @@ from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.measure import Correction, Measure, limit_of_mean
 from gibbscert.measures.totals import ERROR, MEAN_ERROR
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample
-from gibbscert.methods.holdout.spec import Certify, Train
+from gibbscert.methods.holdout.spec import CertifyHoldout, TrainHoldout
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import (
     network_of,
@@ -75,8 +75,8 @@ def error_claims(setting: Setting, rows: Sequence[int], errors: Sequence[int]) -
 
 
 class Trained:
-    def __init__(self, job: Job[Certify.Inputs, CertifySettings]) -> None:
-        self.certifying = certifying = Certifying(job, Train.name)
+    def __init__(self, job: Job[CertifyHoldout.Inputs, CertifySettings]) -> None:
+        self.certifying = certifying = Certifying(job, TrainHoldout.name)
         trained = certifying.prior
         certifying.require_same_inputs(trained.meta, job.inputs.prior)
         self.raw, self.held = raw_rows(certifying, job.inputs.data), trained["held"]
@@ -147,7 +147,7 @@ class Trained:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
+def run(job: Job[CertifyHoldout.Inputs, CertifySettings]) -> None:
     trained, (_, network_file, outcomes_file, rows_file) = Trained(job), job.outputs
     sample, logits = held_sample(trained.certifying, trained.network, trained.raw)
     trained.assess(sample)

@@ -4,5 +4,8 @@ from gibbscert.config.schema import Training
 from gibbscert.config.values import Section
 
 
-class Keys(Section):
+class HoldoutKeys(Section):
     holdout: Training = Training()
+
+
+KEYS = HoldoutKeys

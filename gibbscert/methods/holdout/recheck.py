@@ -17,7 +17,7 @@ from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.totals import CROSS_ENTROPY
 from gibbscert.methods.holdout import held_out
 from gibbscert.methods.holdout.certify import Holdout, Trained
-from gibbscert.methods.holdout.spec import HELD_OUT, Certify, Train
+from gibbscert.methods.holdout.spec import HELD_OUT, CertifyHoldout, TrainHoldout
 from gibbscert.methods.shared.spec import Data
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
@@ -85,7 +85,7 @@ def _check_sample(
 
 
 def _network(evidence: Evidence) -> None:
-    data, trained = evidence.read(Data, "data"), evidence.read(Train, "trained")
+    data, trained = evidence.read(Data, "data"), evidence.read(TrainHoldout, "trained")
     delivery, n = Delivery(evidence, "holdout", trained.meta), data.meta["n"]
     held, sample = np.isin(np.arange(n), trained["held"]), _stored_sample(evidence)
     by_seed = np.array_equal(
@@ -115,8 +115,8 @@ def _network(evidence: Evidence) -> None:
 
 
 def _replay(evidence: Evidence) -> None:
-    files = {**replay.network_files(evidence), "prior": evidence.file(Train)}
-    inputs = Certify.Inputs(**files, data=evidence.file(Data))
+    files = {**replay.network_files(evidence), "prior": evidence.file(TrainHoldout)}
+    inputs = CertifyHoldout.Inputs(**files, data=evidence.file(Data))
     trained = Trained(replay.job_of(evidence.certificate, inputs))
     if sample := _stored_sample(evidence):
         asked, classes = trained.certifying.job.settings.asked, trained.raw.meta["classes"]
@@ -131,7 +131,7 @@ def _replay(evidence: Evidence) -> None:
     evidence.findings.compare("holdout/network.h5: ", stored.meta, trained.network.meta)
     section = _section(evidence.certificate)
     made = trained.content(section.get("classes"), section)  # which `_network` has counted again
-    replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
+    replay.compare_anew(evidence.stated, made, CertifyHoldout.name, evidence.findings)
 
 
 CHECKS = (_network, _replay)

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from gibbscert.config.schema import Model, Training
-from gibbscert.methods.holdout.keys import Keys
+from gibbscert.methods.holdout.keys import HoldoutKeys
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import OnNetwork, rows_of
 
 HELD_OUT = "held_out.csv"
 
 
-class Train(spec.Fit):
+class TrainHoldout(spec.Fit):
     name = "trained"
     script = "gibbscert.methods.holdout.train"
     outputs = ("holdout/trained.h5",)
@@ -26,10 +26,10 @@ class Train(spec.Fit):
         )
 
     def training(self) -> Training:
-        return self.run.keys(Keys).holdout
+        return self.run.keys(HoldoutKeys).holdout
 
 
-class Certify(spec.Certify):
+class CertifyHoldout(spec.CertifyStage):
     method = "holdout"
     name = "certify_holdout"
     script = "gibbscert.methods.holdout.certify"
@@ -41,8 +41,8 @@ class Certify(spec.Certify):
         data: Path  # the raw rows, on which the delivered network is tried
 
     def inputs(self) -> Inputs:
-        return self.Inputs(rows=rows_of(self), prior=Train.at(), data=spec.Data.at())
+        return self.Inputs(rows=rows_of(self), prior=TrainHoldout.at(), data=spec.Data.at())
 
 
-STAGES = (Train, Certify)
-HOLDS_OUT = Train  # its file lists the rows that the certificate rests on, as `held`
+STAGES = (TrainHoldout, CertifyHoldout)
+HOLDS_OUT = TrainHoldout  # its file lists the rows that the certificate rests on, as `held`

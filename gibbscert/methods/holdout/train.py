@@ -11,7 +11,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.jobs.devices import choose_device, device_name, on_device
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.holdout.committee import committee, suits
-from gibbscert.methods.holdout.spec import Train
+from gibbscert.methods.holdout.spec import TrainHoldout
 from gibbscert.methods.shared.spec import OnRows
 from gibbscert.methods.shared.trainer import fitted, origin_of
 
@@ -29,7 +29,7 @@ def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
 
 
 @on_device
-def run(job: Job[OnRows, Train.Settings]) -> None:
+def run(job: Job[OnRows, TrainHoldout.Settings]) -> None:
     whole, seed = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings.seed
     held = held_rows(whole.meta["n"], seed)
     inputs, data = {"data": digest(whole)}, first_part(whole, held)

@@ -14,7 +14,7 @@ from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Fitted, Mean, MeanField
 from gibbscert.jobs.job import Job
 from gibbscert.measures.totals import LOSSES
-from gibbscert.methods.mfvi.spec import Certify
+from gibbscert.methods.mfvi.spec import CertifyMfvi
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
 from gibbscert.methods.shared.spec import CertifySettings
@@ -54,23 +54,23 @@ def mean_field_claims(
     return claims, {"train": train, "test": {}, "kl": kl, "lambda": lam, "estimates": means}
 
 
-class _Certified(NamedTuple):
+class _CertifiedFit(NamedTuple):
     claims: list[Claim]
     section: Fitted
     meta: dict[str, Any]
 
 
-def _certified(certifying: Certifying, file: Path) -> _Certified:
+def _certified(certifying: Certifying, file: Path) -> _CertifiedFit:
     draws = hdf5.read(file, "evaluation")
     certifying.require_same_inputs(draws.meta, file)
     claims, section = mean_field_claims(
         certifying.setting, draws.group("train"), draws.meta["kl"], draws.meta["lambda"]
     )
     section["test"] = {loss: float(values.mean()) for loss, values in draws.group("test").items()}
-    return _Certified(claims, section, draws.meta)
+    return _CertifiedFit(claims, section, draws.meta)
 
 
-def content(job: Job[Certify.Inputs, CertifySettings]) -> Certificate:
+def content(job: Job[CertifyMfvi.Inputs, CertifySettings]) -> Certificate:
     certifying = Certifying(job)
     claims, plain, meta = _certified(certifying, job.inputs.evaluation)
     section: MeanField = {**plain}
@@ -89,5 +89,5 @@ def content(job: Job[Certify.Inputs, CertifySettings]) -> Certificate:
     return certifying.content("mfvi", claims, section, stages)
 
 
-def run(job: Job[Certify.Inputs, CertifySettings]) -> None:
+def run(job: Job[CertifyMfvi.Inputs, CertifySettings]) -> None:
     write_certificate(job.output, content(job))

@@ -35,5 +35,8 @@ class Mfvi(PlainFitting, WeightedFitting):
     draws: Annotated[Count, Field(ge=2)] = 1000
 
 
-class Keys(Section):
+class MfviKeys(Section):
     mfvi: Mfvi = Mfvi()
+
+
+KEYS = MfviKeys

@@ -7,8 +7,8 @@ from gibbscert.certificate import sums
 from gibbscert.certificate.claims import Claim, loss_of
 from gibbscert.certificate.schema import Certificate
 from gibbscert.methods.mfvi import certify
-from gibbscert.methods.mfvi.spec import Certify, Evaluate, EvaluateWeighted
-from gibbscert.methods.shared.spec import Data, Prior
+from gibbscert.methods.mfvi.spec import CertifyMfvi, Evaluate, EvaluateWeighted
+from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 
@@ -24,7 +24,7 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits:
 
 def _posteriors(evidence: Evidence) -> None:
     evidence.read(Data, "data")
-    section, prior = evidence.certificate["methods"]["mfvi"], evidence.read(Prior, "prior")
+    section, prior = evidence.certificate["methods"]["mfvi"], evidence.read(PriorStage, "prior")
     mean, scale = (0.0, 1.0) if prior.meta.get("structure") else (prior["mean"], prior["scale"])
     for field, fit, stage in (
         ("methods.mfvi.kl", section, Evaluate),
@@ -41,13 +41,13 @@ def _posteriors(evidence: Evidence) -> None:
 
 def _replay(evidence: Evidence) -> None:
     weights = evidence.certificate["provenance"]["config"]["mfvi"].get("kl_weights")
-    files = Certify.Inputs(
+    files = CertifyMfvi.Inputs(
         **replay.network_files(evidence),
         evaluation=evidence.file(Evaluate),
         weighted=[evidence.file(EvaluateWeighted)] if weights else [],
     )
     made = certify.content(replay.job_of(evidence.certificate, files))
-    replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
+    replay.compare_anew(evidence.stated, made, CertifyMfvi.name, evidence.findings)
 
 
 CHECKS = (_posteriors, _replay)

@@ -5,14 +5,14 @@ from typing import ClassVar
 
 from gibbscert.jobs.sizes import Size
 from gibbscert.jobs.stage import FORWARD, Cost, Stage
-from gibbscert.methods.mfvi.keys import Keys, PlainFitting, WeightedFitting
+from gibbscert.methods.mfvi.keys import MfviKeys, PlainFitting, WeightedFitting
 from gibbscert.methods.shared import spec
 from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Scored, Tempered
 
 EPOCH = 5  # gradients; the batches are small, and the optimiser has work of its own
 
 
-class Train(AfterPrior):
+class TrainMfvi(AfterPrior):
     name = "mfvi_train"
     script = "gibbscert.methods.mfvi.train"
     outputs = ("mfvi/posterior.h5",)
@@ -21,11 +21,11 @@ class Train(AfterPrior):
         mfvi: PlainFitting
 
     def settings(self) -> Settings:
-        run, mfvi = self.run, self.run.keys(Keys).mfvi
+        run, mfvi = self.run, self.run.keys(MfviKeys).mfvi
         return self.Settings(**dict(spec.tempered_settings(run)), mfvi=mfvi)
 
     def cost(self, size: Size) -> Cost:
-        return Cost(EPOCH * self.run.keys(Keys).mfvi.epochs, 8 * size.parameters)
+        return Cost(EPOCH * self.run.keys(MfviKeys).mfvi.epochs, 8 * size.parameters)
 
 
 class TrainWeighted(AfterPrior):
@@ -38,10 +38,10 @@ class TrainWeighted(AfterPrior):
 
     def settings(self) -> Settings:
         run = self.run
-        return self.Settings(seed=run.seed, loss=run.experiment.loss, mfvi=run.keys(Keys).mfvi)
+        return self.Settings(seed=run.seed, loss=run.experiment.loss, mfvi=run.keys(MfviKeys).mfvi)
 
     def cost(self, size: Size) -> Cost:
-        mfvi = self.run.keys(Keys).mfvi
+        mfvi = self.run.keys(MfviKeys).mfvi
         return Cost(EPOCH * mfvi.epochs * (1 + len(mfvi.kl_weights) / 5), 8 * size.parameters)
 
 
@@ -49,7 +49,7 @@ class Evaluate(AfterPrior):
     name = "mfvi_evaluate"
     script = "gibbscert.methods.mfvi.evaluate"
     outputs = ("mfvi/evaluation.h5",)
-    fit: ClassVar[type[Stage]] = Train
+    fit: ClassVar[type[Stage]] = TrainMfvi
 
     class Inputs(OnNetwork):
         posterior: Path
@@ -63,11 +63,11 @@ class Evaluate(AfterPrior):
     def settings(self) -> Settings:
         run = self.run
         return self.Settings(
-            seed=run.seed, loss=run.experiment.loss, draws=run.keys(Keys).mfvi.draws
+            seed=run.seed, loss=run.experiment.loss, draws=run.keys(MfviKeys).mfvi.draws
         )
 
     def cost(self, size: Size) -> Cost:
-        draws = self.run.keys(Keys).mfvi.draws
+        draws = self.run.keys(MfviKeys).mfvi.draws
         return Cost(FORWARD * draws, 32 * draws, batch=4)
 
 
@@ -77,7 +77,7 @@ class EvaluateWeighted(Evaluate):
     fit = TrainWeighted
 
 
-class Certify(spec.Certify):
+class CertifyMfvi(spec.CertifyStage):
     method = "mfvi"
     name = "certify_mfvi"
     script = "gibbscert.methods.mfvi.certify"
@@ -88,8 +88,8 @@ class Certify(spec.Certify):
         weighted: list[Path]  # one, or none without `kl_weights`
 
     def inputs(self) -> Inputs:
-        weighted = [EvaluateWeighted.at()] if self.run.keys(Keys).mfvi.kl_weights else []
+        weighted = [EvaluateWeighted.at()] if self.run.keys(MfviKeys).mfvi.kl_weights else []
         return self.Inputs(**dict(super().inputs()), evaluation=Evaluate.at(), weighted=weighted)
 
 
-STAGES = (Train, TrainWeighted, Evaluate, EvaluateWeighted, Certify)
+STAGES = (TrainMfvi, TrainWeighted, Evaluate, EvaluateWeighted, CertifyMfvi)

@@ -7,14 +7,14 @@ from gibbscert.jobs.devices import on_device
 from gibbscert.jobs.job import Job
 from gibbscert.jobs.progress import run_steps
 from gibbscert.methods.mfvi.fit import MeanFieldFit
-from gibbscert.methods.mfvi.spec import Train
+from gibbscert.methods.mfvi.spec import TrainMfvi
 from gibbscert.methods.shared.problem import Problem
 from gibbscert.methods.shared.spec import OnNetwork
 from gibbscert.sampling.mean_field import LambdaBound
 
 
 @on_device
-def run(job: Job[OnNetwork, Train.Settings]) -> None:
+def run(job: Job[OnNetwork, TrainMfvi.Settings]) -> None:
     problem, mfvi = Problem(job), job.settings.mfvi
     n = len(problem.rows["train"][1])
     objective = LambdaBound(n, job.settings.lam, mfvi.lambda_rate)

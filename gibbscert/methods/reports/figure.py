@@ -14,17 +14,17 @@ from gibbscert.jobs.job import Job
 from gibbscert.report.figures import certificates, chains, free_energy, style, sweeps, toy
 
 
-class Inputs(Section):
+class FigureInputs(Section):
     results: list[Path]
 
 
-class Settings(Section):
+class FigureSettings(Section):
     kind: str
     subject: str
     experiments: list[str]  # of a figure that compares them
 
 
-def _draw(settings: Settings, results: Sequence[Path]) -> Figure:
+def _draw(settings: FigureSettings, results: Sequence[Path]) -> Figure:
     kind, subject = settings.kind, settings.subject
     if kind == "toy":
         figure: Figure = getattr(toy, subject)(hdf5.read(results[0], "toy"))
@@ -49,11 +49,11 @@ def _draw(settings: Settings, results: Sequence[Path]) -> Figure:
     )
 
 
-def as_png(settings: Settings, results: Sequence[Path]) -> bytes:
+def as_png(settings: FigureSettings, results: Sequence[Path]) -> bytes:
     return style.png(lambda: _draw(settings, results))
 
 
-def run(job: Job[Inputs, Settings]) -> None:
+def run(job: Job[FigureInputs, FigureSettings]) -> None:
     with matplotlib.rc_context(style.STYLE):
         figure = _draw(job.settings, job.inputs.results)
         for path in job.outputs:

@@ -9,13 +9,13 @@ from gibbscert.jobs.job import Job
 from gibbscert.report.page import render
 
 
-class Inputs(Section):
+class PageInputs(Section):
     certificates: list[Path]
     diagnostics: list[Path]
     figures: list[Path]
 
 
-def run(job: Job[Inputs, Section]) -> None:
+def run(job: Job[PageInputs, Section]) -> None:
     results = {path.parent.name: read_certificate(path) for path in job.inputs.certificates}
     diagnostics = {path.parent.name: read_json(path) for path in job.inputs.diagnostics}
     pictures = {

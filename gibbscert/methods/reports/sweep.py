@@ -19,11 +19,11 @@ from gibbscert.report.wording import headline
 from gibbscert.sampling.diagnostics import advice
 
 
-class Inputs(Section):
+class SweepInputs(Section):
     points: list[Path]
 
 
-class Settings(Section):
+class SweepSettings(Section):
     sweep: Sweep
     limits: list[dict[str, float]]  # of each point's diagnostics
 
@@ -81,7 +81,7 @@ def _over_seeds(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return row
 
 
-def run(job: Job[Inputs, Settings]) -> None:
+def run(job: Job[SweepInputs, SweepSettings]) -> None:
     sweep, files = job.settings.sweep, zip(job.inputs.points, job.settings.limits, strict=True)
     of_chains, points = sweep.measure == "chains", list(sweep.points())
     runs = [_of_chains(*each) if of_chains else _of_certificate(each[0]) for each in files]

@@ -9,11 +9,11 @@ from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.text import FORMATS
 
 
-class Inputs(Section):
+class SweepTableInputs(Section):
     sweep: Path
 
 
-def run(job: Job[Inputs, Section]) -> None:
+def run(job: Job[SweepTableInputs, Section]) -> None:
     sweep = read_json(job.inputs.sweep)
     for path in job.outputs:
         table = sweep_table(sweep, sd_columns=path.suffix == ".csv")

@@ -10,11 +10,11 @@ from gibbscert.report.tables import all_tables
 from gibbscert.report.text import FORMATS
 
 
-class Inputs(Section):
+class TableInputs(Section):
     certificates: list[Path]
 
 
-def run(job: Job[Inputs, Section]) -> None:
+def run(job: Job[TableInputs, Section]) -> None:
     certificates = map(read_certificate, job.inputs.certificates)
     tables = all_tables({certificate["experiment"]: certificate for certificate in certificates})
     for path in job.outputs:

@@ -32,7 +32,7 @@ HMC = ChainSettings(
 MFVI = Optimiser("adam", learning_rate=0.05, momentum=0.0, steps=1000)
 
 
-class Settings(Section):
+class ToySettings(Section):
     seed: int
 
 
@@ -60,7 +60,7 @@ def _objective(potential: ToyPotential, means: Tensor, scale: Tensor) -> Tensor:
 
 
 @repeatable_arithmetic()
-def run(job: Job[Section, Settings]) -> None:
+def run(job: Job[Section, ToySettings]) -> None:
     potential, seed = ToyPotential(VARIANCES[-1]), job.settings.seed
     start = torch.tensor(START).double()
     draws, acceptance = _sample(potential, start, seed)

@@ -20,7 +20,7 @@ from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.caveats import add_claims
 from gibbscert.methods.shared.pac_bayes import Setting, both_bounds
-from gibbscert.methods.shared.spec import CertifySettings, Combine, Prior
+from gibbscert.methods.shared.spec import CertifySettings, Combine, PriorStage
 
 
 def sanity_claims(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Claim]:
@@ -137,7 +137,9 @@ def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certifica
     stages["combine"] = job.provenance()
     device = ", ".join(sorted({stage["device"] for stage in stages.values()}))
     # The prior and its candidates are those of the methods that have one.
-    first = next((part for part in parts if Prior.name in part["provenance"]["stages"]), parts[0])
+    first = next(
+        (part for part in parts if PriorStage.name in part["provenance"]["stages"]), parts[0]
+    )
     whole: Certificate = {
         **first,
         "claims": [claim for part in parts for claim in claims_of(part)],

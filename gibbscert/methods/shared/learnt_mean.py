@@ -11,12 +11,12 @@ from gibbscert.base.errors import StaleInputError
 from gibbscert.config.designs import Architecture, Design
 from gibbscert.jobs.job import Job, digest
 from gibbscert.measures.outputs import sure_predictions
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.usermodules.copies import copy_of
 
-LearntJob = Job[Prior.Inputs, Prior.Settings]
+LearntJob = Job[PriorStage.Inputs, PriorStage.Settings]
 
 
 class Learnt(NamedTuple):

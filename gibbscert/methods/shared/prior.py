@@ -37,7 +37,7 @@ from gibbscert.sampling.precision import repeatable_arithmetic
 BYTES_PER_WEIGHT = 500  # positions, momenta, gradients, the metric's knots and the checkpoints
 BYTES_PER_INPUT = 20
 Description = Mapping[str, Any]
-PriorJob = Job[spec.OnRows, spec.Prior.Settings]
+PriorJob = Job[spec.OnRows, spec.PriorStage.Settings]
 
 
 class Built(NamedTuple):
@@ -189,7 +189,7 @@ def prior_content(
 
 
 def write_prior(
-    job: Job[spec.Prior.Inputs, spec.Prior.Settings],
+    job: Job[spec.PriorStage.Inputs, spec.PriorStage.Settings],
     design: Design,
     data: hdf5.Artifact,
     **meta: Any,
@@ -199,7 +199,7 @@ def write_prior(
 
 
 @repeatable_arithmetic()
-def run(job: Job[spec.Prior.Inputs, spec.Prior.Settings]) -> None:
+def run(job: Job[spec.PriorStage.Inputs, spec.PriorStage.Settings]) -> None:
     data = hdf5.read(job.inputs.rows, "data", skip=["test"])
     [design] = designs_of(job, data)
     write_prior(job, design, data)

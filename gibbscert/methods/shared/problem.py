@@ -14,7 +14,7 @@ from gibbscert.jobs.devices import choose_device, device_name, place, placed_pri
 from gibbscert.jobs.fitting import Split, split_as, split_of, within_memory
 from gibbscert.jobs.job import Job, digest
 from gibbscert.jobs.progress import run_steps
-from gibbscert.methods.shared.spec import Annealed, OnNetwork, Scored
+from gibbscert.methods.shared.spec import AnnealedSettings, OnNetwork, Scored
 from gibbscert.nn.compute.backends.autograd import Risk
 from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
@@ -95,7 +95,7 @@ class Problem:
         return self.fitting(lambda: NetworkPotential(risk, self.prior, lam, bases, fast=fast))
 
     def path_potential(
-        self, settings: Annealed, stored: hdf5.Artifact | None, *, fast: bool
+        self, settings: AnnealedSettings, stored: hdf5.Artifact | None, *, fast: bool
     ) -> NetworkPotential:
         """Return an annealed path's U, which may weight the classes and have a floor of its own."""
         loss, lam = self.loss.for_paths(self.path_p_min, settings.lam)

@@ -21,7 +21,7 @@ from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.learnt_mean import learnt_for
 from gibbscert.methods.shared.prior import make_prior
 from gibbscert.methods.shared.rough_bound import effective_rows, error_rate, rough_bound
-from gibbscert.methods.shared.spec import Prior
+from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.nn import prior as priors
 from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
@@ -31,7 +31,7 @@ from gibbscert.nn.usermodules.remembered import remembering
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import PilotRun, PilotSettings
 
-SearchJob = Job[Prior.Inputs, Prior.SearchSettings]
+SearchJob = Job[PriorStage.Inputs, PriorStage.SearchSettings]
 FINAL_ROWS, MOST_FINAL_PATHS = 6000, 8  # on few rows C is noisy, and several paths cost little
 SMALL = 300  # weights, up to which a row costs the same
 WORST = 2.0  # the score of an anneal that reached no network

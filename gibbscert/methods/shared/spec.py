@@ -38,7 +38,7 @@ class Tempered(Scored):
     lam: Lambda
 
 
-class Annealed(Tempered):
+class AnnealedSettings(Tempered):
     balance: bool
 
 
@@ -104,14 +104,14 @@ class Features(Stage):
 
 class AfterPrior(Stage):
     def inputs(self) -> OnNetwork:
-        return OnNetwork(rows=rows_of(self), prior=Prior.at())
+        return OnNetwork(rows=rows_of(self), prior=PriorStage.at())
 
 
 def rows_of(stage: Stage) -> Path:
     return Features.at() if stage.run.experiment.features else Data.at()
 
 
-class Prior(Stage):
+class PriorStage(Stage):
     name = "prior"
     outputs = ("prior.h5",)
 
@@ -124,7 +124,7 @@ class Prior(Stage):
         constants: list[str]
         files: list[str | None]  # the digests of a factory and of what it reads
 
-    class SearchSettings(Settings, Annealed):
+    class SearchSettings(Settings, AnnealedSettings):
         anneal: schema.ShortAnneal
         periodic: int  # the most inputs at which a hidden network gets periodic features
 
@@ -166,7 +166,7 @@ class Prior(Stage):
 class Fit(Stage):
     """A stage that chooses and trains a network on some of the rows."""
 
-    class Settings(Prior.Settings):
+    class Settings(PriorStage.Settings):
         training: schema.Training
         balance: bool
 
@@ -212,7 +212,7 @@ def first_round(steps: int) -> int:
     return max(8, steps // 3)
 
 
-def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
+def prior_settings(run: Run, among: list[Design]) -> PriorStage.Settings:
     model = run.experiment.model
     files = [factory_digest(model.factory)] if model.factory else []
     for name in model.files:
@@ -222,15 +222,15 @@ def prior_settings(run: Run, among: list[Design]) -> Prior.Settings:
         files.append(factory_digest(own_map))
     elif own_map:  # these are trained without it
         constants = [name for name in constants if name.partition(".")[0] != "map"]
-    return Prior.Settings(seed=run.seed, designs=among, constants=constants, files=files)
+    return PriorStage.Settings(seed=run.seed, designs=among, constants=constants, files=files)
 
 
 def tempered_settings(run: Run) -> Tempered:
     return Tempered(seed=run.seed, loss=run.experiment.loss, lam=run.experiment.lam)
 
 
-def annealed_settings(run: Run) -> Annealed:
-    return Annealed(**dict(tempered_settings(run)), balance=run.experiment.balance)
+def annealed_settings(run: Run) -> AnnealedSettings:
+    return AnnealedSettings(**dict(tempered_settings(run)), balance=run.experiment.balance)
 
 
 class CertifySettings(Section):
@@ -258,7 +258,7 @@ def _claim(stage: Stage, without: set[str]) -> CertifySettings:
     )
 
 
-class Certify(AfterPrior):
+class CertifyStage(AfterPrior):
     """A method's last stage. Its certificate leaves out the other methods' keys."""
 
     method: ClassVar[str]
@@ -284,4 +284,4 @@ class Combine(Stage):
         return _claim(self, set())
 
 
-STAGES = (Data, Features, Learn, Prior, Combine)
+STAGES = (Data, Features, Learn, PriorStage, Combine)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gibbscert.base import hdf5
-from gibbscert.methods.shared.spec import Data, Learn, Prior
+from gibbscert.methods.shared.spec import Data, Learn, PriorStage
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
-from gibbscert.methods.verification.networks import Rows
+from gibbscert.methods.verification.networks import RowOutcomes
 from gibbscert.nn.delivery.network import assemble
 
 
@@ -17,7 +17,7 @@ def check_learnt(evidence: Evidence) -> None:
     config = certificate["provenance"]["config"]
     raw = evidence.read(Data, "data")
     rows = hdf5.read(replay.network_files(evidence)["rows"], "data", only=[])
-    learnt, prior = evidence.read(Learn, "learnt"), evidence.read(Prior, "prior")
+    learnt, prior = evidence.read(Learn, "learnt"), evidence.read(PriorStage, "prior")
     same_rows = learnt.meta["inputs"]["data"] == rows.meta["provenance"]["digest"]
     findings.require(same_rows, "learnt.h5: it was made from another split of the rows")
     findings.require(
@@ -31,6 +31,6 @@ def check_learnt(evidence: Evidence) -> None:
     network = hdf5.Artifact(
         {**prior.arrays, "weights": prior["mean"]}, {**rows.meta, "model": model}
     )
-    counted = Rows(assemble(network, evidence.model), raw["train/x"], raw["train/y"])
+    counted = RowOutcomes(assemble(network, evidence.model), raw["train/x"], raw["train/y"])
     if stated["errors"] < (errors := int(counted.wrong.sum(1).max())):  # near ties may add some
         findings.differs("prior.learnt.errors", stated["errors"], errors)

@@ -43,7 +43,7 @@ def _logits(network: nn.Module, x: np.ndarray) -> list[np.ndarray]:
         return [delivered]
 
 
-class Rows:
+class RowOutcomes:
     """What one network makes of each row."""
 
     def __init__(self, network: CertifiedNetwork, x: np.ndarray, y: np.ndarray) -> None:
@@ -129,8 +129,8 @@ class Delivery:
             stored = behind(stored, len(stored.meta["preprocessing"]), x)
         return assemble(stored, self.evidence.model), x
 
-    def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> Rows:
-        return Rows(*self._assembled(weights, x), y)
+    def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> RowOutcomes:
+        return RowOutcomes(*self._assembled(weights, x), y)
 
     @torch.no_grad()
     def departures(self, x: np.ndarray, certified: Decisions) -> int:
@@ -140,7 +140,7 @@ class Delivery:
         outputs = {name: torch.cat([each[name] for each in blocks]).numpy() for name in blocks[0]}
         return rules.departures(outputs, certified)
 
-    def check_uncertified(self, field: str, stated: Losses, each: list[Rows]) -> None:
+    def check_uncertified(self, field: str, stated: Losses, each: list[RowOutcomes]) -> None:
         """An error that enters no certificate may differ by the rows that nearly tie."""
         if "mean_error" in stated:
             found = float(np.mean([rows.distance for rows in each]))
@@ -153,7 +153,7 @@ class Delivery:
             found = float(np.mean([rows.error for rows in each]))
             self.findings.differs(f"{field}.zero_one", stated["zero_one"], found)
 
-    def check_tally(self, stated: Tally, rows: Rows) -> None:
+    def check_tally(self, stated: Tally, rows: RowOutcomes) -> None:
         classes, field = len(self.network.meta["classes"]), f"{self.field}.classes"
 
         def counts(labels: np.ndarray) -> np.ndarray:

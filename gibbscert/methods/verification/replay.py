@@ -10,7 +10,7 @@ from gibbscert.certificate.schema import Certificate, sentence_digests
 from gibbscert.certificate.views import name_of_entry
 from gibbscert.config.values import Section
 from gibbscert.jobs.job import Job
-from gibbscert.methods.shared.spec import CertifySettings, Data, Features, Prior
+from gibbscert.methods.shared.spec import CertifySettings, Data, Features, PriorStage
 from gibbscert.methods.verification.evidence import Evidence, Stated
 
 SENTENCES = ("assumptions", "warnings", "messages", "problems")
@@ -32,7 +32,7 @@ def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, CertifySetti
 def network_files(evidence: Evidence) -> dict[str, Any]:
     """The inputs that every method's last stage has."""
     rows = Features if evidence.certificate["provenance"]["config"]["features"] else Data
-    return {"rows": evidence.file(rows), "prior": evidence.file(Prior)}
+    return {"rows": evidence.file(rows), "prior": evidence.file(PriorStage)}
 
 
 def _by_name(certificate: Certificate) -> dict[str, Any]:

@@ -22,7 +22,7 @@ rule draw:
         command("gibbscert.methods.one_draw.draw")
 
 
-CERTIFY_DRAW = Directives(SITE, one_draw.Certify)
+CERTIFY_DRAW = Directives(SITE, one_draw.CertifyDraw)
 
 
 rule certify_draw:

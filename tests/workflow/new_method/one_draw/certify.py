@@ -1,6 +1,6 @@
 import math
 
-from gibbscert.methods.one_draw.spec import Certify
+from gibbscert.methods.one_draw.spec import CertifyDraw
 
 from gibbscert.base import hdf5
 from gibbscert.certificate.schema import write_certificate
@@ -27,5 +27,5 @@ def content(job):
     return certifying.content("one_draw", entries, section, {"draw": losses.meta["provenance"]})
 
 
-def run(job: Job[Certify.Inputs, CertifySettings]):
+def run(job: Job[CertifyDraw.Inputs, CertifySettings]):
     write_certificate(job.output, content(job))

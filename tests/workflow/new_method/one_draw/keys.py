@@ -1,5 +1,8 @@
 from gibbscert.config.values import Count, Section
 
 
-class Keys(Section):
+class OneDrawKeys(Section):
     draw_number: Count = 1
+
+
+KEYS = OneDrawKeys

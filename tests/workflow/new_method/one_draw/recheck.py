@@ -1,5 +1,5 @@
 from gibbscert.methods.one_draw.certify import content
-from gibbscert.methods.one_draw.spec import Certify, Draw
+from gibbscert.methods.one_draw.spec import CertifyDraw, Draw
 
 from gibbscert.certificate import sums
 from gibbscert.methods.verification import replay
@@ -11,9 +11,9 @@ def limits_of(entry, certificate):
 
 def _replay(evidence):
     evidence.read(Draw, "losses")
-    files = Certify.Inputs(**replay.network_files(evidence), losses=evidence.file(Draw))
+    files = CertifyDraw.Inputs(**replay.network_files(evidence), losses=evidence.file(Draw))
     made = content(replay.job_of(evidence.certificate, files))
-    replay.compare_anew(evidence.stated, made, Certify.name, evidence.findings)
+    replay.compare_anew(evidence.stated, made, CertifyDraw.name, evidence.findings)
 
 
 CHECKS = (_replay,)

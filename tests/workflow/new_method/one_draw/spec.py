@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from gibbscert.methods.one_draw.keys import Keys
+from gibbscert.methods.one_draw.keys import OneDrawKeys
 
 from gibbscert.jobs.stage import FORWARD, Cost
 from gibbscert.methods.shared import spec
@@ -17,14 +17,14 @@ class Draw(spec.AfterPrior):
     def settings(self):
         run = self.run
         return self.Settings(
-            seed=run.seed, loss=run.experiment.loss, number=run.keys(Keys).draw_number
+            seed=run.seed, loss=run.experiment.loss, number=run.keys(OneDrawKeys).draw_number
         )
 
     def cost(self, size):
         return Cost(gradients=FORWARD, bytes=7e6)
 
 
-class Certify(spec.Certify):
+class CertifyDraw(spec.CertifyStage):
     method = "one_draw"
     name = "certify_one_draw"
     script = "gibbscert.methods.one_draw.certify"
@@ -37,4 +37,4 @@ class Certify(spec.Certify):
         return self.Inputs(**dict(super().inputs()), losses=Draw.at())
 
 
-STAGES = (Draw, Certify)
+STAGES = (Draw, CertifyDraw)
