@@ -321,16 +321,15 @@ class Certification:
         return file.parent
 
     def _differences(self) -> list[str]:
+        from gibbscert.api.verification import verify_folder  # scipy.stats is slow to import
+
         if self._own is not None:
-            from gibbscert.methods.verification.verify import verify
-
-            return verify(self._files(), self._own.module, prior_map=self._own.prior_map)
-        from gibbscert.auditing.verification import verify_audit  # scipy.stats is slow to import
-
+            model, prior_map = self._own.module, self._own.prior_map
+            return verify_folder(self._files(), model=model, prior_map=prior_map).differences
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files_of_audit(self).items():
                 Path(folder, name).write_bytes(content)
-            return verify_audit(Path(folder))
+            return verify_folder(Path(folder)).differences
 
     def verify(self) -> None:
         """Check the result as `gibbscert verify` does, and raise an error with whatever differs."""

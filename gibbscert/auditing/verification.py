@@ -23,7 +23,7 @@ from gibbscert.data.dataset import Subgroups
 from gibbscert.data.levels import meaning
 from gibbscert.data.readers.files import content_sha256
 
-CANNOT_CHECK = (
+_ALWAYS_UNCHECKED = (
     "that the rows are independent, and from the distribution that the model will meet",
     "that the model never saw them, and that the outputs in the file are the model's",
     "that the targets and δ were chosen without a look at these rows, and no audit discarded",
@@ -32,11 +32,19 @@ CANNOT_CHECK = (
 
 
 def table_of(folder: Path, given: Path | None) -> Path | None:
-    """The audited table: the one given, or else where it was, or beside or in the folder."""
+    """Return the audited table: the one given, or else where it was, or beside or in the folder."""
     if given or not (path := read_json(folder / "certificate.json").get("data", {}).get("path")):
         return given
     places = Path(path), folder / Path(path).name, folder.absolute().parent / Path(path).name
     return next((place for place in places if place.exists()), None)
+
+
+def cannot_check(folder: Path, table: Path | None) -> list[str]:
+    """Return what no files can show, for an audit that has verified."""
+    if table_of(folder, table) or "sha256" not in read_json(folder / "certificate.json")["data"]:
+        return list(_ALWAYS_UNCHECKED)
+    absent = "the digest of the audited table, which is not here; name it with --table"
+    return [absent, *_ALWAYS_UNCHECKED]
 
 
 def _with_merged_subgroups(sample: Sample, stored: Sample) -> Sample:
@@ -77,6 +85,7 @@ def _check_table(
 
 
 def verify_audit(folder: Path, table: Path | None = None) -> list[str]:
+    """Return what differs between an audit's certificate and its files; empty if nothing does."""
     findings, name = Findings(), "certificate.json"
     with findings.checking(name):
         stated: Any = read_json(folder / name)

@@ -24,7 +24,7 @@ from gibbscert.config.methods import METHODS
 from gibbscert.measures.decisions import Rule
 
 
-class Rows(TypedDict):
+class TrainingRows(TypedDict):
     classes: list[str]
     held_out: int
     notes: list[str]
@@ -89,7 +89,7 @@ class _Shared(TypedDict):
 class Certificate(_Shared):
     experiment: str
     methods: Methods
-    data: Rows
+    data: TrainingRows
     prior: dict[str, Any]
     assumption_ids: NotRequired[list[str]]
     provenance: Provenance
@@ -120,7 +120,8 @@ def is_audit(certificate: Mapping[str, Any]) -> bool:
     return certificate.get("kind") == "audit"
 
 
-def _faults_in(certificate: Mapping[str, Any]) -> list[str]:
+def faults_in(certificate: Mapping[str, Any]) -> list[str]:
+    """Return a line for each field that is missing or of another type."""
     try:
         if is_audit(certificate):
             TypeAdapter(AuditCertificate).validate_python(certificate)
@@ -146,7 +147,7 @@ def _faults_in(certificate: Mapping[str, Any]) -> list[str]:
 
 def check_fields(certificate: Mapping[str, Any], file: Path) -> None:
     """Refuse a certificate that lacks a field, or has one of another type."""
-    if faults := _faults_in(certificate):
+    if faults := faults_in(certificate):
         raise damaged(file, "; ".join(faults[:5]))
 
 

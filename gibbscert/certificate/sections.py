@@ -144,7 +144,7 @@ class Choice(Predictor):
     points: list[dict[str, Any]]
 
 
-class Annealed(Choice):
+class AnnealedSection(Choice):
     sampler: NotRequired[str]
     gradients: int
     recounted: NotRequired[list[Recount]]
@@ -157,7 +157,7 @@ class Methods(TypedDict, total=False):
 
     gibbs: Gibbs
     mfvi: MeanField
-    annealed: Annealed
+    annealed: AnnealedSection
 
 
 class Figure(TypedDict):

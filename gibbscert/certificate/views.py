@@ -92,7 +92,7 @@ def entries_of(claims: Sequence[Claim]) -> list[Entry]:
         listed.add("mean_error")
     entries: list[Entry] = []
     for claim in claims:
-        if claim["measure"] not in listed or "column" in claim:
+        if claim["measure"] not in listed or "column" in claim or claim["side"] != "at_most":
             continue
         if claim["bound"] == "mean_of_classes":
             entries.append(mean_entry([entry for entry in entries if "class" in entry]))

@@ -8,7 +8,7 @@ from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.claims import Assessment, Claim, made_by
 from gibbscert.certificate.schema import Certificate, write_certificate
-from gibbscert.certificate.sections import Annealed, Choice, Recount, Tally
+from gibbscert.certificate.sections import AnnealedSection, Choice, Recount, Tally
 from gibbscert.config.requirements import scope_of
 from gibbscert.jobs.job import Job, digest
 from gibbscert.measures.catalogue import MeanError
@@ -130,7 +130,7 @@ class Paths:
     ) -> Certificate:
         """`tally` is the delivered classifier's; formats 1 and 2 have none."""
         claims, choice = self._certificates()
-        section: Annealed = {
+        section: AnnealedSection = {
             **choice,
             "sampler": self.paths[0].meta.get("sampler", "hmc"),
             "gradients": sum(each.meta["gradients"] for each in (self.pilot, *self.paths)),

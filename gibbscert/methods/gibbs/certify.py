@@ -45,9 +45,9 @@ def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> li
     ]
 
 
-class Claims:
-    """It starts with the claims that diagnostics.json gives, which are all that formats 1 to 3
-    have. Each `add_` reads the draws themselves."""
+class GibbsCertificate:
+    """The certificate as it is built up. It starts with the claims that diagnostics.json gives,
+    and each `add_` reads the draws themselves."""
 
     def __init__(self, job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
         self.inputs, self.keys = job.inputs, job.settings.keys(GibbsKeys)
@@ -139,7 +139,7 @@ class Claims:
 
 @repeatable_arithmetic()
 def run(job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
-    made = Claims(job)
+    made = GibbsCertificate(job)
     made.add_stepping_stones()
     networks = made.networks()
     made.add_drawn(networks, networks.count_errors())

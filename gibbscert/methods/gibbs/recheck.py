@@ -15,7 +15,7 @@ from gibbscert.certificate.sections import Gibbs, RangeOnce
 from gibbscert.config.values import Section
 from gibbscert.measures.totals import CROSS_ENTROPY
 from gibbscert.methods.gibbs import integrated, whole_posterior
-from gibbscert.methods.gibbs.certify import Claims
+from gibbscert.methods.gibbs.certify import GibbsCertificate
 from gibbscert.methods.gibbs.diagnostics import node_of
 from gibbscert.methods.gibbs.keys import GibbsKeys
 from gibbscert.methods.gibbs.recheck_draws import DrawsRecheck
@@ -143,7 +143,7 @@ def _replay(evidence: Evidence) -> None:
         pilot=[evidence.file(GibbsPilot)],
         forward=[evidence.file(Forward, number=k) for k in range(paths)],
     )
-    made = Claims(replay.job_of(evidence.certificate, files))
+    made = GibbsCertificate(replay.job_of(evidence.certificate, files))
     traits = older.traits_of(evidence.certificate)
     if traits.draws_networks:
         made.add_stepping_stones()

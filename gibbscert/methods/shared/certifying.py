@@ -11,7 +11,7 @@ from gibbscert.base.errors import StaleInputError
 from gibbscert.base.files import FORMAT
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.certificate.claims import Assessment, Claim
-from gibbscert.certificate.schema import Certificate, Rows
+from gibbscert.certificate.schema import Certificate, TrainingRows
 from gibbscert.certificate.sections import Methods, Scores
 from gibbscert.certificate.tries import tries_warnings, unpaid
 from gibbscert.certificate.views import fields_of
@@ -78,9 +78,9 @@ class Certifying:
             prior["learnt"] = {**learnt, "test_set_bound": bound}
         return prior
 
-    def _rows(self) -> Rows:
+    def _rows(self) -> TrainingRows:
         data, y = self.data.meta, self.data["train/y"]
-        rows = Rows(classes=data["classes"], held_out=data["held_out"], notes=data["notes"])
+        rows = TrainingRows(classes=data["classes"], held_out=data["held_out"], notes=data["notes"])
         if data["classes"]:
             rows["majority_error"] = 1 - max(self.setting.class_rows.values()) / data["n"]
         elif tolerance := data["target"]["tolerance"]:

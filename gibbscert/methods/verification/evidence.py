@@ -8,8 +8,9 @@ from typing import NamedTuple
 from torch import nn
 
 from gibbscert.base import hdf5
+from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.schema import Certificate, check_fields, read_certificate
+from gibbscert.certificate.schema import Certificate, faults_in, read_certificate
 from gibbscert.jobs.stage import Stage
 
 
@@ -21,7 +22,8 @@ class Stated(NamedTuple):
 def parsed(file: Path) -> Certificate:
     """Return the certificate of a result, once its fields have been checked."""
     certificate = read_certificate(file)
-    check_fields(certificate, file)
+    if faults := faults_in(certificate):
+        raise GibbscertError("; ".join(faults[:5]))
     return certificate
 
 

@@ -35,15 +35,6 @@ def network_files(evidence: Evidence) -> dict[str, Any]:
     return {"rows": evidence.file(rows), "prior": evidence.file(PriorStage)}
 
 
-def _by_name(certificate: Certificate) -> dict[str, Any]:
-    """With the entries under their names, so that one that is missing is named."""
-    named = {key: value for key, value in certificate.items() if key != "certificates"}
-    for entry in certificate["certificates"]:
-        name = name_of_entry(entry)
-        named[f"{name}, again" if name in named else name] = entry
-    return named
-
-
 def counting_sentences(value: Any, key: str = "") -> Any:
     """With each list of sentences as its length, since a later release may word them otherwise."""
     if isinstance(value, dict):
@@ -53,8 +44,19 @@ def counting_sentences(value: Any, key: str = "") -> Any:
     return value
 
 
-def compare(stated: Stated, made: Certificate, findings: Findings) -> None:
-    findings.compare(f"{stated.file}: ", _by_name(stated.certificate), _by_name(made))
+def compare(file: str, stated: Any, made: Any, findings: Findings) -> None:
+    """Compare two certificates. An entry goes by its name, so that one that is missing is named."""
+    expected = {name_of_entry(entry): entry for entry in made["certificates"]}
+    names = list(map(name_of_entry, stated["certificates"]))
+    if len(names) == len(expected) and set(names) != set(expected):  # a label was altered
+        names = list(expected)
+    found: dict[str, Any] = {}
+    for name, entry in zip(names, stated["certificates"], strict=True):
+        if name in found:
+            findings.add(f"{file}: {name}: it is listed twice")
+        found[name] = entry
+    rest = {"certificates": None}
+    findings.compare(f"{file}: ", {**stated, **rest, **found}, {**made, **rest, **expected})
 
 
 def check_copied_sentences(
@@ -89,6 +91,4 @@ def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings
         made["provenance"]["versions"] = said["versions"]
     made["provenance"]["sentences"] = sentence_digests(stated.certificate)
     older.cut_back(made, stated.certificate)
-    findings.compare(
-        f"{stated.file}: ", *(counting_sentences(_by_name(c)) for c in (stated.certificate, made))
-    )
+    compare(stated.file, counting_sentences(stated.certificate), counting_sentences(made), findings)

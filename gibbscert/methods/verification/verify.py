@@ -145,7 +145,7 @@ class _Verification:
         self._sums(stated)
         handed_over = self.top / "certificate.json"
         if self.top != self.folder and handed_over.is_file() and (copy := self._open(handed_over)):
-            replay.compare(copy, whole, self.findings)
+            replay.compare(copy.file, copy.certificate, whole, self.findings)
 
     def run(self) -> list[str]:
         methods = [m for m in METHODS if (self.folder / m / "certificate.json").is_file()]
