@@ -1,1 +1,1 @@
-"""The Python functions and the estimator that `gibbscert` exports."""
+"""Provide the Python functions, estimators and results that `gibbscert` exports."""

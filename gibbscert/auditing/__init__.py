@@ -1,1 +1,1 @@
-"""Thresholds, abstention, sets, subgroups and regression, from a model's outputs on new rows."""
+"""Certify a finished model from its outputs on new rows, and monitor it in use."""

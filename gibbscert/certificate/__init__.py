@@ -1,1 +1,1 @@
-"""File formats: atomic, versioned, and free of pickles."""
+"""Define a certificate and its claims, read it in every format, and check its sums."""

@@ -1,1 +1,1 @@
-"""How a stage is declared and run: jobs, launching, digests, devices and progress."""
+"""Declare a stage and run it as a job, with its digests, checkpoints, device and progress."""

@@ -1,1 +1,1 @@
-"""Sentences, tables, figures and pages."""
+"""Turn certificates into sentences, tables, figures and pages."""

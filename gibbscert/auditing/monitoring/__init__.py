@@ -1,1 +1,1 @@
-"""`gibbscert monitor`: a deployed model on new batches of rows."""
+"""Watch a deployed model on new batches of rows, as `gibbscert monitor`."""
