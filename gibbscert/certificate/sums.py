@@ -13,7 +13,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainc, rel_entr
 from scipy.stats import binom
 
-from gibbscert.certificate.claims import Claim
+from gibbscert.certificate.claims import Claim, value_of
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import Certificate, claims_of, model_claims
 from gibbscert.certificate.sections import Mean, Tally
@@ -159,7 +159,7 @@ def _check_betting(checked: _Checked) -> None:
 def _check_mean_of_classes(checked: _Checked) -> None:
     claim, certificate = checked.claim, checked.certificate
     values = {
-        each["class"]: each["value"]
+        each["class"]: value_of(each)
         for each in claims_of(certificate)
         if (each["method"], each["measure"]) == (claim["method"], claim["derived_from"])
         and "class" in each

@@ -91,7 +91,7 @@ def _rare_values(certificate: Certificate, column: str) -> set[str]:
     """Return the keys of a column's subgroups that have few of all the rows, going by their share
     of the certifying ones."""
     rows: dict[str, int] = {}
-    for each in certificate.get("statements", ()):
+    for each in model_claims(certificate):
         if each.get("column") == column:
             rows[each["subgroup"]] = max(each["count"], rows.get(each["subgroup"], 0))
     fewest = FEWEST_NAMED_ROWS * sum(rows.values()) / certificate["n"]

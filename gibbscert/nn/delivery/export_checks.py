@@ -97,7 +97,7 @@ class CertifiedRows:
         return None
 
     def excess(self, outputs: dict[str, np.ndarray], network: CertifiedNetwork) -> str | None:
-        if "statements" not in self.certificate:
+        if not wording.hold_together(self.certificate):
             return self._more_errors(outputs["logits"])
         off = rules.departures(outputs, self._decisions(network))
         return f"answers {off} of the certified rows otherwise than was certified" if off else None
