@@ -68,7 +68,7 @@ def _attempt(
     folder: Path, sample: Sample, config: Mapping[str, Any], budget: Budget, marks: Sequence[str]
 ) -> Attempt:
     """Return an audit as a try. Another order of the rows is the same, unless other rows count."""
-    asked = identifying(Asked.among(config))
+    asked = identifying(Asked.among(config), sample.classes)
     subgroups = (Column("", each.of_row + 0.0, True) for each in sample.subgroups.values())
     rows = np.sort(row_digests([*output_columns(sample.outputs), *subgroups]))
     below = sample.rule.get("abstain_below")

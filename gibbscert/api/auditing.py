@@ -309,8 +309,9 @@ def audit(
     one of each copy, and `independent` is your word that they are independent.
 
     `guarantees` are `positive`, `sensitivity`, `specificity`, `precision`, `max_error`, `coverage`,
-    `per_class`, `regression`, `tolerance` and `clip`. They, `abstain`, `by`, `require` and `out`
-    are the options of the command. `score` gives the scores, if the model does not or is None.
+    `per_class`, `regression`, `tolerance`, `clip` and `measure`. They, `abstain`, `by`, `require`
+    and `out` are the options of the command. `score` gives the scores, if the model does not or is
+    None.
     A threshold is on the scores as they are given. Only the sets and the abstention of a module
     that returns logits are on their softmax.
     """

@@ -78,6 +78,7 @@ class _Certified(BaseEstimator):
     verbose: bool = False
     coverage: float | None = None
     by: Any = None
+    measure: str | Sequence[str] | None = None
     require: str | Sequence[str] | None = None
     _fixed: ClassVar[Mapping[str, Any]] = {}
 

@@ -15,20 +15,14 @@ from gibbscert.auditing import calibration
 from gibbscert.auditing.calibration import Outcome
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.trade_offs import trade_offs
+from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate.claims import Assessment, Claim, is_met, overall, subject_of
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.requirements import scope_of
-from gibbscert.measures.catalogue import (
-    MEASURES,
-    PLAIN,
-    AnsweredError,
-    Coverage,
-    GroupError,
-    PositivePredictiveValue,
-    main_measure,
-    named,
-)
+from gibbscert.config.selection import Wanted, selection
+from gibbscert.measures.catalogue import MEASURES, PLAIN, named
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.errors import GroupError, main_measure
 from gibbscert.measures.measure import (
     ABSTENTION,
     COVERAGE,
@@ -38,6 +32,7 @@ from gibbscert.measures.measure import (
     MeanLimit,
     Measure,
 )
+from gibbscert.measures.rates import AnsweredError, Coverage, PositivePredictiveValue
 
 
 class Budget(NamedTuple):
@@ -85,6 +80,7 @@ class _Assessor:
         scope = scope_of(asked, grouped=sample.companions is not None, abstains=sample.abstains)
         self.scope = replace(scope, classes=sample.classes, rule={**sample.rule})
         self.choices: dict[str, Correction] = {}
+        self.selection = selection(asked, self.scope)
 
     def _about(self, measure: Measure) -> dict[str, str]:
         return {} if measure.label is None else {"class": self.sample.classes[measure.label]}
@@ -158,19 +154,37 @@ class _Assessor:
             share = share_of(outcomes[0].measure.name) / len(outcomes)
             yield from (self._reached(each, level, share) for each in outcomes)
 
-    def measures(self, decisions: Decisions) -> dict[type[Measure], Sequence[Measure]]:
-        """Return the measures to state, each with an instance for each of its claims.
+    def wanted(self) -> set[Wanted]:
+        """Return the claims to state beside the targets' own.
 
-        A stored result keeps those that it has, so a measure that is added later leaves it
+        A stored result keeps the measures that it has, so one that is added later leaves it
         verified.
         """
-        wanted = set(MEASURES if hold_together(self.sample, self.asked) else PLAIN)
+        usual, chosen, required = self.selection
         if self.stored:
-            always = {*PLAIN, GroupError, main_measure(self.scope)}
-            wanted &= always | {named(each["measure"]) for each in self.stored}
-        existing = (each for each in MEASURES if each in wanted and each.exists_in(self.scope))
-        found = {each: each.each(self.scope, decisions, self.stored) for each in existing}
-        return {measure: instances for measure, instances in found.items() if instances}
+            present = {each["measure"] for each in self.stored}
+            always = {each.name for each in (*PLAIN, GroupError, main_measure(self.scope))}
+            usual = {each for each in usual if each.measure in always | present}
+            required = {each for each in required if each.measure in present}
+        wanted = usual | chosen | required
+        return {e for e in wanted if e.of_subgroups or e.measure not in self.asked.targets}
+
+    def measures(
+        self, decisions: Decisions, *, of_subgroups: bool
+    ) -> dict[type[Measure], list[Measure]]:
+        """Return the measures to state, each with an instance for each of its claims."""
+        sides = {(e.measure, e.side) for e in self.wanted() if e.of_subgroups == of_subgroups}
+        names, found = {name for name, _ in sides}, {}
+        for measure in (each for each in MEASURES if each.name in names):
+            instances = measure.each(self.scope, decisions, self.stored)
+            if own := [each for each in instances if (measure.name, each.side) in sides]:
+                found[measure] = own
+        return found
+
+    def weight(self, measure: type[Measure]) -> float:
+        """Return a measure's weight. All that the user has asked for weigh the same."""
+        usual = any(each.measure == measure.name for each in self.selection.usual)
+        return measure.weight if usual or not measure.weight else 1.0
 
     def basis(self) -> Basis:
         """Return the sample's decisions under the rule that the targets have set."""
@@ -214,22 +228,26 @@ def assess(
     place of today's, and the caller checks that the shares fit into δ.
     """
     assessor = _Assessor(sample, asked, budget, stored)
-    aims = [asked.threshold_target, asked.max_error and AnsweredError.name]
-    aims = [name for name in (*aims, asked.coverage and Coverage.name) if name]
-    rest = budget.delta / 2 if aims else budget.delta
-    claims = list(assessor.targets(rest / len(aims))) if aims else []
+    aims = asked.targets
+    alone = not any(named(each.measure).weight for each in assessor.wanted())
+    of_targets = 0.0 if not aims else budget.delta if alone else budget.delta / 2
+    claims = list(assessor.targets(of_targets / len(aims))) if aims else []
 
-    basis = replace(assessor.basis(), earlier=claims)
-    measures, together = assessor.measures(basis.decisions), hold_together(sample, asked)
-    others = [measure for measure in measures if measure.name not in aims]
-    weights = [measure.weight for measure in others]
-    unit = rest / math.fsum([*weights, 1.0] if sample.subgroups else weights)
-    for measure in others:
-        share = unit * measure.weight if together or not measure.weight else budget.delta
-        for each in measures[measure]:
-            claims += assessor.claims(each, basis, share / len(measures[measure]))
-    in_subgroups = [each for own in measures.values() for each in own if each.in_subgroups]
-    for each in in_subgroups:
-        claims += assessor.of_subgroups(each, basis, unit / len(in_subgroups))
+    basis, together = replace(assessor.basis(), earlier=claims), hold_together(sample, asked)
+    measures = assessor.measures(basis.decisions, of_subgroups=False)
+    in_subgroups = assessor.measures(basis.decisions, of_subgroups=True)
+    # The subgroups together weigh as one measure, or as one for each that the user has named.
+    of_subgroups = len(in_subgroups) if asked.measure else float(bool(sample.subgroups))
+    weights = math.fsum([*map(assessor.weight, measures), of_subgroups])
+    unit = (budget.delta - of_targets) / (weights or 1.0)
+    for measure, own in measures.items():
+        share = unit * assessor.weight(measure) if together or not measure.weight else budget.delta
+        for each in own:
+            claims += assessor.claims(each, basis, share / len(own))
+    families = [each for own in in_subgroups.values() for each in own]
+    for each in families:
+        claims += assessor.of_subgroups(each, basis, unit * of_subgroups / len(families))
+    if asked.measure and not claims:
+        raise GibbscertError(f"measure: these rows give no bound on {', '.join(asked.measure)}.")
     rule = assessor.scope.rule
     return {"statements": claims, "rule": rule, "trade_offs": trade_offs(sample, asked, rule)}

@@ -9,11 +9,11 @@ from scipy.special import ndtri
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds import thresholds
 from gibbscert.bounds.binomial import fewest_rows, lower_tail
-from gibbscert.measures.catalogue import Coverage, PositivePredictiveValue, Sensitivity
 from gibbscert.measures.decisions import Decisions, Rule
 from gibbscert.measures.digits import shortened
 from gibbscert.measures.measure import Correction, Measure
 from gibbscert.measures.outputs import Band, Outputs
+from gibbscert.measures.rates import Coverage, PositivePredictiveValue, Sensitivity
 
 
 class Outcome(NamedTuple):

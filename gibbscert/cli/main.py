@@ -59,6 +59,7 @@ def _guarantee_options(parser: argparse.ArgumentParser) -> None:
     add("--tolerance", metavar="T", help="bound the share of rows that are off by more: 5 or 10%%")
     add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
     add("--by", metavar="COLUMN", help="bounds for each value of these columns", **_MANY)
+    add("--measure", metavar="NAME", help="spend δ on these alone, such as recall f1", **_MANY)
     add("--require", metavar="'error<=0.1'", help="exit with 1 unless it is certified", **_MANY)
 
 

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from gibbscert.config.values import Names, Positive, Section
 
+OF_SUBGROUPS = "subgroup_"  # before a measure's name, in a requirement
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 
 
@@ -39,6 +40,18 @@ def _tolerance(value: Any) -> float | str:
     return f"{size!r}%".replace(".0%", "%") if text.endswith("%") else size
 
 
+def _measures(typed: list[str]) -> list[str]:
+    """Return the measures' own names, sorted, so that another spelling is the same run."""
+    from gibbscert.measures.catalogue import called, no_such_measure, spelt  # scipy is slow
+
+    names = set()
+    for name in map(spelt, typed):
+        if (measure := called(name)) is None:
+            raise ValueError(no_such_measure(name).removesuffix("."))
+        names.add(measure.name)
+    return sorted(names)
+
+
 Level = Annotated[float, BeforeValidator(_level)]
 Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
 
@@ -60,6 +73,7 @@ class Asked(Task):
     coverage: Level | None = None
     per_class: bool = False
     clip: Positive | None = None
+    measure: Annotated[Names, AfterValidator(_measures)] = []
     require: Names = []
 
     @classmethod
@@ -75,10 +89,27 @@ class Asked(Task):
         return next((name for name in THRESHOLD_TARGETS if getattr(self, name)), None)
 
     @property
+    def targets(self) -> list[str]:
+        """Return the names of the measures that have a target."""
+        others = {"answered_error": self.max_error, "coverage": self.coverage}
+        return [*filter(None, [self.threshold_target]), *filter(others.get, others)]
+
+    @property
+    def picks_measures(self) -> bool:
+        """Return whether it names its measures, or requires one that is not stated otherwise."""
+        if self.measure or not self.require:
+            return bool(self.measure)
+        from gibbscert.measures.catalogue import called, spelt  # scipy is slow to import
+
+        names = (spelt(re.split("[<>≤≥]", text)[0]) for text in self.require)
+        required = (called(name.removeprefix(OF_SUBGROUPS)) for name in names)
+        return any(each and not each.usual for each in required)
+
+    @property
     def needs_held_out_rows(self) -> bool:
         """The annealed method bounds errors alone: of classes, or beyond a tolerance."""
         asked = self.positive is not None or self.max_error or self.coverage or self.by
-        return bool(asked or (self.regression and not self.tolerance))
+        return bool(asked or self.picks_measures or (self.regression and not self.tolerance))
 
     @property
     def anything(self) -> bool:

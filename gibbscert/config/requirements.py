@@ -3,13 +3,12 @@
 import re
 from typing import NamedTuple
 
-from gibbscert.base.errors import GibbscertError, suggestion
-from gibbscert.config.guarantees import Asked
-from gibbscert.measures.catalogue import MEASURES, PLAIN
-from gibbscert.measures.measure import Measure, Scope
+from gibbscert.base.errors import GibbscertError
+from gibbscert.config.guarantees import OF_SUBGROUPS, Asked
+from gibbscert.measures.catalogue import PLAIN, called, named, no_such_measure, spelt
+from gibbscert.measures.measure import Measure, Scope, Side
 
 _FORM = re.compile(r"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*([\d.]+(?:e[+-]?\d+)?)\s*(%?)\s*")
-OF_SUBGROUPS = "subgroup_"
 
 
 class Requirement(NamedTuple):
@@ -19,14 +18,16 @@ class Requirement(NamedTuple):
     limit: float
     strict: bool
 
+    @property
+    def side(self) -> Side:
+        return "at_least" if {">", "≥"} & set(self.text) else "at_most"
+
 
 def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
     """Return the measure that a requirement names, if the run can bound it."""
     bare = name.removeprefix(OF_SUBGROUPS)
-    measure = next((each for each in MEASURES if bare in (each.name, *each.other_names)), None)
-    if measure is None:
-        hint = suggestion(bare, [each.name for each in MEASURES])
-        raise GibbscertError(f"require: there is no {bare!r}. {hint}")
+    if (measure := called(bare)) is None:
+        raise GibbscertError(f"require: {no_such_measure(bare)}")
     if not measure.exists_in(scope) or (bare != name and not asked.by):
         needs = "by" if measure.exists_in(scope) else measure.needs
         raise GibbscertError(f"require: this run does not bound {name}, which needs {needs}.")
@@ -47,7 +48,7 @@ def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
             "put it in quotation marks."
         )
     words, sign, number, percent = parts.groups()
-    name, limit = re.sub("[ -]", "_", words), float(number) / (100 if percent else 1)
+    name, limit = spelt(words), float(number) / (100 if percent else 1)
     measure, from_below = _measure(name, asked, scope), sign[0] in ">≥"
     if ("at_least" if from_below else "at_most") not in measure.sides:
         other = "<=" if from_below else ">="
@@ -63,6 +64,12 @@ def scope_of(asked: Asked, *, grouped: bool = False, abstains: bool = False) -> 
 
 
 def requirements(asked: Asked, *, grouped: bool, abstains: bool = False) -> list[Requirement]:
-    """Return those asked for. One that no rows could meet, or that any would, is refused."""
+    """Return those asked for. One that no rows could meet, or that any would, is refused, and so
+    is a named measure that the run cannot bound."""
     scope = scope_of(asked, grouped=grouped, abstains=abstains)
+    for measure in map(named, asked.measure):
+        if not measure.exists_in(scope):
+            raise GibbscertError(
+                f"measure: this run does not bound {measure.name}, which needs {measure.needs}."
+            )
     return [_parsed(text, asked, scope) for text in asked.require]

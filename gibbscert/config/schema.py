@@ -321,8 +321,8 @@ class Experiment(Asked):
     def _guarantees_fit(self) -> Self:
         if self.needs_held_out_rows and self.deliver != "holdout":
             raise ValueError(
-                "thresholds, sets, subgroups and a regression without a tolerance rest on held-out "
-                f"rows, so deliver cannot be {self.deliver}. Remove it"
+                "named measures, thresholds, sets, subgroups and a regression without a tolerance "
+                f"rest on held-out rows, so deliver cannot be {self.deliver}. Remove it"
             )
         if self.data.source and (self.regression or self.by):
             raise ValueError("regression and by need your own rows, as data.train")
@@ -341,7 +341,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _requirements_fit(self) -> Self:
-        if self.require:
+        if self.require or self.measure:
             from gibbscert.config.requirements import requirements  # scipy is slow to import
 
             requirements(self, grouped=bool(self.data.group) and self.deliver != "annealed")

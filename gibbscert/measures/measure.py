@@ -114,10 +114,13 @@ class Measure:
     """
 
     name: ClassVar[str]  # in a certificate and in a requirement
-    other_names: ClassVar[tuple[str, ...]] = ()  # that a requirement may use
+    other_names: ClassVar[tuple[str, ...]] = ()  # that the user may call it by
     sides: ClassVar[tuple[Side, ...]] = ("at_most",)  # each is a claim of its own
     needs: ClassVar[str] = "classes"  # what `exists_in` asks for, in the words of an error
-    weight: ClassVar[float] = 1.0  # its share of δ, beside the other measures' weights
+    usual: ClassVar[bool] = True  # stated wherever it exists, unless the user names the measures
+    implied_by: ClassVar[str | None] = None  # an option that asks for it, as naming it would
+    follows_from: ClassVar[str | None] = None  # a measure that must be stated with it
+    weight: ClassVar[float] = 1.0  # its share of δ if it is usual; 0 if it follows from others
     in_subgroups: ClassVar[bool] = True
     moved_by: ClassVar[tuple[str, ...]] = (THRESHOLD, ABSTENTION)  # parts of a rule that change it
     unmoved_by_target: ClassVar[str | None] = None  # whose threshold is independent of its rows
@@ -136,6 +139,11 @@ class Measure:
     def exists_in(cls, scope: Scope) -> bool:
         """Return whether a run has what this measure needs. The rows play no part in that."""
         return not scope.options.get("regression")
+
+    @classmethod
+    def is_usual_in(cls, scope: Scope) -> bool:
+        """Return whether a run that names no measures states this one."""
+        return cls.usual and cls.exists_in(scope)
 
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:

@@ -29,8 +29,9 @@ from gibbscert.certificate.schema import (
     model_claims,
 )
 from gibbscert.config.methods import WITH_NETWORK
-from gibbscert.measures.catalogue import Referred, measure_in
+from gibbscert.measures.catalogue import measure_in
 from gibbscert.measures.measure import Scope
+from gibbscert.measures.rates import Referred
 
 AnyCertificate = Mapping[str, Any]  # a result's or an audit's
 FAILED = "NOT passed: a requirement or a target is not certified."

@@ -4,7 +4,7 @@ A union bound corrects for a choice among them only if their list was fixed befo
 Counting them afterwards is not valid, since later settings follow from the figures that were seen.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -18,10 +18,11 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of, read_json, write_json
 from gibbscert.certificate.folders import EARLIER, LATEST
 from gibbscert.certificate.schema import read_certificate
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.config.resolve import Run
 from gibbscert.config.schema import Try
-from gibbscert.config.values import Section
+from gibbscert.config.selection import added_by_requirements
 from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
@@ -70,14 +71,17 @@ def _known_again(keys: Any, changed: Any, section: str) -> Any:
     return {**changed, **first}
 
 
-def identifying(settings: Section) -> dict[str, Any]:
+def identifying(settings: Asked, classes: Sequence[str] = ()) -> dict[str, Any]:
     """Return the settings that tell one try from another.
 
     A key that was added to the config after format 4 counts only if it is not at its default. So
-    an upgrade does not turn the repeat of a recorded try into a second one.
+    an upgrade does not turn the repeat of a recorded try into a second one. A requirement counts
+    only by the claims that it adds.
     """
     changed = settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     keys = _known_again(settings.as_json(), changed, "")
+    if added := added_by_requirements(settings, classes):
+        keys["required_claims"] = added
     return {key: value for key, value in keys.items() if key not in _NO_NEW_TRY}
 
 

@@ -23,10 +23,11 @@ from gibbscert.auditing.audit_certificate import checksum
 from gibbscert.base.files import read_json
 from gibbscert.bounds.betting import betting_upper
 from gibbscert.cli.main import main
-from gibbscert.measures.catalogue import ClassError, MeanError, NegativePredictiveValue
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.errors import ClassError, MeanError
 from gibbscert.measures.measure import Scope
 from gibbscert.measures.outputs import Outputs
+from gibbscert.measures.rates import NegativePredictiveValue
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 GENERATOR = np.random.default_rng(0)

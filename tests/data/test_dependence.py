@@ -11,7 +11,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
 from gibbscert.data.dependence import BY_THE_USERS_WORD
 from gibbscert.data.encoding import table_step
-from gibbscert.measures.catalogue import ClassError
+from gibbscert.measures.errors import ClassError
 
 SUBJECT = np.repeat(np.arange(30), 10)
 

@@ -691,6 +691,11 @@ $defs:
         - {type: 'null'}
         default: null
         title: Clip
+      measure:
+        default: []
+        items: {type: string}
+        title: Measure
+        type: array
       require:
         default: []
         items: {type: string}

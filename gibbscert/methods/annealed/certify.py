@@ -11,8 +11,8 @@ from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import AnnealedSection, Choice, Recount, Tally
 from gibbscert.config.requirements import scope_of
 from gibbscert.jobs.job import Job, digest
-from gibbscert.measures.catalogue import MeanError
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.errors import MeanError
 from gibbscert.measures.measure import Correction, limit_of_mean
 from gibbscert.measures.totals import ERROR, LOSSES, mean
 from gibbscert.methods.annealed.choice import Point, annealed_claims

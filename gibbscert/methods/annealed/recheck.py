@@ -11,7 +11,7 @@ from gibbscert.certificate.claims import Claim, loss_of, overall
 from gibbscert.certificate.schema import Certificate, model_claims
 from gibbscert.certificate.sections import Predictor
 from gibbscert.certificate.views import as_statement
-from gibbscert.measures.catalogue import CLIPS
+from gibbscert.measures.errors import CLIPS
 from gibbscert.methods.annealed.certify import Paths
 from gibbscert.methods.annealed.spec import AnnealedPilot, CertifiedPath, CertifyAnnealed
 from gibbscert.methods.shared.spec import Data, PriorStage

@@ -20,8 +20,8 @@ from gibbscert.certificate.schema import Certificate, write_certificate
 from gibbscert.certificate.sections import Losses, Scores, Tally
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job
-from gibbscert.measures.catalogue import BalancedError, ClassError, Error
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.errors import BalancedError, ClassError, Error
 from gibbscert.measures.measure import Correction, Measure, limit_of_mean
 from gibbscert.measures.totals import ERROR, MEAN_ERROR
 from gibbscert.methods.holdout.held_out import held_out_csv, held_sample

@@ -1,0 +1,71 @@
+"""Which claims a run states, and so gives a share of δ to.
+
+They are those of the measures that the user names, or else of the usual ones; those that an option
+implies; and those that a requirement is about.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gibbscert.config.guarantees import Asked
+from gibbscert.config.requirements import requirements, scope_of
+from gibbscert.measures.catalogue import MEASURES, PLAIN, named
+from gibbscert.measures.measure import Measure, Scope, Side
+
+
+class Wanted(NamedTuple):
+    """One side of a measure, on all the rows or in each subgroup."""
+
+    measure: str
+    side: Side
+    of_subgroups: bool
+
+
+class Selection(NamedTuple):
+    """A run's claims, by the first reason for which each is stated."""
+
+    usual: set[Wanted]
+    named: set[Wanted]  # or implied by an option
+    required: set[Wanted]
+
+
+def _in_full(measures: Iterable[type[Measure]], asked: Asked) -> set[Wanted]:
+    """Return all sides of the measures, on all the rows and in any subgroups."""
+    return {
+        Wanted(measure.name, side, of_subgroups)
+        for measure in measures
+        for side in measure.sides
+        for of_subgroups in (False, bool(asked.by) and measure.in_subgroups)
+    }
+
+
+def _with_sources(wanted: set[Wanted]) -> set[Wanted]:
+    """Return these and the claims that they follow from."""
+    sources = ((each, named(each.measure).follows_from) for each in wanted)
+    return wanted | {each._replace(measure=source) for each, source in sources if source}
+
+
+def selection(asked: Asked, scope: Scope) -> Selection:
+    """Return the claims to state, apart from the targets' own."""
+    together = asked.anything or scope.grouped or scope.abstains
+    offered = [] if asked.measure else MEASURES if together else PLAIN
+    usual = _in_full((each for each in offered if each.is_usual_in(scope)), asked)
+    implied = [
+        each
+        for each in MEASURES
+        if each.implied_by and scope.options.get(each.implied_by) and each.exists_in(scope)
+    ]
+    chosen = _with_sources(_in_full([*map(named, asked.measure), *implied], asked)) - usual
+    # Whether the run has groups and abstains was checked before it started.
+    gates = requirements(asked, grouped=True, abstains=True)
+    required = _with_sources({Wanted(each.measure, each.side, each.of_subgroups) for each in gates})
+    reached = {Wanted(name, named(name).sides[0], False) for name in asked.targets}
+    return Selection(usual, chosen, required - usual - chosen - reached)
+
+
+def added_by_requirements(asked: Asked, classes: Sequence[str] = ()) -> list[Wanted]:
+    """Return the claims that only a requirement asks for. They take δ from the others, so they make
+    it another run on the same rows. Without `classes`, a claim that may be added counts."""
+    scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
+    return sorted(selection(asked, scope).required)

@@ -1,0 +1,249 @@
+"""The measures of how often, or by how much, a model is wrong."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+import numpy as np
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.measure import (
+    THRESHOLD,
+    Basis,
+    Correction,
+    MeanLimit,
+    Measure,
+    PerRow,
+    Scope,
+    Stored,
+    limit_of_mean,
+)
+
+CLIPS = [2.0**exponent for exponent in range(-64, 64)]
+EXACT = 1e-6  # of the labels' range, up to which an error is taken for rounding
+
+
+def _in_full(number: float | str) -> str:
+    return number if isinstance(number, str) else f"{Decimal(repr(number)).normalize():,f}"
+
+
+class Error(Measure):
+    """A row that nearly ties is an error, and so is a number that is off by its tolerance."""
+
+    name = "error"
+    needs = "classes, or a tolerance"
+    moved_by = (THRESHOLD,)
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return bool(scope.options.get("tolerance") or not scope.options.get("regression"))
+
+    def applies(self, scope: Scope, decisions: Decisions) -> bool:
+        if "threshold" in scope.rule:
+            return len(scope.classes) == 2 or decisions.outputs.otherwise is not None
+        return super().applies(scope, decisions)
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return PerRow(decisions.wrong)
+
+    def words(self, scope: Scope) -> str:
+        if tolerance := scope.options.get("tolerance"):
+            return f"share of rows off by more than {_in_full(tolerance)}"
+        if "abstain_below" in scope.rule:
+            return "error, had it answered every row"
+        return "error, counting a referral as one" if scope.abstains else "true error"
+
+
+def _default_clip(decisions: Decisions) -> float:
+    """Return the least power of two that 99 in 100 of the errors stay within, and that leaves 9
+    tenths of their sum. If all predictions are exact, it covers the labels instead."""
+    errors, y = decisions.distance[np.isfinite(decisions.distance)], decisions.y
+    scale = float(np.ptp(y) or np.abs(y).max() or 1.0)
+    if errors.max(initial=0.0) <= EXACT * scale:
+        errors = np.array([scale])
+    usual, kept = np.quantile(errors, 0.99, method="higher"), 0.9 * errors.sum()
+    wide = (clip for clip in CLIPS if clip >= usual and np.minimum(errors, clip).sum() >= kept)
+    return next(wide, CLIPS[-1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanError(Measure):
+    """The distance of a predicted number from its label, which counts as `clip` at most."""
+
+    name = "mean_error"
+    needs = "regression"
+    moved_by = ()
+    parameters = ("clip",)
+    explanation = "a larger error counts as the clip, so this does not bound the plain mean error"
+
+    clip: float
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return bool(scope.options.get("regression"))
+
+    @classmethod
+    def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
+        """Return it at the user's clip, or else at one of `CLIPS` and corrected for that choice."""
+        if given := scope.options.get("clip"):
+            return [cls(clip=given)]
+        before = next((each["clip"] for each in stored if "clip" in each), None)
+        clip = before if before and before in CLIPS else _default_clip(decisions)
+        return [cls(clip=clip, nats=math.log(len(CLIPS)))]
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return PerRow(np.minimum(decisions.distance, self.clip) / self.clip)
+
+    def value_at(self, loss: float) -> float:
+        return loss * self.clip
+
+    def loss_at(self, value: float) -> float:
+        return value / self.clip
+
+    @property
+    def is_share(self) -> bool:
+        return False
+
+    def words(self, scope: Scope) -> str:
+        return f"mean error (clipped at {_in_full(self.clip)})"
+
+    @classmethod
+    def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
+        if in_percent:
+            raise GibbscertError(f"require: {name} is in the label's units, and not in percent.")
+        if not (scope.options.get("clip") or 0) > limit:
+            raise GibbscertError(
+                f"require: {name} counts no error for more than the clip, so a limit of {limit:g} "
+                f"needs a clip above {limit:g}.\n"
+                "Give the largest error that matters to you as --clip (clip=)."
+            )
+
+
+def main_measure(scope: Scope) -> type[Measure]:
+    """Return the measure that a run leads with."""
+    return Error if Error.exists_in(scope) else MeanError
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupError(Measure):
+    """The run's main measure, where each group has one loss: the mean over all its rows."""
+
+    name = "group_error"
+    needs = "group"
+    in_subgroups = False
+    moved_by = (THRESHOLD,)
+    parameters = ("clip",)
+    title = "mean error per group"
+    explanation = "each group counts the same, by the mean over all its rows"
+
+    clip: float | None = None  # if the main measure is the mean error
+
+    @property
+    def _main(self) -> Measure:
+        return MeanError(clip=self.clip) if self.clip else Error()
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return scope.grouped
+
+    @classmethod
+    def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
+        if Error.exists_in(scope):
+            return [cls()]
+        return [cls(clip=e.clip, nats=e.nats) for e in MeanError.each(scope, decisions, stored)]
+
+    def applies(self, scope: Scope, decisions: Decisions) -> bool:
+        return self._main.applies(scope, decisions)
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        """Return the rows' own losses. That of a group's random row has the mean that is bounded,
+        so a monitor can follow it."""
+        return self._main.per_row(decisions)
+
+    def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit:
+        assert basis.companions is not None and basis.group_of is not None
+        first, others = basis.losses(self), self.per_row(basis.companions).values
+        sums = first + np.bincount(basis.group_of, others, len(first))
+        means = sums / (1 + np.bincount(basis.group_of, minlength=len(first)))
+        return limit_of_mean(means.clip(0.0, 1.0), delta, choice)
+
+    def value_at(self, loss: float) -> float:
+        return self._main.value_at(loss)
+
+    def loss_at(self, value: float) -> float:
+        return self._main.loss_at(value)
+
+    @property
+    def is_share(self) -> bool:
+        return self._main.is_share
+
+    def words(self, scope: Scope) -> str:
+        if self.clip:
+            return f"{self.title} (clipped at {_in_full(self.clip)})"
+        if scope.options.get("tolerance"):
+            return f"{self._main.words(scope)}, per group"
+        return super().words(scope)
+
+    @classmethod
+    def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
+        main_measure(scope).check_limit(name, limit, in_percent, scope)
+
+
+class ClassError(Measure):
+    name = "class_error"
+    weight = 0.25  # nobody asked for it
+    in_subgroups = False
+    moved_by = (THRESHOLD,)
+    title = "error"
+
+    @classmethod
+    def is_usual_in(cls, scope: Scope) -> bool:
+        """Return False where the sensitivity and the specificity say the same."""
+        repeats = len(scope.classes) <= 2 and scope.options.get("positive") is not None
+        return super().is_usual_in(scope) and not repeats
+
+    @classmethod
+    def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
+        return [cls(label=k) for k in range(len(scope.classes))]
+
+    def applies(self, scope: Scope, decisions: Decisions) -> bool:
+        return Error().applies(scope, decisions)
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return PerRow(decisions.wrong, decisions.y == self.label)
+
+
+class BalancedError(Measure):
+    """The mean of the classes' bounds. A bound on the mean of their errors would be too small."""
+
+    name = "balanced_error"
+    other_names = ("balanced",)
+    follows_from = ClassError.name
+    weight = 0.0
+    in_subgroups = False
+    title = "balanced error (the mean over the classes)"
+
+    @classmethod
+    def is_usual_in(cls, scope: Scope) -> bool:
+        return ClassError.is_usual_in(scope)
+
+    def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit | None:
+        if not (classes := [each for each in basis.earlier if each["measure"] == ClassError.name]):
+            return None
+        return self.mean_of(classes)
+
+    @staticmethod
+    def mean_of(classes: Sequence[Stored]) -> MeanLimit:
+        """Return the limit that the claims about the classes' errors give."""
+        values = [each["value"] for each in classes]
+        rates = [each["sum"] / each["count"] if each["count"] else 1.0 for each in classes]
+        mean, source = float(np.mean(values)), ClassError.name
+        return MeanLimit(mean, "mean_of_classes", math.fsum(rates), len(rates), derived_from=source)
+
+    @classmethod
+    def watched_as(cls) -> str:
+        """Return the classes' errors, since their mean is no mean over rows."""
+        return ClassError.name

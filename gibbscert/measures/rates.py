@@ -1,0 +1,120 @@
+"""The rates of a model that flags a class, refers some rows, or gives sets and intervals."""
+
+import numpy as np
+
+from gibbscert.measures.decisions import Decisions, Doubt
+from gibbscert.measures.measure import (
+    ABSTENTION,
+    COVERAGE,
+    Measure,
+    PerRow,
+    Scope,
+)
+
+
+def _where(counts: Doubt, bad: np.ndarray) -> PerRow:
+    """Return a 0-1 loss in which a bad row counts if it may, and a good one only if it must."""
+    return PerRow(bad, np.where(bad, counts.possibly, counts.surely))
+
+
+class PositiveRate(Measure):
+    """One of the four rates at which a model tells the positive class from the others."""
+
+    sides = ("at_least",)
+    needs = "positive"
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return scope.options.get("positive") is not None
+
+    def words(self, scope: Scope) -> str:
+        name = super().words(scope)
+        refers = scope.abstains or "abstain_below" in scope.rule
+        return f"{name} among the rows answered" if refers else name
+
+
+class Sensitivity(PositiveRate):
+    name = "sensitivity"
+    other_names = ("recall",)
+    unmoved_by_target = "specificity"
+    explanation = "of the rows that are {positive}, the share that is flagged"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return _where(decisions.answered, ~decisions.flagged.surely).among(decisions.is_positive)
+
+
+class Specificity(PositiveRate):
+    name = "specificity"
+    unmoved_by_target = "sensitivity"
+    explanation = "of the other rows, the share that is not flagged"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return _where(decisions.answered, decisions.flagged.possibly).among(~decisions.is_positive)
+
+
+class PositivePredictiveValue(PositiveRate):
+    name = "precision"
+    other_names = ("ppv",)
+    explanation = "of the rows that are flagged, the share that is {positive}"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return _where(decisions.flagged.together_with(decisions.answered), ~decisions.is_positive)
+
+
+class NegativePredictiveValue(PositiveRate):
+    name = "npv"
+    title = "negative predictive value"
+    explanation = "of the rows that are not flagged, the share that is not {positive}"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        cleared = decisions.flagged.negated().together_with(decisions.answered)
+        return _where(cleared, decisions.is_positive)
+
+
+class OfAbstention(Measure):
+    """A measure of a model that refers some rows instead of answering them."""
+
+    needs = "max_error"
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return bool(scope.options.get("max_error") or scope.abstains)
+
+    def applies(self, scope: Scope, decisions: Decisions) -> bool:
+        return scope.abstains or "abstain_below" in scope.rule
+
+
+class AnsweredError(OfAbstention):
+    name = "answered_error"
+    title = "error among the rows answered"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return _where(decisions.answered, decisions.wrong)
+
+
+class Referred(OfAbstention):
+    name = "referred"
+    moved_by = (ABSTENTION,)
+    title = "share of rows referred"
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        return PerRow(~decisions.answered.surely)
+
+
+class Coverage(Measure):
+    name = "coverage"
+    sides = ("at_least",)
+    needs = "coverage"
+    moved_by = (COVERAGE,)
+    explanation = "the share of rows whose label lies in the set or the interval"
+
+    @classmethod
+    def exists_in(cls, scope: Scope) -> bool:
+        return bool(scope.options.get("coverage"))
+
+    def applies(self, scope: Scope, decisions: Decisions) -> bool:
+        return "radius" in scope.rule or "set_thresholds" in scope.rule
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        own = None if self.label is None else decisions.y == self.label
+        return PerRow(decisions.uncovered, own)
