@@ -6,7 +6,7 @@ Every table gets the same defaults. docs/results.md says where the files come fr
 import argparse
 import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,6 +18,7 @@ from benchmarks.commands import measured
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from gibbscert.base.files import write_json
+from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.one_sided import one_sided
 from gibbscert.certificate.claims import find, risk_of
 from gibbscert.certificate.schema import claims_of, read_certificate
@@ -55,6 +56,27 @@ def _annealed(out: Path) -> dict[str, float]:
     nats = entry["divergence"] + entry["selection_cost"]
     bound = one_sided(entry["risk"], certificate["n"], nats, certificate["delta"]).value
     return {"bound": bound, "error": entry["risk"]}
+
+
+def _alone(out: Path) -> dict[str, float]:
+    """Return the default run's hold-out at the whole of δ, as `--methods holdout` gives it."""
+    certificate = read_certificate(out / "certificate.json")
+    claim = find(claims_of(certificate), "holdout")
+    assert claim is not None
+    bound = binomial_upper(round(claim["sum"]), claim["count"], certificate["delta"])
+    return {"bound": bound, "error": risk_of(claim)}
+
+
+def with_new_bounds(run: Mapping[str, Any], file: Path, work: Path) -> dict[str, Any]:
+    """Return a recorded run with gibbscert's bounds and errors from one new default run. The times
+    and scikit-learn's figures stay, so the machine need not be idle."""
+    default = _certify(file, run["seed"], work / "default")
+    new = {
+        "default": {key: default[key] for key in ("bound", "error")},
+        "annealed": _annealed(work / "default"),
+        "holdout": _alone(work / "default"),
+    }
+    return {**run, **{method: run[method] | found for method, found in new.items()}}
 
 
 def figures(file: Path, seed: int, work: Path, release: Path | None) -> dict[str, Any]:
@@ -109,18 +131,46 @@ def times(results: Mapping[str, Any]) -> str:
     return f"{grid([head, *rows])}\n\nOn {results['machine']}."
 
 
+def _file_of(name: str, folder: Path, work: Path) -> Path:
+    if name in GIVEN:
+        return folder.resolve() / f"{name}.csv"
+    file = work / f"{name}.csv"
+    getattr(datasets, f"load_{name}")(as_frame=True).frame.to_csv(file, index=False)
+    return file
+
+
+def _record_bounds(folder: Path, tables: Sequence[str], seeds: Sequence[int], out: Path) -> None:
+    results = json.loads((out if out.exists() else RECORDED).read_text())
+    for place, run in enumerate(results["runs"]):
+        if run["table"] in tables and run["seed"] in seeds:
+            with tempfile.TemporaryDirectory() as work:
+                file = _file_of(run["table"], folder, Path(work))
+                results["runs"][place] = with_new_bounds(run, file, Path(work))
+            print(results["runs"][place], flush=True)
+            write_json(out, results)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help=f"with {', '.join(GIVEN)}, each as NAME.csv")
     parser.add_argument("--release", type=Path, help="a checkout to time beside this one")
     parser.add_argument("--out", type=Path, default=RECORDED)
+    parser.add_argument(
+        "--bounds-of",
+        nargs="*",
+        choices=LABELS,
+        metavar="TABLE",
+        help="record only gibbscert's bounds again, of these tables or of all",
+    )
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS, help="with --bounds-of")
     given, runs = parser.parse_args(), []
+    if given.bounds_of is not None:
+        _record_bounds(given.folder, given.bounds_of or list(LABELS), given.seeds, given.out)
+        return
     for seed in SEEDS:
         for name in LABELS:
             with tempfile.TemporaryDirectory() as work:
-                file = (given.folder.resolve() if name in GIVEN else Path(work)) / f"{name}.csv"
-                if name in BUNDLED:
-                    getattr(datasets, f"load_{name}")(as_frame=True).frame.to_csv(file, index=False)
+                file = _file_of(name, given.folder, Path(work))
                 found = figures(file, seed, Path(work), given.release)
             runs.append({"table": name, "seed": seed, **found})
             print(runs[-1], flush=True)

@@ -17,7 +17,7 @@ from gibbscert.certificate.claims import Claim, value_of
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import Certificate, claims_of, model_claims
 from gibbscert.certificate.sections import Mean, Tally
-from gibbscert.config.methods import WITH_NETWORK
+from gibbscert.config.methods import SHARES, WITH_NETWORK, shares_in
 
 
 class Limits(NamedTuple):
@@ -236,10 +236,18 @@ def _has_own_inputs(claim: Claim) -> bool:
 
 
 def _delta_of(method: str, certificate: Mapping[str, Any]) -> float:
-    """Return the δ of a method's claims, which is half if the better of two networks is taken."""
-    config, delta = certificate["provenance"]["config"], float(certificate["delta"])
-    compared = config.get("compared") or config.get("deliver") == "best"
-    return delta / 2 if compared and method in WITH_NETWORK else delta
+    """Return the δ of a method's claims: a share, if the better of two networks is taken."""
+    shares = shares_in(certificate["provenance"]["config"])
+    return float(certificate["delta"]) * shares.get(method, 1.0)
+
+
+def _check_networks_shares(certificate: Mapping[str, Any], findings: Findings, file: str) -> None:
+    field = f"{file}: provenance.config.{SHARES}"
+    with findings.checking(field):
+        if shares := shares_in(certificate["provenance"]["config"]):
+            fits = min(shares.values()) > 0 and math.fsum(shares.values()) <= 1 + 1e-9
+            findings.require(fits, f"{field}: they do not fit into delta")
+            findings.require(shares.keys() == set(WITH_NETWORK), f"{field}: a network has none")
 
 
 def _check_split(
@@ -280,6 +288,7 @@ def check_claims(
 
     `limits_of` works out a claim's inputs from the section of its method.
     """
+    _check_networks_shares(certificate, findings, file)
     for together in filter(None, _sharing_delta(certificate)):
         shares = [each["delta"] for each in together]
         allowed = _delta_of(together[0]["method"], certificate)

@@ -92,7 +92,7 @@ def _certify_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--deliver",
         choices=DELIVERIES,
-        help="whose network to hand over (best), which costs half of δ",
+        help="whose network to hand over (best); under best, holdout has 0.9 δ and annealed 0.1 δ",
     )
     add("--balance", action="store_true", help="give each class the same weight in training")
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")

@@ -1,8 +1,9 @@
 """Register the methods. Each is a plug-in, found by name: lower layers import none of them."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 if TYPE_CHECKING:  # `gibbscert --help` reads the register, and needs no pydantic
     from gibbscert.config.values import Section
@@ -11,16 +12,18 @@ if TYPE_CHECKING:  # `gibbscert --help` reads the register, and needs no pydanti
 class About(NamedTuple):
     title: str
     delivers: bool = False  # one ordinary network, which `deliver` may name
+    weight: int = 1  # its share of δ beside the others', if the best of those networks is taken
 
 
 METHODS = {
     "gibbs": About("Gibbs"),
     "mfvi": About("Mean-field"),
     "annealed": About("Annealed", delivers=True),
-    "holdout": About("Hold-out", delivers=True),
+    "holdout": About("Hold-out", delivers=True, weight=9),
 }
 WITH_NETWORK = [name for name, about in METHODS.items() if about.delivers]
 DELIVERIES = (*WITH_NETWORK, "best")
+SHARES = "network_shares"  # the key under which a certificate's config records them
 
 if TYPE_CHECKING:
     Method: TypeAlias = str
@@ -32,6 +35,27 @@ else:
 def needed_for(deliver: object) -> list[str]:
     """Return the methods whose networks `deliver` chooses from."""
     return [name for name in WITH_NETWORK if deliver in (name, "best")]
+
+
+def _compares_networks(config: Mapping[str, Any]) -> bool:
+    return bool(config.get("compared") or config.get("deliver") == "best")
+
+
+def with_shares(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a new run's config with each network's share of δ, if one network is chosen among
+    them. The shares are fixed here, so neither the rows nor the user have a say in them."""
+    if not _compares_networks(config):
+        return config
+    total = sum(METHODS[name].weight for name in WITH_NETWORK)
+    return {**config, SHARES: {name: METHODS[name].weight / total for name in WITH_NETWORK}}
+
+
+def shares_in(config: Mapping[str, Any]) -> dict[str, float]:
+    """Return each network's share of δ by a certificate's config, or nothing if no network was
+    chosen among them. A config that records no shares gave each a half."""
+    if not _compares_networks(config):
+        return {}
+    return dict(config.get(SHARES, {"annealed": 0.5, "holdout": 0.5}))
 
 
 def part_of(method: str, part: Literal["keys", "spec", "recheck"]) -> ModuleType:

@@ -6,7 +6,7 @@ from typing import Any, cast
 from gibbscert.certificate.claims import Claim, find, risk_of, value_of
 from gibbscert.certificate.schema import Certificate, claims_of, sections_of
 from gibbscert.certificate.sections import Scores
-from gibbscert.config.methods import METHODS, WITH_NETWORK
+from gibbscert.config.methods import METHODS, WITH_NETWORK, shares_in
 from gibbscert.measures.totals import ERROR
 from gibbscert.report.wording import aims_at_balance, headline, rounded_up
 
@@ -93,7 +93,11 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
     [first, *others] = certificates
     if others or "other_method" not in headline(first)["delta_split"]:
         return "Each figure holds at δ on its own; the least of them does not."
-    paid = "The annealed and the hold-out network's bounds take δ/2 each, so the smaller holds at δ"
+    shares = shares_in(first["provenance"]["config"])
+    paid = (
+        f"The hold-out network's bound takes {shares['holdout']:g} δ and the annealed one's "
+        f"{shares['annealed']:g} δ, so the smaller holds at δ"
+    )
     if first["methods"].keys() <= set(WITH_NETWORK):
         return f"{paid}."
     return f"{paid}; any other figure holds at δ on its own."

@@ -24,8 +24,7 @@ from gibbscert.run.tries import Attempt, changes_delivery
 
 NAME = "model"  # of a request's only experiment
 CHARGED = (
-    "Figures were shown here before `deliver` changed, so each network is certified at δ/2, as "
-    "with `best`."
+    "Figures were shown here before `deliver` changed, so the two networks share δ, as with `best`."
 )
 
 

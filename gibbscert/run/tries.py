@@ -160,5 +160,5 @@ def require_paid_delivery(folder: Path, run: Run) -> None:
     if not paid and changes_delivery(folder, experiment.deliver):
         raise GibbscertError(
             f"The figures in {folder} were shown before `deliver` changed, so the change is a "
-            "choice. Set `compared: true` for that experiment, which certifies both at δ/2."
+            "choice. Set `compared: true` for that experiment, so that the two share δ."
         )

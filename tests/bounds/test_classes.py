@@ -15,6 +15,7 @@ from gibbscert.bounds import classes
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.certificate import sums
 from gibbscert.certificate.claims import find
+from gibbscert.config.methods import shares_in, with_shares
 from gibbscert.methods.annealed import choice
 from gibbscert.methods.annealed.choice import Point, annealed_claims
 from gibbscert.methods.holdout import certify as holdout
@@ -106,12 +107,14 @@ def test_maurers_factor_holds_for_the_smallest_classes(n):
 
 
 @pytest.mark.parametrize("compared", [True, False])
-def test_the_smaller_of_two_bounds_holds_only_if_each_has_half_of_delta(compared):
+def test_the_smaller_of_two_bounds_holds_only_if_they_share_delta(compared):
+    shares = shares_in(with_shares({"compared": compared}))
+
     def chance(method, truth):
-        made = (entries(method, [k, 0], compared=compared) for k in range(13))
+        made = (entries(method, [k, 0], network_shares=shares) for k in range(13))
         return binom.pmf([k for k, e in enumerate(made) if e[0]["value"] < truth], 15, truth).sum()
 
-    truth = entries("annealed", [0, 0], compared=compared)[0]["value"] + 1e-9
+    truth = entries("annealed", [0, 0], network_shares=shares)[0]["value"] + 1e-9
     either = 1 - (1 - chance("annealed", truth)) * (1 - chance("holdout", truth))
     assert (either <= DELTA) == compared
 

@@ -37,7 +37,7 @@ def certified(table, out, *flags):
 def test_the_smaller_is_delivered_and_a_second_run_computes_only_what_changed(table, tmp_path):
     certificate = certified(table, tmp_path, *QUICK)
     entry = headline(certificate)
-    assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", 0.025)
+    assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", 0.9 * 0.05)
 
     def made_anew(*flags):
         files = list((tmp_path / "results/model").rglob("*.h5"))

@@ -17,6 +17,7 @@ from gibbscert.certificate.schema import claims_of
 from gibbscert.config.resolve import resolve
 from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import TrainHoldout
+from gibbscert.methods.shared import spec
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report.comparison import comparison_rows
@@ -94,15 +95,41 @@ def test_verify_names_an_altered_count(tabled, tmp_path, method, field, named):
     assert any(named in line for line in verify(tmp_path / "t"))
 
 
-def test_best_delivers_the_smaller_with_every_entry_at_half_of_delta(tabled, tmp_path):
+SHARES = {"annealed": 0.005, "holdout": 0.045}
+
+
+def test_best_delivers_the_smaller_with_every_entry_at_its_share_of_delta(tabled, tmp_path):
     certificate = table_pipeline(tmp_path, patients(), {"deliver": "best"}).certificate()
     alone = read_json(tabled / "certificate.json")["certificates"]
     for entry, before in zip(certificate["certificates"], alone, strict=True):
-        assert entry["delta_split"] == {"bound": 0.025, "other_method": 0.025}
+        own = SHARES[entry["method"]]
+        assert entry["delta_split"] == pytest.approx({"bound": own, "other_method": 0.05 - own})
         assert entry["value"] > before["value"] or before["value"] == 1
     both = [find(claims_of(certificate), method) for method in ("annealed", "holdout")]
     assert headline(certificate) == min(both, key=lambda entry: entry["value"])
     assert verify(tmp_path) == []
+
+
+def best_with(shares, folder, monkeypatch):
+    """Return a result under `best` whose config records these shares, or none."""
+    recorded = {"network_shares": shares} if shares else {}
+    with monkeypatch.context() as patched:
+        patched.setattr(spec, "with_shares", lambda config: config | recorded)
+        return table_pipeline(folder, patients(), {"deliver": "best"}).certificate()
+
+
+def test_a_result_that_records_no_shares_verifies_by_halves(tmp_path, monkeypatch):
+    certificate = best_with(None, tmp_path, monkeypatch)
+    assert {claim["delta"] for claim in claims_of(certificate)} == {0.025}
+    assert verify(tmp_path) == []
+
+
+@pytest.mark.parametrize("annealed", [0.5, 1.0])
+def test_verify_catches_shares_that_exceed_delta(tmp_path, monkeypatch, annealed):
+    """Every figure and digest of this result follows from the forged shares."""
+    best_with({"annealed": annealed, "holdout": 0.9}, tmp_path, monkeypatch)
+    found = verify(tmp_path)
+    assert found and all("network_shares: they do not fit" in line for line in found)
 
 
 def test_changing_the_delivery_after_a_look_is_charged_and_stays_charged(tmp_path):
@@ -114,8 +141,8 @@ def test_changing_the_delivery_after_a_look_is_charged_and_stays_charged(tmp_pat
 
     assert share("annealed") == 0.05
     for deliver in ("holdout", "holdout", "annealed"):
-        with pytest.warns(UserWarning, match="each network is certified at δ/2"):
-            assert share(deliver) == 0.025
+        with pytest.warns(UserWarning, match="the two networks share δ"):
+            assert share(deliver) == pytest.approx(SHARES[deliver])
 
 
 def test_files_of_an_earlier_request_are_not_delivered(tabled, tmp_path):

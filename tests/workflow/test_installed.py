@@ -75,7 +75,7 @@ def test_the_walk_through_in_the_docs(programs, work):
     path = work / "tumours/results/model/annealed/paths/path_0.h5"
     made = path.stat().st_mtime_ns
     again = f"gibbscert certify tumours.csv --label diagnosis --out tumours --delta .01 {SHORTER}"
-    assert "δ/2" in shell(programs, work, f"{again} --deliver holdout").stdout
+    assert "networks share δ" in shell(programs, work, f"{again} --deliver holdout").stdout
     assert path.stat().st_mtime_ns == made
     entry = headline(read_json(work / "tumours/certificate.json"))
     assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", 0.005)

@@ -147,7 +147,7 @@ class Paths:
         stages = {"pilot": self.pilot.meta["provenance"], **stages}
         assessment = None
         if mean_error:
-            claims += made_by("annealed", [mean_error], setting.network_split)
+            claims += made_by("annealed", [mean_error], setting.network_split("annealed"))
             assessment = Assessment(statements=[mean_error], rule={}, trade_offs=[])
         if self.certifying.config["anneal"].get("force"):
             claims = [assuming(claim, "own_force") for claim in claims]

@@ -57,7 +57,7 @@ class Holdout(Scores):
 def error_claims(setting: Setting, rows: Sequence[int], errors: Sequence[int]) -> list[Claim]:
     """Return the bounds of a network of which only the errors were asked for, from each class's
     counts. The error holds at the network's δ on its own, and so do all the classes together."""
-    split, cost = setting.network_split, math.log(setting.candidates)
+    split, cost = setting.network_split("holdout"), math.log(setting.candidates)
 
     def claim(measure: Measure, count: int, wrong: int, nats: float, **about: str) -> Claim:
         limit = limit_of_mean(np.arange(count) < wrong, split["bound"], Correction(nats))
@@ -88,7 +88,7 @@ class Trained:
         """Make the statements and the network's rule, if more than the errors was asked for."""
         self.sample, setting = sample, self.certifying.setting
         if hold_together(sample, asked := self.certifying.job.settings.asked):
-            budget = Budget(setting.network_split["bound"], setting.candidates)
+            budget = Budget(setting.network_split("holdout")["bound"], setting.candidates)
             self.assessment = assess(sample, asked, budget, stored)
             meta = {**self.network.meta, "rule": self.assessment["rule"]}
             self.network = replace(self.network, meta=meta)
@@ -139,7 +139,8 @@ class Trained:
             section["classes"], names = tally, list(setting.class_rows)
             cautions = unpredicted("hold-out network", names, tally, setting.balance)
         if self.assessment:
-            claims = made_by("holdout", self.assessment["statements"], setting.network_split)
+            split = setting.network_split("holdout")
+            claims = made_by("holdout", self.assessment["statements"], split)
         else:
             assert tally is not None
             claims = error_claims(setting, tally["rows"], tally["errors"])

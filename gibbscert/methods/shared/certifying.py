@@ -15,6 +15,7 @@ from gibbscert.certificate.schema import Certificate, TrainingRows
 from gibbscert.certificate.sections import Methods, Scores
 from gibbscert.certificate.tries import tries_warnings, unpaid
 from gibbscert.certificate.views import fields_of
+from gibbscert.config.methods import shares_in
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.shared.caveats import add_claims, assumptions_of, state_warnings
@@ -47,7 +48,7 @@ class Certifying:
             candidates=self.prior.meta["candidates"] * self.config["candidates"],
             lam=self.config["lambda"],
             runs=self.config["candidates"],
-            compared=self.config.get("compared", False) or self.config.get("deliver") == "best",
+            network_shares=shares_in(self.config),
             class_rows=dict(zip(classes, counts, strict=True)),
             balance=self.config.get("balance", False),
             numeric=not classes,

@@ -31,22 +31,23 @@ class Setting:
     candidates: int = 1  # priors, architectures and features that the data could choose between
     lam: float = 1.0
     runs: int = 1  # finished runs that were chosen between; a factor of `candidates`
-    compared: bool = False  # the annealed and the hold-out network were chosen between
+    network_shares: Mapping[str, float] = field(default_factory=dict)  # of δ, if one is chosen
     class_rows: Mapping[str, int] = field(default_factory=dict)
     balance: bool = False  # a network is chosen for its balanced error
     numeric: bool = False  # the label is a number, and the mean error has a bound too
 
-    @property
-    def network_split(self) -> dict[str, float]:
-        """Divide δ between the two candidate networks, if the better of two is chosen."""
-        half = self.delta / 2
-        return {"bound": half, "other_method": half} if self.compared else {"bound": self.delta}
+    def network_split(self, method: str) -> dict[str, float]:
+        """Divide δ between a method's network and the other one, if the better is chosen."""
+        if not self.network_shares:
+            return {"bound": self.delta}
+        own = self.delta * self.network_shares[method]
+        return {"bound": own, "other_method": self.delta - own}
 
     @property
     def path_split(self) -> dict[str, float]:
         """Divide δ for a network on an annealed path. A regression keeps half of its share for the
         mean error."""
-        split = self.network_split
+        split = self.network_split("annealed")
         half = split["bound"] / 2
         return {**split, "bound": half, "other_statements": half} if self.numeric else split
 

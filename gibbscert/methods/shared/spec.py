@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from gibbscert.config import schema
 from gibbscert.config.designs import Design, architectures, batches_of, designs
 from gibbscert.config.guarantees import Asked, Task
-from gibbscert.config.methods import METHODS, keys_of
+from gibbscert.config.methods import METHODS, keys_of, with_shares
 from gibbscert.config.resolve import Keys, Run
 from gibbscert.config.values import Lambda, Section
 from gibbscert.jobs.file_digests import factory_digest, file_digests
@@ -254,7 +254,7 @@ def _claim(stage: Stage, without: set[str]) -> CertifySettings:
     run = stage.run
     config = {key: value for key, value in run.experiment.as_json().items() if key not in without}
     return CertifySettings(
-        experiment=stage.experiment, seed=run.seed, delta=run.delta, config=config
+        experiment=stage.experiment, seed=run.seed, delta=run.delta, config=with_shares(config)
     )
 
 
