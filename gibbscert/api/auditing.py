@@ -286,6 +286,7 @@ def audit(
     y: Any = None,
     delta: float = 0.05,
     *,
+    name: str | None = None,
     classes: Sequence[Any] | None = None,
     candidates: int = 1,
     groups: Any = None,
@@ -303,7 +304,7 @@ def audit(
     `model` is a torch module that returns scores, or a function or anything with `predict` that
     returns a class for each row, or a score for each class. `classes` lists all classes of the
     task, in the order of the scores. `candidates` is the length of a list of models that was fixed
-    before the first was tried on these rows.
+    before the first was tried on these rows. `name`, such as "loan model 2.3", heads the report.
 
     Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
     one of each copy, and `independent` is your word that they are independent.
@@ -315,7 +316,7 @@ def audit(
     A threshold is on the scores as they are given. Only the sets and the abstention of a module
     that returns logits are on their softmax.
     """
-    asked = validated(Asked, {**guarantees, "require": require or []})
+    asked = validated(Asked, {**guarantees, "name": name, "require": require or []})
     budget = budget_of(delta, candidates)
     referral = referral_of(model) if abstain is None else None
     abstain = referral if abstain is None else abstain

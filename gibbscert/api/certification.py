@@ -171,6 +171,7 @@ def certify(
     x: Any,
     y: Any = None,
     *,
+    name: str | None = None,
     delta: float = 0.05,
     seed: int = 0,
     pretrained: bool = False,
@@ -201,7 +202,7 @@ def certify(
     scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
     keys, such as `anneal={"steps": 500}`. Those include the guarantees, such as `positive="ill",
     sensitivity=0.9`; they, `by` and `require` are the options of the command. `prior={"map": …}`
-    may be a module, and `anneal={"force": …}` a function.
+    may be a module, and `anneal={"force": …}` a function. `name` heads the report.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
@@ -212,6 +213,7 @@ def certify(
     data: dict[str, Any] = {"classes": classes, "unique": unique, "independent": independent}
     data["group"] = None if groups is None else GIVEN_GROUPS
     own: dict[str, Any] = {"constants": constants, "data": data, "require": require or []}
+    own |= {} if name is None else {"name": name}
     if pretrained:
         own["prior"] = {"mean": "pretrained"}
     tensors.require_aligned(x, by, "by")

@@ -76,6 +76,7 @@ class _Certified(BaseEstimator):
     device: str = "auto"
     settings: Mapping[str, Any] | None = None
     verbose: bool = False
+    name: str | None = None
     coverage: float | None = None
     by: Any = None
     measure: str | Sequence[str] | None = None
@@ -204,9 +205,9 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
     `deliver` is "best", "annealed" or "holdout"; with a guarantee or `groups`, "best" gives way to
     "holdout". `balance` weights the classes in training, and `verbose` prints the progress.
     Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
-    your word. `settings` are an experiment's config keys. The other arguments are the command's
-    guarantees. After `fit`, `bound_` is the bound, `certificate_` the content of certificate.json,
-    and `network_` the torch module.
+    your word. `settings` are an experiment's config keys, and `name` heads the report. The other
+    arguments are the command's guarantees. After `fit`, `bound_` is the bound, `certificate_` the
+    content of certificate.json, and `network_` the torch module.
     """
 
     __module__ = "gibbscert"  # the name that a pickle holds

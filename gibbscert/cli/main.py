@@ -48,6 +48,7 @@ def _dependence_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _guarantee_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", help="the model's name and version, for the report")
     add = parser.add_argument_group("guarantees, which all hold together").add_argument
     add("--positive", metavar="CLASS", help="bound its sensitivity, specificity, precision and NPV")
     for name in ("sensitivity", "specificity", "precision"):

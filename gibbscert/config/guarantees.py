@@ -11,6 +11,7 @@ from gibbscert.config.values import Names, Positive, Section
 
 OF_SUBGROUPS = "subgroup_"  # before a measure's name, in a requirement
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
+LONGEST_NAME = 200
 
 
 def typed_number(value: Any) -> float:
@@ -52,6 +53,13 @@ def _measures(typed: list[str]) -> list[str]:
     return sorted(names)
 
 
+def _model_name(text: str) -> str:
+    if not 0 < len(text.strip()) <= LONGEST_NAME:
+        raise ValueError(f"it should have 1 to {LONGEST_NAME} characters, as 'loan model 2.3' has")
+    return text.strip()
+
+
+ModelName = Annotated[str, AfterValidator(_model_name)]
 Level = Annotated[float, BeforeValidator(_level)]
 Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
 
@@ -65,6 +73,7 @@ class Task(Section):
 
 
 class Asked(Task):
+    name: ModelName | None = None  # of the model, with its version. It changes no figure
     positive: Annotated[str, BeforeValidator(str)] | None = None
     sensitivity: Level | None = None
     specificity: Level | None = None

@@ -27,7 +27,7 @@ from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
 # A change of these shows no other figure, or is corrected for in its own way.
-_NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "require", "tries")
+_NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "name", "require", "tries")
 _TRAINING = "hidden penalty steps batch_size learning_rate shift warp flip"
 # The config's keys, by section, when tries were first recorded. Never add to them.
 _FORMAT_4_KEYS = {

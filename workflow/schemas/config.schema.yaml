@@ -648,6 +648,12 @@ $defs:
         items: {type: string}
         title: By
         type: array
+      name:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Name
       positive:
         anyOf:
         - {type: string}
