@@ -12,7 +12,6 @@ from gibbscert.auditing.predictions import GROUP_SEED, Outcomes
 from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import are_probabilities, falling, of_two_classes
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION
 from gibbscert.base.streams import Streams
 from gibbscert.config.guarantees import Asked, typed_number
 from gibbscert.data import labels, numeric_targets
@@ -22,7 +21,7 @@ from gibbscert.data.groups import Groups
 from gibbscert.data.marks import row_digests
 from gibbscert.measures.decisions import Rule
 from gibbscert.measures.digits import DIGITS
-from gibbscert.measures.outputs import Outputs, sure_predictions
+from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, Outputs, sure_predictions
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
 FEWEST_PLANNED = 10  # rows, of which the planning takes its share

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError, listed
-from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.data import labels
 from gibbscert.data.columns import exact_stand_ins
 from gibbscert.data.labels import LIST_THEM
 from gibbscert.data.levels import meaning
 from gibbscert.data.readers.cells import is_error, tidy
 from gibbscert.data.readers.numbers import is_number, number
+from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 
 GROUP_SEED = 0  # an audit has no seed to choose among
 GROUPED = (

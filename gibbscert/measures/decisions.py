@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from typing_extensions import TypedDict
 
-from gibbscert.base.no_class import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.measures.digits import margin
-from gibbscert.measures.outputs import Band, Outputs
+from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL, Band, Outputs
 from gibbscert.measures.totals import ERROR, Totals, class_error
 
 

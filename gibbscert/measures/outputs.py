@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from gibbscert.base.no_class import NO_PREDICTION
+# The codes of predictions and labels that name no class.
+NO_PREDICTION = -1  # a tie, an empty cell, or an answer outside the classes
+ABSTAINED = -2
+UNKNOWN_LABEL = -3  # in a monitored batch, a class that was not certified
 
 TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
 # Of the largest logit. A threshold is a row's own score, so it needs more room than a tie does.

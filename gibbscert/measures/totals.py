@@ -1,7 +1,5 @@
 """All that a bound needs to know of a certified loss: its sum, and the rows that it counted."""
 
-from collections.abc import Sequence
-
 from typing_extensions import TypedDict
 
 ERROR, CROSS_ENTROPY, MEAN_ERROR = "zero_one", "cross_entropy", "mean_error"
@@ -28,10 +26,3 @@ def mean(total: Total) -> float:
 
 def of_classes(totals: Totals, classes: int) -> list[Total]:
     return [totals[class_error(label)] for label in range(classes)]
-
-
-def from_counts(rows: Sequence[int], errors: Sequence[int]) -> Totals:
-    """From the rows and the errors of each class."""
-    pairs = [(sum(rows), sum(errors)), *zip(rows, errors, strict=True)]
-    names = [ERROR, *map(class_error, range(len(rows)))]
-    return {name: {"sum": k, "count": n} for name, (n, k) in zip(names, pairs, strict=True)}

@@ -12,7 +12,7 @@ from gibbscert.measures import outputs
 from gibbscert.measures.catalogue import named
 from gibbscert.measures.decisions import Decisions, error_totals
 from gibbscert.measures.outputs import Outputs
-from gibbscert.measures.totals import from_counts, mean
+from gibbscert.measures.totals import mean
 from gibbscert.nn.cross_entropy import ToleranceLoss
 from gibbscert.nn.delivery import rules
 
@@ -29,7 +29,8 @@ def counts(loss, decisions):
 def test_the_errors_are_counted_overall_and_in_each_class():
     made = outputs.of_classifier([SECOND, FIRST], np.array([0, 1, 0, 0, 1]))
     totals = error_totals(Decisions(made), 3)
-    assert totals == from_counts([3, 2, 0], [2, 2, 0])
+    assert list(totals) == ["zero_one", *(f"zero_one_in_class_{k}" for k in range(3))]
+    assert [(t["sum"], t["count"]) for t in totals.values()] == [(4, 5), (2, 3), (2, 2), (0, 0)]
     assert [mean(total) for total in totals.values()] == [4 / 5, 2 / 3, 1, 1]
 
 

@@ -24,10 +24,10 @@ from gibbscert.nn.features.encoder_files import (
 from gibbscert.nn.features.image_encoders import image_encoder
 from gibbscert.nn.features.orientations import orientations
 from gibbscert.nn.features.scaling import STEPS, Scaling
+from gibbscert.nn.features.steps import Step
 from gibbscert.nn.features.text_encoders import text_encoder
 
 CPU = torch.device("cpu")
-Step = Mapping[str, Any]
 Encoder = Callable[[Tensor], Tensor]
 
 
