@@ -3,7 +3,8 @@
 The workflow puts the digest among a job's parameters. So a change of code re-runs exactly the jobs
 that import it. Comments, docstrings, formatting, dates, Python's version and the place of the
 installation play no part. Nor do config/, keys.py and spec.py, which reach a job only as the values
-of its settings. Relative imports would not be followed, so ruff refuses them.
+of its settings; the modules of config/ that a job computes with do count. Relative imports would
+not be followed, so ruff refuses them.
 """
 
 import ast
@@ -16,6 +17,7 @@ PACKAGE = Path(__file__).parent.parent
 # Snakefile, workflow/ and envs/ lie inside an installed package, and beside it in a checkout.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
 DATA_SUFFIXES = (".html", ".json")
+_COMPUTED_WITH = ("gibbscert.config.requirements", "gibbscert.config.selection")
 
 
 class _Source(NamedTuple):
@@ -27,7 +29,8 @@ def _file(module: str) -> Path | None:
     parts = module.split(".")
     path = PACKAGE.joinpath(*parts[1:]).with_suffix(".py")
     declares = parts[1:2] == ["config"] or parts[-1] in ("keys", "spec")
-    return path if module.startswith("gibbscert.") and path.is_file() and not declares else None
+    counts = module in _COMPUTED_WITH or (module.startswith("gibbscert.") and not declares)
+    return path if counts and path.is_file() else None
 
 
 def _is_docstring(node: object) -> bool:

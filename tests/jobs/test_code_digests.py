@@ -50,3 +50,11 @@ def test_nor_does_a_stage_before_the_chains_of_built_in_data(stage):
     readers = {file.stem for file in files if file.parent.name == "readers"}
     assert readers <= {"contents", "download", "idx"}
     assert not [file for file in files if "encod" in file.name]
+
+
+@pytest.mark.parametrize("name", ["requirements.py", "selection.py"])
+def test_the_choice_of_claims_and_verdicts_counts_for_a_certificate_and_not_for_a_chain(name):
+    file = code_digests.PACKAGE / "config" / name
+    assert file in code_digests.files_of("gibbscert.methods.holdout.certify")
+    for stage in ("gibbs.chains", "annealed.path", "holdout.train", "shared.own_data"):
+        assert file not in code_digests.files_of(f"gibbscert.methods.{stage}")
