@@ -11,6 +11,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from torch import nn
+from yte import process_yaml
 
 from benchmarks.gpu import __main__ as benchmark
 from benchmarks.gpu import behaviour, comparisons, subjects, suite
@@ -23,6 +24,7 @@ from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.usermodules.copies import move
 from gibbscert.sampling.pilot import PilotRun, PilotSettings
 from gibbscert.sampling.precision import choose_gpu_kernels, repeatable_arithmetic
+from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -165,3 +167,14 @@ def test_local_jobs_spread_over_the_cards_and_then_wait(tmp_path, monkeypatch):
 def test_cards_are_visible_as_cuda_sees_them(monkeypatch, listed, cards):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
     assert visible_cards() == cards
+
+
+@pytest.mark.parametrize("listed", [None, "", "-1", "0,1,2", "2,3,-1,0", "GPU-1a, MIG-2, 1"])
+def test_the_gpu_profile_counts_the_same_cards_without_importing_gibbscert(monkeypatch, listed):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if listed is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    profile = (ROOT / "workflow/profiles/gpu/config.yaml").read_text()
+    assert "gibbscert" not in profile.partition("__use_yte__")[2]
+    resources = process_yaml(profile, require_use_yte=True)["resources"]
+    assert resources == [f"gpu={max(1, len(visible_cards()))}"]
