@@ -242,8 +242,8 @@ def counted_in(table: AuditTable, audited: Audited) -> tuple[np.ndarray, Groups 
     counted = independent_rows(compared, said, cells.origin)
     audited.assumptions[:0] = [GROUPED, *said.assumptions] if grouped else said.assumptions
     audited.warnings[:0] = cells.notes
-    if not (request.independent or grouped or table.python):
-        audited.warnings += groups.group_warnings(cells, [*table.own_columns, *table.by])
+    if not (request.independent or grouped) and isinstance(inputs := table.inputs(), Cells):
+        audited.warnings += groups.group_warnings(inputs, [*table.own_columns, *table.by])
     # A classifier's file may hold only a few of the inputs, and its rows then repeat by chance.
     if not request.independent and (request.regression or table.python):
         audited.warnings += checks.duplicate_warnings(compared.equal[counted].tolist())

@@ -72,7 +72,10 @@ def record_groups(
 
 
 def _looks_like_groups(name: str, values: Sequence[Cell]) -> bool:
-    """By its name, or as text whose many values each fill one run of rows."""
+    """Return whether a column with repeated values is named as a key is, or holds text whose many
+    values each fill one run of rows."""
+    if isinstance(values, np.ndarray) and not _NAMES_A_KEY.fullmatch(name):  # these are numbers
+        return False
     filled = [cell for cell in values if cell != ""]
     distinct = len(set(filled))
     if not FEWEST_GROUPS <= distinct < len(filled):
@@ -87,7 +90,8 @@ def group_warnings(cells: Cells, but: Collection[str]) -> list[str]:
     """Dropping such a column does not make its rows independent, so those count too."""
     return [
         f"Column {name!r} looks like a group: its values repeat. If rows that share one are "
-        "dependent, the certificate is void: name the column with --group or data.group."
+        "dependent, the certificate is void: name the column with --group or data.group, or pass "
+        "it as `groups` in Python."
         for name, values in zip(cells.names, cells.columns, strict=True)
         if name not in but and _looks_like_groups(name, values)
     ]

@@ -136,3 +136,15 @@ def test_a_subgroup_in_python_may_have_the_name_of_an_output(name):
     ]
     assert [each["sum"] for each in found[0]] == [each["sum"] for each in found[1]]
     assert [each["sum"] for each in found[0] if each.get("column") == name] == [50, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("asked", "warned"), [({}, 1), ({"independent": True}, 0), ({"group": "ward"}, 0)]
+)
+def test_both_warn_of_a_column_that_looks_like_a_group(tmp_path, asked, warned):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.integers(2, size=(ROWS, 2)), columns=["label", "prediction"])
+    table["ward"] = table["order_id"] = generator.integers(200, size=ROWS)
+    table["age"] = generator.normal(size=ROWS)
+    for found in (by_the_command(table, asked, tmp_path), in_python(table, asked, tmp_path / "p")):
+        assert sum("'order_id' looks like a group" in w for w in found["warnings"]) == warned

@@ -123,3 +123,21 @@ def test_the_sets_and_the_abstention_of_a_module_are_on_its_probabilities(asked,
 def test_a_probability_is_no_level_for_logits_or_percentages(score):
     with pytest.raises(GibbscertError, match="not on the scale"):
         gibbscert.audit(lambda x: x.argmax(1), LOGITS, Y, score=score, abstain=0.9)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("target", ["sensitivity", "specificity"])
+def test_an_infinite_score_in_python_counts_as_a_very_large_one(sign, target):
+    """The logarithm of a probability of 0 is one."""
+    generator = np.random.default_rng(0)
+    y, x = generator.integers(2, size=400), generator.normal(size=(400, 2))
+
+    def audited(size, rows):
+        score = np.where(np.arange(400) < rows, sign * size, x[:, 0] + 3 * y)
+        return gibbscert.audit(None, x, y, score=score, positive=1, **{target: 0.8})
+
+    infinite, large = audited(np.inf, 30), audited(1e30, 30)
+    assert infinite.passed and infinite.threshold == large.threshold
+    assert infinite.bounds == large.bounds
+    with pytest.warns(UserWarning):
+        assert audited(np.inf, 400).threshold is None
