@@ -1,7 +1,8 @@
 """Pickles across releases: the format of a new one, and the moved classes that an old one names.
 
 A new pickle of an estimator or a result names `gibbscert`'s public classes alone, and holds the
-rest as dictionaries and arrays. So inner classes may move, unless they are in `MOVED`.
+rest as dictionaries and arrays. A network that is pickled alone names its layers' classes, as any
+torch module does. So inner classes may move, unless they are in `MOVED`.
 """
 
 import pkgutil
@@ -46,6 +47,22 @@ MOVED = {
     "models.structure.Part": "gibbscert.nn.structure.Part",
     "models.structure.Structure": "gibbscert.nn.structure.Structure",
     "usermodules.stored_prior.Own": "gibbscert.nn.usermodules.stored_prior.Own",
+    # Those that a format 5 pickle of a network alone can name.
+    "nn.convolutions.Convolution": "gibbscert.nn.convolutions.Convolution",
+    "nn.delivery.mean_field.MeanFieldNetwork": "gibbscert.nn.delivery.mean_field.MeanFieldNetwork",
+    "nn.delivery.mean_field._Drawing": "gibbscert.nn.delivery.mean_field._Drawing",
+    "nn.delivery.network.CertifiedNetwork": "gibbscert.nn.delivery.network.CertifiedNetwork",
+    "nn.delivery.network.RandomChoice": "gibbscert.nn.delivery.network.RandomChoice",
+    "nn.delivery.network.RandomisedNetwork": "gibbscert.nn.delivery.network.RandomisedNetwork",
+    "nn.features.preprocessing.Preprocessing": "gibbscert.nn.features.preprocessing.Preprocessing",
+    "nn.layout.Layout": "gibbscert.nn.layout.Layout",
+    "nn.networks.Network": "gibbscert.nn.networks.Network",
+    "nn.networks.Periodic": "gibbscert.nn.networks.Periodic",
+    "nn.positions.Grid": "gibbscert.nn.positions.Grid",
+    "nn.prior.Prior": "gibbscert.nn.prior.Prior",
+    "nn.structure.Options": "gibbscert.nn.structure.Options",
+    "nn.structure.Part": "gibbscert.nn.structure.Part",
+    "nn.structure.Structure": "gibbscert.nn.structure.Structure",
 }
 _MODULES = {f"gibbscert.{name.rsplit('.', levels)[0]}" for name in MOVED for levels in (1, 2)}
 

@@ -80,9 +80,21 @@ def test_a_clone_has_the_arguments_and_no_result(made):
     assert not hasattr(unfitted, "result_")
 
 
-@pytest.mark.parametrize("name", ["classifier", "audit"])
+@pytest.mark.parametrize("name", ["periodic", "gibbs", "mfvi"])
+def test_a_network_alone_names_only_classes_that_the_table_follows(name):
+    stored = pickle.loads((RELEASED / f"{name}.pickle").read_bytes())
+    first = stored["object"]
+    first = first if isinstance(first, nn.Module) else getattr(first, "result_", first).network
+    assert set() < own_names(first) <= moved.MOVED.keys()
+    second = pickle.loads(pickle.dumps(first))
+    torch.manual_seed(0)
+    torch.testing.assert_close(second(torch.tensor(stored["rows"])), torch.tensor(stored["logits"]))
+
+
+@pytest.mark.parametrize("name", ["classifier", "audit", "module"])
 def test_a_newer_format_is_refused(made, name, monkeypatch):
     thing = clone(made[name]) if name == "classifier" else made[name]
+    thing = thing.network if name == "module" else thing
     with monkeypatch.context() as patch:
         patch.setattr(moved, "PICKLE_FORMAT", 99)
         newer = pickle.dumps(thing)

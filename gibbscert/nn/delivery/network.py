@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
+from gibbscert.base.moved import with_format, without_format
 from gibbscert.data import scales
 from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.tensors import as_array
@@ -41,6 +42,12 @@ class CertifiedNetwork(nn.Module):
         self.rule: Rule = meta.get("rule", {})
         self.classes: list[str] = rules.answers(meta["classes"], self.rule)
         self.description = meta
+
+    def __getstate__(self) -> dict[str, Any]:
+        return with_format(super().__getstate__())
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        super().__setstate__(without_format(pickled)[1])
 
     def encode(self, table: Any, **reading: Any) -> Tensor:
         """Return raw rows from a data frame, a file like the certified one, or texts or pictures.
