@@ -23,8 +23,8 @@ from gibbscert.data.subgroups import subgroup_warnings
 
 ASSUMPTIONS = (
     "The rows are drawn independently from the distribution that the model will meet.",
-    "They took no part in training, scaling or tuning the model. The list of models to try on them "
-    "was fixed before the first was tried, and `candidates` is its length.",
+    "The rows took no part in training, scaling or tuning the model. If several models were "
+    "compared on them, their list was fixed beforehand, and `candidates` is its length.",
     "The model's prediction for a row depends on no other row.",
 )
 FIXED_REQUEST = "The targets, tolerances and subgroups were fixed before a look at these rows."

@@ -15,13 +15,13 @@ SENTENCES = {
     ),
     "settings_fixed": (
         "Settings, seed and δ were fixed beforehand, or chosen from a list that was fixed before "
-        "the first try and is counted in `candidates`."
+        "the first run on these rows, and whose length is given as `candidates`."
     ),
     "defaults_fixed": (
         "gibbscert's defaults count as fixed in advance. They were tuned on its built-in data sets "
         "(MNIST, Fashion-MNIST and digits) and on the public tables penguins, German credit, "
-        "phoneme, mammography, breast cancer and SMS spam, and on those that tuning is not paid "
-        "for."
+        "phoneme, mammography, breast cancer and SMS spam, and a bound on one of those is not "
+        "corrected for that tuning."
     ),
     "pretrained_mean": (
         "The prior's mean is a pretrained network, which has seen none of the training rows."

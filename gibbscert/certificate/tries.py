@@ -25,11 +25,12 @@ def tries_warnings(config: Mapping[str, Any]) -> list[str]:
     count, first = len(config["tries"]), config["tries"][0]["candidates"]
     if count <= first:
         return [
-            f"The first of {count} tries on these rows had `candidates` of {first}, and this one "
-            f"pays for less, so its bound is not rigorous. Set `candidates` to {first}."
+            f"The first of {count} runs on these rows had `candidates` of {first}, and this one "
+            f"is corrected for fewer, so its bound is not rigorous. Set `candidates` to {first}."
         ]
     return [
-        f"{count} tries on these rows were shown, and the first paid for {first}, so this bound is "
-        "not rigorous. Raising `candidates` now does not mend that: the list of tries must be "
-        "fixed, and counted in `candidates`, before the first. Certify on new rows."
+        f"{count} different runs on these rows were shown, and the first was corrected for only "
+        f"{first}, so this bound is not rigorous. Raising `candidates` now does not mend that: the "
+        "list of runs must be fixed, and counted in `candidates`, before the first. Certify on new "
+        "rows."
     ]

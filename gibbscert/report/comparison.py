@@ -8,7 +8,8 @@ from gibbscert.certificate.schema import Certificate, claims_of, sections_of
 from gibbscert.certificate.sections import Scores
 from gibbscert.config.methods import METHODS, WITH_NETWORK, shares_in
 from gibbscert.measures.totals import ERROR
-from gibbscert.report.wording import aims_at_balance, headline, rounded_up
+from gibbscert.report import numbers
+from gibbscert.report.wording import STATUS_WORDS, aims_at_balance, headline, rounded_up
 
 COMPARED_METHODS = {name: METHODS[name].title for name in ("annealed", "gibbs", "mfvi")}
 # A method's rows in a comparison, as (interval, variant, label). Any other has its main claim.
@@ -92,7 +93,7 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
     """Return what holds of a choice among the figures that are shown side by side."""
     [first, *others] = certificates
     if others or "other_method" not in headline(first)["delta_split"]:
-        return "Each figure holds at δ on its own; the least of them does not."
+        return "Each bound holds at δ on its own; the smallest of them does not."
     shares = shares_in(first["provenance"]["config"])
     paid = (
         f"The hold-out network's bound takes {shares['holdout']:g} δ and the annealed one's "
@@ -100,7 +101,7 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
     )
     if first["methods"].keys() <= set(WITH_NETWORK):
         return f"{paid}."
-    return f"{paid}; any other figure holds at δ on its own."
+    return f"{paid}; any other bound holds at δ on its own."
 
 
 def drawn_networks(certificate: Certificate) -> str:
@@ -108,7 +109,7 @@ def drawn_networks(certificate: Certificate) -> str:
         return ""
     count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
     kept = f"a random one of {count} kept networks" if count > 1 else "one kept network"
-    return f"The drawn figure is about {kept}, not the whole posterior."
+    return f"The bound on drawn networks is about {kept}, not the whole posterior."
 
 
 def delivery(certificate: Certificate) -> str:
@@ -116,7 +117,7 @@ def delivery(certificate: Certificate) -> str:
     if "delivered" not in certificate:
         return ""
     name = METHODS[certificate["delivered"]].title.lower()
-    return f"The {name} network is the one that is delivered."
+    return f"The certified network, which `predict` uses, is the {name} one."
 
 
 def learnt_mean(certificate: Certificate) -> str:
@@ -130,19 +131,20 @@ def learnt_mean(certificate: Certificate) -> str:
     return (
         f"The learnt prior's mean errs on {learnt['errors']:,} of these {certificate['n']:,} rows, "
         f"so its test-set bound is {rounded_up(bound)}: {verdict}. That is another network; the "
-        "hold-out method delivers one like it."
+        "hold-out method gives one like it."
     )
 
 
 def tightness_gap(certificate: Certificate) -> str:
     for gap in certificate.get("comparison", {}).get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
-            return "Tightness gap of the asymptotic figures: {value:.4f} ({status}).".format(**gap)
+            figure = f"{numbers.fixed(gap['value'], 4)} ({STATUS_WORDS[gap['status']]})"
+            return f"Tightness gap of the asymptotic bounds: {figure}."
     return ""
 
 
 def _with_errors(check: Mapping[str, Any], rule: str) -> str:
-    text = f"{check[rule]:.1f} ± {check[f'{rule}_mcse']:.1f} (Monte Carlo)"
+    text = f"{numbers.fixed(check[rule], 1)} ± {check[f'{rule}_mcse']:.1f} (Monte Carlo)"
     if (error := check.get(f"{rule}_discretisation_error")) is not None:
         text += f" ± {error:.1f} (discretisation)"
     return text
@@ -155,5 +157,5 @@ def free_energy(certificate: Certificate) -> str:
     parts = [f"{_with_errors(check, 'trapezium')} by the trapezium"]
     if "corrected" in check:
         parts.append(f"{_with_errors(check, 'corrected')} with the slopes")
-    parts.append(f"at most {rounded_up(check['upper_bound'], 1)} by annealing")
+    parts.append(f"at most {rounded_up(check['upper_bound'], 1):,} by annealing")
     return f"−log Z: {'; '.join(parts)}."

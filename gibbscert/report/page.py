@@ -1,23 +1,17 @@
-"""The report: one HTML page about an audit, or about one or more experiments.
-
-It fetches nothing, and every value in it is escaped.
-"""
+"""The report: one HTML page about an audit, or about one or more experiments."""
 
 import base64
 import datetime
 import json
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, NamedTuple
-
-import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.bounds.kl import kl_upper
-from gibbscert.certificate.claims import Claim, TradeOff, confidence_term_of, risk_of, value_of
+from gibbscert.certificate.claims import confidence_term_of, risk_of, value_of
 from gibbscert.certificate.schema import (
     Certificate,
     delivered_by,
@@ -26,12 +20,12 @@ from gibbscert.certificate.schema import (
     sections_of,
 )
 from gibbscert.report import comparison, wording
+from gibbscert.report.frame import filled
 from gibbscert.report.tables import NOT_RUN, Results, all_tables
 from gibbscert.report.text import Table
 
 AUDIT_TITLE = "<title>Risk audit:"  # it tells the page of an audit from a user's own file
 MORE = 10  # times the rows, for the estimate of what more of them would give
-WIDTH, HEIGHT = 400, 240  # of the drawing of a trade-off
 
 
 class Breakdown(NamedTuple):
@@ -44,6 +38,7 @@ class Breakdown(NamedTuple):
 
 
 def breakdown(certificate: Certificate) -> Breakdown:
+    """Return the parts of the bound on a network's error."""
     claim, n = wording.headline(certificate), certificate["n"]
     error, cost = risk_of(claim), confidence_term_of(claim) + claim["selection_cost"]
     if claim["bound"] == "binomial":
@@ -77,45 +72,36 @@ def described_model(certificate: Certificate) -> str:
     return f"{kind}: {own['parameters']:,} weights, {how}"
 
 
-class Plot(NamedTuple):
-    """A trade-off in the coordinates of its drawing."""
+class BySubgroup(NamedTuple):
+    """The intervals of one measure, in each subgroup of one column."""
 
-    points: list[tuple[float, float]]
-    chosen: tuple[float, float] | None
-    x_ticks: list[tuple[float, str]]
-    y_ticks: list[tuple[float, str]]
+    column: str
+    intervals: list[wording.Interval]
 
 
-def _ticks(largest: float) -> np.ndarray:
-    """Return round values from 0, the last of which covers `largest`."""
-    largest = largest or 1.0
-    unit = 10.0 ** math.floor(math.log10(largest / 5))
-    step = unit * next(k for k in (1, 2, 5, 10) if 5.001 * k * unit >= largest)
-    return np.asarray(step * np.arange(math.ceil(largest / step - 1e-9) + 1))
+def by_subgroup(intervals: Sequence[wording.Interval]) -> list[BySubgroup]:
+    """Return the intervals that are about subgroups, by column and then by measure."""
+    charts: dict[tuple[str, str], list[wording.Interval]] = {}
+    for each in intervals:
+        if "subgroup" in each.claim:
+            charts.setdefault((each.claim["column"], each.claim["measure"]), []).append(each)
+    return [BySubgroup(column, own) for (column, _), own in charts.items()]
 
 
-def plotted(curve: TradeOff) -> Plot:
-    chosen = curve["chosen"]
-    across, up = map(_ticks, np.max([*curve["points"], *filter(None, [chosen])], 0))
-
-    def placed(x: float, y: float) -> tuple[float, float]:
-        return round(WIDTH * x / across[-1], 1), round(HEIGHT * (1 - y / up[-1]), 1)
-
-    return Plot(
-        [placed(*point) for point in curve["points"]],
-        placed(*chosen) if chosen else None,
-        [(placed(x, 0)[0], f"{x:.4g}") for x in across],
-        [(placed(0, y)[1], f"{y:.4g}") for y in up],
-    )
+def data_source(certificate: wording.AnyCertificate) -> str:
+    """Return the name of the file or of the built-in data set that the rows came from."""
+    if is_audit(certificate):
+        in_file = "label" in certificate["data"] or "path" in certificate["data"]
+        return str(certificate["data"]["name"]) if in_file else "Given in Python"
+    data = certificate["provenance"]["config"]["data"]
+    return PurePath(data["train"] or data["source"]).name
 
 
-def _by_subgroup(claims: Sequence[Claim]) -> dict[str, dict[str, list[Claim]]]:
-    """Return the claims about subgroups, by column and then by subgroup."""
-    tables: dict[str, dict[str, list[Claim]]] = {}
-    for each in claims:
-        if "column" in each:
-            tables.setdefault(each["column"], {}).setdefault(each["subgroup"], []).append(each)
-    return tables
+def output_columns(certificate: wording.AnyCertificate) -> list[str]:
+    """Return the columns of an audited file that hold the model's outputs."""
+    config = certificate["provenance"]["config"]
+    prediction = config["prediction"] or (None if config["score"] else "prediction")
+    return [*filter(None, [prediction]), *config["score"]]
 
 
 def _thesis_tables(results: Results) -> list[Table]:
@@ -130,45 +116,25 @@ def _thesis_tables(results: Results) -> list[Table]:
     return tables
 
 
-def _number(value: float | None, pattern: str = ".4f") -> str:
-    return "n/a" if value is None else format(value, pattern)
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
-        "number": _number,
-        "count": "{:,}".format,
-        "points": lambda share: f"{100 * share:.2f}",
-        "rough": lambda share: f"{float(f'{100 * share:.2g}'):g}",
-        "file_name": lambda path: PurePath(path).name,
-        "up": wording.rounded_up,
-        "json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
-    }
-    environment.globals |= {
-        "wording": wording,
-        "comparison": comparison,
-        "is_audit": is_audit,
-        "model_claims": model_claims,
-        "by_subgroup": _by_subgroup,
-        "plotted": plotted,
-        "held_out_rows": held_out_rows,
-        "described_model": described_model,
-        "breakdown": breakdown,
-    }
-    return environment
-
-
 def _is_to_sign(certificate: Certificate) -> bool:
     """Return whether it is about one model and a user's own data, so that someone may sign it."""
     if is_audit(certificate):
         return True
     return bool(certificate["provenance"]["config"]["data"]["train"] and delivered_by(certificate))
+
+
+_FUNCTIONS: dict[str, Any] = {  # that page.html calls
+    "comparison": comparison,
+    "is_audit": is_audit,
+    "model_claims": model_claims,
+    "by_subgroup": by_subgroup,
+    "held_out_rows": held_out_rows,
+    "described_model": described_model,
+    "output_columns": output_columns,
+    "breakdown": breakdown,
+    "data_source": data_source,
+    "as_json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
+}
 
 
 def render(results: Results, diagnostics: Mapping[str, Any], pictures: Mapping[str, bytes]) -> str:
@@ -178,18 +144,16 @@ def render(results: Results, diagnostics: Mapping[str, Any], pictures: Mapping[s
     runs = {name: each for name, each in results.items() if not is_audit(each)}
     studies = {name: each for name, each in runs.items() if name not in to_sign}
     several_methods = any(len(comparison.comparison_rows(each)) > 1 for each in runs.values())
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            results=results,
-            runs=runs,
-            to_sign=to_sign,
-            only_to_sign=not studies,
-            compares=bool(studies) or several_methods,
-            thesis_tables=_thesis_tables(studies) if studies else [],
-            diagnostics=diagnostics,
-            pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
-            today=datetime.date.today().isoformat(),
-        )
+    return filled(
+        "page.html",
+        results=results,
+        runs=runs,
+        to_sign=to_sign,
+        only_to_sign=not studies,
+        compares=bool(studies) or several_methods,
+        thesis_tables=_thesis_tables(studies) if studies else [],
+        diagnostics=diagnostics,
+        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        today=datetime.date.today().isoformat(),
+        **_FUNCTIONS,
     )

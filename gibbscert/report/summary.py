@@ -13,7 +13,7 @@ from gibbscert.certificate.schema import (
     model_claims,
     read_certificate,
 )
-from gibbscert.report import comparison, wording
+from gibbscert.report import comparison, numbers, wording
 from gibbscert.report.wording import AnyCertificate
 
 # Of more classes or subgroups than these, only the worst is shown. A run's summary fits one screen.
@@ -40,23 +40,30 @@ def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
     return [f"{opening}:", *(_of_class(each, units) for each in classes), mean]
 
 
+def _family_of(claim: Claim) -> tuple[str | None, str, str]:
+    return claim.get("column"), claim["measure"], claim["side"]
+
+
 def together_lines(certificate: AnyCertificate, claims: Sequence[Claim], most: int) -> list[str]:
     """Return the lines for `claims` that hold together, with the missed targets and the rule. Of
     more than `most` classes or subgroups, only the worst is shown."""
     families: dict[tuple[str | None, str, str], list[Claim]] = {}
     for each in claims:
         if each["value"] is not None:
-            family_key = each.get("column"), each["measure"], each["side"]
-            families.setdefault(family_key, []).append(each)
+            families.setdefault(_family_of(each), []).append(each)
+    chosen = [
+        each
+        for family in families.values()
+        for each in ([wording.worst(family)] if len(family) > most else family)
+    ]
     shown, scope = [], wording.scope_in(certificate)
-    for family in families.values():
-        for each in [wording.worst(family)] if len(family) > most else family:
-            remarks = [wording.seen_in(each)]
-            if is_met(each) and "target" in each:
-                remarks.append("the target")
-            if len(family) > most:
-                remarks.append(f"the worst of {len(family)}")
-            shown.append(f"  the {wording.in_words(each, scope)} ({'; '.join(remarks)})")
+    for interval in wording.intervals_of(chosen, scope):
+        remarks = [wording.seen_in(interval.claim, wording.units_of(certificate))]
+        if interval.is_target and all(map(is_met, interval.claims)):
+            remarks.append("the target")
+        if (size := len(families[_family_of(interval.claim)])) > most:
+            remarks.append(f"the worst of {size}")
+        shown.append(f"  {wording.stated(interval, scope)} ({'; '.join(remarks)})")
     stated = [f"{wording.opening(certificate)}:", *shown] if shown else []
     return [*wording.shortfalls(certificate), *stated, *wording.rule_sentences(certificate)]
 
@@ -95,11 +102,11 @@ def _comparison(certificate: Certificate) -> list[str]:
     ]
     if wording.hold_together(certificate) and len(rows) < 2:
         return []
-    lines = ["", f"  {'0-1 loss':<26}{'certificate':>12}{'train':>8}{'test':>8}  status"]
+    lines = ["", f"  {'error rate':<26}{'at most':>12}{'train':>8}{'test':>8}  status"]
     for row in rows:
         test = "none" if row["test"] is None else f"{row['test']:.4f}"
         figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
-        lines.append(f"  {row['label']:<26}{figures}  {row['status']}")
+        lines.append(f"  {row['label']:<26}{figures}  {wording.STATUS_WORDS[row['status']]}")
     return [*lines, "", comparison.among_figures([certificate])]
 
 
@@ -107,7 +114,8 @@ def _of_run(certificate: Any) -> list[str]:
     """Return the lines on a run's methods, which follow its claims."""
     lines, held_out = [], wording.headline(certificate)["method"] == "holdout"
     if wording.hold_together(certificate):
-        basis = f"They rest on {held_out_rows(certificate['n']):,} held out. " if held_out else ""
+        rows = f"{held_out_rows(certificate['n']):,} held-out {wording.units_of(certificate)}"
+        basis = f"They rest on {rows}. " if held_out else ""
         lines.append((basis + wording.baseline(certificate)).strip())
     lines += _comparison(certificate)
     remarks = (
@@ -119,21 +127,24 @@ def _of_run(certificate: Any) -> list[str]:
     lines += filter(None, (remark(certificate) for remark in remarks))
     if (candidates := certificate["candidates"]) > 1:
         bound = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
-        lines.append(f"{bound} is corrected for the choice among {candidates} candidates.")
+        lines.append(f"{bound} is corrected for the choice among {candidates:,} candidates.")
     if tries := certificate.get("tries"):
-        lines.append(f"This folder has shown {len(tries)} tries on these rows.")
+        lines.append(f"This folder has shown {len(tries)} different runs on these rows.")
     return lines
 
 
 def summary(certificate: AnyCertificate) -> str:
     """Return the text that the commands print, and that a result shows in Python."""
     notes = [f"Note: {note}" for note in certificate["data"]["notes"]]
+    name = wording.model_name(certificate)
     if is_audit(certificate):
         assumed = [f"Assumed: {sentence}" for sentence in certificate["assumptions"]]
-        lines = [*_claims(certificate, MOST_OF_AUDIT), "", *notes, *assumed]
+        title = [f"Model: {name}"] if name else []
+        lines = [*title, *_claims(certificate, MOST_OF_AUDIT), "", *notes, *assumed]
     else:
-        title = f"{certificate['experiment']}: n = {certificate['n']}, δ = {certificate['delta']:g}"
-        lines = [title, *_claims(certificate, MOST_OF_RUN), *_of_run(certificate), *notes]
+        terms = f"n = {certificate['n']:,}, δ = {numbers.in_full(certificate['delta'])}"
+        title = [f"{name or certificate['experiment']}: {terms}"]
+        lines = [*title, *_claims(certificate, MOST_OF_RUN), *_of_run(certificate), *notes]
     lines += [f"Warning: {warning}" for warning in _warnings(certificate)]
     return "\n".join(map(wording.printable, [*lines, *verdict_lines(certificate)]))
 
@@ -158,7 +169,7 @@ def _overview(certificates: Mapping[Path, Certificate]) -> str:
             for method, row in rows[path].items()
         }
         cells = "".join(f"{figures.get(method, ''):>11}" for method in methods)
-        start = f"  {certificate['experiment']:<{width}}{certificate['delta']:>7g}"
+        start = f"  {certificate['experiment']:<{width}}{numbers.in_full(certificate['delta']):>7}"
         lines.append(f"{start}{cells}{len(certificate['warnings']):>9}")
     lines += [
         "",

@@ -5,7 +5,7 @@ An upper bound is always rounded up, and a lower bound and a confidence down.
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
@@ -32,6 +32,7 @@ from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.measures.measure import Scope
 from gibbscert.measures.rates import Referred
+from gibbscert.report import numbers
 
 AnyCertificate = Mapping[str, Any]  # a result's or an audit's
 FAILED = "NOT passed: a requirement or a target is not certified."
@@ -43,10 +44,17 @@ _SUBJECTS = {
 }
 _ENDINGS = {
     "rigorous": ".",
-    "unpaid_tries": ", had this been the only try on these rows. It is not rigorous.",
+    "unpaid_tries": ", had this been the only run on these rows. It is not rigorous.",
     "estimate": ", if the chains converged: this is an estimate.",
     "failed_diagnostics": ", if the chains converged. They failed their diagnostics.",
 }
+STATUS_WORDS = {
+    "rigorous": "rigorous",
+    "unpaid_tries": "not rigorous",
+    "estimate": "estimate",
+    "failed_diagnostics": "failed diagnostics",
+}
+MOST_LEADING = 3  # claims in the sentence that a page opens with
 
 # Numbers and names.
 
@@ -63,8 +71,9 @@ def confidence(delta: float) -> str:
     return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
 
 
-def _significant(value: float, rounding: str, digits: int = 4) -> str:
-    return f"{Context(digits, rounding).create_decimal(repr(value)).normalize():,f}"
+def _to_type(threshold: float) -> str:
+    """Return a threshold in full and without an exponent, as a program would read it."""
+    return f"{Decimal(repr(threshold)):f}"
 
 
 def printable(text: str) -> str:
@@ -128,6 +137,12 @@ def assumptions(certificate: AnyCertificate) -> list[str]:
     return assumptions_behind(headline(certificate), certificate)
 
 
+def model_name(certificate: AnyCertificate) -> str | None:
+    """Return the name that the user gave the model, if they gave one."""
+    name: str | None = certificate["provenance"]["config"].get("name")
+    return name
+
+
 def aims_at_balance(certificate: AnyCertificate) -> bool:
     return bool(certificate["provenance"]["config"].get("balance"))
 
@@ -160,43 +175,134 @@ def side_of(claim: Claim) -> str:
     return claim["side"].replace("_", " ")
 
 
-def figure_of(claim: Claim, value: float | None = None) -> str:
+def figure_of(claim: Claim, value: float | None = None, places: int = 2) -> str:
     """Return a claim's bound, or another `value` of its measure, rounded to the safe side."""
     value = claim["value"] if value is None else value
     if value is None:
         return "none"
     rounding = ROUND_CEILING if claim["side"] == "at_most" else ROUND_FLOOR
     if not measure_in(claim).is_share:
-        return _significant(value, rounding)
+        return numbers.significant(value, rounding=rounding)
     if value == claim.get("target"):
-        return f"{Decimal(repr(value)).scaleb(2).normalize():f}%"
-    return f"{Decimal(repr(value)).quantize(Decimal('0.0001'), rounding).scaleb(2)}%"
+        return f"{numbers.in_full(Decimal(repr(value)).scaleb(2))}%"
+    return numbers.in_percent(value, places, rounding)
 
 
-def seen_in(claim: Claim) -> str:
-    """Return what the claim's own rows show, such as "3 of 40"."""
-    measure, count = measure_in(claim), claim["count"]
+def _is_over_rows(claim: Claim) -> bool:
+    """Return False if the claim follows from others, so that its `count` is not of rows."""
+    return bool(measure_in(claim).weight)
+
+
+def observed_in(claim: Claim) -> str:
+    """Return the value of a claim's measure on its own rows, such as "7.5%"."""
+    measure = measure_in(claim)
     if (seen := measure.observed(claim)) is None:
         return "no rows"
-    figure = f"{seen:.2%}" if measure.is_share else f"{seen:,.4g}"
-    if not measure.weight:
-        return figure
-    if claim["bound"] == "betting" or not measure.counts_rows:
-        return f"{figure} over {count:,}"
-    return f"{round(seen * count):,} of {count:,}"
+    if not measure.is_share:
+        return numbers.significant(seen)
+    if _is_over_rows(claim):
+        return numbers.observed_share(seen, claim["count"])
+    return numbers.in_percent(seen, 1)
+
+
+def _is_tally(claim: Claim) -> bool:
+    """Return whether the observed value is a number of rows out of the claim's `count`."""
+    return _is_over_rows(claim) and claim["bound"] != "betting" and measure_in(claim).counts_rows
+
+
+def counts_of(claim: Claim, units: str = "rows") -> str:
+    """Return the rows behind a claim's observed value, such as "3 of 40" or "40 rows"."""
+    if (seen := measure_in(claim).observed(claim)) is None or not _is_over_rows(claim):
+        return ""
+    if _is_tally(claim):
+        return f"{round(seen * claim['count']):,} of {claim['count']:,}"
+    return numbers.counted(claim["count"], units)
+
+
+def seen_in(claim: Claim, units: str = "rows") -> str:
+    """Return what the claim's own rows show, such as "3 of 40" or "84.2% on 110 rows"."""
+    if not (counts := counts_of(claim, units)):
+        return observed_in(claim)
+    return counts if _is_tally(claim) else f"{observed_in(claim)} on {counts}"
+
+
+def subject_in(claim: Claim, scope: Scope) -> str:
+    """Return the name of a claim's measure, with its class and its subgroup."""
+    name = name_of(claim, scope)
+    if "subgroup" in claim:
+        return f"{name} where {claim['column']!r} is {claim['subgroup']!r}"
+    return name
 
 
 def in_words(claim: Claim, scope: Scope) -> str:
     """Return a claim as it follows "the" in a sentence."""
-    name = name_of(claim, scope)
-    if "column" in claim:
-        name += f" where {claim['column']!r} is {claim['subgroup']!r}"
-    return f"{name} is {side_of(claim)} {figure_of(claim)}"
+    return f"{subject_in(claim, scope)} is {side_of(claim)} {figure_of(claim)}"
+
+
+class Interval(NamedTuple):
+    """The bounds on one measure of one set of rows: from one side, or from below and above."""
+
+    claims: list[Claim]  # the lower bound comes first
+
+    @property
+    def claim(self) -> Claim:
+        """The claim that stands for both, in all but its side and its value."""
+        return self.claims[-1]
+
+    def _end(self, side: str) -> float | None:
+        return next((each["value"] for each in self.claims if each["side"] == side), None)
+
+    @property
+    def low(self) -> float | None:
+        return self._end("at_least")
+
+    @property
+    def high(self) -> float | None:
+        return self._end("at_most")
+
+    @property
+    def observed(self) -> float | None:
+        return measure_in(self.claim).observed(self.claim)
+
+    @property
+    def delta(self) -> float:
+        return sum(each["delta"] for each in self.claims)
+
+    @property
+    def is_target(self) -> bool:
+        return any("target" in each for each in self.claims)
+
+    @property
+    def relation(self) -> str:
+        return "between" if len(self.claims) > 1 else side_of(self.claim)
+
+    @property
+    def figures(self) -> str:
+        return " and ".join(map(figure_of, self.claims))
+
+    @property
+    def words(self) -> str:
+        return f"{self.relation} {self.figures}"
+
+
+def intervals_of(claims: Sequence[Claim], scope: Scope) -> list[Interval]:
+    """Return the claims that have a value, with the two sides of one measure joined."""
+    sides: dict[tuple[str, str | None, str], list[Claim]] = {}
+    for each in claims:
+        if each["value"] is not None:
+            subject = each["measure"], each.get("column"), subject_in(each, scope)
+            sides.setdefault(subject, []).append(each)
+    return [Interval(sorted(both, key=lambda each: each["side"])) for both in sides.values()]
+
+
+def stated(interval: Interval, scope: Scope) -> str:
+    """Return an interval as a clause, such as "the true error is at most 5.29%"."""
+    return f"the {subject_in(interval.claim, scope)} is {interval.words}"
 
 
 def chance(certificate: AnyCertificate) -> str:
     """Return the words that open a list of claims."""
-    start = "With" if is_rigorous(certificate) else "Had this been the only try, then with"
+    start = "With" if is_rigorous(certificate) else "Had this been the only run, then with"
     return f"{start} probability at least {confidence(certificate['delta'])}"
 
 
@@ -240,10 +346,10 @@ def evidence(certificate: AnyCertificate) -> str:
     """Return the sentence that says what the bound on the error rests on."""
     claim = headline(certificate)
     if is_audit(certificate):
-        return f"It errs on {seen_in(claim)} rows."
+        return f"It errs on {seen_in(claim)} rows ({observed_in(claim)})."
     if claim["bound"] == "binomial":
-        rows = rows_of(claim)
-        return f"It is the exact binomial bound (Clopper and Pearson), on {rows:,} held out."
+        rows = f"{rows_of(claim):,} held-out {units_of(certificate)}"
+        return f"It is the exact binomial (Clopper–Pearson) bound, on {rows}."
     return f"It is the {'one-sided ' if claim.get('one_sided') else ''}PAC-Bayes kl bound."
 
 
@@ -252,13 +358,14 @@ def baseline(certificate: AnyCertificate) -> str:
     if (error := certificate["data"].get("majority_error")) is None:
         return ""
     guess = "majority class errs" if certificate["data"]["classes"] else "median is that far off"
-    rows = "them" if is_audit(certificate) else "the training rows"
-    sentence = f"Always guessing the {guess} on {error:.2%} of {rows}"
+    rows = "these rows" if is_audit(certificate) else "the training rows"
+    share = numbers.observed_share(error, certificate["n"])
+    sentence = f"Always guessing the {guess} on {share} of {rows}"
     if "threshold" in certificate.get("rule", {}):  # it gives up some errors on purpose
         return f"{sentence}."
     if aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])
-        sentence += f", and on {balanced:.2%} averaged over the classes"
+        sentence += f", and on {numbers.in_percent(balanced, 1)} averaged over the classes"
         useless = any(value_of(claim) >= balanced for claim in class_claims(certificate)[-1:])
         return f"{sentence}, so the balanced bound is no better." if useless else f"{sentence}."
     if value_of(headline(certificate)) >= error:
@@ -295,7 +402,7 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
         yield derived
     if "threshold" in rule:
         whose = "the score of that class" if config.get("score_of") else f"its {score}"
-        reached = f"{whose} is at least {rule['threshold']!r}"
+        reached = f"{whose} is at least {_to_type(rule['threshold'])}"
         yield f"Flag a row as {classes[rule['positive']]!r} if {reached}."
     elif "positive" in rule and any("target" not in each for each in model_claims(certificate)):
         yield f"A row counts as flagged if its prediction is {classes[rule['positive']]!r}."
@@ -303,21 +410,22 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
         highest = f"the highest {score} of a class"
         if len(config.get("score", ())) == 1 and not derived:
             highest = "the larger of its score and 1 − score" if "positive" in rule else "its score"
-        yield f"Refer a row if {highest} is below {rule['abstain_below']!r}."
+        yield f"Refer a row if {highest} is below {_to_type(rule['abstain_below'])}."
     if (least := rule.get("set_thresholds")) and not config["per_class"]:
-        yield f"A row's set has each class whose {score} is at least {least[0]!r}. It may be empty."
+        reached = f"whose {score} is at least {_to_type(least[0])}"
+        yield f"A row's set has each class {reached}. It may be empty."
     elif least:
         each = (
-            f"{c!r} {'always' if t is None else repr(t)}"
+            f"{c!r} {'always' if t is None else _to_type(t)}"
             for c, t in zip(classes, least, strict=True)
         )
         yield f"A row's set has each class whose {score} reaches its threshold: {', '.join(each)}."
     if "radius" in rule:
-        yield f"A row's interval is its prediction ± {rule['radius']!r}."
+        yield f"A row's interval is its prediction ± {_to_type(rule['radius'])}."
 
 
 def _about(rows: int) -> str:
-    return _significant(rows, ROUND_CEILING, 2)
+    return numbers.significant(rows, 2, ROUND_CEILING)
 
 
 def shortfalls(certificate: AnyCertificate) -> Iterator[str]:
@@ -362,7 +470,7 @@ def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
     if verdict["passed"]:
         return f"certified. The {in_words(worst(own), scope)}"
     if not is_rigorous(certificate):
-        return "NOT certified, since these rows were tried more often than was declared"
+        return "NOT certified, since these rows were used in more runs than were declared"
     if short := [each for each in bounded if not satisfies(each, verdict)]:
         return f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
     return "NOT certified. This result has no such bound"
@@ -377,3 +485,48 @@ def judgements(certificate: AnyCertificate) -> list[Judgement]:
         for verdict in certificate.get("requirements", ())
     ]
     return [Judgement(False, FAILED), *each] if has_failed(certificate) else each
+
+
+# What a page opens with.
+
+
+def leading_sentence(certificate: AnyCertificate) -> str:
+    """Return the main claims as one sentence. A target comes before the other measures."""
+    if not hold_together(certificate):
+        return guarantee(certificate)
+    scope = scope_in(certificate)
+    if not (intervals := intervals_of(model_claims(certificate), scope)):
+        return f"These {units_of(certificate)} support no bound."
+    whole = [each for each in intervals if not {"class", "subgroup"} & each.claim.keys()]
+    leading = sorted(whole or intervals, key=lambda each: not each.is_target)[:MOST_LEADING]
+    *firsts, last = (stated(each, scope) for each in leading)
+    clauses = f"{', '.join(firsts)} and {last}" if firsts else last
+    sentence = f"{chance(certificate)}, {clauses}{_on_groups(certificate)}."
+    if len(intervals) > len(leading):
+        return f"{sentence} That probability covers all the bounds below at once."
+    return sentence
+
+
+class Conclusion(NamedTuple):
+    """The verdict on a certificate, in a few words."""
+
+    passed: bool | None  # None if nothing was required
+    text: str
+
+
+def conclusion(certificate: AnyCertificate) -> Conclusion:
+    """Return the verdict. Only a result that was held to something can have passed."""
+    targets = [each for each in model_claims(certificate) if "target" in each]
+    if has_failed(certificate) or not all(map(is_met, targets)):
+        return Conclusion(False, FAILED)
+    if not is_rigorous(certificate):
+        return Conclusion(
+            False, "Not rigorous: these rows were used in more runs than were declared."
+        )
+    asked = {"requirement": certificate.get("requirements"), "target": targets}
+    if kinds := [kind for kind, given in asked.items() if given]:
+        return Conclusion(True, f"Passed: every {' and '.join(kinds)} is certified.")
+    status = "rigorous" if is_audit(certificate) else headline(certificate)["status"]
+    if status == "failed_diagnostics":
+        return Conclusion(False, "Not certified: the chains failed their diagnostics.")
+    return Conclusion(None, "Certified bounds" if status == "rigorous" else "An estimate")

@@ -61,8 +61,8 @@ def test_a_monitor_goes_on_from_its_evidence_and_its_ids(run):
 
 
 def test_an_audit_is_the_first_try_and_its_alarm_outlives_it(run):
-    assert "tries on these rows" not in run("audit screen.csv --group ward --out groups")[1]
-    assert "2 tries on these rows" in run("audit screen.csv --delta 0.1 --out alarmed")[1]
+    assert "runs on these rows" not in run("audit screen.csv --group ward --out groups")[1]
+    assert "2 different runs on these rows" in run("audit screen.csv --delta 0.1 --out alarmed")[1]
     status, printed = run("monitor alarmed batch.csv")
     assert status == 1 and "an alarm in bad_batch.csv" in printed
 
@@ -72,7 +72,7 @@ def test_the_tries_of_certify_are_known_and_a_requirement_is_no_new_one(run):
     start = "certify own.csv --label outcome --positive ill --out network --cores 1"
     start += " --set model.hidden=[] holdout.steps=50 --sensitivity"
     assert run(f"{start} 0.7 --require error<=0.9")[0] == 0
-    assert "2 tries on these rows" in run(f"{start} 0.6")[1]
+    assert "2 different runs on these rows" in run(f"{start} 0.6")[1]
 
 
 @pytest.mark.parametrize(

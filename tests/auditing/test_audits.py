@@ -192,7 +192,7 @@ def test_subgroups_hold_at_once_and_stay_text(audit, tmp_path):
     assert math.fsum(each["delta"] for each in certificate["statements"]) == pytest.approx(0.05)
     page = (tmp_path / "out/report.html").read_text()
     assert "&lt;b&gt;south" in page and "<b>" not in page
-    assert f"share {own['delta']:.2g})" in page
+    assert f"δ is {own['delta']:.2g} for each" in page
 
 
 def test_the_mean_error_per_group_uses_every_row(audit):
@@ -263,7 +263,7 @@ def test_a_failed_requirement_is_stored_shown_first_and_verified(audit, tmp_path
     assert verdicts == [("error<=0.14", True), ("class_error<=0.2", False)]
     assert certificate["passed"] is False
     body = (tmp_path / "out/report.html").read_text().partition("<body>")[2]
-    assert body.index("class_error&lt;=0.2: NOT certified") < body.index('class="claim short"')
+    assert body.index("class_error&lt;=0.2: NOT certified") < body.index("What is certified")
     assert main(["verify", "out"]) == 0 and "NOT passed" in capsys.readouterr().out
     certificate["passed"] = certificate["requirements"][1]["passed"] = True
     certificate["provenance"]["checksum"] = checksum(certificate)

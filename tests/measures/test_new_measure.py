@@ -109,7 +109,7 @@ def test_it_is_audited_required_verified_reported_and_watched(run, tmp_path):
     assert whole["value"] == pytest.approx(2 * overlap / (1 + overlap), abs=1e-9)
     assert whole["delta"] == pytest.approx(0.05 / 7) and len(subgroups) == 2
     assert status == 0 and "dice>=0.7: certified. The Dice coefficient is at least 7" in printed
-    assert "(84.21% over 110)" in printed
+    assert "(84.2% on 110 rows)" in printed
     page = (tmp_path / "out/report.html").read_text()
     assert "Dice coefficient" in page and "the overlap of the flagged rows" in page
     assert run("verify out")[0] == 0

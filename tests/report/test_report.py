@@ -69,10 +69,10 @@ def test_a_tables_page_is_for_the_person_who_signs(tabled, method):
     digest = hashlib.sha256((tabled / "t.csv").read_bytes()).hexdigest()
     order = [
         wording.guarantee(certificate),
+        digest,
         "majority class",
         "balanced error",
         "Confusion",
-        digest,
     ]
     order += ["before you sign", "would tighten", "An estimate", "<h2>Comparison"]
     assert sorted(order, key=page.index) == order
