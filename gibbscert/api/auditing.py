@@ -131,7 +131,7 @@ def _outputs_and_scores(
     gives scores alone."""
     if score is not None:
         return None if model is None else outputs_on(model, x), _given_scores(score, x)
-    outputs = outputs_on(model, x, thresholded=bool(asked.threshold_target))
+    outputs = outputs_on(model, x, thresholded=bool(asked.threshold_option))
     if not needed or outputs.values.ndim == 2:
         return outputs, outputs if needed else None
     if scores := scores_on(model, x):
@@ -161,7 +161,7 @@ def _single_score(
         return ModelScores(values)
     second = labels.positive_class(names[1], classes)
     positive = None if asked.positive is None else labels.positive_class(asked.positive, classes)
-    if second == positive and asked.threshold_target and not asked.coverage:
+    if second == positive and asked.threshold_option and not asked.coverage:
         return ModelScores(values)
     return ModelScores(values, (), classes[second], not are_probabilities(values))
 
@@ -208,6 +208,17 @@ def _with_scores(
     )
 
 
+def _require_scale(threshold: float | None, values: np.ndarray, log_odds: bool) -> None:
+    """Refuse a threshold on a model's own scores if it may be meant for a probability."""
+    if threshold is None or are_probabilities(values):
+        return
+    if 0 < threshold < 1 or (values.ndim == 2 and not log_odds):
+        raise GibbscertError(
+            f"threshold: the model gives logits or decision values, so {threshold:g} may be on "
+            "those or on a probability. Pass as `score` the values that you compare with it."
+        )
+
+
 def _scored(
     table: AuditTable, scored: Returned, names: Sequence[str], *, given: bool, of_module: bool
 ) -> AuditTable:
@@ -217,8 +228,10 @@ def _scored(
     own = [name for name in names if name != table.abstention.mark]
     if values.ndim == 2 and len(own) < len(names):
         values = values[:, : len(own)]
+    if not given:
+        _require_scale(asked.threshold, values, scored.log_odds)
     unscaled = values.ndim == 2 and not are_probabilities(values)
-    if unscaled and of_module and not asked.threshold_target:
+    if unscaled and of_module and not asked.threshold_option:
         # Sets and abstention compare the classes of a row, which a logit alone does not.
         logits = values * [0, 1] if scored.log_odds else values
         return _with_scores(table, ModelScores(softmax(logits), own), rounding_of([logits]))
@@ -309,10 +322,10 @@ def audit(
     Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
     one of each copy, and `independent` is your word that they are independent.
 
-    `guarantees` are `positive`, `sensitivity`, `specificity`, `precision`, `max_error`, `coverage`,
-    `per_class`, `regression`, `tolerance`, `clip` and `measure`. They, `abstain`, `by`, `require`
-    and `out` are the options of the command. `score` gives the scores, if the model does not or is
-    None.
+    `guarantees` are `positive`, `threshold`, `sensitivity`, `specificity`, `precision`,
+    `max_error`, `coverage`, `per_class`, `regression`, `tolerance`, `clip` and `measure`. They,
+    `abstain`, `by`, `require` and `out` are the options of the command. `score` gives the scores,
+    if the model does not or is None.
     A threshold is on the scores as they are given. Only the sets and the abstention of a module
     that returns logits are on their softmax.
     """

@@ -214,6 +214,7 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
 
     balance: bool = False
     positive: Any = None
+    threshold: float | None = None
     sensitivity: float | None = None
     specificity: float | None = None
     precision: float | None = None

@@ -163,11 +163,13 @@ class Certification:
 
     @property
     def value(self) -> float | MaybeNone:
-        """The bound on the true error, or else on the clipped mean error. An audit has none if its
-        rows supported no rule, and the model gave no predictions of its own."""
-        if not is_audit(self.certificate):
+        """The bound on the true error, or else on the clipped mean error. There is none if
+        `measure` names neither, or if the rows supported no rule for a model that gave only
+        scores."""
+        claims = model_claims(self.certificate)
+        if not (claims or is_audit(self.certificate)):
             return headline(self.certificate)["value"]
-        return next((each["value"] for each in main_claims(model_claims(self.certificate))), None)
+        return next((each["value"] for each in main_claims(claims)), None)
 
     @property
     def errors(self) -> int | None:

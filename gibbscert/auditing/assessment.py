@@ -1,6 +1,6 @@
 """All the claims that one run was asked for. They share δ, so they hold together.
 
-The targets have half of δ, since they decide the rule. The other claims share the rest.
+The targets have nine tenths of δ, since they decide the rule. The other claims share the rest.
 docs/decisions.md has the reasons.
 """
 
@@ -33,6 +33,8 @@ from gibbscert.measures.measure import (
     Measure,
 )
 from gibbscert.measures.rates import AnsweredError, Coverage, PositivePredictiveValue
+
+TARGETS_SHARE = 0.9  # of δ, unless nothing else is stated
 
 
 class Budget(NamedTuple):
@@ -80,6 +82,8 @@ class _Assessor:
         scope = scope_of(asked, grouped=sample.companions is not None, abstains=sample.abstains)
         self.scope = replace(scope, classes=sample.classes, rule={**sample.rule})
         self.choices: dict[str, Correction] = {}
+        self.in_class: Correction | None = None  # of the threshold, for a measure within a class
+        self.costs = {subject_of(each): each["selection_cost"] for each in stored}
         self.selection = selection(asked, self.scope)
 
     def _about(self, measure: Measure) -> dict[str, str]:
@@ -88,12 +92,21 @@ class _Assessor:
     def _share(self, subject: Any, usual: float) -> float:
         return self.shares.get(subject_of(subject), usual)
 
-    def _choice(self, measure: Measure) -> Correction:
-        """Return what the measure's bound is corrected for. A threshold that one class's scores
+    def _choice(self, measure: Measure, subject: Any) -> Correction:
+        """Return what the measure's bound is corrected for. A stored claim may have the larger
+        correction that a measure across the classes needs."""
+        own = self._corrected(measure, self.choices)
+        if not (self.in_class and measure.within_class):
+            return own
+        smaller = self._corrected(measure, self.choices | {THRESHOLD: self.in_class})
+        return own if self.costs.get(subject_of(subject), 0.0) > smaller.nats + 1e-12 else smaller
+
+    def _corrected(self, measure: Measure, choices: dict[str, Correction]) -> Correction:
+        """Return the sum of the choices that move a measure. A threshold that one class's scores
         have set is independent of the other rows."""
         if not measure.weight:
             return Correction()
-        made = [self.choices[part] for part in measure.moved_by if part in self.choices]
+        made = [choices[part] for part in measure.moved_by if part in choices]
         if measure.unmoved_by_target == self.asked.threshold_target is not None:
             made = []
         nats = math.log(self.budget.candidates) + sum(choice.nats for choice in made)
@@ -136,6 +149,7 @@ class _Assessor:
                 calibrated = calibration.by_tests(sample, rate, 1 - level, own)
             else:
                 calibrated = calibration.by_class_rate(sample, rate, level, own)
+                self.in_class = calibration.among(calibrated.outcomes[0].rows)
             found.append((THRESHOLD, level, calibrated))
         if (level := asked.max_error) and sample.abstains:
             yield self._given_abstention(level, share_of(AnsweredError.name))
@@ -200,9 +214,11 @@ class _Assessor:
         """Return the measure's one claim, or none if there is nothing to claim."""
         if not measure.applies(self.scope, basis.decisions):
             return []
-        about, choice = self._about(measure) | about, self._choice(measure)
+        about = self._about(measure) | about
+        subject = {"measure": measure.name, "side": measure.side, **about}
+        choice = self._choice(measure, subject)
         if basis.among is None or basis.among.any():
-            delta = self._share({"measure": measure.name, "side": measure.side, **about}, delta)
+            delta = self._share(subject, delta)
         limit = measure.limit(basis, delta, choice)
         return [] if limit is None else [claim_of(measure, limit, delta, choice.nats, **about)]
 
@@ -230,7 +246,7 @@ def assess(
     assessor = _Assessor(sample, asked, budget, stored)
     aims = asked.targets
     alone = not any(named(each.measure).weight for each in assessor.wanted())
-    of_targets = 0.0 if not aims else budget.delta if alone else budget.delta / 2
+    of_targets = 0.0 if not aims else budget.delta if alone else budget.delta * TARGETS_SHARE
     claims = list(assessor.targets(of_targets / len(aims))) if aims else []
 
     basis, together = replace(assessor.basis(), earlier=claims), hold_together(sample, asked)

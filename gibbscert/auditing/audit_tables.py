@@ -255,6 +255,7 @@ def sample_in(table: AuditTable) -> tuple[Sample, Audited]:
     request, audited = table.request, audited_in(table)
     own_referral = table.python and table.python.own_referral
     check_abstention(audited, None if own_referral else request.abstain)
+    auditing.check_threshold(audited, request.threshold)
     audited.columns = table.all_columns
     if table.numeric_columns and not table.python:
         audited.decimal = shown_mark(table.cells, table.numeric_columns, request.decimal)

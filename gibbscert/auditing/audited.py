@@ -71,7 +71,7 @@ class Audited:
 def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
     """The first option that does."""
     needs = {
-        asked.threshold_target or "": asked.threshold_target,
+        asked.threshold_option or "": asked.threshold_option,
         "max_error": asked.max_error and not abstention.given,
         "abstain": abstention.below is not None,
         "coverage": asked.coverage and not asked.regression,
@@ -80,8 +80,8 @@ def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
 
 
 def require_consistent(asked: Asked, abstention: Abstention) -> None:
-    if abstention.given and (asked.threshold_target or asked.regression):
-        other = asked.threshold_target or "regression"
+    if abstention.given and (asked.threshold_option or asked.regression):
+        other = asked.threshold_option or "regression"
         raise GibbscertError(f"abstain checks a rule that you have, and not with {other}.")
 
 
@@ -100,7 +100,7 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
     """One score is the positive class's, or without one the confidence in the prediction."""
     outputs, positive = audited.outputs, audited.rule.get("positive")
     single, count = scores.ndim == 1, len(audited.classes)
-    if asked.threshold_target:
+    if asked.threshold_option:
         assert positive is not None
         outputs = replace(outputs, score=scores if single else scores[:, positive])
         if count > 2 and single and outputs.predicted is not None:
@@ -117,7 +117,7 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
         elif count > 2:
             others = np.where(np.arange(count) == positive, -np.inf, scores)
             outputs = replace(outputs, otherwise=sure_predictions([others]))
-    predicts = outputs.predicted is None and not asked.threshold_target
+    predicts = outputs.predicted is None and not asked.threshold_option
     if single and (asked.coverage or predicts or (abstaining and positive is not None)):
         scores = of_two_classes(scores, positive, count, log_odds=False)
     if predicts:
@@ -154,6 +154,8 @@ def of_classifier(
         audited.rule["digits"] = DIGITS
     if asked.positive is not None:
         audited.rule["positive"] = labels.positive_class(asked.positive, outcomes.classes)
+    if asked.threshold is not None:
+        audited.rule |= {"threshold": asked.threshold, "exact_ties": True}
     if abstention.below is not None:
         audited.rule["abstain_below"] = abstention.below
     if scores is None:
@@ -253,6 +255,31 @@ def check_abstention(audited: Audited, abstain: object) -> None:
                 "and the scores with --score (score=)."
             )
         audited.warnings.append(f"{never}, so no row is referred.")
+
+
+def check_threshold(audited: Audited, threshold: float | None) -> None:
+    """Refuse a user's threshold that may be meant on another scale than the scores'."""
+    if threshold is None or audited.scores is None or audited.outputs.score is None:
+        return
+    own, every = (each[np.isfinite(each)] for each in (audited.outputs.score, audited.scores))
+    if not len(own):
+        return
+    scale = f"the scores, which run from {own.min():g} to {own.max():g}"
+    shares, as_share = are_probabilities(every), 0 < threshold < 1
+    unlike = audited.scores.ndim == 2 or (own.min() >= 0 and np.median(own) > 1)
+    if not 0 <= threshold <= 1 if shares else as_share and unlike:
+        raise GibbscertError(
+            f"threshold: {threshold:g} is not on the scale of {scale}. Give the score from which a "
+            "row is flagged. For a probability, give probabilities as the scores, such as the "
+            "softmax of logits; for a logit, give the positive class's alone."
+        )
+    if as_share and not shares:
+        audited.warnings.append(f"The threshold {threshold:g} is no probability: it is on {scale}.")
+    if ties := int((own == threshold).sum()):
+        audited.warnings.append(
+            f"{ties:,} rows have the threshold as their score, and count as flagged. That is right "
+            "unless these scores were rounded, or yours are rounded before they are compared."
+        )
 
 
 def check_direction(audited: Audited) -> None:

@@ -33,6 +33,11 @@ class Calibration(NamedTuple):
     outcomes: list[Outcome]
 
 
+def among(rows: int) -> Correction:
+    """Return the correction for a threshold that is the score of one of so many rows, or none."""
+    return Correction(math.log(rows + 1), 1)
+
+
 def _by_order(
     measure: Measure, scores: np.ndarray, sample: Sample, missed: float, delta: float
 ) -> tuple[float | None, Outcome]:
@@ -69,7 +74,7 @@ def by_class_rate(sample: Sample, measure: Measure, level: float, delta: float) 
             above = math.nextafter(-threshold, math.inf)
             threshold = shortened(above, sample.rule.get("digits"), up=True)
     rule: Rule = {} if threshold is None else {"threshold": threshold}
-    return Calibration(rule, Correction(math.log(len(sample) + 1), 1), [outcome])
+    return Calibration(rule, among(len(sample)), [outcome])
 
 
 def _passing(scores: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -116,7 +121,7 @@ def by_tests(sample: Sample, measure: Measure, rate: float, delta: float) -> Cal
 def by_coverage(sample: Sample, level: float, per_class: bool, delta: float) -> Calibration:
     """Return the rule for sets of classes, or for intervals. `delta` is each claim's."""
     outputs, rows, classes = sample.outputs, len(sample), len(sample.classes)
-    choice = Correction(math.log(rows + 1), 1)
+    choice = among(rows)
     if not classes:
         nearness = -Decisions(outputs).distance
         least, outcome = _by_order(Coverage(), nearness, sample, 1 - level, delta)

@@ -81,8 +81,8 @@ def _of_sets(decisions: Decisions) -> TradeOff:
 @np.errstate(all="ignore")
 def trade_offs(sample: Sample, asked: Asked, rule: Rule) -> list[TradeOff]:
     decisions, curves = Decisions(sample.outputs, rule), []
-    if asked.threshold_target:
-        curves.append(_of_threshold(decisions, asked.threshold_target))
+    if asked.threshold_option:
+        curves.append(_of_threshold(decisions, asked.threshold_option))
     if sample.outputs.confidence is not None and (asked.max_error or "abstain_below" in rule):
         curves.append(_of_abstention(decisions))
     if asked.coverage:

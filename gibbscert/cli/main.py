@@ -51,6 +51,7 @@ def _guarantee_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the model's name and version, for the report")
     add = parser.add_argument_group("guarantees, which all hold together").add_argument
     add("--positive", metavar="CLASS", help="bound its sensitivity, specificity, precision and NPV")
+    add("--threshold", metavar="SCORE", help="your own cut-off: flag where the score is as high")
     for name in ("sensitivity", "specificity", "precision"):
         add(f"--{name}", metavar="LEVEL", help=f"find the threshold that guarantees this {name}")
     add("--max-error", metavar="LEVEL", help="abstain, so that the answers have at most this error")

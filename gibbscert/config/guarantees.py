@@ -33,6 +33,12 @@ def _level(value: Any) -> float:
     return typed_number(value)
 
 
+def _threshold(value: Any) -> float:
+    if str(value).strip().endswith("%") or not math.isfinite(typed_number(value)):
+        raise ValueError("it should be a plain number on the scale of the scores, such as 0.3")
+    return typed_number(value)
+
+
 def _tolerance(value: Any) -> float | str:
     text = str(value).strip()
     size = typed_number(text.removesuffix("%"))
@@ -75,6 +81,7 @@ class Task(Section):
 class Asked(Task):
     name: ModelName | None = None  # of the model, with its version. It changes no figure
     positive: Annotated[str, BeforeValidator(str)] | None = None
+    threshold: Annotated[float, BeforeValidator(_threshold)] | None = None
     sensitivity: Level | None = None
     specificity: Level | None = None
     precision: Level | None = None
@@ -96,6 +103,11 @@ class Asked(Task):
     @property
     def threshold_target(self) -> str | None:
         return next((name for name in THRESHOLD_TARGETS if getattr(self, name)), None)
+
+    @property
+    def threshold_option(self) -> str | None:
+        """Return the option by which the positive class is flagged at a threshold, if any."""
+        return self.threshold_target if self.threshold is None else "threshold"
 
     @property
     def targets(self) -> list[str]:
@@ -126,9 +138,9 @@ class Asked(Task):
 
     @property
     def sets_thresholds(self) -> bool:
-        """Return whether the rows are to choose a threshold on the scores."""
+        """Return whether the rule is to have a threshold on the scores."""
         return (
-            bool(self.threshold_target or self.max_error or self.coverage) and not self.regression
+            bool(self.threshold_option or self.max_error or self.coverage) and not self.regression
         )
 
     @property
@@ -141,13 +153,14 @@ class Asked(Task):
         self.regression = self.regression or self.tolerance is not None
         self.by = list(dict.fromkeys(self.by))
         targets = [name for name in (*THRESHOLD_TARGETS, "max_error") if getattr(self, name)]
+        targets += ["threshold"] * (self.threshold is not None)
         of_classes = [*targets, *["positive"] * (self.positive is not None)]
         if self.regression and (of_classes or self.per_class):
             name = (*of_classes, "per_class")[0]
             raise ValueError(f"{name} is about classes, and regression has none. Remove one")
         if len(targets) > 1:
             raise ValueError(f"{' and '.join(targets)} would each set the threshold. Keep one")
-        if self.threshold_target and self.positive is None:
+        if self.threshold_option and self.positive is None:
             raise ValueError(f"{targets[0]} needs positive, the class that is to be found")
         if self.per_class and not self.coverage:
             raise ValueError("per_class is about sets of classes. Add coverage, such as 0.9")

@@ -324,6 +324,8 @@ class Experiment(Asked):
                 "named measures, thresholds, sets, subgroups and a regression without a tolerance "
                 f"rest on held-out rows, so deliver cannot be {self.deliver}. Remove it"
             )
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise ValueError("threshold is on the network's probability, so between 0 and 1")
         if self.data.source and (self.regression or self.by):
             raise ValueError("regression and by need your own rows, as data.train")
         if self.regression:

@@ -17,6 +17,7 @@ class Rule(TypedDict, total=False):
 
     positive: int  # the number of a class
     threshold: float  # it is the answer where its score is at least this, and nowhere else
+    exact_ties: bool  # a score that equals the threshold is exact, as a tree's may be
     abstain_below: float  # of the highest score
     set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
     radius: float  # of the interval about a predicted number
@@ -61,12 +62,23 @@ class Decisions:
     def is_positive(self) -> np.ndarray:
         return np.asarray(self.y == self.rule["positive"])
 
+    @np.errstate(over="ignore")
+    def _on_threshold(self) -> np.ndarray:
+        """Return whether each score is the threshold, or its float32 if that is no smaller."""
+        score, threshold = self.outputs.score, self.rule["threshold"]
+        single = max(threshold, float(np.float32(threshold)))
+        return np.asarray((score == threshold) | (score == single))
+
     @cached_property
     def flagged(self) -> Doubt:
         """Whether the answer is the positive class."""
         outputs = self.outputs
         if "threshold" in self.rule:
-            return Doubt.at_least(self.band(outputs.score), self.rule["threshold"])
+            flagged = Doubt.at_least(self.band(outputs.score), self.rule["threshold"])
+            if not self.rule.get("exact_ties"):
+                return flagged
+            tied = self._on_threshold()
+            return Doubt(flagged.surely | tied, flagged.possibly | tied)
         surely = np.asarray(outputs.predicted == self.rule["positive"])
         return Doubt(surely, surely | (outputs.predicted == NO_PREDICTION))
 

@@ -197,6 +197,7 @@ class ClassError(Measure):
     weight = 0.25  # nobody asked for it
     in_subgroups = False
     moved_by = (THRESHOLD,)
+    within_class = True
     title = "error"
 
     @classmethod

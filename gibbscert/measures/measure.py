@@ -124,6 +124,7 @@ class Measure:
     in_subgroups: ClassVar[bool] = True
     moved_by: ClassVar[tuple[str, ...]] = (THRESHOLD, ABSTENTION)  # parts of a rule that change it
     unmoved_by_target: ClassVar[str | None] = None  # whose threshold is independent of its rows
+    within_class: ClassVar[bool] = False  # the labels alone decide which rows count
     parameters: ClassVar[tuple[str, ...]] = ()  # its fields that a claim stores, unless None
     title: ClassVar[str | None] = None  # in a sentence, if that is not `name`
     explanation: ClassVar[str] = ""  # {positive} stands for the positive class

@@ -37,6 +37,7 @@ class Sensitivity(PositiveRate):
     name = "sensitivity"
     other_names = ("recall",)
     unmoved_by_target = "specificity"
+    within_class = True
     explanation = "of the rows that are {positive}, the share that is flagged"
 
     def per_row(self, decisions: Decisions) -> PerRow:
@@ -46,6 +47,7 @@ class Sensitivity(PositiveRate):
 class Specificity(PositiveRate):
     name = "specificity"
     unmoved_by_target = "sensitivity"
+    within_class = True
     explanation = "of the other rows, the share that is not flagged"
 
     def per_row(self, decisions: Decisions) -> PerRow:

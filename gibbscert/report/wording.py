@@ -110,9 +110,9 @@ def main_claims(claims: Sequence[Claim]) -> list[Claim]:
 def headline(certificate: AnyCertificate) -> Claim:
     """Return the claim to lead with: that of the model that `predict` uses, if there is one.
     Picking by value would be selection."""
-    claims = claims_of(certificate)
+    claims, own = claims_of(certificate), model_claims(certificate)
     return (
-        next(iter(main_claims(model_claims(certificate))), None)
+        next(iter(main_claims(own) or own), None)
         or find(claims, "annealed", interval="none")
         or find(claims, "mfvi", interval="kl_inverse")
         or gibbs_claim(certificate)
@@ -361,7 +361,8 @@ def baseline(certificate: AnyCertificate) -> str:
     rows = "these rows" if is_audit(certificate) else "the training rows"
     share = numbers.observed_share(error, certificate["n"])
     sentence = f"Always guessing the {guess} on {share} of {rows}"
-    if "threshold" in certificate.get("rule", {}):  # it gives up some errors on purpose
+    # A threshold gives up some errors on purpose, and named measures may leave the error out.
+    if "threshold" in certificate.get("rule", {}) or not main_claims([headline(certificate)]):
         return f"{sentence}."
     if aims_at_balance(certificate):
         balanced = 1 - 1 / len(certificate["data"]["classes"])

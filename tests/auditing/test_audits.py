@@ -90,16 +90,16 @@ def test_the_four_rates_and_the_error_share_delta(audit):
 def test_a_threshold_is_the_order_statistic_and_others_pay_for_it(audit, target):
     _, certificate, printed = audit(f"--positive ill --score risk --{target} 90%")
     own = np.sort(P[Y == 1]) if target == "sensitivity" else np.sort(P[Y == 0])[::-1]
-    k = int((binom.cdf(range(len(own)), len(own), 0.1) <= 0.025).sum()) - 1
+    k = int((binom.cdf(range(len(own)), len(own), 0.1) <= 0.045).sum()) - 1
     threshold = certificate["threshold"]
     assert 1e-6 <= (own[k] - threshold if target == "sensitivity" else threshold - own[k]) <= 3e-6
     assert repr(threshold) in printed
     wrong = (threshold <= P) != Y
     other, rows = ("specificity", Y == 0) if target == "sensitivity" else ("sensitivity", Y == 1)
     assert 1 - statement(certificate, other)["value"] == clopper_pearson(
-        wrong[rows].sum(), rows.sum(), 0.025 / 4
+        wrong[rows].sum(), rows.sum(), 0.005 / 4
     )
-    paid = clopper_pearson(wrong.sum(), 1499, 0.025 / 4 / 1501)
+    paid = clopper_pearson(wrong.sum(), 1499, 0.005 / 4 / 1501)
     assert statement(certificate, "error")["value"] == paid
 
 
@@ -116,8 +116,8 @@ def test_a_target_past_the_rows_names_the_rows_that_would_do(audit):
     status, certificate, printed = audit(flags)
     unmet = statement(certificate, "sensitivity")
     assert (status, unmet["value"], "threshold" in certificate) == (1, None, False)
-    assert unmet["rows_needed"] == math.ceil(368 * 1500 / Y.sum())
-    assert "cannot support" in printed and "about 1,900 rows" in printed
+    assert unmet["rows_needed"] == math.ceil(309 * 1500 / Y.sum())
+    assert "cannot support" in printed and "about 1,600 rows" in printed
     more = pd.concat([TABLE, TABLE[:400]])[["label", "risk"]]
     assert audit(f"{flags} --out more", more)[0] == 0
 
@@ -156,12 +156,12 @@ def test_sets_go_by_the_names_of_the_score_columns(audit):
         label=np.array([*"abcde"])[y]
     )
     own = scores[np.arange(400), y]
-    k = int((binom.cdf(range(400), 400, 0.1) <= 0.025).sum()) - 1
+    k = int((binom.cdf(range(400), 400, 0.1) <= 0.045).sum()) - 1
     threshold = audit("--coverage 0.9 --score p_e p_a p_b p_c p_d", table)[1]["threshold"]
     assert 1e-6 <= np.sort(own)[k] - threshold <= 2e-6
     renamed = table.rename(columns=lambda name: name.replace("p_", "probability_"))
     status, certificate, printed = audit("--coverage 0.9 --per-class", renamed)
-    too_few = [count < 51 for count in np.bincount(y)]
+    too_few = [count < 45 for count in np.bincount(y)]
     assert [each is None for each in certificate["rule"]["set_thresholds"]] == too_few
     assert status == 1 and "in every set" in printed
 
@@ -174,11 +174,12 @@ def test_a_regression_counts_a_missing_number_as_the_worst(audit):
         "--tolerance 5% --clip 20 --coverage 0.8", table, sep=";", decimal=","
     )
     assert statement(certificate, "error")["value"] == clopper_pearson(
-        (size > 10).sum(), 100, 0.0125
+        (size > 10).sum(), 100, 0.0025
     )
-    expected = 20 * betting_upper(size.clip(0, 20) / 20, -math.log(0.0125))
+    expected = 20 * betting_upper(size.clip(0, 20) / 20, -math.log(0.0025))
     assert statement(certificate, "mean_error")["value"] == pytest.approx(expected)
-    assert certificate["rule"]["radius"] == pytest.approx(np.sort(size)[100 - 11 - 1])
+    k = int((binom.cdf(range(100), 100, 0.2) <= 0.045).sum()) - 1
+    assert certificate["rule"]["radius"] == pytest.approx(np.sort(size)[100 - k - 1])
     assert statement(audit("--regression", table)[1], "mean_error")["selection_cost"] == math.log(
         128
     )

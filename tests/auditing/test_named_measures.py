@@ -1,13 +1,21 @@
-"""`--measure`: δ goes to the measures that are named, the targets and the requirements."""
+"""The claims that a user names: their measures, their threshold and their shares of δ."""
+
+import math
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.stats import beta
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 import gibbscert
+from gibbscert.auditing import assessment
+from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
 from gibbscert.cli.main import main
+from gibbscert.measures.rates import Sensitivity
 
 
 def table(found, missed, false_alarms, cleared, start=0):
@@ -112,3 +120,113 @@ def test_python_names_measures_too():
     )
     assert [each["measure"] for each in result.certificate["statements"]] == ["sensitivity"]
     assert "sensitivity is at least 74" in str(result)
+
+
+def scored(positives, negatives, file="s.csv"):
+    scores = np.concatenate([positives, negatives])
+    labels = np.repeat(["ill", "well"], [len(positives), len(negatives)])
+    rows = pd.DataFrame({"label": labels, "risk": scores}).sample(frac=1, random_state=0)
+    rows.assign(site=np.where(np.arange(len(rows)) % 2, "north", "south")).to_csv(file, index=False)
+
+
+SCORED = "--score risk --positive ill --independent"
+
+
+def counts(statements):
+    return [(each["sum"], each["count"]) for each in statements]
+
+
+def test_a_given_threshold_needs_no_correction_and_follows_its_ties(stated, run):
+    scored(np.repeat([0.9, 0.3, 0.1], [23, 10, 5]), np.repeat([0.3, 0.2], [7, 93]))
+    [only] = stated(f"{SCORED} --threshold 0.3 --measure recall", "s.csv")
+    assert only["value"] == pytest.approx(beta.ppf(0.05, 33, 6), abs=1e-9)
+    both = stated(f"{SCORED} --threshold 0.3 --measure recall specificity", "s.csv")
+    assert counts(both) == [(5, 38), (7, 100)]
+    printed = run(f"audit s.csv {SCORED} --threshold 0.3")[1]
+    assert "score is at least 0.3" in printed and "17 rows have the threshold" in printed
+
+
+def test_a_score_that_rounding_could_move_past_the_threshold_counts_as_wrong(stated):
+    near = [0.6999999, 0.70000001, float(np.float32(0.7))]
+    scored([*near, 0.7, 0.9], [*near, 0.7, 0.1])
+    both = stated(f"{SCORED} --threshold 0.7 --measure recall specificity", "s.csv")
+    assert counts(both) == [(3, 5), (4, 5)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "scale", "words"),
+    [
+        ("--threshold 0.3 --sensitivity 0.9", 1, "would each set the threshold"),
+        ("--threshold 0.3 --abstain 0.6", 1, "not with threshold"),
+        ("--threshold 30", 1, "not on the scale"),
+        ("--threshold 0.3", 100, "not on the scale"),
+        ("--threshold 30%", 100, "plain number"),
+    ],
+)
+def test_a_threshold_that_may_be_meant_otherwise_is_refused(run, flags, scale, words):
+    scored(np.linspace(0.2, 1, 50) * scale, np.linspace(0, 0.6, 50) * scale)
+    status, printed = run(f"audit s.csv {SCORED} {flags}")
+    assert status == 2 and words in printed
+
+
+def test_a_threshold_in_python_is_on_a_probability_or_on_scores_that_are_given():
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(400, 2))
+    y = (x[:, 0] + generator.normal(size=400) > 0).astype(int)
+    logistic, machine = (each.fit(x[:200], y[:200]) for each in (LogisticRegression(), LinearSVC()))
+    x, y = x[200:], y[200:]
+
+    def missed(model, threshold, **more):
+        asked = {"positive": 1, "threshold": threshold, "measure": "recall"}
+        return gibbscert.audit(model, x, y, **asked, **more).statements[0]["sum"]
+
+    assert missed(logistic, 0.3) == (logistic.predict_proba(x)[y == 1, 1] < 0.3).sum()
+    values = machine.decision_function(x)
+    assert missed(machine, 0) == (values[y == 1] < 0).sum()
+    with pytest.warns(UserWarning, match="no probability"):
+        assert missed(machine, 0.3, score=values) == (values[y == 1] < 0.3).sum()
+    for model, threshold in ((machine, 0.3), (torch.nn.Linear(2, 2).double(), 0)):
+        with pytest.raises(GibbscertError, match="Pass as `score`"):
+            missed(model, threshold)
+
+
+@pytest.mark.parametrize(
+    ("flags", "fewest"), [("", 61), ("--measure specificity", 61), ("--measure recall", 59)]
+)
+def test_a_target_has_nine_tenths_of_delta_or_all_of_it(run, flags, fewest):
+    for rows in (fewest - 1, fewest):
+        scored(np.linspace(0.4, 1, rows), np.linspace(0, 0.6, 100))
+        assert run(f"audit s.csv {SCORED} --sensitivity 0.95 {flags}")[0] == (rows < fewest)
+
+
+def test_a_measure_within_a_class_is_corrected_for_that_class_s_rows(stated, run, monkeypatch):
+    scored(np.linspace(0.4, 1, 80), np.linspace(0, 0.6, 900))
+    flags = f"{SCORED} --sensitivity 0.9 --by site --measure recall specificity precision"
+    costs = {e["measure"]: e["selection_cost"] for e in stated(flags, "s.csv") if "column" in e}
+    expected = {"sensitivity": math.log(81), "specificity": 0, "precision": math.log(981)}
+    assert costs == pytest.approx(expected)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(assessment, "TARGETS_SHARE", 0.5)
+        earlier.setattr(Sensitivity, "within_class", False)
+        run(f"audit s.csv --out earlier {flags}")
+    assert run("verify earlier")[0] == 0
+
+
+@pytest.mark.slow
+def test_certify_takes_a_threshold_and_named_measures(run, tmp_path):
+    generator = np.random.default_rng(0)
+    rows = pd.DataFrame(generator.normal(size=(500, 2)), columns=["a", "b"])
+    rows["label"] = np.where(rows.a + generator.normal(size=500) / 2 > 0, "ill", "well")
+    rows["site"] = generator.choice(["north", "south"], 500)
+    rows[:400].to_csv("train.csv", index=False)
+    rows[400:].to_csv("new.csv", index=False)
+    start = "certify train.csv --label label --out net --positive ill --set holdout.steps=30"
+    assert "between 0 and 1" in run(f"{start} --threshold 3")[1]
+    status, printed = run(f"{start} --threshold 0.3 --cores 1 --measure recall")
+    assert status == 0 and "probability is at least 0.3" in printed, printed
+    assert run("verify net")[0] == run("export net net.pt2")[0] == 0
+    run("predict net new.csv --probabilities --out predicted.csv")
+    predicted = pd.read_csv("predicted.csv")
+    assert ((predicted.probability_ill >= 0.3) == (predicted.prediction == "ill")).all()
+    assert "says that the sensitivity" in run("monitor net new.csv")[1]

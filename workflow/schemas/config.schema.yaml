@@ -660,6 +660,12 @@ $defs:
         - {type: 'null'}
         default: null
         title: Positive
+      threshold:
+        anyOf:
+        - {type: number}
+        - {type: 'null'}
+        default: null
+        title: Threshold
       sensitivity:
         anyOf:
         - {type: number}

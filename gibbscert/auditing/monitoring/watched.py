@@ -8,7 +8,7 @@ import numpy as np
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.auditing.predictions import surely_of_each
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.claims import Claim, required_by, subject_of
+from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
 from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
 from gibbscert.data.subgroups import EMPTY
@@ -18,12 +18,16 @@ from gibbscert.report.wording import main_claims
 
 
 def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Claim]:
-    """Return the bounds on the error, on each target that was reached, and on what was `required`.
-    A measure that is no mean over rows names the one that stands in for it, or is left out."""
+    """Return the bounds on the error, on each target that was reached, on the named measures and
+    on what was `required`. A measure that is no mean over rows names the one that stands in for it,
+    or is left out."""
     statements = list(map(as_statement, model_claims(certificate)))
     found = main_claims(statements)
     whole = (each for each in statements if "column" not in each)
     found += [each for each in whole if "target" in each or each["measure"] == "answered_error"]
+    for name in certificate["provenance"]["config"].get("measure", ()):
+        if watched := named(name).watched_as():
+            found += overall(statements, watched)
     for each in certificate.get("requirements", ()) if required else ():
         if watched := named(each["measure"]).watched_as():
             found += required_by(each | {"measure": watched}, statements)

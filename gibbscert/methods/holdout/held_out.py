@@ -22,6 +22,8 @@ def fixed_rule(asked: Asked, classes: list[str]) -> Rule:
     rule: Rule = {"digits": DIGITS} if asked.sets_thresholds else {}
     if asked.positive is not None:
         rule["positive"] = positive_class(asked.positive, classes)
+    if asked.threshold is not None:
+        rule["threshold"] = asked.threshold
     return rule
 
 
@@ -41,7 +43,7 @@ def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
     outputs = delivered.outputs()
     if not asked.sets_thresholds:
         return outputs
-    positive = rule["positive"] if asked.threshold_target else None
+    positive = rule["positive"] if asked.threshold_option else None
     outputs = with_probabilities(outputs, delivered.computations, positive)
     return outputs if asked.coverage else replace(outputs, scores=None)
 
