@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
     from gibbscert.api.inference_data import open_chains
     from gibbscert.api.result import Certification
+    from gibbscert.auditing.sizing import size
     from gibbscert.nn.delivery.loading import load
 
 __version__ = "0.1.0"
@@ -27,6 +28,7 @@ __all__ = [
     "certify",
     "load",
     "open_chains",
+    "size",
 ]
 _HOMES = {
     "Certification": "api.result",
@@ -36,6 +38,7 @@ _HOMES = {
     "certify": "api.certification",
     "load": "nn.delivery.loading",
     "open_chains": "api.inference_data",
+    "size": "auditing.sizing",
 }
 sys.meta_path.append(MovedModules())
 

@@ -35,6 +35,7 @@ print(gibbscert.audit(model, frame[200:400], y[200:400], out="python"))
 assert main(["audit", "t.csv", "--out", "command"]) == 0
 for folder in ("python", "command"):
     assert main(["verify", folder]) == main(["monitor", folder, "new.csv"]) == 0
+assert main(["size", "--expect", "0", "--require", "error<=0.05"]) == 0
 assert all(getattr(bounds, name) for name in bounds.__all__)
 print(*sys.modules)
 """

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from gibbscert.auditing.sample import Sample
 from gibbscert.bounds import thresholds
-from gibbscert.bounds.binomial import fewest_rows, lower_tail
+from gibbscert.bounds.binomial import lower_tail
+from gibbscert.bounds.sizes import binomial_rows
 from gibbscert.measures.decisions import Decisions, Rule
 from gibbscert.measures.digits import shortened
 from gibbscert.measures.measure import Correction, Measure
@@ -54,12 +54,12 @@ def _by_order(
 
 
 def rows_to_show(errors: int, count: int, rows: int, rate: float, delta: float) -> int | None:
-    """Return about how many rows like these would show `rate`, if they erred as often."""
-    seen = errors / count
-    if seen >= rate:
+    """Return about how many rows like these would show `rate`, if they erred as often. `count` of
+    these `rows` count for it."""
+    if errors / count >= rate:
         return None
-    by_spread = ndtri(delta) ** 2 * rate * (1 - rate) / (rate - seen) ** 2 if errors else 0
-    return max(rows + 1, math.ceil(max(fewest_rows(rate, delta), by_spread) * rows / count))
+    counted = binomial_rows(errors / count, rate, delta).least
+    return max(rows + 1, math.ceil(counted * rows / count))
 
 
 def by_class_rate(sample: Sample, measure: Measure, level: float, delta: float) -> Calibration:

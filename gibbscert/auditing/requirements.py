@@ -1,12 +1,48 @@
 """Whether a certificate shows what a release needs: its fields `requirements` and `passed`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gibbscert.certificate.claims import Verdict, is_met, required_by, satisfies
-from gibbscert.certificate.schema import is_rigorous, model_claims
+from gibbscert.auditing.calibration import rows_to_show
+from gibbscert.base.held_out import held_out_rows
+from gibbscert.bounds.sizes import growth
+from gibbscert.certificate.claims import Claim, Verdict, is_met, required_by, satisfies, value_of
+from gibbscert.certificate.schema import is_audit, is_rigorous, model_claims
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.requirements import Requirement, requirements
+from gibbscert.measures.catalogue import measure_in
+
+
+def _foretells(claim: Claim) -> bool:
+    """Return whether a claim's rows say what fresh ones would show. The training rows of a
+    PAC-Bayes bound do not, and a target's bound does not move with more rows."""
+    return bool(claim["count"]) and not {"divergence", "target"} & claim.keys()
+
+
+def _rows_needed(
+    short: Sequence[Claim], limit: float, certificate: Mapping[str, Any]
+) -> int | None:
+    """Return about how many fresh rows would bring these claims within the limit, if what they
+    observed is true. It is None if one of them observed a value at the limit or beyond it."""
+    rows = certificate["n"] if is_audit(certificate) else held_out_rows(certificate["n"])
+    factors = []
+    for claim in short:
+        seen = measure_in(claim).observed(claim)
+        if seen is None or (seen >= limit if claim["side"] == "at_most" else seen <= limit):
+            return None
+        delta = _level(claim) or certificate["delta"]  # a derived claim has no share of its own
+        factors.append(growth(value_of(claim) - seen, limit - seen, delta))
+    furthest = short[factors.index(max(factors))]
+    loss = measure_in(furthest).loss_at(limit)
+    if furthest["bound"] == "binomial" and loss < 1 and _level(furthest):
+        return rows_to_show(round(furthest["sum"]), furthest["count"], rows, loss, _level(furthest))
+    return math.ceil(rows * max(factors))
+
+
+def _level(claim: Claim) -> float:
+    """Return a claim's share of δ, less what it is corrected for."""
+    return claim["delta"] * math.exp(-claim["selection_cost"])
 
 
 def verdict_on(requirement: Requirement, certificate: Mapping[str, Any]) -> Verdict:
@@ -15,6 +51,9 @@ def verdict_on(requirement: Requirement, certificate: Mapping[str, Any]) -> Verd
     own = required_by(verdict, model_claims(certificate))
     holds = bool(own) and all(satisfies(each, verdict) for each in own)
     judged: Verdict = verdict | {"passed": holds and is_rigorous(certificate)}
+    short = [each for each in own if not satisfies(each, verdict)]
+    if short and is_rigorous(certificate) and all(map(_foretells, short)):
+        judged["rows_needed"] = _rows_needed(short, requirement.limit, certificate)
     return judged
 
 

@@ -86,6 +86,7 @@ class Verdict(TypedDict):
     limit: float
     strict: bool
     passed: bool
+    rows_needed: NotRequired[int | None]  # fresh ones, if it failed; None if no number would do
 
 
 def measure_of(loss: str) -> str:

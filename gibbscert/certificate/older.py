@@ -146,11 +146,24 @@ def _cut_to_format_3(made: Any) -> None:
     del made["provenance"]["sentences"]
 
 
+def _cut_rows_needed(made: Any, stored: Mapping[str, Any]) -> None:
+    """Keep a stored estimate of the rows needed that another rule made. No bound rests on it."""
+    verdicts = zip(made.get("requirements", ()), stored.get("requirements", ()), strict=False)
+    for verdict, before in verdicts:
+        if "rows_needed" not in before:
+            verdict.pop("rows_needed", None)
+    statements = zip(made.get("statements", ()), stored.get("statements", ()), strict=False)
+    for statement, before in statements:
+        if stored["format"] < 5 and statement.get("rows_needed") and before.get("rows_needed"):
+            statement["rows_needed"] = before["rows_needed"]
+
+
 def cut_back(made: Any, stored: Mapping[str, Any]) -> None:
     """Change the fields that were `made` today into what the format of `stored` had."""
     made["format"] = number = stored["format"]
     if number < 5 or "claims" not in stored:  # the first files of format 5 have none either
         del made["claims"]
+    _cut_rows_needed(made, stored)
     if number == 1:
         _cut_to_format_1(made)
     if number <= 3:

@@ -125,6 +125,25 @@ def _audit_options(parser: argparse.ArgumentParser) -> None:
     _guarantee_options(parser)
 
 
+def _size_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--expect",
+        required=True,
+        metavar="VALUE",
+        help="the true one, for each requirement",
+        **_MANY,
+    )
+    add("--require", required=True, metavar="'error<=0.1'", help="what to certify", **_MANY)
+    add("--power", default=0.8, help="the chance that the audit passes (0.8)")
+    add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
+    add("--candidates", type=int, default=1, help="models on a list fixed before the first (1)")
+    add("--classes", type=int, metavar="K", help="how many there are, for class_error")
+    add("--subgroups", type=int, metavar="G", help="how many values the column of --by has")
+    add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
+    add("--spread", metavar="SD", help="for a mean, the standard deviation (the largest possible)")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("gibbscert", description="Risk certificates for networks.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -133,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
         command("certify", help="find a network for a table, and bound its true error")
     )
     _audit_options(command("audit", help="bound the error of your own model, from its predictions"))
+    _size_options(command("size", help="say how many rows to label for an audit, before any are"))
 
     predict = command("predict", help="label new rows with the certified network")
     predict.add_argument("folder", type=Path, help=_FOLDER)

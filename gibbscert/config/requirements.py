@@ -23,11 +23,30 @@ class Requirement(NamedTuple):
         return "at_least" if {">", "≥"} & set(self.text) else "at_most"
 
 
-def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
-    """Return the measure that a requirement names, if the run can bound it."""
+def _parts(text: str) -> tuple[str, ...]:
+    if not (parts := _FORM.fullmatch(text.lower())) or parts[3].count(".") > 1 or parts[3] == ".":
+        raise GibbscertError(
+            f"require: {text!r} is not of the form 'error<=0.1' or 'sensitivity>=90%'. In a shell, "
+            "put it in quotation marks."
+        )
+    return parts.groups()
+
+
+def _called(name: str) -> type[Measure]:
     bare = name.removeprefix(OF_SUBGROUPS)
     if (measure := called(bare)) is None:
         raise GibbscertError(f"require: {no_such_measure(bare)}")
+    return measure
+
+
+def measure_named_in(text: str) -> type[Measure]:
+    """Return the measure that a requirement names, whether or not a run can bound it."""
+    return _called(spelt(_parts(text)[0]))
+
+
+def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
+    """Return the measure that a requirement names, if the run can bound it."""
+    bare, measure = name.removeprefix(OF_SUBGROUPS), _called(name)
     if not measure.exists_in(scope) or (bare != name and not asked.by):
         needs = "by" if measure.exists_in(scope) else measure.needs
         raise GibbscertError(f"require: this run does not bound {name}, which needs {needs}.")
@@ -42,12 +61,7 @@ def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
 
 
 def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
-    if not (parts := _FORM.fullmatch(text.lower())) or parts[3].count(".") > 1 or parts[3] == ".":
-        raise GibbscertError(
-            f"require: {text!r} is not of the form 'error<=0.1' or 'sensitivity>=90%'. In a shell, "
-            "put it in quotation marks."
-        )
-    words, sign, number, percent = parts.groups()
+    words, sign, number, percent = _parts(text)
     name, limit = spelt(words), float(number) / (100 if percent else 1)
     measure, from_below = _measure(name, asked, scope), sign[0] in ">≥"
     if ("at_least" if from_below else "at_most") not in measure.sides:

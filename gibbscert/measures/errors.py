@@ -34,6 +34,7 @@ class Error(Measure):
     """A row that nearly ties is an error, and so is a number that is off by its tolerance."""
 
     name = "error"
+    planned_by = "binomial"
     needs = "classes, or a tolerance"
     moved_by = (THRESHOLD,)
 
@@ -74,6 +75,7 @@ class MeanError(Measure):
     """The distance of a predicted number from its label, which counts as `clip` at most."""
 
     name = "mean_error"
+    planned_by = "betting"
     needs = "regression"
     moved_by = ()
     parameters = ("clip",)
@@ -132,6 +134,8 @@ class GroupError(Measure):
     """The run's main measure, where each group has one loss: the mean over all its rows."""
 
     name = "group_error"
+    planned_by = "betting"
+    counted = "groups"
     needs = "group"
     in_subgroups = False
     moved_by = (THRESHOLD,)
@@ -194,6 +198,8 @@ class GroupError(Measure):
 
 class ClassError(Measure):
     name = "class_error"
+    planned_by = "binomial"
+    counted = "rows of each class"
     weight = 0.25  # nobody asked for it
     in_subgroups = False
     moved_by = (THRESHOLD,)
@@ -221,6 +227,7 @@ class BalancedError(Measure):
     """The mean of the classes' bounds. A bound on the mean of their errors would be too small."""
 
     name = "balanced_error"
+    why_unplanned = "depends on each class's error and share of the rows. Plan for class_error"
     other_names = ("balanced",)
     follows_from = ClassError.name
     weight = 0.0

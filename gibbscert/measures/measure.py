@@ -129,6 +129,10 @@ class Measure:
     title: ClassVar[str | None] = None  # in a sentence, if that is not `name`
     explanation: ClassVar[str] = ""  # {positive} stands for the positive class
     counts_rows: ClassVar[bool] = True  # a 0-1 loss may be shown as "3 of 40"
+    counted: ClassVar[str] = "rows"  # those that its bound rests on, after a number
+    # The inequality by which `size` finds how many it needs, or else why that cannot be known.
+    planned_by: ClassVar[Literal["binomial", "betting", "kl"] | None] = None
+    why_unplanned: ClassVar[str] = "depends on more than one expected value can say"
 
     label: int | None = None  # the number of the class, if the claim is about one
     chosen_side: Side | None = None  # if it is not the first of `sides`

@@ -22,6 +22,7 @@ class PositiveRate(Measure):
 
     sides = ("at_least",)
     needs = "positive"
+    planned_by = "binomial"
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
@@ -35,6 +36,7 @@ class PositiveRate(Measure):
 
 class Sensitivity(PositiveRate):
     name = "sensitivity"
+    counted = "positive rows"
     other_names = ("recall",)
     unmoved_by_target = "specificity"
     within_class = True
@@ -46,6 +48,7 @@ class Sensitivity(PositiveRate):
 
 class Specificity(PositiveRate):
     name = "specificity"
+    counted = "negative rows"
     unmoved_by_target = "sensitivity"
     within_class = True
     explanation = "of the other rows, the share that is not flagged"
@@ -56,6 +59,7 @@ class Specificity(PositiveRate):
 
 class PositivePredictiveValue(PositiveRate):
     name = "precision"
+    counted = "flagged rows"
     other_names = ("ppv",)
     explanation = "of the rows that are flagged, the share that is {positive}"
 
@@ -65,6 +69,7 @@ class PositivePredictiveValue(PositiveRate):
 
 class NegativePredictiveValue(PositiveRate):
     name = "npv"
+    counted = "rows that are not flagged"
     title = "negative predictive value"
     explanation = "of the rows that are not flagged, the share that is not {positive}"
 
@@ -77,6 +82,7 @@ class OfAbstention(Measure):
     """A measure of a model that refers some rows instead of answering them."""
 
     needs = "max_error"
+    planned_by = "binomial"
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
@@ -88,6 +94,7 @@ class OfAbstention(Measure):
 
 class AnsweredError(OfAbstention):
     name = "answered_error"
+    counted = "answered rows"
     title = "error among the rows answered"
 
     def per_row(self, decisions: Decisions) -> PerRow:
@@ -105,6 +112,10 @@ class Referred(OfAbstention):
 
 class Coverage(Measure):
     name = "coverage"
+    why_unplanned = (
+        "is a target, which wider sets reach whatever the model. Its rows are those for an error "
+        "of 0: for a coverage of 0.9, ask for --expect 0 --require 'error<=0.1'"
+    )
     sides = ("at_least",)
     needs = "coverage"
     moved_by = (COVERAGE,)

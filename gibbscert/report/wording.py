@@ -9,6 +9,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
+from gibbscert.bounds.sizes import POWER
 from gibbscert.certificate.claims import (
     AUDIT,
     Claim,
@@ -465,6 +466,27 @@ def has_failed(certificate: AnyCertificate) -> bool:
     return certificate.get("passed") is False
 
 
+def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
+    """Return the sentences on how many rows would certify a requirement that failed, if any."""
+    units, own = units_of(certificate), required_by(verdict, model_claims(certificate))
+    if "rows_needed" not in verdict:
+        if verdict["passed"] or not any("divergence" in each for each in own):
+            return ""
+        return (
+            f"The network was trained on these {units}, so they cannot say how many fresh ones "
+            "would certify it: give `gibbscert size` the value that you expect."
+        )
+    if (needed := verdict["rows_needed"]) is None:
+        return f"No number of {units} would certify it: the observed value is at or past the limit."
+    fresh = f"about {_about(needed)} fresh {units}"
+    if not is_audit(certificate):
+        fresh += f", as are held out of a table of {_about(rows_to_hold_out(needed))},"
+    return (
+        f"If the observed value is the true one, {fresh} would certify it {POWER:.0%} of the time. "
+        f"Adding {units} to these after a look is a repeated run, which voids the guarantee."
+    )
+
+
 def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
     own, scope = required_by(verdict, model_claims(certificate)), scope_in(certificate)
     bounded = [each for each in own if each["value"] is not None]
@@ -473,7 +495,8 @@ def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
     if not is_rigorous(certificate):
         return "NOT certified, since these rows were used in more runs than were declared"
     if short := [each for each in bounded if not satisfies(each, verdict)]:
-        return f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
+        shown = f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
+        return f"{shown}. {remedy(verdict, certificate)}".rstrip(". ")
     return "NOT certified. This result has no such bound"
 
 

@@ -1,0 +1,239 @@
+"""How many rows to label for an audit, before any are: `gibbscert size` and `gibbscert.size`."""
+
+import math
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from gibbscert.base.errors import GibbscertError
+from gibbscert.bounds import sizes
+from gibbscert.bounds.sizes import MOST_ROWS, POWER, RowCounts
+from gibbscert.config.guarantees import OF_SUBGROUPS, Asked, Level, typed_number
+from gibbscert.config.messages import validated
+from gibbscert.config.requirements import Requirement, measure_named_in, requirements, scope_of
+from gibbscert.config.selection import Wanted, selection
+from gibbscert.config.values import Count, Few, Names, OneOrMore, Positive, Section
+from gibbscert.measures.catalogue import named, spelt
+from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.measure import Measure
+from gibbscert.measures.outputs import Outputs
+
+# For each `Measure.needs`: the audit's options in Python, and as the command takes them. Capitals
+# stand for what only the user knows, on which no number of rows depends.
+_OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
+    "positive": ({"positive": "CLASS"}, "--positive CLASS"),
+    "regression": ({"regression": True}, "--regression"),
+    "max_error": ({}, "--abstain VALUE"),
+    "group": ({}, "--group COLUMN"),
+}
+
+
+def _number(value: Any) -> float:
+    if math.isnan(number := typed_number(value)):
+        raise ValueError("it should be a number, such as 0.05 or 5%")
+    return number
+
+
+_Number = Annotated[float, BeforeValidator(_number)]
+
+
+class _Question(Section):
+    expect: Annotated[list[_Number], OneOrMore]
+    require: Annotated[Names, Field(min_length=1)]
+    delta: Level
+    candidates: Count
+    power: Level
+    classes: Few | None
+    subgroups: Few | None
+    clip: Positive | None
+    spread: Annotated[_Number, Field(ge=0)] | None
+
+
+class Need(NamedTuple):
+    """The rows that one requirement needs."""
+
+    requirement: str
+    expect: float
+    rows: int
+    rows_from: int  # from this number on, every one has the power; some above `rows` may not
+    counted: str  # which rows count, such as "positive rows"
+    delta: float  # the share of each of its claims
+    exact: bool  # if not, `rows` is a number that is enough, and fewer may do
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """The rows with which an audit under `options` passes with a chance of at least `power`."""
+
+    needs: list[Need]
+    power: float
+    options: str
+
+    @property
+    def rows(self) -> int:
+        """The largest of the requirements' numbers. `needs` says which rows count for each."""
+        return max(each.rows for each in self.needs)
+
+    def _lines(self) -> Iterator[str]:
+        yield f"An audit passes with a chance of at least {100 * self.power:g}% if it has:"
+        for need in self.needs:
+            reason = f"for {need.requirement}, if the true value is {need.expect:g}"
+            enough = "" if need.exact else " (this is enough, and fewer may do)"
+            yield f"  {need.rows:,} {need.counted}, {reason}{enough}"
+            if need.rows_from > need.rows:
+                yield (
+                    f"  The chance dips at some larger numbers. From {need.rows_from:,} on, "
+                    "every number has it."
+                )
+        if any(each.counted not in ("rows", "groups") for each in self.needs):
+            yield "Where only some rows count, divide by their share of all rows, and add a margin."
+        yield "This holds under these options, since any further bound would take a share of δ:"
+        yield f"  gibbscert audit TABLE {self.options}"
+        yield "Fix the number now. Adding rows after a look is a repeated run."
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+
+def _planned_audit(question: _Question) -> tuple[Asked, str]:
+    """Return the audit that spends δ on the requirements' measures alone, and its options."""
+    measures = list(dict.fromkeys(map(measure_named_in, question.require)))
+    asked: dict[str, Any] = {"measure": [each.name for each in measures]}
+    flags = []
+    for measure in measures:
+        if measure.planned_by is None:
+            raise GibbscertError(f"size: {measure.name} {measure.why_unplanned}.")
+        options, flag = _OPTIONS.get(measure.needs, ({}, ""))
+        asked |= options
+        flags.append(flag)
+    if question.spread is not None and sum(each.planned_by == "betting" for each in measures) != 1:
+        raise GibbscertError("size: spread is about a mean, and needs exactly one to be required.")
+    if not question.subgroups and any(spelt(e).startswith(OF_SUBGROUPS) for e in question.require):
+        raise GibbscertError(
+            "size: a requirement on each subgroup needs their number (--subgroups)."
+        )
+    if question.subgroups:
+        asked["by"] = ["COLUMN"]
+        flags.append("--by COLUMN")
+    if question.clip:
+        asked["clip"] = question.clip
+        flags.append(f"--clip {question.clip!r}")
+    flags.append(shlex.join(["--measure", *asked["measure"], "--require", *question.require]))
+    flags.append(f"--delta {question.delta!r}")
+    if question.candidates > 1:
+        flags.append(f"--candidates {question.candidates}")
+    options_text = " ".join(filter(None, dict.fromkeys(flags)))
+    return validated(Asked, asked | {"require": question.require}), options_text
+
+
+class _Planner:
+    def __init__(self, question: _Question, asked: Asked) -> None:
+        self.question = question
+        classes = [str(k) for k in range(question.classes or 0)]
+        self.scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
+        self.required = requirements(asked, grouped=True, abstains=True)
+        stated: set[Wanted] = set().union(*selection(asked, self.scope))
+        self.shares = len({(each.measure, each.of_subgroups) for each in stated})
+
+    def instances(self, requirement: Requirement) -> Sequence[Measure]:
+        """Return an instance for each claim that the audit makes of a requirement's measure."""
+        no_rows = Decisions(Outputs(np.zeros(0)))
+        if found := named(requirement.measure).each(self.scope, no_rows, ()):
+            return found
+        raise GibbscertError(f"size: {requirement.text} needs the number of classes (--classes).")
+
+    def parts(self, requirement: Requirement) -> int:
+        return (requirement.of_subgroups and self.question.subgroups) or 1
+
+    def claims(self, requirement: Requirement) -> int:
+        """Return how many claims must pass for a requirement to pass."""
+        own = sum(each.side == requirement.side for each in self.instances(requirement))
+        return own * self.parts(requirement)
+
+    def _variance(self, measure: Measure, expect: float) -> float:
+        """Return the variance of the loss: by the user's spread, or else the largest possible."""
+        mean, spread = measure.loss_at(expect), self.question.spread
+        given = math.inf if spread is None else (measure.loss_at(expect + spread) - mean) ** 2
+        return min(given, mean * (1 - mean))
+
+    def _counts(
+        self, measure: Measure, expect: float, limit: float, delta: float, power: float
+    ) -> RowCounts:
+        mean, most = measure.loss_at(expect), measure.loss_at(limit)
+        if measure.planned_by == "binomial":
+            return sizes.binomial_rows(mean, most, delta, power)
+        if measure.planned_by == "kl":
+            rows = sizes.kl_rows(mean, most, delta, power)
+        else:
+            rows = sizes.betting_rows(mean, self._variance(measure, expect), most, delta, power)
+        return RowCounts(rows, rows)
+
+    def need(self, requirement: Requirement, expect: float) -> Need:
+        """Return a requirement's rows. Several claims divide the chance of a miss equally (a union
+        bound), and each then takes a number above which the power never dips."""
+        question, instances = self.question, self.instances(requirement)
+        measure = next(each for each in instances if each.side == requirement.side)
+        _check_room(measure, requirement, expect)
+        delta = question.delta / self.shares / len(instances) / self.parts(requirement)
+        claims = sum(map(self.claims, self.required))
+        power, level = 1 - (1 - question.power) / claims, delta / question.candidates
+        least, steady = self._counts(measure, expect, requirement.limit, level, power)
+        if steady > MOST_ROWS:
+            raise GibbscertError(
+                f"size: {requirement.text} would take more than {MOST_ROWS:,} rows, since the "
+                f"expected {expect:g} is so close to its limit."
+            )
+        counted = measure.counted + " in each subgroup" * requirement.of_subgroups
+        rows, exact = least if claims == 1 else steady, measure.planned_by == "binomial"
+        return Need(requirement.text, expect, rows, steady, counted, delta, exact and claims == 1)
+
+
+def _check_room(measure: Measure, requirement: Requirement, expect: float) -> None:
+    """Refuse an expected value that the measure cannot take, or that leaves no room."""
+    low, high = sorted(map(measure.value_at, (0.0, 1.0)))
+    if not low <= expect <= high:
+        hint = " For percent, write a %." if measure.is_share else ""
+        raise GibbscertError(
+            f"size: expect is {expect:g}, but {measure.name} lies from {low:g} to {high:g}.{hint}"
+        )
+    if not low <= requirement.limit <= high or measure.loss_at(requirement.limit) >= 1:
+        raise GibbscertError(f"size: no rows could change the verdict on {requirement.text}.")
+    if measure.loss_at(expect) >= measure.loss_at(requirement.limit):
+        raise GibbscertError(
+            f"size: no number of rows would certify {requirement.text}, since the expected "
+            f"{expect:g} is at or beyond the limit. It needs a better model, or a looser limit."
+        )
+
+
+def size(
+    expect: float | str | Sequence[float | str],
+    require: str | Sequence[str],
+    *,
+    delta: float = 0.05,
+    candidates: int = 1,
+    power: float = POWER,
+    classes: int | None = None,
+    subgroups: int | None = None,
+    clip: float | None = None,
+    spread: float | None = None,
+) -> SampleSize:
+    """Return how many rows an audit needs to certify all of `require` with the chance `power`.
+
+    `expect` has the true value that you expect for each requirement. `classes` and `subgroups` are
+    how many there are, for a requirement on each. `spread` is the standard deviation of a value
+    whose mean is bounded; without it, the largest possible one is assumed.
+    """
+    question = validated(_Question, locals())
+    if len(question.expect) != len(question.require):
+        raise GibbscertError(
+            f"size: give one expected value for each requirement, in the same order. There are "
+            f"{len(question.expect)} for {len(question.require)}."
+        )
+    asked, options = _planned_audit(question)
+    planner = _Planner(question, asked)
+    needs = list(map(planner.need, planner.required, question.expect))
+    return SampleSize(needs, question.power, options)

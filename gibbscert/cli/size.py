@@ -1,0 +1,12 @@
+"""`gibbscert size`."""
+
+from argparse import Namespace
+
+from gibbscert.auditing.sizing import size
+from gibbscert.report.wording import printable
+
+
+def main(given: Namespace) -> int:
+    options = {key: value for key, value in vars(given).items() if key != "command"}
+    print("\n".join(map(printable, str(size(**options)).splitlines())))
+    return 0
