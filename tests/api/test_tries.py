@@ -100,12 +100,13 @@ def test_a_warning_comes_once_and_names_the_users_line(tmp_path):
 
 def test_a_target_is_not_certified_after_an_undeclared_second_run(tmp_path):
     def run(seed):
-        options = {"positive": True, "sensitivity": 0.5, "holdout": {"steps": 5}, "seed": seed}
+        options = {"positive": True, "sensitivity": 0.5, "measure": "sensitivity"}
+        options |= {"holdout": {"steps": 5}, "seed": seed}
         return gibbscert.certify(nn.Linear(3, 2), X, X[:, 0] > 0, out=tmp_path, **options)
 
     assert run(0).passed
     second = run(1)
-    assert list(second.certificate["methods"]) == ["holdout"]
+    assert second.certificate["certificates"] == []  # so only the claim can hold the status
     assert {claim["status"] for claim in second.certificate["claims"]} == {"unpaid_tries"}
     assert second.bounds["sensitivity"] == 0.5 and not second.passed
     assert "not rigorous" in str(second)
