@@ -67,7 +67,7 @@ def _guarantee_options(parser: argparse.ArgumentParser) -> None:
 
 def _certify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, help="CSV, TSV, XLSX, ARFF, Parquet, NPZ, or a folder of images")
+    add("table", type=Path, help="CSV, TSV, XLSX, JSONL, ARFF, Parquet, NPZ, or a folder of images")
     add("--label", help="the column to predict")
     add("--out", type=Path, required=True, metavar="DIR", help="the folder for all results")
     add("--test", type=Path, help="rows to score for comparison; they enter no certificate")

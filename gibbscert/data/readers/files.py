@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of
-from gibbscert.data.readers import array_files, frames, idx, pictures
+from gibbscert.data.readers import array_files, frames, idx, json_lines, pictures
 from gibbscert.data.readers.cells import Arrays, Cells, Reading
 from gibbscert.data.readers.contents import unpacked
 from gibbscert.data.readers.delimited import read_delimited
@@ -57,6 +57,8 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
         return frames.read_parquet(path, reading)
     if ending in (".xlsx", ".xlsm"):
         return read_workbook(path, reading)
+    if ending in json_lines.ENDINGS:
+        return json_lines.read_json_lines(path, reading)
     if ending == ".arff":
         return frames.read_arff(path, reading)
     return read_delimited(path, reading)
