@@ -26,7 +26,7 @@ from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
 from gibbscert.config.schema import Try
 from gibbscert.config.values import Count, Probability, Section
-from gibbscert.data.columns import Column, exact_stand_ins
+from gibbscert.data.columns import Column, array_columns, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
 from gibbscert.report.page import AUDIT_TITLE
 from gibbscert.run import handover, ownership, tries
@@ -61,7 +61,7 @@ def require_free(folder: Path) -> None:
 
 def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:
     """Return numbers for the labels that do not depend on which other classes a model has."""
-    return exact_stand_ins(classes)[y] if classes else y
+    return exact_stand_ins(classes)[y] if classes else y + 0
 
 
 def _attempt(
@@ -70,7 +70,8 @@ def _attempt(
     """Return an audit as a try. Another order of the rows is the same, unless other rows count."""
     asked = identifying(Asked.among(config), sample.classes)
     subgroups = (Column("", each.of_row + 0.0, True) for each in sample.subgroups.values())
-    rows = np.sort(row_digests([*output_columns(sample.outputs), *subgroups]))
+    other = [] if sample.outputs.against is None else array_columns(sample.outputs.against + 0.0)
+    rows = np.sort(row_digests([*output_columns(sample.outputs), *subgroups, *other]))
     below = sample.rule.get("abstain_below")
     identity = digest_of([asked, below, budget.delta, sequence_digest(rows)])[:16]
     own = Try(id=identity, seed=GROUP_SEED, candidates=budget.candidates)

@@ -16,6 +16,13 @@ import numpy as np
 import pandas as pd
 
 from gibbscert.api.audit_folder import budget_of, concluded, require_free
+from gibbscert.api.given_columns import (
+    GivenColumn,
+    cells_of,
+    given_column,
+    other_predictions,
+    without_named,
+)
 from gibbscert.api.given_subgroups import cells_given
 from gibbscert.api.predictors import (
     Returned,
@@ -48,7 +55,7 @@ from gibbscert.auditing.scores import (
 )
 from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError, suggestion
-from gibbscert.config.guarantees import Asked
+from gibbscert.config.guarantees import Asked, AskedOfAudit
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
 from gibbscert.data import labels, numeric_labels
@@ -99,6 +106,8 @@ def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
 def _comparable(x: Any, rows: int) -> Cells | np.ndarray | None:
     """Return the inputs as a table or as numbers. Any others cannot be compared."""
     x = as_pandas(x.get("input_ids") if isinstance(x, Mapping) else x)
+    if x is None or (isinstance(x, pd.DataFrame) and x.empty):
+        return None
     if isinstance(x, pd.DataFrame) and len(x) == rows:
         unique_names = x.columns.astype(str).str.strip().is_unique
         return from_frame(x if unique_names else x.set_axis(range(x.shape[1]), axis=1), ORIGIN)
@@ -180,13 +189,16 @@ def _with_columns(table: AuditTable, columns: Mapping[str, Any], **changes: Any)
 
 
 def _of_regressor(model: Any, x: Any, y: Any, request: Request, python: InPython) -> AuditTable:
-    values, truths = numbers_on(model, x), tensors.as_array(y, "The labels")
+    truths, only_intervals = tensors.as_array(y, "The labels"), model is None and request.low
+    values = np.zeros(truths.shape[:1]) if only_intervals else numbers_on(model, x)
     if values.ndim > 1:
         raise GibbscertError(f"The model returns {values.shape[1]} numbers a row, and not one.")
-    columns = {
-        request.label: label_cells(Arrays("The data", values, truths), regression=True).values(Y),
-        USUAL_PREDICTION: _numbers(values, len(values), "predictions"),
-    }
+    known = label_cells(Arrays("The data", values, truths), regression=True).values(Y)
+    columns: dict[str, Any] = {request.label: known}
+    if not only_intervals:
+        columns[USUAL_PREDICTION] = _numbers(values, len(values), "predictions")
+    elif request.tolerance or request.against:
+        raise GibbscertError("tolerance and against are about predictions. Give the model too.")
     return AuditTable(Cells.of_arrays(ORIGIN, columns), request, Abstention(), python=python)
 
 
@@ -280,6 +292,21 @@ def _of_classifier(
     return _scored(table, scored, names or (), given=score is not None, of_module=of_module)
 
 
+def _with_given(table: AuditTable, x: Any, given: Mapping[str, GivenColumn]) -> AuditTable:
+    """Return the table with the columns of `against`, `low` and `high`."""
+    request, rows, columns = table.request, len(table.cells.lines), dict[str, Any]()
+    for option, column in given.items():
+        if option == "against" and not request.value:
+            classes, numeric = request.classes, request.regression
+            found = other_predictions(column, x, rows, classes, regression=numeric)
+            columns[column.name] = found if numeric else found.tolist()
+        elif option != "value":
+            columns[column.name] = cells_of(column, rows)
+    if taken := columns.keys() & set(table.cells.names):
+        raise GibbscertError(f"The audit has its own column {min(taken)!r}. Pass the values.")
+    return _with_columns(table, columns)
+
+
 def _with_groups(table: AuditTable, x: Any, groups: Any, by: Any) -> AuditTable:
     """Return the table with the columns of the `groups`, and of the subgroups `by`."""
     rows = len(table.cells.lines)
@@ -294,8 +321,8 @@ def _with_groups(table: AuditTable, x: Any, groups: Any, by: Any) -> AuditTable:
 
 
 def audit(
-    model: Any,
-    x: Any,
+    model: Any = None,
+    x: Any = None,
     y: Any = None,
     delta: float = 0.05,
     *,
@@ -307,6 +334,10 @@ def audit(
     independent: bool = False,
     score: Any = None,
     abstain: Any = None,
+    value: Any = None,
+    against: Any = None,
+    low: Any = None,
+    high: Any = None,
     by: Any = None,
     require: str | Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
@@ -328,8 +359,16 @@ def audit(
     if the model does not or is None.
     A threshold is on the scores as they are given. Only the sets and the abstention of a module
     that returns logits are on their softmax.
+
+    `against` is another model or its predictions, and the difference of the errors is bounded.
+    `low` and `high` are the ends of your own intervals, which are widened to reach `coverage`.
+    `value` is a score for each row, whose mean is bounded. It needs no model and no labels, but its
+    `range` unless it is true or false or `binary`. Each of these four may name a column of `x`.
     """
-    asked = validated(Asked, {**guarantees, "name": name, "require": require or []})
+    arguments = {"value": value, "against": against, "low": low, "high": high}
+    given = {k: given_column(k, each, x) for k, each in arguments.items() if each is not None}
+    guarantees |= {option: column.name for option, column in given.items()}
+    asked = validated(AskedOfAudit, {**guarantees, "name": name, "require": require or []})
     budget = budget_of(delta, candidates)
     referral = referral_of(model) if abstain is None else None
     abstain = referral if abstain is None else abstain
@@ -343,7 +382,9 @@ def audit(
         from gibbscert.nn.finished import rows_and_labels  # it imports torch
 
         x, y = rows_and_labels(x, y)
-    if y is None:
+    if asked.value and any(each is not None for each in (model, y, score, classes)):
+        raise GibbscertError("value needs no model, y, score or classes. Give any rows as x=.")
+    if y is None and not asked.value:
         raise GibbscertError("There are no labels. Give y, with one label for each row.")
     request = Request(
         **dict(asked),
@@ -352,14 +393,19 @@ def audit(
         unique=bool(unique),
         independent=bool(independent),
     )
-    python = InPython(cache(partial(_comparable, x)), own_referral=referral is not None)
-    if asked.regression:
-        table = _of_regressor(model, x, y, request, python)
+    inputs = without_named(x, arguments.values())
+    python = InPython(cache(partial(_comparable, inputs)), own_referral=referral is not None)
+    if asked.value:
+        cells = Cells.of_arrays(ORIGIN, {asked.value: cells_of(given["value"], None)})
+        table = AuditTable(cells, request, abstention, python=python)
+    elif asked.regression:
+        table = _of_regressor(model, inputs, y, request, python)
     else:
-        table = _of_classifier(model, x, y, score, request, abstention, python)
-    table = _with_groups(table, x, groups, by)
+        table = _of_classifier(model, inputs, y, score, request, abstention, python)
+    table = _with_groups(_with_given(table, inputs, given), x, groups, by)
     requirements(table.request, grouped=groups is not None, abstains=abstention.given)
-    about = {"name": f"A {type(model).__name__}, given in Python"}
+    subject = "Columns" if model is None and given else f"A {type(model).__name__}"
+    about = {"name": f"{subject}, given in Python"}
     about |= {} if groups is None else {"group": GIVEN_GROUPS}
     folder = None if out is None else Path(out)
     result = concluded(*sample_in(table), table.request, budget, about, folder)

@@ -13,6 +13,7 @@ from torch import nn
 
 from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.fingerprints import fingerprint
+from gibbscert.api.given_columns import GivenColumn, given_column, other_predictions, without_named
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.result import Certification
 from gibbscert.base.errors import GibbscertError
@@ -31,7 +32,7 @@ from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.jobs.devices import choose_device
 from gibbscert.methods.shared.caveats import state_warnings
 from gibbscert.methods.shared.data import as_artifact
-from gibbscert.methods.shared.own_files import row_options
+from gibbscert.methods.shared.own_files import compare_with_other_model, row_options
 from gibbscert.methods.shared.prior import prior_content
 from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.nn.features.preprocessing import Preprocessing
@@ -145,12 +146,22 @@ class _ModuleRows(RowSource):
     subgroups: Mapping[str, Subgroups]
     options: Mapping[str, Any]  # of the jobs, which have the module
     warn: Callable[[str], None]
+    against: GivenColumn | None = None
 
     def read(self, run: Run) -> Dataset:
         tensors.require_aligned(self.x, self.groups)
         train = _arrays("The data", self.x, self.y)
         test = _test_arrays(self.test, train)
-        return _dataset(self.options["module"], train, test, run, self.groups, self.subgroups)
+        dataset = _dataset(self.options["module"], train, test, run, self.groups, self.subgroups)
+        if self.against:
+            data, task = run.experiment.data, run.experiment.task
+            rows = train.x if tensors.holds_rows(self.x) else self.x  # a loader may reshuffle
+            found = other_predictions(
+                self.against, rows, len(train.x), data.classes, regression=task.regression
+            )
+            dataset.against = found[dataset.places]
+            compare_with_other_model(dataset, data, task)
+        return dataset
 
     def identity(self, run: Run, dataset: Dataset) -> Any:
         """Return a digest that covers the rows and the module's logits, with the kind of device and
@@ -181,6 +192,7 @@ def certify(
     unique: bool = False,
     independent: bool = False,
     by: Any = None,
+    against: Any = None,
     require: str | Sequence[str] = (),
     test: Any = None,
     out: str | os.PathLike[str] | None = None,
@@ -219,10 +231,14 @@ def certify(
     tensors.require_aligned(x, by, "by")
     subgroups = {} if by is None else subgroups_given(by, x, len(x))
     own |= {"by": list(subgroups)} if subgroups else {}
+    other = None if against is None else given_column("against", against, x)
+    own |= {"against": other.name} if other else {}
     run = _run(settings, own, seed=seed, delta=delta, device=device)
     with torch_defaults():
         options: dict[str, Any] = {"device": device, "module": adopted(model)}
         options |= {"prior_map": prior_map, "force": force}
         warn = warning_once()
-        rows = _ModuleRows(x, y, test, groups, subgroups, options, warn)
+        rows = _ModuleRows(
+            without_named(x, [against]), y, test, groups, subgroups, options, warn, other
+        )
         return certified(run, rows, options, warn, out=out)

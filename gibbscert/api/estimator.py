@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.api.calls import certified, warning_once
+from gibbscert.api.given_columns import given_column, other_predictions
 from gibbscert.api.given_subgroups import column_names, subgroups_given
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.moved import with_format, without_format
@@ -29,7 +30,7 @@ from gibbscert.data.numeric_labels import require_no_times
 from gibbscert.data.readers.cells import Arrays, is_error
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.data.tables import from_table
-from gibbscert.methods.shared.own_files import column_options, row_options
+from gibbscert.methods.shared.own_files import column_options, compare_with_other_model, row_options
 from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.network import in_blocks
 from gibbscert.nn.networks import GIVEN
@@ -79,6 +80,7 @@ class _Certified(BaseEstimator):
     name: str | None = None
     coverage: float | None = None
     by: Any = None
+    against: Any = None
     measure: str | Sequence[str] | None = None
     require: str | Sequence[str] | None = None
     _fixed: ClassVar[Mapping[str, Any]] = {}
@@ -103,6 +105,8 @@ class _Certified(BaseEstimator):
     def _keys(self, by: list[Any]) -> dict[str, Any]:
         """Return the experiment's keys. An argument at its default gives way to `settings`."""
         keys, arguments = dict(self.settings or {}), {**self.get_params(False), "by": by or None}
+        if not isinstance(self.against, str | None):
+            arguments["against"] = "against"
         for key, parameter in inspect.signature(type(self)).parameters.items():
             given = key in _KEYS and (value := plain(arguments[key])) != parameter.default
             if given and plain(keys.setdefault(key, value)) != value:
@@ -138,9 +142,23 @@ class _Certified(BaseEstimator):
             self._columns: list[Any] | None = list(pd.DataFrame(x).columns)
             frame = pd.DataFrame(x).set_axis(list(map(str, self._columns)), axis=1).assign(**added)
             roles = column_options(data, task)
+            roles = roles if isinstance(self.against, str | None) else roles._replace(against=None)
             return from_table(from_frame(frame, "X"), None, roles, options, subgroups)
         self._columns = None
         return from_arrays(Arrays("X", x, y), None, options)
+
+    def _compare(self, dataset: Dataset, x: Any, run: Run) -> None:
+        """Add the errors of the model `against`. A column of the frame has been read already."""
+        task = run.experiment.task
+        if task.against and dataset.against is None:
+            column = given_column(
+                "against", task.against if self.against is None else self.against, x
+            )
+            found = other_predictions(
+                column, x, len(x), dataset.classes, regression=task.regression
+            )
+            dataset.against = found[dataset.places]
+        compare_with_other_model(dataset, run.experiment.data, task)
 
     def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
         """Return the labels as a `Dataset` has them, and the names of the classes."""
@@ -168,6 +186,7 @@ class _Certified(BaseEstimator):
             run = self._run(groups is not None, by)
             dataset = self._dataset(x, y, groups, subgroups, run)
             dataset.classes = classes
+            self._compare(dataset, x, run)
             rows, options = _FittedRows(dataset), {"device": self.device}
             result = certified(run, rows, options, warning_once(), verbose=self.verbose)
         self.result_, self.network_, self.certificate_ = result, result.network, result.certificate

@@ -92,6 +92,18 @@ class ClassBound(NamedTuple):
     value: float
 
 
+class ConfidenceInterval(NamedTuple):
+    """The true value of a measure is at least `low` and at most `high`."""
+
+    low: float
+    high: float
+
+
+def _key_of(claim: Claim) -> str:
+    two_sides = len(measure_in(claim).sides) > 1
+    return f"{claim['measure']}_{claim['side']}" if two_sides else claim["measure"]
+
+
 def _class_bound(claim: Claim) -> ClassBound:
     value = 1.0 if claim["value"] is None else measure_in(claim).loss_at(claim["value"])
     return ClassBound(claim["count"], round(claim["sum"]), value)
@@ -163,9 +175,9 @@ class Certification:
 
     @property
     def value(self) -> float | MaybeNone:
-        """The bound on the true error, or else on the clipped mean error. There is none if
-        `measure` names neither, or if the rows supported no rule for a model that gave only
-        scores."""
+        """The bound on the true error, or else the upper one on the clipped mean error or on a
+        mean value. There is none if the run bounds none of these, as when `measure` names others
+        or the rows supported no rule for a model that gave only scores."""
         claims = model_claims(self.certificate)
         if not (claims or is_audit(self.certificate)):
             return headline(self.certificate)["value"]
@@ -215,9 +227,21 @@ class Certification:
 
     @property
     def bounds(self) -> dict[str, float | None]:
-        """The values of the statements that are about no single class or subgroup, by measure."""
+        """The values of the statements that are about no single class or subgroup, by measure. A
+        measure with two sides has two keys, such as `mean_at_least` and `mean_at_most`."""
         whole = (each for each in self.statements if not {"class", "column"} & each.keys())
-        return {each["measure"]: each["value"] for each in whole}
+        return {_key_of(each): each["value"] for each in whole}
+
+    def interval(self, measure: str) -> ConfidenceInterval:
+        """Return both bounds on a measure that has two, such as "mean" or "difference"."""
+        sides = {each["side"]: each["value"] for each in self._claims(measure)}
+        low, high = sides.get("at_least"), sides.get("at_most")
+        if low is None or high is None:
+            raise GibbscertError(
+                f"This result does not bound {measure!r} from both sides. Its bounds are "
+                f"{', '.join(self.bounds)}."
+            )
+        return ConfidenceInterval(low, high)
 
     @property
     def threshold(self) -> float | None:

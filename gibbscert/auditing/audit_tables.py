@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from gibbscert.auditing import audited as auditing
+from gibbscert.auditing import other_model
 from gibbscert.auditing.audited import Abstention, Audited, check_abstention
 from gibbscert.auditing.predictions import (
     GROUP_SEED,
@@ -23,7 +24,7 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import OF_PREDICT, ModelScores, classes_named, own_classes
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.formulas import as_before_writing
-from gibbscert.config.guarantees import Asked
+from gibbscert.config.guarantees import AskedOfAudit
 from gibbscert.config.values import Names
 from gibbscert.data import checks, groups, numeric_labels, totals
 from gibbscert.data.columns import Column, array_columns, columns_of, row_codes
@@ -33,13 +34,16 @@ from gibbscert.data.labels import label_texts
 from gibbscert.data.readers.cells import Cells, Reading
 from gibbscert.data.readers.files import read_rows
 from gibbscert.data.readers.numbers import shown_mark
+from gibbscert.data.row_values import values_in
 from gibbscert.data.subgroups import subgroup_columns, subgroups_among
+from gibbscert.measures.outputs import Outputs
 
+FIXED_RANGE = "No row that the model will meet has a value outside the stated range."
 USUAL_PREDICTION = "prediction"  # as `gibbscert predict` names it
 _SCORES = re.compile(r"(?i)proba|^prob|logit|confidence|^score|^p[\W_]?\d+$|^p_")  # of the model
 
 
-class Request(Asked):
+class Request(AskedOfAudit):
     """All that an audit was told about its table."""
 
     label: str = "label"
@@ -57,6 +61,15 @@ class Request(Asked):
     encoding: str | None = None
     sheet: str | None = None
     header: bool | None = None
+
+    @model_validator(mode="after")
+    def _value_stands_for_the_label(self) -> Self:
+        if self.value:
+            labelled = self.label not in ("label", self.value)
+            if labelled or self.prediction or self.score or self.classes:
+                raise ValueError("value needs no label, prediction, score or classes. Remove those")
+            self.label = self.value
+        return self
 
     @property
     def abstention(self) -> Abstention:
@@ -90,7 +103,13 @@ class AuditTable:
 
     def __post_init__(self) -> None:
         self.label = self.cells.spelling(self.request.label)
-        self.prediction, self.scores = self._outputs()
+        self.prediction, self.scores = (None, []) if self.request.value else self._outputs()
+        named = self.request.against, self.request.low, self.request.high
+        self.against, *ends = (name and self.cells.spelling(name) for name in named)
+        self.ends = list(filter(None, ends))  # of the model's own intervals
+        own = [self.label, *filter(None, [self.prediction, self.against]), *self.scores]
+        if twice := [name for name in own if own.count(name) > 1] or {self.label} & {*self.ends}:
+            raise GibbscertError(f"Two options name the column {min(twice)!r}. Name two columns.")
 
     def _outputs(self) -> tuple[str | None, list[str]]:
         """Return the column of the prediction, if there is one, and those of the scores."""
@@ -106,6 +125,8 @@ class AuditTable:
             )
         prediction = cells.spelling(request.prediction or USUAL_PREDICTION)
         optional = not request.prediction and (scores or needed) and self.abstention.mark is None
+        if request.low:
+            optional = not (request.prediction or request.tolerance or request.against)
         found = None if (optional or self.python) and prediction not in cells else prediction
         if self.label in (found, *scores):
             other = "--prediction" if self.label == found else "--score"
@@ -117,11 +138,12 @@ class AuditTable:
     @property
     def own_columns(self) -> list[str]:
         """Return the columns of the label and of the model's outputs."""
-        return [self.label, *filter(None, [self.prediction]), *self.scores]
+        predictions = filter(None, [self.prediction, self.against])
+        return [self.label, *predictions, *self.scores, *self.ends]
 
     @property
     def numeric_columns(self) -> list[str]:
-        return self.own_columns if self.request.regression else self.scores
+        return self.own_columns if self.request.regression or self.request.value else self.scores
 
     def numbers(self, column: str, role: str) -> np.ndarray:
         """Return a column's numbers, with NaN for an empty cell. `role` says what it is for."""
@@ -142,9 +164,11 @@ class AuditTable:
 def read_table(path: Path, request: Request, abstention: Abstention | None = None) -> AuditTable:
     """Return the table in a file. `abstention` stands in for the request's."""
     names = [request.label, request.prediction or USUAL_PREDICTION, *request.score]
+    names += filter(None, [request.against, request.low, request.high])
     expected = [] if request.header is False else names
     given = request.decimal, request.encoding, request.sheet, request.header
-    cells = read_rows(path, Reading(*given, request.label, request.group, expected))
+    reading = Reading(*given, request.label, request.group, expected)
+    cells = read_rows(path, reading._replace(keeps_blanks=bool(request.value)))
     if not isinstance(cells, Cells):
         raise GibbscertError(f"{path} holds arrays. Give a table of labels and predictions.")
     group = None if request.group is None else cells.spelling(request.group)
@@ -186,18 +210,59 @@ def _scores_in(table: AuditTable, outcomes: Outcomes) -> np.ndarray | None:
     return ModelScores(values, named, request.score_of, request.log_odds).by_class(outcomes.classes)
 
 
+def _of_values(table: AuditTable) -> Audited:
+    """Return the rows' values, beside any other model's."""
+    request = table.request
+    stated = request.range, request.binary, request.decimal
+    outputs = Outputs(values_in(table.cells, table.label, *stated))
+    if table.against:
+        other = values_in(table.cells, table.against, *stated)
+        outputs = replace(outputs, against=np.stack([other, other], 1))
+    return Audited(outputs, assumptions=[FIXED_RANGE])
+
+
+def _of_numbers(table: AuditTable) -> Audited:
+    """Return a regression's labels, with its predictions or its intervals or both."""
+    request, role = table.request, "the prediction of a regression"
+    values = table.numbers(table.prediction, role) if table.prediction else None
+    y = numeric_labels.in_table(table.cells, table.label, request.decimal)
+    audited = Audited(Outputs(y)) if values is None else auditing.of_regressor(y, values, request)
+    if table.ends:
+        low, high = (table.numbers(name, "the end of an interval") for name in table.ends)
+        auditing.add_intervals(audited, low, high)
+    return audited
+
+
+def _add_other_model(table: AuditTable, audited: Audited, column: str, *, checked: bool) -> None:
+    """Add the errors of the predictions in `column`. A monitor's batch is not `checked`."""
+    y, classes, listed = audited.outputs.y, audited.classes, bool(table.request.classes)
+    if table.request.regression:
+        against = other_model.distances_of(table.numbers(column, "a prediction"), y)
+    else:
+        answers = _as_meant(table, table.cells.texts(column), classes)
+        if checked:
+            other_model.require_classes(answers, classes, listed, column)
+        against = other_model.errors_of(answers, y, classes, listed)
+    audited.outputs = replace(audited.outputs, against=against)
+    audited.warnings += other_model.doubt_warnings(against, column)
+
+
 def audited_in(table: AuditTable, certified: Sequence[str] | None = None) -> Audited:
     """Return the labels and the model's outputs. A monitor gives the `certified` classes, and looks
     for the subgroups that it watches by itself."""
     cells, request = table.cells, table.request
-    if request.regression:
-        values = table.numbers(str(table.prediction), "the prediction of a regression")
-        y = numeric_labels.in_table(cells, table.label, request.decimal)
-        audited = auditing.of_regressor(y, values, request)
+    if request.value:
+        audited = _of_values(table)
+    elif request.regression:
+        audited = _of_numbers(table)
     else:
         outcomes = outcomes_in(table, certified)
         scores = _scores_in(table, outcomes)
         audited = auditing.of_classifier(outcomes, request, table.abstention, scores)
+    if table.against and not request.value:
+        _add_other_model(table, audited, table.against, checked=certified is None)
+    if table.against:
+        audited.assumptions.append(other_model.UNSEEN)
     if table.python:
         audited.outputs = replace(audited.outputs, rounding=table.python.rounding)
     if certified is None:
@@ -225,7 +290,8 @@ def _compared(table: AuditTable, audited: Audited) -> ComparedRows:
         ids = checks.id_columns(rows, rows.names)
         names, but = [name for name in rows.names if name not in ids] or rows.names, list[str]()
     else:
-        names = [*audited.inputs, str(table.prediction)] if request.regression else audited.inputs
+        predicted = [table.prediction] if table.prediction else table.ends
+        names = [*audited.inputs, *predicted] if request.regression else audited.inputs
         but = table.own_columns
     equal = row_codes(zip(y.tolist(), *map(rows.values, names), strict=True))
     return ComparedRows.of_cells(rows, names, equal, but=but)
@@ -245,7 +311,7 @@ def counted_in(table: AuditTable, audited: Audited) -> tuple[np.ndarray, Groups 
     if not (request.independent or grouped) and isinstance(inputs := table.inputs(), Cells):
         audited.warnings += groups.group_warnings(inputs, [*table.own_columns, *table.by])
     # A classifier's file may hold only a few of the inputs, and its rows then repeat by chance.
-    if not request.independent and (request.regression or table.python):
+    if not (request.independent or request.value) and (request.regression or table.python):
         audited.warnings += checks.duplicate_warnings(compared.equal[counted].tolist())
     return counted, grouped
 
@@ -266,6 +332,6 @@ def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
     """Return what `sample_in` does, of the table in a file."""
     auditing.require_consistent(request, request.abstention)
     table = read_table(path, request)
-    if request.regression:
+    if request.regression or request.value:
         totals.require_none_among_new(table.cells)
     return sample_in(table)

@@ -13,7 +13,7 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import are_probabilities, falling, of_two_classes
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.config.guarantees import Asked, typed_number
+from gibbscert.config.guarantees import Asked, AskedOfAudit, typed_number
 from gibbscert.data import labels, numeric_targets
 from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups
@@ -80,6 +80,8 @@ def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
 
 
 def require_consistent(asked: Asked, abstention: Abstention) -> None:
+    if abstention.given and isinstance(asked, AskedOfAudit) and asked.value:
+        raise GibbscertError("abstain is about predictions, and value needs none. Remove one.")
     if abstention.given and (asked.threshold_option or asked.regression):
         other = asked.threshold_option or "regression"
         raise GibbscertError(f"abstain checks a rule that you have, and not with {other}.")
@@ -94,6 +96,19 @@ def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
             "largest errors."
         )
     return audited
+
+
+def add_intervals(audited: Audited, low: np.ndarray, high: np.ndarray) -> None:
+    """Add the model's own intervals. One whose ends are crossed is empty until it is widened."""
+    audited.outputs, rows = replace(audited.outputs, low=low, high=high), len(low)
+    audited.rule["digits"] = DIGITS
+    if crossed := int((low > high).sum()):
+        audited.warnings.append(
+            f"In {crossed:,} of {rows:,} rows the low end is above the high end. They are not "
+            "swapped, so such an interval is empty unless the margin closes the gap."
+        )
+    if unknown := int((np.isnan(low) | np.isnan(high)).sum()):
+        audited.warnings.append(f"{unknown:,} of {rows:,} intervals lack an end. They miss.")
 
 
 def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
@@ -209,9 +224,8 @@ def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Group
 
 def output_columns(outputs: Outputs) -> list[Column]:
     """Return the labels and all that the model made of the rows."""
-    parts = (
-        each.reshape(len(each), -1) for key, each in outputs.arrays().items() if key != "rounding"
-    )
+    own = (each for key, each in outputs.arrays().items() if key not in ("rounding", "against"))
+    parts = (each.reshape(len(each), -1) for each in own)
     return [Column("", column + 0.0, True) for part in parts for column in part.T]
 
 
@@ -283,7 +297,10 @@ def check_threshold(audited: Audited, threshold: float | None) -> None:
 
 
 def check_direction(audited: Audited) -> None:
-    """Refuse a score that falls as its class gets likelier."""
+    """Refuse a score that falls as its class gets likelier, and intervals that run backwards."""
+    low, high = audited.outputs.low, audited.outputs.high
+    if low is not None and high is not None and (low > high).sum() > (low <= high).sum():
+        raise GibbscertError("In most rows `low` is above `high`. Swap the two columns.")
     scores, positive = audited.scores, audited.rule.get("positive")
     if scores is not None and (k := falling(scores, audited.outputs.y, positive)) is not None:
         raise GibbscertError(

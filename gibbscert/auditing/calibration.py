@@ -122,6 +122,10 @@ def by_coverage(sample: Sample, level: float, per_class: bool, delta: float) -> 
     """Return the rule for sets of classes, or for intervals. `delta` is each claim's."""
     outputs, rows, classes = sample.outputs, len(sample), len(sample.classes)
     choice = among(rows)
+    if outputs.low is not None:
+        depth = -Decisions(outputs).excess
+        least, outcome = _by_order(Coverage(), depth, sample, 1 - level, delta)
+        return Calibration({} if least is None else {"margin": 0.0 - least}, choice, [outcome])
     if not classes:
         nearness = -Decisions(outputs).distance
         least, outcome = _by_order(Coverage(), nearness, sample, 1 - level, delta)

@@ -34,7 +34,7 @@ class Outcomes(NamedTuple):
     warnings: Sequence[str]
 
 
-def _is_missing(text: str) -> bool:
+def is_missing(text: str) -> bool:
     value = number(text, ".")
     return text == "" or is_error(text) or (value is not None and math.isnan(value))
 
@@ -44,7 +44,7 @@ def _mixes_truth_values_and_bits(spellings: set[str]) -> bool:
     return bool(others) and others != spellings and others <= {"0", "1", "0.0", "1.0"}
 
 
-def _require_no_scores(unknown: set[str], origin: str) -> None:
+def require_no_scores(unknown: set[str], origin: str) -> None:
     if scores := [text for text in unknown if _FRACTION.fullmatch(text)]:
         raise GibbscertError(
             f"The prediction {min(scores)} of {origin} is a score, not a class. Apply a threshold "
@@ -114,7 +114,7 @@ def _of_classes(
     missing: set[str],
 ) -> Outcomes:
     answers = [each for each in predictions if each not in missing]
-    _require_no_scores(set(answers).difference(truths, known, given or ()), origin)
+    require_no_scores(set(answers).difference(truths, known, given or ()), origin)
     # Unless the classes are listed, an answer may be a class that has no rows. Prose is none.
     prose = labels.are_too_many(len({*truths, *answers}), len(truths) + len(answers))
     classes = _classes([*truths, *([] if prose else answers), *known], given, origin)
@@ -173,7 +173,7 @@ def outcomes_of(
         return found._replace(predicted=np.where(referred, ABSTAINED, found.predicted))
     predictions = predictions or []
     spellings = {*truths, *predictions, *known, *(given or ())}
-    missing = {each for each in spellings if _is_missing(each) and each not in (given or ())}
+    missing = {each for each in spellings if is_missing(each) and each not in (given or ())}
     missing |= set(filter(is_error, spellings))
     if unlabelled := missing.intersection(truths):
         raise GibbscertError(
@@ -229,5 +229,5 @@ def outcomes_among(
             f"{len(unknown)} of {len(y)} labels are no certified class, such as "
             f"{listed(dict.fromkeys(unknown), 3)}. They count as errors."
         )
-    warnings += _unanswered(answers, predicted, set(filter(_is_missing, set(answers))))
+    warnings += _unanswered(answers, predicted, set(filter(is_missing, set(answers))))
     return Outcomes(classes, True, y, None if predictions is None else predicted, warnings)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gibbscert.auditing.sample import Sample
-from gibbscert.certificate.claims import TradeOff
+from gibbscert.certificate.claims import MEAN_WIDTH, TradeOff
 from gibbscert.config.guarantees import Asked
 from gibbscert.measures.decisions import Decisions, Rule
 
@@ -65,6 +65,17 @@ def _of_intervals(decisions: Decisions) -> TradeOff:
     return _curve(("half the width of an interval", "coverage"), at, -at, nearness.share(at))
 
 
+def _of_own_intervals(decisions: Decisions) -> TradeOff:
+    """Return the curve of other margins. Rows without two finite ends count in no width."""
+    outputs, margin = decisions.outputs, decisions.rule.get("margin")
+    assert outputs.low is not None and outputs.high is not None
+    depth, widths = _Ranked(-decisions.excess), outputs.high - outputs.low
+    at = _places(None if margin is None else -margin, depth)[1:]  # without the worst miss
+    widths = widths[np.isfinite(widths)]
+    means = np.array([(widths - 2 * each).clip(0).sum() for each in at]) / len(widths)
+    return _curve((MEAN_WIDTH, "coverage"), at, means, depth.share(at))
+
+
 def _of_sets(decisions: Decisions) -> TradeOff:
     """The curve is that of one threshold for all classes."""
     scores, rows = decisions.outputs.scores, len(decisions.y)
@@ -85,6 +96,8 @@ def trade_offs(sample: Sample, asked: Asked, rule: Rule) -> list[TradeOff]:
         curves.append(_of_threshold(decisions, asked.threshold_option))
     if sample.outputs.confidence is not None and (asked.max_error or "abstain_below" in rule):
         curves.append(_of_abstention(decisions))
-    if asked.coverage:
+    if asked.coverage and sample.outputs.low is not None:
+        curves.append(_of_own_intervals(decisions))
+    elif asked.coverage:
         curves.append(_of_sets(decisions) if sample.classes else _of_intervals(decisions))
     return curves

@@ -13,6 +13,7 @@ from gibbscert.measures.decisions import Rule
 from gibbscert.measures.totals import ERROR
 
 AUDIT = "audit"  # the `method` of an audit's claims
+MEAN_WIDTH = "mean width of an interval"  # the `x` of a trade-off
 ORIGIN = ("method", "status", "interval", "delta_split", "assumption_ids", "assumptions")
 Status = Literal["rigorous", "estimate", "failed_diagnostics", "unpaid_tries"]
 WithLambda = TypedDict("WithLambda", {"lambda": NotRequired[float]})
@@ -39,6 +40,10 @@ class Claim(Subject, WithLambda):
     count: int  # the rows that it covers
     set_aside: int  # the best of those, for as many rows that may have fixed the rule
     clip: NotRequired[float]  # the value that a loss of 1 stands for
+    least: NotRequired[float]  # the range of each row's number, for a mean or a difference
+    most: NotRequired[float]
+    against: NotRequired[str]  # the other model's column, for a difference
+    of: NotRequired[str]  # the measure that a difference compares
     target: NotRequired[float]
     rows_needed: NotRequired[int | None]  # for a target that is not met, if any number would do
     loss_limit: NotRequired[float]  # of the mean loss, if the value is another function of that

@@ -111,6 +111,9 @@ def _largest_mean(rows: np.ndarray, errors: np.ndarray, nats: float) -> float:
 
 def _loss_limit(claim: Claim, value: float) -> float:
     """Return the upper limit of a mean loss in [0, 1] that the claim's `value` stands for."""
+    if "least" in claim:
+        gap = value - claim["least"] if claim["side"] == "at_most" else claim["most"] - value
+        return gap / (claim["most"] - claim["least"])
     if "loss_limit" in claim:
         return claim["loss_limit"]
     return 1 - value if claim["side"] == "at_least" else value / claim.get("clip", 1)

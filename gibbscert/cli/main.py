@@ -4,6 +4,7 @@ import argparse
 import errno
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -60,6 +61,7 @@ def _guarantee_options(parser: argparse.ArgumentParser) -> None:
     add("--regression", action="store_true", help="the label is a number")
     add("--tolerance", metavar="T", help="bound the share of rows that are off by more: 5 or 10%%")
     add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
+    add("--against", metavar="COLUMN", help="another model's predictions: bound the difference")
     add("--by", metavar="COLUMN", help="bounds for each value of these columns", **_MANY)
     add("--measure", metavar="NAME", help="spend δ on these alone, such as recall f1", **_MANY)
     add("--require", metavar="'error<=0.1'", help="exit with 1 unless it is certified", **_MANY)
@@ -116,6 +118,13 @@ def _audit_options(parser: argparse.ArgumentParser) -> None:
     add("--prediction", help="the column of the model's (prediction)")
     add("--score", metavar="COLUMN", help="of the positive class, or one for each class", **_MANY)
     add("--abstain", metavar="VALUE", help="the prediction that refers a row; or the --score below")
+    add("--value", metavar="COLUMN", help="bound the mean of this score; it needs no label")
+    add("--range", nargs=2, metavar=("LOW", "HIGH"), help="that any row's value could have")
+    add("--binary", action="store_true", help="each value is 0 or 1")
+    add("--low", metavar="COLUMN", help="the low ends of your intervals, to widen for --coverage")
+    add("--high", metavar="COLUMN", help="their high ends")
+    # Before Python 3.14, argparse takes a number such as -1e3 for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     add("--out", type=Path, metavar="DIR", help="write certificate.json and report.html there")
     add("--classes", metavar="CLASS", help="all classes of the task", **_MANY)
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")

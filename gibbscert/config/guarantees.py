@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 from gibbscert.config.values import Names, Positive, Section
 
 OF_SUBGROUPS = "subgroup_"  # before a measure's name, in a requirement
+LONGEST_RANGE = 1e300
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 LONGEST_NAME = 200
 
@@ -66,6 +67,15 @@ def _model_name(text: str) -> str:
 
 
 ModelName = Annotated[str, AfterValidator(_model_name)]
+
+
+def _range(value: Any) -> tuple[float, ...]:
+    ends = tuple(map(typed_number, value)) if isinstance(value, Iterable) else ()
+    if isinstance(value, str) or len(ends) != 2 or not 0 < ends[1] - ends[0] < LONGEST_RANGE:
+        raise ValueError("it should be two numbers, the smaller one first, as 1 and 5 are")
+    return ends
+
+
 Level = Annotated[float, BeforeValidator(_level)]
 Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
 
@@ -76,6 +86,7 @@ class Task(Section):
     regression: bool = False
     tolerance: Tolerance | None = None
     by: Names = []
+    against: str | None = None
 
 
 class Asked(Task):
@@ -94,7 +105,9 @@ class Asked(Task):
 
     @classmethod
     def among(cls, config: Mapping[str, Any]) -> "Asked":
-        return Asked(**{key: config[key] for key in Asked.model_fields if key in config})
+        """Return what a result's or an audit's config asks for."""
+        keys = AskedOfAudit.model_fields
+        return AskedOfAudit(**{key: config[key] for key in keys if key in config})
 
     @property
     def task(self) -> Task:
@@ -130,6 +143,7 @@ class Asked(Task):
     def needs_held_out_rows(self) -> bool:
         """The annealed method bounds errors alone: of classes, or beyond a tolerance."""
         asked = self.positive is not None or self.max_error or self.coverage or self.by
+        asked = asked or self.against
         return bool(asked or self.picks_measures or (self.regression and not self.tolerance))
 
     @property
@@ -166,4 +180,38 @@ class Asked(Task):
             raise ValueError("per_class is about sets of classes. Add coverage, such as 0.9")
         if self.clip and not self.regression:
             raise ValueError("clip is about the size of a numeric error. Add regression")
+        return self
+
+
+class AskedOfAudit(Asked):
+    """The same, with the guarantees on columns that only an audit's table has."""
+
+    value: str | None = None
+    range: Annotated[tuple[float, float], BeforeValidator(_range)] | None = None
+    binary: bool = False
+    low: str | None = None
+    high: str | None = None
+
+    @property
+    def anything(self) -> bool:
+        return super().anything or self.value is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _intervals_are_of_numbers(cls, keys: Any) -> Any:
+        return {**keys, "regression": True} if isinstance(keys, dict) and keys.get("low") else keys
+
+    @model_validator(mode="after")
+    def _columns_fit(self) -> Self:
+        if "" in (self.value, self.low, self.high, self.against):
+            raise ValueError("value, against, low and high each need the name of a column")
+        if (self.low or self.high) and not (self.low and self.high and self.coverage):
+            raise ValueError("low and high go together, and with a coverage such as 0.9")
+        if (self.range or self.binary) and not self.value:
+            raise ValueError("range and binary are about a column of values. Name it as value")
+        if self.binary and self.range not in (None, (0, 1)):
+            raise ValueError("binary values are 0 and 1. Remove range")
+        of_models = ("low", "tolerance", "regression", "positive", "max_error", "coverage")
+        if self.value and (used := [k for k in of_models if getattr(self, k) not in (None, False)]):
+            raise ValueError(f"{used[0]} is about predictions, and value needs none. Remove one")
         return self

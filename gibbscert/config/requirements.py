@@ -8,7 +8,8 @@ from gibbscert.config.guarantees import OF_SUBGROUPS, Asked
 from gibbscert.measures.catalogue import PLAIN, called, named, no_such_measure, spelt
 from gibbscert.measures.measure import Measure, Scope, Side
 
-_FORM = re.compile(r"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*([\d.]+(?:e[+-]?\d+)?)\s*(%?)\s*")
+_NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_FORM = re.compile(rf"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*({_NUMBER})\s*(%?)\s*")
 
 
 class Requirement(NamedTuple):
@@ -24,7 +25,7 @@ class Requirement(NamedTuple):
 
 
 def _parts(text: str) -> tuple[str, ...]:
-    if not (parts := _FORM.fullmatch(text.lower())) or parts[3].count(".") > 1 or parts[3] == ".":
+    if not (parts := _FORM.fullmatch(text.lower().replace("−", "-"))):
         raise GibbscertError(
             f"require: {text!r} is not of the form 'error<=0.1' or 'sensitivity>=90%'. In a shell, "
             "put it in quotation marks."

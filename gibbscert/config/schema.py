@@ -321,13 +321,13 @@ class Experiment(Asked):
     def _guarantees_fit(self) -> Self:
         if self.needs_held_out_rows and self.deliver != "holdout":
             raise ValueError(
-                "named measures, thresholds, sets, subgroups and a regression without a tolerance "
-                f"rest on held-out rows, so deliver cannot be {self.deliver}. Remove it"
+                "named measures, against, thresholds, sets, subgroups and a regression without a "
+                f"tolerance rest on held-out rows, so deliver cannot be {self.deliver}. Remove it"
             )
         if self.threshold is not None and not 0 < self.threshold < 1:
             raise ValueError("threshold is on the network's probability, so between 0 and 1")
-        if self.data.source and (self.regression or self.by):
-            raise ValueError("regression and by need your own rows, as data.train")
+        if self.data.source and (self.regression or self.by or self.against):
+            raise ValueError("against, regression and by need your own rows, as data.train")
         if self.regression:
             of_classes: dict[str, object] = {
                 "balance": self.balance,

@@ -59,6 +59,8 @@ class Dataset:
     marks: list[str] = field(default_factory=list)  # by which a folder knows the rows again
     target: dict[str, Any] | None = None  # of a regression: its scale and its tolerance
     subgroups: dict[str, Subgroups] = field(default_factory=dict)  # of the rows of `x`
+    places: np.ndarray | None = None  # of the rows of `x`, among those that were given
+    against: np.ndarray | None = None  # another model's predictions on them, and then its errors
     # For each row that was given: the place in `x` of it or its group as `unit`, or else -1; and
     # its `line` in a table, or the `file` of a picture.
     source: dict[str, np.ndarray] = field(default_factory=dict)
@@ -86,3 +88,4 @@ class ColumnOptions(NamedTuple):
     keep: Sequence[str] = ()
     decimal: str | None = None
     by: Sequence[str] = ()
+    against: str | None = None

@@ -45,7 +45,7 @@ def certified_part(
     """`rows` splits the `counted` ones. `read_off` is what was taken from all the rows, certified
     ones included."""
     held, kept = len(rows.held), counted[rows.kept]
-    dataset = Dataset(x[kept], y[kept], classes, held_out=held)
+    dataset = Dataset(x[kept], y[kept], classes, held_out=held, places=kept)
     dataset.source["unit"] = np.full(len(y), -1)
     dataset.source["unit"][kept] = np.arange(len(kept))
     if read := "; ".join(read_off):
@@ -94,6 +94,8 @@ def with_rows_to_learn_from(dataset: Dataset, share: float, seed: int) -> Datase
         companions=companions,
         source=source,
         subgroups={column: each.on(~learnt) for column, each in dataset.subgroups.items()},
+        places=None if dataset.places is None else dataset.places[~learnt],
+        against=None if dataset.against is None else dataset.against[~learnt],
         learning=Learning(*(column[taken] for column in columns)),
         notes=[*dataset.notes, note],
     )

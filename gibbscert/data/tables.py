@@ -18,6 +18,7 @@ from gibbscert.data.columns import columns_of, row_codes
 from gibbscert.data.dataset import ColumnOptions, Dataset, RowOptions, Subgroups
 from gibbscert.data.dependence import ComparedRows
 from gibbscert.data.marks import marks_of
+from gibbscert.data.numeric_labels import numbers_in
 from gibbscert.data.readers import numbers
 from gibbscert.data.readers.cells import Cells
 from gibbscert.data.readers.grids import NO_HEADER
@@ -148,6 +149,14 @@ def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) 
     return ids
 
 
+def _other_predictions(
+    cells: Cells, column: str, roles: ColumnOptions, options: RowOptions
+) -> np.ndarray:
+    if options.regression:
+        return numbers_in(cells, column, roles.decimal, "a prediction")
+    return np.array(cells.texts(column), object)
+
+
 def from_table(
     cells: Cells,
     test: Cells | None,
@@ -160,6 +169,10 @@ def from_table(
     label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
     if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))
+    if other := roles.against and cells.spelling(roles.against):
+        if other == label:
+            raise GibbscertError(f"{label!r} is the label. Name another model's column as against.")
+        drop = list(dict.fromkeys([*drop, other]))
     columns, fits = _inputs(cells, roles, [label, *drop]), not roles.text or options.regression
     ids = _ids(cells, roles, columns)
     columns, drop = [each for each in columns if each["name"] not in ids], [*drop, *ids]
@@ -175,7 +188,7 @@ def from_table(
         by = subgroup_columns(cells, roles.by, label)
         subgroups = {name: subgroups_among(name, cells.values(name)) for name in by}
     equal = row_codes(_contents(cells, columns, y, roles.decimal))
-    dropped = [] if options.independent else [name for name in drop if name not in (group, *ids)]
+    dropped = [] if options.independent else [n for n in drop if n not in (group, other, *ids)]
     compared = ComparedRows.of_cells(cells, names, equal, dropped, but=[label])
     rows = CheckedRows(cells.origin, compared, grouped, options, fits=fits)
     held = rows.held
@@ -184,6 +197,8 @@ def from_table(
 
     read_off = _read_off(cells, roles, bool(options.classes) or options.regression)
     dataset = rows.dataset(x, known, read_off, subgroups, str(group))
+    if other:
+        dataset.against = _other_predictions(cells, other, roles, options)[dataset.places]
     dataset.source["line"] = np.asarray(cells.lines)
     if dataset.target and (mark := numbers.shown_mark(cells, [label], roles.decimal)):
         dataset.target["decimal"] = mark
@@ -214,7 +229,7 @@ def from_table(
     ]
     dataset.notes += _notes(cells, columns, x)
     if not (grouped or options.independent):
-        like_groups = groups.group_warnings(cells, but=[label, *subgroups])
+        like_groups = groups.group_warnings(cells, but=[label, other or label, *subgroups])
         dataset.warnings += like_groups[: checks.MOST_WARNINGS]
     if test is not None:
         test_y = labels_in(test, label, options._replace(classes=classes.names), roles.decimal).y

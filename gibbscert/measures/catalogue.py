@@ -10,6 +10,7 @@ from gibbscert.measures.errors import (
     GroupError,
     MeanError,
 )
+from gibbscert.measures.means import Difference, Mean
 from gibbscert.measures.measure import Measure, Stored
 from gibbscert.measures.rates import (
     AnsweredError,
@@ -25,6 +26,8 @@ from gibbscert.measures.rates import (
 MEASURES: list[type[Measure]] = [
     Error,
     MeanError,
+    Mean,
+    Difference,
     Sensitivity,
     Specificity,
     PositivePredictiveValue,

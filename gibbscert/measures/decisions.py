@@ -21,6 +21,7 @@ class Rule(TypedDict, total=False):
     abstain_below: float  # of the highest score
     set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
     radius: float  # of the interval about a predicted number
+    margin: float  # by which each end of the model's own interval moves outwards
     digits: int  # its thresholds hold for scores that are rounded to this many significant digits
 
 
@@ -111,6 +112,35 @@ class Decisions:
         return np.asarray(wrong | (self.y == UNKNOWN_LABEL))
 
     @cached_property
+    def least_distance(self) -> np.ndarray:
+        """Return the least that `distance` may be, however the prediction is rounded."""
+        low, high = self.outputs.band(self.outputs.value)
+        return np.asarray(np.maximum(low - self.y, self.y - high).clip(0))
+
+    @cached_property
+    def surely_wrong(self) -> np.ndarray:
+        """Return which rows are `wrong` however their ties fall."""
+        outputs = self.outputs
+        if outputs.value is not None:
+            return np.asarray(self.least_distance > outputs.tolerance)
+        if "threshold" not in self.rule:
+            return np.asarray(self.wrong & (outputs.predicted != NO_PREDICTION))
+        wrong = np.where(self.is_positive, ~self.flagged.possibly, self.flagged.surely)
+        if outputs.otherwise is not None:
+            mistaken = (outputs.otherwise != self.y) & (outputs.otherwise != NO_PREDICTION)
+            wrong |= ~self.is_positive & mistaken
+        return np.asarray(wrong)
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """Return the margin that each row's own interval needs to hold its label, with room for
+        the rounding of its sum with an end. It is negative inside, and infinite without an end."""
+        outputs, y = self.outputs, self.y
+        ends = outputs.band(outputs.low).high, outputs.band(outputs.high).low
+        below, above = (1e-15 * (np.abs(y) + np.abs(np.where(np.isinf(e), 0, e))) for e in ends)
+        return np.asarray(np.maximum(ends[0] - y + below, y - ends[1] + above))
+
+    @cached_property
     def in_set(self) -> Doubt:
         """[rows, classes]"""
         thresholds = [-np.inf if each is None else each for each in self.rule["set_thresholds"]]
@@ -121,6 +151,8 @@ class Decisions:
         """Whether the label is outside the set or the interval."""
         if "radius" in self.rule:
             return np.asarray(self.distance > self.rule["radius"])
+        if "margin" in self.rule:
+            return np.asarray(self.excess > self.rule["margin"])
         known = self.y != UNKNOWN_LABEL
         return np.asarray(~(known & self.in_set.surely[np.arange(len(known)), self.y.clip(0)]))
 

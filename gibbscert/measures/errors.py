@@ -40,7 +40,7 @@ class Error(Measure):
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
-        return bool(scope.options.get("tolerance") or not scope.options.get("regression"))
+        return bool(scope.options.get("tolerance") or scope.has_classes)
 
     def applies(self, scope: Scope, decisions: Decisions) -> bool:
         if "threshold" in scope.rule:
@@ -90,6 +90,8 @@ class MeanError(Measure):
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
         """Return it at the user's clip, or else at one of `CLIPS` and corrected for that choice."""
+        if decisions.outputs.value is None:  # the model gave intervals alone
+            return []
         if given := scope.options.get("clip"):
             return [cls(clip=given)]
         before = next((each["clip"] for each in stored if "clip" in each), None)
@@ -116,6 +118,8 @@ class MeanError(Measure):
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
         if in_percent:
             raise GibbscertError(f"require: {name} is in the label's units, and not in percent.")
+        if limit < 0:
+            raise GibbscertError(f"require: {name} cannot be negative.")
         if not (scope.options.get("clip") or 0) > limit:
             raise GibbscertError(
                 f"require: {name} counts no error for more than the clip, so a limit of {limit:g} "
@@ -151,7 +155,7 @@ class GroupError(Measure):
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
-        return scope.grouped
+        return scope.grouped and main_measure(scope).exists_in(scope)
 
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:

@@ -62,6 +62,11 @@ class Scope:
     classes: Sequence[str] = ()
     rule: Rule = field(default_factory=Rule)
 
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels are classes or free answers, and not numbers."""
+        return not (self.options.get("regression") or self.options.get("value"))
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -143,7 +148,7 @@ class Measure:
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
         """Return whether a run has what this measure needs. The rows play no part in that."""
-        return not scope.options.get("regression")
+        return scope.has_classes
 
     @classmethod
     def is_usual_in(cls, scope: Scope) -> bool:
@@ -216,7 +221,7 @@ class Measure:
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
         """Refuse the limit of a requirement if every model would meet it, or none could."""
-        if limit > 1:
+        if not 0 <= limit <= 1:
             raise GibbscertError(
                 f"require: {name} is a share, from 0 to 1. For percent, write a %."
             )

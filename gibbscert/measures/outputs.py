@@ -15,6 +15,7 @@ UNKNOWN_LABEL = -3  # in a monitored batch, a class that was not certified
 TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
 # Of the largest logit. A threshold is a row's own score, so it needs more room than a tie does.
 DRIFT = 2e-5
+WITH_ENDS = 3  # the logits of a regression's network that has intervals of its own
 
 
 class Band(NamedTuple):
@@ -36,7 +37,10 @@ class Outputs:
     scores: np.ndarray | None = None  # of each class
     value: np.ndarray | None = None  # a predicted number
     tolerance: np.ndarray | None = None  # how far that may be from the label
-    rounding: np.ndarray | None = None  # of `value`, or of the logits whose softmax the scores are
+    rounding: np.ndarray | None = None  # of the numbers, or of the logits behind the scores
+    low: np.ndarray | None = None  # the ends of the model's own interval
+    high: np.ndarray | None = None
+    against: np.ndarray | None = None  # [rows, 2]: the least and the most of another model's error
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in vars(self).items() if array is not None}
@@ -105,7 +109,12 @@ def of_regressor(
     centre: float = 0.0,
     spread: float = 1.0,
 ) -> Outputs:
-    """The last logit z stands for centre + spread·z."""
-    value = centre + spread * computations[-1][:, -1].astype(float)
+    """Return a network's numbers, in which a logit z stands for centre + spread·z. The last is
+    the prediction, and of three the first two are the ends of its interval."""
+    numbers = centre + spread * computations[-1].astype(float)
+    value = np.ascontiguousarray(numbers[:, -1])
     rounding = spread * rounding_of(computations) + 1e-15 * np.abs(value)
-    return Outputs(y, value=value, tolerance=tolerance, rounding=rounding)
+    outputs = Outputs(y, value=value, tolerance=tolerance, rounding=rounding)
+    if numbers.shape[1] != WITH_ENDS:
+        return outputs
+    return replace(outputs, low=numbers[:, 0].copy(), high=numbers[:, 1].copy())

@@ -126,7 +126,7 @@ class Coverage(Measure):
         return bool(scope.options.get("coverage"))
 
     def applies(self, scope: Scope, decisions: Decisions) -> bool:
-        return "radius" in scope.rule or "set_thresholds" in scope.rule
+        return bool(scope.rule.keys() & {"radius", "margin", "set_thresholds"})
 
     def per_row(self, decisions: Decisions) -> PerRow:
         own = None if self.label is None else decisions.y == self.label

@@ -12,6 +12,7 @@ from gibbscert.base.held_out import rows_to_hold_out
 from gibbscert.bounds.sizes import POWER
 from gibbscert.certificate.claims import (
     AUDIT,
+    MEAN_WIDTH,
     Claim,
     Verdict,
     find,
@@ -104,8 +105,8 @@ def gibbs_claim(certificate: AnyCertificate) -> Claim | None:
 
 
 def main_claims(claims: Sequence[Claim]) -> list[Claim]:
-    """Return a model's bound on its error, or else on its mean error, if it has either."""
-    return overall(claims, "error") or overall(claims, "mean_error")
+    """Return a model's bound on its error or else on its mean error, or both on a mean value."""
+    return overall(claims, "error") or overall(claims, "mean_error") or overall(claims, "mean")
 
 
 def headline(certificate: AnyCertificate) -> Claim:
@@ -392,6 +393,24 @@ def _one_score(certificate: AnyCertificate) -> str | None:
     return f"The model's one score is that of {own!r}. The score of {other!r} is {complement}."
 
 
+def _of_margin(certificate: AnyCertificate) -> Iterator[str]:
+    """Yield how a model's own intervals are widened, and how wide they then are."""
+    margin, config = certificate["rule"]["margin"], certificate["provenance"]["config"]
+    if is_audit(certificate):
+        size = _to_type(abs(margin))
+        down, up = ("−", "+") if margin >= 0 else ("+", "−")
+        ends = (
+            f"{config['low']!r} {down} {size} to {config['high']!r} {up} {size}"
+        )
+        yield f"A row's interval runs from {ends}." + (" It may be empty." if margin < 0 else "")
+    else:
+        yield "A row's interval holds its prediction, and its width depends on the row."
+    for curve in certificate["trade_offs"]:
+        if curve["x"] == MEAN_WIDTH and curve["chosen"]:
+            width = _significant(curve["chosen"][0], ROUND_CEILING)
+            yield f"On the rows that certify them, the intervals are {width} wide on average."
+
+
 def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
     """Yield the rule that the claims are about. Its thresholds stand in full, since a rounded one
     is another rule."""
@@ -424,6 +443,8 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
         yield f"A row's set has each class whose {score} reaches its threshold: {', '.join(each)}."
     if "radius" in rule:
         yield f"A row's interval is its prediction ± {_to_type(rule['radius'])}."
+    if "margin" in rule:
+        yield from _of_margin(certificate)
 
 
 def _about(rows: int) -> str:

@@ -648,6 +648,12 @@ $defs:
         items: {type: string}
         title: By
         type: array
+      against:
+        anyOf:
+        - {type: string}
+        - {type: 'null'}
+        default: null
+        title: Against
       name:
         anyOf:
         - {type: string}

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbscert.auditing import audit_tables
+from gibbscert.auditing import audit_tables, other_model
 from gibbscert.auditing import sample as samples
-from gibbscert.auditing.audited import Abstention, contents_of, output_columns
+from gibbscert.auditing.audited import Abstention, Audited, contents_of, output_columns
 from gibbscert.auditing.monitoring.drift import Compared
 from gibbscert.auditing.predictions import Outcomes, outcomes_among
 from gibbscert.auditing.scores import are_probabilities
@@ -109,6 +109,8 @@ def _outputs_compared(before: Outputs, now: Outputs) -> list[Compared]:
         "value": "prediction",
         "score": "score",
         "confidence": "score",
+        "low": "low end",
+        "high": "high end",
     }
     return [
         Compared(f"the {name}", getattr(before, key), getattr(now, key), key != "predicted")
@@ -143,11 +145,13 @@ def _of_audit(
     abstention = None if "abstain_below" in certificate["rule"] else Abstention(request.abstain)
     table = audit_tables.read_table(path, request, abstention)
     cells, label = table.cells, table.label
+    if table.against and table.against not in cells:  # only a requirement on it needs that
+        request.against = table.against = None
     request.decimal = request.decimal or _decimal(cells, table.numeric_columns, data.get("decimal"))
     labelled, _ = _with_labels(cells, label, classes)
     audited = labelled and audit_tables.audited_in(replace(table, cells=labelled), classes)
-    every = audited
-    if labelled is not cells or not every:  # their outputs are compared, so any label will do
+    every = Audited(before) if request.value else audited  # a value comes with no outputs
+    if (labelled is not cells and not request.value) or not every:  # any label will do for them
         columns = dict(zip(cells.names, cells.columns, strict=True))
         columns[label] = [classes[0] if classes else 0.0] * len(cells.lines)
         whole = replace(cells, names=list(columns), columns=list(columns.values()))
@@ -161,6 +165,7 @@ def _of_audit(
     inputs = columns_of(labelled, [name for name in data["inputs"] if name in labelled])
     for scores in (outputs.predicted, outputs.score, outputs.confidence, outputs.value):
         inputs += [] if scores is None else [Column("", scores + 0.0, True)]
+    inputs += [Column("", end, True) for end in (outputs.low, outputs.high) if end is not None]
     inputs += [] if outputs.scores is None else array_columns(outputs.scores)
     own = table.own_columns
     batch.labelled = Labelled(cells.origin, outputs, output_columns(outputs), inputs, labelled, own)
@@ -244,6 +249,17 @@ def _certified_data(folder: Path) -> hdf5.Artifact | None:
     return hdf5.read(file, "data", only=[*SEEN, "source"]) if file.is_file() else None
 
 
+def _other_errors(
+    cells: Cells, column: str, known: Outcomes, config: Mapping[str, Any], reading: Reading
+) -> np.ndarray:
+    """Return the errors of the model that a network was compared with."""
+    if known.classes:
+        listed = bool(config["data"]["classes"])
+        return other_model.errors_of(cells.texts(column), known.y, known.classes, listed)
+    values = numeric_labels.numbers_in(cells, column, reading.decimal, "a prediction")
+    return other_model.distances_of(values, known.y)
+
+
 def _of_network(
     folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, predictor: Predictor
 ) -> NewBatch:
@@ -274,6 +290,9 @@ def _of_network(
         _outputs(logits[kept], known.y, meta),
         _leading_certified(x, before) if before else 0,
     )
+    config = certificate["provenance"]["config"]
+    if cells and (other := config.get("against")) and other in cells:
+        outputs = replace(outputs, against=_other_errors(cells, other, known, config, reading))
     batch.labelled = Labelled(
         rows.origin, outputs, _with_label(x, known.y), array_columns(x), cells, own, leading
     )

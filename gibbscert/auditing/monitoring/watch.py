@@ -161,7 +161,10 @@ class Watch:
         return {c: {name: places[c] == k for k, name in enumerate(own)} for c, own in names.items()}
 
     def _running(self) -> list[Track]:
-        return [each for each in (*self.tracks, *self.earlier) if each["model"] == self.model]
+        """Return the tracks that new rows bear on. A batch shows only today's other model."""
+        own = (each for each in (*self.tracks, *self.earlier) if each["model"] == self.model)
+        other = self.scope.options.get("against")
+        return [each for each in own if each["statement"].get("against") in (None, other)]
 
     def _bet(self, track: Track, losses: np.ndarray, file: str) -> None:
         before = watching.Wealth(track["seen"], track["log_wealth"])

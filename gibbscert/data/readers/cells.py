@@ -160,6 +160,7 @@ class Reading(NamedTuple):
     new_rows: bool = False  # each is to get a prediction, so an empty row counts
     image_size: int | None = None  # the side that pictures are resized to
     white: int | None = None  # of 16-bit pictures, if it is not to be read off them
+    keeps_blanks: bool = False  # a blank line of a single column is an empty cell
 
 
 class Arrays(NamedTuple):

@@ -138,7 +138,7 @@ class _Grid:
         last = max((row.line for row in rows if row.cells), default=0)
         empty = [r for r in rows if not r.filled and (len(r.cells) > 1 or width == 1)]
         empty = [row for row in empty if row.line <= last]
-        if not self.reading.new_rows:
+        if not (self.reading.new_rows or (self.reading.keeps_blanks and width == 1)):
             if empty:
                 self.notes.append(
                     f"{self.name}: {len(empty)} rows with nothing in them were skipped."

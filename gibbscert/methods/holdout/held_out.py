@@ -32,6 +32,11 @@ def subgroups_of(raw: hdf5.Artifact, held: np.ndarray) -> dict[str, Subgroups]:
     return {column: Subgroups(names, raw[f"by/{k}"][held]) for k, (column, names) in by}
 
 
+def other_errors(raw: hdf5.Artifact, held: np.ndarray) -> np.ndarray | None:
+    """Return those of the model that `against` names on the held-out rows, if there is one."""
+    return raw["against/errors"][held] if "against/errors" in raw.arrays else None
+
+
 def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The other rows of the held-out groups, and their groups' places in `held`."""
     own = np.flatnonzero(np.isin(raw["companions/of"], held))
@@ -57,7 +62,8 @@ def held_sample(
     rule, held = fixed_rule(asked, classes), trained["held"]
     every = deliver(certifying, network, raw, in_float64=True)
     outputs = _outputs(every.on(held), asked, rule)
-    sample = Sample(outputs, classes, rule, subgroups=subgroups_of(raw, held))
+    compared = replace(outputs, against=other_errors(raw, held))
+    sample = Sample(compared, classes, rule, subgroups=subgroups_of(raw, held))
     if asked.plans_thresholds:
         others = every.on(np.setdiff1d(np.arange(raw.meta["n"]), held))
         if left_out := trained.group("left_out"):

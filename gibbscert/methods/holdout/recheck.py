@@ -77,6 +77,8 @@ def _check_sample(
         for found in (sample.subgroups, held_out.subgroups_of(data, held))
     ]
     require(subgroups[0] == subgroups[1], f"{samples.FILE}: its subgroups are not the rows'")
+    other = np.asarray(sample.outputs.against), np.asarray(held_out.other_errors(data, held))
+    require(np.array_equal(*other), f"{samples.FILE}: the other model's errors are not the rows'")
     listing, evidence = held_out.held_out_csv(data, held), delivery.evidence
     for file in (evidence.folder / "holdout" / HELD_OUT, evidence.top / HELD_OUT):
         if file.is_file():

@@ -11,7 +11,18 @@ from gibbscert.data.splits import with_rows_to_learn_from
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.spec import Data
 
-_NOT_META = ("x", "y", "test", "slice", "companions", "learning", "marks", "source", "subgroups")
+_NOT_META: tuple[str, ...] = (
+    "x",
+    "y",
+    "test",
+    "slice",
+    "companions",
+    "learning",
+    "marks",
+    "source",
+    "subgroups",
+)
+_NOT_META += ("places", "against")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
@@ -19,6 +30,8 @@ def as_artifact(dataset: Dataset) -> Artifact:
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype(kind)}
     arrays |= {f"source/{name}": array for name, array in dataset.source.items()}
     arrays |= {f"by/{k}": each.of_row for k, each in enumerate(dataset.subgroups.values())}
+    if dataset.against is not None:
+        arrays["against/errors"] = dataset.against
     for part, pair in (("test", dataset.test), ("slice", dataset.slice)):
         if pair is not None:
             arrays |= {f"{part}/x": pair[0], f"{part}/y": pair[1].astype(kind)}

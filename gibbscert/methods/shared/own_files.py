@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gibbscert.auditing import other_model
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
@@ -19,8 +20,23 @@ def row_options(data: DataKeys, seed: int, task: Task) -> RowOptions:
 
 
 def column_options(data: DataKeys, task: Task) -> ColumnOptions:
-    own = {key: getattr(data, key) for key in ColumnOptions._fields if key != "by"}
-    return ColumnOptions(**own, by=task.by)
+    own = {k: getattr(data, k) for k in ColumnOptions._fields if k not in Task.model_fields}
+    return ColumnOptions(**own, by=task.by, against=task.against)
+
+
+def compare_with_other_model(dataset: Dataset, data: DataKeys, task: Task) -> None:
+    """Turn the predictions in `dataset.against`, if there are any, into that model's errors."""
+    if dataset.against is None:
+        return
+    column, listed = str(task.against), bool(data.classes)
+    if task.regression:
+        dataset.against = other_model.distances_of(dataset.against, dataset.y)
+    else:
+        answers = dataset.against.tolist()
+        other_model.require_classes(answers, dataset.classes, listed, column)
+        dataset.against = other_model.errors_of(answers, dataset.y, dataset.classes, listed)
+    dataset.assumptions.append(other_model.UNSEEN)
+    dataset.warnings += other_model.doubt_warnings(dataset.against, column)
 
 
 def _reading(data: DataKeys) -> Reading:
@@ -44,15 +60,17 @@ def load_own(
     reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)
     test = _test_rows(Path(data.test), reading) if data.test else None
     if isinstance(train, Cells) and not isinstance(test, Arrays):
-        return from_table(train, test, column_options(data, task), options)
+        dataset = from_table(train, test, column_options(data, task), options)
+        compare_with_other_model(dataset, data, task)
+        return dataset
     if isinstance(train, Cells) or isinstance(test, Cells):
         raise GibbscertError(
             "One of the train and test files is a table and one holds arrays. Use one kind."
         )
     if data.drop or data.categorical:
         raise GibbscertError(f"{path} has no named columns. Remove `drop` and `categorical`.")
-    if data.group or data.text or task.by:
-        key = "group" if data.group else "text" if data.text else "by"
+    if data.group or data.text or task.by or task.against:
+        key = "group" if data.group else "text" if data.text else "by" if task.by else "against"
         raise GibbscertError(f"{path} has no named columns, so no `{key}`. Save it as a table.")
     if ONLY_TEST_ROWS in train.notes:
         raise GibbscertError(f"{path} has test images alone. Put the training images there too.")
