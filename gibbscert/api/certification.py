@@ -214,7 +214,8 @@ def certify(
     scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
     keys, such as `anneal={"steps": 500}`. Those include the guarantees, such as `positive="ill",
     sensitivity=0.9`; they, `by` and `require` are the options of the command. `prior={"map": …}`
-    may be a module, and `anneal={"force": …}` a function. `name` heads the report.
+    may be a module, and `anneal={"force": …}` a function. `name` heads the report. `against` is
+    another model that never saw these rows, or its predictions.
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")

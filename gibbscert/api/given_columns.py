@@ -25,10 +25,14 @@ class GivenColumn(NamedTuple):
     content: Any
 
 
+def _is_model(given: Any) -> bool:
+    return callable(given) or hasattr(type(given), "predict")
+
+
 def given_column(option: str, given: Any, x: Any) -> GivenColumn:
     """Return the column that the argument `option` holds or names."""
     if not isinstance(given, str):
-        tensors.require_aligned(x, given, option)
+        tensors.require_aligned(x, None if _is_model(given) else given, option)
         own = getattr(given, "name", None) if option == "value" else None
         return GivenColumn(own if own and isinstance(own, str) else option, given)
     frame = as_pandas(x)
@@ -71,7 +75,7 @@ def other_predictions(
     """Return the other model's number or class for each row. `column` holds that model or what it
     returned, and `classes` are the user's list of them, in the order of any scores."""
     given = column.content
-    model = given if callable(given) or hasattr(given, "predict") else lambda _: given
+    model = given if _is_model(given) else lambda _: given
     if regression:
         found = as_floats(numbers_on(model, x), f"Each prediction of {column.name!r}")
     else:

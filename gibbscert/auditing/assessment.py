@@ -80,6 +80,8 @@ class _Assessor:
         self.sample, self.asked, self.budget, self.stored = sample, asked, budget, stored
         self.shares = {subject_of(each): each["delta"] for each in stored}
         scope = scope_of(asked, grouped=sample.companions is not None, abstains=sample.abstains)
+        if sample.outputs.low is not None and sample.outputs.value is None:
+            scope = replace(scope, intervals_alone=True)
         self.scope = replace(scope, classes=sample.classes, rule={**sample.rule})
         self.choices: dict[str, Correction] = {}
         self.in_class: Correction | None = None  # of the threshold, for a measure within a class

@@ -143,7 +143,7 @@ class Asked(Task):
     def needs_held_out_rows(self) -> bool:
         """The annealed method bounds errors alone: of classes, or beyond a tolerance."""
         asked = self.positive is not None or self.max_error or self.coverage or self.by
-        asked = asked or self.against
+        asked = bool(asked or self.against)
         return bool(asked or self.picks_measures or (self.regression and not self.tolerance))
 
     @property

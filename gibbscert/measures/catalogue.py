@@ -10,7 +10,7 @@ from gibbscert.measures.errors import (
     GroupError,
     MeanError,
 )
-from gibbscert.measures.means import Difference, Mean
+from gibbscert.measures.means import Difference, MeanValue
 from gibbscert.measures.measure import Measure, Stored
 from gibbscert.measures.rates import (
     AnsweredError,
@@ -26,7 +26,7 @@ from gibbscert.measures.rates import (
 MEASURES: list[type[Measure]] = [
     Error,
     MeanError,
-    Mean,
+    MeanValue,
     Difference,
     Sensitivity,
     Specificity,

@@ -85,7 +85,7 @@ class MeanError(Measure):
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
-        return bool(scope.options.get("regression"))
+        return bool(scope.options.get("regression")) and not scope.intervals_alone
 
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:

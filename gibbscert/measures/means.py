@@ -55,7 +55,7 @@ class InRange(Measure):
         return gap / (self.most - self.least)
 
 
-class Mean(InRange):
+class MeanValue(InRange):
     """The mean of any score that each row has, which stands in the place of its label."""
 
     name = "mean"
@@ -115,9 +115,9 @@ class Difference(InRange):
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
         of, most, clip, nats = Error.name, 1.0, None, 0.0
-        if Mean.exists_in(scope):
+        if MeanValue.exists_in(scope):
             low, high = range_in(scope)
-            of, most = Mean.name, high - low
+            of, most = MeanValue.name, high - low
         elif not Error.exists_in(scope):
             [own] = MeanError.each(scope, decisions, stored)
             of, most, clip, nats = own.name, own.clip, own.clip, own.nats
@@ -139,7 +139,7 @@ class Difference(InRange):
                 "no such column. Add it."
             )
         other = Band(*outputs.against.T)
-        if self.of == Mean.name:
+        if self.of == MeanValue.name:
             return Band(outputs.y, outputs.y), other
         if self.clip:
             own = Band(decisions.least_distance, decisions.distance)
@@ -158,7 +158,7 @@ class Difference(InRange):
         return self.of == Error.name
 
     def words(self, scope: Scope) -> str:
-        if self.of == Mean.name:
+        if self.of == MeanValue.name:
             own = f"mean of {scope.options['value']!r}"
         else:
             own = (MeanError(clip=self.clip) if self.clip else Error()).words(scope)
@@ -169,7 +169,7 @@ class Difference(InRange):
 
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
-        if Mean.exists_in(scope) or Error.exists_in(scope):
+        if MeanValue.exists_in(scope) or Error.exists_in(scope):
             low, high = range_in(scope)
             _check_within(name, limit, in_percent, low - high, high - low)
         else:

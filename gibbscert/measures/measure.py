@@ -61,6 +61,7 @@ class Scope:
     abstains: bool = False  # by a rule that was fixed before the rows
     classes: Sequence[str] = ()
     rule: Rule = field(default_factory=Rule)
+    intervals_alone: bool = False  # a regression's model gave no predictions
 
     @property
     def has_classes(self) -> bool:

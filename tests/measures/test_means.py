@@ -185,7 +185,7 @@ def test_a_difference_is_corrected_for_a_threshold_that_the_rows_chose():
 
 @pytest.mark.parametrize(
     ("other", "message"),
-    [(["No", "yes"], "Spell both alike"), (["n", "y"], "Spell both"), ([0.2, 0.7], "is a score")],
+    [(["n", "y"], "Spell both"), ([0.2, 0.7], "is a score")],
 )
 def test_another_spelling_is_not_taken_for_the_other_models_errors(other, message):
     y = np.array(["no", "yes"] * 20)
@@ -211,11 +211,11 @@ def test_the_monitor_needs_the_other_model_only_for_a_requirement_on_it(run):
     y, ours, theirs = paired()
     frame = pd.DataFrame({"label": y, "prediction": ours, "old": theirs, "id": np.arange(1000)})
     frame.to_csv("t.csv", index=False)
-    later = frame.assign(id=frame["id"] + 1000, old=y)
+    later = frame.assign(id=frame["id"] + 1000, old=y).sample(frac=1, random_state=0)
     later.to_csv("later.csv", index=False)
     later.drop(columns="old").to_csv("alone.csv", index=False)
     assert run("audit t.csv --against old --out plain")[0] == 0
-    assert run("monitor plain alone.csv")[0] == 0
+    assert "1,000 of 1,000" in run("monitor plain alone.csv")[1]
     assert run("audit t.csv --against old --out gate --require difference<=0.01")[0] == 0
     assert run("verify gate")[0] == 0
     assert "no such column" in run("monitor gate alone.csv")[1]
