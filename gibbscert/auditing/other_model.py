@@ -9,8 +9,8 @@ import numpy as np
 
 from gibbscert.auditing.predictions import is_missing, outcomes_among, require_no_scores
 from gibbscert.base.errors import GibbscertError, listed
-from gibbscert.base.no_class import NO_PREDICTION, UNKNOWN_LABEL
 from gibbscert.data import labels
+from gibbscert.measures.outputs import NO_PREDICTION, UNKNOWN_LABEL
 
 UNSEEN = "The model of `against` never saw these rows, and was chosen before a look at them."
 

@@ -399,15 +399,13 @@ def _of_margin(certificate: AnyCertificate) -> Iterator[str]:
     if is_audit(certificate):
         size = _to_type(abs(margin))
         down, up = ("−", "+") if margin >= 0 else ("+", "−")
-        ends = (
-            f"{config['low']!r} {down} {size} to {config['high']!r} {up} {size}"
-        )
+        ends = f"{config['low']!r} {down} {size} to {config['high']!r} {up} {size}"
         yield f"A row's interval runs from {ends}." + (" It may be empty." if margin < 0 else "")
     else:
         yield "A row's interval holds its prediction, and its width depends on the row."
     for curve in certificate["trade_offs"]:
         if curve["x"] == MEAN_WIDTH and curve["chosen"]:
-            width = _significant(curve["chosen"][0], ROUND_CEILING)
+            width = numbers.significant(curve["chosen"][0], 4, ROUND_CEILING)
             yield f"On the rows that certify them, the intervals are {width} wide on average."
 
 

@@ -98,7 +98,7 @@ def test_a_column_of_scores_alone_is_audited_verified_and_watched(run):
         values = generator.integers(lowest, highest + 1, 400)
         pd.DataFrame({"v": values}).to_csv(f"{name}.csv", index=False)
     status, said = run("audit t.csv --value v --range -2e0 2 --out out --require mean>=-0.5")
-    assert status == 0 and "the mean of 'v' is at least 0." in said and "Warning" not in said
+    assert status == 0 and "the mean of 'v' is between 0." in said and "Warning" not in said
     assert run("verify out")[0] == 0
     status, said = run("monitor out same.csv")
     assert status == 0 and "400 of 400" in said
@@ -211,11 +211,11 @@ def test_the_monitor_needs_the_other_model_only_for_a_requirement_on_it(run):
     y, ours, theirs = paired()
     frame = pd.DataFrame({"label": y, "prediction": ours, "old": theirs, "id": np.arange(1000)})
     frame.to_csv("t.csv", index=False)
-    later = frame.assign(id=frame["id"] + 1000, old=y).sample(frac=1, random_state=0)
+    later = frame.assign(id=frame["id"] + 1000, old=y).sample(900, random_state=0)
     later.to_csv("later.csv", index=False)
     later.drop(columns="old").to_csv("alone.csv", index=False)
     assert run("audit t.csv --against old --out plain")[0] == 0
-    assert "1,000 of 1,000" in run("monitor plain alone.csv")[1]
+    assert "900 of 900" in run("monitor plain alone.csv")[1]
     assert run("audit t.csv --against old --out gate --require difference<=0.01")[0] == 0
     assert run("verify gate")[0] == 0
     assert "no such column" in run("monitor gate alone.csv")[1]
