@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gibbscert.api.certification import certify
     from gibbscert.api.estimator import CertifiedClassifier, CertifiedRegressor
     from gibbscert.api.inference_data import open_chains
+    from gibbscert.api.monitoring import monitor
     from gibbscert.api.result import Certification
     from gibbscert.auditing.sizing import size
     from gibbscert.nn.delivery.loading import load
@@ -27,6 +28,7 @@ __all__ = [
     "bounds",
     "certify",
     "load",
+    "monitor",
     "open_chains",
     "size",
 ]
@@ -37,6 +39,7 @@ _HOMES = {
     "audit": "api.auditing",
     "certify": "api.certification",
     "load": "nn.delivery.loading",
+    "monitor": "api.monitoring",
     "open_chains": "api.inference_data",
     "size": "auditing.sizing",
 }

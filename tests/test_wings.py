@@ -36,6 +36,7 @@ assert main(["audit", "t.csv", "--out", "command"]) == 0
 for folder in ("python", "command"):
     assert main(["verify", folder]) == main(["monitor", folder, "new.csv"]) == 0
 assert main(["size", "--expect", "0", "--require", "error<=0.05"]) == 0
+assert gibbscert.monitor("python", {"label": [0], "prediction": [1]}).counted == 1
 assert all(getattr(bounds, name) for name in bounds.__all__)
 print(*sys.modules)
 """

@@ -32,7 +32,7 @@ from gibbscert.data.dependence import ComparedRows, Independence, independent_ro
 from gibbscert.data.groups import Groups
 from gibbscert.data.labels import label_texts
 from gibbscert.data.readers.cells import Cells, Reading
-from gibbscert.data.readers.files import read_rows
+from gibbscert.data.readers.files import Source, read_rows
 from gibbscert.data.readers.numbers import shown_mark
 from gibbscert.data.row_values import values_in
 from gibbscert.data.subgroups import subgroup_columns, subgroups_among
@@ -161,7 +161,7 @@ class AuditTable:
         return [] if rows is None else array_columns(rows)
 
 
-def read_table(path: Path, request: Request, abstention: Abstention | None = None) -> AuditTable:
+def read_table(path: Source, request: Request, abstention: Abstention | None = None) -> AuditTable:
     """Return the table in a file. `abstention` stands in for the request's."""
     names = [request.label, request.prediction or USUAL_PREDICTION, *request.score]
     names += filter(None, [request.against, request.low, request.high])

@@ -5,7 +5,6 @@ import datetime
 import json
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import held_out_rows
@@ -88,15 +87,6 @@ def by_subgroup(intervals: Sequence[wording.Interval]) -> list[BySubgroup]:
     return [BySubgroup(column, own) for (column, _), own in charts.items()]
 
 
-def data_source(certificate: wording.AnyCertificate) -> str:
-    """Return the name of the file or of the built-in data set that the rows came from."""
-    if is_audit(certificate):
-        in_file = "label" in certificate["data"] or "path" in certificate["data"]
-        return str(certificate["data"]["name"]) if in_file else "Given in Python"
-    data = certificate["provenance"]["config"]["data"]
-    return PurePath(data["train"] or data["source"]).name
-
-
 def output_columns(certificate: wording.AnyCertificate) -> list[str]:
     """Return the columns of an audited file that hold the model's outputs."""
     config = certificate["provenance"]["config"]
@@ -132,7 +122,6 @@ _FUNCTIONS: dict[str, Any] = {  # that page.html calls
     "described_model": described_model,
     "output_columns": output_columns,
     "breakdown": breakdown,
-    "data_source": data_source,
     "as_json": lambda value: json.dumps(value, indent=1, ensure_ascii=False),
 }
 

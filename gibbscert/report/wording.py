@@ -6,6 +6,7 @@ An upper bound is always rounded up, and a lower bound and a confidence down.
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
@@ -207,7 +208,7 @@ def observed_in(claim: Claim) -> str:
     return numbers.in_percent(seen, 1)
 
 
-def _is_tally(claim: Claim) -> bool:
+def is_tally(claim: Claim) -> bool:
     """Return whether the observed value is a number of rows out of the claim's `count`."""
     return _is_over_rows(claim) and claim["bound"] != "betting" and measure_in(claim).counts_rows
 
@@ -216,7 +217,7 @@ def counts_of(claim: Claim, units: str = "rows") -> str:
     """Return the rows behind a claim's observed value, such as "3 of 40" or "40 rows"."""
     if (seen := measure_in(claim).observed(claim)) is None or not _is_over_rows(claim):
         return ""
-    if _is_tally(claim):
+    if is_tally(claim):
         return f"{round(seen * claim['count']):,} of {claim['count']:,}"
     return numbers.counted(claim["count"], units)
 
@@ -225,7 +226,7 @@ def seen_in(claim: Claim, units: str = "rows") -> str:
     """Return what the claim's own rows show, such as "3 of 40" or "84.2% on 110 rows"."""
     if not (counts := counts_of(claim, units)):
         return observed_in(claim)
-    return counts if _is_tally(claim) else f"{observed_in(claim)} on {counts}"
+    return counts if is_tally(claim) else f"{observed_in(claim)} on {counts}"
 
 
 def subject_in(claim: Claim, scope: Scope) -> str:
@@ -531,6 +532,28 @@ def judgements(certificate: AnyCertificate) -> list[Judgement]:
 
 
 # What a page opens with.
+
+
+class CertifiedData(NamedTuple):
+    """The name and the digest by which a reader can recognise the rows."""
+
+    name: str
+    kind_of_digest: str
+    digest: str
+
+
+def certified_data(certificate: AnyCertificate) -> CertifiedData:
+    """Return the file or the built-in data set that the rows came from, with its digest."""
+    data, provenance = certificate["data"], certificate["provenance"]
+    if is_audit(certificate):
+        name = data["name"] if "label" in data or "path" in data else "(given in Python)"
+    else:
+        keys = provenance["config"]["data"]
+        name = PurePath(keys["train"] or keys["source"]).name
+    if "sha256" in data:
+        return CertifiedData(name, "SHA-256 of the file", data["sha256"])
+    digest = data["rows_digest"] if is_audit(certificate) else provenance["data_digest"]
+    return CertifiedData(name, "Digest of the rows", digest)
 
 
 def leading_sentence(certificate: AnyCertificate) -> str:

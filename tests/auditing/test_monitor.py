@@ -250,7 +250,7 @@ def test_a_requirement_is_watched_although_the_error_falls(monitor, flags, broke
     )
     status, printed = monitor(new, folder="required")
     assert status == 1 and f"no longer holds that the {broken}" in printed
-    assert flags.split()[-1] in printed and "says that the true error is" in printed
+    assert flags.split()[-1] in printed and "Error so far: " in printed
 
 
 @pytest.mark.parametrize("flags", ["", "--positive cat --score p --sensitivity 0.8 --coverage 0.8"])
@@ -264,11 +264,11 @@ def test_a_label_or_a_prediction_that_was_never_seen_is_an_error(monitor, tmp_pa
     )
     assert (
         status == 1
-        and "30 of 30." in printed
+        and "100% of 30 rows" in printed
         and ("holds that the coverage" in printed) == bool(flags)
     )
     answers = pd.DataFrame({"label": "cat", "prediction": ["error", "CAT", "0.7"], "p": 0.1})
-    assert "33 of 33" in monitor(answers, folder="pets")[1]
+    assert "100% of 33 rows" in monitor(answers, folder="pets")[1]
 
 
 def test_a_batch_takes_the_certified_decimal_mark(monitor):
@@ -276,7 +276,7 @@ def test_a_batch_takes_the_certified_decimal_mark(monitor):
     pd.DataFrame({"label": y, "prediction": y}).to_csv("t.csv", index=False, sep=";", decimal=",")
     assert main(["audit", "t.csv", "--tolerance", "0.5", "--independent", "--out", "comma"]) == 0
     doubtful = pd.DataFrame({"label": ["1,250", "1.250"], "prediction": "1,251"})
-    assert "1 of 2." in monitor(doubtful, folder="comma", sep=";")[1]
+    assert "50% of 2 rows" in monitor(doubtful, folder="comma", sep=";")[1]
 
 
 def test_a_new_audit_keeps_the_history_and_only_new_rows_lift_an_alarm(monitor):
@@ -285,7 +285,7 @@ def test_a_new_audit_keeps_the_history_and_only_new_rows_lift_an_alarm(monitor):
     assert main(["audit", "t.csv", "--delta", "0.01", "--out", "out"]) == 0
     status, printed = monitor(bad)
     assert status == 1 and "counted before" in printed and "ALARM: An earlier" in printed
-    assert "an alarm was at most 0.1." in printed
+    assert "an alarm is at most 10%." in printed
     batch(2000, 0.1, 2).to_csv("t.csv", index=False)
     assert main(["audit", "t.csv", "--out", "out"]) == 0
     status, printed = monitor(batch(50, 0.1, 3))
@@ -335,8 +335,8 @@ def test_a_run_that_dies_while_it_writes_loses_nothing_and_counts_nothing(
 
 def test_alpha_is_fixed_by_the_first_batch(monitor):
     assert monitor(batch(50, 0.1, 1), "--alpha", "2")[0] == 2
-    assert "takes 100" in monitor(batch(50, 0.1, 1), "--alpha", "0.01")[1]
-    assert "takes 100" in monitor(batch(50, 0.1, 2))[1]
+    assert "is at most 1%." in monitor(batch(50, 0.1, 1), "--alpha", "0.01")[1]
+    assert "is at most 1%." in monitor(batch(50, 0.1, 2))[1]
     assert "started with --alpha 0.01" in monitor(batch(50, 0.1, 3), "--alpha", "0.5")[1]
 
 
@@ -369,7 +369,7 @@ def test_a_sensitivity_is_watched_although_the_error_falls(monitor):
     assert (
         status == 1 and "holds that the sensitivity" in printed and "score has drifted" in printed
     )
-    assert "says that the true error" in printed
+    assert "Error so far: " in printed
 
 
 def test_a_network_is_watched_with_labels_and_without(monitor, tabled, tmp_path):
@@ -421,6 +421,6 @@ def test_one_row_takes_the_mark_that_the_certified_file_showed_anywhere(monitor,
     table.to_csv("t.tsv", index=False, sep="\t", decimal=",")
     words = f"{command} t.tsv --tolerance 500 --independent --out tabs {flags}"
     assert main(words.split()) == 0
-    for label, wrong in (("183,215", "0 of 1."), ("183.215", "1 of 2.")):
+    for label, wrong in (("183,215", ": 0% of 1 row"), ("183.215", "50% of 2 rows")):
         row = pd.DataFrame({"label": [label], "prediction": 183})
         assert wrong in monitor(row, folder="tabs", sep="\t")[1]

@@ -117,7 +117,10 @@ def test_it_is_audited_required_verified_reported_and_watched(run, tmp_path):
 
     table(40, 10, 5, 145, start=2000).to_csv("same.csv", index=False)
     status, printed = run("monitor out same.csv")
-    assert status == 0 and "says that the Dice coefficient is at least" in printed
+    assert (
+        status == 0
+        and "Dice coefficient so far: 84% on 55 rows, against a certified min" in printed
+    )
     table(10, 50, 0, 940, start=4000).to_csv("worse.csv", index=False)  # its error is 5%
     status, printed = run("monitor out worse.csv")
     assert status == 1 and printed.count("ALARM") == 1

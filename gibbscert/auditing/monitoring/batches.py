@@ -28,7 +28,7 @@ from gibbscert.data.labels import label_texts
 from gibbscert.data.levels import outside
 from gibbscert.data.marks import row_digests, sequence_digest
 from gibbscert.data.readers.cells import Arrays, Cells, Reading
-from gibbscert.data.readers.files import content_sha256
+from gibbscert.data.readers.files import Source, content_sha256
 from gibbscert.data.readers.numbers import EMPTY, decimal_marks
 from gibbscert.measures import outputs as made
 from gibbscert.measures.outputs import Outputs
@@ -47,7 +47,7 @@ class Predicted(NamedTuple):
     description: Mapping[str, Any]  # the network's
 
 
-Predictor = Callable[[Path, Reading], Predicted]
+Predictor = Callable[[Source, Reading], Predicted]
 
 
 @dataclass
@@ -85,11 +85,10 @@ def _with_labels(
     return replace(cells, columns=columns, lines=[cells.lines[k] for k in kept.tolist()]), kept
 
 
-def _reading(given: Reading, certified: Mapping[str, Any], path: Path) -> Reading:
+def _reading(given: Reading, certified: Mapping[str, Any], path: Source) -> Reading:
     """Return the options that the certified file was read with, unless the user gives others."""
-    keys = ["decimal", "encoding", "header"] + ["sheet"] * (
-        path.suffix.lower() in (".xlsx", ".xlsm")
-    )
+    is_workbook = isinstance(path, Path) and path.suffix.lower() in (".xlsx", ".xlsm")
+    keys = ["decimal", "encoding", "header", *(["sheet"] if is_workbook else [])]
     taken: dict[str, Any] = {key: certified.get(key) for key in keys if getattr(given, key) is None}
     return given._replace(**taken)
 
@@ -132,7 +131,7 @@ def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
 
 
 def _of_audit(
-    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading
+    folder: Path, certificate: Mapping[str, Any], path: Source, reading: Reading
 ) -> NewBatch:
     """The file has the model's outputs in the columns that the audited one had."""
     config, data = certificate["provenance"]["config"], certificate["data"]
@@ -261,7 +260,11 @@ def _other_errors(
 
 
 def _of_network(
-    folder: Path, certificate: Mapping[str, Any], path: Path, reading: Reading, predictor: Predictor
+    folder: Path,
+    certificate: Mapping[str, Any],
+    path: Source,
+    reading: Reading,
+    predictor: Predictor,
 ) -> NewBatch:
     reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
     rows, encoded, logits, meta = predictor(path, reading)
@@ -303,7 +306,7 @@ def _of_network(
 def read_batch(
     folder: Path,
     certificate: Mapping[str, Any],
-    path: Path,
+    path: Source,
     reading: Reading,
     predictor: Predictor | None = None,
 ) -> NewBatch:

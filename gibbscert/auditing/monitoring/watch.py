@@ -4,6 +4,7 @@ It outlives a new audit. An earlier bound on the same model stays watched, and o
 keeps what was found.
 """
 
+import datetime
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,9 +25,11 @@ from gibbscert.bounds import watching
 from gibbscert.certificate.claims import Claim, subject_of
 from gibbscert.certificate.schema import delivered_by, is_audit
 from gibbscert.measures.decisions import Decisions
+from gibbscert.report.monitoring import Standing
 from gibbscert.report.wording import in_words, scope_in
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05
+MOST_POINTS = 100  # in the history of one bound
 Track = dict[str, Any]  # a bound with its model and rule, and the evidence against it
 
 
@@ -48,6 +51,27 @@ def _key(track: Track) -> str | None:
         return None
     statement = track["statement"]
     return digest_of([track["model"], track["rule"], subject_of(statement), bound_of(statement)])
+
+
+def _point(track: Track, date: str | None, file: str | None) -> dict[str, Any]:
+    """Return the track's totals so far, as a point of its history."""
+    return {"seen": track["seen"], "sum": track["sum"], "date": date, "file": file}
+
+
+def _with_history(track: Track) -> Track:
+    """Return a track that has a history. What was counted without one becomes its first point."""
+    return {"history": [_point(track, None, None)] if track["seen"] else [], **track}
+
+
+def _extend_history(track: Track, file: str) -> None:
+    """Add a point for a batch. If that makes too many, merge the two smallest neighbours. The
+    points hold totals, so no row is lost, and the newest batch always stays apart."""
+    history = [*track["history"], _point(track, datetime.date.today().isoformat(), file)]
+    if len(history) > MOST_POINTS:
+        seen = np.array([0, *(each["seen"] for each in history[:-1])])
+        first = int(np.argmin(seen[2:] - seen[:-2]))
+        history[first : first + 2] = [{**history[first + 1], "file": "(several)"}]
+    track["history"] = history
 
 
 def _read(file: Path) -> hdf5.Artifact:
@@ -89,10 +113,11 @@ class Watch:
         inputs = certificate["data"]["inputs"] if is_audit(certificate) else ()
         self.ledger = Ledger(stored.arrays, stored.meta, inputs)
         self.remembered = stored.meta.get("remembered")
-        before, promised = stored.meta.get("tracks", []), promised_in(certificate)
+        before = list(map(_with_history, stored.meta.get("tracks", ())))
+        promised = promised_in(certificate)
         kept, needed = {_key(e): e for e in before}, math.log(max(1, len(promised)) / self.alpha)
         fresh = ({**self._track(each), "log_needed": needed} for each in promised)  # they share α
-        self.tracks: list[Track] = [kept.get(_key(each), each) for each in fresh]
+        self.tracks: list[Track] = [kept.get(_key(each), _with_history(each)) for each in fresh]
         self.earlier: list[Track] = [each for each in before if each not in self.tracks]
 
     def _track(self, statement: Claim) -> Track:
@@ -128,6 +153,11 @@ class Watch:
         """The chance of any false alarm. It exceeds α once a new audit has added bounds."""
         tracks = (*self.tracks, *self.earlier)
         return min(1.0, math.fsum(math.exp(-each["log_needed"]) for each in tracks))
+
+    def standing(self) -> Standing:
+        """Return what the printed lines and the page show."""
+        earlier = [{**each, "stands": self.stands(each)} for each in self.earlier]
+        return Standing(self.certificate, self.tracks, earlier, self.alarmed, self.spent)
 
     def _remember_certified_rows(self) -> None:
         """A network's table is read only for its IDs or groups, since it goes through the
@@ -172,7 +202,9 @@ class Watch:
         if not track["alarm"] and (reached := np.flatnonzero(log_m >= track["log_needed"])).size:
             track["alarm"] = {"file": file, "after": before.seen + int(reached[0]) + 1}
         track |= {**evidence._asdict(), "sum": track["sum"] + float(losses.sum())}
-        track["log_evidence"] = float(log_m[-1]) if len(log_m) else track["log_evidence"]
+        if len(losses):
+            track["log_evidence"] = float(log_m[-1])
+            _extend_history(track, file)
 
     def add(self, batch: Labelled, file: str, stamp: str, naming: Naming) -> Counted:
         """Count a batch's new rows. `stamp` differs whenever the file is written anew."""

@@ -11,6 +11,8 @@ from gibbscert.data.readers.contents import unpacked
 from gibbscert.data.readers.delimited import read_delimited
 from gibbscert.data.readers.workbooks import read_workbook
 
+Source = Path | Cells | Arrays  # a file or a folder, or rows that were given in Python
+
 
 def _parquet_parts(folder: Path) -> list[Path]:
     """None if they are outnumbered by pictures, which they then only describe."""
@@ -64,7 +66,10 @@ def _read(path: Path, reading: Reading) -> Cells | Arrays:
     return read_delimited(path, reading)
 
 
-def read_rows(path: Path, reading: Reading) -> Cells | Arrays:
+def read_rows(path: Source, reading: Reading) -> Cells | Arrays:
+    """Return the rows of a file or a folder. Those that were given in Python are read already."""
+    if isinstance(path, Cells | Arrays):
+        return path
     try:
         return _read(path, reading)
     except OSError as error:

@@ -16,7 +16,7 @@ from gibbscert.data.encoding import Encoded
 from gibbscert.data.levels import outside
 from gibbscert.data.readers import pictures
 from gibbscert.data.readers.cells import Arrays, Cells, Reading
-from gibbscert.data.readers.files import read_rows
+from gibbscert.data.readers.files import Source, read_rows
 from gibbscert.data.readers.frames import as_pandas, from_frame
 
 Description = Mapping[str, Any]
@@ -120,7 +120,7 @@ def _from_arrays(arrays: Arrays, meta: Description) -> Encoded:
     return Encoded(x, [*scales.of_arrays(x, meta), *scales.of_table(x, meta)], arrays.notes)
 
 
-def _read(path: Path, meta: Description, reading: Reading) -> Cells | Arrays:
+def _read(path: Source, meta: Description, reading: Reading) -> Cells | Arrays:
     if reading.header is None and meta.get("unnamed"):
         reading = reading._replace(header=False)
     expected = [] if reading.header is False else _inputs(meta)
@@ -163,7 +163,9 @@ def encode_keeping(
     return _from_cells(cells, {**meta, "dropped": [*meta["dropped"], *kept]}, reading.decimal), kept
 
 
-def encode_batch(path: Path, meta: Description, reading: Reading) -> tuple[Encoded, Cells | Arrays]:
+def encode_batch(
+    path: Source, meta: Description, reading: Reading
+) -> tuple[Encoded, Cells | Arrays]:
     """And the rows as they were read. They may have any further columns, such as a date."""
     rows = _read(path, meta, reading)
     if isinstance(rows, Arrays):
