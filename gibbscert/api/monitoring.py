@@ -106,21 +106,23 @@ def _certified(folder: Path) -> tuple[Path, Mapping[str, Any]]:
         raise GibbscertError(f"The certificate in {own} cannot be read: {error}") from None
 
 
-def _predicted(own: Path, source: Source, reading: Reading) -> batches.Predicted:
+def _predicted(own: Path, model: Any, source: Source, reading: Reading) -> batches.Predicted:
     import torch  # an audit's monitor does without
 
     from gibbscert.nn.delivery.loading import load
     from gibbscert.nn.delivery.network import in_blocks
     from gibbscert.nn.delivery.new_rows import encode_batch
 
-    network = load(own)
+    network = load(own, model)
     encoded, rows = encode_batch(source, network.description, reading)
     logits = in_blocks(network, torch.tensor(encoded.x)).numpy()
     return batches.Predicted(rows, encoded, logits, network.description)
 
 
-def _watch(folder: Path, own: Path, certificate: Mapping[str, Any], alpha: float | None) -> Watch:
-    predictor = None if is_audit(certificate) else partial(_predicted, own)
+def _watch(
+    folder: Path, own: Path, certificate: Mapping[str, Any], alpha: float | None, model: Any
+) -> Watch:
+    predictor = None if is_audit(certificate) else partial(_predicted, own, model)
     watch = Watch(folder, own, certificate, alpha, predictor)
     if watch.tracks:
         return watch
@@ -180,13 +182,21 @@ def _with_page(found: Monitoring, page: Path) -> Monitoring:
 
 
 def monitored(
-    folder: Path, source: Source, reading: Reading, alpha: float | None, naming: Naming
+    folder: Path,
+    source: Source,
+    reading: Reading,
+    alpha: float | None,
+    naming: Naming,
+    model: Any = None,
 ) -> Monitoring:
-    """Put a batch before the monitor of a folder, and return what that has found so far."""
+    """Put a batch before the monitor of a folder, and return what that has found so far.
+    `model` has the architecture of a network that was certified as a Python object."""
     if alpha is not None and not 0 < alpha < 1:
         raise GibbscertError(f"--alpha must lie strictly between 0 and 1, not {alpha:g}.")
     own, certificate = _certified(folder)
-    watch = _watch(folder, own, certificate, alpha)
+    if model is not None and is_audit(certificate):
+        raise GibbscertError("The monitor of an audit runs no model. Give its outputs as the rows.")
+    watch = _watch(folder, own, certificate, alpha, model)
     batch = batches.read_batch(own, certificate, source, reading, watch.predictor)
     changes = list(drift.changes(batch.compared))
     if batch.labelled is None:
@@ -196,7 +206,7 @@ def monitored(
         lines = [said, *(changes or ["No column has drifted or died."]), NO_PROOF]
         return Monitoring(0, changes, batch.warnings, watch.standing(), lines)
     with owning(folder / FOLDER, wait=True):
-        watch = _watch(folder, own, certificate, alpha)  # another run may have counted meanwhile
+        watch = _watch(folder, own, certificate, alpha, model)  # another run may have counted
         counted, said = _count(watch, batch, source, naming)
         found = Monitoring(counted, changes, batch.warnings, watch.standing(), [said, *changes])
         return _with_page(found, folder / PAGE)
@@ -253,6 +263,7 @@ def monitor(
     rows: Any,
     y: Any = None,
     *,
+    model: Any = None,
     alpha: float | None = None,
     id: str | None = None,
     group: str | None = None,
@@ -267,6 +278,7 @@ def monitor(
     page monitor/report.html. `rows` is a path, a data frame or a dict of columns, with the columns
     that were certified. It may also be an array: of a network's inputs, or of an audited model's
     predictions. `y` gives the labels, if `rows` lacks them. Without labels, only drift is sought.
+    If a module was given to `certify`, `model` is one of the same architecture, as for `load`.
 
     `alpha` is the chance of ever a false alarm (0.05), and the first batch fixes it. `id` names the
     column that identifies each row, so that none counts twice. The other options are the command's.
@@ -282,7 +294,7 @@ def monitor(
     else:
         raise GibbscertError("A file holds its own labels. Leave y out.")
     reading = Reading(decimal, encoding, sheet, header)
-    found = monitored(Path(folder), source, reading, alpha, Naming(id, group))
+    found = monitored(Path(folder), source, reading, alpha, Naming(id, group), model)
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
     return found

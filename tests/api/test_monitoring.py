@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -137,7 +138,8 @@ def test_a_network_of_arrays_takes_arrays(tmp_path):
     settings = {"methods": ["holdout"], "deliver": "holdout", "holdout": {"steps": 20}}
     result = gibbscert.certify(nn.Linear(3, 2), x[:200], y[:200], out=tmp_path, **settings)
     answers = result.network(result.network.encode(x[200:])).argmax(1).numpy()
-    assert gibbscert.monitor(tmp_path, x[200:]).counted == 0
-    assert gibbscert.monitor(tmp_path, x[200:230], y[200:230]).counted == 30
-    found = gibbscert.monitor(tmp_path, pd.DataFrame(x[230:]), y[230:])
+    monitor = partial(gibbscert.monitor, tmp_path, model=nn.Linear(3, 2))
+    assert monitor(x[200:]).counted == 0
+    assert monitor(x[200:230], y[200:230]).counted == 30
+    found = monitor(pd.DataFrame(x[230:]), y[230:])
     assert found.watched[0][1:3] == (60, np.mean(answers != y[200:]))

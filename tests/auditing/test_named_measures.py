@@ -229,4 +229,4 @@ def test_certify_takes_a_threshold_and_named_measures(run, tmp_path):
     run("predict net new.csv --probabilities --out predicted.csv")
     predicted = pd.read_csv("predicted.csv")
     assert ((predicted.probability_ill >= 0.3) == (predicted.prediction == "ill")).all()
-    assert "says that the sensitivity" in run("monitor net new.csv")[1]
+    assert "Sensitivity so far" in run("monitor net new.csv")[1]
