@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from benchmarks.markdown import grid
 from benchmarks.worlds import ManyClasses, Screening
@@ -21,10 +22,12 @@ from gibbscert.auditing.predictions import Outcomes
 from gibbscert.base.files import write_json
 from gibbscert.bounds import watching
 from gibbscert.bounds.binomial import binomial_upper, lower_tail, most_errors
+from gibbscert.bounds.kl import kl_lower
 from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
+from gibbscert.measures.catalogue import measure_in
 
 RECORDED = Path(__file__).parent / "recorded" / "guarantees.json"
 DELTA, WORLD, CLASSES = 0.05, Screening(), ManyClasses()
@@ -243,6 +246,63 @@ def monitor(generator: Generator) -> tuple[bool, bool, bool]:
     return bool(alarm), True, bool((p_values <= DELTA).any())
 
 
+def _named(
+    y: np.ndarray, scores: np.ndarray, *measures: str, threshold: float | None = None
+) -> list[Claim]:
+    asked = Asked(positive="1", threshold=threshold, measure=list(measures))
+    return assessed(classifier(y, None, scores, asked), asked)["statements"]
+
+
+def given_threshold(generator: Generator) -> tuple[bool, bool, bool]:
+    statements = _named(*WORLD.draw(generator, 1500), "recall", "specificity", "ppv", threshold=0.3)
+    truths = WORLD.flagging(0.3)
+    alone = (
+        1 - binomial_upper(round(s["sum"]), s["count"], DELTA) > truths[s["measure"]]
+        for s in statements
+    )
+    return _any_false(statements, truths), True, any(alone)
+
+
+def accuracy(generator: Generator) -> tuple[bool, bool, bool]:
+    y, wrong = generator.integers(2, size=100), generator.random(100) < 0.03
+    asked = Asked(measure=["accuracy"])
+    [statement] = assessed(classifier(y, y ^ wrong, None, asked), asked)["statements"]
+    return _false(statement, 0.97), True, bool(wrong.mean() + 1.645 * wrong.std() / 10 < 0.03)
+
+
+def _f1(name: str) -> Trial:
+    def trial(generator: Generator) -> tuple[bool, bool, bool]:
+        statements, rates = _named(*WORLD.draw(generator, 300), name), WORLD.flagging(0.5)
+        pairs = ("specificity", "npv"), ("sensitivity", "precision")
+        other, own = (2 / (1 / rates[a] + 1 / rates[b]) for a, b in pairs)
+        truths = {"f1": own, "macro_f1": (own + other) / 2}
+        seen = measure_in(statements[-1]).observed(statements[-1]) or 0.0
+        as_a_rate = 1 - binomial_upper(round(300 * (1 - seen)), 300, DELTA)
+        of_classes = {("class_f1", "0"): other, ("class_f1", "1"): own}
+        return _any_false(statements, {**truths, **of_classes}), True, as_a_rate > truths[name]
+
+    return trial
+
+
+def auc(generator: Generator) -> tuple[bool, bool, bool]:
+    (y, scores), truth = WORLD.draw(generator, 300), float(ndtr(WORLD.gap / math.sqrt(2)))
+    [statement] = _named(y, scores, "auc")
+    seen, pairs = 1 - statement["sum"] / statement["count"], int(y.sum() * (1 - y).sum())
+    return _false(statement, truth), True, kl_lower(seen, -math.log(DELTA) / pairs) > truth
+
+
+def gap(generator: Generator) -> tuple[bool, bool, bool]:
+    rates, of_row = np.array([0.1, 0.3]), generator.integers(2, size=600)
+    y, wrong = generator.integers(2, size=600), generator.random(600) < rates[of_row]
+    asked = Asked(by=["site"], measure=["error", "gap"])
+    audited = classifier(y, y ^ wrong, None, asked)
+    audited.subgroups = {"site": Subgroups(["0", "1"], of_row)}
+    statements = assessed(audited, asked)["statements"]
+    truths = {"error": 0.2, "gap": 0.2, ("error", "0"): 0.1, ("error", "1"): 0.3}
+    highs = [s["value"] or 0.0 for s in statements if "column" in s and s["side"] == "at_most"]
+    return _any_false(statements, truths), True, max(highs) - min(highs) < 0.2
+
+
 TRIALS: dict[str, tuple[Trial, str]] = {
     "the four rates": (four_rates, "each at δ"),
     "a sensitivity of 0.9": (_class_rate("sensitivity"), "the rows' own quantile"),
@@ -261,6 +321,12 @@ TRIALS: dict[str, tuple[Trial, str]] = {
     "subgroups at a chosen threshold": (subgroups_at_a_threshold, "each at δ"),
     "the mean error per group": (groups, "all rows as independent"),
     "the monitor": (monitor, "a test at α after every 100 rows"),
+    "three named rates at a given threshold": (given_threshold, "each at δ"),
+    "the accuracy": (accuracy, "the normal approximation"),
+    "the F1 score": (_f1("f1"), "as if it were a share of all rows"),
+    "the macro F1 score": (_f1("macro_f1"), "as if it were a share of all rows"),
+    "the AUC": (auc, "all pairs as independent"),
+    "the gap between subgroups": (gap, "the gap between the upper bounds"),
 }
 
 

@@ -140,7 +140,9 @@ def _outputs_and_scores(
     gives scores alone."""
     if score is not None:
         return None if model is None else outputs_on(model, x), _given_scores(score, x)
-    outputs = outputs_on(model, x, thresholded=bool(asked.threshold_option))
+    outputs = outputs_on(
+        model, x, thresholded=bool(asked.threshold_option or asked.measure == ["auc"])
+    )
     if not needed or outputs.values.ndim == 2:
         return outputs, outputs if needed else None
     if scores := scores_on(model, x):

@@ -23,9 +23,10 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import json_text
 from gibbscert.base.moved import with_format, without_format
 from gibbscert.base.user_files import replacing_in_place
-from gibbscert.certificate.claims import Claim, overall
+from gibbscert.certificate.claims import Claim, overall, value_of
 from gibbscert.certificate.schema import claims_of, is_audit, model_claims, read_certificate
 from gibbscert.certificate.views import as_statement
+from gibbscert.config.guarantees import OF_GAP
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.report.page import render
 from gibbscert.report.summary import summary
@@ -228,9 +229,12 @@ class Certification:
     @property
     def bounds(self) -> dict[str, float | None]:
         """The values of the statements that are about no single class or subgroup, by measure. A
-        measure with two sides has two keys, such as `mean_at_least` and `mean_at_most`."""
-        whole = (each for each in self.statements if not {"class", "column"} & each.keys())
-        return {_key_of(each): each["value"] for each in whole}
+        measure with two sides has two keys, such as `mean_at_least` and `mean_at_most`. A gap has
+        one such as `error_gap`, with the largest of its columns' values."""
+        whole = [each for each in self.statements if not {"class", "column"} & each.keys()]
+        found = {_key_of(each): each["value"] for each in whole if "gap_of" not in each}
+        gaps = sorted((each for each in whole if "gap_of" in each), key=value_of)
+        return found | {f"{each['gap_of']}{OF_GAP}": each["value"] for each in gaps}
 
     def interval(self, measure: str) -> ConfidenceInterval:
         """Return both bounds on a measure that has two, such as "mean" or "difference"."""

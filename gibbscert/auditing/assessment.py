@@ -20,9 +20,10 @@ from gibbscert.certificate.claims import Assessment, Claim, is_met, overall, sub
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.requirements import scope_of
 from gibbscert.config.selection import Wanted, selection
-from gibbscert.measures.catalogue import MEASURES, PLAIN, named
+from gibbscert.measures.catalogue import MEASURES, PLAIN, measure_in, named
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.errors import GroupError, main_measure
+from gibbscert.measures.gaps import SubgroupGap
 from gibbscert.measures.measure import (
     ABSTENTION,
     COVERAGE,
@@ -31,6 +32,7 @@ from gibbscert.measures.measure import (
     Correction,
     MeanLimit,
     Measure,
+    opposite,
 )
 from gibbscert.measures.rates import AnsweredError, Coverage, PositivePredictiveValue
 
@@ -62,7 +64,7 @@ def claim_of(measure: Measure, limit: MeanLimit, delta: float, nats: float, **ab
     claim: Claim = fields
     if limit.derived_from:
         claim["derived_from"] = limit.derived_from
-    plain = 1 - limit.upper if measure.side == "at_least" else limit.upper * claim.get("clip", 1)
+    plain = (1 - limit.upper if measure.side == "at_least" else limit.upper) * claim.get("clip", 1)
     if claim["value"] != plain:
         claim["loss_limit"] = limit.upper
     return claim
@@ -193,9 +195,23 @@ class _Assessor:
         names, found = {name for name, _ in sides}, {}
         for measure in (each for each in MEASURES if each.name in names):
             instances = measure.each(self.scope, decisions, self.stored)
+            if measure.reversible:
+                instances = [
+                    *instances,
+                    *(replace(each, chosen_side=opposite(each.side)) for each in instances),
+                ]
             if own := [each for each in instances if (measure.name, each.side) in sides]:
                 found[measure] = own
         return found
+
+    def is_free(self, measure: Measure, *, of_subgroups: bool) -> bool:
+        """Return whether a claim follows from others that are stated, and so takes no δ."""
+        if source := measure.complement_of:
+            return Wanted(source, opposite(measure.side), of_subgroups) in self.wanted()
+        return not measure.weight
+
+    def takes_delta(self, own: Sequence[Measure], *, of_subgroups: bool) -> list[Measure]:
+        return [each for each in own if not self.is_free(each, of_subgroups=of_subgroups)]
 
     def weight(self, measure: type[Measure]) -> float:
         """Return a measure's weight. All that the user has asked for weigh the same."""
@@ -231,9 +247,24 @@ class _Assessor:
             seen = np.bincount(of_row, minlength=len(names)) > 0
             usual = delta / len(self.sample.subgroups) / max(1, int(seen.sum()))
             for k, name in enumerate(names):
-                own = replace(basis, among=of_row == k)
-                for claim in self.claims(measure, own, usual, column=column, subgroup=name):
+                about = {"column": column, "subgroup": name}
+                own = replace(basis, among=of_row == k, about=about)
+                for claim in self.claims(measure, own, usual, **about):
                     yield claim if seen[k] else {**claim, "delta": 0.0}
+
+    def gaps(self, claims: Sequence[Claim]) -> list[Claim]:
+        """Return the gap in each column that the subgroups' `claims` give."""
+        compared, found = {each.gap_of for each in self.wanted()}, []
+        for name in (each.name for each in MEASURES if each.name in compared):
+            for column in self.sample.subgroups:
+                own = [e for e in claims if (e["measure"], e.get("column")) == (name, column)]
+                if not (highest := next((e for e in own if e["side"] == "at_most"), None)):
+                    continue
+                measure = measure_in(highest)
+                gap = SubgroupGap(gap_of=name, between=column, in_percent=measure.is_share)
+                if limit := gap.across(own, measure):
+                    found.append(claim_of(gap, limit, 0.0, 0.0))
+        return found
 
 
 def assess(
@@ -254,17 +285,26 @@ def assess(
     basis, together = replace(assessor.basis(), earlier=claims), hold_together(sample, asked)
     measures = assessor.measures(basis.decisions, of_subgroups=False)
     in_subgroups = assessor.measures(basis.decisions, of_subgroups=True)
-    # The subgroups together weigh as one measure, or as one for each that the user has named.
-    of_subgroups = len(in_subgroups) if asked.measure else float(bool(sample.subgroups))
-    weights = math.fsum([*map(assessor.weight, measures), of_subgroups])
+    whole, parts = (
+        {measure: assessor.takes_delta(own, of_subgroups=inner) for measure, own in found.items()}
+        for found, inner in ((measures, False), (in_subgroups, True))
+    )
+    # The subgroups together weigh as one measure, or as one for each that the user has asked for.
+    families = sum(map(bool, parts.values()))
+    of_subgroups = families if asked.measure else float(bool(sample.subgroups))
+    weights = math.fsum([*(assessor.weight(each) for each in whole if whole[each]), of_subgroups])
     unit = (budget.delta - of_targets) / (weights or 1.0)
     for measure, own in measures.items():
-        share = unit * assessor.weight(measure) if together or not measure.weight else budget.delta
+        total = unit * assessor.weight(measure) if together else budget.delta
         for each in own:
-            claims += assessor.claims(each, basis, share / len(own))
-    families = [each for own in in_subgroups.values() for each in own]
-    for each in families:
-        claims += assessor.of_subgroups(each, basis, unit * of_subgroups / len(families))
+            share = total / len(whole[measure]) if each in whole[measure] else 0.0
+            claims += assessor.claims(each, basis, share)
+    for measure, own in in_subgroups.items():
+        total = unit * of_subgroups / max(1, families)
+        for each in own:
+            share = total / len(parts[measure]) if each in parts[measure] else 0.0
+            claims += assessor.of_subgroups(each, basis, share)
+    claims += assessor.gaps(claims)
     if asked.measure and not claims:
         raise GibbscertError(f"measure: these rows give no bound on {', '.join(asked.measure)}.")
     rule = assessor.scope.rule

@@ -76,6 +76,9 @@ def audit_certificate(
     check_direction(audited)
     figures = figures_of(sample, asked.as_json(), budget, tries)
     warnings = [*tries_warnings(figures), *audited.warnings, *subgroup_warnings(sample.subgroups)]
+    stated = {each["measure"] for each in figures["claims"]}
+    if unstated := [name for name in asked.measure if name not in stated]:
+        warnings.append(f"These rows and the model's outputs give no bound on {listed(unstated)}.")
     if never := never_predicted(sample, figures["rule"]):
         warnings.append(f"On these rows the model never predicts {listed(never)}.")
     known: Any = {**about, "classes": sample.classes, "notes": audited.notes}

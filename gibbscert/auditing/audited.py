@@ -73,6 +73,7 @@ def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
     needs = {
         asked.threshold_option or "": asked.threshold_option,
         "max_error": asked.max_error and not abstention.given,
+        "auc": asked.ranks_scores,
         "abstain": abstention.below is not None,
         "coverage": asked.coverage and not asked.regression,
     }
@@ -115,9 +116,10 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
     """One score is the positive class's, or without one the confidence in the prediction."""
     outputs, positive = audited.outputs, audited.rule.get("positive")
     single, count = scores.ndim == 1, len(audited.classes)
-    if asked.threshold_option:
+    if asked.threshold_option or asked.ranks_scores:
         assert positive is not None
         outputs = replace(outputs, score=scores if single else scores[:, positive])
+    if asked.threshold_option:
         if count > 2 and single and outputs.predicted is not None:
             others = np.where(outputs.predicted == positive, NO_PREDICTION, outputs.predicted)
             outputs = replace(outputs, otherwise=others)
@@ -133,6 +135,8 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
             others = np.where(np.arange(count) == positive, -np.inf, scores)
             outputs = replace(outputs, otherwise=sure_predictions([others]))
     predicts = outputs.predicted is None and not asked.threshold_option
+    if asked.ranks_scores and single and not (asked.coverage or abstaining):
+        predicts = predicts and count == 2 and are_probabilities(scores)  # any scores have an AUC
     if single and (asked.coverage or predicts or (abstaining and positive is not None)):
         scores = of_two_classes(scores, positive, count, log_odds=False)
     if predicts:

@@ -47,7 +47,7 @@ def _level(claim: Claim) -> float:
 
 def verdict_on(requirement: Requirement, certificate: Mapping[str, Any]) -> Verdict:
     """Return the requirement with its verdict. It fails if nothing bounds its measure."""
-    verdict: Any = requirement._asdict()
+    verdict: Any = {key: value for key, value in requirement._asdict().items() if value is not None}
     own = required_by(verdict, model_claims(certificate))
     holds = bool(own) and all(satisfies(each, verdict) for each in own)
     judged: Verdict = verdict | {"passed": holds and is_rigorous(certificate)}

@@ -44,6 +44,9 @@ class Claim(Subject, WithLambda):
     most: NotRequired[float]
     against: NotRequired[str]  # the other model's column, for a difference
     of: NotRequired[str]  # the measure that a difference compares
+    gap_of: NotRequired[str]  # a gap's measure, its column, and whether it is written in percent
+    between: NotRequired[str]
+    in_percent: NotRequired[bool]
     target: NotRequired[float]
     rows_needed: NotRequired[int | None]  # for a target that is not met, if any number would do
     loss_limit: NotRequired[float]  # of the mean loss, if the value is another function of that
@@ -90,6 +93,7 @@ class Verdict(TypedDict):
     of_subgroups: bool
     limit: float
     strict: bool
+    gap_of: NotRequired[str]
     passed: bool
     rows_needed: NotRequired[int | None]  # fresh ones, if it failed; None if no number would do
 
@@ -185,6 +189,7 @@ def required_by(requirement: Verdict, statements: Iterable[Claim]) -> list[Claim
     """Return the statements that a requirement is about."""
     side = "at_least" if {">", "≥"} & set(requirement["text"]) else "at_most"
     own = (e for e in statements if (e["measure"], e["side"]) == (requirement["measure"], side))
+    own = (each for each in own if each.get("gap_of") == requirement.get("gap_of"))
     return [each for each in own if ("column" in each) == requirement["of_subgroups"]]
 
 

@@ -13,7 +13,7 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import betainc, rel_entr
 from scipy.stats import binom
 
-from gibbscert.certificate.claims import Claim, value_of
+from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.schema import Certificate, claims_of, model_claims
 from gibbscert.certificate.sections import Mean, Tally
@@ -29,6 +29,7 @@ class Limits(NamedTuple):
     selection_cost: float | None = None
 
 
+ANY = object()  # matches every value of a claim's field
 LimitsOf = Callable[[Claim, Certificate], Limits | None]
 
 
@@ -114,9 +115,12 @@ def _loss_limit(claim: Claim, value: float) -> float:
     if "least" in claim:
         gap = value - claim["least"] if claim["side"] == "at_most" else claim["most"] - value
         return gap / (claim["most"] - claim["least"])
-    if "loss_limit" in claim:
+    if claim["measure"] in ("f1", "class_f1"):
+        value /= 2 - value  # the share of true positives among the rows of the class or given it
+    elif "loss_limit" in claim:
         return claim["loss_limit"]
-    return 1 - value if claim["side"] == "at_least" else value / claim.get("clip", 1)
+    share = value / claim.get("clip", 1)
+    return 1 - share if claim["side"] == "at_least" else share
 
 
 def _counts(claim: Claim) -> tuple[int, int, float]:
@@ -159,17 +163,43 @@ def _check_betting(checked: _Checked) -> None:
     )
 
 
+def _check_pairs(checked: _Checked) -> None:
+    claim, rows = checked.claim, checked.claim["count"]
+    nats = claim["selection_cost"] - math.log(claim["delta"]) if rows else 0.0
+    upper = kl_inverse(claim["sum"] / rows, nats / rows) if rows else 1.0
+    checked.same("value", _loss_limit(claim, checked.value), upper, 1e-8)
+
+
+def _sources(checked: _Checked, **labels: object) -> list[Any]:
+    """Return the claims that this one is computed from: by default, those of its own subgroup."""
+    claim = checked.claim
+    same = {key: claim.get(key) for key in ("method", "side", "column", "subgroup")}
+    same |= {"measure": claim["derived_from"], **labels}
+    kept = {key: value for key, value in same.items() if value is not ANY}
+    return [e for e in claims_of(checked.certificate) if all(e.get(k) == kept[k] for k in kept)]
+
+
 def _check_mean_of_classes(checked: _Checked) -> None:
-    claim, certificate = checked.claim, checked.certificate
-    values = {
-        each["class"]: value_of(each)
-        for each in claims_of(certificate)
-        if (each["method"], each["measure"]) == (claim["method"], claim["derived_from"])
-        and "class" in each
-        and "column" not in each
-    }
-    parts = [values[name] for name in certificate["data"]["classes"]]
+    values = {each["class"]: each["value"] for each in _sources(checked) if "class" in each}
+    parts = [values[name] for name in checked.certificate["data"]["classes"]]
     checked.same("value", checked.value, math.fsum(parts) / len(parts))
+
+
+def _check_complement(checked: _Checked) -> None:
+    other = "at_most" if checked.claim["side"] == "at_least" else "at_least"
+    [source] = _sources(checked, side=other)
+    checked.same("value", checked.value, 1 - source["value"])
+
+
+def _check_gap(checked: _Checked) -> None:
+    highs, lows = (
+        _sources(checked, side=side, column=checked.claim["between"], subgroup=ANY)
+        for side in ("at_most", "at_least")
+    )
+    names = [sorted(each["subgroup"] for each in side) for side in (highs, lows)]
+    checked.findings.require(names[0] == names[1], f"{checked.field}: a subgroup lacks a side")
+    pairs = (a["value"] - b["value"] for a in highs for b in lows if a["subgroup"] != b["subgroup"])
+    checked.same("value", checked.value, max(pairs))
 
 
 def _check_joint(checked: _Checked) -> None:
@@ -216,6 +246,9 @@ CHECKS: dict[str, Callable[[_Checked], None]] = {
     "tests_in_order": _check_target,
     "betting": _check_betting,
     "mean_of_classes": _check_mean_of_classes,
+    "pairs": _check_pairs,
+    "complement": _check_complement,
+    "gap": _check_gap,
     "kl": _check_pac_bayes,
     "lambda": _check_pac_bayes,
 }
@@ -277,6 +310,8 @@ def name_of(claim: Claim) -> str:
     """Return the name by which `verify` reports a claim."""
     interval = None if claim["interval"] == "none" else claim["interval"]
     words = [claim["method"], claim.get("variant"), interval, claim["measure"]]
+    if "gap_of" in claim:
+        words.append(f"in {claim['gap_of']} by {claim.get('between')!r}")
     if "class" in claim:
         words.append(f"of {claim['class']!r}")
     if "column" in claim:

@@ -3,14 +3,18 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from gibbscert.config.values import Names, Positive, Section
 
+if TYPE_CHECKING:
+    from gibbscert.measures.measure import Measure
+
 OF_SUBGROUPS = "subgroup_"  # before a measure's name, in a requirement
 LONGEST_RANGE = 1e300
+OF_GAP = "_gap"  # after it
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 LONGEST_NAME = 200
 
@@ -128,16 +132,25 @@ class Asked(Task):
         others = {"answered_error": self.max_error, "coverage": self.coverage}
         return [*filter(None, [self.threshold_target]), *filter(others.get, others)]
 
+    def _picked(self) -> list["type[Measure]"]:
+        """Return the measures that are named or required."""
+        if not (self.measure or self.require):
+            return []
+        from gibbscert.measures.catalogue import called, spelt  # scipy is slow to import
+
+        typed = (spelt(re.split("[<>≤≥]", text)[0]) for text in self.require)
+        required = (name.removeprefix(OF_SUBGROUPS).removesuffix(OF_GAP) for name in typed)
+        return list(filter(None, map(called, [*self.measure, *required])))
+
     @property
     def picks_measures(self) -> bool:
         """Return whether it names its measures, or requires one that is not stated otherwise."""
-        if self.measure or not self.require:
-            return bool(self.measure)
-        from gibbscert.measures.catalogue import called, spelt  # scipy is slow to import
+        return bool(self.measure) or not all(each.usual for each in self._picked())
 
-        names = (spelt(re.split("[<>≤≥]", text)[0]) for text in self.require)
-        required = (called(name.removeprefix(OF_SUBGROUPS)) for name in names)
-        return any(each and not each.usual for each in required)
+    @property
+    def ranks_scores(self) -> bool:
+        """Return whether it asks for the AUC, which needs the positive class's scores."""
+        return any(each.name == "auc" for each in self._picked())
 
     @property
     def needs_held_out_rows(self) -> bool:

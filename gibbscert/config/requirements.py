@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.guarantees import OF_SUBGROUPS, Asked
-from gibbscert.measures.catalogue import PLAIN, called, named, no_such_measure, spelt
+from gibbscert.config.guarantees import OF_GAP, OF_SUBGROUPS, Asked
+from gibbscert.measures.catalogue import MEASURES, PLAIN, called, named, no_such_measure, spelt
+from gibbscert.measures.gaps import SubgroupGap
 from gibbscert.measures.measure import Measure, Scope, Side
 
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
@@ -18,6 +19,7 @@ class Requirement(NamedTuple):
     of_subgroups: bool
     limit: float
     strict: bool
+    gap_of: str | None = None  # the measure, if the limit is on its gap between subgroups
 
     @property
     def side(self) -> Side:
@@ -42,7 +44,8 @@ def _called(name: str) -> type[Measure]:
 
 def measure_named_in(text: str) -> type[Measure]:
     """Return the measure that a requirement names, whether or not a run can bound it."""
-    return _called(spelt(_parts(text)[0]))
+    name = spelt(_parts(text)[0])
+    return SubgroupGap if name.endswith(OF_GAP) else _called(name)
 
 
 def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
@@ -61,13 +64,48 @@ def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
     return measure
 
 
+def chosen_measures(asked: Asked, scope: Scope) -> list[type[Measure]]:
+    """Return the measures that the user names, and those that an option implies."""
+
+    def is_implied(measure: type[Measure]) -> bool:
+        return bool(scope.options.get(measure.implied_by or "")) and measure.exists_in(scope)
+
+    return [each for each in MEASURES if each.name in asked.measure or is_implied(each)]
+
+
+def compared_measures(asked: Asked, scope: Scope) -> list[type[Measure]]:
+    """Return those of the chosen measures whose gap between subgroups can be bounded."""
+    return list(filter(SubgroupGap.can_compare, chosen_measures(asked, scope)))
+
+
+def _gap_of(name: str, asked: Asked, scope: Scope) -> type[Measure]:
+    """Return the measure whose gap a requirement is about. A plain `gap` must leave no choice."""
+    if name != SubgroupGap.name:
+        measure = _measure(name.removesuffix(OF_GAP), asked, scope)
+        if name.startswith(OF_SUBGROUPS) or not SubgroupGap.can_compare(measure):
+            raise GibbscertError(f"require: there is no {name}. Use one such as error{OF_GAP}.")
+        return measure
+    if len(found := compared_measures(asked, scope)) != 1:
+        spellings = [f"{each.name}{OF_GAP}" for each in found] or [f"one such as error{OF_GAP}"]
+        raise GibbscertError(f"require: gap does not say of what. Write {' or '.join(spellings)}.")
+    return found[0]
+
+
 def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
     words, sign, number, percent = _parts(text)
     name, limit = spelt(words), float(number) / (100 if percent else 1)
-    measure, from_below = _measure(name, asked, scope), sign[0] in ">≥"
+    is_gap = name == SubgroupGap.name or name.endswith(OF_GAP)
+    measure, from_below = (
+        _measure(SubgroupGap.name if is_gap else name, asked, scope),
+        sign[0] in ">≥",
+    )
     if ("at_least" if from_below else "at_most") not in measure.sides:
         other = "<=" if from_below else ">="
         raise GibbscertError(f"require: only {name}{other}… can be certified, and not {text!r}.")
+    if is_gap:
+        compared = _gap_of(name, asked, scope)
+        compared.check_gap(name, limit, bool(percent), scope)
+        return Requirement(text.strip(), SubgroupGap.name, False, limit, sign == "<", compared.name)
     measure.check_limit(name, limit, bool(percent), scope)
     of_subgroups = name.startswith(OF_SUBGROUPS)
     return Requirement(text.strip(), measure.name, of_subgroups, limit, sign in ("<", ">"))
@@ -87,4 +125,9 @@ def requirements(asked: Asked, *, grouped: bool, abstains: bool = False) -> list
             raise GibbscertError(
                 f"measure: this run does not bound {measure.name}, which needs {measure.needs}."
             )
+    if SubgroupGap.name in asked.measure and not compared_measures(asked, scope):
+        raise GibbscertError(
+            "measure: gap compares the subgroups in the other measures that are named. Name one "
+            "beside it, such as error or sensitivity."
+        )
     return [_parsed(text, asked, scope) for text in asked.require]

@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gibbscert.config.guarantees import Asked
-from gibbscert.config.requirements import requirements, scope_of
+from gibbscert.config.requirements import chosen_measures, compared_measures, requirements, scope_of
 from gibbscert.measures.catalogue import MEASURES, PLAIN, named
+from gibbscert.measures.gaps import SubgroupGap
 from gibbscert.measures.measure import Measure, Scope, Side
 
 
@@ -20,6 +21,7 @@ class Wanted(NamedTuple):
     measure: str
     side: Side
     of_subgroups: bool
+    gap_of: str = ""  # the measure, if this is its gap
 
 
 class Selection(NamedTuple):
@@ -42,6 +44,8 @@ def _in_full(measures: Iterable[type[Measure]], asked: Asked) -> set[Wanted]:
 
 def _with_sources(wanted: set[Wanted]) -> set[Wanted]:
     """Return these and the claims that they follow from."""
+    sides: tuple[Side, ...] = ("at_most", "at_least")
+    wanted = wanted | {Wanted(e.gap_of, side, True) for e in wanted if e.gap_of for side in sides}
     sources = ((each, named(each.measure).follows_from) for each in wanted)
     return wanted | {each._replace(measure=source) for each, source in sources if source}
 
@@ -51,15 +55,18 @@ def selection(asked: Asked, scope: Scope) -> Selection:
     together = asked.anything or scope.grouped or scope.abstains
     offered = [] if asked.measure else MEASURES if together else PLAIN
     usual = _in_full((each for each in offered if each.is_usual_in(scope)), asked)
-    implied = [
-        each
-        for each in MEASURES
-        if each.implied_by and scope.options.get(each.implied_by) and each.exists_in(scope)
-    ]
-    chosen = _with_sources(_in_full([*map(named, asked.measure), *implied], asked)) - usual
+    chosen = _in_full(
+        (each for each in chosen_measures(asked, scope) if each is not SubgroupGap), asked
+    )
+    if SubgroupGap.name in asked.measure:
+        compared = compared_measures(asked, scope)
+        chosen |= {Wanted(SubgroupGap.name, "at_most", False, each.name) for each in compared}
+    chosen = _with_sources(chosen) - usual
     # Whether the run has groups and abstains was checked before it started.
     gates = requirements(asked, grouped=True, abstains=True)
-    required = _with_sources({Wanted(each.measure, each.side, each.of_subgroups) for each in gates})
+    required = _with_sources(
+        {Wanted(e.measure, e.side, e.of_subgroups, e.gap_of or "") for e in gates}
+    )
     reached = {Wanted(name, named(name).sides[0], False) for name in asked.targets}
     return Selection(usual, chosen, required - usual - chosen - reached)
 

@@ -4,14 +4,18 @@ import re
 
 from gibbscert.base.errors import GibbscertError, suggestion
 from gibbscert.measures.errors import (
+    Accuracy,
     BalancedError,
     ClassError,
     Error,
     GroupError,
     MeanError,
 )
+from gibbscert.measures.gaps import SubgroupGap
 from gibbscert.measures.means import Difference, MeanValue
 from gibbscert.measures.measure import Measure, Stored
+from gibbscert.measures.overlaps import F1, ClassF1, MacroF1
+from gibbscert.measures.ranks import Auc
 from gibbscert.measures.rates import (
     AnsweredError,
     Coverage,
@@ -25,6 +29,7 @@ from gibbscert.measures.rates import (
 # In the order of a certificate's claims. One that follows from others comes after them.
 MEASURES: list[type[Measure]] = [
     Error,
+    Accuracy,
     MeanError,
     MeanValue,
     Difference,
@@ -32,12 +37,17 @@ MEASURES: list[type[Measure]] = [
     Specificity,
     PositivePredictiveValue,
     NegativePredictiveValue,
+    F1,
+    Auc,
     AnsweredError,
     Referred,
     Coverage,
     GroupError,
     ClassError,
     BalancedError,
+    ClassF1,
+    MacroF1,
+    SubgroupGap,
 ]
 # What every method bounds for a classifier. Unless more is asked for, these do not share δ.
 PLAIN = (Error, ClassError, BalancedError)

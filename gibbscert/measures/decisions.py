@@ -35,6 +35,16 @@ class Doubt(NamedTuple):
     def at_least(cls, band: Band, threshold: float | np.ndarray) -> "Doubt":
         return cls(band.low >= threshold, band.high >= threshold)
 
+    @classmethod
+    def equal(cls, predicted: np.ndarray | None, label: int) -> "Doubt":
+        """Return whether each prediction is this class. A missing one may be any."""
+        surely = np.asarray(predicted == label)
+        return cls(surely, surely | (predicted == NO_PREDICTION))
+
+    @classmethod
+    def certain(cls, holds: np.ndarray) -> "Doubt":
+        return cls(holds, holds)
+
     def negated(self) -> "Doubt":
         return Doubt(~self.possibly, ~self.surely)
 
@@ -80,8 +90,18 @@ class Decisions:
                 return flagged
             tied = self._on_threshold()
             return Doubt(flagged.surely | tied, flagged.possibly | tied)
-        surely = np.asarray(outputs.predicted == self.rule["positive"])
-        return Doubt(surely, surely | (outputs.predicted == NO_PREDICTION))
+        return Doubt.equal(outputs.predicted, self.rule["positive"])
+
+    def predicted_as(self, label: int) -> Doubt:
+        """Return whether the answer is this class, had no rule abstained."""
+        if label == self.rule.get("positive"):
+            return self.flagged
+        if "threshold" not in self.rule:
+            return Doubt.equal(self.outputs.predicted, label)
+        cleared, otherwise = self.flagged.negated(), self.outputs.otherwise
+        return (
+            cleared if otherwise is None else cleared.together_with(Doubt.equal(otherwise, label))
+        )
 
     @cached_property
     def answered(self) -> Doubt:
@@ -155,6 +175,20 @@ class Decisions:
             return np.asarray(self.excess > self.rule["margin"])
         known = self.y != UNKNOWN_LABEL
         return np.asarray(~(known & self.in_set.surely[np.arange(len(known)), self.y.clip(0)]))
+
+    @cached_property
+    def surely_uncovered(self) -> np.ndarray:
+        """Return which rows are `uncovered` however their numbers are rounded."""
+        outputs, y = self.outputs, self.y
+        if "radius" in self.rule:
+            return np.asarray(self.least_distance > self.rule["radius"])
+        if "margin" in self.rule:
+            room = self.rule["margin"] + 1e-15 * (np.abs(y) + abs(self.rule["margin"]))
+            low, high = outputs.band(outputs.low).low, outputs.band(outputs.high).high
+            return np.asarray(np.maximum(low - y, y - high) > room)
+        return np.asarray(
+            (y == UNKNOWN_LABEL) | ~self.in_set.possibly[np.arange(len(y)), y.clip(0)]
+        )
 
 
 def error_totals(decisions: Decisions, classes: int) -> Totals:

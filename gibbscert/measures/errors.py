@@ -20,6 +20,7 @@ from gibbscert.measures.measure import (
     Scope,
     Stored,
     limit_of_mean,
+    opposite,
 )
 
 CLIPS = [2.0**exponent for exponent in range(-64, 64)]
@@ -36,6 +37,7 @@ class Error(Measure):
     name = "error"
     planned_by = "binomial"
     needs = "classes, or a tolerance"
+    reversible = True
     moved_by = (THRESHOLD,)
 
     @classmethod
@@ -48,7 +50,7 @@ class Error(Measure):
         return super().applies(scope, decisions)
 
     def per_row(self, decisions: Decisions) -> PerRow:
-        return PerRow(decisions.wrong)
+        return PerRow(~decisions.surely_wrong if self.is_reversed else decisions.wrong)
 
     def words(self, scope: Scope) -> str:
         if tolerance := scope.options.get("tolerance"):
@@ -56,6 +58,29 @@ class Error(Measure):
         if "abstain_below" in scope.rule:
             return "error, had it answered every row"
         return "error, counting a referral as one" if scope.abstains else "true error"
+
+
+class Accuracy(Error):
+    name = "accuracy"
+    sides = ("at_least",)
+    usual = False
+    complement_of = Error.name
+
+    def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit | None:
+        """Return the error's limit, if that is stated."""
+        if not (stated := basis.stated(Error.name, opposite(self.side))):
+            return super().limit(basis, delta, choice)
+        [error] = stated
+        upper = Error(chosen_side=error["side"]).loss_at(error["value"])
+        counts = error["sum"], error["count"], error["set_aside"]
+        return MeanLimit(upper, "complement", *counts, derived_from=Error.name)
+
+    def words(self, scope: Scope) -> str:
+        if tolerance := scope.options.get("tolerance"):
+            return f"share of rows within {_in_full(tolerance)}"
+        if "abstain_below" in scope.rule:
+            return "accuracy, had it answered every row"
+        return "accuracy, counting a referral as wrong" if scope.abstains else "accuracy"
 
 
 def _default_clip(decisions: Decisions) -> float:
@@ -77,6 +102,7 @@ class MeanError(Measure):
     name = "mean_error"
     planned_by = "betting"
     needs = "regression"
+    reversible = True
     moved_by = ()
     parameters = ("clip",)
     explanation = "a larger error counts as the clip, so this does not bound the plain mean error"
@@ -99,13 +125,15 @@ class MeanError(Measure):
         return [cls(clip=clip, nats=math.log(len(CLIPS)))]
 
     def per_row(self, decisions: Decisions) -> PerRow:
+        if self.is_reversed:
+            return PerRow(1 - np.minimum(decisions.least_distance, self.clip) / self.clip)
         return PerRow(np.minimum(decisions.distance, self.clip) / self.clip)
 
     def value_at(self, loss: float) -> float:
-        return loss * self.clip
+        return super().value_at(loss) * self.clip
 
     def loss_at(self, value: float) -> float:
-        return value / self.clip
+        return super().loss_at(value / self.clip)
 
     @property
     def is_share(self) -> bool:

@@ -89,6 +89,11 @@ class MeanValue(InRange):
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
         _check_within(name, limit, in_percent, *range_in(scope))
 
+    @classmethod
+    def check_gap(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
+        least, most = range_in(scope)
+        _check_within(name, limit, in_percent, 0.0, most - least)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Difference(InRange):

@@ -22,6 +22,10 @@ Stored = Mapping[str, Any]  # a claim, as a certificate holds it
 THRESHOLD, ABSTENTION, COVERAGE = "threshold", "abstention", "coverage"
 
 
+def opposite(side: Side) -> Side:
+    return "at_least" if side == "at_most" else "at_most"
+
+
 class PerRow(NamedTuple):
     """Each row's loss, and the rows that count."""
 
@@ -79,7 +83,13 @@ class Basis:
     group_of: np.ndarray | None = None  # the place of each one's group in `decisions`
     subgroups: Mapping[str, np.ndarray] = field(default_factory=dict)  # each row's, by column
     earlier: Sequence[Stored] = ()  # the claims of the measures that are listed before this one
+    about: Mapping[str, str] = field(default_factory=dict)  # the `column` and the `subgroup`
     known: dict["Measure", PerRow] = field(default_factory=dict)  # many subgroups share these
+
+    def stated(self, measure: str, side: Side) -> list[Stored]:
+        """Return the earlier claims on one side of a measure that are about the same subgroup."""
+        same = {"measure": measure, "side": side, "column": None, "subgroup": None, **self.about}
+        return [each for each in self.earlier if all(each.get(k) == v for k, v in same.items())]
 
     def losses(self, measure: "Measure") -> np.ndarray:
         """Return the measure's loss on each row that the claim is about."""
@@ -122,10 +132,12 @@ class Measure:
     name: ClassVar[str]  # in a certificate and in a requirement
     other_names: ClassVar[tuple[str, ...]] = ()  # that the user may call it by
     sides: ClassVar[tuple[Side, ...]] = ("at_most",)  # each is a claim of its own
+    reversible: ClassVar[bool] = False  # it can be bounded from its other side too, for a gap
     needs: ClassVar[str] = "classes"  # what `exists_in` asks for, in the words of an error
     usual: ClassVar[bool] = True  # stated wherever it exists, unless the user names the measures
     implied_by: ClassVar[str | None] = None  # an option that asks for it, as naming it would
     follows_from: ClassVar[str | None] = None  # a measure that must be stated with it
+    complement_of: ClassVar[str | None] = None  # where that is stated too, it takes no δ
     weight: ClassVar[float] = 1.0  # its share of δ if it is usual; 0 if it follows from others
     in_subgroups: ClassVar[bool] = True
     moved_by: ClassVar[tuple[str, ...]] = (THRESHOLD, ABSTENTION)  # parts of a rule that change it
@@ -173,6 +185,11 @@ class Measure:
     def side(self) -> Side:
         return self.chosen_side or self.sides[0]
 
+    @property
+    def is_reversed(self) -> bool:
+        """Whether it is bounded from the side that only a gap needs."""
+        return self.side not in self.sides
+
     # Its mathematics.
 
     def per_row(self, decisions: Decisions) -> PerRow:
@@ -218,6 +235,11 @@ class Measure:
         if "{positive}" not in self.explanation:
             return self.explanation
         return self.explanation.format(positive=repr(scope.classes[scope.rule["positive"]]))
+
+    @classmethod
+    def check_gap(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
+        """Do what `check_limit` does, for a limit on the gap between subgroups."""
+        cls.check_limit(name, limit, in_percent, scope)
 
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:

@@ -1,5 +1,7 @@
 """The rates of a model that flags a class, refers some rows, or gives sets and intervals."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gibbscert.measures.decisions import Decisions, Doubt
@@ -12,13 +14,31 @@ from gibbscert.measures.measure import (
 )
 
 
-def _where(counts: Doubt, bad: np.ndarray) -> PerRow:
-    """Return a 0-1 loss in which a bad row counts if it may, and a good one only if it must."""
-    return PerRow(bad, np.where(bad, counts.possibly, counts.surely))
+class Tallied(NamedTuple):
+    """The rows that a rate is about, and those that speak against it."""
+
+    counts: Doubt
+    bad: Doubt
 
 
-class PositiveRate(Measure):
-    """One of the four rates at which a model tells the positive class from the others."""
+class Rate(Measure):
+    """A share of some of the rows, where rounding may change which rows those are."""
+
+    reversible = True
+
+    def tallied(self, decisions: Decisions) -> Tallied:
+        raise NotImplementedError
+
+    def per_row(self, decisions: Decisions) -> PerRow:
+        """Return a 0-1 loss in which a row counts against the claim if it may, and in its favour
+        only if it must."""
+        counts, bad = self.tallied(decisions)
+        against = ~bad.surely if self.is_reversed else bad.possibly
+        return PerRow(against, np.where(against, counts.possibly, counts.surely))
+
+
+class PositiveRate(Rate):
+    """A rate at which a model tells the positive class from the others."""
 
     sides = ("at_least",)
     needs = "positive"
@@ -42,8 +62,9 @@ class Sensitivity(PositiveRate):
     within_class = True
     explanation = "of the rows that are {positive}, the share that is flagged"
 
-    def per_row(self, decisions: Decisions) -> PerRow:
-        return _where(decisions.answered, ~decisions.flagged.surely).among(decisions.is_positive)
+    def tallied(self, decisions: Decisions) -> Tallied:
+        own = decisions.answered.together_with(Doubt.certain(decisions.is_positive))
+        return Tallied(own, decisions.flagged.negated())
 
 
 class Specificity(PositiveRate):
@@ -53,8 +74,9 @@ class Specificity(PositiveRate):
     within_class = True
     explanation = "of the other rows, the share that is not flagged"
 
-    def per_row(self, decisions: Decisions) -> PerRow:
-        return _where(decisions.answered, decisions.flagged.possibly).among(~decisions.is_positive)
+    def tallied(self, decisions: Decisions) -> Tallied:
+        others = decisions.answered.together_with(Doubt.certain(~decisions.is_positive))
+        return Tallied(others, decisions.flagged)
 
 
 class PositivePredictiveValue(PositiveRate):
@@ -63,8 +85,9 @@ class PositivePredictiveValue(PositiveRate):
     other_names = ("ppv",)
     explanation = "of the rows that are flagged, the share that is {positive}"
 
-    def per_row(self, decisions: Decisions) -> PerRow:
-        return _where(decisions.flagged.together_with(decisions.answered), ~decisions.is_positive)
+    def tallied(self, decisions: Decisions) -> Tallied:
+        flagged = decisions.flagged.together_with(decisions.answered)
+        return Tallied(flagged, Doubt.certain(~decisions.is_positive))
 
 
 class NegativePredictiveValue(PositiveRate):
@@ -73,15 +96,16 @@ class NegativePredictiveValue(PositiveRate):
     title = "negative predictive value"
     explanation = "of the rows that are not flagged, the share that is not {positive}"
 
-    def per_row(self, decisions: Decisions) -> PerRow:
+    def tallied(self, decisions: Decisions) -> Tallied:
         cleared = decisions.flagged.negated().together_with(decisions.answered)
-        return _where(cleared, decisions.is_positive)
+        return Tallied(cleared, Doubt.certain(decisions.is_positive))
 
 
 class OfAbstention(Measure):
     """A measure of a model that refers some rows instead of answering them."""
 
     needs = "max_error"
+    reversible = True
     planned_by = "binomial"
 
     @classmethod
@@ -92,13 +116,13 @@ class OfAbstention(Measure):
         return scope.abstains or "abstain_below" in scope.rule
 
 
-class AnsweredError(OfAbstention):
+class AnsweredError(OfAbstention, Rate):
     name = "answered_error"
     counted = "answered rows"
     title = "error among the rows answered"
 
-    def per_row(self, decisions: Decisions) -> PerRow:
-        return _where(decisions.answered, decisions.wrong)
+    def tallied(self, decisions: Decisions) -> Tallied:
+        return Tallied(decisions.answered, Doubt(decisions.surely_wrong, decisions.wrong))
 
 
 class Referred(OfAbstention):
@@ -107,7 +131,8 @@ class Referred(OfAbstention):
     title = "share of rows referred"
 
     def per_row(self, decisions: Decisions) -> PerRow:
-        return PerRow(~decisions.answered.surely)
+        answered = decisions.answered
+        return PerRow(answered.possibly if self.is_reversed else ~answered.surely)
 
 
 class Coverage(Measure):
@@ -118,6 +143,7 @@ class Coverage(Measure):
     )
     sides = ("at_least",)
     needs = "coverage"
+    reversible = True
     moved_by = (COVERAGE,)
     explanation = "the share of rows whose label lies in the set or the interval"
 
@@ -130,4 +156,4 @@ class Coverage(Measure):
 
     def per_row(self, decisions: Decisions) -> PerRow:
         own = None if self.label is None else decisions.y == self.label
-        return PerRow(decisions.uncovered, own)
+        return PerRow(~decisions.surely_uncovered if self.is_reversed else decisions.uncovered, own)

@@ -8,13 +8,18 @@ import pytest
 import torch
 from scipy.stats import beta
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.svm import LinearSVC
 
 import gibbscert
 from gibbscert.auditing import assessment
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json
+from gibbscert.certificate.findings import Findings
+from gibbscert.certificate.sums import check_claims
 from gibbscert.cli.main import main
+from gibbscert.measures.catalogue import measure_in
+from gibbscert.measures.ranks import share_above
 from gibbscert.measures.rates import Sensitivity
 
 
@@ -223,10 +228,142 @@ def test_certify_takes_a_threshold_and_named_measures(run, tmp_path):
     rows[400:].to_csv("new.csv", index=False)
     start = "certify train.csv --label label --out net --positive ill --set holdout.steps=30"
     assert "between 0 and 1" in run(f"{start} --threshold 3")[1]
-    status, printed = run(f"{start} --threshold 0.3 --cores 1 --measure recall")
+    named = "recall auc f1 macro_f1 accuracy gap"
+    status, printed = run(f"{start} --threshold 0.3 --cores 1 --by site --measure {named}")
     assert status == 0 and "probability is at least 0.3" in printed, printed
     assert run("verify net")[0] == run("export net net.pt2")[0] == 0
     run("predict net new.csv --probabilities --out predicted.csv")
     predicted = pd.read_csv("predicted.csv")
     assert ((predicted.probability_ill >= 0.3) == (predicted.prediction == "ill")).all()
     assert "Sensitivity so far" in run("monitor net new.csv")[1]
+
+
+def test_the_f1_score_has_its_worked_figure(stated, run):
+    table(80, 20, 10, 290).to_csv("t.csv", index=False)
+    [only] = stated("--positive ill --measure f1")
+    assert only["value"] == pytest.approx(0.786959, abs=1e-6)
+    assert run("audit t.csv --positive ill --require f1>=0.7")[0] == 0
+    assert run("audit t.csv --positive ill --require f1>=0.8")[0] == 1
+
+
+def test_the_accuracy_is_one_less_the_error_and_shares_its_delta(stated, run):
+    [alone] = stated("--measure accuracy")
+    error, accuracy = stated("--measure accuracy error")
+    assert alone["value"] == accuracy["value"] == pytest.approx(beta.ppf(0.05, 285, 16))
+    assert (error["delta"], accuracy["delta"]) == (0.05, 0)
+    assert run("audit t.csv --require accuracy>=0.9")[0] == 0
+
+
+def test_the_macro_f1_is_the_mean_of_the_classes_bounds(stated):
+    generator, names = np.random.default_rng(0), np.array([*"abc"])
+    y = generator.integers(3, size=300)
+    predicted = np.where(generator.random(300) < 0.8, y, generator.integers(3, size=300))
+    pd.DataFrame({"label": names[y], "prediction": names[predicted]}).to_csv("t.csv", index=False)
+    macro = stated("--measure macro_f1")[-1]
+    assert measure_in(macro).observed(macro) == pytest.approx(
+        f1_score(y, predicted, average="macro")
+    )
+    found = np.array([((y == k) & (predicted == k)).sum() for k in range(3)])
+    wrong = np.array([((y == k) != (predicted == k)).sum() for k in range(3)])
+    overlaps = beta.ppf(0.05 / 3, found, wrong + 1)
+    assert macro["value"] == pytest.approx(np.mean(2 * overlaps / (1 + overlaps)))
+    *_, absent, with_absent = stated("--measure macro_f1 --classes a b c d")
+    assert absent["value"] == 0 and with_absent["value"] < 0.75 * macro["value"]
+
+
+def test_the_auc_has_its_worked_figure_on_any_scale_and_under_any_rule(stated, run):
+    scored(np.repeat([5.0, -2.0], [160, 40]), np.full(500, -2.0))
+    [only] = stated(f"{SCORED} --measure auc", "s.csv")
+    assert only["value"] == pytest.approx(0.840257, abs=1e-6)
+    assert stated(f"{SCORED} --measure auc --specificity 0.9", "s.csv")[-1]["selection_cost"] == 0
+    assert run(f"audit s.csv {SCORED} --require auc>=0.7")[0] == 0
+    assert "auc needs the model's scores" in run("audit t.csv --positive ill --measure auc")[1]
+
+
+def test_ties_count_half_in_the_auc_and_a_missing_score_counts_against_it():
+    generator = np.random.default_rng(0)
+    y, scores = generator.random(200) < 0.3, generator.integers(5, size=200) + 0.0
+    assert share_above(scores[y], scores[~y]) == pytest.approx(roc_auc_score(y, scores))
+    assert share_above(np.array([2, np.nan]), np.array([1, np.nan])) == 0.25
+
+
+def test_the_monitor_watches_named_measures_but_no_auc(run):
+    scored(np.linspace(0.4, 1, 80), np.linspace(0, 0.6, 200))
+    scored(np.linspace(0.01, 0.45, 90), np.linspace(0.001, 0.4, 90), "new.csv")
+    run(f"audit s.csv --out out {SCORED} --threshold 0.5 --measure auc f1 macro_f1")
+    status, printed = run("monitor out new.csv")
+    assert status == 1 and "no longer holds that the F1 score is" in printed
+    assert "cannot watch the AUC" in printed
+    run(f"audit s.csv --out alone {SCORED} --measure auc")
+    status, printed = run("monitor alone new.csv")
+    assert status == 2 and "cannot watch auc" in printed
+
+
+def two_sites(north, south):
+    sites = [table(*north).assign(site="north"), table(*south, start=2000).assign(site="south")]
+    pd.concat(sites).to_csv("t.csv", index=False)
+
+
+def test_the_gap_is_an_upper_limit_less_another_subgroup_s_lower_one(stated, run):
+    two_sites((90, 10, 5, 95), (70, 30, 5, 95))
+    flags = "--positive ill --by site"
+    *_, gap = statements = stated(f"{flags} --measure recall gap")
+    assert shares(statements) == {"sensitivity": 0.5, "subgroup_sensitivity": 0.5, "gap": 0}
+    each = 0.05 / 8
+    assert gap["value"] == pytest.approx(beta.ppf(1 - each, 91, 10) - beta.ppf(each, 70, 31))
+    assert measure_in(gap).observed(gap) == pytest.approx(0.2)
+    assert run(f"audit t.csv {flags} --measure recall --require gap<=0.4")[0] == 0
+    several = f"audit t.csv {flags} --measure recall specificity gap --require"
+    assert run(f"{several} specificity_gap<=0.2")[0] == 0
+    assert run(f"{several} recall_gap<=0.2")[0] == 1
+    assert "sensitivity_gap or specificity_gap" in run(f"{several} gap<=0.2")[1]
+    assert run("audit t.csv --by site --require error_gap<=0.4")[0] == 0
+    assert "Name one beside it" in run("audit t.csv --by site --measure gap")[1]
+
+
+def test_a_subgroup_without_rows_may_have_any_rate(stated):
+    two_sites((90, 10, 5, 95), (0, 0, 5, 95))
+    *_, gap = stated("--positive ill --by site --measure recall gap")
+    assert gap["value"] > 0.9 and measure_in(gap).observed(gap) is None
+
+
+def test_a_row_in_doubt_widens_the_bounds_from_both_sides(stated):
+    rows = table(10, 0, 0, 10)
+    rows.assign(prediction=rows.prediction.mask(rows.label == "ill")).to_csv("t.csv", index=False)
+    for measure in ("error", "accuracy", "recall", "f1"):
+        statements = stated(f"--positive ill --by site --independent --measure {measure} gap")
+        own = [each for each in statements if each.get("subgroup") == "north"]
+        seen = {each["side"]: measure_in(each).observed(each) for each in own}
+        assert seen["at_most"] > seen["at_least"] + 0.2
+
+
+@pytest.mark.parametrize(
+    ("flags", "truth"),
+    [
+        ("--value label --range 1 9 --measure gap", 2),
+        ("--regression --clip 4 --measure mean_error gap", 1),
+        ("--regression --clip 4 --against other --measure gap", 1),
+        ("--regression --coverage 0.4 --measure coverage gap", 1),
+    ],
+)
+def test_the_gap_of_numbers(stated, run, flags, truth):
+    south, noise = np.arange(4000) % 2, np.random.default_rng(0).uniform(-0.4, 0.4, 4000)
+    label = 3 + 2 * south + noise
+    rows = {"label": label, "prediction": label + 1.5 + south + noise, "other": label + 0.5}
+    pd.DataFrame(rows).assign(site=south).to_csv("t.csv", index=False)
+    gap = stated(f"--by site --independent {flags}")[-1]
+    assert truth - 0.25 < gap["value"] < truth + 0.25
+    assert gap["value"] > measure_in(gap).observed(gap)
+
+
+@pytest.mark.parametrize("measure", ["accuracy", "f1", "class_f1", "macro_f1", "auc", "gap"])
+def test_the_sums_catch_an_edited_figure(run, tmp_path, measure):
+    scored(np.linspace(0.4, 1, 80), np.linspace(0, 0.6, 200))
+    run(f"audit s.csv --out out {SCORED} --by site --measure error gap {measure}")
+    certificate = read_json(tmp_path / "out/certificate.json")
+    for claim in (each for each in certificate["claims"] if each["measure"] == measure):
+        value, found = claim["value"], []
+        for claim["value"] in (value - 0.01, value):
+            check_claims(certificate, findings := Findings(), "certificate.json")
+            found.append(bool(findings.lines()))
+        assert found == [True, False]

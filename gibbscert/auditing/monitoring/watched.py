@@ -29,7 +29,10 @@ def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> lis
         if watched := named(name).watched_as():
             found += overall(statements, watched)
     for each in certificate.get("requirements", ()) if required else ():
-        if watched := named(each["measure"]).watched_as():
+        watched = named(each.get("gap_of", each["measure"])).watched_as()
+        if "gap_of" in each:  # it rests on the subgroups' bounds from both sides
+            found += [e for e in statements if e["measure"] == watched and "column" in e]
+        elif watched:
             found += required_by(each | {"measure": watched}, statements)
     return list({subject_of(each): each for each in found if each["value"] is not None}.values())
 

@@ -46,9 +46,9 @@ def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.
 def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
     """With the scores that the rule will need."""
     outputs = delivered.outputs()
-    if not asked.sets_thresholds:
+    if not (asked.sets_thresholds or asked.ranks_scores):
         return outputs
-    positive = rule["positive"] if asked.threshold_option else None
+    positive = rule["positive"] if asked.threshold_option or asked.ranks_scores else None
     outputs = with_probabilities(outputs, delivered.computations, positive)
     return outputs if asked.coverage else replace(outputs, scores=None)
 
