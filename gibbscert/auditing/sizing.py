@@ -141,7 +141,7 @@ class _Planner:
 
     def instances(self, requirement: Requirement) -> Sequence[Measure]:
         """Return an instance for each claim that the audit makes of a requirement's measure."""
-        no_rows = Decisions(Outputs(np.zeros(0)))
+        no_rows = Decisions(Outputs(np.zeros(0), value=np.zeros(0)))
         if found := named(requirement.measure).each(self.scope, no_rows, ()):
             return found
         raise GibbscertError(f"size: {requirement.text} needs the number of classes (--classes).")
