@@ -213,7 +213,7 @@ def monitored(
 
 
 def _as_predictions(rows: Any, config: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """Return a plain array as the one column of an audited model's predictions."""
+    """Return a plain array as the one column of an audit's predictions or values."""
     values = tensors.as_array(rows, ORIGIN)
     if values.ndim != 1 or config["score"]:
         scores = f", such as {config['score'][0]!r}" if config["score"] else ""
@@ -221,7 +221,7 @@ def _as_predictions(rows: Any, config: Mapping[str, Any]) -> dict[str, np.ndarra
             "A plain array can only hold one prediction for each row, of an audit without scores. "
             f"Give a data frame or a dict with the model's outputs in the audited columns{scores}."
         )
-    return {config["prediction"] or USUAL_PREDICTION: values}
+    return {config.get("value") or config["prediction"] or USUAL_PREDICTION: values}
 
 
 def _frame_of(columns: Mapping[str, Any]) -> Any:

@@ -27,7 +27,9 @@ ASSUMPTIONS = (
     "compared on them, their list was fixed beforehand, and `candidates` is its length.",
     "The model's prediction for a row depends on no other row.",
 )
-FIXED_REQUEST = "The targets, tolerances and subgroups were fixed before a look at these rows."
+FIXED_REQUEST = (
+    "What to certify (measures, targets, subgroups) was fixed before the rows were seen."
+)
 
 
 def figures_of(

@@ -25,7 +25,7 @@ from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, Outputs, sure_p
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
 FEWEST_PLANNED = 10  # rows, of which the planning takes its share
-CLASSES_READ_OFF = "The task has no classes besides those of these labels and of the model."
+CLASSES_READ_OFF = "The model will meet no classes besides those in these labels and its outputs."
 
 
 class Abstention(NamedTuple):

@@ -12,7 +12,7 @@ from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data import labels
 from gibbscert.measures.outputs import NO_PREDICTION, UNKNOWN_LABEL
 
-UNSEEN = "The model of `against` never saw these rows, and was chosen before a look at them."
+UNSEEN = "The model that it is compared with never saw these rows, and was chosen beforehand."
 
 
 def _misspelt(texts: set[str], classes: Sequence[str]) -> set[str]:

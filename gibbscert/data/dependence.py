@@ -17,7 +17,9 @@ from gibbscert.base.streams import Streams
 from gibbscert.data.columns import Column, array_columns, column_of, columns_of, row_codes
 from gibbscert.data.readers.cells import Cells
 
-BY_THE_USERS_WORD = "By the user's word (`independent`), the rows are independent."
+BY_THE_USERS_WORD = (
+    "The user declared the rows independent (`independent`), so that was not tested."
+)
 WAYS_ON = (
     "Dependent rows void the bound. Name the column of the independent units with --group "
     "(data.group, or groups=); or keep one of each copy with --unique (data.unique, or "
@@ -51,7 +53,7 @@ UNLIKELY = 1e-6
 PROSE = 20  # characters, from which two texts are seldom equal by chance
 
 COPIES = (
-    "By the user's word, rows that are equal in inputs and label are copies of one observation, "
+    "The user declared that rows with equal inputs and label are copies of one observation, "
     "and one of each was kept. The certificate does not bound the error on traffic in which rows "
     "really repeat."
 )

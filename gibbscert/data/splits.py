@@ -50,7 +50,7 @@ def certified_part(
     dataset.source["unit"][kept] = np.arange(len(kept))
     if read := "; ".join(read_off):
         dataset.assumptions.append(
-            f"This was read off all the rows, and counts as given by the task: {read}."
+            f"These were inferred from all the rows, and are taken as known in advance: {read}."
         )
     if blanks := [c for c in classes if c.lower() in ("na", "n/a", "#n/a", "nan", "null", "?")]:
         dataset.warnings.append(
@@ -59,8 +59,8 @@ def certified_part(
     if held:
         dataset.slice = x[counted[rows.held]], y[counted[rows.held]]
         dataset.notes.append(
-            f"Scaling, imputation and vocabularies were fitted on a random slice of {held} "
-            f"{units}, which is left out of n."
+            f"Scaling, imputation and vocabularies were fitted on {held:,} random preprocessing "
+            f"{units}, which are left out of n."
         )
     if held + len(kept) < len(counted):
         dataset.notes.append(f"train_size took a random {len(kept)} of the {len(counted)} {units}.")

@@ -167,10 +167,11 @@ class Difference(InRange):
             own = f"mean of {scope.options['value']!r}"
         else:
             own = (MeanError(clip=self.clip) if self.clip else Error()).words(scope)
-        return f"{own}{',' if ',' in own else ''} less that of {self.against!r}"
+        return f"{own}{',' if ',' in own else ''} minus that of {self.against!r}"
 
     def meaning(self, scope: Scope) -> str:
-        return f"on the same rows; below 0, {self.against!r} has the larger one"
+        unit = ", in percentage points" if self.is_share else ""
+        return f"on the same rows{unit}; below 0, {self.against!r} has the larger one"
 
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:

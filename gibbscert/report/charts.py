@@ -4,6 +4,7 @@ A place is a percentage of a chart's width from the left, or of its height from 
 """
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from gibbscert.report import numbers
 from gibbscert.report.wording import AnyCertificate, Interval
 
 STEPS = 4  # of an axis, before its ends are rounded outwards
+WIDEST_BESIDE = 20  # letters in a name beside its bar; a longer one gets a line of its own
 
 
 class Mark(NamedTuple):
@@ -79,6 +81,17 @@ class IntervalChart(NamedTuple):
     bars: list[Bar]
     limits: list[Mark]  # of the requirements
     zero: float | None  # its place, if the measure may have either sign
+
+
+def width_of(text: str) -> float:
+    """Return about how many small letters would take as much room as the text."""
+
+    def width(sign: str) -> float:
+        if unicodedata.east_asian_width(sign) in "WF":
+            return 2.0
+        return 1.5 if sign in "mwMW" else 1.2 if sign.isupper() else 1.0
+
+    return sum(map(width, text))
 
 
 def is_signed(interval: Interval) -> bool:

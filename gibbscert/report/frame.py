@@ -41,6 +41,7 @@ def filled(template: str, **values: Any) -> str:
     )
     environment.filters |= {
         "names_whole": _names_whole,
+        "width": charts.width_of,
         "number": _number,
         "count": "{:,}".format,
         "counted": numbers.counted,

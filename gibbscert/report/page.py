@@ -4,6 +4,7 @@ import base64
 import datetime
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -78,20 +79,25 @@ class BySubgroup(NamedTuple):
     intervals: list[wording.Interval]
 
 
+def _in_order(interval: wording.Interval) -> str:
+    """Return a key by which the subgroup "ward 2" comes before "ward 10"."""
+    return re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), interval.claim["subgroup"])
+
+
 def by_subgroup(intervals: Sequence[wording.Interval]) -> list[BySubgroup]:
     """Return the intervals that are about subgroups, by column and then by measure."""
     charts: dict[tuple[str, str], list[wording.Interval]] = {}
     for each in intervals:
         if "subgroup" in each.claim:
             charts.setdefault((each.claim["column"], each.claim["measure"]), []).append(each)
-    return [BySubgroup(column, own) for (column, _), own in charts.items()]
+    return [BySubgroup(column, sorted(own, key=_in_order)) for (column, _), own in charts.items()]
 
 
 def output_columns(certificate: wording.AnyCertificate) -> list[str]:
     """Return the columns of an audited file that hold the model's outputs."""
     config = certificate["provenance"]["config"]
-    prediction = config["prediction"] or (None if config["score"] else "prediction")
-    return [*filter(None, [prediction]), *config["score"]]
+    named = [config["prediction"], *config["score"], config.get("low"), config.get("high")]
+    return list(filter(None, named)) or ([] if config.get("value") else ["prediction"])
 
 
 def _thesis_tables(results: Results) -> list[Table]:

@@ -45,7 +45,7 @@ def _note(sweep: Sweep) -> str:
         return spread.strip()
     if not runs:  # before format 4
         return f"To quote the best of these rows, multiply `candidates` by {len(sweep['rows'])}."
-    paid = f"{spread}Every certificate pays for a choice among all {len(runs)} runs."
+    paid = f"{spread}Every bound is corrected for a choice among all {len(runs)} runs."
     if not (rigorous := [run for run in runs if run["status"] == "rigorous"]):
         return paid
     best = min(rigorous, key=lambda run: run["certificate"])

@@ -33,6 +33,7 @@ from gibbscert.certificate.schema import (
 )
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.measures.catalogue import measure_in
+from gibbscert.measures.digits import DIGITS, shortened
 from gibbscert.measures.measure import Scope
 from gibbscert.measures.rates import Referred
 from gibbscert.report import numbers
@@ -77,6 +78,11 @@ def confidence(delta: float) -> str:
 def _to_type(threshold: float) -> str:
     """Return a threshold in full and without an exponent, as a program would read it."""
     return f"{Decimal(repr(threshold)):f}"
+
+
+def _widened(length: float) -> float:
+    """Return a radius or a margin rounded up to a few digits. A wider interval covers no less."""
+    return shortened(length, DIGITS, up=True)
 
 
 def printable(text: str) -> str:
@@ -360,7 +366,7 @@ def baseline(certificate: AnyCertificate) -> str:
     """Return the sentence that compares the bound with the error of a constant guess."""
     if (error := certificate["data"].get("majority_error")) is None:
         return ""
-    guess = "majority class errs" if certificate["data"]["classes"] else "median is that far off"
+    guess = "majority class errs" if certificate["data"]["classes"] else "median is too far off"
     rows = "these rows" if is_audit(certificate) else "the training rows"
     share = numbers.observed_share(error, certificate["n"])
     sentence = f"Always guessing the {guess} on {share} of {rows}"
@@ -398,7 +404,7 @@ def _of_margin(certificate: AnyCertificate) -> Iterator[str]:
     """Yield how a model's own intervals are widened, and how wide they then are."""
     margin, config = certificate["rule"]["margin"], certificate["provenance"]["config"]
     if is_audit(certificate):
-        size = _to_type(abs(margin))
+        size = _to_type(abs(_widened(margin)))
         down, up = ("−", "+") if margin >= 0 else ("+", "−")
         ends = f"{config['low']!r} {down} {size} to {config['high']!r} {up} {size}"
         yield f"A row's interval runs from {ends}." + (" It may be empty." if margin < 0 else "")
@@ -441,7 +447,7 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
         )
         yield f"A row's set has each class whose {score} reaches its threshold: {', '.join(each)}."
     if "radius" in rule:
-        yield f"A row's interval is its prediction ± {_to_type(rule['radius'])}."
+        yield f"A row's interval is its prediction ± {_to_type(_widened(rule['radius']))}."
     if "margin" in rule:
         yield from _of_margin(certificate)
 
@@ -564,9 +570,11 @@ def leading_sentence(certificate: AnyCertificate) -> str:
     if not (intervals := intervals_of(model_claims(certificate), scope)):
         return f"These {units_of(certificate)} support no bound."
     whole = [each for each in intervals if not {"class", "subgroup"} & each.claim.keys()]
+    named = certificate["provenance"]["config"].get("measure", ())
+    whole = [each for each in whole if each.delta or each.claim["measure"] in named]
     leading = sorted(whole or intervals, key=lambda each: not each.is_target)[:MOST_LEADING]
     *firsts, last = (stated(each, scope) for each in leading)
-    clauses = f"{', '.join(firsts)} and {last}" if firsts else last
+    clauses = f"{', '.join(firsts)}, and {last}" if firsts else last
     sentence = f"{chance(certificate)}, {clauses}{_on_groups(certificate)}."
     if len(intervals) > len(leading):
         return f"{sentence} That probability covers all the bounds below at once."
@@ -581,7 +589,7 @@ class Conclusion(NamedTuple):
 
 
 def conclusion(certificate: AnyCertificate) -> Conclusion:
-    """Return the verdict. Only a result that was held to something can have passed."""
+    """Return the verdict. Only a result with a requirement can have passed."""
     targets = [each for each in model_claims(certificate) if "target" in each]
     if has_failed(certificate) or not all(map(is_met, targets)):
         return Conclusion(False, FAILED)
@@ -589,9 +597,10 @@ def conclusion(certificate: AnyCertificate) -> Conclusion:
         return Conclusion(
             False, "Not rigorous: these rows were used in more runs than were declared."
         )
-    asked = {"requirement": certificate.get("requirements"), "target": targets}
-    if kinds := [kind for kind, given in asked.items() if given]:
-        return Conclusion(True, f"Passed: every {' and '.join(kinds)} is certified.")
+    if certificate.get("requirements"):
+        return Conclusion(True, "Passed: every requirement is certified.")
+    if targets:
+        return Conclusion(True, "Every target is certified.")
     status = "rigorous" if is_audit(certificate) else headline(certificate)["status"]
     if status == "failed_diagnostics":
         return Conclusion(False, "Not certified: the chains failed their diagnostics.")

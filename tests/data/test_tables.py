@@ -80,7 +80,7 @@ def test_preprocessing_sees_only_the_slice_which_is_random_and_left_out(load):
     assert {row[3] for row in ROWS if row[0] not in certified} == {"béni", "NA"}
     changed = [["999", "", "blue", row[3]] if row[0] in certified else row for row in ROWS]
     assert load(text(changed)).preprocessing == rows.preprocessing
-    assert "12 rows, which is left out of n" in rows.notes[0]
+    assert "12 random preprocessing rows, which are left out of n" in rows.notes[0]
     assert set(load(text(), train_size=20).y) == {0, 1}
 
 

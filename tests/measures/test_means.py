@@ -220,7 +220,7 @@ def test_the_monitor_needs_the_other_model_only_for_a_requirement_on_it(run):
     assert run("verify gate")[0] == 0
     assert "no such column" in run("monitor gate alone.csv")[1]
     status, said = run("monitor gate later.csv")
-    assert status == 1 and "less that of 'old'" in said
+    assert status == 1 and "minus that of 'old'" in said
     assert run("audit t.csv --require error<=-0.1")[0] == 2
 
 

@@ -77,7 +77,7 @@ def test_nothing_has_passed_without_a_requirement_and_no_name_is_guessed():
 def test_a_subgroup_is_drawn_where_its_figures_say():
     page = body(by={"site": SITE}, require="subgroup_error<=0.1")
     assert re.findall(r'y="17" text-anchor="middle">(.*?)<', page) == ["0%", "10%", "20%", "30%"]
-    north, south = re.findall(r"<tr[^>]*><td class=\"label\">.*?</tr>", page, re.DOTALL)
+    north, south = re.findall(r'<tr[^>]*><td class="label">.*?</tr>', page, re.DOTALL)
 
     def drawn(row, pattern):
         return 0.3 * float(re.findall(pattern, row)[0])
@@ -89,3 +89,12 @@ def test_a_subgroup_is_drawn_where_its_figures_say():
         assert drawn(row, r'"end" x1="([\d.]+)') == pytest.approx(bound, abs=0.02)
     assert "✗" in north and "✗" not in south
     assert '<span class="name">&#39;far north&#39;</span>' in page
+
+
+def test_a_comparison_is_one_interval_drawn_beside_zero():
+    page = body(against=Y ^ (np.arange(1200) < 160), measure=["difference"])
+    assert len(re.findall(r'<div class="measure">[^<]*minus', page)) == 1
+    [row] = re.findall(r'<tr><td class="label">.*?</tr>', page, re.DOTALL)
+    low, high, zero = map(float, re.findall(r'"(?:end|zero)" x1="([\d.]+)', row))
+    assert low < float(re.findall(r'cx="([\d.]+)', row)[0]) < high < zero
+    assert re.search(r"−8\.3%.*−1\d\.\d\d% and −\d\.\d\d%", row, re.DOTALL)
