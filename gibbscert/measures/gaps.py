@@ -61,7 +61,10 @@ class SubgroupGap(Measure):
         return self.in_percent
 
     def words(self, scope: Scope) -> str:
-        return f"gap in {self.gap_of} between the subgroups of {self.between!r}"
+        from gibbscert.measures.catalogue import named  # which lists this measure
+
+        title = named(self.gap_of).title or self.gap_of.replace("_", " ")
+        return f"gap in the {title} between the subgroups of {self.between!r}"
 
     @classmethod
     def watched_as(cls) -> None:

@@ -96,7 +96,8 @@ def carried_out(request: CertifyRequest, warn: Callable[[str], object]) -> Itera
         dataset = rows.read(run)
         if run.experiment.positive is not None:
             positive_class(run.experiment.positive, dataset.classes)
-        attempt = Attempt.of_run(folder.path, run, dataset.marks, rows.identity(run, dataset))
+        inputs = rows.identity(run, dataset)
+        attempt = Attempt.of_run(folder.path, run, dataset.marks, inputs, dataset.classes)
         deliver = run.experiment.deliver
         if deliver != "best" and changes_delivery(folder.path, deliver):
             warn(CHARGED)

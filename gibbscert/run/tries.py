@@ -85,8 +85,8 @@ def identifying(settings: Asked, classes: Sequence[str] = ()) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if key not in _NO_NEW_TRY}
 
 
-def _identity(run: Run, inputs: Any) -> str:
-    config = identifying(run.experiment)
+def _identity(run: Run, inputs: Any, classes: Sequence[str]) -> str:
+    config = identifying(run.experiment, classes)
     unused = ("train", "test", "independent")
     config["data"] = {k: v for k, v in config["data"].items() if k not in unused}
     force = config["anneal"].get("force")
@@ -102,10 +102,18 @@ class Attempt:
     marks: Collection[str]
 
     @classmethod
-    def of_run(cls, folder: Path, run: Run, marks: Collection[str], inputs: Any) -> "Attempt":
+    def of_run(
+        cls,
+        folder: Path,
+        run: Run,
+        marks: Collection[str],
+        inputs: Any,
+        classes: Sequence[str] = (),
+    ) -> "Attempt":
         """Return the try that a run of `certify` is. `inputs` tell apart what the config does not:
         the data and the module."""
-        own = Try(id=_identity(run, inputs), seed=run.seed, candidates=run.experiment.candidates)
+        identity = _identity(run, inputs, classes)
+        own = Try(id=identity, seed=run.seed, candidates=run.experiment.candidates)
         return cls(folder, own, marks)
 
     def _recorded(self) -> list[dict[str, Any]]:

@@ -18,9 +18,11 @@ from gibbscert.base.files import read_json
 from gibbscert.certificate.findings import Findings
 from gibbscert.certificate.sums import check_claims
 from gibbscert.cli.main import main
+from gibbscert.config.guarantees import Asked
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.measures.ranks import share_above
 from gibbscert.measures.rates import Sensitivity
+from gibbscert.run.tries import identifying
 
 
 def table(found, missed, false_alarms, cleared, start=0):
@@ -367,3 +369,19 @@ def test_the_sums_catch_an_edited_figure(run, tmp_path, measure):
             check_claims(certificate, findings := Findings(), "certificate.json")
             found.append(bool(findings.lines()))
         assert found == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("asked", "classes", "same"),
+    [
+        ({"require": "class_error<=0.2"}, "ab", True),
+        ({"require": "accuracy>=0.9"}, "ab", False),
+        ({"positive": "a", "require": "class_error<=0.2"}, "ab", False),
+        ({"positive": "a", "require": "class_error<=0.2"}, "abc", True),
+        ({"by": "site", "require": "subgroup_error<=0.2"}, "ab", True),
+        ({"by": "site", "require": "error_gap<=0.2"}, "ab", False),
+    ],
+)
+def test_a_requirement_makes_another_run_exactly_if_it_adds_a_claim(asked, classes, same):
+    with_it, without = Asked(**asked), Asked(**{**asked, "require": []})
+    assert (identifying(with_it, classes) == identifying(without, classes)) == same
