@@ -7,7 +7,15 @@ from typing import Any
 from gibbscert.auditing.calibration import rows_to_show
 from gibbscert.base.held_out import held_out_rows
 from gibbscert.bounds.sizes import growth
-from gibbscert.certificate.claims import Claim, Verdict, is_met, required_by, satisfies, value_of
+from gibbscert.certificate.claims import (
+    AUDIT,
+    Claim,
+    Verdict,
+    is_met,
+    required_by,
+    satisfies,
+    value_of,
+)
 from gibbscert.certificate.schema import is_audit, is_rigorous, model_claims
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.requirements import Requirement, requirements
@@ -17,7 +25,7 @@ from gibbscert.measures.catalogue import measure_in
 def _foretells(claim: Claim) -> bool:
     """Return whether a claim's rows say what fresh ones would show. The training rows of a
     PAC-Bayes bound do not, and a target's bound does not move with more rows."""
-    return bool(claim["count"]) and not {"divergence", "target"} & claim.keys()
+    return claim["method"] in (AUDIT, "holdout") and claim["count"] > 0 and "target" not in claim
 
 
 def _rows_needed(

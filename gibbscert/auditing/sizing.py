@@ -12,15 +12,17 @@ from pydantic import BeforeValidator, Field
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import sizes
 from gibbscert.bounds.sizes import MOST_ROWS, POWER, RowCounts
-from gibbscert.config.guarantees import OF_SUBGROUPS, Asked, Level, typed_number
+from gibbscert.config.guarantees import OF_SUBGROUPS, Asked, AskedOfAudit, Level, typed_number
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import Requirement, measure_named_in, requirements, scope_of
 from gibbscert.config.selection import Wanted, selection
 from gibbscert.config.values import Count, Few, Names, OneOrMore, Positive, Section
 from gibbscert.measures.catalogue import named, spelt
 from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.means import Difference, MeanValue
 from gibbscert.measures.measure import Measure
 from gibbscert.measures.outputs import Outputs
+from gibbscert.measures.ranks import Auc
 
 # For each `Measure.needs`: the audit's options in Python, and as the command takes them. Capitals
 # stand for what only the user knows, on which no number of rows depends.
@@ -29,6 +31,7 @@ _OPTIONS: dict[str, tuple[dict[str, Any], str]] = {
     "regression": ({"regression": True}, "--regression"),
     "max_error": ({}, "--abstain VALUE"),
     "group": ({}, "--group COLUMN"),
+    "against": ({"against": "OTHER"}, "--against OTHER"),
 }
 
 
@@ -50,7 +53,14 @@ class _Question(Section):
     classes: Few | None
     subgroups: Few | None
     clip: Positive | None
+    range: Any  # the audit's own options check it
+    binary: bool
     spread: Annotated[_Number, Field(ge=0)] | None
+    disagree: Annotated[_Number, Field(ge=0, le=1)] | None
+
+    @property
+    def of_values(self) -> bool:
+        return self.binary or self.range is not None
 
 
 class Need(NamedTuple):
@@ -99,35 +109,60 @@ class SampleSize:
         return "\n".join(self._lines())
 
 
+def _check_known(question: _Question, measures: Sequence[type[Measure]]) -> None:
+    """Refuse a question that lacks what its answer depends on, or has what no answer would use."""
+    if unplanned := next((each for each in measures if each.planned_by is None), None):
+        raise GibbscertError(f"size: {unplanned.name} {unplanned.why_unplanned}.")
+    if not question.subgroups and any(spelt(e).startswith(OF_SUBGROUPS) for e in question.require):
+        raise GibbscertError("size: a requirement on each subgroup needs --subgroups, how many.")
+    if MeanValue in measures and not question.of_values:
+        raise GibbscertError("size: a mean needs the --range of its values, or else --binary.")
+    if question.spread is not None and sum(each.planned_by == "betting" for each in measures) != 1:
+        raise GibbscertError("size: spread is about a mean, and needs exactly one to be required.")
+    of_errors = Difference in measures and question.range is None and not question.clip
+    if question.disagree is not None and not (of_errors and question.spread is None):
+        raise GibbscertError(
+            "size: disagree stands for the spread of a difference of errors or of binary values."
+        )
+    if Difference in measures and question.spread is None and question.disagree is None:
+        raise GibbscertError(
+            "size: the rows for a difference depend on how alike the two models are. Give the "
+            "share of rows on which just one errs as --disagree, or the differences' --spread."
+        )
+
+
 def _planned_audit(question: _Question) -> tuple[Asked, str]:
     """Return the audit that spends δ on the requirements' measures alone, and its options."""
     measures = list(dict.fromkeys(map(measure_named_in, question.require)))
+    _check_known(question, measures)
     asked: dict[str, Any] = {"measure": [each.name for each in measures]}
-    flags = []
+    flags = ["--score SCORE"] if Auc in measures else []
     for measure in measures:
-        if measure.planned_by is None:
-            raise GibbscertError(f"size: {measure.name} {measure.why_unplanned}.")
         options, flag = _OPTIONS.get(measure.needs, ({}, ""))
         asked |= options
         flags.append(flag)
-    if question.spread is not None and sum(each.planned_by == "betting" for each in measures) != 1:
-        raise GibbscertError("size: spread is about a mean, and needs exactly one to be required.")
-    if not question.subgroups and any(spelt(e).startswith(OF_SUBGROUPS) for e in question.require):
-        raise GibbscertError(
-            "size: a requirement on each subgroup needs their number (--subgroups)."
-        )
     if question.subgroups:
         asked["by"] = ["COLUMN"]
         flags.append("--by COLUMN")
     if question.clip:
-        asked["clip"] = question.clip
-        flags.append(f"--clip {question.clip!r}")
+        asked |= {"regression": True, "clip": question.clip}
+        flags += ["--regression", f"--clip {question.clip!r}"]
+    if question.of_values:
+        asked |= {"value": "SCORE", "range": question.range, "binary": question.binary}
+    audit = validated(AskedOfAudit, asked | {"require": question.require})
+    if question.of_values:
+        ends = " ".join(np.format_float_positional(end, trim="-") for end in audit.range or ())
+        flags.append(f"--value SCORE {'--binary' if audit.binary else f'--range {ends}'}")
     flags.append(shlex.join(["--measure", *asked["measure"], "--require", *question.require]))
     flags.append(f"--delta {question.delta!r}")
     if question.candidates > 1:
         flags.append(f"--candidates {question.candidates}")
-    options_text = " ".join(filter(None, dict.fromkeys(flags)))
-    return validated(Asked, asked | {"require": question.require}), options_text
+    return audit, " ".join(filter(None, dict.fromkeys(flags)))
+
+
+def _source(name: str) -> str:
+    """Return the measure whose share of δ this one uses: an accuracy needs none beside an error."""
+    return named(name).complement_of or name
 
 
 class _Planner:
@@ -137,7 +172,7 @@ class _Planner:
         self.scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
         self.required = requirements(asked, grouped=True, abstains=True)
         stated: set[Wanted] = set().union(*selection(asked, self.scope))
-        self.shares = len({(each.measure, each.of_subgroups) for each in stated})
+        self.shares = len({(_source(each.measure), each.of_subgroups) for each in stated})
 
     def instances(self, requirement: Requirement) -> Sequence[Measure]:
         """Return an instance for each claim that the audit makes of a requirement's measure."""
@@ -157,14 +192,25 @@ class _Planner:
     def _variance(self, measure: Measure, expect: float) -> float:
         """Return the variance of the loss: by the user's spread, or else the largest possible."""
         mean, spread = measure.loss_at(expect), self.question.spread
+        if isinstance(measure, Difference) and (disagree := self.question.disagree) is not None:
+            if disagree < abs(expect):
+                raise GibbscertError(
+                    f"size: models that differ by {expect:g} disagree on at least {abs(expect):g} "
+                    f"of the rows, and not on {disagree:g}."
+                )
+            spread = math.sqrt(disagree - expect**2)
         given = math.inf if spread is None else (measure.loss_at(expect + spread) - mean) ** 2
         return min(given, mean * (1 - mean))
+
+    def _is_rate(self, measure: Measure) -> bool:
+        of_truths = isinstance(measure, MeanValue) and self.question.binary
+        return of_truths or measure.planned_by == "binomial"
 
     def _counts(
         self, measure: Measure, expect: float, limit: float, delta: float, power: float
     ) -> RowCounts:
         mean, most = measure.loss_at(expect), measure.loss_at(limit)
-        if measure.planned_by == "binomial":
+        if self._is_rate(measure):
             return sizes.binomial_rows(mean, most, delta, power)
         if measure.planned_by == "kl":
             rows = sizes.kl_rows(mean, most, delta, power)
@@ -188,7 +234,7 @@ class _Planner:
                 f"expected {expect:g} is so close to its limit."
             )
         counted = measure.counted + " in each subgroup" * requirement.of_subgroups
-        rows, exact = least if claims == 1 else steady, measure.planned_by == "binomial"
+        rows, exact = least if claims == 1 else steady, self._is_rate(measure)
         return Need(requirement.text, expect, rows, steady, counted, delta, exact and claims == 1)
 
 
@@ -219,13 +265,18 @@ def size(
     classes: int | None = None,
     subgroups: int | None = None,
     clip: float | None = None,
+    range: tuple[float, float] | None = None,
+    binary: bool = False,
     spread: float | None = None,
+    disagree: float | None = None,
 ) -> SampleSize:
     """Return how many rows an audit needs to certify all of `require` with the chance `power`.
 
     `expect` has the true value that you expect for each requirement. `classes` and `subgroups` are
-    how many there are, for a requirement on each. `spread` is the standard deviation of a value
-    whose mean is bounded; without it, the largest possible one is assumed.
+    how many there are, for a requirement on each. `clip`, `range` and `binary` are the audit's.
+    `spread` is the standard deviation of a value whose mean is bounded; without it, the largest
+    possible one is assumed. A difference needs it, or else `disagree`, the share of the rows on
+    which just one of the two models errs.
     """
     question = validated(_Question, locals())
     if len(question.expect) != len(question.require):

@@ -150,6 +150,9 @@ def _size_options(parser: argparse.ArgumentParser) -> None:
     add("--classes", type=int, metavar="K", help="how many there are, for class_error")
     add("--subgroups", type=int, metavar="G", help="how many values the column of --by has")
     add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
+    add("--range", nargs=2, metavar=("LOW", "HIGH"), help="for a mean, that of any row's value")
+    add("--binary", action="store_true", help="for a mean, each value is 0 or 1")
+    add("--disagree", metavar="SHARE", help="for a difference, of the rows where one model errs")
     add("--spread", metavar="SD", help="for a mean, the standard deviation (the largest possible)")
 
 

@@ -17,6 +17,7 @@ class SubgroupGap(Measure):
     name = "gap"
     usual = False
     needs = "by"
+    why_unplanned = "depends on each subgroup's value and share of the rows"
     weight = 0.0
     in_subgroups = False
     parameters = ("gap_of", "between", "in_percent")

@@ -35,6 +35,7 @@ class InRange(Measure):
     place in that range, counted from the end that is safe for the claim's side."""
 
     sides = ("at_most", "at_least")
+    planned_by = "betting"
 
     least: float
     most: float

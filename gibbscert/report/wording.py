@@ -10,7 +10,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
-from gibbscert.bounds.sizes import POWER
 from gibbscert.certificate.claims import (
     AUDIT,
     MEAN_WIDTH,
@@ -496,7 +495,7 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
     """Return the sentences on how many rows would certify a requirement that failed, if any."""
     units, own = units_of(certificate), required_by(verdict, model_claims(certificate))
     if "rows_needed" not in verdict:
-        if verdict["passed"] or not any("divergence" in each for each in own):
+        if verdict["passed"] or not any(each["method"] == "annealed" for each in own):
             return ""
         return (
             f"The network was trained on these {units}, so they cannot say how many fresh ones "
@@ -508,7 +507,7 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
     if not is_audit(certificate):
         fresh += f", as are held out of a table of {_about(rows_to_hold_out(needed))},"
     return (
-        f"If the observed value is the true one, {fresh} would certify it {POWER:.0%} of the time. "
+        f"If the observed value is the true one, {fresh} would probably certify it. "
         f"Adding {units} to these after a look is a repeated run, which voids the guarantee."
     )
 

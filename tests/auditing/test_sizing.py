@@ -11,15 +11,20 @@ from scipy.stats import binom
 
 import gibbscert
 from gibbscert.auditing.audit_certificate import checksum
+from gibbscert.auditing.requirements import verdict_on
 from gibbscert.base.files import read_json
 from gibbscert.bounds.betting import betting_upper
 from gibbscert.bounds.binomial import most_errors
 from gibbscert.certificate import older
-from gibbscert.certificate.claims import required_by
+from gibbscert.certificate.claims import overall, required_by
+from gibbscert.certificate.schema import model_claims
 from gibbscert.cli.main import main
+from gibbscert.config.requirements import Requirement
+from gibbscert.report import wording
+from tests.support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-FILLED = {"CLASS": "ill", "COLUMN": "site", "VALUE": "unsure"}
+FILLED = {"CLASS": "ill", "COLUMN": "site", "VALUE": "unsure", "SCORE": "s", "OTHER": "old"}
 
 
 @pytest.fixture
@@ -48,6 +53,7 @@ def with_errors(measure, rows, errors):
     """Return a table in which so many rows count for the measure, and so many are wrong."""
     good, bad, others = {
         "error": (("ill", "ill"), ("well", "ill"), None),
+        "accuracy": (("ill", "ill"), ("well", "ill"), None),
         "sensitivity": (("ill", "ill"), ("ill", "well"), ("well", "well")),
         "specificity": (("well", "well"), ("well", "ill"), ("ill", "ill")),
         "precision": (("ill", "ill"), ("well", "ill"), ("well", "well")),
@@ -74,6 +80,7 @@ def test_the_command_prints_what_python_returns(capsys):
         (0.9, "specificity>=0.8", {}),
         (0.9, "precision>=0.8", {}),
         (0.9, "npv>=0.8", {}),
+        (0.9, "accuracy>=0.8", {}),
         (0.1, "answered_error<=0.2", {}),
     ],
 )
@@ -90,6 +97,7 @@ def test_an_audit_of_that_many_rows_passes_with_the_power(audit, expect, require
     ("expect", "require", "more", "claims"),
     [
         ([0.05, 0.9], ["error<=0.1", "recall>=0.8"], {}, 2),
+        ([0.05, 0.95], ["error<=0.1", "accuracy>=0.9"], {}, 2),
         ([0.05, 0.1], ["error<=0.1", "class_error<=0.2"], {"classes": 2}, 3),
         ([0.05, 0.9], ["subgroup_error<=0.1", "npv>=0.8"], {"subgroups": 3}, 4),
     ],
@@ -103,10 +111,50 @@ def test_several_claims_have_the_audits_shares_and_pass_together(
     for need, verdict in zip(found.needs, certificate["requirements"], strict=True):
         rate, limit = (min(each, 1 - each) for each in (need.expect, verdict["limit"]))
         for claim in required_by(verdict, certificate["claims"]):
-            assert claim["delta"] == pytest.approx(need.delta)
+            assert (claim["delta"] or 0.05) == pytest.approx(need.delta)  # or it is a complement
             rows = range(need.rows, need.rows + 40)
             misses.append(max(binom.sf(most_errors(n, limit, need.delta), n, rate) for n in rows))
     assert len(misses) == claims and 0.15 < sum(misses) <= 0.2
+
+
+def test_an_f1_score_counts_the_rows_that_are_positive_or_flagged(audit):
+    found = gibbscert.size(0.9, "f1>=0.8")
+    for rows in (found.rows, found.rows - 1):
+        errors = int(binom.ppf(0.8, rows, 1 - 0.9 / 1.1))
+        certificate = audit(with_errors("precision", rows, errors), found.options)
+        assert certificate["passed"] == (rows == found.rows)
+
+
+def test_a_binary_value_is_a_rate_at_half_of_delta(audit):
+    found = gibbscert.size(0.9, "mean>=0.8", binary=True)
+    for rows in (found.rows, found.rows - 1):
+        table = pd.DataFrame({"s": (np.arange(rows) >= binom.ppf(0.8, rows, 0.1)).astype(int)})
+        assert audit(table, found.options)["passed"] == (rows == found.rows)
+
+
+def test_a_score_with_the_widest_spread_passes_with_the_power(audit):
+    found = gibbscert.size(4, "mean>=3.5", range=(1, 5))
+    for rows in (found.rows, found.rows // 3):
+        table = pd.DataFrame({"s": np.where(np.arange(rows) < binom.ppf(0.8, rows, 0.25), 1, 5)})
+        assert audit(table, found.options)["passed"] == (rows == found.rows)
+
+
+def test_a_difference_passes_with_the_power(audit):
+    """More worse rows or fewer better ones only raise the bound, so one audit settles it."""
+    found = gibbscert.size(-0.02, "difference<=0.01", disagree=0.06)
+    for rows in (found.rows, found.rows // 3):
+        worse, better = int(binom.ppf(0.9, rows, 0.02)), int(binom.ppf(0.1, rows, 0.04))
+        table = table_of(("ill", "well", worse), ("well", "well", rows - worse))
+        table["old"] = np.where(np.arange(rows) < worse + better, "ill", "well")
+        assert audit(table, found.options)["passed"] == (rows == found.rows)
+
+
+def test_an_auc_passes_with_the_power_if_each_positive_row_ranks_first_or_last(audit):
+    found = gibbscert.size(0.9, "auc>=0.8")
+    for rows in (found.rows, found.rows // 2):
+        table = table_of(("ill", "ill", rows), ("well", "well", rows)).assign(s=0.5)
+        table.loc[: rows - 1, "s"] = np.where(np.arange(rows) < binom.ppf(0.8, rows, 0.1), 0.1, 0.9)
+        assert audit(table, found.options)["passed"] == (rows == found.rows)
 
 
 def test_a_mean_error_passes_with_the_power_and_needs_fewer_rows_with_a_spread(audit):
@@ -138,6 +186,14 @@ def test_a_mean_error_passes_with_the_power_and_needs_fewer_rows_with_a_spread(a
         ("--expect 0.05 --require subgroup_error<=0.1", "--subgroups"),
         ("--expect 0.05 --require balanced_error<=0.1", "Plan for class_error"),
         ("--expect 0.95 --require coverage>=0.9", "is a target"),
+        ("--expect 0.9 --require macro_f1>=0.8", "Plan for class_f1"),
+        ("--expect 0 --require error_gap<=0.1", "each subgroup's value"),
+        ("--expect 4 --require mean>=3", "--range"),
+        ("--expect 6 --require mean>=3 --range 1 5", "lies from 1 to 5"),
+        ("--expect 4 --require mean>=3 --range 5 1", "the smaller one first"),
+        ("--expect 0 --require difference<=0.01", "--disagree"),
+        ("--expect -0.1 --require difference<=0 --disagree 0.05", "at least 0.1"),
+        ("--expect 0.05 --require error<=0.1 --disagree 0.05", "disagree stands for"),
         ("--expect 1 --require mean_error<=2", "--clip"),
     ],
 )
@@ -171,6 +227,22 @@ def test_the_rows_that_a_failed_mean_asks_for_mostly_certify_it(audit):
     fresh = generator.choice(errors, (100, certificate["requirements"][0]["rows_needed"]))
     passes = [10 * betting_upper(each / 10, math.log(20)) <= limit for each in fresh]
     assert np.mean(passes) >= 0.8 and fresh.shape[1] < 8 * len(errors)
+
+
+@pytest.mark.parametrize("method", ["holdout", "annealed"])
+def test_only_a_networks_held_out_rows_say_how_many_would_do(method):
+    certificate = read_json(ROOT / "tests/artifacts/format_4/certificate.json")
+    certificate["delivered"] = method
+    [claim] = overall(model_claims(certificate), "error")
+    limit = (claim["value"] + claim["sum"] / claim["count"]) / 2
+    text = f"error<={limit}"
+    verdict = verdict_on(Requirement(text, "error", False, limit, False), certificate)
+    words = wording.remedy(verdict, certificate)
+    if method == "annealed":
+        assert "rows_needed" not in verdict and "cannot say how many" in words
+    else:
+        found = gibbscert.size(claim["sum"] / claim["count"], text, delta=claim["delta"])
+        assert verdict["rows_needed"] == found.rows and "held out of a table of" in words
 
 
 def test_verify_catches_an_edited_number_of_rows(audit, capsys):
