@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 
 import numpy as np
@@ -207,10 +208,11 @@ def test_the_command_exits_by_its_targets_and_reports_them(tmp_path, monkeypatch
     assert [certificate["passed"], certificate["requirements"][0]["passed"]] == [False, False]
     page = (tmp_path / "a/report.html").read_text()
     assert page.index("precision&gt;=0.9: NOT certified") < page.index("hold together")
+    text = re.sub("<[^>]*>", "", page)
     assert all(
-        part in page
-        for part in ("hold together", "<svg", "A linear model", "a, b, site", "outcome")
+        part in text for part in ("hold together", "A linear model", "a, b, site", "outcome")
     )
+    assert "<svg" in page
     assert (tmp_path / "a/held_out.csv").is_file() and main(["verify", "a"]) == 0
     assert main([*start, "--out", "b", "--sensitivity", "0.999"]) == 1
     assert "cannot support" in capsys.readouterr().out and main(["verify", "b"]) == 0
