@@ -2,6 +2,9 @@
 
 MAPIE's controller gets the same confidence, 95%, and spends it on the target alone. Its sets and
 intervals have no confidence: they cover on average over data sets. Run it on an idle machine.
+
+`--widths TABLES` runs another part alone: `CertifiedRegressor`'s intervals on real tables, against
+MAPIE's conformalised quantile regression at the level that gives the same guarantee.
 """
 
 import argparse
@@ -13,16 +16,29 @@ from statistics import median
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import QuantileRegressor
 
 import gibbscert
 from benchmarks.machine import machine
 from benchmarks.markdown import grid
 from benchmarks.worlds import ManyClasses, Screening
 from gibbscert.base.files import write_json
+from gibbscert.bounds.binomial import most_errors
+from gibbscert.methods.holdout.spec import HELD_OUT
 
 RECORDED = Path(__file__).parent / "recorded" / "mapie.json"
+RECORDED_WIDTHS = RECORDED.with_name("mapie_widths.json")
+COVERAGE, DELTA, SPLITS = 0.9, 0.05, 5
+NUMERIC_COLUMNS = [("credit", "amount"), ("credit", "age"), ("penguins", "body_mass_g")]
+QUANTILE_MODELS = {
+    "linear": QuantileRegressor(alpha=0.001),
+    "boosting": GradientBoostingRegressor(loss="quantile", random_state=0),
+}
 WORLD, CLASSES = Screening(), ManyClasses()
 Finder = Callable[[np.ndarray, np.ndarray], Any]  # from labels and scores to a rule, or None
 Judge = Callable[[Any], tuple[float, bool]]  # from a rule to its use, and whether it holds
@@ -145,6 +161,85 @@ def _measured(draw: Any, find: Finder, judge: Judge, rows: int, sets: int) -> di
     return {"use": use, "violated": 1 - holds, "milliseconds": 1000 * median(seconds)}
 
 
+def regressions(tables: Path) -> dict[str, tuple[pd.DataFrame, pd.Series]]:
+    """Return the inputs and the numeric label of each problem. `tables` holds the CSV files."""
+    found = {"diabetes": load_diabetes(return_X_y=True, as_frame=True)}
+    for name, label in NUMERIC_COLUMNS:
+        frame = pd.read_csv(tables / f"{name}.csv").dropna(subset=label).reset_index(drop=True)
+        found[f"{name}: {label}"] = frame.drop(columns=label), frame[label]
+    return found
+
+
+def _their_ends(model: Any, x: np.ndarray, y: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
+    """Return MAPIE's intervals on the last of the parts: the training, held-out and test rows.
+
+    Its quantiles are fitted for the coverage. Its correction is then the same order statistic as
+    ours, the one that certifies that coverage with probability 1 - δ.
+    """
+    from mapie.regression import ConformalizedQuantileRegressor
+
+    train, held, test = parts
+    tail, spread = (1 - COVERAGE) / 2, y[train].std()
+    key = "alpha" if isinstance(model, GradientBoostingRegressor) else "quantile"
+    fits = [clone(model).set_params(**{key: level}) for level in (tail, 1 - tail, 0.5)]
+    fits = [each.fit(x[train], y[train] / spread) for each in fits]
+    misses = most_errors(len(held), 1 - COVERAGE, DELTA)
+    assert misses is not None
+    level = (len(held) - misses - 0.5) / (len(held) + 1)  # MAPIE rounds the rank up
+    intervals = ConformalizedQuantileRegressor(fits, level, prefit=True)
+    intervals.conformalize(x[held], y[held] / spread)
+    own = intervals.predict_interval(x[held], symmetric_correction=True)[1][:, :, 0] * spread
+    assert ((y[held] < own[:, 0] - 1e-6) | (y[held] > own[:, 1] + 1e-6)).sum() <= misses
+    ends = intervals.predict_interval(x[test], symmetric_correction=True)[1][:, :, 0]
+    return np.asarray(ends * spread)
+
+
+def _widths_of_split(x: pd.DataFrame, y: pd.Series, seed: int) -> dict[str, list[float]]:
+    """Return each way's mean width and coverage on a fifth of the rows. All ways train on the same
+    rows, and calibrate on the same others."""
+    test, given = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 5])
+    asked: dict[str, Any] = {"settings": {"measure": ["coverage"]}, "independent": True}
+    ours = gibbscert.CertifiedRegressor(DELTA, coverage=COVERAGE, seed=seed, **asked)
+    ours.fit(x.iloc[given], y.iloc[given])
+    ends = {"gibbscert": ours.predict_interval(x.iloc[test])}
+    held = given[pd.read_csv(ours.result_._files() / "holdout" / HELD_OUT)["row"] - 1]
+    train, coded = np.setdiff1d(given, held), pd.get_dummies(x).astype(float)
+    known = coded.iloc[train]
+    inputs = ((coded - known.mean()) / known.std().clip(1e-9)).fillna(0).to_numpy()
+    for name, model in QUANTILE_MODELS.items():
+        ends[name] = _their_ends(model, inputs, y.to_numpy(float), [train, held, test])
+    truth = y.iloc[test].to_numpy()
+    return {
+        name: [(high - low).clip(0).mean(), ((low <= truth) & (truth <= high)).mean()]
+        for name, (low, high) in ((name, each.T) for name, each in ends.items())
+    }
+
+
+def widths(tables: Path) -> list[dict[str, Any]]:
+    """Return each way's mean width and coverage on each problem, over `SPLITS` random splits."""
+    rows = []
+    for name, (x, y) in regressions(tables).items():
+        splits = [_widths_of_split(x, y, seed) for seed in range(SPLITS)]
+        means = {way: np.mean([each[way] for each in splits], 0).tolist() for way in splits[0]}
+        ways = {way: {"width": width, "covered": share} for way, (width, share) in means.items()}
+        rows.append({"problem": name, "rows": len(y), "splits": SPLITS, **ways})
+    return rows
+
+
+def widths_markdown(results: Mapping[str, Any]) -> str:
+    ways = ["gibbscert", *QUANTILE_MODELS]
+    head = ["label", "rows", "gibbscert", *(f"MAPIE, {way}" for way in ways[1:]), "to its better"]
+    rows = [
+        [
+            *(row["problem"], f"{row['rows']:,}"),
+            *(f"{row[way]['width']:,.5g} ({row[way]['covered']:.1%})" for way in ways),
+            f"{row['gibbscert']['width'] / min(row[way]['width'] for way in ways[1:]):.2f}",
+        ]
+        for row in results["rows"]
+    ]
+    return f"{grid([head, *rows])}\n\nMAPIE {results['mapie']}."
+
+
 def markdown(results: Mapping[str, Any]) -> str:
     def pair(row: Mapping[str, Any], key: str, pattern: str) -> str:
         return " / ".join(format(row[who][key], pattern) for who in ("gibbscert", "mapie"))
@@ -168,9 +263,15 @@ def main() -> None:
     import mapie
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=RECORDED)
+    parser.add_argument("--out", type=Path)
+    parser.add_argument("--widths", type=Path, metavar="TABLES", help="the folder of the CSV files")
     given, found = parser.parse_args(), []
     warnings.simplefilter("ignore")
+    if given.widths:
+        measured = {"mapie": mapie.__version__, "rows": widths(given.widths)}
+        write_json(given.out or RECORDED_WIDTHS, measured)
+        print(widths_markdown(measured))
+        return
     for target, (use, draw, ours, theirs, judge) in cases().items():
         for rows, sets in ((500, 1000), (5000, 300), (100_000, 20)):
             ways = {"gibbscert": ours, "mapie": theirs}
@@ -179,7 +280,7 @@ def main() -> None:
                 {"target": target, "rows": rows, "sets": sets, "measured_by": use, **figures}
             )
     results = {"mapie": mapie.__version__, "machine": machine(torch.device("cpu")), "rows": found}
-    write_json(given.out, results)
+    write_json(given.out or RECORDED, results)
     print(markdown(results))
 
 

@@ -23,7 +23,7 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 }
 SHORTEST = 1e-3  # a row of features that is shorter, such as a blank image's, is not stretched
 Options = Mapping[str, Any]
-_OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length")
+_OPTIONS = ("activation", "conv", "periodic", "bias", "unit_length", "ends")
 
 
 class Periodic(nn.Module):
@@ -53,8 +53,34 @@ class Periodic(nn.Module):
         return features
 
 
+class Ends(nn.Module):
+    """This layer puts the two ends of an interval before a regression's prediction.
+
+    They lie `multiples` of the error's expected size from it. The logarithm of that size is linear
+    in the `features`, and stays within the `limits` that the training rows showed.
+    """
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.limits, self.multiples = nn.Parameter(torch.zeros(2)), nn.Parameter(torch.zeros(2))
+        self.log_size = nn.Linear(2 * (inputs + 1), 1)
+
+    @staticmethod
+    def features(x: Tensor, value: Tensor) -> Tensor:
+        """Return the prediction and the flat inputs, and then their absolute values."""
+        both = torch.cat([value, x], 1)
+        return torch.cat([both, both.abs()], 1)
+
+    def forward(self, x: Tensor, value: Tensor) -> Tensor:
+        logs = self.log_size(self.features(x, value))
+        size = torch.minimum(torch.maximum(logs, self.limits[:1]), self.limits[1:]).exp()
+        return torch.cat([value + size * self.multiples, value], 1)
+
+
 class Network(nn.Module):
     """This is the built-in network: a multi-layer perceptron, optionally behind convolutions."""
+
+    ends: Ends  # only a regression with intervals has it
 
     def __init__(
         self,
@@ -67,6 +93,7 @@ class Network(nn.Module):
         periodic: Options | None = None,
         bias: bool = True,
         unit_length: bool = False,
+        ends: bool = False,
     ) -> None:
         super().__init__()
         self.activation, self.unit_length = ACTIVATIONS[activation](), unit_length
@@ -85,12 +112,15 @@ class Network(nn.Module):
         self.periodic = Periodic(math.prod(shape), periodic) if periodic else None
         widths = [self.periodic.outputs if self.periodic else math.prod(shape), *hidden, classes]
         self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
+        if ends:
+            self.ends = Ends(math.prod(input_shape))
 
     def dense_inputs(self, x: Tensor) -> Tensor:
         """Return the inputs of the first dense layer: flat rows, with any periodic features."""
         return self.periodic.forward(x.flatten(1)) if self.periodic else x.flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
+        rows = x
         if self.convolutions:
             x = x.reshape(-1, *self.image_shape)
             for layer in self.convolutions:
@@ -102,7 +132,7 @@ class Network(nn.Module):
             x = x * (x.square().sum(1, keepdim=True) + SHORTEST**2).rsqrt()
         for depth, layer in enumerate(self.layers):
             x = layer(self.activation(x) if depth else x)
-        return x
+        return self.ends.forward(rows.flatten(1), x) if hasattr(self, "ends") else x
 
 
 def build_network(model: Mapping[str, Any], input_shape: Sequence[int], classes: int) -> nn.Module:

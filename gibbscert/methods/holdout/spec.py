@@ -17,12 +17,16 @@ class TrainHoldout(spec.Fit):
 
     class Settings(spec.Fit.Settings):
         committee: bool  # whether the config leaves the network and its training open
+        coverage: float | None  # of intervals whose widths are fitted: not for a user's module
 
     def settings(self) -> Settings:
         experiment = self.run.experiment
         usual = experiment.model == Model() and self.training() == Training()
+        fits_widths = experiment.regression and not experiment.model.factory
         return self.Settings(
-            **dict(super().settings()), committee=usual and not experiment.features
+            **dict(super().settings()),
+            committee=usual and not experiment.features,
+            coverage=experiment.coverage if fits_widths else None,
         )
 
     def training(self) -> Training:

@@ -12,6 +12,7 @@ from gibbscert.jobs.devices import choose_device, device_name, on_device
 from gibbscert.jobs.job import Job, digest
 from gibbscert.methods.holdout.committee import committee, suits
 from gibbscert.methods.holdout.spec import TrainHoldout
+from gibbscert.methods.holdout.widths import with_ends
 from gibbscert.methods.shared.spec import OnRows
 from gibbscert.methods.shared.trainer import fitted, origin_of
 
@@ -40,6 +41,8 @@ def run(job: Job[OnRows, TrainHoldout.Settings]) -> None:
         trained.meta.update(origin_of(job, data, inputs))
     else:
         checkpoints = job.output.parent.parent / "checkpoints" / "holdout"
-        trained = fitted(job, data, streams, checkpoints, inputs)
+        coverage = job.settings.coverage
+        trained = fitted(job, data, streams, checkpoints, inputs, with_left_out=bool(coverage))
+        trained = with_ends(trained, data, coverage) if coverage else trained
         device = device_name(choose_device(job.device))
     job.write("trained", {**trained.arrays, "held": held}, trained.meta, device)

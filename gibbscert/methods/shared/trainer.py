@@ -1,6 +1,6 @@
 """Choose and train a network on the rows that are handed in, and on no others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from gibbscert.nn.usermodules.remembered import remembering
 TrainJob = Job[OnRows, Fit.Settings]
 FOLDS = 4
 VALIDATED = 600  # rows; trials take further folds until they have scored as many
+PREDICTED = 5000  # rows; the most whose cross-validated predictions are kept
 TRIAL_SHARE = 3  # the last fit takes so many times a trial's steps
 _OF_PRIORS = ("variance", "structure", "path_p_min")
 WORST_LOSS = 5.0  # of a row in a trial, so that no outlier decides it
@@ -86,16 +87,36 @@ class _Trainer:
         own = x[rows], self.y[rows]
         return training.trained(layout, start, own, recipe, self.streams.generator("order"))
 
+    def _fold_fits(
+        self, candidate: _Candidate, rows: int, steps: int
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield a fold's mask and the weights fitted without it, until the folds hold `rows`."""
+        for fold in range(FOLDS):
+            if (self.folds < fold).sum() >= rows:
+                break
+            left_out = self.folds == fold
+            yield left_out, self.fit(candidate, ~left_out, steps)
+
+    @torch.no_grad()
+    def left_out_values(self, candidate: _Candidate) -> dict[str, np.ndarray]:
+        """Return a regression's cross-validated predictions, and the places of their rows."""
+        layout, _, inputs = self._prepared(candidate.design)
+        values = torch.full(self.folds.shape, torch.nan, device=inputs.device)
+        for left_out, weights in self._fold_fits(candidate, PREDICTED, self.steps):
+            blocks = inputs[left_out].split(1000)
+            values[left_out] = torch.cat([layout.logits(weights, x)[:, -1] for x in blocks])
+        found = values.cpu().numpy()
+        rows = np.flatnonzero(np.isfinite(found))
+        rows = self.streams.generator("left out").permutation(rows)[:PREDICTED]
+        return {"left_out/rows": rows, "left_out/values": found[rows]}
+
     @torch.no_grad()
     def score(self, candidate: _Candidate) -> float:
         """Return the candidate's cross-validated mean loss."""
         losses: list[Tensor] = []
         layout, _, inputs = self._prepared(candidate.design)
-        for fold in range(FOLDS):
-            if sum(map(len, losses)) >= VALIDATED:
-                break
-            left_out = self.folds == fold
-            weights = self.fit(candidate, ~left_out, -(-self.steps // TRIAL_SHARE))
+        steps = -(-self.steps // TRIAL_SHARE)
+        for left_out, weights in self._fold_fits(candidate, VALIDATED, steps):
             for x, y in zip(
                 inputs[left_out].split(1000), self.y[left_out].split(1000), strict=True
             ):
@@ -120,11 +141,13 @@ def fitted(
     streams: Streams,
     checkpoints: Path,
     inputs: Mapping[str, str],
+    *,
+    with_left_out: bool = False,
 ) -> hdf5.Artifact:
     """Return the best candidate, trained on all the rows, as the mean of a prior.h5.
 
     `data` has `train/x`, `y` and `of`, which numbers the groups. `inputs` are the digests of the
-    job's files.
+    job's files. `with_left_out` adds a regression's cross-validated predictions.
     """
     trainer, settings = _Trainer(job, data, streams), job.settings
     pairs = product(settings.designs, settings.training.penalty)
@@ -152,5 +175,6 @@ def fitted(
         ],
     }
     arrays = {name: array for name, array in content.arrays.items() if name != "scale"}
+    arrays |= trainer.left_out_values(best) if with_left_out else {}
     checkpoint.clear()
     return hdf5.Artifact({**arrays, "mean": weights.cpu().numpy()}, meta)

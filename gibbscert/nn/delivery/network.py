@@ -15,6 +15,7 @@ from gibbscert.data import scales
 from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.tensors import as_array
 from gibbscert.measures.decisions import Rule
+from gibbscert.measures.outputs import WITH_ENDS
 from gibbscert.nn.delivery import new_rows, rules
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.features.scaling import being_traced
@@ -82,7 +83,8 @@ class CertifiedNetwork(nn.Module):
         x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
         x = x.to(like) if x.is_floating_point() else x.to(like.device)
         if not being_traced() and not len(x):
-            return like.new_zeros(0, len(self.description["classes"]) or 2)
+            numbers = WITH_ENDS if self.description["model"].get("ends") else 2
+            return like.new_zeros(0, len(self.description["classes"]) or numbers)
         return logits_of(self.network(x), x)
 
     def outputs(self, raw: Any) -> dict[str, Tensor]:

@@ -22,7 +22,8 @@ _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def is_plain(stored: hdf5.Artifact, x: np.ndarray) -> bool:
     meta, model = stored.meta, stored.meta["model"]
-    dense = not (model.get("factory") or model.get("conv")) and model["activation"] in _ACTIVATIONS
+    special = model.get("factory") or model.get("conv") or model.get("ends")
+    dense = not special and model["activation"] in _ACTIVATIONS
     flat = x.ndim == 2 and len(x) > 0 and list(x.shape[1:]) == list(meta["raw_shape"])
     return dense and flat and all(step["kind"] in OF_NUMBERS for step in meta["preprocessing"])
 

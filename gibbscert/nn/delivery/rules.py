@@ -8,6 +8,7 @@ import numpy as np
 
 from gibbscert.base.arrays import Array, cast, constant, library_of, softmax
 from gibbscert.measures.decisions import Decisions, Doubt, Rule
+from gibbscert.measures.outputs import Band, Outputs
 
 ABSTAIN = "abstain"
 LEADS = 0.01, 1000.0  # the least and the most by which a logit that a rule has set wins or loses
@@ -62,6 +63,11 @@ def applied(logits: Array, rule: Rule, target: Mapping[str, Any] | None) -> dict
     if target:
         centre, spread = (constant(target[key], exact) for key in ("centre", "spread"))
         value = centre + spread * exact[:, -1]
+        if "margin" in rule:  # the interval is stretched to hold the prediction, if need be
+            ends, margin = centre + spread * exact, constant(rule["margin"], exact)
+            low, high = ends[:, 0] - margin, ends[:, 1] + margin
+            low, high = library.minimum(low, value), library.maximum(high, value)
+            return {"value": value, "low": low, "high": high}
         if "radius" not in rule:
             return {"value": value}
         radius = constant(rule["radius"], exact)
@@ -82,9 +88,23 @@ def _outside(found: np.ndarray, allowed: Doubt) -> np.ndarray:
     return np.asarray((allowed.surely & ~found) | (found & ~allowed.possibly))
 
 
+def _allowed_with_margin(known: Outputs, margin: float) -> dict[str, Band]:
+    """Return the least and the most that each output of a network with its own intervals may be."""
+    value, low, high = (np.stack(known.band(each)) for each in (known.value, known.low, known.high))
+    low, high = np.minimum(low - margin, value), np.maximum(high + margin, value)
+    return {"value": Band(*value), "low": Band(*low), "high": Band(*high)}
+
+
+def _numbers_outside(outputs: Mapping[str, np.ndarray], allowed: Mapping[str, Band]) -> int:
+    off = [(outputs[name] < low) | (outputs[name] > high) for name, (low, high) in allowed.items()]
+    return int(np.any(off, 0).sum())
+
+
 def departures(outputs: Mapping[str, np.ndarray], certified: Decisions) -> int:
     """Return the number of rows whose answer in `outputs` the certificate has not allowed for."""
     rule, known = certified.rule, certified.outputs
+    if "margin" in rule:
+        return _numbers_outside(outputs, _allowed_with_margin(known, rule["margin"]))
     if "value" in outputs:
         low, high = known.band(known.value)
         shifts = {"value": 0.0, "low": rule.get("radius", 0), "high": -rule.get("radius", 0)}
