@@ -341,6 +341,7 @@ def tables() -> dict[str, str]:
         "guarantees": validity_of_guarantees.markdown(read_json(validity_of_guarantees.RECORDED)),
         "monitor": monitor.markdown(read_json(monitor.RECORDED)),
         "mapie": against_mapie.markdown(read_json(against_mapie.RECORDED)),
+        "widths": against_mapie.widths_markdown(read_json(against_mapie.RECORDED_WIDTHS)),
         "large_audits": large_audits.markdown(read_json(large_audits.RECORDED)),
         "cpu": speed_table.markdown(read_json(speed_table.RECORDED)),
         "gpu": gpu_table.markdown(read_json(on_gpu)) if on_gpu.exists() else "Not run on a GPU.",

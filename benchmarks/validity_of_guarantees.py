@@ -7,6 +7,7 @@ together. The true rates have closed forms.
 import argparse
 import math
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from gibbscert.config.guarantees import Asked
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.measures.catalogue import measure_in
+from gibbscert.measures.outputs import Outputs
 
 RECORDED = Path(__file__).parent / "recorded" / "guarantees.json"
 DELTA, WORLD, CLASSES = 0.05, Screening(), ManyClasses()
@@ -190,6 +192,43 @@ def mean_error(generator: Generator) -> tuple[bool, bool, bool]:
     return _false(statement, truth(statement["clip"])), True, bool(normal < truth(50))
 
 
+def mean_value(generator: Generator) -> tuple[bool, bool, bool]:
+    """One cost in fifty is 100, and the others are uniform up to 1."""
+    costs, truth = np.where(generator.random(100) < 0.02, 100, generator.random(100)), 2.49
+
+    def fails(least: float, most: float) -> bool:
+        asked = Asked.among({"value": "cost", "range": (least, most)})
+        return _any_false(assessed(Audited(Outputs(costs)), asked)["statements"], {"mean": truth})
+
+    return fails(0, 100), True, fails(costs.min(), costs.max())
+
+
+def difference(generator: Generator) -> tuple[bool, bool, bool]:
+    """Both models err on a tenth of the rows, and the audited one on a further fiftieth."""
+    y, lots = generator.integers(2, size=100), generator.random(100)
+    asked, theirs = Asked(against="old", measure=["difference"]), lots < 0.1
+    audited = classifier(y, y ^ (lots < 0.12), None, asked)
+    audited.outputs = replace(audited.outputs, against=np.stack([theirs, theirs], 1))
+    gaps = (lots < 0.12) & ~theirs
+    normal = abs(gaps.mean() - 0.02) > 1.96 * gaps.std(ddof=1) / 10
+    return _any_false(assessed(audited, asked)["statements"], {"difference": 0.02}), True, normal
+
+
+def own_intervals(generator: Generator) -> tuple[bool, bool, bool]:
+    """A label is Laplace with the scale 1 or 3, and its interval is ± 3 scales, which is wide."""
+    scales = np.array([1.0, 3.0])
+    scale = generator.choice(scales, 500)
+    audited = Audited(Outputs(scale * generator.laplace(size=500)))
+    auditing.add_intervals(audited, -3 * scale, 3 * scale)
+    made = assessed(audited, Asked.among({"low": "low", "high": "high", "coverage": 0.9}))
+
+    def covered(margin: float) -> float:
+        return float(-np.expm1(-(3 + margin / scales)).mean())
+
+    plain = np.sort(np.abs(audited.outputs.y) - 3 * scale)[math.ceil(0.9 * 501) - 1]
+    return covered(made["rule"]["margin"]) < 0.9, True, covered(plain) < 0.9
+
+
 def subgroups(generator: Generator) -> tuple[bool, bool, bool]:
     rates, of_row = np.linspace(0.1, 0.3, 10), generator.integers(10, size=3000)
     y, wrong = generator.integers(2, size=3000), generator.random(3000) < rates[of_row]
@@ -327,6 +366,9 @@ TRIALS: dict[str, tuple[Trial, str]] = {
     "the macro F1 score": (_f1("macro_f1"), "as if it were a share of all rows"),
     "the AUC": (auc, "all pairs as independent"),
     "the gap between subgroups": (gap, "the gap between the upper bounds"),
+    "the mean of a value": (mean_value, "the range of the rows"),
+    "the difference of two models": (difference, "the normal approximation"),
+    "a model's own intervals": (own_intervals, "the usual conformal quantile"),
 }
 
 

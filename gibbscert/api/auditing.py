@@ -294,6 +294,11 @@ def _of_classifier(
     return _scored(table, scored, names or (), given=score is not None, of_module=of_module)
 
 
+def _require_new(table: AuditTable, columns: Mapping[str, Any]) -> None:
+    if taken := columns.keys() & set(table.cells.names):
+        raise GibbscertError(f"The audit has a column {min(taken)!r} of its own. Rename yours.")
+
+
 def _with_given(table: AuditTable, x: Any, given: Mapping[str, GivenColumn]) -> AuditTable:
     """Return the table with the columns of `against`, `low` and `high`."""
     request, rows, columns = table.request, len(table.cells.lines), dict[str, Any]()
@@ -304,8 +309,7 @@ def _with_given(table: AuditTable, x: Any, given: Mapping[str, GivenColumn]) -> 
             columns[column.name] = found if numeric else found.tolist()
         elif option != "value":
             columns[column.name] = cells_of(column, rows)
-    if taken := columns.keys() & set(table.cells.names):
-        raise GibbscertError(f"The audit has its own column {min(taken)!r}. Pass the values.")
+    _require_new(table, columns)
     return _with_columns(table, columns)
 
 
@@ -317,6 +321,7 @@ def _with_groups(table: AuditTable, x: Any, groups: Any, by: Any) -> AuditTable:
     columns = {names[name]: cells for name, cells in subgroups.items()}
     if groups is not None:
         columns["groups"] = group_cells(groups, rows)
+    _require_new(table, columns)
     request = table.request.model_copy(update={"by": list(names)})
     group = None if groups is None else "groups"
     return _with_columns(table, columns, request=request, group=group, by=names)

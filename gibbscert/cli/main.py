@@ -48,6 +48,13 @@ def _dependence_options(parser: argparse.ArgumentParser) -> None:
     add("--independent", action="store_true", help="your word that the rows are independent")
 
 
+def _range_option(parser: argparse.ArgumentParser) -> None:
+    explained = "the least and the most that any row's value could be"
+    parser.add_argument("--range", nargs=2, metavar=("LOW", "HIGH"), help=explained)
+    # Before Python 3.14, argparse takes a number such as -1e3 for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
+
+
 def _guarantee_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="the model's name and version, for the report")
     add = parser.add_argument_group("guarantees, which all hold together").add_argument
@@ -119,12 +126,10 @@ def _audit_options(parser: argparse.ArgumentParser) -> None:
     add("--score", metavar="COLUMN", help="of the positive class, or one for each class", **_MANY)
     add("--abstain", metavar="VALUE", help="the prediction that refers a row; or the --score below")
     add("--value", metavar="COLUMN", help="bound the mean of this score; it needs no label")
-    add("--range", nargs=2, metavar=("LOW", "HIGH"), help="that any row's value could have")
+    _range_option(parser)
     add("--binary", action="store_true", help="each value is 0 or 1")
     add("--low", metavar="COLUMN", help="the low ends of your intervals, to widen for --coverage")
     add("--high", metavar="COLUMN", help="their high ends")
-    # Before Python 3.14, argparse takes a number such as -1e3 for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
     add("--out", type=Path, metavar="DIR", help="write certificate.json and report.html there")
     add("--classes", metavar="CLASS", help="all classes of the task", **_MANY)
     add("--delta", type=float, default=0.05, help="the chance that the bound fails (0.05)")
@@ -150,7 +155,7 @@ def _size_options(parser: argparse.ArgumentParser) -> None:
     add("--classes", type=int, metavar="K", help="how many there are, for class_error")
     add("--subgroups", type=int, metavar="G", help="how many values the column of --by has")
     add("--clip", type=float, metavar="B", help="the largest that an error counts in their mean")
-    add("--range", nargs=2, metavar=("LOW", "HIGH"), help="for a mean, that of any row's value")
+    _range_option(parser)
     add("--binary", action="store_true", help="for a mean, each value is 0 or 1")
     add("--disagree", metavar="SHARE", help="for a difference, of the rows where one model errs")
     add("--spread", metavar="SD", help="for a mean, the standard deviation (the largest possible)")

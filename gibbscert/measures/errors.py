@@ -116,7 +116,7 @@ class MeanError(Measure):
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
         """Return it at the user's clip, or else at one of `CLIPS` and corrected for that choice."""
-        if decisions.outputs.value is None:  # the model gave intervals alone
+        if scope.intervals_alone:
             return []
         if given := scope.options.get("clip"):
             return [cls(clip=given)]

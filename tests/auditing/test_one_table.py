@@ -118,6 +118,20 @@ def test_the_command_and_python_give_the_same_audit_or_both_refuse(tmp_path):
     assert 0 < refused < SEEDS / 3
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_both_read_another_model_and_a_models_own_intervals_alike(tmp_path, seed):
+    table, asked = drawn(seed)
+    table["old"] = np.roll(table.label, 1)
+    table["old"] = table.old.where(table.index % 50 > 0)
+    asked |= {"against": "old", "independent": True}
+    if seed % 4 == 0:
+        table = table.assign(start=table.prediction - 1, end=table.prediction + 2)
+        asked |= {"low": "start", "high": "end", "coverage": 0.8}
+    command = figures(by_the_command(table, asked, tmp_path))
+    assert figures(in_python(table, asked, tmp_path / "python")) == command
+    assert command or seed % 4
+
+
 def test_one_changed_prediction_would_be_seen(tmp_path):
     table, asked = drawn(0)
     command = figures(by_the_command(table, asked | {"independent": True}, tmp_path))
