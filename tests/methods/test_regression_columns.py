@@ -67,7 +67,7 @@ def test_the_command_certifies_predicts_exports_verifies_and_watches(tmp_path, m
     low = network.outputs(network.encode("inputs.csv"))["low"].detach()
     assert low.numpy() == pytest.approx(predicted["low"], abs=1e-4)
     assert main(["monitor", "out", "new.csv"]) == 0
-    assert "less that of 'old'" in capsys.readouterr().out
+    assert "minus that of 'old'" in capsys.readouterr().out
     assert main(["monitor", "out", "wild.csv"]) == 1
 
 
