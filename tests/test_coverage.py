@@ -11,7 +11,7 @@ from scipy.stats import binom
 from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import free_energy
 from gibbscert.certificate.claims import find
-from gibbscert.data import arrays, splits
+from gibbscert.data import arrays, checked_rows, splits
 from gibbscert.data.dataset import RowOptions
 from gibbscert.data.readers.cells import Arrays
 from gibbscert.methods.annealed import certify
@@ -120,5 +120,5 @@ def test_fitting_the_scaling_on_certified_rows_is_seen(shape, monkeypatch):
         rows = splits.split(*arguments)
         return rows._replace(held=np.append(rows.held, rows.kept[0]))
 
-    monkeypatch.setattr(arrays, "split", leaky)
+    monkeypatch.setattr(checked_rows, "split", leaky)
     assert scaling_depends_on_certified_rows(shape)

@@ -215,7 +215,7 @@ class Install:
     def __init__(self, folder):
         ignore = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / "gibbscert", folder / "gibbscert", ignore=ignore)
-        self.folder, self.kernel = folder, folder / "gibbscert" / "compute" / "compiled"
+        self.folder, self.kernel = folder, folder / "gibbscert/nn/compute/compiled"
         (self.kernel / "__pycache__").touch()  # a file, which even root cannot write into
 
     def start(self, **variables):
