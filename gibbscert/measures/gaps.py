@@ -21,7 +21,7 @@ class SubgroupGap(Measure):
     weight = 0.0
     in_subgroups = False
     parameters = ("gap_of", "between", "in_percent")
-    explanation = "the most by which it differs between two of the subgroups that are listed"
+    explanation = "the largest difference between two of the listed subgroups"
 
     gap_of: str  # the measure
     between: str  # the column

@@ -119,15 +119,12 @@ def _what_is_watched(standing: Standing) -> Iterator[str]:
     if required := [each["text"] for each in certificate.get("requirements", ())]:
         yield f"The certificate's requirements were {', '.join(required)}."
     watched = {each["statement"]["measure"] for each in standing.tracks}
-    others = {
-        each["measure"]: measure_in(each)
-        for each in model_claims(certificate)
-        if each["value"] is not None and each["measure"] not in watched
-    }
+    bounded = (each for each in model_claims(certificate) if each["value"] is not None)
+    others = [measure_in(each) for each in bounded if each["measure"] not in watched]
     if others:
-        yield f"Not watched: {', '.join(others)}."
-    for measure in (each for each in others.values() if not each.watched_as()):
-        yield f"The monitor cannot watch the {measure.words(scope)}, which is no mean over rows."
+        yield f"Not watched: {', '.join(dict.fromkeys(each.name for each in others))}."
+    for words in dict.fromkeys(each.words(scope) for each in others if not each.watched_as()):
+        yield f"The monitor cannot watch the {words}, which is no mean over rows."
 
 
 def remarks(standing: Standing) -> Iterator[str]:

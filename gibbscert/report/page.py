@@ -85,12 +85,13 @@ def _in_order(interval: wording.Interval) -> str:
 
 
 def by_subgroup(intervals: Sequence[wording.Interval]) -> list[BySubgroup]:
-    """Return the intervals that are about subgroups, by column and then by measure."""
-    charts: dict[tuple[str, str], list[wording.Interval]] = {}
+    """Return the intervals that are about subgroups, by column, measure and class."""
+    charts: dict[tuple[str, str, str | None], list[wording.Interval]] = {}
     for each in intervals:
         if "subgroup" in each.claim:
-            charts.setdefault((each.claim["column"], each.claim["measure"]), []).append(each)
-    return [BySubgroup(column, sorted(own, key=_in_order)) for (column, _), own in charts.items()]
+            subject = each.claim["column"], each.claim["measure"], each.claim.get("class")
+            charts.setdefault(subject, []).append(each)
+    return [BySubgroup(column, sorted(own, key=_in_order)) for (column, *_), own in charts.items()]
 
 
 def output_columns(certificate: wording.AnyCertificate) -> list[str]:

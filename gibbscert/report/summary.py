@@ -13,6 +13,7 @@ from gibbscert.certificate.schema import (
     model_claims,
     read_certificate,
 )
+from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import comparison, numbers, wording
 from gibbscert.report.wording import AnyCertificate
 
@@ -40,14 +41,15 @@ def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
     return [f"{opening}:", *(_of_class(each, units) for each in classes), mean]
 
 
-def _family_of(claim: Claim) -> tuple[str | None, str, str]:
-    return claim.get("column"), claim["measure"], claim["side"]
+def _family_of(claim: Claim) -> tuple[object, ...]:
+    """Return what is the same for the claims that differ only in their class or subgroup."""
+    return claim.get("column"), measure_in(claim)
 
 
 def together_lines(certificate: AnyCertificate, claims: Sequence[Claim], most: int) -> list[str]:
     """Return the lines for `claims` that hold together, with the missed targets and the rule. Of
     more than `most` classes or subgroups, only the worst is shown."""
-    families: dict[tuple[str | None, str, str], list[Claim]] = {}
+    families: dict[tuple[object, ...], list[Claim]] = {}
     for each in claims:
         if each["value"] is not None:
             families.setdefault(_family_of(each), []).append(each)

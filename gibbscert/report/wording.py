@@ -254,8 +254,9 @@ class Interval(NamedTuple):
 
     @property
     def claim(self) -> Claim:
-        """The claim that stands for both, in all but its side and its value."""
-        return self.claims[-1]
+        """The claim that stands for both: that of the side which the measure usually has."""
+        usual = measure_in(self.claims[0]).sides[0]
+        return next((each for each in self.claims if each["side"] == usual), self.claims[0])
 
     def _end(self, side: str) -> float | None:
         return next((each["value"] for each in self.claims if each["side"] == side), None)

@@ -36,6 +36,14 @@ def test_an_empty_name_is_refused():
 
 
 @pytest.mark.slow
+def test_an_estimator_takes_a_name():
+    settings = {"holdout": {"steps": 5}}
+    model = gibbscert.CertifiedClassifier(name="toy 1", deliver="holdout", settings=settings)
+    result = model.fit([[k] for k in range(100)], Y).result_
+    assert str(result).startswith("toy 1: n = ") and "<h1>toy 1</h1>" in result.report()
+
+
+@pytest.mark.slow
 def test_the_same_holds_of_a_certified_network(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     patients().drop(columns="patient").to_csv("t.csv", index=False)

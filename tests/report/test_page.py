@@ -98,3 +98,9 @@ def test_a_comparison_is_one_interval_drawn_beside_zero():
     low, high, zero = map(float, re.findall(r'"(?:end|zero)" x1="([\d.]+)', row))
     assert low < float(re.findall(r'cx="([\d.]+)', row)[0]) < high < zero
     assert re.search(r"−8\.3%.*−1\d\.\d\d% and −\d\.\d\d%", row, re.DOTALL)
+
+
+def test_each_class_has_its_own_chart_of_the_subgroups():
+    page = body(by={"site": SITE}, measure=["macro_f1"]).partition("<h2>By ")[2]
+    charts = page.split('<h3 class="measure">')[1:]
+    assert [each.count('<td class="label">') for each in charts] == [2, 2, 2]
