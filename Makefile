@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 TESTS ?= tests
 
-.PHONY: demo test test-quick lint schema test-versions test-conda test-cluster test-kills bench
+.PHONY: demo test test-quick lint docs schema test-versions test-conda test-cluster test-kills bench
 
 demo: .venv/installed
 	$(BIN)/snakemake --cores $(CORES) --quiet rules --config run=digits
@@ -22,6 +22,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fresh-env -W --keep-going docs docs/_build
 
 schema: .venv/installed
 	$(BIN)/python -m gibbscert.config.json_schema > workflow/schemas/config.schema.yaml

@@ -1,4 +1,4 @@
-# The default study. docs/config.md lists every key.
+# The default study. docs/reference/config.md lists every key.
 seed: 0
 delta: 0.05          # each certificate holds with probability 1 - delta
 device: auto         # auto, cpu or cuda

@@ -20,7 +20,7 @@ def schema() -> dict[str, Any]:
     top["defaults"] = {"$ref": "#/$defs/Experiment"}
     for key, name in (("experiments", "Experiment"), ("sweeps", "Sweep")):
         top[key] = {"type": "object", "additionalProperties": {"$ref": f"#/$defs/{name}"}}
-    study |= {"title": "gibbscert", "description": "docs/config.md explains every key."}
+    study |= {"title": "gibbscert", "description": "docs/reference/config.md explains every key."}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **study, "$defs": sections}
 
 

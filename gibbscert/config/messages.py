@@ -58,7 +58,7 @@ def validated(model: type[M], values: Mapping[str, Any], where: str = "") -> M:
         section = fields(section)[str(part)]
     key = (where + ".".join(path)).rstrip(".")
     if error["type"] == "missing":
-        raise GibbscertError(f"Config: {key} is missing. Add it; docs/config.md has examples.")
+        raise GibbscertError(f"Config: {key} is missing. Add it (see docs/reference/config.md).")
     problem = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     found = (
         ""

@@ -77,7 +77,7 @@ def keys(model, start=""):
 
 
 def test_the_docs_list_every_key():
-    page = (ROOT / "docs/config.md").read_text()
+    page = (ROOT / "docs/reference/config.md").read_text()
     assert [
         key for key in (*keys(Study), *keys(experiment_model())) if f"`{key}`" not in page
     ] == []
