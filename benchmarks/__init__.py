@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and coverage. docs/performance.md says how to run them."""
+"""Measurements of speed, memory and coverage. docs/results/performance.md says how to run them."""

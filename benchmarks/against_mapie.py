@@ -228,7 +228,7 @@ def widths(tables: Path) -> list[dict[str, Any]]:
 
 def widths_markdown(results: Mapping[str, Any]) -> str:
     ways = ["gibbscert", *QUANTILE_MODELS]
-    head = ["label", "rows", "gibbscert", *(f"MAPIE, {way}" for way in ways[1:]), "to its better"]
+    head = ["label", "rows", "gibbscert", *(f"MAPIE, {way}" for way in ways[1:]), "width ratio"]
     rows = [
         [
             *(row["problem"], f"{row['rows']:,}"),
@@ -244,7 +244,7 @@ def markdown(results: Mapping[str, Any]) -> str:
     def pair(row: Mapping[str, Any], key: str, pattern: str) -> str:
         return " / ".join(format(row[who][key], pattern) for who in ("gibbscert", "mapie"))
 
-    head = ["target", "rows", "sets", "measured by", "its mean", "violated", "milliseconds"]
+    head = ["target", "rows", "data sets", "quality", "mean quality", "violated", "milliseconds"]
     rows = [
         [
             *(row["target"], f"{row['rows']:,}", str(row["sets"]), row["measured_by"]),

@@ -1,4 +1,4 @@
-"""F from both sides, beside the F that the thesis's certificates imply (docs/reproduction.md)."""
+"""Both limits of the free energy F, beside the F that the thesis's certificates imply."""
 
 import math
 from collections.abc import Mapping
@@ -29,8 +29,11 @@ def _published(table: str, name: str, column: str) -> float:
 
 
 def implied_free_energy(name: str, n: int) -> float:
-    """The most that F can be if the published asymptotic 0-1 certificate holds. It takes the
-    published losses as exact and spends all of δ = 0.05 on the bound, so any margin lowers it."""
+    """Return the largest F under which the published asymptotic 0-1 certificate holds.
+
+    It takes the published losses as exact and spends all of δ = 0.05 on the bound, so any margin
+    lowers it.
+    """
     error, loss = (
         _published("table_4_3", name, f"train {each}") for each in ("zero_one", "cross_entropy")
     )
@@ -39,7 +42,7 @@ def implied_free_energy(name: str, n: int) -> float:
 
 
 def least_certificate(whole: Mapping[str, Any], free_energy: float) -> float:
-    """With our losses, that F, and no Monte Carlo margin at all."""
+    """Return the certificate from our losses and that F, with no Monte Carlo margin."""
     n, train = whole["n"], whole["methods"]["gibbs"]["train"]
     nats = free_energy - n * train["cross_entropy"] + confidence_term(n, whole["delta"])
     return kl_upper(train["zero_one"], nats / n)
@@ -52,12 +55,12 @@ def _column(name: str, limits: Mapping[str, Any]) -> dict[str, str]:
     return {
         "experiment": name,
         "steps of each path": f"{limits['steps']:,}",
-        "F, from both sides": f"{math.floor(limits['lower']):,} to {math.ceil(limits['upper']):,}",
-        "F, our corrected rule": f"{gibbs['corrected']['neg_log_z']:,.0f}",
-        "F, our trapezium": f"{gibbs['neg_log_z']:,.0f}",
-        "the most F that the published figures allow": f"{implied:,.0f}",
-        "the least certificate that our F allows": f"{least:.4f}",
-        "the published certificate": f"{_published('table_4_4', name, CERTIFICATE):.4f}",
+        "limits of F": f"{math.floor(limits['lower']):,} to {math.ceil(limits['upper']):,}",
+        "F by the corrected rule": f"{gibbs['corrected']['neg_log_z']:,.0f}",
+        "F by the trapezium rule": f"{gibbs['neg_log_z']:,.0f}",
+        "largest F that the published figures allow": f"{implied:,.0f}",
+        "smallest certificate that our F allows": f"{least:.4f}",
+        "published certificate": f"{_published('table_4_4', name, CERTIFICATE):.4f}",
     }
 
 

@@ -65,7 +65,7 @@ def markdown(results: Mapping[str, Any]) -> str:
             f"{run['seconds']:.0f}",
         ]
 
-    head = ["data", "encoder", "n", "majority's error", "annealed", "holdout", "seconds"]
+    head = ["data", "encoder", "rows", "majority-class error", "annealed", "hold-out", "seconds"]
     machines = "; ".join(sorted({run["machine"] for run in results["runs"].values()}))
     return f"{grid([head, *(row(*each) for each in results['runs'].items())])}\n\nOn {machines}."
 

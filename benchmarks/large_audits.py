@@ -24,7 +24,7 @@ def markdown(results: Mapping[str, Any]) -> str:
     rows = (
         [f"{r['rows']:,}", f"{r['seconds']:.1f}", f"{r['megabytes']:,.0f}"] for r in results["rows"]
     )
-    return f"{grid([['rows', 'seconds', 'MB'], *rows])}\n\nOn {results['machine']}."
+    return f"{grid([['rows', 'seconds', 'peak MB'], *rows])}\n\nOn {results['machine']}."
 
 
 def main() -> None:

@@ -125,7 +125,8 @@ def summary(name: str, runs: int) -> list[dict[str, Any]]:
 
 
 def markdown(results: Mapping[str, Any]) -> str:
-    head = ["rows", "batches of", "counted", "stops", "false alarms", "median delay (quartiles)"]
+    head = ["data", "rows per batch", "rows counted", "refusals", "false alarms"]
+    head += ["median delay (quartiles)"]
     rows = (
         [
             row["world"],

@@ -100,7 +100,8 @@ def markdown(results: Mapping[str, Any]) -> str:
         ]
 
     rows = [row(k, prior, results["runs"][k]) for k in PROBLEMS for prior in PROBLEMS[k].priors]
-    table = grid([["problem", "prior", "certificate", "change", "train error", "C"], *rows])
+    head = ["problem", "prior", "certificate", "change", "train error", "complexity C"]
+    table = grid([head, *rows])
     best = rounded_up(min(run["value"] for run in results["runs"]["credit"]))
     return f"{table}\n\nThe smallest on German credit is **{best}**. On {results['machine']}."
 

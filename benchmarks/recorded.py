@@ -46,12 +46,10 @@ from gibbscert.report.wording import rounded_up
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "benchmarks" / "recorded"
-PAGES = (
-    ROOT / "README.md",
-    *(
-        ROOT / "docs" / f"{page}.md"
-        for page in ("results", "performance", "reproduction", "monitor")
-    ),
+PAGES = tuple(
+    page
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))
+    if re.search(r"^<!-- recorded: \S+ -->$", page.read_text("utf-8"), flags=re.M)
 )
 _DONE = re.compile(r"Done in [\d.]+ s \(([\d.]+) s of CPU\), peak memory (\d+) MB")
 _RESUMED = re.compile(r"Continuing from .* \(([\d.]+) s of CPU so far\)")
@@ -59,7 +57,7 @@ _NODE_KEYS = ("beta", "chains", "draws", "rhat", "ess", "acceptance", "passed", 
 
 
 def cost_of(log: str) -> dict[str, float] | None:
-    """Of a finished job, with the runs whose checkpoint it went on from."""
+    """Return a finished job's CPU time and memory, counting the runs that it resumed."""
     if not (done := _DONE.search(log)):
         return None
     seconds = sum(map(float, [done[1], *_RESUMED.findall(log)]))
@@ -98,7 +96,7 @@ class Recorded:
     run: Mapping[str, Any]
 
     def figure(self, path: str) -> Any:
-        """By its dotted path under `methods`."""
+        """Return the value at a dotted path under the certificate's `methods`."""
         value = self.certificate["methods"]
         for key in path.split("."):
             value = value[key]
@@ -134,7 +132,7 @@ class Recorded:
         return f"{sum(job['cpu_seconds'] for job in taken) / 60:.1f}"
 
     def joint_balanced(self) -> str:
-        """From the network's errors in each class, which a record of format 3 has too."""
+        """Return the joint bound on the balanced error, from the errors in each class."""
         section = self.figure("annealed")
         rows, errors = section["classes"]["rows"], section["classes"]["errors"]
         nats = section["complexity"] + section["selection_cost"] + joint_moment(rows)
@@ -170,8 +168,8 @@ DRAWN: Cells = {
     "whole posterior (thesis)": Recorded.whole_posterior,
     "drawn networks": lambda r: r.bound("gibbs", "none", "drawn"),
     "train / test error": lambda r: r.errors("gibbs"),
-    "F at most": lambda r: f"{math.ceil(r.figure('gibbs.drawn.neg_log_z_upper')):,}",
-    "draws of a chain": lambda r: f"{r.sampled[-1]['draws']:,}",
+    "upper limit of F": lambda r: f"{math.ceil(r.figure('gibbs.drawn.neg_log_z_upper')):,}",
+    "draws per chain": lambda r: f"{r.sampled[-1]['draws']:,}",
     "R̂": lambda r: f"{r.sampled[-1]['rhat']:.3f}",
     "ESS": lambda r: f"{r.sampled[-1]['ess']:.0f}",
     "gradients": lambda r: (
@@ -181,11 +179,11 @@ DRAWN: Cells = {
 }
 ANNEALED: Cells = {
     "certificate": HEADLINE["annealed network"],
-    "at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
-    "balanced error": Recorded.joint_balanced,
+    "certificate at β = 1": lambda r: r.bound("annealed", "none", "beta_1"),
+    "bound on the balanced error": Recorded.joint_balanced,
     "train / test error": lambda r: r.errors("annealed"),
     "β": lambda r: f"{r.figure('annealed.beta'):.2f}",
-    "C": lambda r: f"{round(r.figure('annealed.complexity')):,}",
+    "complexity C": lambda r: f"{round(r.figure('annealed.complexity')):,}",
     "gradients": lambda r: f"{r.figure('annealed.gradients'):,}",
     "minutes": lambda r: r.minutes("pilot", "path", "certify_annealed"),
 }
@@ -193,10 +191,10 @@ RECORDS: Cells = {
     **{
         key: cell
         for key, cell in ANNEALED.items()
-        if key not in ("at β = 1", "balanced error", "minutes")
+        if key not in ("certificate at β = 1", "bound on the balanced error", "minutes")
     },
     "certificate": lambda r: f"**{rounded_up(records.bound_in_full(r.certificate))}**",
-    "nats for the grid": lambda r: (
+    "correction for the grid, nats": lambda r: (
         f"{math.log(r.certificate['candidates']) + records.unpaid_nats(r.certificate):.1f}"
     ),
     "minutes": lambda r: r.minutes(""),
@@ -213,27 +211,33 @@ GIBBS: Cells = {
         f"({r.thesis('table_4_3', 'gibbs', 'train cross_entropy')})"
     ),
     "train / test error": lambda r: r.errors("gibbs"),
-    "KL/n": lambda r: f"{r.figure('gibbs.kl') / r.certificate['n']:.4f}",
+    "KL divergence per row": lambda r: f"{r.figure('gibbs.kl') / r.certificate['n']:.4f}",
     "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("gibbs", "asymptotic"),
-    "the same, corrected integral": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
+    "the same, with the corrected rule": lambda r: r.bound("gibbs", "asymptotic", "corrected"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("gibbs", "kl_inverse"),
-    "draws of a chain at β = 1": DRAWN["draws of a chain"],
-    "βs that pass": lambda r: f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}",
+    "draws per chain at β = 1": DRAWN["draws per chain"],
+    "values of β that pass the diagnostics": lambda r: (
+        f"{sum(node['passed'] for node in r.sampled)} of {len(r.sampled)}"
+    ),
     "largest R̂": lambda r: f"{max(node['rhat'] for node in r.sampled):.3f}",
-    "least ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",
-    "−log Z, trapezium": lambda r: r.free_energy("gibbs"),
-    "−log Z, corrected": lambda r: r.free_energy("gibbs.corrected"),
-    "−log Z, annealed upper bound": lambda r: f"{r.figure('annealed.neg_log_z_upper'):,.0f}",
+    "smallest ESS": lambda r: f"{min(node['ess'] for node in r.sampled):.0f}",
+    "F by the trapezium rule": lambda r: r.free_energy("gibbs"),
+    "F by the corrected rule": lambda r: r.free_energy("gibbs.corrected"),
+    "upper limit of F from the annealed path": lambda r: (
+        f"{r.figure('annealed.neg_log_z_upper'):,.0f}"
+    ),
     "warnings": lambda r: str(len(r.certificate["warnings"])),
     "gradients": lambda r: f"{r.figure('gibbs.gradients'):,}",
     "minutes": lambda r: r.minutes("chains"),
-    "largest job, MB": lambda r: f"{max(job['megabytes'] for job in r.run['jobs'].values()):,}",
+    "peak memory of a job, MB": lambda r: (
+        f"{max(job['megabytes'] for job in r.run['jobs'].values()):,}"
+    ),
 }
 MEAN_FIELD: Cells = {
     "train / test error": lambda r: r.errors("mfvi"),
     "certificate, asymptotic (thesis)": lambda r: r.beside_thesis("mfvi", "asymptotic"),
     "certificate, kl-inverse (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
-    "weighted: the KL's weight": lambda r: f"{r.figure('mfvi.weighted.kl_weight'):g}",
+    "weighted: weight of the KL term": lambda r: f"{r.figure('mfvi.weighted.kl_weight'):g}",
     "weighted: train / test error": lambda r: r.errors("mfvi.weighted"),
     "weighted: certificate, asymptotic": lambda r: r.bound("mfvi", "asymptotic", "weighted"),
     "weighted: certificate, kl-inverse": lambda r: r.bound("mfvi", "kl_inverse", "weighted"),
@@ -243,32 +247,32 @@ COVERAGE = {
     "task": "{task}",
     "sampler": "{sampler}",
     "δ": "{delta}",
-    "sets": "{sets}",
+    "data sets": "{sets}",
     "violated": "**{violated}**",
     "allowed": "{allowed}",
-    "refused": "{refused}",
+    "no certificate": "{refused}",
     "violated with C halved": "{violated_with_half_of_c}",
-    "least slack": "{least_slack:.4f}",
+    "smallest slack": "{least_slack:.4f}",
     "median slack": "{median_slack:.3f}",
 }
 OF_GIBBS = {
     "statement": "{statement}",
     "violated": "**{violated}**",
     "allowed": "{allowed}",
-    "with a wrong sign": "{wrong_sign}",
-    "without log(1/α)": "{no_margin}",
-    "with C halved": "{half_of_c}",
+    "violated with a wrong sign": "{wrong_sign}",
+    "violated without log(1/α)": "{no_margin}",
+    "violated with C halved": "{half_of_c}",
     "median slack": "{median_slack:.3f}",
 }
 USES = {
     "task": "{task}",
-    "deliver": "{deliver}",
+    "method": "{deliver}",
     "δ": "{delta}",
-    "sets": "{sets}",
+    "data sets": "{sets}",
     "violated": "**{violated}**",
     "allowed": "{allowed}",
-    "refused": "{refused}",
-    "violated the wrong way": "{wrong_way}",
+    "no certificate": "{refused}",
+    "violated with the mistake": "{wrong_way}",
 }
 
 

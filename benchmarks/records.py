@@ -1,7 +1,7 @@
 """Make the records of config/records.yaml again, verify them, and compare them with those kept.
 
 Another processor or release follows another path, so the figures differ a little. Each takes the
-minutes that docs/results.md lists, and a run that was stopped goes on.
+minutes that docs/results/records.md lists, and a run that was stopped goes on.
 """
 
 import argparse

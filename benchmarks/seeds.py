@@ -1,4 +1,4 @@
-"""The certificates from β = 1 at other seeds, and their table in docs/results.md."""
+"""The certificates from β = 1 at other seeds, and their table in docs/results/thesis.md."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ COLUMNS = {
     "drawn networks": "{drawn}",
     "R̂": "{rhat:.3f}",
     "ESS": "{ess:.0f}",
-    "verdict": "{verdict}",
+    "diagnostics": "{verdict}",
     "commit": "{commit}",
 }
 

@@ -1,4 +1,4 @@
-"""`make bench`: measure, record each part as it ends, and update docs/performance.md."""
+"""`make bench`: measure, record each part as it ends, and update docs/results/performance.md."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""The CPU's table in docs/performance.md, from what `make bench` recorded."""
+"""The CPU's table in docs/results/performance.md, from what `make bench` recorded."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -109,7 +109,7 @@ PARTS: dict[str, Callable[[Part], Iterator[Row]]] = {
 
 
 def markdown(recorded: Mapping[str, Any]) -> str:
-    parts, head = recorded["parts"], ("measure", "gibbscert", "against", "ratio")
+    parts, head = recorded["parts"], ("what is measured", "gibbscert", "compared with", "ratio")
     rows = [row for name in PARTS if name in parts for row in PARTS[name](parts[name])]
     blocks = [f"On {recorded['machine']}.", grid([head, *rows])]
     if missing := [f"`{name}`" for name in PARTS if name not in parts]:

@@ -1,4 +1,4 @@
-"""The built-in sweeps as they were recorded, and their tables in docs/results.md."""
+"""The built-in sweeps as they were recorded, and their tables in docs/results/thesis.md."""
 
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ COLUMNS = {
     "train / test error": "{train_zero_one:.4f} / {test_zero_one:.4f}",
     "acceptance": "{acceptance:.2f}",
     "ESS": "{ess:.0f}",
-    "status": "{status}",
+    "diagnostics": "{status}",
 }
 
 

@@ -1,6 +1,6 @@
 """`gibbscert certify` on public tables, beside a plain hold-out with scikit-learn.
 
-Every table gets the same defaults. docs/results.md says where the files come from.
+Every table gets the same defaults. docs/results/tables.md says where the files come from.
 """
 
 import argparse
@@ -107,7 +107,7 @@ def markdown(results: Mapping[str, Any]) -> str:
         [name.replace("_", " "), *(cell([run[method] for run in runs]) for method in METHODS)]
         for name, runs in _by_table(results).items()
     ]
-    return grid([["table", "default", "annealed", "hold-out alone", "scikit-learn"], *rows])
+    return grid([["table", "default", "annealed alone", "hold-out alone", "scikit-learn"], *rows])
 
 
 def times(results: Mapping[str, Any]) -> str:
@@ -125,8 +125,8 @@ def times(results: Mapping[str, Any]) -> str:
         own = [seconds("default"), then[0], seconds("holdout"), seconds("scikit-learn")]
         return [name.replace("_", " "), *own, peak, *then[1:]]
 
-    head = ["table", "default", "release", "hold-out alone", "scikit-learn", "peak MB"]
-    head += ["release's peak MB", "`predict`, and the release's"]
+    head = ["table", "default", "earlier release", "hold-out alone", "scikit-learn", "peak MB"]
+    head += ["peak MB, earlier release", "`predict`, now and in the earlier release"]
     rows = [row(*each) for each in _by_table(results).items()]
     return f"{grid([head, *rows])}\n\nOn {results['machine']}."
 

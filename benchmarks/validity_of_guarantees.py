@@ -387,7 +387,7 @@ def counts(name: str, sets: int) -> dict[str, Any]:
 
 
 def markdown(results: Mapping[str, Any]) -> str:
-    head = ["guarantee", "violated", "a rule was found", "the tempting way", "violated that way"]
+    head = ["guarantee", "violated", "a rule was set", "deliberate mistake", "violated with it"]
     rows = [
         [
             row["guarantee"],

@@ -1,7 +1,7 @@
 # The tightest certificates we have: ten classes, δ = 0.05, one network.
 #   snakemake --cores N --configfile config/records.yaml
 # `candidates` is the square of the size of the grid in benchmarks/records_grid.yaml, for the reason
-# that docs/results.md gives. Stay inside that grid.
+# that docs/results/records.md gives. Stay inside that grid.
 seed: 0
 delta: 0.05
 run: [mnist_cnn, fashion_cnn, mnist_features, fashion_features, mnist_learnt, fashion_learnt]

@@ -17,12 +17,18 @@ from gibbscert.methods.verification.verify import limits_of
 from tests.support import ROOT
 
 
-@pytest.mark.parametrize("page", recorded.PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", recorded.PAGES, ids=lambda page: page.stem)
 def test_the_tables_have_not_drifted(page):
     text = page.read_text("utf-8")
     assert recorded.with_tables(text) == text, "run `python -m benchmarks.recorded`"
     edited = re.sub(r"(<!-- recorded: \S+ -->\n)", r"\g<1>0", text, count=1)
     assert recorded.with_tables(edited) == text != edited
+
+
+def test_every_table_is_shown_once():
+    pages = "".join(page.read_text("utf-8") for page in recorded.PAGES)
+    marks = re.findall(r"^<!-- recorded: (\S+) -->$", pages, flags=re.M)
+    assert sorted(marks) == sorted(2 * list(recorded.tables()))
 
 
 AT_BETA_1 = sorted(f"drawn/{folder.name}" for folder in (recorded.FOLDER / "drawn").iterdir())

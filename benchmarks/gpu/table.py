@@ -1,4 +1,4 @@
-"""The GPU tables of docs/performance.md, from the benchmark's JSON."""
+"""The GPU tables of docs/results/performance.md, from the benchmark's JSON."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
