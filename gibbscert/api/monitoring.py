@@ -54,7 +54,7 @@ class Monitoring:
     """What a monitor has found, after one more batch."""
 
     counted: int  # the rows of this batch that were new and had a label
-    drift: list[str]  # a sentence for each column that has drifted or died
+    drift: list[str]  # a sentence for each column that has drifted or stopped varying
     warnings: list[str]
     _standing: Standing
     _of_batch: Sequence[str]  # the sentences on what became of its rows
@@ -203,7 +203,7 @@ def monitored(
         label = certificate["data"].get("label")
         why = f"have no label in a column {label!r}" if label else "have no label"
         said = f"{_name_of(source)}: its {batch.rows:,} rows {why}, so none is counted."
-        lines = [said, *(changes or ["No column has drifted or died."]), NO_PROOF]
+        lines = [said, *(changes or ["No column has drifted or stopped varying."]), NO_PROOF]
         return Monitoring(0, changes, batch.warnings, watch.standing(), lines)
     with owning(folder / FOLDER, wait=True):
         watch = _watch(folder, own, certificate, alpha, model)  # another run may have counted

@@ -42,7 +42,9 @@ class Abstention(NamedTuple):
         if scored and math.isfinite(below := typed_number(value)):
             return cls(below=below)
         if scored and re.fullmatch(r"[\W_]*\d[\W\d_]*", str(value)):
-            raise GibbscertError(f"abstain: {value!r} is no level. Write one such as 0.9 or 90%.")
+            raise GibbscertError(
+                f"abstain: {value!r} is not a level. Write one such as 0.9 or 90%."
+            )
         return cls(mark=str(value))
 
     @property
@@ -109,7 +111,9 @@ def add_intervals(audited: Audited, low: np.ndarray, high: np.ndarray) -> None:
             "swapped, so such an interval is empty unless the margin closes the gap."
         )
     if unknown := int((np.isnan(low) | np.isnan(high)).sum()):
-        audited.warnings.append(f"{unknown:,} of {rows:,} intervals lack an end. They miss.")
+        audited.warnings.append(
+            f"{unknown:,} of {rows:,} intervals lack an end. They count as missing the label."
+        )
 
 
 def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
@@ -129,7 +133,7 @@ def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining:
             )
         elif count > 2 and single:
             audited.notes.append(
-                "One score does not tell the other classes apart, so the error has no bound."
+                "A single score cannot tell the other classes apart, so the error has no bound."
             )
         elif count > 2:
             others = np.where(np.arange(count) == positive, -np.inf, scores)
@@ -214,8 +218,8 @@ def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Group
         planning, kept = outputs.on(counted[plans]), kept[~plans]
         units = "groups" if groups else "rows"
         audited.notes.append(
-            f"A random {int(plans.sum()):,} of the {len(counted):,} {units}"
-            " chose which thresholds to test, and count in no bound."
+            f"A random {int(plans.sum()):,} of the {len(counted):,} {units} were set aside to "
+            "choose which thresholds to test, and are not used in any bound."
         )
     rows = counted[kept]
     subgroups = {column: each.on(rows) for column, each in audited.subgroups.items()}
@@ -292,7 +296,9 @@ def check_threshold(audited: Audited, threshold: float | None) -> None:
             "softmax of logits; for a logit, give the positive class's alone."
         )
     if as_share and not shares:
-        audited.warnings.append(f"The threshold {threshold:g} is no probability: it is on {scale}.")
+        audited.warnings.append(
+            f"The threshold {threshold:g} is not a probability: it is on {scale}."
+        )
     if ties := int((own == threshold).sum()):
         audited.warnings.append(
             f"{ties:,} rows have the threshold as their score, and count as flagged. That is right "

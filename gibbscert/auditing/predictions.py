@@ -139,7 +139,8 @@ def _of_classes(
     if without_rows and not (given or known):
         warnings.append(
             f"No row has the label {listed(without_rows, 5)}, which the model predicts, so the "
-            f"balanced error counts a class with the bound 100%. If it is no class, {LIST_THEM}."
+            "balanced error counts a class with the bound 100%. If it is not a class, "
+            f"{LIST_THEM}."
         )
     return Outcomes(classes.names, bool(given), y, predicted if predictions else None, warnings)
 
@@ -226,7 +227,7 @@ def outcomes_among(
     predicted = np.where(_referred(answers, abstain), ABSTAINED, predicted)
     if unknown := list(compress(truths, y == UNKNOWN_LABEL)):
         warnings.append(
-            f"{len(unknown)} of {len(y)} labels are no certified class, such as "
+            f"{len(unknown)} of {len(y)} labels are not among the certified classes, such as "
             f"{listed(dict.fromkeys(unknown), 3)}. They count as errors."
         )
     warnings += _unanswered(answers, predicted, set(filter(is_missing, set(answers))))

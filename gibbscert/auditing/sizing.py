@@ -96,14 +96,20 @@ class SampleSize:
             yield f"  {need.rows:,} {need.counted}, {reason}{enough}"
             if need.rows_from > need.rows:
                 yield (
-                    f"  The chance dips at some larger numbers. From {need.rows_from:,} on, "
-                    "every number has it."
+                    "  Errors are whole numbers, so the chance dips below that at some larger "
+                    f"sizes. From {need.rows_from:,} on, it never does."
                 )
         if any(each.counted not in ("rows", "groups") for each in self.needs):
             yield "Where only some rows count, divide by their share of all rows, and add a margin."
-        yield "This holds under these options, since any further bound would take a share of δ:"
+        yield (
+            "This holds for the command below. Any further bound would take a share of δ (a union "
+            "bound), and so need more rows."
+        )
         yield f"  gibbscert audit TABLE {self.options}"
-        yield "Fix the number now. Adding rows after a look is a repeated run."
+        yield (
+            "Fix the number now. Adding rows after seeing the result is a repeated run on the "
+            "same rows, which voids the guarantee."
+        )
 
     def __str__(self) -> str:
         return "\n".join(self._lines())

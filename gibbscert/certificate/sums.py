@@ -151,7 +151,7 @@ def _check_target(checked: _Checked) -> None:
     errors, rows, chance = _counts(checked.claim)
     tail = binom.cdf(errors, rows, _loss_limit(checked.claim, checked.value))
     shown = tail <= chance * (1 + 1e-9)
-    checked.findings.require(shown, f"{checked.field}: its counts do not show its target")
+    checked.findings.require(shown, f"{checked.field}: its counts do not certify its target")
 
 
 def _check_betting(checked: _Checked) -> None:

@@ -29,8 +29,8 @@ def tries_warnings(config: Mapping[str, Any]) -> list[str]:
             f"is corrected for fewer, so its bound is not rigorous. Set `candidates` to {first}."
         ]
     return [
-        f"{count} different runs on these rows were shown, and the first was corrected for only "
-        f"{first}, so this bound is not rigorous. Raising `candidates` now does not mend that: the "
-        "list of runs must be fixed, and counted in `candidates`, before the first. Certify on new "
-        "rows."
+        f"{count} different runs on these rows were made, and the first was corrected for only "
+        f"{first}, so this bound is not rigorous. Raising `candidates` now does not help: the "
+        "list of runs must be fixed, and counted in `candidates`, before the first. Certify on "
+        "new rows."
     ]

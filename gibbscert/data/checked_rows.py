@@ -91,7 +91,8 @@ class CheckedRows:
         if options.unique:
             dataset.notes.append(
                 f"{len(y) - len(counted)} of {len(y)} rows were dropped as copies, as asked. The "
-                "certificate does not bound the error on traffic in which rows really repeat."
+                "certificate does not bound the error on future data in which rows really do "
+                "repeat."
             )
         if self.groups:
             record_groups(dataset, group, self.groups, x, y, self.parts.kept)

@@ -54,7 +54,7 @@ def numeric_rows(cells: Cells, names: Sequence[str]) -> np.ndarray:
     for name in names:
         if (text := next((c for c in cells.values(name) if isinstance(c, str)), None)) is not None:
             mend = "Encode the column first, or let `gibbscert certify` read the table."
-            raise cells.fault(name, text, f"is no number, and a module takes numbers. {mend}")
+            raise cells.fault(name, text, f"is not a number, and a module takes numbers. {mend}")
     x = raw_rows(cells, [{"name": name} for name in names], None).x
     whole = all(isinstance(cell, int) for name in names for cell in cells.values(name))
     return x.astype(np.int64) if whole else x

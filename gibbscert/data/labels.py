@@ -146,7 +146,7 @@ def label_texts(cells: Cells, label: str) -> list[str]:
     """Return the column `label` as texts, each of which could name a class."""
     texts = cells.texts(label)
     if (bad := unusable_label(texts)) is not None:
-        raise cells.fault(label, bad, "is no class. Fill in the label, or remove the row.")
+        raise cells.fault(label, bad, "is not a class. Fill in the label, or remove the row.")
     return texts
 
 

@@ -44,14 +44,14 @@ def numbers_in(cells: Cells, name: str, decimal: str | None, role: str) -> np.nd
     if levels.is_duration(first := next((cell for cell in values if cell != ""), "")):
         raise cells.fault(name, first, f"is {NEEDS_A_UNIT}")
     mark = numbers.decimal_marks(cells, [name], decimal, {}, decisive=True)[name]
-    return numbers.numeric_column(cells, name, mark, f"is no number, and {role} must be one.")
+    return numbers.numeric_column(cells, name, mark, f"is not a number, and {role} must be one.")
 
 
 def in_table(cells: Cells, label: str, decimal: str | None) -> np.ndarray:
     y = numbers_in(cells, label, decimal, "the label of a regression")
     if not np.isfinite(y).all():
         empty = cells.values(label)[int(np.isfinite(y).argmin())]
-        raise cells.fault(label, empty, "is no number. Fill in the label, or remove the row.")
+        raise cells.fault(label, empty, "is not a number. Fill in the label, or remove the row.")
     return y
 
 

@@ -10,8 +10,8 @@ from gibbscert.data.readers.cells import Cells
 
 _TRUTH = {"true": True, "false": False}
 _MISSING = (
-    "is no value. Fill it in: to leave out the rows that got none would bias the mean, so give "
-    "those the worst value."
+    "is no value. Fill it in: leaving out the rows without one would bias the mean, so give those "
+    "the worst possible value."
 )
 
 
@@ -23,7 +23,9 @@ def _truth_values(cells: Cells, name: str) -> np.ndarray | None:
     if len(others) == len(meant):
         return None
     if others:
-        mixed = "stands among truth values. Write all the cells as true or false, or as numbers."
+        mixed = (
+            "is in a column of true and false. Write all the cells as true or false, or as numbers."
+        )
         raise cells.fault(name, others[0], mixed if others[0] else _MISSING)
     return np.fromiter(map(meant.get, texts), bool, len(texts))
 
@@ -50,9 +52,9 @@ def values_in(
             return values.astype(bool)
         if ends is None:
             raise GibbscertError(
-                f"The mean of {name!r} needs the least and the most that any row could have, which "
-                "these rows cannot show. Give them as --range LOW HIGH (range=). If each row is 0 "
-                "or 1, say so with --binary (binary=True)."
+                f"The mean of {name!r} needs the lowest and the highest value that any row could "
+                "have, which these rows cannot show. Give them as --range LOW HIGH (range=). If "
+                "each row is 0 or 1, say so with --binary (binary=True)."
             )
     least, most = ends or (0, 1)
     outside = f"is outside the range from {least:g} to {most:g}. Correct the cell, or the range."

@@ -31,7 +31,7 @@ from gibbscert.data.subgroups import (
 
 def _label_name(cells: Cells, label: str | None) -> str:
     if label is None:
-        hint = f"The last is {cells.names[-1]!r}; if that is no header, pass {NO_HEADER} too."
+        hint = f"The last is {cells.names[-1]!r}; if that is not a header, pass {NO_HEADER} too."
         raise GibbscertError(
             f"Name the column of {cells.origin} to predict, with --label or data.label. "
             + ("Give its number, or `last`." if cells.unnamed else hint)

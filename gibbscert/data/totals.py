@@ -39,8 +39,8 @@ def require_none(cells: Cells, label: str) -> None:
             raise cells.fault(
                 label,
                 labels[row],
-                "seems to stand in a row of totals. Remove the row or, if that is a class, list "
-                "the classes (--classes).",
+                "seems to be in a row of totals. Remove the row or, if that is a class, list the "
+                "classes (--classes).",
             )
 
 
@@ -58,5 +58,8 @@ def require_none_among_new(cells: Cells) -> None:
     worded = any(_TOTAL.fullmatch(str(columns[name][-1])) for name in new)
     many = last >= FEWEST_SUMMED and len(sums) > 1 and all(_sums_up(columns[n]) for n in numeric)
     if worded or many:
-        problem = "seems to stand in a row of totals. Remove the row or, if it is none, move it up."
+        problem = (
+            "seems to be in a row of totals. Remove the row or, if it is an ordinary row, move it "
+            "up."
+        )
         raise cells.fault(sums[0], columns[sums[0]][-1], problem)

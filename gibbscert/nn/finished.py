@@ -69,7 +69,7 @@ def _batches(module: nn.Module, x: Any) -> Iterator[Batch]:
         inputs = {name: _numbers(rows) for name, rows in x.items() if name not in LABEL_KEYS}
         if len({len(rows) for rows in inputs.values()}) != 1:
             raise GibbscertError(
-                "Each of the model's inputs in x must have one entry for each row."
+                "Each of the model's inputs in x must have one element for each row."
             )
         if "attention_mask" not in inputs and "input_ids" in inputs:
             _require_no_padding(module, inputs["input_ids"])

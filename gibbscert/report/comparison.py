@@ -93,15 +93,15 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
     """Return what holds of a choice among the figures that are shown side by side."""
     [first, *others] = certificates
     if others or "other_method" not in headline(first)["delta_split"]:
-        return "Each bound holds at δ on its own; the smallest of them does not."
+        return "Each bound holds with probability 1 − δ on its own; the smallest does not."
     shares = shares_in(first["provenance"]["config"])
     paid = (
         f"The hold-out network's bound takes {shares['holdout']:g} δ and the annealed one's "
-        f"{shares['annealed']:g} δ, so the smaller holds at δ"
+        f"{shares['annealed']:g} δ, so the smaller holds with probability 1 − δ (a union bound)"
     )
     if first["methods"].keys() <= set(WITH_NETWORK):
         return f"{paid}."
-    return f"{paid}; any other bound holds at δ on its own."
+    return f"{paid}; any other bound has that probability on its own."
 
 
 def drawn_networks(certificate: Certificate) -> str:
@@ -139,7 +139,7 @@ def tightness_gap(certificate: Certificate) -> str:
     for gap in certificate.get("comparison", {}).get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
             figure = f"{numbers.fixed(gap['value'], 4)} ({STATUS_WORDS[gap['status']]})"
-            return f"Tightness gap of the asymptotic bounds: {figure}."
+            return f"Tightness gap (asymptotic, mean-field minus Gibbs): {figure}."
     return ""
 
 
@@ -154,8 +154,8 @@ def free_energy(certificate: Certificate) -> str:
     """Return the figures for -log Z, if both the chains and annealing gave one."""
     if not (check := certificate.get("comparison", {}).get("neg_log_z")):
         return ""
-    parts = [f"{_with_errors(check, 'trapezium')} by the trapezium"]
+    parts = [f"{_with_errors(check, 'trapezium')} by the trapezium rule"]
     if "corrected" in check:
-        parts.append(f"{_with_errors(check, 'corrected')} with the slopes")
+        parts.append(f"{_with_errors(check, 'corrected')} by that rule corrected with the slopes")
     parts.append(f"at most {rounded_up(check['upper_bound'], 1):,} by annealing")
     return f"−log Z: {'; '.join(parts)}."

@@ -97,7 +97,7 @@ def rate_sentence(rate: WatchedRate, units: str) -> str:
     """Return the sentence that sets a rate against its bound, and says if there is an alarm."""
     seen, bound = _shown_by(rate.so_far, units), _certified(rate.certified)
     alarms = (
-        f"ALARM: it no longer holds that the {each['claim']}. The evidence sufficed after "
+        f"ALARM: it no longer holds that the {each['claim']}. The alarm was raised after "
         f"{numbers.counted(each['alarm']['after'], units)}, in {each['alarm']['file']}."
         for each in rate.alarms
     )
@@ -124,7 +124,7 @@ def _what_is_watched(standing: Standing) -> Iterator[str]:
     if others:
         yield f"Not watched: {', '.join(dict.fromkeys(each.name for each in others))}."
     for words in dict.fromkeys(each.words(scope) for each in others if not each.watched_as()):
-        yield f"The monitor cannot watch the {words}, which is no mean over rows."
+        yield f"The monitor cannot watch the {words}, which is not a mean over rows."
 
 
 def remarks(standing: Standing) -> Iterator[str]:

@@ -95,7 +95,9 @@ def _warnings(certificate: AnyCertificate) -> list[str]:
     of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs entry rests on it
     hidden = of_chains[MOST_ABOUT_CHAINS:]
     shown = [each for each in certificate["warnings"] if each not in hidden]
-    return shown + [f"{len(hidden)} more about the chains are in the certificate."] * bool(hidden)
+    return shown + [f"{len(hidden)} more warnings about the chains are in the certificate."] * bool(
+        hidden
+    )
 
 
 def _comparison(certificate: Certificate) -> list[str]:
@@ -117,7 +119,7 @@ def _of_run(certificate: Any) -> list[str]:
     lines, held_out = [], wording.headline(certificate)["method"] == "holdout"
     if wording.hold_together(certificate):
         rows = f"{held_out_rows(certificate['n']):,} held-out {wording.units_of(certificate)}"
-        basis = f"They rest on {rows}. " if held_out else ""
+        basis = f"They are computed on {rows}. " if held_out else ""
         lines.append((basis + wording.baseline(certificate)).strip())
     lines += _comparison(certificate)
     remarks = (
@@ -131,7 +133,7 @@ def _of_run(certificate: Any) -> list[str]:
         bound = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
         lines.append(f"{bound} is corrected for the choice among {candidates:,} candidates.")
     if tries := certificate.get("tries"):
-        lines.append(f"This folder has shown {len(tries)} different runs on these rows.")
+        lines.append(f"This folder has recorded {len(tries)} different runs on these rows.")
     return lines
 
 

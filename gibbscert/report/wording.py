@@ -508,8 +508,8 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
     if not is_audit(certificate):
         fresh += f", as are held out of a table of {_about(rows_to_hold_out(needed))},"
     return (
-        f"If the observed value is the true one, {fresh} would probably certify it. "
-        f"Adding {units} to these after a look is a repeated run, which voids the guarantee."
+        f"If the observed value is the true one, {fresh} would probably certify it. Adding "
+        f"{units} to these after seeing the result is a repeated run, which voids the guarantee."
     )
 
 

@@ -140,7 +140,7 @@ def test_an_estimators_result_and_an_audit_do_the_same(tmp_path):
         audit.verify()
 
 
-@pytest.mark.filterwarnings("ignore:The result delivers another")
+@pytest.mark.filterwarnings("ignore:`predict` uses another")
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_load_opens_the_mean_field_posterior_whose_error_was_certified(finished, number):
     folder = finished if number == 4 else ROOT / f"tests/artifacts/format_{number}"

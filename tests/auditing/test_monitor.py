@@ -379,7 +379,9 @@ def test_a_network_is_watched_with_labels_and_without(monitor, tabled, tmp_path)
     status, printed = monitor(
         new.drop(columns="outcome").assign(age=np.nan, dose=new.dose * 9), folder=folder
     )
-    assert status == 0 and "'age' has died" in printed and "'dose' has drifted" in printed
+    assert (
+        status == 0 and "'age' has stopped varying" in printed and "'dose' has drifted" in printed
+    )
     assert "'ward'" not in printed
     assert "certified or counted" in monitor(patients(), folder=folder)[1]
     assert monitor(new[:300], folder=folder)[0] == 0
@@ -393,7 +395,7 @@ def test_a_network_is_watched_with_labels_and_without(monitor, tabled, tmp_path)
 def test_a_networks_monitor_takes_a_new_class_for_an_error(monitor, tabled, tmp_path):
     folder = shutil.copytree(tabled, tmp_path / "network")
     status, printed = monitor(patients(300)[240:].assign(outcome="recovered"), folder=folder)
-    assert status == 1 and "60 of 60 labels are no certified class" in printed
+    assert status == 1 and "60 of 60 labels are not among the certified classes" in printed
 
 
 def test_rows_that_trained_the_network_are_not_new(monitor, tabled, tmp_path):

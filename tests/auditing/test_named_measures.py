@@ -190,7 +190,7 @@ def test_a_threshold_in_python_is_on_a_probability_or_on_scores_that_are_given()
     assert missed(logistic, 0.3) == (logistic.predict_proba(x)[y == 1, 1] < 0.3).sum()
     values = machine.decision_function(x)
     assert missed(machine, 0) == (values[y == 1] < 0).sum()
-    with pytest.warns(UserWarning, match="no probability"):
+    with pytest.warns(UserWarning, match="not a probability"):
         assert missed(machine, 0.3, score=values) == (values[y == 1] < 0.3).sum()
     for model, threshold in ((machine, 0.3), (torch.nn.Linear(2, 2).double(), 0)):
         with pytest.raises(GibbscertError, match="Pass as `score`"):

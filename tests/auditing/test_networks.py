@@ -223,7 +223,7 @@ def test_the_choice_between_two_networks_is_said_to_hold_and_the_delivered_one_i
     frame, changes = rows(200).drop(columns="price"), {"deliver": "best", "require": "error<=0.01"}
     certificate = table_pipeline(tmp_path, frame, changes).certificate()
     printed = summary(certificate)
-    assert "so the smaller holds" in printed and "smallest of them" not in printed
+    assert "so the smaller holds" in printed and "the smallest does not" not in printed
     assert certificate["passed"] is False and "error<=0.01: NOT certified" in printed
     assert verify(tmp_path) == []
 

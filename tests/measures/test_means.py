@@ -75,7 +75,7 @@ def test_only_the_type_or_the_user_says_that_there_are_two_values():
         ("v\n1\n\n2\n", "--range 1 5", "line 3, column 'v': the empty cell"),
         ("v,w\n1,a\n,b\n", "--range 1 5", "line 3, column 'v': the empty cell"),
         ("v,w\n1,a\nNA,b\n", "--range 1 5", "line 3, column 'v': 'NA' is no value"),
-        ("v\ntrue\n0.5\n", "", "among truth values"),
+        ("v\ntrue\n0.5\n", "", "in a column of true and false"),
         ("v\n1\n0.5\n", "--binary", "neither 0 nor 1"),
         ("v\n1\n2\n", "--range 5 1", "the smaller one first"),
         ("v\n1\n2\n", "--range 1 inf", "two numbers"),

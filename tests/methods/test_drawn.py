@@ -23,7 +23,7 @@ from tests.support import pipeline
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.filterwarnings("ignore:These networks|The result delivers another"),
+    pytest.mark.filterwarnings("ignore:These networks|`predict` uses another"),
 ]
 GIBBS = {"methods": ["gibbs"]}
 
@@ -100,9 +100,9 @@ def test_load_names_what_it_cannot_give(scratch, tabled):
         gibbscert.load(scratch, method="Gibbs")
     with pytest.raises(GibbscertError, match="no network of the method gibbs"):
         gibbscert.load(tabled, method="gibbs")
-    with pytest.warns(UserWarning, match="not the network that the result delivers"):
+    with pytest.warns(UserWarning, match="not the network that `predict` uses"):
         gibbscert.load(tabled, method="annealed")
-    with pytest.warns(UserWarning, match="delivers another"), pytest.warns(match="chains failed"):
+    with pytest.warns(UserWarning, match="uses another net"), pytest.warns(match="chains failed"):
         gibbscert.load(scratch, method="gibbs")
     with h5py.File(scratch / "gibbs/networks.h5", "r+") as file:
         file["weights"][2, 0] = 1

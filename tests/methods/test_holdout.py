@@ -146,7 +146,7 @@ def test_changing_the_delivery_after_a_look_is_charged_and_stays_charged(tmp_pat
 
 
 def test_files_of_an_earlier_request_are_not_delivered(tabled, tmp_path):
-    with pytest.warns(UserWarning, match="not the network that the result delivers"):
+    with pytest.warns(UserWarning, match="not the network that `predict` uses"):
         gibbscert.load(tabled / "annealed")
     table_pipeline(tmp_path, patients(), {"methods": ["annealed"]}).certificate()
     table_pipeline(tmp_path, patients(), {"methods": ["holdout"]}).make("certificate.json")

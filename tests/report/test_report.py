@@ -97,7 +97,7 @@ def test_the_summary_fits_one_screen_and_has_one_row_for_each_gibbs_predictor(ce
     ]
     assert "4 kept networks, not the whole posterior" in printed
     assert "Warning: β = 1 " in printed
-    assert "7 more about the chains" in printed
+    assert "7 more warnings about the chains" in printed
     certificate["warnings"].append("It never predicts '3'.")
     assert "never predicts" in summary(certificate)
 

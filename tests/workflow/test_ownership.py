@@ -167,6 +167,6 @@ def test_a_failed_run_leaves_the_first_result_whole_and_the_next_is_a_second_try
     ).read_bytes()
     assert main(["verify", str(copy)]) == main(["export", str(copy), str(tmp_path / "m.pt2")]) == 0
     assert main(arguments) == main(["verify", str(copy)]) == 0
-    assert "2 different runs on these rows were shown" in capsys.readouterr().out
+    assert "2 different runs on these rows were made" in capsys.readouterr().out
     assert read_json(copy / "certificate.json")["certificates"][0]["status"] == "unpaid_tries"
     assert not (copy / "results/.earlier").exists()

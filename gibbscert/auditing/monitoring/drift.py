@@ -52,7 +52,7 @@ def _death(before: np.ndarray, now: np.ndarray) -> str | None:
     )
     if usual ** (len(now) - 1) > DEAD or len(now) < 5:
         return None
-    return f"has died: {'it is empty' if empty else 'it holds one value'} in every row"
+    return f"has stopped varying: {'it is empty' if empty else 'it holds one value'} in every row"
 
 
 def _change(column: Compared, chance: float) -> str | None:

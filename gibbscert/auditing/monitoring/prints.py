@@ -115,7 +115,9 @@ def ids_of(batch: Labelled, column: str) -> np.ndarray:
     values = _names(batch, column, "--id")
     assert batch.cells is not None
     if batch.cells.spelling(column) in batch.own_columns:
-        raise GibbscertError(f"{column!r} is the label or an output, and no ID. Name another --id.")
+        raise GibbscertError(
+            f"{column!r} is the label or an output, and not an ID. Name another --id."
+        )
     if "" in values:
         raise batch.cells.fault(column, "", "names no row. Fill it in, or remove the row.")
     return exact_stand_ins(values).view(np.uint64)

@@ -78,13 +78,13 @@ def _read(file: Path) -> hdf5.Artifact:
     try:
         stored = hdf5.read(file, KIND)
         if not {"alpha", "tracks", "batches"} <= stored.meta.keys():
-            raise damaged(file, "it lacks the evidence")
+            raise damaged(file, "it lacks the monitor's counts")
         return stored
     except GibbscertError as error:
         cause = str(error).partition(". ")[0]
         raise GibbscertError(
             f"{cause}. It holds all that the monitor has counted, so restore it. Without it the "
-            "monitor starts afresh, which spends another alpha."
+            "monitor starts afresh, which adds another alpha to the chance of a false alarm."
         ) from None
 
 
@@ -107,8 +107,8 @@ class Watch:
         self.alpha: float = stored.meta.get("alpha", alpha or USUAL_ALPHA)
         if alpha not in (None, self.alpha):
             raise GibbscertError(
-                f"This monitor started with --alpha {self.alpha:g}, and changing it after a look "
-                "would void it. Leave the option out."
+                f"This monitor started with --alpha {self.alpha:g}, and changing that after "
+                "seeing results would void its guarantee. Leave the option out."
             )
         inputs = certificate["data"]["inputs"] if is_audit(certificate) else ()
         self.ledger = Ledger(stored.arrays, stored.meta, inputs)

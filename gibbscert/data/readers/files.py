@@ -30,7 +30,9 @@ def files_in(path: Path) -> list[Path]:
 def _read(path: Path, reading: Reading) -> Cells | Arrays:
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if reading.sheet is not None and ending not in (".xlsx", ".xlsm") and not reading.new_rows:
-        raise GibbscertError(f"{path} is no .xlsx workbook, so it has no sheets. Remove `sheet`.")
+        raise GibbscertError(
+            f"{path} is not an .xlsx workbook, so it has no sheets. Remove `sheet`."
+        )
     side = reading.image_size or pictures.USUAL_SIDE
     if path.is_dir():
         if array_files.image_files(path):

@@ -77,7 +77,7 @@ def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
         levels = (level for level in index if level not in used)
         cells.index = {str(k): list(map(as_cell, frame.index.get_level_values(k))) for k in levels}
         cells.notes.append(
-            f"{Path(origin).name}: the index {listed(unused)} is no column and was left out. "
+            f"{Path(origin).name}: the index {listed(unused)} is not a column and was left out. "
             "To use it, store it as a column (reset_index)."
         )
     return cells

@@ -163,7 +163,7 @@ class _Grid:
                 f"Complete or remove it{quoting}."
             )
         if row.cells[:width] == header:
-            raise GibbscertError(f"{where}: the header stands here again. Remove it.")
+            raise GibbscertError(f"{where}: the header is repeated here. Remove it.")
 
 
 def as_table(

@@ -40,12 +40,12 @@ def _cells_of(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Cell
 def _row_in(line: str, place: str) -> dict[str, Cell]:
     try:
         if not isinstance(row := _DECODER.decode(line), dict):
-            raise ValueError("it is no object")
+            raise ValueError("it is not an object")
         return _object(list(_cells_of(row)))
     except (ValueError, RecursionError) as error:
         raise GibbscertError(
-            f"{place}: this is no row of JSON Lines ({getattr(error, 'msg', error)}). Write each "
-            'row as one object on one line, such as {"label": "cat", "score": 0.9}.'
+            f"{place}: this is not a row of JSON Lines ({getattr(error, 'msg', error)}). Write "
+            f'each row as one object on one line, such as {"label": "cat", "score": 0.9}.'
         ) from None
 
 

@@ -43,10 +43,11 @@ def _check(setting: Setting, points: Sequence[Point]) -> None:
         if not point.complexity + confidence_term(setting.n, setting.delta) >= 0:
             raise GibbscertError(
                 f"Path {point.path} has complexity {point.complexity:.6g} at β = {point.beta:g}. "
-                "C + Λ < 0 has probability below δ/(2√n) at a checkpoint. That is bad luck, a "
-                "model that is not deterministic, or a fault, so no certificate is given. Check "
-                "the model. Another seed is another try, which `candidates` must have counted from "
-                "the start."
+                "With C the complexity and Λ = log(2√n/δ), C + Λ < 0 has probability below "
+                "δ/(2√n) at a checkpoint. The cause is bad luck, a model that is not "
+                "deterministic, or a fault, so no certificate is given. Check the model. Another "
+                "seed is a repeated run on the same rows, which `candidates` must have counted "
+                "from the start."
             )
 
 

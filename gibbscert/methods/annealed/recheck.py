@@ -72,7 +72,9 @@ class _Networks:
         clip, field, share = stated["clip"], "claims[mean_error]", stated["delta"]
         chosen = self.config["clip"] is None
         allowed = clip in CLIPS if chosen else clip == self.config["clip"]
-        self.findings.require(allowed, f"{field}.clip: it is not one that was paid for")
+        self.findings.require(
+            allowed, f"{field}.clip: it is not among those that the union bound covers"
+        )
         cost = self.section["selection_cost"] + chosen * math.log(len(CLIPS))
         losses = np.nan_to_num(rows.distance / clip, nan=1).clip(0, 1)
         found = clip * betting_upper(

@@ -44,7 +44,7 @@ def driven(
     if not keys.force:
         return potential
     if not callable(force := given or function_named("anneal.force", keys.force)):
-        raise GibbscertError(f"anneal.force: {keys.force} is no function.")
+        raise GibbscertError(f"anneal.force: {keys.force} is not a function.")
     return Driven(potential, force, steps)
 
 

@@ -26,7 +26,8 @@ from gibbscert.sampling.precision import repeatable_arithmetic
 
 IMPLAUSIBLE = (
     "The drawn networks have a mean U of {potential:.1f}, far above the upper limit of "
-    "{neg_log_z_upper:.1f} on -log Z. They are no draws of the Gibbs posterior: raise hmc.warmup."
+    "{neg_log_z_upper:.1f} on -log Z. They are not draws from the Gibbs posterior: raise "
+    "hmc.warmup."
 )
 
 
@@ -104,9 +105,9 @@ class GibbsCertificate:
             works.append(path["work"])
             if path["overheated"]:
                 self.warnings.append(
-                    f"Forward path {number} overheated, so the limit of -log Z is loose. Set "
-                    f"free_energy.step_scale to {self.keys.free_energy.step_scale / 2:.2g}. "
-                    f"{ANOTHER_TRY}"
+                    f"Forward path {number} overheated (its steps were unstable), so the upper "
+                    "limit of -log Z is loose. Set free_energy.step_scale to "
+                    f"{self.keys.free_energy.step_scale / 2:.2g}. {ANOTHER_TRY}"
                 )
         return works
 

@@ -9,7 +9,10 @@ from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import Certificate
 from gibbscert.certificate.views import entries_of
 
-ANOTHER_TRY = "A second run is another try, which `candidates` must have counted from the start."
+ANOTHER_TRY = (
+    "Running again is a repeated run on the same rows, which `candidates` must have counted from "
+    "the start."
+)
 
 
 def assumptions_of(

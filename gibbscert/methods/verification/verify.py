@@ -29,7 +29,7 @@ from gibbscert.sampling.precision import torch_defaults
 _ALWAYS_UNCHECKED = (
     "that the rows are independent, and from the distribution that the network will meet",
     "that the preprocessing, settings, seed and δ were chosen without looking at these rows",
-    "that no other run was tried and discarded",
+    "that no other run on these rows was made and discarded",
     "the wording of gibbscert's own assumptions and warnings, which a release may change",
     "report.html, on which no certificate rests",
 )
@@ -137,7 +137,7 @@ class _Verification:
             self.findings.require(
                 whole["assumptions"] in [each["assumptions"] for each in contents]
                 and all(_includes(whole, each) for each in contents),
-                f"{stated.file}: assumptions or entries differ from the methods' own files",
+                f"{stated.file}: assumptions or bounds differ from the methods' own files",
             )
             contents = list(map(older.as_part, contents))
             made = combine.content(replay.job_of(whole, Combine.Inputs(certificates=[])), contents)

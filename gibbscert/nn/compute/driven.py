@@ -24,9 +24,9 @@ from gibbscert.sampling.potential import Energy, Force, Potential
 BETWEEN_CHECKS = 37  # steps; a prime, so that it is out of step with a force's own period
 HISTORY = 3  # steps, that lead to the same position in two ways
 REMEMBERS = (
-    "anneal.force does two things for one position and step, so it keeps state or draws random "
-    "numbers. The bound needs a function of those two alone. Seed any generator by the step, and "
-    "keep nothing between calls."
+    "anneal.force gives different results for the same position and step, so it keeps state or "
+    "draws random numbers. The bound needs a function of those two alone. Seed any generator by "
+    "the step, and keep nothing between calls."
 )
 
 

@@ -42,7 +42,7 @@ def from_objects(source: Any, meta: Description) -> np.ndarray | None:
     flat = isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1
     if flat and takes_text(meta):
         if others := [each for each in source if not isinstance(each, str)]:
-            raise GibbscertError(f"This network takes texts, and {others[0]!r:.60} is none.")
+            raise GibbscertError(f"This network takes texts, and {others[0]!r:.60} is not one.")
         return texts.as_rows(list(source))
     if flat and side and all(isinstance(p, str | Path) or hasattr(p, "getexif") for p in source):
         return pictures.as_rows(list(source), side, pictures.white_of(meta["preprocessing"]))

@@ -19,12 +19,13 @@ from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.report.wording import gibbs_claim, headline
 
 NOT_DELIVERED = (
-    "This is not the network that the result delivers. If you chose it after seeing both figures, "
-    "its bound does not hold at δ: change `deliver`, which pays for that."
+    "This is not the network that `predict` uses. If you chose it after seeing both bounds, its "
+    "bound does not hold with probability 1 − δ. With `deliver: best`, the bounds are corrected "
+    "for that choice (a union bound)."
 )
 DRAWN_BESIDE_ANOTHER = (
-    "The result delivers another network. If you chose this predictor after seeing both figures, "
-    "its bound does not hold at δ, unless `candidates` counted that choice."
+    "`predict` uses another network. If you chose this predictor after seeing both bounds, its "
+    "bound does not hold with probability 1 − δ, unless `candidates` counted that choice."
 )
 FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely on their bound."
 
@@ -91,7 +92,7 @@ def delivering_folder(path: Path) -> Path:
             return folder / method
     if method := next((each for each in ("gibbs", "mfvi") if _folder_of(each, path)), None):
         raise GibbscertError(
-            f"{path} delivers no single network. In Python, gibbscert.load(folder, "
+            f"{path} certifies no single network. In Python, gibbscert.load(folder, "
             f'method="{method}") gives its randomised predictor.'
         )
     raise GibbscertError(

@@ -50,7 +50,7 @@ def located(name: str, revision: str | None, own_settings: bool = True) -> tuple
         )
     except Exception as error:  # the Hub's and the network's errors have no common type
         raise GibbscertError(
-            f"The encoder {name!r} is no folder here, and cannot be downloaded "
+            f"The encoder {name!r} is not a local folder, and cannot be downloaded "
             f"({first_line(error)}). Check its name and the connection, or name a local copy: "
             f"with --encoder or features.name, or for a finished result in {ELSEWHERE}."
         ) from None

@@ -166,7 +166,7 @@ def _require_logit(module: nn.Module, x: Tensor) -> None:
     trials = (_trial(module, x, seed, spread=3).module for seed in range(20))
     if not any((_called(trial, x)[:, 1] < 0).any() for trial in trials):
         raise GibbscertError(
-            "The model returns one number a row and it is never negative, so it is no logit. "
+            "The model returns one number a row and it is never negative, so it is not a logit. "
             "Remove the sigmoid, or other activation, at its end."
         )
 
