@@ -39,7 +39,7 @@ test-on-%: .venv/installed
 		--upgrade --editable '.[test]'
 	.venvs/$*/bin/python -m pytest --numprocesses 2 --dist loadfile $(TESTS)
 
-# These three need more than `make test` may assume; docs/clusters.md says what.
+# These three need more than `make test` may assume; docs/how-to/clusters-and-gpus.md says what.
 test-conda: .venv/installed
 	$(BIN)/pytest tests/system/check_conda.py
 

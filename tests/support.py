@@ -184,3 +184,8 @@ def snakemake(folder, config, *arguments, snakefile=ROOT / "Snakefile", **option
 def planned(result):
     """The first output of each job that Snakemake printed, without `results/`."""
     return set(re.findall(r"^\s+output: results/([^,\s]+)", result.stdout, re.MULTILINE))
+
+
+def how_to(*names):
+    """Return the text of the manual's how-to pages with these names."""
+    return "".join((ROOT / "docs" / "how-to" / f"{name}.md").read_text() for name in names)

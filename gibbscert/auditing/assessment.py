@@ -1,7 +1,7 @@
 """All the claims that one run was asked for. They share δ, so they hold together.
 
 The targets have nine tenths of δ, since they decide the rule. The other claims share the rest.
-docs/decisions.md has the reasons.
+docs/theory/measures.md has the reasons.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Enforce the limits on input that docs/own-data.md lists. Each lies above any ordinary use."""
+"""Enforce the limits on input in docs/reference/limits.md. Each lies above any ordinary use."""
 
 from gibbscert.base.errors import GibbscertError
 

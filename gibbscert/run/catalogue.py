@@ -76,7 +76,7 @@ def figure_inputs(config: Config, figure: str) -> list[str]:
         return [f"results/sweeps/{subject}/sweep.json"]
     if kind in DRAWN_FROM and subject:
         return [f"results/{subject}/{DRAWN_FROM[kind]}"]
-    raise GibbscertError(f"There is no figure {figure!r}. docs/workflow.md lists them.")
+    raise GibbscertError(f"There is no figure {figure!r}. docs/how-to/run-a-study.md lists them.")
 
 
 def sweep_target(sweep: Sweep) -> Path:

@@ -19,9 +19,9 @@ from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.tables import all_tables
 from gibbscert.report.text import as_latex
 from gibbscert.report.wording import headline
-from tests.support import ROOT, command
+from tests.support import command, how_to
 
-PAGE = (ROOT / "docs" / "research.md").read_text()
+PAGE = how_to("priors", "paper-table", "own-bound", "own-force")
 
 
 def swept(**sweep):

@@ -12,7 +12,7 @@ import pytest
 from gibbscert.base.files import read_json
 from gibbscert.methods.verification.verify import verify
 from gibbscert.report.wording import headline
-from tests.support import ROOT, command, planned
+from tests.support import ROOT, command, how_to, planned
 from tests.workflow.test_caching import git
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ def work(tmp_path):
 
 
 def test_the_walk_through_in_the_docs(programs, work):
-    page = "".join((ROOT / "docs" / name).read_text() for name in ("own-data.md", "modules.md"))
+    page = how_to("certify-a-table", "predict-and-export", "own-module")
     page = page.replace("--out tumours\n", f"--out tumours {SHORTER}\n")
     printed = shell(programs, work, "\n".join(re.findall(r"```bash\n(.*?)```", page, re.S))).stdout
     for words in (
@@ -87,7 +87,7 @@ def test_the_walk_through_in_the_docs(programs, work):
 
 
 def test_the_walk_from_a_screening_table_to_an_alarm(programs, work):
-    page = (ROOT / "docs" / "decisions.md").read_text()
+    page = how_to("certify-a-decision")
     printed = shell(programs, work, "\n".join(re.findall(r"```bash\n(.*?)```", page, re.S))).stdout
     assert "Required specificity>=0.5: certified" in printed
     assert printed.endswith("Stop the model.\n")
