@@ -45,7 +45,7 @@ def _row_in(line: str, place: str) -> dict[str, Cell]:
     except (ValueError, RecursionError) as error:
         raise GibbscertError(
             f"{place}: this is not a row of JSON Lines ({getattr(error, 'msg', error)}). Write "
-            f'each row as one object on one line, such as {"label": "cat", "score": 0.9}.'
+            'each row as one object on one line, such as {"label": "cat", "score": 0.9}.'
         ) from None
 
 
