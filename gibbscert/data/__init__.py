@@ -1,1 +1,1 @@
-"""From columns or arrays to the rows that are certified: labels, splits, groups and encoding."""
+"""Turn columns or arrays into the rows that are certified: labels, splits, groups and encoding."""

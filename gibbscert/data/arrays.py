@@ -1,4 +1,4 @@
-"""A user's arrays as a `Dataset`."""
+"""Check a user's arrays, and turn them into a `Dataset`."""
 
 import hashlib
 from collections.abc import Mapping
@@ -27,7 +27,8 @@ Y = "y"  # the column that `label_cells` makes
 
 
 def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:
-    """Rows of real numbers, in a type that torch takes."""
+    """Return the inputs as rows of real numbers, in a type that torch takes. Infinite values are
+    refused, and so is NaN unless `allow_empty_cells`."""
     x = arrays.x[:, None] if arrays.x.ndim == 1 else arrays.x
     if x.dtype.kind not in "biuf" or not x.ndim or not x.size:
         raise GibbscertError(
@@ -48,7 +49,7 @@ def checked_x(arrays: Arrays, allow_empty_cells: bool) -> np.ndarray:
 
 
 def label_column(arrays: Arrays) -> np.ndarray:
-    """One label for each row; one-hot labels give their places."""
+    """Return one label for each row. A one-hot label becomes the index of its 1."""
     y, rows = arrays.y, len(arrays.x)
     if y is not None and y.ndim == 2 and len(y) == rows and y.shape[1] > 1:
         if y.dtype.kind in "biuf" and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
@@ -66,7 +67,8 @@ def label_column(arrays: Arrays) -> np.ndarray:
 
 
 def label_text(value: Any, origin: str) -> str:
-    """Empty for None and for the missing values of numpy and pandas."""
+    """Return a label as text, which is empty for None and for numpy's and pandas' missing
+    values."""
     if isinstance(value, bytes):
         try:
             value = value.decode()
@@ -111,7 +113,8 @@ def _test_rows(test: Arrays, x: np.ndarray, allow_empty_cells: bool) -> np.ndarr
 
 
 def _scaling(arrays: Arrays, held_out: np.ndarray) -> dict[str, Any]:
-    """Rows of numbers are scaled by column, images of bytes by 255, and other arrays as a whole."""
+    """Return the scaling step, fitted on the preprocessing rows `held_out`. Rows of numbers are
+    scaled by column, images of bytes by 255, and other arrays as a whole."""
     if held_out.ndim == 2:
         columns = [{"name": f"x{k}"} for k in range(held_out.shape[1])]
         return encoding.table_step(columns, held_out.astype(float), scale=True)

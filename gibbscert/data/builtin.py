@@ -1,4 +1,4 @@
-"""The data sets that need no file from the user."""
+"""Load the built-in data sets (MNIST, Fashion-MNIST and digits), which need no user's file."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ MIRRORS = {
         "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/"
     ],
 }
-# Of the unpacked bytes, in the order of idx.TRAIN and idx.TEST.
+# The digests of the unpacked bytes, in the order of idx.TRAIN and idx.TEST.
 SHA256 = {
     "mnist": [
         "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
@@ -77,7 +77,8 @@ def load_builtin(
     stride: int = 1,
     pixels: str = "customary",
 ) -> Dataset:
-    """The first `size` rows of a source; none of them is sorted by class."""
+    """Return the first `size` rows of a built-in data set, with its test rows. No such set is
+    sorted by class."""
     if source == "digits":
         x, y, test_x, test_y = _digits(seed)
     else:

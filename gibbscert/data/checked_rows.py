@@ -1,4 +1,4 @@
-"""The steps towards a `Dataset` that are the same for files, frames and arrays."""
+"""Read the labels, check the rows and split them, in one way for files, frames and arrays."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from gibbscert.data.subgroups import subgroup_warnings
 
 
 class ReadLabels(NamedTuple):
-    y: np.ndarray  # places among the classes, or a regression's numbers
+    y: np.ndarray  # indices into the classes, or a regression's numbers
     classes: labels.Classes
 
 
@@ -38,8 +38,9 @@ def labels_in(
 
 
 class CheckedRows:
-    """The independent units among some rows, split into those that are certified and, if it
-    `fits` anything, those for the preprocessing."""
+    """The independent units (rows or groups) of a data set, split into those that are certified and
+    the preprocessing rows. There are no preprocessing rows unless the preprocessing `fits`
+    something."""
 
     def __init__(
         self,
@@ -59,7 +60,7 @@ class CheckedRows:
 
     @property
     def held(self) -> np.ndarray:
-        """Return the places of the preprocessing rows."""
+        """Return the indices of the preprocessing rows."""
         return np.asarray(self.counted[self.parts.held])
 
     def dataset(
@@ -73,7 +74,7 @@ class CheckedRows:
         may_leak: bool = True,
     ) -> Dataset:
         """Return the certified part of the rows `x`, with all that is assumed of them. `read_off`
-        is what was taken from all the rows, and `group` the column of the groups. Only if a
+        lists what was inferred from all the rows, and `group` the column of the groups. Only if a
         column `may_leak` is each compared with the label."""
         (y, classes), counted, options = known, self.counted, self.options
         dataset = certified_part(x, y, classes.names, counted, self.parts, read_off, self.units)

@@ -1,4 +1,4 @@
-"""Weak signs that rows are not independent, and signs that a column is no data."""
+"""Warn of duplicate rows, and of columns that are IDs, free text or a leak of the label."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ MOST_WARNINGS = 10
 FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
-LEFT = 0.02  # by a leak, of the errors of always guessing the majority class
+LEFT = 0.02  # a column leaks if it leaves at most this share of the majority guess's errors
 FEWEST_ROWS = 50  # in which a leak is looked for
 MOST_LEAKS = 3
 
@@ -23,7 +23,8 @@ def is_named_like_an_id(name: str) -> bool:
 
 
 def id_columns(cells: Cells, names: Sequence[str]) -> list[str]:
-    """Those with a value of its own in nearly every row: text, a count of the rows, or named so."""
+    """Return the columns that look like IDs. Such a column has a distinct value in nearly every
+    row, and holds short texts, counts the rows or is named like an ID."""
     found = []
     for name in names:
         values = [cell for cell in cells.texts(name) if cell]

@@ -1,4 +1,4 @@
-"""A table or an array as columns of numbers, for the checks that compare its rows."""
+"""Represent a table or an array as columns of numbers, for the checks that compare its rows."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ class Column(NamedTuple):
         return self._replace(values=self.values[rows])
 
     def codes(self) -> np.ndarray:
-        """The rank of each row's value among the distinct ones; empty cells come last."""
+        """Return the rank of each row's value among the distinct ones; empty cells come last."""
         return np.unique(self.values, return_inverse=True)[1]
 
 
@@ -35,7 +35,7 @@ def _stand_in(cell: Cell) -> float:
 
 
 def stand_ins(values: Sequence[Cell]) -> np.ndarray:
-    """A number for each cell, which follows from its meaning alone."""
+    """Return a number for each cell: a hash of its `meaning`, or NaN if it is empty."""
     known = {cell: _stand_in(cell) for cell in set(values)}
     return np.array([known[cell] for cell in values], float)
 
@@ -46,13 +46,15 @@ def _as_written(cell: Cell) -> float:
 
 
 def exact_stand_ins(values: Sequence[Cell]) -> np.ndarray:
-    """Return a number for each cell, which follows from its text. Only 7 and 7.0 share one."""
+    """Return a number for each cell: a hash of its text. Only spellings such as 7 and 7.0 share
+    one."""
     known = {cell: _as_written(cell) for cell in set(values)}
     return np.array([known[cell] for cell in values], float)
 
 
 def column_of(name: str, values: Sequence[Cell]) -> Column:
-    """It is numeric if every cell can be read so, with either decimal mark."""
+    """Return the cells as a `Column`, which is numeric if one of the two decimal marks reads every
+    cell as a number."""
     distinct = set(values)
     for mark in ".,":
         read = {c: numbers.number(c, mark) if isinstance(c, str) else float(c) for c in distinct}
@@ -62,7 +64,8 @@ def column_of(name: str, values: Sequence[Cell]) -> Column:
 
 
 def compared(count: int) -> list[int]:
-    """The places of the columns that are looked at."""
+    """Return the indices of the columns that are compared, out of `count`: the first and last 20,
+    and an evenly spaced sample."""
     ends = [*range(min(count, 20)), *range(max(0, count - 20), count)]
     even = np.linspace(0, count - 1, min(count, MOST_COMPARED), dtype=int)
     return sorted({*ends, *even.tolist()})
@@ -79,6 +82,6 @@ def array_columns(x: np.ndarray, names: Sequence[str] | None = None) -> list[Col
 
 
 def row_codes(keys: Iterable[object]) -> np.ndarray:
-    """Equal rows get equal numbers."""
+    """Return a whole number for each row's key, such that equal keys get equal numbers."""
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(key, len(seen)) for key in keys])

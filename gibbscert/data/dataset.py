@@ -1,4 +1,5 @@
-"""Rows as they were given, what the user has said of them, and what is done to them."""
+"""Define `Dataset`, the raw rows with their preprocessing, and the user's options for reading
+them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ import numpy as np
 
 
 class Subgroups(NamedTuple):
-    """The values of a column, and which of them each row holds."""
+    """The distinct values of a column, and the index of each row's value among them."""
 
     names: list[str]
     of_row: np.ndarray
@@ -18,7 +19,8 @@ class Subgroups(NamedTuple):
 
 
 class Companions(NamedTuple):
-    """Further rows of the certified rows' groups. They may train a network, and count no error."""
+    """The other rows of the certified rows' groups. They may train a network, but no error is
+    counted on them."""
 
     x: np.ndarray
     y: np.ndarray
@@ -30,13 +32,16 @@ class Learning(NamedTuple):
 
     x: np.ndarray
     y: np.ndarray
-    of: np.ndarray  # numbers their groups
+    of: np.ndarray  # the number of each row's group
 
 
 @dataclass
 class Dataset:
-    """`x` is raw and `y` indexes `classes`, or is a number if there are none. Only the training
-    rows enter a certificate."""
+    """The rows of an experiment, with their preprocessing and all that is assumed of them.
+
+    `x` holds raw inputs. `y` holds indices into `classes`, or numbers if there are no classes. Only
+    these training rows enter a certificate, and the test rows never do.
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -56,10 +61,10 @@ class Dataset:
     companions: Companions | None = None
     learning: Learning | None = None
     sha256: str | None = None  # of the user's file
-    marks: list[str] = field(default_factory=list)  # by which a folder knows the rows again
+    marks: list[str] = field(default_factory=list)  # digests that recognise a repeated run on them
     target: dict[str, Any] | None = None  # of a regression: its scale and its tolerance
     subgroups: dict[str, Subgroups] = field(default_factory=dict)  # of the rows of `x`
-    places: np.ndarray | None = None  # of the rows of `x`, among those that were given
+    places: np.ndarray | None = None  # the index of each row of `x` among those that were given
     against: np.ndarray | None = None  # another model's predictions on them, and then its errors
     # For each row that was given: the place in `x` of it or its group as `unit`, or else -1; and
     # its `line` in a table, or the `file` of a picture.
@@ -67,7 +72,8 @@ class Dataset:
 
 
 class RowOptions(NamedTuple):
-    """What the user has said of the rows of a table or of arrays. docs/config.md has the keys."""
+    """The user's options for the rows of a table or of arrays. docs/reference/config.md has the
+    keys."""
 
     seed: int = 0
     train_size: int | None = None

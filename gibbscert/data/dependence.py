@@ -1,7 +1,7 @@
-"""Evidence that rows are not independent, which would void every bound.
+"""Look for evidence that rows are not independent, which would void every bound.
 
-It stops a run unless the user gives their word. Weaker signs are warnings: groups.py and checks.py
-have those.
+Such evidence stops a run unless the user declares the rows independent. Weaker signs only draw
+warnings, which groups.py and checks.py have.
 """
 
 import hashlib
@@ -97,7 +97,7 @@ class ComparedRows(NamedTuple):
 
 
 class Independence(NamedTuple):
-    """What the user says of the rows."""
+    """What the user declares about the independence of the rows."""
 
     one_of_each_group: np.ndarray | None = None
     unique: bool = False
@@ -110,7 +110,7 @@ class Independence(NamedTuple):
 
 
 def _are_prose(texts: Sequence[str]) -> bool:
-    """Return whether the texts are prose, and no categories."""
+    """Return whether the texts are prose, and not the names of categories."""
     if len(set(texts)) < 20:
         return False
     worded = np.median([text.count(" ") for text in texts]) >= 3
@@ -126,8 +126,8 @@ def is_named_like_a_unit(name: str) -> bool:
 
 
 def _counts_members(values: np.ndarray) -> bool:
-    """Whether they are spread as the sizes of families are, which the numbers that name families
-    are not: small, with one peak and a thin tail, and not in runs of rows."""
+    """Return whether the values look like the sizes of families, and not like their IDs. Sizes are
+    small, have one peak and a thin tail, and do not come in runs of rows."""
     if not np.isin(values, range(MOST_MEMBERS + 1)).all():
         return False
     counts = np.bincount((values - values.min()).astype(int))
@@ -154,8 +154,8 @@ def _repeating_unit(column: Column) -> str | None:
 
 
 class _Distances:
-    """Between rows: by rank in a numeric column, and by mismatch in another. Each column gives two
-    random rows a squared distance of 1 on average."""
+    """Distances between rows, by rank in a numeric column and by mismatch in any other. Each column
+    is weighted so that two random rows have a squared distance of 1 on average."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self.numeric = np.array([column.numeric for column in columns])
@@ -175,8 +175,11 @@ class _Distances:
 
 
 def _near_copies(columns: Sequence[Column]) -> Iterator[str]:
-    """Of rows that are all distinct. A measurement that the other columns follow also brings rows
-    close, but its neighbouring values do so as well."""
+    """Yield a sentence for each column whose equal values mark rows that are near-copies.
+
+    The rows must all be distinct. Rows with an equal value are compared with rows of neighbouring
+    values, since a measurement that the other columns follow brings both kinds of pair close.
+    """
     columns = [column for column in columns if column.codes().any()]
     fine = sum(column.numeric and column.codes().max() >= 100 for column in columns)
     if len(columns) <= FEWEST_OTHER_COLUMNS and not (len(columns) == 3 and fine >= 2):
@@ -205,7 +208,8 @@ def _is_measurement(column: Column, distinct_rows: int) -> bool:
 
 
 def _too_even(counts: np.ndarray) -> bool:
-    """Whether more rows occur exactly k times than independent draws from any distribution give."""
+    """Return whether, for the commonest k ≥ 2, more rows occur exactly k times than independent
+    draws from any distribution would give."""
     tally = np.bincount(counts)
     k = 2 + int(tally[2:].argmax())
     rates = np.linspace(0.5 * k, k, 50)
@@ -214,7 +218,7 @@ def _too_even(counts: np.ndarray) -> bool:
 
 
 def _follows(column: Column, other: Column) -> bool:
-    """Whether it only rises or only falls with the other, as inches do with centimetres."""
+    """Return whether `column` is a monotone function of `other`, as inches are of centimetres."""
     order = np.argsort(other.values, kind="stable")
     steps, tied = np.diff(column.codes()[order]), np.diff(other.codes()[order]) == 0
     return not steps[tied].any() and bool((steps >= 0).all() or (steps <= 0).all())
@@ -229,15 +233,17 @@ def _without_followers(columns: Sequence[Column]) -> list[Column]:
 
 
 def _each_tells_rows_apart(columns: Sequence[Column], distinct_rows: int) -> bool:
-    """Whether several fractional columns have a value of its own for each distinct row. That shows
-    copies even of so few rows that their columns could pass for categories."""
+    """Return whether several fractional columns have a value of its own for each distinct row. That
+    shows copies even of so few rows that their columns could pass for categories."""
     fractional = (c for c in columns if c.numeric and (np.nan_to_num(c.values) % 1).any())
     telling = [column for column in fractional if column.codes().max() + 1 == distinct_rows]
     return len(telling) >= FEWEST_OTHER_COLUMNS and len(_without_followers(telling)) > 1
 
 
 def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
-    """Categories repeat by chance, and more so where they go together. Measurements do not."""
+    """Return whether rows repeat more often than chance explains. `counts` says how often each
+    distinct row occurs. Categories repeat by chance, and more so if they are correlated, but
+    measurements do not."""
     if _each_tells_rows_apart(columns, len(counts)):
         return True
     rows, columns = int(counts.sum()), _without_followers(columns)
@@ -268,7 +274,7 @@ def _copies(columns: Sequence[Column] | None, rows: np.ndarray, places: np.ndarr
 
 
 def _is_a_stamp(column: Column) -> bool:
-    """Such as a date or a time, which would tell any two copies apart."""
+    """Return whether the column is like a date or a time, which would tell any two copies apart."""
     codes = column.codes()
     own_value = codes.max() + 1 >= 0.95 * len(codes)
     return bool(own_value and (not column.numeric or (np.diff(codes) >= 0).all()))
@@ -293,8 +299,8 @@ def _evidence(columns: ComparedRows, counted: np.ndarray) -> str | None:
 
 
 def independent_rows(columns: ComparedRows, said: Independence, origin: str) -> np.ndarray:
-    """Return the places of the rows that count as independent units. Evidence that they are not
-    raises an error, unless the user has given their word."""
+    """Return the indices of the rows that count as independent units. Evidence of dependence raises
+    an error, unless the user has declared the rows independent."""
     counted = np.arange(len(columns.equal))
     if said.one_of_each_group is not None:
         if said.unique:

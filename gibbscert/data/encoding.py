@@ -1,4 +1,4 @@
-"""The one encoder of tables. All that is fitted here sees the held-out slice alone."""
+"""Encode a table's cells as numbers. All that is fitted here sees only the preprocessing rows."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from gibbscert.data.readers.cells import Cells
 
 CLIP = 6.0  # standard deviations
 SKEWED = 1.0  # the skewness from which a logarithm is tried
-FEWEST_VALUES = 5  # of a column in the slice, whose mean then gives none of them away
+FEWEST_VALUES = 5  # among the preprocessing rows, so that a column's mean reveals none of them
 Column = dict[str, Any]
 
 
@@ -25,14 +25,16 @@ class Encoded(NamedTuple):
 def decimal_marks(
     cells: Cells, columns: Sequence[Mapping[str, Any]], given: str | None
 ) -> dict[str, str]:
-    """Of the numeric columns. A doubtful cell is read as in the training file."""
+    """Return the decimal mark of each numeric column. An ambiguous cell is read as in the training
+    file."""
     numeric = [column["name"] for column in columns if not {"levels", "text"} & set(column)]
     known = {column["name"]: column["decimal"] for column in columns if "decimal" in column}
     return numbers.decimal_marks(cells, numeric, given, known)
 
 
 def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | None) -> Encoded:
-    """A number as it is; a category as its place in `levels`, or else by its hash; empty as NaN."""
+    """Return the table as raw rows. A number stays as it is, a category becomes its index in
+    `levels` or else a bucket by its hash, and an empty cell becomes NaN."""
     for column in columns:
         cells.require_no_errors(column["name"])
     if columns[0].get("text"):
@@ -50,7 +52,8 @@ def raw_rows(cells: Cells, columns: Sequence[Mapping[str, Any]], decimal: str | 
 
 
 def numeric_rows(cells: Cells, names: Sequence[str]) -> np.ndarray:
-    """For a user's module, which takes the numbers as they are. Whole numbers stay whole."""
+    """Return the columns as an unscaled array for a user's module, refusing any text. The array
+    holds integers if every cell does."""
     for name in names:
         if (text := next((c for c in cells.values(name) if isinstance(c, str)), None)) is not None:
             mend = "Encode the column first, or let `gibbscert certify` read the table."
@@ -61,6 +64,8 @@ def numeric_rows(cells: Cells, names: Sequence[str]) -> np.ndarray:
 
 
 def scaling(held_out: np.ndarray) -> dict[str, float]:
+    """Return the mean and the standard deviation of the values that are not NaN, as `centre` and
+    `spread`. The spread of equal values is their magnitude, or else 1."""
     known = held_out[~np.isnan(held_out)].astype(float)
     unit = float(np.abs(known).max(initial=0)) or 1.0  # keeps squares within the range of a float
     if not known.size or np.ptp(known / unit) == 0:
@@ -72,7 +77,8 @@ def scaling(held_out: np.ndarray) -> dict[str, float]:
 
 
 def _rounded(value: float, size: float) -> float:
-    """To two digits of `size`. Constants go out with the network, and must be no row's value."""
+    """Return `value` rounded at the second significant digit of `size`. Constants are exported with
+    the network, so they must not reveal a row's value."""
     return round(float(value), 1 - math.floor(math.log10(abs(size)))) if size else float(value)
 
 
@@ -82,8 +88,9 @@ def _skewness(values: np.ndarray) -> float:
 
 
 def _bend(held_out: np.ndarray, constants: Mapping[str, float]) -> dict[str, float] | None:
-    """For a skewed column that it makes less so: sign(v)·log(1 + |v|) of v = (x - pivot)/unit,
-    which then has a centre and a spread of its own."""
+    """Return the constants of a logarithmic transform, if the column is skewed and that makes it
+    less so. The transform is sign(v)·log(1 + |v|) of v = (x - pivot)/unit, and its result has a
+    centre and a spread of its own."""
     known = held_out[~np.isnan(held_out)].astype(float)
     centre, spread = constants["centre"], constants["spread"]
     if len(np.unique(known)) < 3 or _skewness(plain := known / spread - centre / spread) < SKEWED:
@@ -107,7 +114,9 @@ def _constants(held_out: np.ndarray, scale: bool) -> dict[str, Any]:
 
 
 def table_step(columns: Sequence[Column], held_out: np.ndarray, scale: bool) -> dict[str, Any]:
-    """An empty number takes the centre. A column with empty cells gains an input marking them."""
+    """Return a table's preprocessing step, fitted on the preprocessing rows `held_out`. An empty
+    number is imputed with the centre, and a column with empty cells gains an input that marks
+    them."""
     fitted = []
     for column, values in zip(columns, held_out.T, strict=True):
         constants = {} if "levels" in column else _constants(values, scale)

@@ -1,4 +1,4 @@
-"""Rows that share a patient or a device. The groups are then the independent units."""
+"""Handle rows that share a patient or a device, whose groups are then the independent units."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -26,14 +26,16 @@ class Groups(NamedTuple):
     counted: np.ndarray  # each group's one row, on which errors are counted
 
     def others_of(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The other rows of the groups `kept`, which is sorted, and their groups' places in it."""
+        """Return the uncounted rows of the groups `kept`, and the index in `kept` of each one's
+        group. `kept` must be sorted."""
         others = np.isin(self.of_row, kept)
         others[self.counted] = False
         return np.flatnonzero(others), np.searchsorted(kept, self.of_row[others])
 
 
 def groups_of(cells: Cells, name: str, seed: int) -> Groups:
-    """Each group's row is a uniform choice. A name in two spellings is one group."""
+    """Return the groups that the column `name` defines, each with one uniformly chosen row to
+    count. Two spellings of one name are one group."""
     values = cells.values(name)
     cells.require_no_errors(name)
     if (unknown := next((c for c in values if c == "" or c in LOST_IN_FRAMES), None)) is not None:
@@ -61,7 +63,8 @@ def groups_among(names: Any, rows: int, seed: int) -> Groups:
 def record_groups(
     dataset: Dataset, name: str, groups: Groups, x: np.ndarray, y: np.ndarray, kept: np.ndarray
 ) -> None:
-    """`x` and `y` are all the rows, and `kept` the groups that are certified."""
+    """Add the groups' name and their uncounted rows to the dataset. `x` and `y` are all the rows,
+    and `kept` the groups that are certified."""
     others, of = groups.others_of(kept)
     dataset.group, dataset.companions = name, Companions(x[others], y[others], of)
     dataset.source["unit"][others] = of
@@ -87,7 +90,8 @@ def _looks_like_groups(name: str, values: Sequence[Cell]) -> bool:
 
 
 def group_warnings(cells: Cells, but: Collection[str]) -> list[str]:
-    """Dropping such a column does not make its rows independent, so those count too."""
+    """Return a warning for each column, except those in `but`, that looks like a group. Dropped
+    columns count too, since dropping one does not make its rows independent."""
     return [
         f"Column {name!r} looks like a group: its values repeat. If rows that share one are "
         "dependent, the certificate is void: name the column with --group or data.group, or pass "

@@ -1,4 +1,4 @@
-"""Images of three axes, whose channels may come first or last."""
+"""Tell whether the channels of images come first or last, and convert between the two."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,8 @@ def channels_last(shape: Sequence[int]) -> bool:
 
 
 def other_layout(shape: Sequence[int], wanted: Sequence[int]) -> tuple[int, int] | None:
-    """The move of an axis that gives a batch of images of `shape` the `wanted` one, if any."""
+    """Return the arguments of `moveaxis` that give a batch of images of `shape` the `wanted` one,
+    or None if moving the channels does not."""
     shape, wanted = list(shape), list(wanted)
     if channels_last(shape) and [shape[2], *shape[:2]] == wanted:
         return -1, 1

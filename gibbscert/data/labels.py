@@ -1,4 +1,4 @@
-"""From labels as they were written to class numbers.
+"""Turn labels, as they were written, into class numbers.
 
 Taking two classes for one would hide errors. So two spellings are one class only where nothing else
 could be meant, or where the user's list of the classes says so.
@@ -30,12 +30,14 @@ def _value(label: str) -> float | None:
 
 
 def _key(label: str) -> str:
-    """1 and 1.0 are one class; 1 and 01, 1.0 and 1.00, or 1 and 1,000 are not."""
+    """Return a key that the spellings of one class share. 1 and 1.0 are one class; 1 and 01, 1.0
+    and 1.00, or 1 and 1,000 are not."""
     return whole[1] if (whole := _AS_A_FLOAT.fullmatch(label)) else label
 
 
 def _loose_key(label: str) -> str:
-    """Labels that share it may be one class. a and A are two, as in handwriting."""
+    """Return a key that labels share if they might be one class. The letters a and A stay two
+    classes, as in handwriting."""
     whole = _ZERO_DECIMALS.fullmatch(label)
     return whole[1] if whole else label.casefold() if len(label) > 1 else label
 
@@ -56,7 +58,8 @@ class Classes(NamedTuple):
 
 
 def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
-    """Yes and YES take their commonest spelling, where all the labels are such words."""
+    """Return the labels with variants such as Yes and YES in their commonest spelling, if all the
+    labels are such words. Other labels that might be one class are refused."""
     counts, first = Counter(labels), dict[str, str]()
     truths = _are_truth_words(counts)
     for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
@@ -72,7 +75,8 @@ def _one_spelling(labels: Sequence[str], what: str) -> list[str]:
 def classes_of(
     labels: Sequence[str], given: Sequence[str] | None, what: str, logits: list[str] | None = None
 ) -> Classes:
-    """The classes that the user lists, or a module's `logits`, or else those of the labels."""
+    """Return the classes that the user lists, or a module's `logits`, or else those of the
+    labels."""
     if given:
         names = list(map(tidy, given))
         if len(set(map(_key, names))) < len(names):
@@ -91,7 +95,8 @@ def appearance(name: str) -> str:
 
 
 def _look_alikes(names: Sequence[str]) -> list[str]:
-    """Warnings for classes that differ in a final stop, or in their letters' case or width."""
+    """Return warnings for classes that differ in a final stop, or in their letters' case or
+    width."""
     groups = defaultdict(list)
     for name in names:
         groups[appearance(name)].append(name)
@@ -108,7 +113,8 @@ def are_too_many(values: int, rows: int) -> bool:
 
 
 def _class_names(labels: Sequence[str], what: str) -> list[str]:
-    """Numbers in rising order, then text in alphabetical order; each as it was spelt."""
+    """Return the distinct classes as they were spelt: numbers in rising order, then texts in
+    alphabetical order. A single class is refused, and so are labels too varied to be classes."""
     spellings = {_key(label): label for label in sorted(set(labels), key=lambda s: (-len(s), s))}
     values = {key: v for key in spellings if (v := _value(key)) is not None and math.isfinite(v)}
     keys = sorted(spellings, key=lambda key: (values.get(key, math.inf), key))
@@ -130,8 +136,8 @@ def _class_names(labels: Sequence[str], what: str) -> list[str]:
 
 
 def unusable_label(labels: Sequence[str]) -> str | None:
-    """An empty label, a spreadsheet's error, or among numbers one such as NaN or inf. Among words,
-    "NA" is a word."""
+    """Return a label that cannot name a class, if there is one: an empty one, a spreadsheet's
+    error, or NaN or inf among numbers. Among words, "NA" is a word."""
     values = {label: _value(label) for label in dict.fromkeys(labels)}
     if (blank := next((each for each in values if not each or is_error(each)), None)) is not None:
         return blank
@@ -151,8 +157,8 @@ def label_texts(cells: Cells, label: str) -> list[str]:
 
 
 def class_of_each(labels: Collection[str], classes: Sequence[str]) -> dict[str, int | None]:
-    """Return the number of each label's class, or None. `classes` are all that there are, so
-    another spelling is the only one that it may be."""
+    """Return the number of each label's class, or None if it has none. Since `classes` is complete,
+    another spelling counts as a class if it could mean only that one."""
     index = {_key(name): k for k, name in enumerate(classes)}
     rivals = Counter(map(_loose_key, classes))
     only = {_loose_key(name): k for k, name in enumerate(classes) if rivals[_loose_key(name)] == 1}
@@ -173,7 +179,8 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> n
 
 
 def positive_class(name: str, classes: Sequence[str]) -> int:
-    """As it is typed, or else the only class that it is apart from letter case and quotes."""
+    """Return the index of the class called `name`. Failing an exact match, it is the only class
+    that matches apart from letter case and quotes."""
 
     def bare(label: str) -> str:
         word = _key(tidy(label).strip("'\"").casefold())

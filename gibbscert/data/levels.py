@@ -1,4 +1,4 @@
-"""The levels of a categorical column, and which of them a cell means."""
+"""Find the levels of a categorical column, and which of them each cell means."""
 
 import hashlib
 import re
@@ -23,7 +23,8 @@ _DAYS_AND_HOURS = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?):(\d\d):(\d\d(\.\d+
 
 
 def in_hours(cell: Cell) -> Cell:
-    """A duration as a spreadsheet shows it, 28:00:00. Python and pandas count days, in two ways."""
+    """Return a duration as a spreadsheet shows it, such as 28:00:00, and any other cell as it is.
+    Python and pandas write durations in days, each in its own way."""
     if not (isinstance(cell, str) and (parts := _DAYS_AND_HOURS.fullmatch(cell))):
         return cell
     total = ((24 * int(parts[1]) + int(parts[2])) * 60 + int(parts[3])) * 60 + Decimal(parts[4])
@@ -36,32 +37,35 @@ def is_duration(cell: Cell) -> bool:
 
 
 def _level(cell: Cell) -> str:
-    """A code such as 3 becomes 3.0 when pandas meets an empty cell in its column."""
+    """Return a cell as the text of a level. 3.0 becomes 3, since pandas turns whole numbers into
+    floats in a column with an empty cell."""
     text = str(cell)
     return text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
 
 
 def meaning(cell: Cell) -> str | Decimal:
-    """What is left of a level when another program reads it: TRUE is True, and 01 is 1."""
+    """Return a cell in a form that survives being read by another program, so that TRUE equals
+    True, and 01 equals 1."""
     text = str(cell).casefold().removesuffix(" 00:00:00")
     return Decimal(text) if _PLAIN_NUMBER.fullmatch(text) else text
 
 
 def key_of(cell: Cell) -> str:
-    """Return its meaning as a text."""
+    """Return the cell's `meaning` as text."""
     meant = meaning(cell)
     return f"{meant.normalize():f}" if isinstance(meant, Decimal) else meant
 
 
 def vocabulary(values: Sequence[Cell]) -> list[str]:
-    """The commonest levels, in an order that does not depend on how they are spelt. A value that
-    one row alone has may be private, and the levels go out with the network."""
+    """Return the commonest levels, in an order that does not depend on how they are spelt. A value
+    that only one row has is left out, since it may be private and the levels are exported with the
+    network."""
     counts = Counter(_level(cell) for cell in values if cell not in ("", "#N/A"))
     return [level for level, count in counts.most_common(MOST_LEVELS) if count > 1]
 
 
 def are_numbers(values: Sequence[Cell]) -> bool:
-    """Whether each category is a number of its own, which a tensor can then hold as it is."""
+    """Return whether the categories are distinct numbers, which a tensor can hold as they are."""
     spelt = {_level(cell) for cell in values if cell != "" and cell not in LOST_IN_FRAMES}
     plain = all(isinstance(meaning(level), Decimal) for level in spelt)
     return bool(spelt) and plain and len(set(map(float, spelt))) == len(spelt)
@@ -75,16 +79,16 @@ def _by_value(cell: Cell, levels: Sequence[str]) -> float:
 
 
 def outside(codes: np.ndarray, column: Mapping[str, Any]) -> np.ndarray:
-    """Which of a column's codes are of no level."""
+    """Return a mask of the codes that are neither empty nor one of the column's levels."""
     levels = column["levels"]
     known = list(map(float, levels)) if column.get("by_value") else range(len(levels))
     return np.asarray(~np.isin(codes, known) & ~np.isnan(codes))
 
 
 def _missed(cell: Cell, column: Mapping[str, Any]) -> float:
-    """The code of a category that is no level. Its bucket follows from its meaning alone.
+    """Return the code of a category that is not a level: a bucket chosen by a hash of its meaning.
 
-    One that pandas reads as missing counts as empty, so that a file and its frame agree.
+    A category that pandas reads as missing counts as empty, so that a file and its frame agree.
     """
     if not (buckets := column.get("buckets")):
         return OTHER
@@ -97,11 +101,11 @@ def _missed(cell: Cell, column: Mapping[str, Any]) -> float:
 def codes(
     values: Sequence[Cell], column: Mapping[str, Any], *, typed: bool
 ) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place in `levels`, a code past them, or NaN if it is empty; and warnings.
-    In a column `by_value`, a cell is its number.
+    """Return each cell's code, and any warnings. The code is the cell's index in `levels`, a bucket
+    past them, or NaN if it is empty. In a column `by_value`, it is the cell's number.
 
-    A cell that is no level stands for the only level with its meaning. Format 1 was certified
-    without that, so its columns allow it to typed numbers and truth values alone.
+    A cell that is not a level stands for the only level with its meaning. Format 1 was certified
+    without that rule, so its columns apply it only to typed numbers and truth values.
     """
     levels, name, warnings = column["levels"], column["name"], []
     if column.get("by_value"):

@@ -1,4 +1,4 @@
-"""Digests by which a folder knows rows that it has certified before."""
+"""Compute marks: digests by which a result's folder recognises rows that it has seen before."""
 
 import hashlib
 from collections.abc import Collection, Sequence
@@ -20,7 +20,8 @@ def _digest(content: bytes) -> str:
 
 
 def _could_be_any_tables(column: Column, codes: np.ndarray) -> bool:
-    """As row numbers, a calendar or a column with few values could."""
+    """Return whether an unrelated table could have the same column, as it could with row numbers, a
+    calendar or a column of few values."""
     counts, steps = np.bincount(codes), np.diff(np.unique(column.values))
     balanced = counts.min() > 1 and np.ptp(counts) <= 1
     numbering = counts.max() == 1 and np.ptp(steps) == 0
@@ -30,7 +31,7 @@ def _could_be_any_tables(column: Column, codes: np.ndarray) -> bool:
 
 
 def _mixed(words: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64."""
+    """Return a hash of each 64-bit word, by the finaliser of SplitMix64."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
     return words
@@ -83,8 +84,9 @@ def _could_be_an_id(column: Column) -> bool:
 
 
 def _overlap_marks(rows: np.ndarray) -> list[str]:
-    """MinHash in bands. Tables with a share J of all their rows in common have a mark in common
-    with probability 1 - (1 - J⁶)¹⁶: 99% at J = 0.8, and 0.002% at 0.1.
+    """Return marks that tables with mostly the same rows share, by MinHash in bands. Tables with a
+    share J of all their rows in common have a mark in common with probability 1 - (1 - J⁶)¹⁶: 99%
+    at J = 0.8, and 0.002% at 0.1.
 
     Where rows repeat, a new sample would have most of them too, so there are no marks.
     """
@@ -123,7 +125,7 @@ def marks_of(columns: Sequence[Column], y: np.ndarray, prose: Collection[str] = 
 
 
 def label_marks(y: np.ndarray, columns: Sequence[Column] = ()) -> list[str]:
-    """Return marks that know audited rows again beside another model's outputs: by the order of
+    """Return marks that recognise audited rows beside another model's outputs: by the order of
     their labels, and by the label of each ID among `columns`."""
     if order_surprise(y) < SURPRISING_ORDER:
         return []

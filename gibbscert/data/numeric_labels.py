@@ -1,4 +1,4 @@
-"""The labels of a regression."""
+"""Read and scale the labels of a regression."""
 
 import datetime
 from typing import Any
@@ -56,6 +56,7 @@ def in_table(cells: Cells, label: str, decimal: str | None) -> np.ndarray:
 
 
 def target_of(of_slice: np.ndarray, tolerance: float | str | None) -> dict[str, Any]:
-    """A network's output z stands for centre + spread·z. Without a slice it stands for itself."""
+    """Return a regression's scale and tolerance. A network's output z stands for centre + spread·z,
+    fitted on the labels of the preprocessing rows. Without such rows, z stands for itself."""
     constants = encoding.scaling(of_slice) if len(of_slice) else {"centre": 0.0, "spread": 1.0}
     return {**constants, "tolerance": tolerance}

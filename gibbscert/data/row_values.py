@@ -1,4 +1,4 @@
-"""A column that has a score for each row, within a range that the user has stated."""
+"""Read a column that has a score for each row, within a range that the user has stated."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Warnings for new rows on another scale than the certified ones. They change no prediction."""
+"""Warn of new rows on another scale than the certified ones. No prediction is changed."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ _NO_GUARANTEE = "The certificate says nothing of such rows."
 
 
 def _sizes(x: np.ndarray) -> np.ndarray:
-    """Each row's largest magnitude, for a sample of the rows."""
+    """Return each row's largest magnitude, for a sample of the rows."""
     sample = x[:: max(1, len(x) // 1000)].astype(float)
     return np.asarray(np.abs(np.nan_to_num(sample.reshape(len(sample), -1))).max(1))
 
@@ -25,14 +25,16 @@ def _table_step(meta: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 
 def row_sizes(x: np.ndarray, meta: Mapping[str, Any]) -> list[float] | None:
-    """The median and the largest, to keep with the network. Tables, text and indices have none."""
+    """Return the median and the maximum of the rows' largest magnitudes, to store with the network.
+    Return None for tables, text and indices."""
     if any(step["kind"] in ("table", "text", "indices") for step in meta["preprocessing"]):
         return None
     return [float(np.median(_sizes(x))), float(_sizes(x).max())]
 
 
 def _certified_sizes(meta: Mapping[str, Any]) -> list[float] | None:
-    """Format 1 kept none, but shows bytes by dividing them by 255."""
+    """Return the `row_sizes` that were stored with the network. Format 1 stored none, but a
+    division by 255 shows that its rows were bytes."""
     bytes_ = {"kind": "affine", "centre": 0.0, "spread": 255.0} in meta["preprocessing"]
     return meta.get("row_sizes", [255.0, 255.0] if bytes_ else None)
 
@@ -50,12 +52,14 @@ def of_arrays(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
 
 
 def _has_died(values: np.ndarray, column: Mapping[str, Any]) -> bool:
-    """`values` are those that are not empty. The column must have varied when it was certified."""
+    """Return whether a column that varied when it was certified now has one value or none. `values`
+    are its cells that are not empty."""
     return bool(column.get("varies")) and len(np.unique(values)) <= 1
 
 
 def of_table(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
-    """About the columns whose numbers are mostly clipped, or all far smaller than they were."""
+    """Return warnings about the columns whose numbers are mostly clipped or all far smaller than
+    they were, and about those that have stopped varying."""
     step = _table_step(meta)
     if step is None or len(x) < FEWEST_ROWS or x[0].size != len(step["columns"]):
         return []

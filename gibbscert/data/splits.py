@@ -1,4 +1,4 @@
-"""The rows that are certified, and those that fit the preprocessing or a prior instead."""
+"""Split the rows into those that are certified and those that fit the preprocessing or a prior."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,7 +18,9 @@ class Split(NamedTuple):
 
 
 def split(rows: int, fits: bool, options: RowOptions, origin: str, units: str = "rows") -> Split:
-    """The choice is uniform, and blind to what rows hold."""
+    """Return the indices of the preprocessing rows and of the certified rows. The split is
+    uniformly random, and never looks at what the rows hold. There are preprocessing rows only if
+    the preprocessing `fits` something."""
     held = max(2, min(20, rows // 5), min(1000, rows // 20)) if fits else 0
     if rows - held < FEWEST_ROWS:
         extra = f", and {held} more to fit the preprocessing on" if held else ""
@@ -42,8 +44,8 @@ def certified_part(
     read_off: list[str],
     units: str = "rows",
 ) -> Dataset:
-    """`rows` splits the `counted` ones. `read_off` is what was taken from all the rows, certified
-    ones included."""
+    """Return the certified rows as a `Dataset`. `rows` splits the `counted` ones. `read_off` lists
+    what was inferred from all the rows, certified ones included, and becomes an assumption."""
     held, kept = len(rows.held), counted[rows.kept]
     dataset = Dataset(x[kept], y[kept], classes, held_out=held, places=kept)
     dataset.source["unit"] = np.full(len(y), -1)
@@ -68,7 +70,8 @@ def certified_part(
 
 
 def with_rows_to_learn_from(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Take a uniform `share` out of the certified rows, each with the rest of its group."""
+    """Return the dataset with a uniformly random `share` of its certified rows set aside to learn a
+    prior from, each with the rest of its group."""
     rows, units = len(dataset.y), "groups" if dataset.group else "rows"
     count = round(share * rows)
     if min(count, rows - count) < FEWEST_ROWS:

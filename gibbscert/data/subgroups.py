@@ -1,4 +1,4 @@
-"""The values of a column, each of which gets bounds of its own."""
+"""Divide the rows into subgroups by a column's values, so that each gets bounds of its own."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A user's table as a `Dataset`."""
+"""Check and encode a user's table, and turn it into a `Dataset`."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
@@ -62,8 +62,8 @@ def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) ->
 def _with_usual_cells(
     column: encoding.Column, mark: str | None, codes: np.ndarray
 ) -> encoding.Column:
-    """For reading new rows: the decimal mark, or the share of cells that are no level, which only
-    decides on a warning."""
+    """Return the column with what is needed to read new rows: its decimal mark, or else the share
+    of its cells outside the vocabulary, which only decides on a warning."""
     if "levels" in column:
         return column | {"outside": float(levels.outside(codes, column).mean())}
     return column | {"decimal": mark} if mark else column
@@ -100,7 +100,7 @@ def _group_name(cells: Cells, group: str | None, label: str) -> str | None:
 
 
 def _inputs(cells: Cells, roles: ColumnOptions, left_out: Sequence[str]) -> list[encoding.Column]:
-    """Categories have no vocabulary yet."""
+    """Return a description of each input column. Categorical ones have no vocabulary yet."""
     categorical = set(map(cells.spelling, roles.categorical))
     for name in (*left_out, *categorical, *filter(None, [roles.text])):
         cells.values(name)
@@ -121,7 +121,7 @@ def _inputs(cells: Cells, roles: ColumnOptions, left_out: Sequence[str]) -> list
 def _contents(
     cells: Cells, columns: Sequence[encoding.Column], y: np.ndarray, decimal: str | None
 ) -> Iterator[Hashable]:
-    """Of each row, to compare it with the others. Numbers count by their value."""
+    """Return a key for each row, which equal rows share. Numbers are compared by their value."""
     plain = [column for column in columns if "levels" not in column]
     parts = [cells.values(column["name"]) for column in columns if "levels" in column]
     if plain:
@@ -130,7 +130,8 @@ def _contents(
 
 
 def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) -> list[str]:
-    """The inputs to leave out. Numbers stay if the table has nothing else."""
+    """Return the input columns to leave out as IDs. Numeric ones stay if the table has no other
+    input."""
     kept = {cells.spelling(name) for name in (*roles.keep, *roles.categorical)}
     for name in kept:
         cells.values(name)
@@ -165,7 +166,7 @@ def from_table(
     subgroups: Mapping[str, Subgroups] | None = None,
 ) -> Dataset:
     """Return the table as a `Dataset`. `subgroups` stand in for those of `roles.by`, if they are
-    no columns of the table."""
+    not columns of the table."""
     label, drop = _label_name(cells, roles.label), list(map(cells.spelling, roles.drop))
     if group := _group_name(cells, roles.group, label):
         drop = list(dict.fromkeys([*drop, group]))

@@ -1,4 +1,4 @@
-"""Text as raw rows: the first bytes of its UTF-8, and zeros after them."""
+"""Store texts as raw rows: the first bytes of their UTF-8, padded with zeros."""
 
 from collections.abc import Sequence
 
@@ -20,5 +20,5 @@ def as_rows(texts: Sequence[str]) -> np.ndarray:
 
 
 def as_texts(rows: np.ndarray) -> list[str]:
-    """A character that was cut in two is left out."""
+    """Return the texts that raw rows hold. A character that was cut in two is left out."""
     return [row.tobytes().rstrip(b"\0").decode(errors="ignore") for row in rows.astype(np.uint8)]

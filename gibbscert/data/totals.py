@@ -1,4 +1,4 @@
-"""A row that sums up the others, as spreadsheets have them, is no example."""
+"""Refuse a spreadsheet's row of totals, which is not an example."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ FEWEST_SUMMED = 10  # rows; among fewer, the last may be the sum of the others b
 
 
 def _sums_up(values: Sequence[Cell]) -> bool | None:
-    """Whether the last cell is the sum of the others; None if it is no number."""
+    """Return whether the last cell is the sum of the others, or None if it is not a number."""
     if not is_number(values[-1]):
         return None
     for mark in ".,":
@@ -26,7 +26,7 @@ def _sums_up(values: Sequence[Cell]) -> bool | None:
 
 
 def require_none(cells: Cells, label: str) -> None:
-    """It would pass for a class of its own."""
+    """Refuse a row of totals among labelled rows, where it would pass for a class of its own."""
     labels = cells.texts(label)
     counts = Counter(labels)
     if len(counts) > len(labels) / 2:  # no classes at all, which has its own message
@@ -45,8 +45,9 @@ def require_none(cells: Cells, label: str) -> None:
 
 
 def require_none_among_new(cells: Cells) -> None:
-    """It would get a prediction. The last row with anything in it must hold sums, and either say
-    so or hold too many for chance."""
+    """Refuse a row of totals in a table without classes, where it would pass for an example. The
+    last row with anything in it is one if it holds sums, and either says so or holds too many for
+    chance."""
     rows = reversed(range(len(cells.lines)))
     last = next((row for row in rows if any(column[row] != "" for column in cells.columns)), 0)
     columns = {name: cells.values(name)[: last + 1] for name in cells.names}

@@ -1,1 +1,1 @@
-"""From bytes to typed columns or arrays, with one file for each format."""
+"""Read files into typed columns or arrays, with one module for each format."""

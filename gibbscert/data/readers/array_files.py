@@ -1,4 +1,4 @@
-"""NPZ files and folders of images, under the names with which such data sets are published."""
+"""Read NPZ files and folders of image arrays, under the names that published data sets use."""
 
 import re
 import zipfile
@@ -26,7 +26,8 @@ _PART_OF_FOLDER = re.compile(
 
 
 def _plain_arrays(content: Any) -> dict[str, np.ndarray]:
-    """Pickled objects are never loaded, and matter only in the place of rows or labels."""
+    """Return the arrays of an NPZ file. Pickled objects are never loaded: they are skipped, or
+    refused if they are named as the rows or the labels."""
     held = {}
     for name in content.files:
         try:
@@ -56,7 +57,8 @@ def _load(path: Path) -> dict[str, np.ndarray]:
 
 
 def _named(names: Sequence[str], words: Sequence[str], part: str) -> str | None:
-    """The array for the first of `words` that there is: x, or with a part x_train or train_x."""
+    """Return the name of the array that matches the first possible of `words`: such as x or, with a
+    `part`, x_train or train_x."""
     known = {re.sub(r"[-_ ]", "", name.casefold()): name for name in names}
     bare = (re.sub(r"[-_ ]", "", word.casefold()) for word in words)
     spellings = (each for word in bare for each in (word + part, part + word))
@@ -73,7 +75,8 @@ def _pair(
 
 
 def read_npz(path: Path, label: str | None) -> Arrays:
-    """`label` may name the array of labels."""
+    """Return the rows and labels of an NPZ or NPY file, with any test rows. `label` may name the
+    array of labels."""
     held, notes = _load(path), []
     labels: Sequence[str] = LABELS
     if label and any(_named(list(held), [label], part) for part in ("", "train")):
@@ -108,7 +111,8 @@ def _array_in(file: Path) -> np.ndarray:
 
 
 def read_image_folder(folder: Path) -> Arrays:
-    """The training rows with the test rows, or the test rows if they are alone."""
+    """Return the training rows of a folder like MNIST's with their test rows, or the test rows if
+    they are alone."""
     sets: dict[str, dict[tuple[bool, bool], Path]] = {}
     for file in image_files(folder):
         name = _PART_OF_FOLDER.fullmatch(file.name.lower())

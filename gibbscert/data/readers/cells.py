@@ -1,4 +1,4 @@
-"""What a reader is told, and what it returns: a table of typed cells, or arrays."""
+"""Define the options that a reader takes, and what it returns: typed cells, or arrays."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ _ERROR = re.compile(rf"#[¡¿]?({_ERROR_WORDS})[!?]|#(\w/\w|NV|GETTING_DATA)|Err
 
 
 class Tidied(str):
-    """Text that differs from how it was `written`."""
+    """Text that was tidied, and how it was `written`."""
 
     written: str
 
@@ -39,13 +39,13 @@ class Rounded(float):
 
 
 class Whole(int):
-    """The same, of a whole number that is too long for a float."""
+    """A whole number that is too long for a float, and how it was `written`."""
 
     written: str
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, and with one spelling of each accented letter."""
+    """Return the text without surrounding spaces, and with one spelling of each accented letter."""
     text = text.strip()
     return (
         text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip())
@@ -61,12 +61,12 @@ def text_cell(written: str) -> str:
 
 
 def is_error(cell: Cell) -> bool:
-    """Whether it is what a spreadsheet shows in place of a value, such as #DIV/0!."""
+    """Return whether the cell is a spreadsheet's error, such as #DIV/0!."""
     return isinstance(cell, str) and bool(_ERROR.fullmatch(cell))
 
 
 def numbered(count: int) -> list[str]:
-    """The names of columns that have none."""
+    """Return names for `count` columns that have none: "column 1" and so on."""
     return [f"column {k + 1}" for k in range(count)]
 
 
@@ -106,8 +106,9 @@ class Cells:
         return self.spelling(name) in self._places
 
     def spelling(self, name: str) -> str:
-        """The column that `name` means. Case is ignored where that leaves one column, and without
-        a header a column goes by its number, or by `first` or `last`."""
+        """Return the table's own name for the column that `name` means. Case is ignored where that
+        leaves one column, and without a header a column goes by its number, or by `first` or
+        `last`."""
         name = tidy(name)
         if self.unnamed:
             ends = {"first": self.names[0], "last": self.names[-1], "-1": self.names[-1]}
@@ -125,14 +126,16 @@ class Cells:
         return self.columns[self._places[name]]
 
     def texts(self, name: str) -> list[str]:
-        """For labels, levels and messages. Numbers are never read back from it."""
+        """Return a column's cells as texts, for labels, levels and messages. Numbers are never read
+        back from these."""
         return list(map(str, self.values(name)))
 
     def as_written(self, name: str) -> list[str]:
         return [getattr(cell, "written", str(cell)) for cell in self.values(name)]
 
     def require_no_errors(self, name: str) -> None:
-        """#N/A counts as an empty cell."""
+        """Refuse a spreadsheet's error in the column, except #N/A, which counts as an empty
+        cell."""
         for cell in dict.fromkeys(self.values(name)):
             if is_error(cell) and cell != "#N/A":
                 raise self.fault(name, cell, "is a spreadsheet's error. Correct or empty the cell.")

@@ -1,4 +1,4 @@
-"""The bytes of a file, gzipped or not, within the stated limits."""
+"""Read the bytes of a file, gzipped or not, within the stated limits."""
 
 import gzip
 import zlib
@@ -12,7 +12,8 @@ _CHUNK = 1 << 25
 
 
 def unpacked(path: Path, limit: int = limits.MOST_ARRAY_BYTES, growth: int = 3) -> bytes:
-    """`growth` is the memory that each byte will take. Unpacking stops once it is too much."""
+    """Return a file's bytes, unpacked if it is gzipped. `growth` is the memory that each byte will
+    take once parsed, and unpacking stops with an error once that or the size is too much."""
 
     def require_room(size: int) -> None:
         limits.require_size(size, limit, path)

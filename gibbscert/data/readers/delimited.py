@@ -1,4 +1,4 @@
-"""CSV and TSV files as people and spreadsheets save them."""
+"""Read CSV and TSV files as people and spreadsheets save them."""
 
 import codecs
 import csv
@@ -23,7 +23,8 @@ ENCODINGS = ("utf-8", "windows-1252")  # in this order, unless a byte order mark
 
 
 def _records(text: str, delimiter: str, *, every_blank: bool = False) -> Iterator[Record]:
-    """A run of blank lines is one record, unless `every_blank`."""
+    """Yield each row of the text with its line. A run of blank lines is one record, unless
+    `every_blank`."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     start, wanted = 1, True
     try:
@@ -37,7 +38,8 @@ def _records(text: str, delimiter: str, *, every_blank: bool = False) -> Iterato
 
 
 def _delimiter(text: str, expected: Collection[str]) -> str:
-    """The one that finds most expected names, and else gives most rows of the header's width."""
+    """Return the delimiter that finds most of the `expected` column names, or else that gives most
+    rows the header's width."""
 
     def fitness(delimiter: str) -> tuple[int, bool, bool, int]:
         sample: list[Record] = []
@@ -52,8 +54,8 @@ def _delimiter(text: str, expected: Collection[str]) -> str:
 
 
 def _check_quotes(records: Sequence[Record], delimiter: str) -> int:
-    """A stray quote would swallow the rows after it without a word. Returns the number of rows
-    with a cell that spans lines."""
+    """Return the number of rows with a cell that spans lines. Raise `csv.Error` if such a cell
+    seems to hold whole rows, which a stray quotation mark would swallow silently."""
     spanning = [
         (row, k)
         for row in records
@@ -81,7 +83,8 @@ def _check_quotes(records: Sequence[Record], delimiter: str) -> int:
 
 
 def _require_closed(text: str, records: Sequence[Record], delimiter: str) -> None:
-    """A cell of several lines must end at its closing mark, or the marks are two stray ones."""
+    """Raise `csv.Error` unless each cell of several lines ends at its closing quotation mark.
+    Otherwise its marks are two stray ones."""
     lines = io.StringIO(text, newline=None).readlines()
     ends = [*(row.line for row in records[1:]), len(lines) + 1]
     for row, end in zip(records, ends, strict=True):
@@ -116,7 +119,7 @@ def read_delimited(path: Path, reading: Reading) -> Cells:
 
 
 def text_of(path: Path, encoding: str | None) -> tuple[str, list[str]]:
-    """The text, and notes on it."""
+    """Return a file's decoded text, and a note if it had to be read as Windows-1252."""
     content = unpacked(path, limits.MOST_TEXT_BYTES, BYTES_PER_CHARACTER)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise GibbscertError(

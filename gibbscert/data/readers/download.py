@@ -1,4 +1,4 @@
-"""Files with known content: found in a folder, or fetched from mirrors."""
+"""Find files with a known checksum in a folder, or download them from mirrors."""
 
 import ftplib
 import hashlib
@@ -20,7 +20,7 @@ PAUSE = 1.0  # seconds before the second round; it doubles
 
 
 def _retrieved(source: str, scratch: str) -> Path:
-    """A mirror may also be a folder."""
+    """Return the local path of `source`, downloading it into `scratch` if it is a remote URL."""
     import pooch
 
     if "://" not in source:
@@ -56,7 +56,8 @@ def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
 
 
 def checked_content(folder: Path, name: str, sha256: str, mirrors: Sequence[str]) -> bytes:
-    """The unpacked bytes, whose digest is `sha256`. A file that is present is never replaced."""
+    """Return the unpacked bytes of a file whose digest must be `sha256`, downloading it if it is
+    absent. A file that is present is never replaced."""
     path = idx.locate(folder, name) or _fetch(folder / f"{name}.gz", sha256, mirrors)
     content = unpacked(path)
     if hashlib.sha256(content).hexdigest() != sha256:

@@ -1,4 +1,4 @@
-"""Opening a user's file as a table or as arrays, and its digest."""
+"""Open a user's file or folder as a table or as arrays, and compute its digest."""
 
 import hashlib
 from pathlib import Path
@@ -15,13 +15,14 @@ Source = Path | Cells | Arrays  # a file or a folder, or rows that were given in
 
 
 def _parquet_parts(folder: Path) -> list[Path]:
-    """None if they are outnumbered by pictures, which they then only describe."""
+    """Return a folder's Parquet files, or none if it has more pictures, which they then only
+    describe."""
     parts = frames.parquet_parts(folder)
     return parts if parts and len(parts) >= len(pictures.pictures_in(folder)) else []
 
 
 def files_in(path: Path) -> list[Path]:
-    """All that `read_rows` may open."""
+    """Return every file that `read_rows` may open for this path."""
     if not path.is_dir():
         return [path]
     return array_files.image_files(path) or _parquet_parts(path) or pictures.pictures_in(path)
@@ -84,7 +85,7 @@ def file_sha256(path: Path) -> str:
 
 
 def content_sha256(path: Path) -> str:
-    """Of a file; of a folder, that of its files' names and digests."""
+    """Return the SHA-256 of a file or, for a folder, that of its files' names and digests."""
     if not path.is_dir():
         return file_sha256(path)
     return digest_of({f.relative_to(path).as_posix(): file_sha256(f) for f in files_in(path)})

@@ -1,4 +1,4 @@
-"""Tables whose columns have types: data frames, Parquet and ARFF."""
+"""Read tables whose columns have types: data frames, Parquet and ARFF."""
 
 import datetime
 import math
@@ -23,7 +23,8 @@ _ARFF_DATE = re.compile(r"""(?im)^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)da
 
 
 def _decimal(value: Decimal) -> Cell:
-    """A whole number that a float cannot hold may be an ID or a class, and stays exact."""
+    """Return a decimal as a cell that keeps its spelling. A whole number that a float cannot hold
+    stays exact, since it may be an ID or a class."""
     cell = Whole(value) if value == int(value) != float(value) else Rounded(value)
     cell.written = f"{value:f}"
     return cell
@@ -44,7 +45,8 @@ def as_cell(value: Any) -> Cell:
 
 
 def as_pandas(rows: Any) -> Any:
-    """A data frame of any library, such as polars or Arrow. Anything else comes back as it is."""
+    """Return a data frame of any library, such as polars or Arrow, as one of pandas. Anything else
+    is returned as it is."""
     import narwhals
     from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
 
@@ -58,7 +60,8 @@ def as_pandas(rows: Any) -> Any:
 
 
 def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
-    """A named index counts as a column if it is `wanted`, and is otherwise noted."""
+    """Return a pandas data frame as a table. A named index becomes a column if it is `wanted`, and
+    otherwise draws a note."""
     from pandas.api import types
 
     limits.require_columns(frame.shape[1], origin)
@@ -84,15 +87,16 @@ def from_frame(frame: Any, origin: str, wanted: Collection[str] = ()) -> Cells:
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    """Without what writers leave under names that start with a dot or an underscore."""
+    """Return the Parquet files below a folder, without those that writers leave under names that
+    start with a dot or an underscore."""
     files = (file for file in folder.rglob("*") if file.suffix.lower() in PARQUET)
     visible = (f for f in files if not any(p[0] in "._" for p in f.relative_to(folder).parts))
     return sorted(filter(Path.is_file, visible))
 
 
 def _partitions(folder: Path, files: Sequence[Path]) -> dict[str, bool]:
-    """The keys of the subfolders, and whether all values of each are plain whole numbers. Arrow's
-    own guess would read 01 as 1."""
+    """Return the keys of the subfolders named key=value, and whether all values of each are plain
+    whole numbers. Arrow's own guess would read 01 as 1."""
     whole: dict[str, bool] = {}
     for name in {name for file in files for name in file.relative_to(folder).parent.parts}:
         key, is_partition, value = name.partition("=")
@@ -103,7 +107,8 @@ def _partitions(folder: Path, files: Sequence[Path]) -> dict[str, bool]:
 
 
 def _parquet_table(path: Path, files: Sequence[Path], schemas: list[Any]) -> Any:
-    """Left alone, Arrow would cast every part to the types of the first."""
+    """Return the files as one Arrow table, with types that hold the values of every file. By
+    default, Arrow would cast every file to the types of the first."""
     import pyarrow
     from pyarrow import dataset
 
@@ -130,7 +135,8 @@ def _parquet_table(path: Path, files: Sequence[Path], schemas: list[Any]) -> Any
 
 
 def read_parquet(path: Path, reading: Reading) -> Cells:
-    """A file, or a folder of them. Subfolders named key=value give one more column."""
+    """Return the table in a Parquet file, or in a folder of them. Subfolders named key=value give
+    one more column."""
     import pyarrow
     from pyarrow import parquet
 
@@ -156,7 +162,7 @@ def read_parquet(path: Path, reading: Reading) -> Cells:
 
 
 def read_arff(path: Path, reading: Reading) -> Cells:
-    """Nominal, string and date attributes are categorical."""
+    """Return the table in an ARFF file. Nominal, string and date attributes are categorical."""
     import arff
 
     text, notes = text_of(path, reading.encoding)

@@ -1,4 +1,4 @@
-"""From the rows of a text file or a sheet to a table: the header, and the rows that count."""
+"""Turn the rows of a text file or a sheet into a table, by finding its header and its data."""
 
 import re
 from collections import Counter
@@ -33,7 +33,8 @@ class Header(NamedTuple):
 
 
 def find_header(sample: Sequence[Record], expected: Collection[str]) -> Header | None:
-    """The first row with most expected names, or else the first that is as wide as most rows."""
+    """Return the likeliest header: the first row with most of the `expected` names, or else the
+    first that is as wide as most rows."""
     rows, wanted = [row for row in sample if row.filled], set(map(str.casefold, expected))
     if not rows:
         return None
@@ -48,7 +49,8 @@ def find_header(sample: Sequence[Record], expected: Collection[str]) -> Header |
 
 
 def _looks_like_data(first: Record, records: Sequence[Record]) -> bool:
-    """Whether each of its cells is a number above numbers, or a value that its column repeats."""
+    """Return whether the row `first` looks like data: each of its cells is a number above numbers,
+    or a value that its column repeats."""
     wide = (r.cells for r in records if r.line > first.line and len(r.cells) == len(first.cells))
     others = (cells for cells in wide if cells != first.cells)  # a header may stand twice
     below = list(islice(others, 10 * SAMPLE_ROWS))
@@ -63,7 +65,8 @@ def _looks_like_data(first: Record, records: Sequence[Record]) -> bool:
 
 
 def _first_of_data(wide: Sequence[Record], fullest: Record) -> Record:
-    """The first row with a number, or an earlier one that shares a value with those after it."""
+    """Return the row at which a table without a header starts: the first with a number, or an
+    earlier one that shares a value with those after it."""
     start = next((row for row in wide if any(map(is_number, row.cells))), fullest)
     below = (row.cells for row in wide if row.line >= start.line)
     values = {(place, cell) for cells in below for place, cell in enumerate(cells) if cell != ""}
@@ -72,7 +75,8 @@ def _first_of_data(wide: Sequence[Record], fullest: Record) -> Record:
 
 
 def _without_row_names(origin: str, header: Record, body: list[Record]) -> list[Record] | None:
-    """R writes a name before each row, and no cell for it in the header."""
+    """Return the rows without their names, or None if they have none. R writes a name before each
+    row, and no cell for it in the header."""
     if not body or any(len(r.cells) != len(header.cells) + 1 for r in body):
         return None
     if all(row.cells[-1] == "" for row in body):
@@ -93,7 +97,7 @@ class _Grid:
         self.name, self.notes = origin.rpartition("/")[2], list[str]()
 
     def first_row(self) -> Record:
-        """The header, or the first row of data if there is none."""
+        """Return the header, or the first row of data if there is none."""
         sample = [row for row in self.records[: 50 * SAMPLE_ROWS] if row.filled][:SAMPLE_ROWS]
         first, named = (find_header(sample, each) for each in ((), self.reading.expected))
         if first is None or named is None:
@@ -132,7 +136,8 @@ class _Grid:
             )
 
     def counted(self, rows: list[Record], width: int) -> list[Record]:
-        """Among new rows, one of empty cells counts; in a single column, so does a blank line."""
+        """Return the rows that count. Empty ones are skipped, except among rows to predict for, and
+        in a single column whose blank lines are kept as empty cells."""
         if all(row.filled for row in rows):
             return rows
         last = max((row.line for row in rows if row.cells), default=0)

@@ -1,4 +1,4 @@
-"""The IDX format of MNIST, plain or gzipped."""
+"""Read the IDX format of MNIST, plain or gzipped."""
 
 import math
 import struct
@@ -14,7 +14,8 @@ _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
 def locate(folder: Path, name: str) -> Path | None:
-    """The file, also under the name with a dot that some unpackers give it."""
+    """Return the path of the file `name` in the folder, or None. It may be gzipped, or have the
+    name with a dot that some unpackers give it."""
     spellings = (f"{name}.gz", name, name.replace("-idx", ".idx"))
     return next((folder / each for each in spellings if (folder / each).is_file()), None)
 

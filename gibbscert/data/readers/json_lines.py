@@ -1,4 +1,4 @@
-"""JSON Lines files, in which each line is one row, written as an object."""
+"""Read JSON Lines files, in which each line is one row, written as an object."""
 
 import json
 from collections.abc import Iterator, Sequence

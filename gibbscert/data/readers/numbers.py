@@ -1,4 +1,4 @@
-"""Numbers in cells, with a decimal point or a decimal comma."""
+"""Read the numbers in cells, with a decimal point or a decimal comma."""
 
 import math
 import re
@@ -32,7 +32,7 @@ _TO_PYTHON = {
 
 
 def number(cell: str, mark: str) -> float | None:
-    """Return the cell's number: NaN if it is empty, and None if it is no number."""
+    """Return the cell's number: NaN if it is empty, and None if it is not a number."""
     if mark == "." and _AS_IN_PYTHON.fullmatch(cell):  # most are, and this is faster
         return float(cell)
     if _NUMBER[mark].fullmatch(cell):
@@ -56,7 +56,7 @@ def _with_units(texts: set[str]) -> set[str]:
 
 
 def looks_numeric(values: Iterable[Cell]) -> bool:
-    """Whether numbers, with a unit or without, fill most of the cells that are not empty."""
+    """Return whether numbers, with a unit or without, fill most of the cells that are not empty."""
     filled = (cell for cell in values if not isinstance(cell, str) or cell.lower() not in EMPTY)
     sample = list(islice(filled, 5000))
     others = [str(c) for c in sample if not (is_number(c) or _INFINITE.fullmatch(str(c)))]
@@ -66,7 +66,8 @@ def looks_numeric(values: Iterable[Cell]) -> bool:
 
 
 def _written(cells: Cells, name: str) -> Iterator[str]:
-    """The cells of text with a point or a comma. A typed number has no decimal mark."""
+    """Yield the column's text cells that hold a point or a comma. A typed number has no decimal
+    mark."""
     texts = (cell for cell in cells.values(name) if isinstance(cell, str))
     return (cell for cell in texts if "." in cell or "," in cell)
 
@@ -76,7 +77,7 @@ def any_marks(cells: Cells, names: Sequence[str]) -> bool:
 
 
 def _evidence(values: Iterable[str]) -> str | None:
-    """The mark of the first cell that only one of the two can read."""
+    """Return the decimal mark of the first cell that only one of the two marks can read."""
     for cell in values:
         readable = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
         if len(readable) == 1:
@@ -103,11 +104,12 @@ def decimal_marks(
     *,
     decisive: bool = False,
 ) -> dict[str, str]:
-    """By the column's own cells, else by the other `names`, else by the rest of the file.
+    """Return each column's decimal mark, as its own cells show it, or else the other `names`, or
+    else the rest of the file.
 
     If nothing shows the mark, 1,234 is ambiguous. So is 1.234 between semicolons, and in a column
-    whose scale is `decisive` for a bound it is ambiguous anywhere but between commas.
-    The `known` marks of the training file stand in, unless a cell of this file contradicts one.
+    whose scale is `decisive` for a bound it is ambiguous anywhere but between commas. The `known`
+    marks of the training file stand in, unless a cell of this file contradicts one.
     """
     marks = {name: given or _evidence(_written(cells, name)) for name in names}
     if all(mark in (None, known.get(name, mark)) for name, mark in marks.items()):
@@ -136,7 +138,8 @@ def shown_mark(cells: Cells, names: Sequence[str], given: str | None) -> str | N
 
 
 def numeric_column(cells: Cells, name: str, mark: str, problem: str | None = None) -> np.ndarray:
-    """`problem` is what to say of a cell that is no number, if the column is no input."""
+    """Return a column as floats, with NaN for an empty cell. A cell that is not a number is
+    refused, with the words `problem` if the column is not an input."""
     values = []
     for cell in cells.values(name):
         if (value := number(cell, mark) if isinstance(cell, str) else float(cell)) is None:

@@ -1,4 +1,4 @@
-"""Picture files of any size, format and colour mode, as square rows of red, green and blue."""
+"""Read picture files of any size, format and colour mode as squares of red, green and blue."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _files_below(folder: Path, levels: int = 4) -> list[Path]:
-    """Links are followed, so the depth has a limit."""
+    """Return the visible files below a folder. Links are followed, so the depth has a limit."""
     files = []
     for each in _visible(folder):
         files += _files_below(each, levels - 1) if levels and each.is_dir() else [each]
@@ -56,7 +56,8 @@ def pictures_in(folder: Path) -> list[Path]:
 
 @contextmanager
 def _room_for_metadata() -> Iterator[None]:
-    """Pillow refuses a PNG with 1 MB of compressed text or colour profile, as editors write."""
+    """Raise Pillow's limit on a PNG's metadata for the duration. By default it refuses 1 MB of
+    compressed text or colour profile, which editors do write."""
     from PIL import PngImagePlugin as png
 
     with _PILLOWS_LIMITS:
@@ -70,8 +71,9 @@ def _room_for_metadata() -> Iterator[None]:
 
 @contextmanager
 def _opened(picture: Any) -> Iterator[Any]:
-    """From a path, or Pillow's image as it is. Pillow is handed the open file: given a name, it
-    maps an uncompressed TIFF into memory with the sides that it has once it is turned."""
+    """Yield Pillow's image of a path, or the image itself if it is one. Pillow is handed the open
+    file: given a name, it maps an uncompressed TIFF into memory with the sides that it has once it
+    is turned."""
     from PIL import Image
 
     try:
@@ -95,7 +97,8 @@ def _turn_of(picture: Any) -> str | None:
 
 
 def _square(picture: Any, side: int, white: int) -> np.ndarray:
-    """Upright, on white where it is transparent, and stretched to a square."""
+    """Return the picture's pixels: upright, on white where it is transparent, and stretched to a
+    square."""
     from PIL import Image
 
     kind = picture.format
@@ -113,7 +116,8 @@ def _square(picture: Any, side: int, white: int) -> np.ndarray:
 
 
 def _white_among(files: Sequence[Path]) -> int | None:
-    """Of the 16-bit pictures, if there are any. Cameras and scanners fill 8 to 16 of the bits."""
+    """Return the value of white in the 16-bit pictures, or None if there are none. Cameras and
+    scanners fill 8 to 16 of the bits."""
     brightest = []
     for file in files:
         with _opened(file) as picture:
@@ -123,12 +127,12 @@ def _white_among(files: Sequence[Path]) -> int | None:
 
 
 def white_of(steps: Sequence[Mapping[str, Any]]) -> int | None:
-    """That which a preprocessing was certified with."""
+    """Return the value of white in 16-bit pictures that a preprocessing recorded, if it did."""
     return next((step["value"] for step in steps if step["kind"] == "white"), None)
 
 
 def as_rows(pictures: Sequence[Any], side: int, white: int | None = None) -> np.ndarray:
-    """From paths or Pillow's images."""
+    """Return paths or Pillow's images as an array of bytes, [pictures, side, side, 3]."""
     what, mend = f"Reading {len(pictures):,} pictures", "Use fewer, or a smaller data.image_size."
     require_memory(9 * side**2 * len(pictures), what, mend)
     rows = np.empty((len(pictures), side, side, 3), np.uint8)
@@ -144,7 +148,8 @@ def _passed_over(folder: Path) -> list[str]:
 
 
 def _has_pages(file: Path) -> bool:
-    """The further frames of a camera's JPEG (MPO) are previews."""
+    """Return whether the file has several pages or frames. The further frames of a camera's JPEG
+    (MPO) are previews, and do not count."""
     with _opened(file) as picture:
         return picture.format != "MPO" and getattr(picture, "is_animated", False)
 
@@ -156,7 +161,7 @@ def _further_pages(files: Sequence[Path]) -> list[str]:
 
 
 def read_unlabelled(path: Path, side: int, white: int | None = None) -> Arrays:
-    """One picture, or all below a folder."""
+    """Return one picture, or all those below a folder, as rows without labels."""
     if not path.is_dir():
         x = as_rows([path], side, white)
         return Arrays(str(path), x, None, notes=_further_pages([path]), files=[_as_text(path.name)])
@@ -167,7 +172,7 @@ def read_unlabelled(path: Path, side: int, white: int | None = None) -> Arrays:
 
 
 def read_classes(folder: Path, side: int, white: int | None) -> Arrays:
-    """Each subfolder is a class."""
+    """Return a folder's pictures as rows, each labelled with the name of its subfolder."""
     for file in pictures_in(folder):
         if file.parent == folder:
             raise GibbscertError(f"{file} is in no subfolder, so it has no class. Move it to one.")

@@ -1,4 +1,4 @@
-"""Rows as a user holds them in Python: tensors, arrays and lists. It imports no torch."""
+"""Convert the tensors, arrays and lists that a user holds in Python, without importing torch."""
 
 import sys
 from operator import attrgetter
@@ -39,7 +39,8 @@ def holds_rows(x: Any) -> bool:
 
 
 def require_aligned(x: Any, groups: Any, name: str = "groups") -> None:
-    """A loader is read in its data set's order, which need not be the one that `groups` is in."""
+    """Refuse `groups` beside a loader. A loader is read in its data set's order, which need not be
+    the order of `groups`."""
     if groups is not None and hasattr(x, "batch_sampler"):
         raise GibbscertError(
             f"With `{name}`, give the rows as an array or a data set, not a loader."

@@ -1,4 +1,4 @@
-"""A workbook without its appearance, which openpyxl would check strictly and often refuse."""
+"""Strip a workbook of its appearance, which openpyxl would check strictly and often refuse."""
 
 import io
 import re
@@ -15,7 +15,7 @@ def _keep_children(element: Any, names: Collection[str]) -> None:
 
 
 def _number_formats(content: bytes) -> bytes:
-    """Return a style sheet with these alone, since they tell a date from a number."""
+    """Return a style sheet with only its number formats, which tell a date from a number."""
     from openpyxl.xml.functions import fromstring, tostring
 
     styles = fromstring(content.strip() or b"<styleSheet/>")

@@ -1,4 +1,4 @@
-"""A sheet of an .xlsx workbook. Its numbers and truth values keep their types.
+"""Read a sheet of an .xlsx workbook. Its numbers and truth values keep their types.
 
 openpyxl reads it. python-calamine is faster, but gives an error cell and a formula that was never
 computed as empty cells, so neither could be refused.
@@ -36,7 +36,8 @@ def _top_cells(sheet: Any) -> set[str]:
 
 
 def _chosen(book: Any, path: Path, reading: Reading) -> str:
-    """The sheet that is named or numbered, or else the only one that could be meant."""
+    """Return the title of the sheet that the user named or numbered, or else of the only one that
+    could be meant."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     for sheet in sheets.values():
         sheet.reset_dimensions()  # some programs state wrong ones, and rows would go unread
@@ -64,7 +65,7 @@ def _cell(value: Any) -> Cell:
 
 
 def _rows(sheet: Any, path: Path) -> list[list[Cell]]:
-    """Up to the last row and column with anything in them."""
+    """Return a sheet's cells, up to the last row and column with anything in them."""
     rows, width, filled = [], 0, 0
     for values in sheet.iter_rows(values_only=True):
         cells = list(map(_cell, values))
@@ -84,7 +85,8 @@ def _rows(sheet: Any, path: Path) -> list[list[Cell]]:
 
 
 def _fill_merged(rows: list[list[Cell]], sheet_xml: bytes) -> None:
-    """A cell merged downwards holds its value in every row. One across columns is a title."""
+    """Copy the value of each cell that is merged downwards into all its rows. A cell merged across
+    columns is a title, and is left alone."""
     from openpyxl.utils import range_boundaries
 
     for reference in _MERGED.findall(sheet_xml):
@@ -95,8 +97,8 @@ def _fill_merged(rows: list[list[Cell]], sheet_xml: bytes) -> None:
 
 
 def _require_computed(formulas: Any, values: Any, path: Path, *, to_be_computed: bool) -> None:
-    """A program that writes a workbook stores no values for its formulas, or zeros together with a
-    request to compute them when it is opened."""
+    """Refuse a formula whose value was never computed. A program that writes a workbook stores no
+    values for its formulas, or zeros together with a request to compute them when it is opened."""
     formulas.reset_dimensions()
     for written, computed in zip(formulas.iter_rows(), values.iter_rows(), strict=True):
         for formula, value in zip(written, computed, strict=True):
