@@ -1,4 +1,4 @@
-"""annealed/certificate.json, and annealed/network.h5: the network that it certifies."""
+"""Write annealed/certificate.json, and the network that it certifies to annealed/network.h5."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,8 @@ SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or ann
 
 
 def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[Point]:
-    """Work is always that of U = nλ·L̃, even on a path with a potential of its own."""
+    """Return a path's state and losses at each of its checkpoints. The work is always that of U =
+    nλ·L̃, even on a path with a potential of its own."""
     trace, kept, points = path.group("trace"), path.group("checkpoints"), []
     for index, step in enumerate(kept.get("step", [])):
         train, test = (
@@ -59,7 +60,8 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
 
 
 class Paths:
-    """The checkpoints of all paths, and the files that can be made of them."""
+    """The checkpoints of all annealed paths, from which the certificate and its network are
+    made."""
 
     def __init__(self, job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
         self.certifying = certifying = Certifying(job)
@@ -83,7 +85,8 @@ class Paths:
     def recount(
         self, path: int, checkpoint: int, zero_one: float, class_errors: list[int] | None = None
     ) -> bool:
-        """Raise a network's errors to those of its delivered form. False if none is higher."""
+        """Raise a checkpoint's error counts to those of its network as stored and loaded, and
+        return whether any of them rose."""
         point = self.points[path][checkpoint]
         error = max(zero_one, point.train["zero_one"])
         raised = replace(point, train={**point.train, "zero_one": error})
@@ -103,18 +106,19 @@ class Paths:
         return annealed_claims(self.certifying.setting, self.points, planned, shares)
 
     def best(self) -> tuple[int, int]:
-        """Its path and checkpoint."""
+        """Return the numbers of the path and the checkpoint that hold the chosen network."""
         section = self._certificates()[1]
         return section["path"], section["checkpoint"]
 
     def network(self, raw: hdf5.Artifact) -> hdf5.Artifact:
-        """The content of network.h5. `raw` is data.h5."""
+        """Return the content of network.h5 for the chosen network. `raw` is data.h5."""
         path, checkpoint = self.best()
         weights = hdf5.read(self.files[path], "path")["checkpoints/weights"][checkpoint]
         return network_of(self.certifying, raw, weights)
 
     def mean_error(self, decisions: Decisions) -> Claim:
-        """Of the best network of a regression. Its bet pays what its error's bound pays."""
+        """Return the bound on the mean error of a regression's chosen network. It is a betting
+        bound, corrected for the same complexity and the same choices as the bound on the error."""
         section, setting = self._certificates()[1], self.certifying.setting
         [measure] = MeanError.each(scope_of(self.certifying.job.settings.asked), decisions, ())
         cost, share = (
@@ -128,7 +132,8 @@ class Paths:
     def content(
         self, network: hdf5.Artifact, tally: Tally | None, mean_error: Claim | None = None
     ) -> Certificate:
-        """`tally` is the delivered classifier's; formats 1 and 2 have none."""
+        """Return the certificate. `tally` has the stored classifier's counts by class, which
+        formats 1 and 2 lack."""
         claims, choice = self._certificates()
         section: AnnealedSection = {
             **choice,

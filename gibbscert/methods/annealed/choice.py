@@ -1,8 +1,9 @@
-"""Certificates for networks on annealed paths. They assume nothing of convergence.
+"""Bound the risks of the networks on annealed paths, and choose the best. No convergence is
+assumed.
 
 With probability 1 - δ, kl(train risk‖true risk) ≤ (C + Λ + selection cost)/n for all the networks
-that may be chosen between, where exp(-selection cost) sums to 1 over them.
-docs/annealed.md has the proof.
+that may be chosen between, where exp(-selection cost) sums to 1 over them. C is a network's
+complexity, and Λ = log(2√n/δ). docs/theory/annealed.md has the proof.
 """
 
 import math
@@ -26,7 +27,7 @@ from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds, wit
 
 @dataclass(frozen=True)
 class Point:
-    """A path at one of its checkpoints."""
+    """The state and the losses of a path at one of its checkpoints."""
 
     path: int
     checkpoint: int
@@ -53,12 +54,13 @@ def _check(setting: Setting, points: Sequence[Point]) -> None:
 
 @dataclass(frozen=True)
 class _Option:
-    """A predictor that may be chosen: the uniform one over its points."""
+    """A predictor that may be chosen. For each row it picks one of its points' networks
+    uniformly."""
 
     setting: Setting
     points: Sequence[Point]
     variant: str | None
-    cost: float  # of being chosen
+    cost: float  # in nats: the union bound's correction for choosing it
     one_sided: bool
 
     @property
@@ -138,8 +140,12 @@ class _Option:
         return [*claims, joint]
 
     def merit(self) -> float:
-        """What it is chosen by, which may be anything. With `balance` that is no bound: the mean of
-        the classes' bounds would favour giving up on every class whose bound is near 1."""
+        """Return the score by which the predictor is chosen, where less is better.
+
+        It is the bound on the error, though any score would be valid. With `balance` it is not a
+        bound: the mean of the classes' bounds would favour giving up on every class whose bound is
+        near 1.
+        """
         errors = self.points[0].class_errors
         if not (self.setting.balance and self.variant is None and errors):
             return self.value()
@@ -184,14 +190,14 @@ def annealed_claims(
     planned: int | None = None,
     shares: Sequence[float] | None = None,
 ) -> tuple[list[Claim], Choice]:
-    """The claims and the `methods.annealed` section.
+    """Return the annealed method's claims, and the certificate's section `methods.annealed`.
 
     `shares` are the checkpoints' shares of δ, fixed before the paths. Formats 1 and 2 have none:
     there they are equal, and every bound is two-sided.
 
     A path that stopped has only the first of its `planned` checkpoints. The lost ones have C = ∞:
-    they are paid for, and neither they nor a mean over paths with one of them can be chosen. A
-    variant with nothing left to choose from has no claims.
+    the union bound still counts them, but neither they nor a mean over paths with one of them can
+    be chosen. A variant with nothing left to choose from has no claims.
     """
     planned = planned or max(map(len, paths))
     points = [point for path in paths for point in path]

@@ -1,4 +1,4 @@
-"""The annealed figures, against the networks and traces."""
+"""Check the annealed certificate against the stored networks and the paths' traces."""
 
 import math
 
@@ -22,7 +22,8 @@ from gibbscert.methods.verification.networks import NEAR_TIE, Delivery, RowOutco
 
 
 class _Networks:
-    """Losses and complexities, by code that shares no sums with the stages."""
+    """A check of the stated losses and complexities, by code that shares no sums with the
+    stages."""
 
     def __init__(self, evidence: Evidence) -> None:
         self.findings, self.section = evidence.findings, evidence.certificate["methods"]["annealed"]
@@ -41,7 +42,8 @@ class _Networks:
         return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
 
     def _potential(self, rows: RowOutcomes) -> float:
-        """The path's U, with its own floor and its weights of classes if it has them."""
+        """Return the path's potential U at one network, with the path's own floor on probabilities
+        and its class weights, if it has them."""
         loss = self.config["loss"]
         losses = rows.losses(**loss)
         if p_min := self.prior.meta.get("path_p_min"):
@@ -52,7 +54,9 @@ class _Networks:
         return float(self.config["lambda"] * losses.sum())
 
     def _complexity(self, number: int, checkpoint: int, rows: RowOutcomes) -> float:
-        """The sum of the kicks' contributions, or Σ β_j·(U_{j-1} - U_j) on a Metropolised path."""
+        """Return the complexity C at a checkpoint, summed again from the trace. It is the sum of
+        the kicks' contributions on a Langevin path, and Σ β_j·(U_{j-1} - U_j) on a Metropolised
+        one."""
         path, plan, require = self.paths[number], self.pilot.group("plan"), self.findings.require
         step, trace = path["checkpoints/step"][checkpoint], path.group("trace")
         planned = np.array_equal(trace["beta"], plan["betas"][: len(trace["beta"])])
@@ -67,7 +71,8 @@ class _Networks:
         return math.fsum(trace["beta"][1 : step + 1] * -np.diff(u))
 
     def _check_mean_error(self, rows: RowOutcomes) -> None:
-        """The stated one is a little higher, since it allows for rounding."""
+        """Check the bound on a regression's mean error. The stated one may be a little higher,
+        since it allows for rounding."""
         [stated] = overall(self.claims, "mean_error")
         clip, field, share = stated["clip"], "claims[mean_error]", stated["delta"]
         chosen = self.config["clip"] is None
@@ -93,7 +98,8 @@ class _Networks:
         self.findings.compare(field, {k: v for k, v in stated.items() if k in inputs}, inputs)
 
     def _check_predictor(self, field: str, stated: Predictor, share: float) -> None:
-        """`share` is its part of one prior's δ."""
+        """Check a predictor's losses, complexity and selection cost. `share` is its fraction of the
+        δ that each candidate prior gets."""
         findings, numbers = self.findings, range(len(self.paths))
         chosen = [stated["path"]] if "path" in stated else list(numbers)
         weights = [self.paths[k]["checkpoints/weights"][stated["checkpoint"]] for k in chosen]

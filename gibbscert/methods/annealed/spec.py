@@ -1,4 +1,4 @@
-"""The stages of the annealed method."""
+"""Declare the stages of the annealed method: their files, settings and costs."""
 
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,8 @@ def _walking(anneal: Anneal, size: Size, paths: int) -> Cost:
 
 
 class Batch(AfterPrior):
-    """It is always full, so that more paths change none that is there."""
+    """The stage that walks several paths together. A batch is always full, so that asking for more
+    paths changes none of those that exist."""
 
     name = "batch_{number}"
     script = "gibbscert.methods.annealed.batch"
@@ -79,7 +80,8 @@ class Batch(AfterPrior):
 
 
 class CertifiedPath(AfterPrior):
-    """It walks its path, or takes it out of a batch."""
+    """The stage that writes one path's file, by walking the path or by copying it out of a
+    batch."""
 
     name = "path_{number}"
     outputs = ("annealed/paths/path_{number}.h5",)
@@ -115,7 +117,7 @@ class CertifyAnnealed(spec.CertifyStage):
     outputs = ("annealed/certificate.json", "annealed/network.h5")
 
     class Inputs(OnNetwork):
-        data: Path  # the raw rows, on which the delivered network is tried
+        data: Path  # the raw rows, on which the stored network's errors are counted
         pilot: Path
         paths: list[Path]
 

@@ -1,4 +1,5 @@
-"""gibbs/free_energy.json: limits of F = -log Z from both sides, beside the ladder's integrals."""
+"""Write gibbs/free_energy.json: lower and upper limits of the free energy F = -log Z, beside its
+estimates by thermodynamic integration."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,7 +39,8 @@ def _paths(files: Sequence[Path], direction: str, certificate: Certificate) -> l
 
 
 def _require_starts(inputs: BothSides.Inputs, backward: Sequence[hdf5.Artifact]) -> None:
-    """The weights have been through a change of basis and back, in float32."""
+    """Refuse backward paths that did not start from the chains' last draws. The comparison has a
+    tolerance, since the weights have been through a change of basis and back in float32."""
     draws = hdf5.read(inputs.chains, "chains", only=["last_weights"])["last_weights"]
     for file, path, draw in zip(inputs.backward, backward, draws, strict=False):
         if not np.allclose(path["weights"], draw, rtol=0, atol=1e-4 * np.abs(draw).max()):

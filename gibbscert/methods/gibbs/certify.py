@@ -1,4 +1,4 @@
-"""gibbs/certificate.json, and gibbs/networks.h5: the drawn networks that it certifies."""
+"""Write gibbs/certificate.json, and the drawn networks that it certifies to gibbs/networks.h5."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -47,8 +47,8 @@ def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> li
 
 
 class GibbsCertificate:
-    """The certificate as it is built up. It starts with the claims that diagnostics.json gives,
-    and each `add_` reads the draws themselves."""
+    """A Gibbs certificate under construction. It starts with the claims that follow from
+    diagnostics.json, and each `add_` method reads the draws themselves."""
 
     def __init__(self, job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
         self.inputs, self.keys = job.inputs, job.settings.keys(GibbsKeys)
@@ -65,7 +65,7 @@ class GibbsCertificate:
 
     @cached_property
     def _draws(self) -> list[dict[str, Any]]:
-        """At each β, as [chains, draws]."""
+        """The series that the chains recorded at each β, each of shape [chains, draws]."""
         found = []
         for file, node in zip(self.inputs.chains, self.nodes, strict=True):
             chains = hdf5.read(file, "chains", only=["draws"])
@@ -112,7 +112,8 @@ class GibbsCertificate:
         return works
 
     def add_drawn(self, networks: DrawnNetworks, errors: list[int]) -> None:
-        """After `add_stepping_stones`. The settings alone say which works bound F."""
+        """Add the claims about the drawn networks. Call it after `add_stepping_stones`. Only the
+        settings decide which works bound the free energy F, and never their values."""
         source, stones = self.keys.free_energy.bound, self.section["stepping_stones"]["works"]
         works = self._forward_works() if source == "paths" else stones
         drawn = self.section["drawn"] = networks.section(errors, source, works)
@@ -121,7 +122,8 @@ class GibbsCertificate:
             self.warnings.append(IMPLAUSIBLE.format(**drawn))
 
     def add_whole_posterior(self) -> None:
-        """Call it after `add_drawn`, whose works it shares."""
+        """Add the claims about the whole posterior. Call it after `add_drawn`, whose works it
+        uses."""
         section, at_one = self.section, self.thinned_draws()[-1]
         claims, section["range_once"] = range_once_claims(
             self.setting, at_one, section["drawn"], section["failed_betas"]

@@ -1,8 +1,9 @@
-"""The trapezium corrected by the slopes g′ = -Var U (Friel, Hurn and Wyse 2014).
+"""Integrate g(β) = E_β[U] by the trapezium rule, corrected by the slopes g′ = -Var U (Friel, Hurn
+and Wyse 2014).
 
 The integral is KL = ∫₀¹ (g(β) - g(1)) dβ, taken in t = log(β + b). With s = β + b the integrand is
-h = s·(g - g(1)) and its slope is h′ = h - s²·Var U. An interval gives
-Δt·(h_k + h_{k+1})/2 - Δt²·(h′_{k+1} - h′_k)/12, which is linear in the means and variances of U.
+h = s·(g - g(1)) and its slope is h′ = h - s²·Var U. An interval gives Δt·(h_k + h_{k+1})/2 -
+Δt²·(h′_{k+1} - h′_k)/12, which is linear in the means and variances of U.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,21 +17,23 @@ LINEAR = 1e4  # an offset at which log(β + b) is β for all purposes
 
 
 class Weights(NamedTuple):
-    """Of each node's mean and variance of U."""
+    """The weights that a quadrature rule gives to each node's mean and variance of U."""
 
     means: np.ndarray
     variances: np.ndarray
 
 
 def offset(betas: Sequence[float]) -> float:
-    """The b that spaces the ladder most evenly. It depends on no draw."""
+    """Return the b for which the values log(β + b) are most evenly spaced. It depends on no
+    draw."""
     candidates = np.geomspace(LINEAR, betas[1] / 4, 200)
     widths = np.diff(np.log(np.add.outer(candidates, betas)))
     return float(candidates[(widths.std(1) / widths.mean(1)).argmin()])
 
 
 def _intervals(betas: Sequence[float]) -> tuple[np.ndarray, Weights]:
-    """[intervals, nodes]: the weights of g - g(1) in the plain rule, and the correction's."""
+    """Return the weights of g - g(1) in the plain trapezium rule, and the weights of the
+    correction. Each has the shape [intervals, nodes]."""
     s, nodes = np.add(betas, offset(betas)), np.eye(len(betas))
     width = np.log1p(np.diff(betas) / s[:-1])[:, None]
     by_slope = -(width**2) / 12 * (nodes[1:] - nodes[:-1])
@@ -45,7 +48,8 @@ def kl_weights(betas: Sequence[float]) -> Weights:
 
 
 def integrals(nodes: Sequence[Mapping[str, Any]]) -> CorrectedIntegrals:
-    """F and the KL, with their Monte Carlo errors and the error of discretisation.
+    """Return the free energy F and the KL divergence, with their Monte Carlo errors and the error
+    of discretisation.
 
     A node's mean and variance come from the same draws, so their errors add. The error of
     discretisation is taken as the size of the corrections, which are of a lower order than it.

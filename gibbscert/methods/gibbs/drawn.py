@@ -1,4 +1,4 @@
-"""The variant `drawn`: the last draw of each chain at β = 1. It has no Monte Carlo margin.
+"""Certify the last draw of each chain at β = 1. This variant, `drawn`, needs no Monte Carlo margin.
 
 An exact draw w has the density ratio exp(F - U(w)) to the prior, so F - U(w) plays the part of a
 path's C. By Jensen's inequality, the mean of that over draws that were chosen in advance serves for
@@ -30,8 +30,11 @@ def free_energy_limit(setting: Setting, works: free_energy.Works) -> float:
 
 
 def is_implausible(setting: Setting, drawn: Drawn) -> bool:
-    """Exact draws have a mean U above F + Λ with a chance below exp(-Λ). Draws that have not come
-    down from the prior do, and they would lower the bound."""
+    """Return whether the drawn networks' mean potential U is too high for posterior draws.
+
+    Exact draws have a mean U above F + Λ with a chance below exp(-Λ). Chains that have not yet come
+    down from the prior do have one, and they would make the bound too small.
+    """
     excess = drawn["potential"] - drawn["neg_log_z_upper"]
     return excess > confidence_term(setting.n, setting.split(SHARES)["bound"])
 
@@ -72,7 +75,8 @@ def drawn_claims(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> l
 
 
 class DrawnNetworks:
-    """`raw` is data.h5. `stored` is the content of networks.h5."""
+    """The last network of each chain at β = 1. `raw` is data.h5, and `stored` is the content of
+    networks.h5."""
 
     def __init__(self, certifying: Certifying, raw: hdf5.Artifact, file: Path) -> None:
         self.certifying, self.raw = certifying, raw
@@ -83,7 +87,8 @@ class DrawnNetworks:
         self.stored = network_of(certifying, raw, chains["last_weights"])
 
     def count_errors(self) -> list[int]:
-        """Of each network, loaded and called as its user will. A near tie is an error."""
+        """Return each network's number of training errors, when it is loaded and called as a user
+        would. A near tie counts as an error."""
         counts = []
         for weights, sampled in zip(
             self.stored["weights"], self.last["train_zero_one"], strict=True

@@ -1,4 +1,5 @@
-"""Certificates for the Gibbs posterior, from the summaries of its chains. All are estimates."""
+"""Bound the Gibbs posterior's risk by thermodynamic integration. All these bounds are estimates,
+since they assume that the chains converged."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds, wit
 
 Node = Mapping[str, Any]
 SHARES = {"bound": 0.4, "risk": 0.4, "kl": 0.2}
-# Each with its assumptions.
+# Each kind of interval and each quadrature rule, with the names of its assumptions.
 INTERVALS = {"kl_inverse": "thinned_draws", "asymptotic": "long_chains"}
 RULES = {"trapezium": ["convex"], "left_sum": [], "corrected": ["smooth"]}
 
@@ -25,7 +26,8 @@ RULES = {"trapezium": ["convex"], "left_sum": [], "corrected": ["smooth"]}
 def _integrand(
     setting: Setting, nodes: Sequence[Node]
 ) -> tuple[list[float], list[Estimate], float]:
-    """The nodes, the estimate of L̃ at each, and the factor nλ that turns L̃ into U."""
+    """Return the βs, the estimate of the mean bounded loss L̃ at each, and the factor nλ that turns
+    L̃ into the potential U."""
     losses = [Estimate(**node["train"]["cross_entropy"]) for node in nodes]
     return [node["beta"] for node in nodes], losses, setting.n * setting.lam
 
@@ -39,7 +41,8 @@ def _integrals(setting: Setting, nodes: Sequence[Node], rule: str) -> Integrals:
 
 
 def _by_limits(setting: Setting, nodes: Sequence[Node], weights: np.ndarray, share: float) -> float:
-    """Σ weight·g(β), with the limit of each g that raises the sum; each fails with `share`."""
+    """Return an upper limit of Σ weight·g(β), from the confidence limit of each g that raises the
+    sum. Each of those limits fails with probability `share`."""
     _, losses, factor = _integrand(setting, nodes)
     limits = (
         weight * (loss.upper(share) if weight > 0 else loss.lower(share))
@@ -49,7 +52,8 @@ def _by_limits(setting: Setting, nodes: Sequence[Node], weights: np.ndarray, sha
 
 
 def _corrected_limit(setting: Setting, nodes: Sequence[Node], interval: str, alpha: float) -> float:
-    """This rule errs to either side, so its error of discretisation is added."""
+    """Return an upper limit of the KL by the corrected trapezium rule. That rule may err to either
+    side, so its discretisation error is added."""
     sums = corrected.integrals(nodes)
     if interval == "asymptotic":
         limit = sums["kl"] + cantelli_margin(sums["kl_mcse"], alpha)
@@ -64,7 +68,7 @@ def _corrected_limit(setting: Setting, nodes: Sequence[Node], interval: str, alp
 def kl_limit(
     setting: Setting, nodes: Sequence[Node], rule: str, interval: str, alpha: float
 ) -> float:
-    """An upper limit of KL = Σ weight·g(β) that fails with probability α."""
+    """Return an upper limit of KL = Σ weight·g(β) that fails with probability α."""
     if rule == "corrected":
         return max(0.0, _corrected_limit(setting, nodes, interval, alpha))
     if interval == "asymptotic":
@@ -75,10 +79,12 @@ def kl_limit(
 
 
 def convexity(nodes: Sequence[dict[str, Any]], sigmas: float = 3.0) -> Convexity:
-    """Whether the draws support a convex g, by g″ = U's third central moment and by the chords.
+    """Return whether the draws support a convex g, judging by g″ (the third central moment of U)
+    and by the second differences of g.
 
-    `contradicted` if either is negative beyond its error; `supported` if no chord bends the wrong
-    way and the third moment is positive, or at least the variance falls, throughout.
+    The verdict is `contradicted` if either is negative by more than `sigmas` standard errors. It is
+    `supported` if no second difference is negative, and throughout either the third moment is
+    positive or the variance falls.
     """
     beta = np.array([node["beta"] for node in nodes])
     g, g_error, third, third_error, variance = (
@@ -107,7 +113,7 @@ def _losses_at(node: Node) -> sections.Node:
 
 
 def gibbs_claims(setting: Setting, nodes: Sequence[Node]) -> tuple[list[Claim], Gibbs]:
-    """The claims and the `methods.gibbs` section, from the nodes of a diagnostics file."""
+    """Return the claims and the `methods.gibbs` section, from the nodes of a diagnostics file."""
     split = setting.split(SHARES)
     alpha = setting.per_run(split)
     failed = [node["beta"] for node in nodes if not node["passed"]]

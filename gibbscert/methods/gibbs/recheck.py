@@ -1,4 +1,4 @@
-"""The Gibbs figures, against the chains that they come from."""
+"""Check the Gibbs certificate against the chains that it comes from."""
 
 import json
 import math
@@ -32,7 +32,7 @@ def _cantelli(alpha: float) -> float:
 
 
 def _kl_weights(betas: Sequence[float], variant: str | None) -> np.ndarray:
-    """Of each g(β) in ∫g - g(1)."""
+    """Return the quadrature weight of each g(β) in KL = ∫g - g(1)."""
     widths, weights = np.diff(betas), np.zeros(len(betas))
     on_the_left = 1.0 if variant == "left_sum" else 0.5
     weights[:-1] += on_the_left * widths
@@ -65,7 +65,8 @@ def _of_drawn(claim: Claim, certificate: Certificate) -> sums.Limits:
 
 
 def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
-    """None for the variants whose limits only the replay redoes."""
+    """Return the inputs of a Gibbs claim, recomputed from the certificate's section. Return None
+    for the variants that are checked only by making the certificate anew."""
     if claim.get("variant") == "drawn":
         return _of_drawn(claim, certificate)
     if claim.get("variant") == "range_once" and "potential" in claim["delta_split"]:
@@ -93,7 +94,8 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
 
 
 def _chains(evidence: Evidence) -> None:
-    """diagnostics.json, which the certificate is made of, must summarise the stored draws."""
+    """Check that diagnostics.json, from which the certificate is made, summarises the stored
+    draws."""
     evidence.read(Data, "data")
     evidence.read(PriorStage, "prior")
     config = evidence.certificate["provenance"]["config"]

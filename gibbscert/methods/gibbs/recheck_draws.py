@@ -1,4 +1,4 @@
-"""The drawn networks and the sums over draws, by code that shares none with the stages."""
+"""Check the drawn networks and the sums over draws, by code that shares none with the stages."""
 
 import math
 from collections.abc import Mapping
@@ -46,7 +46,7 @@ class DrawsRecheck:
         return float(self.config["lambda"] * rows.losses(**self.config["loss"]).sum())
 
     def _same_nats(self, field: str, stated: float, found: float) -> None:
-        """A sampler's U is computed in float32."""
+        """Compare two figures in nats, with a tolerance for a sampler's U, which is in float32."""
         self.findings.same(field, stated, found, 0.01 + 1e-5 * abs(found))
 
     def _networks(self) -> None:

@@ -1,4 +1,4 @@
-"""The stages of the Gibbs method."""
+"""Declare the stages of the Gibbs method: their files, settings and costs."""
 
 import math
 from pathlib import Path
@@ -18,7 +18,8 @@ from gibbscert.methods.shared.spec import AfterPrior, OnNetwork, Tempered, tempe
 
 
 def _beta_named(text: str) -> float:
-    """Each β has one name, the one that Python prints."""
+    """Return the β in a file's name. Only the spelling that Python prints is accepted, so that each
+    β has one file."""
     try:
         beta = float(text)
     except ValueError:
@@ -33,7 +34,8 @@ def _beta_named(text: str) -> float:
 
 
 def _gradients(hmc: Hmc, beta: float) -> float:
-    """Of one chain, at the step sizes that chains of the built-in networks find."""
+    """Return about how many gradients one chain takes, at the step sizes that are usual for the
+    built-in networks."""
     draws = hmc.draws_at(beta)
     if beta == 0:
         return draws * FORWARD
@@ -195,7 +197,7 @@ class CertifyGibbs(spec.CertifyStage):
     outputs = ("gibbs/certificate.json", "gibbs/networks.h5")
 
     class Inputs(OnNetwork):
-        data: Path  # the raw rows, on which the drawn networks are tried
+        data: Path  # the raw rows, on which the drawn networks' errors are counted
         diagnostics: Path
         chains: list[Path]
         pilot: list[Path]  # this and the paths are empty with stepping stones

@@ -1,4 +1,5 @@
-"""The thesis's printed arithmetic, to show what each correction changes. These are no bounds."""
+"""Follow the thesis's printed arithmetic, to show what each correction changes. The results are not
+valid bounds."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -27,7 +28,8 @@ def _upper(estimate: Estimate, interval: str, alpha: float, printed: Collection[
 
 
 def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collection[str]) -> float:
-    """KL/(nλ) by the trapezium."""
+    """Return the limit of KL/(nλ) by the trapezium rule, with the thesis's departures in
+    `printed`."""
     if "no_prior_node" in printed:
         nodes = nodes[1:]
     widths = np.diff([node["beta"] for node in nodes])
@@ -46,7 +48,8 @@ def _mean_kl(nodes: Sequence[Node], interval: str, alpha: float, printed: Collec
 
 
 def thesis_variants(setting: Setting, nodes: Sequence[Node]) -> list[Claim]:
-    """The variant `thesis` undoes all corrections, and `thesis_<name>` one of them."""
+    """Return the claims by the thesis's arithmetic. The variant `thesis` undoes all the
+    corrections, and `thesis_<name>` undoes one of them."""
     split = setting.split(SHARES)
     passed = all(node["passed"] for node in nodes)
     status: Status = "estimate" if passed else "failed_diagnostics"

@@ -1,4 +1,5 @@
-"""The variant `range_once`: the whole Gibbs posterior, from the chains at β = 1 and a limit of F.
+"""Bound the whole Gibbs posterior's risk, from the chains at β = 1 and an upper limit of the free
+energy F. This is the variant `range_once`.
 
 The posterior's KL from the prior is F - E U. A forward path bounds F from above with no assumption.
 The thinned draws bound E U from below and the train loss from above, each by one betting limit.
@@ -22,7 +23,8 @@ SHARES = {"bound": 0.1, "risk": 0.7, "free_energy": 0.1, "potential": 0.1}
 
 
 def term_of(weight: float, draws: np.ndarray) -> betting.Term:
-    """Each chain's first draw makes the guesses, and is then left out."""
+    """Return the draws [chains, draws] as a term of a betting bound. Each chain's first draw serves
+    to guess the mean and the spread, and is then left out."""
     first = draws[:, 0]
     return betting.Term(weight, draws[:, 1:].ravel(), float(first.mean()), float(first.std()))
 

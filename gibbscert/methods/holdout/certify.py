@@ -1,4 +1,4 @@
-"""holdout/certificate.json, with the network that it certifies and the rows that it rests on."""
+"""Write holdout/certificate.json, with the network that it certifies and the held-out rows."""
 
 import math
 import warnings
@@ -43,7 +43,8 @@ from gibbscert.sampling.precision import repeatable_arithmetic
 
 
 class Holdout(Scores):
-    """`train` is on the rows that trained the network, and `classes` on the others."""
+    """The certificate's section `methods.holdout`. `train` is measured on the rows that trained the
+    network, and `classes` on the held-out rows."""
 
     classes: NotRequired[Tally]
     model: dict[str, Any]
@@ -95,7 +96,8 @@ class Trained:
 
     @torch.no_grad()
     def scores(self) -> Scores:
-        """For comparison; they enter no certificate."""
+        """Return the network's losses on its training rows and on the test rows. They are shown for
+        comparison, and enter no bound."""
         stored, raw = past_an_encoder(self.certifying, self.network, self.raw)
         network, classes = assemble(stored, self.certifying.job.module), stored.meta["classes"]
         loss = BoundedLoss(**self.certifying.config["loss"])
@@ -122,7 +124,8 @@ class Trained:
         return {"train": losses(*own), "test": test}
 
     def content(self, tally: Tally | None, scores: Scores) -> Certificate:
-        """A regression has no `tally`."""
+        """Return the certificate. `tally` has the held-out counts by class, which a regression
+        lacks."""
         setting, meta = self.certifying.setting, self.certifying.prior.meta
         section: Holdout = {
             "train": scores["train"],

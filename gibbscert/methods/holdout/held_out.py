@@ -1,4 +1,4 @@
-"""The held-out rows: what the delivered network makes of them, and where they stand in the file."""
+"""Compute the stored network's outputs on the held-out rows, and list those rows for the user."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from gibbscert.report.text import csv_text
 
 
 def fixed_rule(asked: Asked, classes: list[str]) -> Rule:
-    """Return the part of the rule that no row has a say in."""
+    """Return the part of the decision rule that is fixed without looking at any row."""
     rule: Rule = {"digits": DIGITS} if asked.sets_thresholds else {}
     if asked.positive is not None:
         rule["positive"] = positive_class(asked.positive, classes)
@@ -33,18 +33,19 @@ def subgroups_of(raw: hdf5.Artifact, held: np.ndarray) -> dict[str, Subgroups]:
 
 
 def other_errors(raw: hdf5.Artifact, held: np.ndarray) -> np.ndarray | None:
-    """Return those of the model that `against` names on the held-out rows, if there is one."""
+    """Return the held-out errors of the model that `against` names, if there is one."""
     return raw["against/errors"][held] if "against/errors" in raw.arrays else None
 
 
 def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The other rows of the held-out groups, and their groups' places in `held`."""
+    """Return the indices of the held-out groups' other rows, and the index in `held` of each one's
+    group."""
     own = np.flatnonzero(np.isin(raw["companions/of"], held))
     return own, np.searchsorted(held, raw["companions/of"][own])
 
 
 def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
-    """With the scores that the rule will need."""
+    """Return the network's outputs, with the scores that the decision rule will need."""
     outputs = delivered.outputs()
     if not (asked.sets_thresholds or asked.ranks_scores):
         return outputs
@@ -56,8 +57,10 @@ def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
 def held_sample(
     certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
 ) -> tuple[Sample, np.ndarray]:
-    """And its logits. Thresholds are planned on the rows that the trainer's trials left out, or
-    else on the training rows."""
+    """Return the network's outputs on the held-out rows as a `Sample`, and its logits on them.
+
+    The thresholds to test are planned on cross-validated logits, or else on the training rows.
+    """
     asked, trained, classes = certifying.job.settings.asked, certifying.prior, raw.meta["classes"]
     rule, held = fixed_rule(asked, classes), trained["held"]
     every = deliver(certifying, network, raw, in_float64=True)
@@ -80,7 +83,8 @@ def held_sample(
 
 
 def held_out_csv(raw: hdf5.Artifact, held: np.ndarray) -> str:
-    """Rows count from 1, without the header. All rows of a held-out group are named."""
+    """Return the text of held_out.csv, which lists the held-out rows. Rows count from 1, without
+    the header, and every row of a held-out group is listed."""
     source = raw.group("source")
     rows = np.flatnonzero(np.isin(source["unit"], held)) if source else held
     columns = {"row": (rows + 1).astype(str)}

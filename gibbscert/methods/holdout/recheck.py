@@ -1,4 +1,4 @@
-"""The hold-out figures, against the network and the rows that were held out."""
+"""Check the hold-out certificate against the stored network and the held-out rows."""
 
 import math
 from typing import cast
@@ -53,7 +53,8 @@ def _stored_sample(evidence: Evidence) -> Sample | None:
 def _check_sample(
     delivery: Delivery, sample: Sample, data: hdf5.Artifact, held: np.ndarray
 ) -> None:
-    """Another machine rounds differently, so the network need only keep within what is stored."""
+    """Check the stored outcomes against the held-out rows and the network. Another machine rounds
+    differently, so the network need only keep within what is stored."""
     require, rule = delivery.findings.require, delivery.network.meta.get("rule", {})
     parts = [("train", held, sample.outputs)]
     if data.meta["group"]:

@@ -1,4 +1,4 @@
-"""The stages of the hold-out method. Neither reads prior.h5, whose search saw every row."""
+"""Declare the stages of the hold-out method. Neither reads prior.h5, whose search saw every row."""
 
 from pathlib import Path
 
@@ -42,7 +42,7 @@ class CertifyHoldout(spec.CertifyStage):
     )
 
     class Inputs(OnNetwork):
-        data: Path  # the raw rows, on which the delivered network is tried
+        data: Path  # the raw rows, on which the stored network's errors are counted
 
     def inputs(self) -> Inputs:
         return self.Inputs(rows=rows_of(self), prior=TrainHoldout.at(), data=spec.Data.at())

@@ -1,4 +1,4 @@
-"""mfvi/certificate.json. The mean-field KL is exact, and its draws are independent."""
+"""Write mfvi/certificate.json. The mean-field KL is exact, and its draws are independent."""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +23,8 @@ from gibbscert.methods.shared.spec import CertifySettings
 def mean_field_claims(
     setting: Setting, draws: Mapping[str, np.ndarray], kl: float, lam: float | None
 ) -> tuple[list[Claim], Fitted]:
-    """The claims and the section, from each draw's losses on the training rows."""
+    """Return a mean-field posterior's claims and its section of the certificate, from each draw's
+    losses on the training rows."""
     split = {"bound": setting.delta / 2, "risk": setting.delta / 2}
     alpha, claims, means = setting.per_run(split), [], {}
     for loss in LOSSES:

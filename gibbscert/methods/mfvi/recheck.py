@@ -1,4 +1,4 @@
-"""The mean-field figures, against the posteriors and draws that they come from."""
+"""Check the mean-field certificate against the posteriors and the draws that it comes from."""
 
 import numpy as np
 from scipy.special import ndtri

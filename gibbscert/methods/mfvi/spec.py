@@ -1,4 +1,4 @@
-"""The stages of the mean-field method."""
+"""Declare the stages of the mean-field method: their files, settings and costs."""
 
 from pathlib import Path
 from typing import ClassVar

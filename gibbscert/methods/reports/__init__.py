@@ -1,1 +1,1 @@
-"""The stages that span experiments: tables, figures, the report and the side studies."""
+"""Provide the stages that span experiments: tables, figures, the report and the side studies."""

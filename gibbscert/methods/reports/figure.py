@@ -1,4 +1,4 @@
-"""figures/: one figure, in the format of each output's suffix."""
+"""Draw one figure, and write it to figures/ in the format of each output's suffix."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""report.html, from certificates, diagnostics and figures."""
+"""Write report.html from certificates, diagnostics and figures."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""sweeps/<name>/sweep.json: a row of measurements for each combination, over its seeds."""
+"""Write sweeps/<name>/sweep.json, with a row of measurements for each combination of settings."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,7 +61,8 @@ def _of_certificate(path: Path) -> dict[str, Any]:
 
 
 def _over_seeds(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """A mean and an sd of each measure. The status is that of the worst run."""
+    """Return the mean and the standard deviation of each measurement over the runs. The status is
+    that of the worst run."""
     if len(runs) == 1:
         return runs[0]
     worst = next((run for run in runs if run["status"] not in ("passed", "rigorous")), runs[0])

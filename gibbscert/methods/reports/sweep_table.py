@@ -1,4 +1,4 @@
-"""tables/sweep_<name>, in the format of each output's suffix."""
+"""Write the table of a sweep to tables/sweep_<name>, in the format of each output's suffix."""
 
 from pathlib import Path
 

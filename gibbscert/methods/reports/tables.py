@@ -1,4 +1,4 @@
-"""tables/: each output's name says which table it is, and its suffix in which format."""
+"""Write the tables in tables/. Each output's name says which table, and its suffix which format."""
 
 from pathlib import Path
 

@@ -1,4 +1,5 @@
-"""toy/toy.h5: the surfaces of the toy problem, and the product's HMC and mean-field on it."""
+"""Write toy/toy.h5: the surfaces of the toy problem, and the results of HMC and mean-field on
+it."""
 
 import torch
 from torch import Tensor
@@ -50,7 +51,7 @@ def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, 
 
 
 def _objective(potential: ToyPotential, means: Tensor, scale: Tensor) -> Tensor:
-    """E_G[R] + KL(G‖P) for G = N(mean, scale²) at each mean, by quadrature."""
+    """Return E_G[R] + KL(G‖P) for G = N(mean, scale²) at each mean, by quadrature."""
     # R is smooth in w₀ and has a logarithmic peak at w₁ = 0, which takes many more nodes.
     offsets = torch.cartesian_prod(torch.linspace(-3, 3, 7), torch.linspace(-4, 4, 81)).double()
     weights = (-offsets.square().sum(1) / 2).softmax(0)

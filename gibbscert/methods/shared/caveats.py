@@ -1,4 +1,4 @@
-"""The assumptions and the warnings that every certificate of an experiment has."""
+"""Collect the assumptions and the warnings that every certificate of an experiment has."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,7 +18,8 @@ ANOTHER_TRY = (
 def assumptions_of(
     data: Mapping[str, Any], prior: Mapping[str, Any]
 ) -> tuple[list[str], list[str]]:
-    """Identifiers and sentences. The sentences end with those that data.h5 records of its rows."""
+    """Return the identifiers and the sentences of an experiment's assumptions. The sentences end
+    with those that data.h5 records about its rows."""
     group, constants = data.get("group"), prior.get("state", {}).get("constants", [])
     applies = {
         "independent_groups" if group else "independent_rows": True,
@@ -51,7 +52,8 @@ def add_claims(certificate: Certificate, claims: Sequence[Claim]) -> None:
 
 
 def state_warnings(state: Mapping[str, Sequence[str]]) -> list[str]:
-    """Only a result of format 3 or before can have `undeclared` tensors."""
+    """Return warnings about a module's tensors that are not sampled, and about its reset pruning
+    masks. Only a result of format 3 or before can have `undeclared` tensors."""
     warnings = []
     if undeclared := state.get("undeclared"):
         warnings.append(

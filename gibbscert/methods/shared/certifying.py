@@ -1,4 +1,4 @@
-"""What the methods' certificate files have in common."""
+"""Build the parts that all the methods' certificates have in common."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
@@ -24,7 +24,8 @@ from gibbscert.methods.shared.spec import CertifySettings, OnNetwork
 
 
 class Certifying:
-    """`origin` names the stage that made the job's `prior`, and the kind of that file."""
+    """The inputs and settings from which a method's last stage builds its certificate. `origin`
+    names the stage that made the job's `prior`, which is also the kind of that file."""
 
     def __init__(self, job: Job[OnNetwork, CertifySettings], origin: str = "prior") -> None:
         self.job, self.config, self.origin = job, job.settings.config, origin
@@ -71,7 +72,8 @@ class Certifying:
             raise StaleInputError.of(what, ", ".join(others))
 
     def _prior(self) -> dict[str, Any]:
-        """A learnt mean was fixed before the certified rows, so it has a test-set bound on them."""
+        """Return the certificate's description of the prior. A learnt mean never saw the certified
+        rows, so they give it a test-set bound, which is added."""
         prior = {k: v for k, v in self.prior.meta.items() if not k.endswith("provenance")}
         if learnt := prior.get("learnt"):
             delta = self.setting.delta / self.setting.runs
@@ -107,7 +109,8 @@ class Certifying:
         warnings: Sequence[str] = (),
         assessment: Assessment | None = None,
     ) -> Certificate:
-        """`stages` is the provenance of the artifacts between the prior and this certificate."""
+        """Return one method's whole certificate. `stages` is the provenance of the files between
+        the prior and this certificate."""
         data, prior, settings = self.data.meta, self.prior.meta, self.job.settings
         stages = {
             "data": data.get("raw_provenance", data["provenance"]),

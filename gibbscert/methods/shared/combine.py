@@ -1,4 +1,4 @@
-"""certificate.json: all methods together, and what follows from comparing them."""
+"""Write certificate.json, which has all the methods together and the comparisons between them."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,9 @@ from gibbscert.methods.shared.spec import CertifySettings, Combine, PriorStage
 
 
 def sanity_claims(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Claim]:
-    """The 0-1 risk of whatever the chains sample, with KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P)."""
+    """Return the sanity check's claims on the error of the distribution Q that the chains sample.
+    They assume KL(Q‖P) ≤ nλ·L̃(G) + KL(G‖P), where P is the prior and G the mean-field
+    posterior."""
     delta = setting.delta
     split = {"bound": 0.4 * delta, "risk": 0.4 * delta, "mfvi_risk": 0.2 * delta}
     alpha = setting.per_run(split)
@@ -45,7 +47,8 @@ def sanity_claims(setting: Setting, gibbs: Gibbs, mfvi: MeanField) -> list[Claim
 def tightness_gap(
     setting: Setting, claims: Sequence[Claim], gibbs: Gibbs, mfvi: MeanField
 ) -> Comparison:
-    """Mean-field's certificate minus Gibbs's, and KL(G‖Q*) = nλ·L̃(G) + KL(G‖P) - F."""
+    """Return each mean-field bound minus the Gibbs one, and the KL divergence of the mean-field
+    posterior G from the Gibbs posterior Q*: KL(G‖Q*) = nλ·L̃(G) + KL(G‖P) - F."""
     gaps = []
     for claim in claims:
         loss, bound, interval = loss_of(claim), claim["bound"], claim["interval"]
@@ -63,7 +66,8 @@ def tightness_gap(
 
 
 def free_energy_check(gibbs: Gibbs, upper_bound: float) -> dict[str, float | bool]:
-    """The chains' F beside the annealed upper bound, which assumes no convergence.
+    """Return the chains' estimates of the free energy F beside the annealed upper bound, which
+    assumes no convergence.
 
     They contradict each other if the corrected F, less two Monte Carlo errors and its error of
     discretisation, lies above the bound.
@@ -90,7 +94,7 @@ CONTRADICTION = (
 
 
 def _compare(whole: Certificate) -> None:
-    """Add what needs two methods at once."""
+    """Add to the combined certificate the comparisons and claims that need two methods at once."""
     methods, config = whole["methods"], whole["provenance"]["config"]
     setting = Setting(
         n=whole["n"],
@@ -111,7 +115,9 @@ def _compare(whole: Certificate) -> None:
 
 
 def _delivered(whole: Certificate) -> str:
-    """`best` goes by the figure that the networks were chosen for. Both have paid for that."""
+    """Return the method whose network `predict` will use. With `deliver: best` it is the one with
+    the smaller bound on the measure that the networks were chosen for. Both bounds are corrected
+    for that choice (a union bound)."""
     config = whole["provenance"]["config"]
     if config["deliver"] != "best":
         return str(config["deliver"])
@@ -121,7 +127,8 @@ def _delivered(whole: Certificate) -> str:
 
 
 def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certificate:
-    """Return it with the delivered network's statements and no others, and the verdict on them."""
+    """Return the combined certificate with the statements and the verdict of only the network that
+    `predict` uses."""
     own: Any = next((part for part in parts if delivered_by(whole) in part["methods"]), {})
     fields: Any = {key: value for key, value in whole.items() if key not in OF_STATEMENTS}
     fields |= {key: value for key, value in own.items() if key in OF_STATEMENTS}

@@ -1,4 +1,4 @@
-"""data.h5: the raw rows, and the description of their preprocessing."""
+"""Write data.h5: the raw rows, and the description of their preprocessing."""
 
 from dataclasses import fields
 from pathlib import Path

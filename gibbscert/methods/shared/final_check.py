@@ -1,4 +1,4 @@
-"""The last check before a certificate: the stored network, loaded and called as its user will."""
+"""Load and call the stored network as a user would, as the last check before it is certified."""
 
 import tempfile
 import warnings
@@ -32,7 +32,8 @@ MOST_CONFUSED = 30  # classes, up to which a confusion matrix is kept
 
 
 def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
-    """data.h5, which the job's rows are or were made from."""
+    """Return the content of data.h5, after checking that the job's rows are those or were made from
+    them."""
     raw, rows = hdf5.read(file, "data"), certifying.data
     if digest(raw) != rows.meta.get("raw_digest", digest(rows)):
         raise StaleInputError.of(certifying.job.inputs.rows, file.name)
@@ -40,7 +41,7 @@ def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
 
 
 def network_of(certifying: Certifying, raw: hdf5.Artifact, weights: np.ndarray) -> hdf5.Artifact:
-    """The content of network.h5."""
+    """Return the content of network.h5 for these weights."""
     data, prior = certifying.data.meta, certifying.prior
     arrays = {k: v for k, v in prior.arrays.items() if k.startswith(("buffers/", "signature/"))}
     kept = ("raw_shape", "preprocessing", "classes", "columns", "label", "dropped", "unnamed")
@@ -57,7 +58,8 @@ def _batches(network: CertifiedNetwork, raw: np.ndarray) -> Iterator[Tensor]:
 
 @torch.no_grad()
 def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -> Tensor:
-    """By the samplers' route: their inputs, and weights swapped into the prior's module."""
+    """Return the network's logits as the samplers compute them: from their inputs, with the weights
+    swapped into the prior's module."""
     job, prior = certifying.job, certifying.prior
     x, _ = network_inputs(hdf5.read(job.inputs.rows, "data", only=[part]), part)
     layout = stored_layout(prior, x.shape[1:], len(network.meta["classes"]), job.module)
@@ -86,7 +88,8 @@ class Delivered(NamedTuple):
 def outputs_from(
     computations: Sequence[np.ndarray], y: np.ndarray, meta: Mapping[str, Any]
 ) -> outputs.Outputs:
-    """`meta` is that of the network or of its rows."""
+    """Return several computations of a network's logits as the `Outputs` that measures read. `meta`
+    is the metadata of the network or of its rows."""
     if not (target := meta.get("target")):
         return outputs.of_classifier(computations, y)
     tolerance = numeric_targets.tolerances(y, target["tolerance"])
@@ -120,8 +123,9 @@ def _predictions(logits: np.ndarray, score: np.ndarray | None, rule: Rule) -> np
 def past_an_encoder(
     certifying: Certifying, network: hdf5.Artifact, raw: hdf5.Artifact
 ) -> tuple[hdf5.Artifact, hdf5.Artifact]:
-    """The network and its rows as they are, or from the output of an encoder on, if it has one.
-    Encoding every row again would cost more than all else; `verify` does it."""
+    """Return the network without its pretrained encoder, and the rows as that encoder maps them. A
+    network without one is returned as it is. Encoding every row again would cost more than all
+    else, so that is left to `verify`."""
     if not has_encoder(network.meta):
         return network, raw
     rows = hdf5.read(certifying.job.inputs.rows, "data")
@@ -138,8 +142,9 @@ def _require_same(sampled: Tensor, delivered: Tensor) -> None:
 
 
 def _encoded_again(whole: CertifiedNetwork, x: np.ndarray, sampled: Tensor) -> Tensor:
-    """`sampled`, with the logits of some rows from the raw ones. Those include the rows that nearly
-    tie, since an encoder rounds differently in another batch and on another device."""
+    """Return the logits `sampled`, with some rows computed again from the raw rows by the whole
+    network. Those include the rows that nearly tie, since an encoder rounds differently in another
+    batch and on another device."""
     best, second = sampled.topk(2).values.T
     again = best - second <= ROUNDING * sampled.abs().amax(1)
     again[:: -(-len(sampled) // ENCODED_AGAIN)] = True
@@ -158,8 +163,12 @@ def deliver(
     *,
     in_float64: bool = False,
 ) -> Delivered:
-    """`in_float64` counts that computation too, which a path has done already, except in
-    frozen layers."""
+    """Store the network, load it again, and return its logits on a part of the rows.
+
+    They are computed as sampled, with autograd and without, and any disagreement beyond rounding
+    raises an error. `in_float64` adds a computation in double precision. An annealed path has made
+    that one already, so it is otherwise added only for a network with frozen layers.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"
         hdf5.write(file, "network", network.arrays, network.meta)
@@ -182,7 +191,7 @@ def deliver(
 
 
 def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:
-    """A warning, if a class that has rows is never predicted."""
+    """Return a warning if the network never predicts a class that has rows."""
     counts = zip(classes, tally["rows"], tally["predicted"], strict=True)
     if not (never := [name for name, rows, predicted in counts if rows and not predicted]):
         return []

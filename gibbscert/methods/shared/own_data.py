@@ -1,4 +1,4 @@
-"""data.h5, from a user's files."""
+"""Write data.h5 from a user's files."""
 
 from gibbscert.config.values import Section
 from gibbscert.data.dataset import Dataset

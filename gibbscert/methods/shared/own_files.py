@@ -1,4 +1,4 @@
-"""A user's files as a `Dataset`."""
+"""Read a user's training and test files into a `Dataset`."""
 
 from pathlib import Path
 
@@ -54,7 +54,8 @@ def _test_rows(path: Path, reading: Reading) -> Cells | Arrays:
 def load_own(
     data: DataKeys, seed: int, task: Task | None = None, *, as_given: bool = False
 ) -> Dataset:
-    """From the `data` section of an experiment that has `train`."""
+    """Return the `Dataset` of the files that an experiment names as `data.train` and
+    `data.test`."""
     path, reading, task = Path(str(data.train)), _reading(data), task or Task()
     train, options = read_rows(path, reading), row_options(data, seed, task)
     reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)

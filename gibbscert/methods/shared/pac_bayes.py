@@ -1,4 +1,4 @@
-"""The claims that follow from a PAC-Bayes bound, and the setting that all methods share."""
+"""Make the claims that follow from a PAC-Bayes bound, and define the setting that methods share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from gibbscert.certificate.claims import Claim, Status
 
 
 class Labels(TypedDict):
-    """What tells one PAC-Bayes claim from the others of its certificate."""
+    """The fields that tell one PAC-Bayes claim from the others of its certificate."""
 
     method: str
     measure: str
@@ -24,7 +24,7 @@ class Labels(TypedDict):
 
 @dataclass(frozen=True)
 class Setting:
-    """What all certificates of an experiment share."""
+    """The numbers that all certificates of an experiment share, such as n and δ."""
 
     n: int
     delta: float
@@ -52,11 +52,12 @@ class Setting:
         return {**split, "bound": half, "other_statements": half} if self.numeric else split
 
     def split(self, shares: Mapping[str, float]) -> dict[str, float]:
-        """Each event's part of δ."""
+        """Return each event's part of δ, given its fraction in `shares`."""
         return {event: share * self.delta for event, share in shares.items()}
 
     def per_run(self, split: Mapping[str, float]) -> dict[str, float]:
-        """Each Monte Carlo event's α: choosing among runs also chooses among their noise."""
+        """Return the failure probability α of each Monte Carlo limit: its part of δ, divided by the
+        number of runs. Choosing among runs also chooses among their noise."""
         return {event: share / self.runs for event, share in split.items() if event != "bound"}
 
 

@@ -1,4 +1,4 @@
-"""The stages that all methods share, and the bases of each method's own."""
+"""Declare the stages that all methods share, and the base classes of each method's own stages."""
 
 from abc import abstractmethod
 from pathlib import Path
@@ -208,7 +208,8 @@ class Learn(Fit):
 
 
 def first_round(steps: int) -> int:
-    """Of a search with more designs than `FEW_DESIGNS`."""
+    """Return the anneals' length in the first round of a search among more than `FEW_DESIGNS`
+    designs."""
     return max(8, steps // 3)
 
 

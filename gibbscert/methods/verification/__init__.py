@@ -1,1 +1,1 @@
-"""`gibbscert verify`, and what the methods' rechecks share."""
+"""Provide `gibbscert verify`, and the code that the methods' own checks share."""

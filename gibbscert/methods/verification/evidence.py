@@ -1,4 +1,4 @@
-"""A certificate under check, and the artifacts that it names by their digests."""
+"""Open a certificate that is being verified, and the files that it names by their digests."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -29,7 +29,8 @@ def parsed(file: Path) -> Certificate:
 
 @dataclass
 class Evidence:
-    """What a method's recheck is given. `model` or `factory` is the user's own architecture."""
+    """The certificate and the files that a method's check is given. `model` or `factory` is the
+    user's own architecture."""
 
     stated: Stated
     findings: Findings
@@ -56,7 +57,7 @@ class Evidence:
     def open(
         self, stage: type[Stage], kind: str, only: Collection[str], **wildcards: object
     ) -> hdf5.Artifact:
-        """A part of a file that has no digest."""
+        """Return the arrays `only` of a stage's file that has no digest to check."""
         return hdf5.read(self.file(stage, **wildcards), kind, only)
 
     def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:

@@ -1,4 +1,4 @@
-"""The weights under a structured prior, made again from the normal numbers that they stand for."""
+"""Check the weights under a structured prior, by mapping their standard normal vector z again."""
 
 from functools import cached_property
 
@@ -22,7 +22,8 @@ class Latents:
 
     @cached_property
     def _prior(self) -> Prior:
-        """Importing a map runs code, so the files must agree on it and match their digests."""
+        """The stored prior. Importing its map runs code, so the files must agree on the map and
+        match their digests."""
         evidence, meta = self._delivery.evidence, self._delivery.network.meta
         keys, given = dict(self._stored.meta["structure"]), evidence.prior_map
         asked = {key: self._delivery.config["prior"][key] for key in keys}
@@ -42,7 +43,8 @@ class Latents:
 
     @torch.no_grad()
     def check(self, what: str, latent: np.ndarray | None, weights: np.ndarray) -> None:
-        """Both have a row for each network."""
+        """Check that `weights` are the prior's map of `latent`. Both have a row for each
+        network."""
         if not self._stored.meta.get("structure"):
             return
         same = False

@@ -1,4 +1,4 @@
-"""A learnt prior's mean, against the file that it was trained into and the certified rows."""
+"""Check a learnt prior's mean against learnt.h5, and its errors against the certified rows."""
 
 import numpy as np
 

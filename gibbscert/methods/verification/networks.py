@@ -1,4 +1,4 @@
-"""A delivered network's errors, counted again by code that shares no sums with the stages."""
+"""Count a stored network's errors again, by code that shares no sums with the stages."""
 
 import math
 import warnings
@@ -29,7 +29,8 @@ NEAR_TIE = 1e-3  # of a row's largest logit
 
 @torch.no_grad()
 def _logits(network: nn.Module, x: np.ndarray) -> list[np.ndarray]:
-    """As delivered, and in float64 unless the module insists on float32."""
+    """Return the network's logits in its stored precision, and also in float64 unless the module
+    insists on float32."""
 
     def computed() -> np.ndarray:
         with warnings.catch_warnings(action="ignore"):
@@ -44,7 +45,7 @@ def _logits(network: nn.Module, x: np.ndarray) -> list[np.ndarray]:
 
 
 class RowOutcomes:
-    """What one network makes of each row."""
+    """The errors and losses of one network on each row."""
 
     def __init__(self, network: CertifiedNetwork, x: np.ndarray, y: np.ndarray) -> None:
         made, meta, self.y = np.stack(_logits(network, x)), network.description, y
@@ -100,7 +101,9 @@ class Delivery:
             evidence.require_digest(file, found, stated, f"{self.field}.network_digest")
 
     def may_run(self) -> bool:
-        """Importing a factory runs code, so all the files must name it, and match their digests."""
+        """Return whether the network may be built and run, and add a finding if not. Importing a
+        factory runs code, so all the files must name it and match their digests, unless the user
+        names it."""
         evidence, named = self.evidence, self.network.meta["model"]["factory"]
         others = self.prior["model"]["factory"], self.config["model"]["factory"]
         trusted = named in (None, GIVEN) or (evidence.intact and others == (named, named))
@@ -115,7 +118,8 @@ class Delivery:
         return True
 
     def _encoded(self, x: np.ndarray) -> np.ndarray:
-        """From the raw rows, once for all the networks of a method."""
+        """Return the encoder's features of raw rows, computed once for all the networks of a
+        method."""
         meta, key = self.network.meta, hdf5.content_digest({"x": x})
         if key not in self._features:
             preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
@@ -141,7 +145,7 @@ class Delivery:
         return rules.departures(outputs, certified)
 
     def check_uncertified(self, field: str, stated: Losses, each: list[RowOutcomes]) -> None:
-        """An error that enters no certificate may differ by the rows that nearly tie."""
+        """Check a stated error that enters no bound. It may differ by the rows that nearly tie."""
         if "mean_error" in stated:
             found = float(np.mean([rows.distance for rows in each]))
             self.findings.same(f"{field}.mean_error", stated["mean_error"], found, NEAR_TIE * found)

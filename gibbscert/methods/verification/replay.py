@@ -1,4 +1,5 @@
-"""Every field of a certificate, against the one that its stage makes of the same artifacts."""
+"""Compare every field of a certificate with the one that its stage makes anew from the same
+files."""
 
 import json
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ Inputs = TypeVar("Inputs", bound=Section)
 
 
 def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, CertifySettings]:
-    """The one that the certificate says it was made by."""
+    """Return the job that the certificate says it was made by."""
     provenance = certificate["provenance"]
     settings = CertifySettings(
         experiment=certificate["experiment"],
@@ -30,13 +31,14 @@ def job_of(certificate: Certificate, inputs: Inputs) -> Job[Inputs, CertifySetti
 
 
 def network_files(evidence: Evidence) -> dict[str, Any]:
-    """The inputs that every method's last stage has."""
+    """Return the files of the rows and of the prior, which every method's last stage reads."""
     rows = Features if evidence.certificate["provenance"]["config"]["features"] else Data
     return {"rows": evidence.file(rows), "prior": evidence.file(PriorStage)}
 
 
 def counting_sentences(value: Any, key: str = "") -> Any:
-    """With each list of sentences as its length, since a later release may word them otherwise."""
+    """Return `value` with each list of sentences replaced by its length, since a later release may
+    word them otherwise."""
     if isinstance(value, dict):
         return {name: counting_sentences(inner, name) for name, inner in value.items()}
     if isinstance(value, list):
@@ -45,7 +47,8 @@ def counting_sentences(value: Any, key: str = "") -> Any:
 
 
 def compare(file: str, stated: Any, made: Any, findings: Findings) -> None:
-    """Compare two certificates. An entry goes by its name, so that one that is missing is named."""
+    """Compare two certificates. Their bounds are matched by name, so that a missing one is
+    named."""
     expected = {name_of_entry(entry): entry for entry in made["certificates"]}
     names = list(map(name_of_entry, stated["certificates"]))
     if len(names) == len(expected) and set(names) != set(expected):  # a label was altered
@@ -62,7 +65,7 @@ def compare(file: str, stated: Any, made: Any, findings: Findings) -> None:
 def check_copied_sentences(
     stated: Stated, source: Mapping[str, Any], origin: str, findings: Findings
 ) -> None:
-    """Sentences that were copied from another stored file must be its own, word for word."""
+    """Check that the sentences copied from another stored file are still its own, word for word."""
     ours: Any = stated.certificate
     for key in source.keys() & {"assumptions", "warnings"}:
         lost = [sentence for sentence in source[key] if sentence not in ours[key]]
@@ -70,7 +73,8 @@ def check_copied_sentences(
 
 
 def check_settings(stated: Stated, last_stage: str, findings: Findings) -> None:
-    """Before all else, since an altered config sends the other checks to the wrong files."""
+    """Check the certificate's settings against their digest. Do this first, since an altered config
+    would send the other checks to the wrong files."""
     certificate = stated.certificate
     if older.traits_of(certificate).digests_settings:
         settings = job_of(certificate, Section()).provenance()["settings"]
@@ -82,7 +86,8 @@ def check_settings(stated: Stated, last_stage: str, findings: Findings) -> None:
 
 
 def compare_anew(stated: Stated, content: Certificate, last_stage: str, findings: Findings) -> None:
-    """The last stage ran under other code and versions than this check, perhaps."""
+    """Compare a stored certificate with one that was made anew. The last stage's provenance is
+    taken as stated, since it may have run under other code and versions than this check."""
     made: Certificate = json.loads(json.dumps(content))
     stages = made["provenance"]["stages"]
     said = stated.certificate["provenance"]["stages"][last_stage]

@@ -1,4 +1,4 @@
-"""The check of a result: every field of its certificates, against the files beside them.
+"""Check every field of a result's certificates against the files beside them.
 
 Each method's recheck.py makes its certificate anew, which finds any field that was altered, and
 redoes the sums with code of its own, which would also find a mistake in the stages.
@@ -171,10 +171,11 @@ def verify(
     factory: str | None = None,
     prior_map: nn.Module | str | None = None,
 ) -> list[str]:
-    """What differs between the certificates in `path` and the files beside them; empty if nothing.
+    """Return a line for each difference between the certificates in `path` and the files beside
+    them.
 
-    `model` or `factory`, a `module:function`, gives the architecture of a user's own network,
-    and `prior_map` their prior. Without them, a function that the files name is imported
-    only if their digests agree.
+    `model` or `factory`, a `module:function`, gives the architecture of a user's own network, and
+    `prior_map` their prior. Without them, a function that the files name is imported only if their
+    digests agree.
     """
     return _Verification(Path(path), model, factory, prior_map).run()
