@@ -20,6 +20,7 @@ from gibbscert.api.given_columns import (
     GivenColumn,
     cells_of,
     given_column,
+    is_model,
     other_predictions,
     without_named,
 )
@@ -307,6 +308,9 @@ def _with_given(table: AuditTable, x: Any, given: Mapping[str, GivenColumn]) -> 
             classes, numeric = request.classes, request.regression
             found = other_predictions(column, x, rows, classes, regression=numeric)
             columns[column.name] = found if numeric else found.tolist()
+        elif option in ("low", "high") and is_model(column.content):
+            ends = column._replace(content=numbers_on(column.content, x))
+            columns[column.name] = cells_of(ends, rows)
         elif option != "value":
             columns[column.name] = cells_of(column, rows)
     _require_new(table, columns)
@@ -400,7 +404,8 @@ def audit(
         unique=bool(unique),
         independent=bool(independent),
     )
-    inputs = without_named(x, arguments.values())
+    inputs = without_named(x, [y, *arguments.values()])
+    y = given_column("y", y, x).content if isinstance(y, str) else y
     python = InPython(cache(partial(_comparable, inputs)), own_referral=referral is not None)
     if asked.value:
         cells = Cells.of_arrays(ORIGIN, {asked.value: cells_of(given["value"], None)})
@@ -415,7 +420,9 @@ def audit(
     about = {"name": f"{subject}, given in Python"}
     about |= {} if groups is None else {"group": GIVEN_GROUPS}
     folder = None if out is None else Path(out)
-    result = concluded(*sample_in(table), table.request, budget, about, folder)
+    sample, audited = sample_in(table)
+    auditing.check_percentage(audited, guarantees.get("threshold"))
+    result = concluded(sample, audited, table.request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):
         warnings.warn(warning, stacklevel=2)
     return result

@@ -25,20 +25,20 @@ class GivenColumn(NamedTuple):
     content: Any
 
 
-def _is_model(given: Any) -> bool:
+def is_model(given: Any) -> bool:
     return callable(given) or hasattr(type(given), "predict")
 
 
 def given_column(option: str, given: Any, x: Any) -> GivenColumn:
     """Return the column that the argument `option` holds or names."""
     if not isinstance(given, str):
-        tensors.require_aligned(x, None if _is_model(given) else given, option)
+        tensors.require_aligned(x, None if is_model(given) else given, option)
         own = getattr(given, "name", None) if option == "value" else None
         return GivenColumn(own if own and isinstance(own, str) else option, given)
     frame = as_pandas(x)
     columns = list(map(str, getattr(frame, "columns", ())))
     if given not in columns:
-        hint = suggestion(given, columns) if columns else "Pass its values."
+        hint = suggestion(given, columns) if columns else "Pass its values, or a data frame as x."
         raise GibbscertError(f"{option}: the rows have no column {given!r}. {hint}")
     return GivenColumn(given, frame.iloc[:, columns.index(given)])
 
@@ -75,7 +75,7 @@ def other_predictions(
     """Return the other model's number or class for each row. `column` holds that model or what it
     returned, and `classes` are the user's list of them, in the order of any scores."""
     given = column.content
-    model = given if _is_model(given) else lambda _: given
+    model = given if is_model(given) else lambda _: given
     if regression:
         found = as_floats(numbers_on(model, x), f"Each prediction of {column.name!r}")
     else:

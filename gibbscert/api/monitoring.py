@@ -200,7 +200,7 @@ def monitored(
     batch = batches.read_batch(own, certificate, source, reading, watch.predictor)
     changes = list(drift.changes(batch.compared))
     if batch.labelled is None:
-        label = certificate["data"].get("label")
+        label = certificate["provenance"]["config"].get("value") or certificate["data"].get("label")
         why = f"have no label in a column {label!r}" if label else "have no label"
         said = f"{_name_of(source)}: its {batch.rows:,} rows {why}, so none is counted."
         lines = [said, *(changes or ["No column has drifted or stopped varying."]), NO_PROOF]

@@ -47,7 +47,7 @@ def _call(model: Any, x: Any) -> Any:
     if not callable(predict):
         raise GibbscertError(
             "model must be a torch module, a function, or something with `predict`, and not a "
-            f"{type(model).__name__}."
+            f"{type(model).__name__}. For predictions that you have, pass `lambda x: predictions`."
         )
     if hasattr(model, "tokenizer") and getattr(x, "ndim", None) == 1:  # a pipeline takes a list
         x = x.tolist()

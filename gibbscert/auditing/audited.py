@@ -19,7 +19,7 @@ from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups
 from gibbscert.data.groups import Groups
 from gibbscert.data.marks import row_digests
-from gibbscert.measures.decisions import Rule
+from gibbscert.measures.decisions import Decisions, Rule
 from gibbscert.measures.digits import DIGITS
 from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, Outputs, sure_predictions
 
@@ -299,10 +299,27 @@ def check_threshold(audited: Audited, threshold: float | None) -> None:
         audited.warnings.append(
             f"The threshold {threshold:g} is not a probability: it is on {scale}."
         )
+    flagged = Decisions(audited.outputs, audited.rule).flagged
+    doubtful = flagged.possibly & ~flagged.surely & np.isfinite(audited.outputs.score)
+    if doubtful.any():
+        audited.warnings.append(
+            f"{doubtful.sum():,} of {len(doubtful):,} scores are within rounding of the threshold, "
+            f"such as {float(audited.outputs.score[doubtful][0])!r}, and count against every "
+            "bound. A threshold that lies clear of them avoids that."
+        )
     if ties := int((own == threshold).sum()):
         audited.warnings.append(
             f"{ties:,} rows have the threshold as their score, and count as flagged. That is right "
             "unless these scores were rounded, or yours are rounded before they are compared."
+        )
+
+
+def check_percentage(audited: Audited, typed: object) -> None:
+    """Refuse a threshold that was `typed` with a percent sign, unless it is on probabilities."""
+    if str(typed).strip().endswith("%") and not are_probabilities(np.asarray(audited.scores)):
+        raise GibbscertError(
+            f"threshold: {typed} means a probability, and the scores do not lie between 0 and 1. "
+            "Give a plain number on their own scale."
         )
 
 

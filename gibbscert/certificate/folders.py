@@ -20,6 +20,11 @@ def evidence_of(folder: Path) -> Path:
     return folder / LATEST
 
 
-def refuse_file(path: Path) -> None:
+def require_folder(path: Path) -> None:
     if path.is_file():
         raise GibbscertError(f"{path} is a file. Give the folder of the result that it belongs to.")
+    if not path.exists():
+        raise GibbscertError(
+            f"There is no folder {path}. Give results/<experiment>, or the --out folder of "
+            "`gibbscert certify` or `gibbscert audit`."
+        )

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from gibbscert.api.audit_folder import budget_of, concluded, require_free
 from gibbscert.auditing.audit_tables import Request, read_sample
+from gibbscert.auditing.audited import check_percentage
 from gibbscert.cli.configuration import class_list
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
@@ -19,6 +20,7 @@ def main(given: Namespace) -> int:
     if given.out:
         require_free(given.out)
     sample, audited = read_sample(table, request)
+    check_percentage(audited, given.threshold)
     about = {"name": table.name, "label": request.label}
     about |= {"group": request.group} if request.group else {}
     if given.out:

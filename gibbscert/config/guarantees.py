@@ -39,7 +39,7 @@ def _level(value: Any) -> float:
 
 
 def _threshold(value: Any) -> float:
-    if str(value).strip().endswith("%") or not math.isfinite(typed_number(value)):
+    if not math.isfinite(typed_number(value)):
         raise ValueError("it should be a plain number on the scale of the scores, such as 0.3")
     return typed_number(value)
 
@@ -57,7 +57,7 @@ def _measures(typed: list[str]) -> list[str]:
     from gibbscert.measures.catalogue import called, no_such_measure, spelt  # scipy is slow
 
     names = set()
-    for name in map(spelt, typed):
+    for name in map(spelt, (name for each in typed for name in each.strip(",").split(","))):
         if (measure := called(name)) is None:
             raise ValueError(no_such_measure(name).removesuffix("."))
         names.add(measure.name)

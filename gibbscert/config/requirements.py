@@ -9,7 +9,7 @@ from gibbscert.measures.catalogue import MEASURES, PLAIN, called, named, no_such
 from gibbscert.measures.gaps import SubgroupGap
 from gibbscert.measures.measure import Measure, Scope, Side
 
-_NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_NUMBER = r"[+-]?(?![1-9]\d{0,2},\d{3})(?:\d+,\d+|\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"  # not 1,000
 _FORM = re.compile(rf"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*({_NUMBER})\s*(%?)\s*")
 
 
@@ -93,7 +93,7 @@ def _gap_of(name: str, asked: Asked, scope: Scope) -> type[Measure]:
 
 def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
     words, sign, number, percent = _parts(text)
-    name, limit = spelt(words), float(number) / (100 if percent else 1)
+    name, limit = spelt(words), float(number.replace(",", ".")) / (100 if percent else 1)
     is_gap = name == SubgroupGap.name or name.endswith(OF_GAP)
     measure, from_below = (
         _measure(SubgroupGap.name if is_gap else name, asked, scope),

@@ -19,7 +19,7 @@ from gibbscert.data.readers.numbers import number
 
 MOST_CLASSES = 1000
 LIST_THEM = "list all the classes (--classes, or classes=)"
-_TRUTH_WORDS = ("true", "false", "yes", "no")
+TRUTH_WORDS = {"true": True, "false": False, "yes": True, "no": False}
 _ZERO_DECIMALS = re.compile(r"(-?\d+)[.,]0+")
 _AS_A_FLOAT = re.compile(r"(-?\d+)[.,]0")
 
@@ -43,7 +43,7 @@ def _loose_key(label: str) -> str:
 
 
 def _are_truth_words(labels: Collection[str]) -> bool:
-    return all(label.casefold() in _TRUTH_WORDS for label in labels)
+    return all(label.casefold() in TRUTH_WORDS for label in labels)
 
 
 def sure_keys(labels: Collection[str]) -> dict[str, str]:
@@ -97,9 +97,9 @@ def appearance(name: str) -> str:
 def _look_alikes(names: Sequence[str]) -> list[str]:
     """Return warnings for classes that differ in a final stop, or in their letters' case or
     width."""
-    groups = defaultdict(list)
-    for name in names:
-        groups[appearance(name)].append(name)
+    groups, truths = defaultdict(list), _are_truth_words(names)
+    for name in names:  # True and yes look alike too, where there is no other kind of label
+        groups[str(TRUTH_WORDS[name.casefold()]) if truths else appearance(name)].append(name)
     return [
         f"The labels {listed(group)} count as different classes. If they are one, spell them alike."
         for word, group in groups.items()

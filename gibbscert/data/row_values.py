@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gibbscert.base.errors import GibbscertError
+from gibbscert.data.labels import TRUTH_WORDS
 from gibbscert.data.numeric_labels import numbers_in
 from gibbscert.data.readers.cells import Cells
 
-_TRUTH = {"true": True, "false": False}
 _MISSING = (
     "is no value. Fill it in: leaving out the rows without one would bias the mean, so give those "
     "the worst possible value."
@@ -18,7 +18,7 @@ _MISSING = (
 def _truth_values(cells: Cells, name: str) -> np.ndarray | None:
     """Return the column as truth values, or None if it has none. It cannot have other cells too."""
     texts = cells.texts(name)
-    meant = {text: _TRUTH.get(text.lower()) for text in dict.fromkeys(texts)}
+    meant = {text: TRUTH_WORDS.get(text.lower()) for text in dict.fromkeys(texts)}
     others = [text for text, truth in meant.items() if truth is None]
     if len(others) == len(meant):
         return None
@@ -45,7 +45,7 @@ def values_in(
     """
     values = _truth_values(cells, name)
     if values is None:
-        values = numbers_in(cells, name, decimal, "a value")
+        values = numbers_in(cells, name, decimal, "a value other than true, false, yes or no")
         _refuse(cells, name, np.isnan(values), _MISSING)
         if binary:
             _refuse(cells, name, ~np.isin(values, (0, 1)), "is neither 0 nor 1, as `binary` says.")

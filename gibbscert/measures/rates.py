@@ -57,7 +57,7 @@ class PositiveRate(Rate):
 class Sensitivity(PositiveRate):
     name = "sensitivity"
     counted = "positive rows"
-    other_names = ("recall",)
+    other_names = ("recall", "tpr")
     unmoved_by_target = "specificity"
     within_class = True
     explanation = "of the rows that are {positive}, the share that is flagged"
@@ -69,6 +69,7 @@ class Sensitivity(PositiveRate):
 
 class Specificity(PositiveRate):
     name = "specificity"
+    other_names = ("tnr",)
     counted = "negative rows"
     unmoved_by_target = "sensitivity"
     within_class = True

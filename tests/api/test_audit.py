@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.stats import beta
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -259,3 +259,25 @@ def test_a_missing_label_is_no_correct_prediction(tmp_path, capsys):
     text = "label,prediction\n" + "yes,yes\nno,NA\nNA,NA\n" * 10
     assert "is 'NA'" in audited(tmp_path, capsys, text)[1]
     assert "errs on 10 of 30" in audited(tmp_path, capsys, text, "--classes", "yes,no,NA")[1]
+
+
+def test_y_may_name_a_column_which_the_model_then_does_not_get():
+    rows = pd.DataFrame({"truth": Y, "x": X[:, 0]})
+    assert gibbscert.audit(lambda x: x.iloc[:, 0] > 0, rows, "truth").value == pytest.approx(BOUND)
+    with pytest.raises(GibbscertError, match=r"y: .* no column 'truht'.*'truth'"):
+        gibbscert.audit(lambda x: x.x > 0, rows, "truht")
+
+
+def test_the_ends_of_intervals_may_be_models():
+    y, low, high = np.sin(np.arange(270)), X[:, 0] - 1, X[:, 0] + 1
+    models = {"low": DecisionTreeRegressor().fit(X, low), "high": lambda x: x[:, 0] + 1}
+    found = gibbscert.audit(x=X, y=y, coverage=0.9, independent=True, **models)
+    given = gibbscert.audit(x=X, y=y, coverage=0.9, independent=True, low=low, high=high)
+    assert found.certificate["rule"] == given.certificate["rule"]
+
+
+def test_a_missing_folder_or_column_of_values_is_named(tmp_path):
+    with pytest.raises(GibbscertError, match="There is no folder"):
+        gibbscert.monitor(tmp_path / "out", {"right": Y})
+    gibbscert.audit(value=pd.Series(Y, name="right"), independent=True, out=tmp_path / "out")
+    assert "in a column 'right'" in str(gibbscert.monitor(tmp_path / "out", {"correct": Y}))

@@ -153,11 +153,24 @@ def test_a_given_threshold_needs_no_correction_and_follows_its_ties(stated, run)
     assert "score is at least 0.3" in printed and "17 rows have the threshold" in printed
 
 
-def test_a_score_that_rounding_could_move_past_the_threshold_counts_as_wrong(stated):
+def test_options_may_be_typed_as_people_write_them(stated, run):
+    scored(np.linspace(0.2, 1, 50), np.linspace(0, 0.6, 50))
+    plain = stated(f"{SCORED} --threshold 0.3 --measure recall specificity f1", "s.csv")
+    assert stated(f"{SCORED} --threshold 30% --measure TPR,tnr, F1", "s.csv") == plain
+    audit = f"audit s.csv {SCORED} --threshold 0,3 --require"
+    assert [run(f"{audit} recall>={limit}")[0] for limit in ("0,5", "99,5%")] == [0, 1]
+    assert "not of the form" in run(f"{audit} recall>=1,000")[1]
+    with pytest.raises(GibbscertError, match="30% means a probability"):
+        gibbscert.audit(y=[0, 1, 1], score=[-2, 0.5, 3], positive=1, threshold="30%")
+
+
+def test_a_score_that_rounding_could_move_past_the_threshold_counts_as_wrong(stated, run):
     near = [0.6999999, 0.70000001, float(np.float32(0.7))]
     scored([*near, 0.7, 0.9], [*near, 0.7, 0.1])
     both = stated(f"{SCORED} --threshold 0.7 --measure recall specificity", "s.csv")
     assert counts(both) == [(3, 5), (4, 5)]
+    assert "6 of 10 scores are within rounding" in run(f"audit s.csv {SCORED} --threshold 0.7")[1]
+    assert "within rounding" not in run(f"audit s.csv {SCORED} --threshold 0.69")[1]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +180,8 @@ def test_a_score_that_rounding_could_move_past_the_threshold_counts_as_wrong(sta
         ("--threshold 0.3 --abstain 0.6", 1, "not with threshold"),
         ("--threshold 30", 1, "not on the scale"),
         ("--threshold 0.3", 100, "not on the scale"),
-        ("--threshold 30%", 100, "plain number"),
+        ("--threshold 30%", 100, "not on the scale"),
+        ("--threshold 30%", 2, "30% means a probability"),
     ],
 )
 def test_a_threshold_that_may_be_meant_otherwise_is_refused(run, flags, scale, words):

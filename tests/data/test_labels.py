@@ -186,3 +186,9 @@ def test_rare_codes_go_by_their_remainder(load):
     rows = load(table("a", "b").assign(x=np.arange(60) * 11).to_csv(index=False), categorical=["x"])
     inputs = Preprocessing([1], rows.preprocessing)(torch.tensor([[11.0], [-3], [np.nan]]))
     assert inputs.nonzero().tolist() == [[0, 3], [1, 5]]
+
+
+def test_two_words_for_one_truth_value_draw_a_warning():
+    [warning] = labels.classes_of(["TRUE", "yes", "no"], None, "y").warnings
+    assert "'TRUE', 'yes'" in warning.replace(" and", ",")
+    assert not labels.classes_of(["yes", "no"], None, "y").warnings

@@ -63,6 +63,7 @@ def test_only_the_type_or_the_user_says_that_there_are_two_values():
         return gibbscert.audit(value=values, delta=0.1, **said).interval("mean").high
 
     assert upper(right) == upper(right + 0, binary=True) == pytest.approx(0.083335, abs=1e-6)
+    assert upper(np.where(right, ["TRUE", "yes"] * 100, ["No", "false"] * 100)) == upper(right)
     assert upper(right + 0, range=(0, 1)) == pytest.approx(0.113135, abs=1e-6)
 
 

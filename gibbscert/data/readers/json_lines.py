@@ -12,7 +12,7 @@ from gibbscert.data.readers.cells import Cell, Cells, Reading, tidy
 from gibbscert.data.readers.delimited import text_of
 from gibbscert.data.readers.frames import BYTES_PER_CELL, as_cell
 
-ENDINGS = (".jsonl", ".ndjson")
+ENDINGS = (".jsonl", ".ndjson", ".json")
 
 
 def _object(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.certificate import older, sums
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.findings import Findings
-from gibbscert.certificate.folders import evidence_of, refuse_file
+from gibbscert.certificate.folders import evidence_of, require_folder
 from gibbscert.certificate.schema import Certificate, delivered_by, read_certificate
 from gibbscert.config.methods import METHODS, part_of
 from gibbscert.methods.shared import combine
@@ -54,7 +54,7 @@ _UNCHECKED_BY_METHOD = {
 
 
 def _results_in(path: Path) -> Path:
-    refuse_file(path)
+    require_folder(path)
     for folder in (path, evidence_of(path)):
         if any((folder / method / "certificate.json").is_file() for method in METHODS):
             return folder

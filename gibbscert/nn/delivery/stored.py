@@ -7,7 +7,7 @@ from typing import Any
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.base.files import damaged
-from gibbscert.certificate.folders import evidence_of, refuse_file
+from gibbscert.certificate.folders import evidence_of, require_folder
 from gibbscert.certificate.schema import (
     delivered_by,
     is_audit,
@@ -78,7 +78,7 @@ def _folder_of(method: str, path: Path) -> Path | None:
 
 def delivering_folder(path: Path) -> Path:
     """Return the folder with the network.h5 that `predict` uses, and with its certificate."""
-    refuse_file(path)
+    require_folder(path)
     if (path / "network.h5").is_file():
         _warn_if_not_delivered(path)
         return path
@@ -119,7 +119,7 @@ def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
 
 
 def named_folder(path: Path, method: str) -> Path:
-    refuse_file(path)
+    require_folder(path)
     if method not in (known := (*WITH_NETWORK, "gibbs", "mfvi")):
         raise GibbscertError(f"method must be one of {listed(known)}, and not {method!r}.")
     if not (folder := _folder_of(method, path)):

@@ -12,7 +12,7 @@ ROWS = """{"id": 9007199254740993, "ok": true, "day": "2024-01-02", "judge": {"s
 """
 
 
-@pytest.mark.parametrize("name", ["t.jsonl", "t.NDJSON", "t.jsonl.gz"])
+@pytest.mark.parametrize("name", ["t.jsonl", "t.NDJSON", "t.jsonl.gz", "t.json"])
 def test_cells_keep_their_types_and_lines(tmp_path, name):
     content = ROWS.encode("utf-8-sig")
     (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
@@ -31,7 +31,7 @@ def test_cells_keep_their_types_and_lines(tmp_path, name):
     ("line", "message"),
     [
         ('{"a": 1', "line 2: .*Expecting"),
-        ('[{"a": 1}]', "line 2: .*no object"),
+        ('[{"a": 1}]', "line 2: .*not an object"),
         ('{"a": 1, "a": 2}', "line 2: .*a key twice"),
         ('{"a.b": 1, "a": {"b": 2}}', "line 2: .*a key twice"),
         pytest.param("[" * 100_000, "line 2", id="deep"),
