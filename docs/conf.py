@@ -9,7 +9,13 @@ sys.path.insert(0, str(Path(__file__).parent / "_extensions"))
 
 project = "gibbscert"
 release = gibbscert.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxarg.ext"]
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "command_options",
+    "config_keys",
+]
 exclude_patterns = ["_build"]
 
 myst_enable_extensions = ["dollarmath"]

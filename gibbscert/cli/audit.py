@@ -1,4 +1,4 @@
-"""`gibbscert audit`: guarantees for anyone's model, from a file of labels and its outputs."""
+"""Run `gibbscert audit`, which certifies any model from a file of labels and its outputs."""
 
 from argparse import Namespace
 

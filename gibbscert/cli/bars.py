@@ -1,4 +1,4 @@
-"""Showing the progress of the command's jobs."""
+"""Show the progress of the command's jobs."""
 
 import sys
 from contextlib import ExitStack
@@ -12,11 +12,11 @@ from gibbscert.report.wording import printable
 
 
 class _Bar(tqdm):
-    monitor_interval = 0  # no thread, since the hold-out's process may be a fork
+    monitor_interval = 0  # start no thread, since the hold-out model may be trained in a fork
 
 
 class Bars(ExitStack):
-    """A bar for each running job. Where there is no terminal, the jobs' own lines stand in."""
+    """Shows a bar for each running job, or the jobs' own lines if there is no terminal."""
 
     def __init__(self) -> None:
         super().__init__()

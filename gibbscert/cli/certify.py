@@ -1,4 +1,4 @@
-"""`gibbscert certify`: the workflow's stages on one table, and the files that it hands over."""
+"""Run `gibbscert certify`, which trains a model on one table and certifies it."""
 
 import os
 import sys
@@ -52,6 +52,7 @@ HANDED_OVER = {
 
 
 def _config(given: Namespace) -> dict[str, Any]:
+    """Return the config that the options describe. Options override --set, and that --settings."""
     keys = ("label", "group", "drop", "categorical", "decimal", "encoding", "sheet", "header")
     data = {key: getattr(given, key) for key in (*keys, "test", "text")}
     data |= {"train": given.table, "classes": class_list(given.classes)}
@@ -72,7 +73,7 @@ def _config(given: Namespace) -> dict[str, Any]:
     experiment = merged(
         read_file(given.settings) if given.settings else {}, *read_pairs(given.set), flags
     )
-    for key in ("train", "test"):  # the config is kept in another folder
+    for key in ("train", "test"):  # make them absolute, since the config is kept elsewhere
         if file := experiment["data"].get(key):
             experiment["data"][key] = str(Path(str(file)).resolve())
     features = experiment.get("features")
@@ -84,7 +85,7 @@ def _config(given: Namespace) -> dict[str, Any]:
 
 
 class _TableRows(RowSource):
-    """The rows of the files that the config names."""
+    """Reads the rows from the files that the config names."""
 
     def __init__(self, out: Path) -> None:
         self._out = out
@@ -104,11 +105,11 @@ class _TableRows(RowSource):
         start = f"Certifying {len(dataset.y)} {'groups' if dataset.group else 'rows'}"
         start += f" in {len(dataset.classes)} classes" if dataset.classes else ""
         if share := run.experiment.prior.learn:
-            start += f", less the {100 * share:g}% that the prior is learnt from"
+            start += f", of which {100 * share:g}% only train the prior"
         print(printable(f"{start}; working in {self._out}."), file=sys.stderr, flush=True)
 
     def write(self, pipeline: Pipeline, dataset: Dataset) -> None:
-        """Write the rows with their files' digests, so the files must be as they were read."""
+        """Store the rows and their files' digests. Stop if a file has changed since it was read."""
 
         def script(job: Job[Section, Data.Settings]) -> None:
             if change_times(*self._files) != self._as_read:
@@ -120,9 +121,9 @@ class _TableRows(RowSource):
 
 
 def _is_our_config(file: Path) -> bool:
-    """Return whether the file is as this command writes it, which a typed one is not."""
+    """Return whether the file is exactly as this command writes it, and so was not typed."""
     try:
-        read_file(file)  # within the limits
+        read_file(file)  # checks its size before it is parsed in full
     except GibbscertError:
         return False
     config = yaml.safe_load(file.read_bytes()) or {}
@@ -132,13 +133,14 @@ def _is_our_config(file: Path) -> bool:
 
 @dataclass
 class _CommandFolder:
-    """A working folder of the workflow, with copies of the main results at its top."""
+    """Manages --out: a working folder of the workflow, with the main results copied to its top."""
 
     path: Path
     config: dict[str, Any]
-    handed_over: list[str] = field(default_factory=list)  # the names of those copies
+    handed_over: list[str] = field(default_factory=list)  # the names of the copies at the top
 
     def require_ours(self, run: Run) -> None:
+        """Stop if the run would overwrite a file that this command did not write."""
         folder = self.path
         mend, report = "Use another --out, or move it away.", folder / "report.html"
         listing = folder / HELD_OUT
@@ -164,6 +166,7 @@ class _CommandFolder:
             file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
     def _hand_over(self, run: Run) -> None:
+        """Write the report, and copy the main results to the top of the folder."""
         folder = self.path
         write_text(folder / PAGE, one_report.page_of(run, NAME, folder / LATEST))
         method = delivered_by(read_certificate(folder / HANDED_OVER["certificate.json"]))

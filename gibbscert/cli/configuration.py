@@ -1,4 +1,4 @@
-"""Reading a config the way Snakemake would."""
+"""Read config files and key=value pairs, and merge them as Snakemake would."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +15,7 @@ DEFAULT_FILE = Path("config/config.yaml")
 
 
 def _inside(node: Any) -> Any:
+    """Return what a YAML node holds."""
     if isinstance(node, yaml.MappingNode):
         return [each for pair in node.value for each in pair]
     return node and node.value
@@ -22,7 +23,7 @@ def _inside(node: Any) -> Any:
 
 def _parse(text: str, origin: object) -> Any:
     try:
-        plain(yaml.compose(text), origin, _inside)  # measured before any alias is merged
+        plain(yaml.compose(text), origin, _inside)  # checks the size before aliases expand
         return plain(yaml.safe_load(text), origin)
     except RecursionError:
         raise GibbscertError(f"{origin}: {TOO_DEEP}") from None
@@ -31,13 +32,14 @@ def _parse(text: str, origin: object) -> Any:
 
 
 def read_file(path: Path) -> dict[str, Any]:
+    """Return the keys of a YAML or JSON config file, or stop if it is too large or invalid."""
     try:
         if path.stat().st_size > limits.MOST_CONFIG_BYTES:
             raise GibbscertError(
                 f"{path} is past the limit of {limits.MOST_CONFIG_BYTES:,} bytes for a config."
             )
         text = path.read_text("utf-8-sig")
-        is_json = text.lstrip().startswith("{")  # which is YAML too, but for its tabs
+        is_json = text.lstrip().startswith("{")  # JSON is valid YAML, except for tabs
         content = _parse(text.expandtabs() if is_json else text, path) or {}
     except (OSError, UnicodeError) as error:
         raise GibbscertError(f"Cannot read the config file {path}: {error}") from None
@@ -47,7 +49,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
-    """key=value, where the key may be dotted and the value is YAML."""
+    """Return a config layer for each key=value. A key may be dotted, and a value is YAML."""
     layers = []
     for pair in pairs:
         key, equals, value = pair.partition("=")
@@ -60,12 +62,12 @@ def read_pairs(pairs: Sequence[str]) -> list[dict[str, Any]]:
 
 
 def class_list(words: list[str]) -> list[str]:
-    """`--classes a b` or `--classes a,b`."""
+    """Return the classes, whether they were typed as `--classes a b` or as `--classes a,b`."""
     return words[0].split(",") if len(words) == 1 else words
 
 
 def read_config(files: Sequence[Path], pairs: Sequence[str]) -> dict[str, Any]:
-    """config/config.yaml if there is one, then `files`, then key=value pairs."""
+    """Return config/config.yaml, if there is one, overridden by `files` and then by `pairs`."""
     default = [DEFAULT_FILE] if DEFAULT_FILE.is_file() else []
     layers = [read_file(path) for path in (*default, *files)]
     return merged({}, *layers, *read_pairs(pairs))

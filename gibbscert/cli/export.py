@@ -1,4 +1,4 @@
-"""`gibbscert export`: the certified network as files that run without gibbscert."""
+"""Run `gibbscert export`, which writes the certified model as files that run on their own."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""`gibbscert init`: a commented config to start from."""
+"""Run `gibbscert init`, which writes a commented config to start from."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -1,5 +1,6 @@
-# `gibbscert run` reads this file. Settle it before you look at a certificate: trying several
-# settings and keeping the best voids the bound, unless `candidates` counted them before the first.
+# `gibbscert run` reads this file. Settle it before you look at a certificate. Trying several
+# settings and keeping the best voids the bound, unless you fixed their list before the first run
+# and set `candidates` to its length.
 seed: 0
 delta: 0.05          # each certificate holds with probability 1 - delta
 device: auto         # auto, cpu or cuda
@@ -19,7 +20,7 @@ experiments:
 #      label: outcome
 #      group: patient_id      # optional, as are drop:, test: and categorical:
 #    methods: [annealed]      # add holdout, mfvi or gibbs to compare
-#    model: {hidden: [20]}    # leave out to try a few widths, at a small price in the bound
-#    prior: {variance: 0.3}   # likewise
+#    model: {hidden: [20]}    # leave out to try a few widths, which loosens the bound a little
+#    prior: {variance: 0.3}   # leave out to try a few variances
 #    anneal: {steps: 2000}    # more steps give a tighter certificate
-#    candidates: 1            # how many configurations you tried, or might have
+#    candidates: 1            # how many configurations you will choose from

@@ -1,4 +1,4 @@
-"""`gibbscert plan`: the time and disk that each target would take here. It writes nothing."""
+"""Run `gibbscert plan`, which estimates the time and disk space of each target."""
 
 import time
 from argparse import Namespace
@@ -31,8 +31,8 @@ from gibbscert.run.pipeline import jobs_for
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 TIMED_ROWS = 8000
-START_SECONDS = 3.0  # of each job: importing torch and loading the rows
-_INK = {"mnist": 0.19, "fashion-mnist": 0.5}  # share of pixels that are not black
+START_SECONDS = 3.0  # what each job takes to import torch and load the rows
+_INK = {"mnist": 0.19, "fashion-mnist": 0.5}  # the share of pixels that are not black
 
 
 class _Rows(NamedTuple):
@@ -47,7 +47,10 @@ class _Price(NamedTuple):
 
 
 def _rows(run: Run) -> _Rows:
-    """Built-in data is stood in for by noise of the same shape and sparsity, and not downloaded."""
+    """Return rows on which to time a gradient.
+
+    For a built-in data set they are noise of the same shape and sparsity, so nothing is downloaded.
+    """
     data, model, size = run.experiment.data, run.experiment.model, size_of(run.experiment)
     if data.source is None:
         from gibbscert.methods.shared.own_files import load_own
@@ -66,7 +69,7 @@ def _rows(run: Run) -> _Rows:
 
 
 def _prices(run: Run, name: str, target: Path, device: torch.device) -> dict[str, _Price]:
-    """Of each job that the target needs, from the time of a gradient of the largest design."""
+    """Return each needed job's time and disk space, by timing the largest design's gradient."""
     x, n, classes = _rows(run)
     design = max(designs(run.experiment), key=lambda each: sum(each.model.hidden))
     layout = Layout(host_copy(build_network(design.model.as_json(), x.shape[1:], classes)))
@@ -128,7 +131,7 @@ def main(given: Namespace) -> int:
                 _prices(config.run(p), p, sweep_target(sweep), device) for p in config.points(name)
             )
             print(_line(f"sweep_{name}", (each for point in points for each in point.values())))
-    print("Times are for a run from nothing, and may be off by a factor of two.")
+    print("Times are for a run with no earlier results, and may be off by a factor of two.")
     if (total := sum(seconds for seconds, _ in everything)) > 86400:
         print(
             f"Warning: this is {duration(total)} of work. Use a cluster, or select fewer targets."

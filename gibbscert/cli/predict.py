@@ -1,4 +1,4 @@
-"""`gibbscert predict`: the certified network's class for each new row, as CSV."""
+"""Run `gibbscert predict`, which writes the certified model's output for new rows as CSV."""
 
 import csv
 import hashlib
@@ -37,6 +37,7 @@ def _set_text(classes: Sequence[str], included: Sequence[bool]) -> str:
 
 
 def _logits(stored: hdf5.Artifact, x: np.ndarray) -> np.ndarray:
+    """Return the model's logits. A plain perceptron is computed without importing torch."""
     if is_plain(stored, x):
         return plain_logits(stored, x)
     network = imported("gibbscert.nn.delivery.network")
@@ -46,6 +47,7 @@ def _logits(stored: hdf5.Artifact, x: np.ndarray) -> np.ndarray:
 def _columns(
     stored: hdf5.Artifact, logits: np.ndarray, probabilities: bool
 ) -> dict[str, list[str]]:
+    """Return the output's columns by name, with their values as text."""
     classes, target = stored.meta["classes"], stored.meta.get("target")
     rule = stored.meta.get("rule", {})
     outputs, answers = rules.applied(logits, rule, target), rules.answers(classes, rule)

@@ -1,4 +1,4 @@
-"""`gibbscert run`: Snakemake on the bundled workflow, in the current folder."""
+"""Run `gibbscert run`, which starts Snakemake on the bundled workflow in the current folder."""
 
 import json
 import re
@@ -35,7 +35,7 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
 
 
 def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
-    """They are known by name."""
+    """Return the arguments, with the name of a bundled profile replaced by its path."""
     arguments = list(arguments)
     for place, flag in enumerate(arguments[:-1]):
         bundled = BUNDLE / "workflow" / "profiles" / arguments[place + 1]
@@ -45,7 +45,7 @@ def _with_bundled_profiles(arguments: Sequence[str]) -> list[str]:
 
 
 def _nested_pairs(pairs: Sequence[str]) -> list[str]:
-    """Snakemake refuses `a.b=1`, and takes `a={"b": 1}`. Other pairs stay as they were typed."""
+    """Return the pairs with `a.b=1`, which Snakemake refuses, rewritten as `a={"b": 1}`."""
     tops = {pair: re.split("[.:=]", pair)[0] for pair in pairs}
     rewritten = {top for pair, top in tops.items() if not pair.startswith(f"{top}=")}
     values = merged({}, *read_pairs([pair for pair in pairs if tops[pair] in rewritten]))
@@ -54,6 +54,7 @@ def _nested_pairs(pairs: Sequence[str]) -> list[str]:
 
 
 def _with_nested_keys(arguments: list[str]) -> list[str]:
+    """Return the arguments, with the dotted keys after --config rewritten for Snakemake."""
     for place, flag in enumerate(arguments):
         before, after = arguments[:place], arguments[place + 1 :]
         if flag.startswith("--config="):
@@ -66,8 +67,10 @@ def _with_nested_keys(arguments: list[str]) -> list[str]:
 
 
 def _failed(given: Namespace, folder: Path, configs: Sequence[Mapping[str, Any]]) -> list[Path]:
-    """Return the certificates that the targets rest on and that have not passed. They need not be
-    new, since Snakemake does nothing if it has made them before."""
+    """Return the certificates behind the targets that have not passed their requirements.
+
+    Certificates from earlier runs count too, since Snakemake does not make them again.
+    """
     names = [target for target in given.targets if "/" not in target]
     files = [Path(target) for target in given.targets if Path(target).name == "certificate.json"]
     if not given.targets or _OF_EXPERIMENTS.intersection(names):
@@ -80,8 +83,11 @@ def _failed(given: Namespace, folder: Path, configs: Sequence[Mapping[str, Any]]
 
 
 def main(arguments: Sequence[str]) -> int:
-    """It takes all cores, unless a flag or a profile says otherwise. The exit status is 1 if a
-    requirement or a target is not certified."""
+    """Run Snakemake and return its exit status, or 1 if a requirement is not certified.
+
+    A target such as a sensitivity counts as a requirement. All cores are used, unless an option or
+    a profile says otherwise.
+    """
     from snakemake.cli import parse_args
 
     arguments = _with_nested_keys(_with_bundled_profiles(arguments))
@@ -91,7 +97,7 @@ def main(arguments: Sequence[str]) -> int:
         raise GibbscertError(f"Snakemake cannot read these options ({first_line(error)})") from None
     folder = Path(given.directory or ".")
     files = filter(Path.is_file, (folder / DEFAULT_FILE, *map(Path, given.configfile or ())))
-    configs = list(map(read_file, files))  # within the limits, which Snakemake's own reading lacks
+    configs = list(map(read_file, files))  # this checks their size, which Snakemake does not
     require_writable([str(folder / ".snakemake" / "log")])
     if given.cores is None and given.jobs is None:
         arguments = ["--cores", "all", "--snakefile", str(snakefile()), *arguments]

@@ -1,4 +1,4 @@
-"""`gibbscert size`."""
+"""Run `gibbscert size`, which says how many labelled rows an audit needs."""
 
 from argparse import Namespace
 

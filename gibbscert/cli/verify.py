@@ -1,4 +1,4 @@
-"""`gibbscert verify`."""
+"""Run `gibbscert verify`, which recomputes a certificate from its files."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""Which methods run, and whose network `predict` uses, where the user has not said."""
+"""Decide which methods run, and which model `predict` uses, where the user has not said."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from gibbscert.config.methods import WITH_NETWORK, needed_for
 
 
 class Caller(NamedTuple):
-    """The defaults of one way of asking for a certificate."""
+    """Holds the defaults of one way to ask for a certificate, such as the command."""
 
     usual: Sequence[str] = ()  # the methods that run if none is named
     adds_annealed: bool = False  # the annealed method runs beside those that are named
@@ -22,14 +22,15 @@ ESTIMATOR = Caller(compares=True)
 
 
 def _default_delivery(caller: Caller, asked: Asked, methods: Sequence[str], grouped: bool) -> str:
+    """Return the value of `deliver` for a user who did not set it."""
     if asked.anything:
-        # Of the further guarantees, a tolerance alone can do without held-out rows.
+        # A tolerance is the only guarantee beyond the error that needs no held-out rows.
         left_out = caller == WORKFLOW and methods and "holdout" not in methods
         return "annealed" if left_out and not asked.needs_held_out_rows else "holdout"
     if not caller.compares:
         return "annealed"
     if grouped:
-        return "holdout"  # which bounds the mean error per group
+        return "holdout"  # only this method bounds the mean error per group
     networks = [name for name in WITH_NETWORK if name in methods or not methods]
     return "best" if len(networks) > 1 else next(iter(networks), "annealed")
 
@@ -39,8 +40,9 @@ def delivery(
 ) -> tuple[list[str], str]:
     """Return an experiment's `methods` and `deliver`, given those that the user named, if any.
 
-    A further guarantee runs the hold-out and no method that was not named. The methods that
-    `deliver` needs are added, except that a workflow's config must name them if it names `deliver`.
+    Asking for more than the error runs the hold-out method, and no other unless it was named. The
+    methods that `deliver` needs are added. A workflow's config is the exception: if it sets
+    `deliver`, it must list them itself.
     """
     methods = list(named)
     holdout_alone = caller.compares and methods == ["holdout"] and deliver in (None, "holdout")

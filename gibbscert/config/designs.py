@@ -1,4 +1,7 @@
-"""List the designs that an experiment chooses between. A design is a network and its prior."""
+"""List the designs that an experiment chooses between.
+
+A design is an architecture with its prior and its training loss.
+"""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -21,11 +24,12 @@ class Design(Section):
 
 
 def _usual_variances(experiment: Experiment) -> list[Variance]:
+    """Return the prior variances to try if the config names none."""
     if experiment.prior.learn:
         return [1e-5, 1e-4, 1e-3, 1e-2]
     if experiment.prior.mean == "pretrained":
         return [1e-4, 1e-3, 1e-2]
-    if experiment.encoded:  # a row's length is 1
+    if experiment.encoded:  # an encoded row has length 1, so the weights must be larger
         return [9.0, 36.0, 144.0]
     return [0.003, 0.03, 0.3] if experiment.model.factory else [0.03, 0.3, 3.0]
 
@@ -39,7 +43,7 @@ def architectures(model: Model, widths: list[list[int]]) -> list[Architecture]:
 def designs(experiment: Experiment) -> list[Design]:
     """Return the experiment's designs, with `search` filling in what the config leaves open.
 
-    A learnt prior brings its own architecture, for which the largest that it may choose stands in.
+    A learnt prior chooses its architecture later, so the largest that it may choose is listed.
     """
     model, prior, search = experiment.model, experiment.prior, experiment.search
     searched = search.variance or _usual_variances(experiment)
@@ -64,8 +68,8 @@ def designs(experiment: Experiment) -> list[Design]:
 def priors_among(among: Sequence[Design]) -> int:
     """Return the number of distinct priors, for which a choice is corrected (a union bound).
 
-    A bound holds for any path from its prior, however the rows shaped that path, as long as they
-    did not choose the path's random numbers.
+    Designs that differ only in the training loss count once. A bound holds for any path from its
+    prior, however the rows shaped that path, as long as they did not choose its random numbers.
     """
     return len({design.model_dump_json(exclude={"path_p_min"}) for design in among})
 

@@ -1,4 +1,4 @@
-"""The guarantees that a user may ask for. `audit` and `certify` take them under the same names."""
+"""Declare the guarantees that a user may ask for, which `audit` and `certify` share."""
 
 import math
 import re
@@ -7,21 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from gibbscert.config.values import Names, Positive, Section
+from gibbscert.config.values import Names, Positive, Section, setting
 
 if TYPE_CHECKING:
     from gibbscert.measures.measure import Measure
 
-OF_SUBGROUPS = "subgroup_"  # before a measure's name, in a requirement
+OF_SUBGROUPS = "subgroup_"  # in a requirement, this goes before a measure's name
 LONGEST_RANGE = 1e300
-OF_GAP = "_gap"  # after it
+OF_GAP = "_gap"  # and this goes after it
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 LONGEST_NAME = 200
 
 
 def typed_number(value: Any) -> float:
-    """Return the number that the user typed, or NaN. A percent sign divides by 100. A comma is a
-    decimal mark, unless it may separate thousands."""
+    """Return the number that the user typed, or NaN if it is none.
+
+    A percent sign divides by 100. A comma is a decimal mark, and a number such as 1,000, in which
+    it may separate thousands, gives NaN.
+    """
     text = str(value).strip()
     if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3} *%?", text):
         return math.nan
@@ -34,7 +37,7 @@ def typed_number(value: Any) -> float:
 
 def _level(value: Any) -> float:
     if not 0 < typed_number(value) < 1:
-        raise ValueError("it should lie strictly between 0 and 1, as 0.95 and 95% do")
+        raise ValueError("it should lie strictly between 0 and 1, such as 0.95 or 95%")
     return typed_number(value)
 
 
@@ -53,7 +56,7 @@ def _tolerance(value: Any) -> float | str:
 
 
 def _measures(typed: list[str]) -> list[str]:
-    """Return the measures' own names, sorted, so that another spelling is the same run."""
+    """Return the measures' canonical names, sorted, so that spelling and order do not matter."""
     from gibbscert.measures.catalogue import called, no_such_measure, spelt  # scipy is slow
 
     names = set()
@@ -66,7 +69,7 @@ def _measures(typed: list[str]) -> list[str]:
 
 def _model_name(text: str) -> str:
     if not 0 < len(text.strip()) <= LONGEST_NAME:
-        raise ValueError(f"it should have 1 to {LONGEST_NAME} characters, as 'loan model 2.3' has")
+        raise ValueError(f"it should have 1 to {LONGEST_NAME} characters, such as 'loan model 2.3'")
     return text.strip()
 
 
@@ -76,7 +79,7 @@ ModelName = Annotated[str, AfterValidator(_model_name)]
 def _range(value: Any) -> tuple[float, ...]:
     ends = tuple(map(typed_number, value)) if isinstance(value, Iterable) else ()
     if isinstance(value, str) or len(ends) != 2 or not 0 < ends[1] - ends[0] < LONGEST_RANGE:
-        raise ValueError("it should be two numbers, the smaller one first, as 1 and 5 are")
+        raise ValueError("it should be two numbers, the smaller one first, such as 1 and 5")
     return ends
 
 
@@ -85,27 +88,74 @@ Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or 
 
 
 class Task(Section):
-    """What decides how the rows are read."""
+    """Holds the options that decide how the rows are read."""
 
-    regression: bool = False
-    tolerance: Tolerance | None = None
-    by: Names = []
-    against: str | None = None
+    regression: bool = setting(
+        False, "Treat the label as a number, and bound the mean absolute error."
+    )
+    tolerance: Tolerance | None = setting(
+        None,
+        "Bound the share of rows whose prediction is off by more than this, such as 5 or `10%` of "
+        "the label. It implies `regression`.",
+    )
+    by: Names = setting(
+        [], "Columns that define subgroups. Each measure is also bounded for each of their values."
+    )
+    against: str | None = setting(
+        None,
+        "A column of another model's predictions. The difference between the two models' errors "
+        "is bounded.",
+    )
 
 
 class Asked(Task):
-    name: ModelName | None = None  # of the model, with its version. It changes no figure
-    positive: Annotated[str, BeforeValidator(str)] | None = None
-    threshold: Annotated[float, BeforeValidator(_threshold)] | None = None
-    sensitivity: Level | None = None
-    specificity: Level | None = None
-    precision: Level | None = None
-    max_error: Level | None = None
-    coverage: Level | None = None
-    per_class: bool = False
-    clip: Positive | None = None
-    measure: Annotated[Names, AfterValidator(_measures)] = []
-    require: Names = []
+    """Holds every guarantee that a user asks for, and the name of the model."""
+
+    name: ModelName | None = setting(
+        None, "The model's name and version, which head the report. It changes no figure."
+    )
+    positive: Annotated[str, BeforeValidator(str)] | None = setting(
+        None,
+        "The class to be detected. Its sensitivity, specificity, precision and negative "
+        "predictive value are bounded.",
+    )
+    threshold: Annotated[float, BeforeValidator(_threshold)] | None = setting(
+        None,
+        "Your own decision threshold. The positive class is predicted where its score is at least "
+        "this.",
+    )
+    sensitivity: Level | None = setting(
+        None, "Find the threshold that guarantees this sensitivity."
+    )
+    specificity: Level | None = setting(
+        None, "Find the threshold that guarantees this specificity."
+    )
+    precision: Level | None = setting(None, "Find the threshold that guarantees this precision.")
+    max_error: Level | None = setting(
+        None,
+        "Let the model abstain, so that its error on the rows that it answers is at most this.",
+    )
+    coverage: Level | None = setting(
+        None,
+        "Give prediction sets, or intervals for a regression, that contain the label at least "
+        "this often.",
+    )
+    per_class: bool = setting(False, "Guarantee that coverage within each class.")
+    clip: Positive | None = setting(
+        None,
+        "The most that one row's error counts in a regression's mean error. By default it is "
+        "chosen from the errors, and the bound is corrected for that.",
+    )
+    measure: Annotated[Names, AfterValidator(_measures)] = setting(
+        [],
+        "The measures to bound, such as `[recall, f1]`. Fewer measures share δ, so each bound is "
+        "tighter. By default the other keys decide.",
+    )
+    require: Names = setting(
+        [],
+        'Requirements, such as `["error<=0.1"]`. The certificate stores whether all are '
+        "certified, as `passed`.",
+    )
 
     @classmethod
     def among(cls, config: Mapping[str, Any]) -> "Asked":
@@ -144,23 +194,27 @@ class Asked(Task):
 
     @property
     def picks_measures(self) -> bool:
-        """Return whether it names its measures, or requires one that is not stated otherwise."""
+        """Return whether measures are named, or a requirement needs one beyond the usual ones."""
         return bool(self.measure) or not all(each.usual for each in self._picked())
 
     @property
     def ranks_scores(self) -> bool:
-        """Return whether it asks for the AUC, which needs the positive class's scores."""
+        """Return whether the AUC is asked for, which needs the positive class's scores."""
         return any(each.name == "auc" for each in self._picked())
 
     @property
     def needs_held_out_rows(self) -> bool:
-        """The annealed method bounds errors alone: of classes, or beyond a tolerance."""
+        """Return whether something is asked for that the annealed method cannot bound.
+
+        That method bounds only the errors of a classifier, or of a regression with a tolerance.
+        """
         asked = self.positive is not None or self.max_error or self.coverage or self.by
         asked = bool(asked or self.against)
         return bool(asked or self.picks_measures or (self.regression and not self.tolerance))
 
     @property
     def anything(self) -> bool:
+        """Return whether more is asked for than a bound on a classifier's errors."""
         return self.needs_held_out_rows or self.regression
 
     @property
@@ -172,7 +226,7 @@ class Asked(Task):
 
     @property
     def plans_thresholds(self) -> bool:
-        """Whether it tests a list of thresholds, which other rows must have fixed."""
+        """Return whether a list of thresholds is tested, which other rows must fix first."""
         return bool(self.precision or self.max_error)
 
     @model_validator(mode="after")
@@ -197,7 +251,7 @@ class Asked(Task):
 
 
 class AskedOfAudit(Asked):
-    """The same, with the guarantees on columns that only an audit's table has."""
+    """Adds the guarantees on columns that only an audit's table has."""
 
     value: str | None = None
     range: Annotated[tuple[float, float], BeforeValidator(_range)] | None = None

@@ -32,6 +32,7 @@ def unknown_key(model: type[BaseModel], key: str, where: str) -> GibbscertError:
 
 
 def check_keys(model: type[BaseModel], values: Mapping[Any, Any], where: str) -> None:
+    """Raise an error if the values have a key, at any depth, that `model` does not declare."""
     known = fields(model)
     for key, value in values.items():
         if key not in known:
@@ -41,11 +42,12 @@ def check_keys(model: type[BaseModel], values: Mapping[Any, Any], where: str) ->
 
 
 def validated(model: type[M], values: Mapping[str, Any], where: str = "") -> M:
+    """Return the values as `model`, or raise an error that names the key at fault."""
     check_keys(model, values, where)
     try:
         return model.model_validate(values)
     except ValidationError as failure:
-        # A union fails once per member; the one that got furthest says most.
+        # A union of types fails once for each member. The deepest failure is the most telling.
         error = max(
             failure.errors(), key=lambda e: (not e["type"].endswith("_type"), len(e["loc"]))
         )

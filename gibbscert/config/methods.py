@@ -1,4 +1,4 @@
-"""Register the methods. Each is a plug-in, found by name: lower layers import none of them."""
+"""Register the methods. Each is imported by its name, so lower layers depend on none of them."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -10,9 +10,11 @@ if TYPE_CHECKING:  # `gibbscert --help` reads the register, and needs no pydanti
 
 
 class About(NamedTuple):
+    """Describes one method."""
+
     title: str
-    delivers: bool = False  # one ordinary network, which `deliver` may name
-    weight: int = 1  # its share of δ beside the others', if the best of those networks is taken
+    delivers: bool = False  # whether it yields one ordinary network that `predict` can use
+    weight: int = 1  # its relative share of δ, if the best of those networks is chosen
 
 
 METHODS = {
@@ -23,7 +25,7 @@ METHODS = {
 }
 WITH_NETWORK = [name for name, about in METHODS.items() if about.delivers]
 DELIVERIES = (*WITH_NETWORK, "best")
-SHARES = "network_shares"  # the key under which a certificate's config records them
+SHARES = "network_shares"  # the key of the shares of δ in a certificate's config
 
 if TYPE_CHECKING:
     Method: TypeAlias = str
@@ -42,8 +44,10 @@ def _compares_networks(config: Mapping[str, Any]) -> bool:
 
 
 def with_shares(config: dict[str, Any]) -> dict[str, Any]:
-    """Return a new run's config with each network's share of δ, if one network is chosen among
-    them. The shares are fixed here, so neither the rows nor the user have a say in them."""
+    """Return a new run's config, with each model's share of δ if one is chosen among them.
+
+    The shares are fixed here, so they depend on neither the rows nor the user.
+    """
     if not _compares_networks(config):
         return config
     total = sum(METHODS[name].weight for name in WITH_NETWORK)
@@ -51,8 +55,10 @@ def with_shares(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def shares_in(config: Mapping[str, Any]) -> dict[str, float]:
-    """Return each network's share of δ by a certificate's config, or nothing if no network was
-    chosen among them. A config that records no shares gave each a half."""
+    """Return each model's share of δ from a certificate's config, or {} if none was chosen.
+
+    If the config records no shares, each model had a half.
+    """
     if not _compares_networks(config):
         return {}
     return dict(config.get(SHARES, {"annealed": 0.5, "holdout": 0.5}))

@@ -24,8 +24,8 @@ def plain(
 ) -> Any:
     """Return the config as plain values, in which arrays are lists.
 
-    Snakemake hands over nested values of --config as strings, and so "null" becomes None. `opened`
-    gives what a value holds, if it is a parser's node.
+    Snakemake passes the nested values of --config as strings, so "null" becomes None. To measure a
+    YAML parser's nodes, pass as `opened` a function that returns what a node holds.
     """
     values = count()
 

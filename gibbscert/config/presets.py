@@ -1,12 +1,10 @@
-"""Define the built-in experiments and sweeps.
-
-A config's `defaults` and `experiments` go on top.
-"""
+"""Define the built-in experiments and sweeps, which a config may override."""
 
 from typing import Any
 
-# The trapezium errs least with nodes as dense as g″^(1/3). Here g falls about as β^(-1/2), so that
-# is a ladder a little flatter than geometric.
+# The mean potential g(β) is integrated by the trapezium rule, whose error is least if the density
+# of the βs follows g″^(1/3). As g falls about like β^(-1/2), they grow a little slower than
+# geometrically.
 _SHALLOW = {
     "model": {"hidden": [20]},
     "betas": [0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0],
@@ -40,8 +38,9 @@ _DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer node
 def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any) -> dict[str, Any]:
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
-    The whole posterior's certificate needs about 300 effective draws there. One is worth up to 18
-    draws on binary_half and 35 on binary, and from 3 to 8 on the deep networks.
+    The whole posterior's certificate needs an effective sample size of about 300 there. One
+    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 8 on the deep
+    networks.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50

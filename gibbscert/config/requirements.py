@@ -1,4 +1,4 @@
-"""`--require 'error<=0.1'`: what a release needs, read from the user's words."""
+"""Parse requirements such as `error<=0.1`, and check that the run can certify them."""
 
 import re
 from typing import NamedTuple
@@ -14,6 +14,8 @@ _FORM = re.compile(rf"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*({_NUMBER})\s*(%?)\s
 
 
 class Requirement(NamedTuple):
+    """Holds one parsed requirement."""
+
     text: str
     measure: str
     of_subgroups: bool
@@ -27,6 +29,7 @@ class Requirement(NamedTuple):
 
 
 def _parts(text: str) -> tuple[str, ...]:
+    """Return a requirement's name, comparison sign, number and percent sign."""
     if not (parts := _FORM.fullmatch(text.lower().replace("−", "-"))):
         raise GibbscertError(
             f"require: {text!r} is not of the form 'error<=0.1' or 'sensitivity>=90%'. In a shell, "
@@ -79,7 +82,7 @@ def compared_measures(asked: Asked, scope: Scope) -> list[type[Measure]]:
 
 
 def _gap_of(name: str, asked: Asked, scope: Scope) -> type[Measure]:
-    """Return the measure whose gap a requirement is about. A plain `gap` must leave no choice."""
+    """Return the measure whose gap a requirement limits. A bare `gap` must be unambiguous."""
     if name != SubgroupGap.name:
         measure = _measure(name.removesuffix(OF_GAP), asked, scope)
         if name.startswith(OF_SUBGROUPS) or not SubgroupGap.can_compare(measure):
@@ -117,8 +120,11 @@ def scope_of(asked: Asked, *, grouped: bool = False, abstains: bool = False) -> 
 
 
 def requirements(asked: Asked, *, grouped: bool, abstains: bool = False) -> list[Requirement]:
-    """Return those asked for. One that no rows could meet, or that any would, is refused, and so
-    is a named measure that the run cannot bound."""
+    """Return the parsed requirements.
+
+    One that no data could meet is refused, as is one that all data would meet. So is a named
+    measure that the run cannot bound.
+    """
     scope = scope_of(asked, grouped=grouped, abstains=abstains)
     for measure in map(named, asked.measure):
         if not measure.exists_in(scope):

@@ -18,7 +18,7 @@ from gibbscert.config.sweeps import Sweep
 from gibbscert.config.values import Section
 
 RESERVED = ("tables", "figures", "sweeps", "toy", "logs", "report.html", "README.md")
-_WHOLE = ("draws", "variance", "tails", "smooth", "rank", "scales")
+_WHOLE = ("draws", "variance", "tails", "smooth", "rank", "scales")  # replaced, never merged
 Keys = TypeVar("Keys", bound=Section)
 
 
@@ -55,7 +55,7 @@ def nested(key: str, value: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Run:
-    """This holds one experiment, with the top-level keys that its results depend on."""
+    """Holds one experiment, with the top-level keys that its results depend on."""
 
     experiment: Experiment
     seed: int
@@ -69,10 +69,12 @@ class Run:
 
 @dataclass(frozen=True)
 class Config:
+    """Holds a checked config, with every experiment and sweep spelt out."""
+
     study: Study
     runs: dict[str, Run]  # by folder under results/; a sweep's point is sweeps/<name>/<value>
     sweeps: dict[str, Sweep]
-    unusable: dict[str, GibbscertError]  # built-in experiments that `defaults` does not suit
+    unusable: dict[str, GibbscertError]  # built-in experiments that `defaults` makes invalid
 
     def run(self, name: str) -> Run:
         if name in self.unusable:
@@ -83,6 +85,7 @@ class Config:
         return self.runs[name]
 
     def points(self, sweep: str) -> list[str]:
+        """Return the names of a sweep's runs."""
         if sweep not in self.sweeps:
             raise GibbscertError(f"There is no sweep {sweep!r}. {suggestion(sweep, self.sweeps)}")
         return [f"sweeps/{sweep}/{point.folder}" for point in self.sweeps[sweep].points()]
@@ -106,7 +109,7 @@ def _sweep_runs(
             else:
                 values = merged(values, nested(key, value))
         top, own = validated(Study, shared, where), validated(experiment_model(), values, where)
-        if sweep.measure == "certificate":  # so that the best of them may be quoted
+        if sweep.measure == "certificate":  # a union bound, so that the best run may be quoted
             own.candidates *= sweep.runs
         runs[f"sweeps/{name}/{point.folder}"] = Run(own, top.seed, top.delta)
     if len(runs) < sweep.runs:
@@ -136,7 +139,7 @@ def resolve(config: Mapping[str, Any]) -> Config:
             unusable[name] = error
     for name in {**presets.SWEEPS, **study.sweeps}:
         values = merged(presets.SWEEPS.get(name, {}), own := study.sweeps.get(name, {}))
-        if "grid" in own:  # in place of a built-in sweep's key
+        if "grid" in own:  # a grid replaces a built-in sweep's key and values
             values = {k: v for k, v in values.items() if k in own or k not in ("key", "values")}
         if name not in study.sweeps and values["experiment"] in unusable:
             continue

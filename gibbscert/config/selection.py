@@ -1,7 +1,7 @@
-"""Which claims a run states, and so gives a share of δ to.
+"""Decide which claims a run states, each of which takes a share of δ.
 
-They are those of the measures that the user names, or else of the usual ones; those that an option
-implies; and those that a requirement is about.
+A run states the measures that the user names, or else the usual ones. It also states those that an
+option implies, and those that a requirement is about.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from gibbscert.measures.measure import Measure, Scope, Side
 
 
 class Wanted(NamedTuple):
-    """One side of a measure, on all the rows or in each subgroup."""
+    """Names one claim: an upper or lower bound on a measure, on all rows or in each subgroup."""
 
     measure: str
     side: Side
@@ -25,10 +25,10 @@ class Wanted(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """A run's claims, by the first reason for which each is stated."""
+    """Holds a run's claims, each under the first reason for which it is stated."""
 
     usual: set[Wanted]
-    named: set[Wanted]  # or implied by an option
+    named: set[Wanted]  # named by the user, or implied by an option
     required: set[Wanted]
 
 
@@ -43,7 +43,7 @@ def _in_full(measures: Iterable[type[Measure]], asked: Asked) -> set[Wanted]:
 
 
 def _with_sources(wanted: set[Wanted]) -> set[Wanted]:
-    """Return these and the claims that they follow from."""
+    """Return the wanted claims, with the claims from which they are derived."""
     sides: tuple[Side, ...] = ("at_most", "at_least")
     wanted = wanted | {Wanted(e.gap_of, side, True) for e in wanted if e.gap_of for side in sides}
     sources = ((each, named(each.measure).follows_from) for each in wanted)
@@ -51,7 +51,7 @@ def _with_sources(wanted: set[Wanted]) -> set[Wanted]:
 
 
 def selection(asked: Asked, scope: Scope) -> Selection:
-    """Return the claims to state, apart from the targets' own."""
+    """Return the claims to state, apart from those of targets such as --sensitivity."""
     together = asked.anything or scope.grouped or scope.abstains
     offered = [] if asked.measure else MEASURES if together else PLAIN
     usual = _in_full((each for each in offered if each.is_usual_in(scope)), asked)
@@ -72,7 +72,10 @@ def selection(asked: Asked, scope: Scope) -> Selection:
 
 
 def added_by_requirements(asked: Asked, classes: Sequence[str] = ()) -> list[Wanted]:
-    """Return the claims that only a requirement asks for. They take δ from the others, so they make
-    it another run on the same rows. Without `classes`, a claim that may be added counts."""
+    """Return the claims that are stated only because a requirement needs them.
+
+    They take δ from the other claims, so adding one makes a repeated run on the same rows. Without
+    `classes`, any claim that might be added is returned.
+    """
     scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
     return sorted(selection(asked, scope).required)

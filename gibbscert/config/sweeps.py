@@ -10,23 +10,25 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from gibbscert.base import limits
-from gibbscert.config.values import Few, Name, Section, Short
+from gibbscert.config.values import Few, Name, Section, Short, setting
 
 LONGEST_NAME = 100  # of a run's folder
 Values = Annotated[list[Any], Field(min_length=1), Short]
 
 
 class SweepPoint(NamedTuple):
-    """This describes one run of a sweep."""
+    """Describes one run of a sweep."""
 
-    folder: str  # named by its values, so that adding one moves no other
+    folder: str  # named by its values, so that adding a run renames no other
     values: dict[str, Any]
     repeat: int  # is added to the seed
 
 
 def _name(values: dict[str, Any], taken: dict[str, str]) -> str:
-    """Return the values in a folder's letters, or their digest if that would not tell them from
-    others, as 10 from 10%. `taken` has the values of each name so far."""
+    """Return a folder name for the values, or their digest if that name would be ambiguous.
+
+    For example, 10 and 10% would get the same name. `taken` maps each name so far to its values.
+    """
     name = "+".join(re.sub(r"[^\w.+-]+", "_", str(value)).strip("_") for value in values.values())
     lossy = len(name.encode()) > LONGEST_NAME or "*" in str(values)
     if lossy or taken.setdefault(name.casefold(), str(values)) != str(values):
@@ -35,13 +37,29 @@ def _name(values: dict[str, Any], taken: dict[str, str]) -> str:
 
 
 class Sweep(Section):
-    experiment: Name
-    key: str | None = None
-    values: Values | None = None
-    grid: dict[str, Values] = {}
-    seeds: Few = 1
-    measure: Literal["chains", "certificate"] = "certificate"
-    overrides: dict[str, Any] = {}
+    experiment: Name = setting(..., "The experiment that is varied.")
+    key: str | None = setting(
+        None,
+        "A single key to vary, such as `prior.variance`. It goes with `values`, in place of "
+        "`grid`.",
+    )
+    values: Values | None = setting(None, "The values that `key` takes.")
+    grid: dict[str, Values] = setting(
+        {},
+        "The keys to vary, each with its list of values. Every combination is run. A key may be "
+        "any key of an experiment, `seed` or `delta`.",
+    )
+    seeds: Few = setting(
+        1, "How many seeds each combination is run with, counting up from the config's `seed`."
+    )
+    measure: Literal["chains", "certificate"] = setting(
+        "certificate",
+        "What each run reports: its `certificate`, or with `chains` the losses and diagnostics at "
+        "β = 1.",
+    )
+    overrides: dict[str, Any] = setting(
+        {}, "Experiment keys that are set in every run of the sweep."
+    )
 
     @property
     def axes(self) -> dict[str, list[Any]]:

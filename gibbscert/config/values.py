@@ -51,11 +51,21 @@ Function = Annotated[str, Field(pattern=r"^[\w.]+:\w+$")]
 GIVEN_FUNCTION = "given:in_python"  # marks a map or a force that was passed to `certify`
 
 
+def setting(default: Any, meaning: str) -> Any:
+    """Return the field of a config key. A default of `...` makes the key required.
+
+    The meaning goes into the JSON schema and the manual, and never into a run's settings.
+    """
+    return Field(default, description=meaning)
+
+
 class Section(BaseModel):
+    """Holds a group of config keys, and refuses any key that it does not declare."""
+
     model_config = ConfigDict(
         extra="forbid", populate_by_name=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     def as_json(self) -> dict[str, Any]:
-        """Return the section as JSON. A field has its declared type's keys, even in a subclass."""
+        """Return the section as JSON. A nested section gives only its declared type's keys."""
         return self.model_dump(mode="json", by_alias=True)

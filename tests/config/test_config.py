@@ -1,14 +1,18 @@
+import re
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+from pydantic import create_model
 
 from gibbscert.base.errors import GibbscertError
 from gibbscert.config import json_schema
 from gibbscert.config.messages import fields
 from gibbscert.config.resolve import experiment_model, resolve
 from gibbscert.config.schema import Study
+from gibbscert.config.sweeps import Sweep
+from gibbscert.config.values import setting
 from gibbscert.run.pipeline import jobs_for
 from tests.support import ROOT
 
@@ -71,16 +75,36 @@ def test_shipped_configs_are_valid(file):
     assert resolve(yaml.safe_load(file.read_text())).study.run
 
 
-def keys(model, start=""):
-    for name, section in fields(model).items():
-        yield from keys(section, f"{start}{name}.") if section else [start + name]
+def described(model, start=""):
+    """Yield each key below `model`, sections included, with its description."""
+    declared = zip(fields(model).items(), model.model_fields.values(), strict=True)
+    for (name, section), field in declared:
+        yield start + name, field.description
+        if section:
+            yield from described(section, f"{start}{name}.")
+
+
+def undescribed(model):
+    return [key for key, text in described(model) if not (text or "").endswith(".")]
+
+
+@pytest.mark.parametrize("model", [Study, Sweep, experiment_model()])
+def test_every_key_has_a_description(model):
+    assert undescribed(model) == []
+
+
+def test_a_key_without_a_description_is_found():
+    inner = create_model("Inner", bare=(int, 0))
+    assert undescribed(create_model("Outer", part=(inner, setting(..., "A part.")))) == [
+        "part.bare"
+    ]
 
 
 def test_the_docs_list_every_key():
     page = (ROOT / "docs/reference/config.md").read_text()
-    assert [
-        key for key in (*keys(Study), *keys(experiment_model())) if f"`{key}`" not in page
-    ] == []
+    tables = set(re.findall(r"\{config-keys\} (\S+)", page))
+    sections = {key.rpartition(".")[0] for key, _ in described(experiment_model())} - {""}
+    assert tables == sections | {"study", "sweep", "experiment", "guarantees"}
 
 
 def test_defaults_need_not_suit_experiments_that_are_not_run():
@@ -92,7 +116,7 @@ def test_defaults_need_not_suit_experiments_that_are_not_run():
 
 
 def test_the_schema_is_the_models_and_tells_good_configs_from_bad():
-    stored = yaml.safe_load((ROOT / "workflow/schemas/config.schema.yaml").read_text())
+    stored = yaml.safe_load((ROOT / "workflow/schemas/config.schema.yaml").read_bytes())
     assert stored == json_schema.schema(), "run `make schema`"
     validator = jsonschema.Draft202012Validator(stored)
     for file in ROOT.glob("config/*.yaml"):

@@ -3,7 +3,7 @@
 import pytest
 
 from gibbscert import CertifiedClassifier, CertifiedRegressor
-from gibbscert.cli.main import _parser
+from gibbscert.cli.arguments import command_parser
 from gibbscert.config.delivery import COMMAND, ESTIMATOR, FUNCTION
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.resolve import resolve
@@ -50,7 +50,7 @@ def test_the_methods_and_the_delivery(caller, given, methods, deliver):
 
 def test_each_guarantee_is_a_flag_of_both_commands_and_an_argument_of_an_estimator():
     for command in ("certify", "audit"):
-        flags = vars(_parser().parse_args([command, "t.csv", "--out", "out"]))
+        flags = vars(command_parser().parse_args([command, "t.csv", "--out", "out"]))
         assert Asked.model_fields.keys() <= flags.keys()
     arguments = CertifiedClassifier().get_params() | CertifiedRegressor().get_params()
     assert Asked.model_fields.keys() - arguments.keys() == {"regression"}

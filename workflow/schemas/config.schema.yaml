@@ -3,37 +3,51 @@ $schema: https://json-schema.org/draft/2020-12/schema
 additionalProperties: false
 description: docs/reference/config.md explains every key.
 properties:
-  seed: {default: 0, minimum: 0, title: Seed, type: integer}
+  seed: {default: 0, description: The seed of all random numbers., minimum: 0, title: Seed,
+    type: integer}
   run:
     default: [binary_half, binary, mnist14_half, mnist14, mnist_half, mnist]
+    description: The experiments that the default target, the tables and the report
+      cover. The default is the six of the thesis.
     items: {pattern: '^\w[\w.-]*$', type: string}
     minItems: 1
     title: Run
     type: array
-  delta: {default: 0.05, exclusiveMaximum: 1, exclusiveMinimum: 0, title: Delta, type: number}
+  delta: {default: 0.05, description: The probability δ that a certificate is wrong.,
+    exclusiveMaximum: 1, exclusiveMinimum: 0, title: Delta, type: number}
   device:
     default: auto
+    description: '`cpu` or `cuda`, or `auto` for a GPU if there is one.'
     enum: [auto, cpu, cuda]
     title: Device
     type: string
-  data_dir: {default: resources, title: Data Dir, type: string}
+  data_dir: {default: resources, description: The folder that holds `mnist/` and `fashion-mnist/`.
+      They are downloaded if they are missing., title: Data Dir, type: string}
   mirrors:
     additionalProperties:
       items: {type: string}
       type: array
     default: {}
+    description: 'Base URLs to download from in place of the built-in ones, as in
+      `{mnist: [...]}`.'
     propertyNames:
       enum: [mnist, fashion-mnist]
     title: Mirrors
     type: object
-  checkpoint_seconds: {default: 60.0, minimum: 0, title: Checkpoint Seconds, type: number}
-  defaults: {$ref: '#/$defs/Experiment'}
+  checkpoint_seconds: {default: 60.0, description: 'How often a job saves its state,
+      so that it can resume after an interruption.', minimum: 0, title: Checkpoint
+      Seconds, type: number}
+  defaults: {$ref: '#/$defs/Experiment', description: Experiment keys that apply to
+      every experiment.}
   experiments:
     type: object
     additionalProperties: {$ref: '#/$defs/Experiment'}
+    description: Your experiments, and your changes to the built-in ones, by name.
   sweeps:
     type: object
     additionalProperties: {$ref: '#/$defs/Sweep'}
+    description: Your sweeps, by name. `prior_variance` and `step_size` are built
+      in.
 title: gibbscert
 type: object
 $defs:
@@ -45,60 +59,93 @@ $defs:
         - {maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: Drive a Langevin path by the gradient on this many rows. By default
+          all rows are used.
         title: Minibatch
       force:
         anyOf:
         - {pattern: '^[\w.]+:\w+$', type: string}
         - {type: 'null'}
         default: null
+        description: Your own function to drive a Langevin path in place of the gradient,
+          as `module:function`.
         title: Force
-      pilot_steps: {default: 150, maximum: 10000, minimum: 4, title: Pilot Steps,
-        type: integer}
-      beta_max: {default: 16.0, maximum: 1000000000.0, minimum: 1, title: Beta Max,
-        type: number}
-      leapfrog_steps: {default: 5, maximum: 1000, minimum: 1, title: Leapfrog Steps,
-        type: integer}
-      persistence: {default: 0.6, exclusiveMaximum: 1, minimum: 0, title: Persistence,
-        type: number}
-      target_acceptance: {default: 0.85, exclusiveMaximum: 1, exclusiveMinimum: 0,
-        title: Target Acceptance, type: number}
+      pilot_steps: {default: 150, description: 'The number of Metropolised transitions
+          in the pilot, each of `leapfrog_steps` gradients.', maximum: 10000, minimum: 4,
+        title: Pilot Steps, type: integer}
+      beta_max: {default: 16.0, description: The inverse temperature β at which a
+          path ends., maximum: 1000000000.0, minimum: 1, title: Beta Max, type: number}
+      leapfrog_steps: {default: 5, description: The number of gradients in each of
+          the `steps`., maximum: 1000, minimum: 1, title: Leapfrog Steps, type: integer}
+      persistence: {default: 0.6, description: 'How much of the momentum is kept between
+          transitions, in the pilot and on a Metropolised path.', exclusiveMaximum: 1,
+        minimum: 0, title: Persistence, type: number}
+      target_acceptance: {default: 0.85, description: 'The acceptance rate that sets
+          the pilot''s step size, and through it a path''s.', exclusiveMaximum: 1,
+        exclusiveMinimum: 0, title: Target Acceptance, type: number}
       sampler:
         default: langevin
+        description: '`langevin` for an unadjusted Langevin path, or `hmc` for a Metropolised
+          one.'
         enum: [langevin, hmc]
         title: Sampler
         type: string
-      steps: {default: 2000, ge: 2, maximum: 10000000, minimum: 1, title: Steps, type: integer}
+      steps: {default: 2000, description: 'The length of a path, which takes `steps`
+          × `leapfrog_steps` gradients. Longer paths give tighter bounds. With `hmc`,
+          this is the number of transitions.', ge: 2, maximum: 10000000, minimum: 1,
+        title: Steps, type: integer}
       least_steps:
         anyOf:
         - {ge: 2, maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: The pilot shortens the path to five steps for each nat of its
+          complexity, but not below this. By default it is 400, or `steps` if you
+          set that.
         title: Least Steps
-      checkpoints: {default: 24, ge: 2, maximum: 1000, minimum: 1, title: Checkpoints,
-        type: integer}
-      step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
-      friction: {default: 0.2, minimum: 0, title: Friction, type: number}
-      paths: {default: 1, maximum: 1000, minimum: 1, title: Paths, type: integer}
-      batch: {default: 1, maximum: 1000, minimum: 1, title: Batch, type: integer}
+      checkpoints: {default: 24, description: 'The largest number of networks along
+          a path, from β = ½ on, among which the certified one is chosen.', ge: 2,
+        maximum: 1000, minimum: 1, title: Checkpoints, type: integer}
+      step_scale: {default: 0.6, description: 'The step size of a Langevin path, as
+          a multiple of the pilot''s.', exclusiveMinimum: 0, title: Step Scale, type: number}
+      friction: {default: 0.2, description: The friction γ of a Langevin path., minimum: 0,
+        title: Friction, type: number}
+      paths: {default: 1, description: The number of independent paths., maximum: 1000,
+        minimum: 1, title: Paths, type: integer}
+      batch: {default: 1, description: 'The number of paths that one job runs together,
+          which suits a GPU. A batch is always full, and paths beyond `paths` are
+          ignored. Another size rounds differently, so it counts as a repeated run
+          on the same rows.', maximum: 1000, minimum: 1, title: Batch, type: integer}
     title: Anneal
     type: object
   Conv:
     additionalProperties: false
     properties:
-      filters: {default: 16, maximum: 10000000, minimum: 1, title: Filters, type: integer}
-      kernel: {default: 7, maximum: 10000000, minimum: 1, title: Kernel, type: integer}
-      stride: {default: 3, maximum: 10000000, minimum: 1, title: Stride, type: integer}
-      padding: {default: 0, maximum: 1000, minimum: 0, title: Padding, type: integer}
+      filters: {default: 16, description: The number of filters., maximum: 10000000,
+        minimum: 1, title: Filters, type: integer}
+      kernel: {default: 7, description: The side of a filter., maximum: 10000000,
+        minimum: 1, title: Kernel, type: integer}
+      stride: {default: 3, description: The step between two positions of a filter.,
+        maximum: 10000000, minimum: 1, title: Stride, type: integer}
+      padding: {default: 0, description: The width of the border that is added around
+          the layer's input., maximum: 1000, minimum: 0, title: Padding, type: integer}
       pooling:
         default: sum
+        description: '`sum`, `gaussian` or `max`. `max` is slower, since it needs
+          autograd.'
         enum: [sum, max, gaussian]
         title: Pooling
         type: string
-      pool: {default: 2, maximum: 10000000, minimum: 1, title: Pool, type: integer}
-      grid: {default: 6, maximum: 1000, minimum: 1, title: Grid, type: integer}
-      sd: {default: 1.2, exclusiveMinimum: 0, ge: 0.1, title: Sd, type: number}
-      power: {default: 1.0, exclusiveMinimum: 0, le: 1, title: Power, type: number}
-      offset: {default: 0.05, exclusiveMinimum: 0, title: Offset, type: number}
+      pool: {default: 2, description: 'The side of a window, for `sum` and `max` pooling.',
+        maximum: 10000000, minimum: 1, title: Pool, type: integer}
+      grid: {default: 6, description: 'The number of windows along each side, for
+          `gaussian` pooling.', maximum: 1000, minimum: 1, title: Grid, type: integer}
+      sd: {default: 1.2, description: 'The standard deviation of a Gaussian window,
+          in steps of the filter.', exclusiveMinimum: 0, ge: 0.1, title: Sd, type: number}
+      power: {default: 1.0, description: A power below 1 replaces each pooled value
+          by (value + offset)^power., exclusiveMinimum: 0, le: 1, title: Power, type: number}
+      offset: {default: 0.05, description: The offset in that formula., exclusiveMinimum: 0,
+        title: Offset, type: number}
     title: Conv
     type: object
   DataKeys:
@@ -110,17 +157,26 @@ $defs:
           type: string
         - {type: 'null'}
         default: null
+        description: 'A built-in data set: `mnist`, `fashion-mnist` or `digits`. Give
+          this or `train`.'
         title: Source
       train_size:
         anyOf:
         - {minimum: 8, type: integer}
         - {type: 'null'}
         default: null
+        description: 'How many rows to use: the first ones of a built-in data set,
+          or a random subset of your file. By default all are used.'
         title: Train Size
-      binary: {default: false, title: Binary, type: boolean}
-      stride: {default: 1, maximum: 10000000, minimum: 1, title: Stride, type: integer}
+      binary: {default: false, description: Replace the labels of a built-in data
+          set by whether they are odd or even., title: Binary, type: boolean}
+      stride: {default: 1, description: 'Keep every k-th pixel, down and across, of
+          a built-in data set''s images.', maximum: 10000000, minimum: 1, title: Stride,
+        type: integer}
       pixels:
         default: customary
+        description: How a built-in data set's pixels are scaled. `customary` gives
+          (pixel/white − 0.1307)/0.3081, and `unit` gives pixel/white.
         enum: [customary, unit]
         title: Pixels
         type: string
@@ -129,51 +185,67 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: Your own file, or folder of images. Give this or `source`.
         title: Train
       test:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: Further rows, on which the model is scored for comparison. They
+          enter no certificate.
         title: Test
       label:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The column to predict.
         title: Label
       group:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The column that names groups of dependent rows, such as patients.
+          The certificate is then about a random row of a new group.
         title: Group
       text:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: A column of free text, which a pretrained encoder turns into
+          features.
         title: Text
       image_size:
         anyOf:
         - {maximum: 1024, minimum: 5, type: integer}
         - {type: 'null'}
         default: null
+        description: The side, in pixels, to which a folder's images are resized.
+          By default it is 32, or 224 for an encoder.
         title: Image Size
-      unique: {default: false, title: Unique, type: boolean}
-      independent: {default: false, title: Independent, type: boolean}
+      unique: {default: false, description: 'Treat equal rows as copies of one observation,
+          and keep one of each.', title: Unique, type: boolean}
+      independent: {default: false, description: 'Declare that the rows are independent,
+          though the checks find signs that they are not. The certificate lists this
+          among its assumptions.', title: Independent, type: boolean}
       drop:
         default: []
+        description: Columns to leave out.
         items: {type: string}
         title: Drop
         type: array
       categorical:
         default: []
+        description: Columns whose numbers are codes of categories, and not amounts.
         items: {type: string}
         title: Categorical
         type: array
       keep:
         default: []
+        description: Columns to use as inputs although they look like an ID.
         items: {type: string}
         title: Keep
         type: array
@@ -183,24 +255,31 @@ $defs:
           type: string
         - {type: 'null'}
         default: null
+        description: The file's decimal mark, `.` or `,`. By default it is detected.
         title: Decimal
       encoding:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The file's text encoding. By default UTF-8, UTF-16 and Windows-1252
+          are detected.
         title: Encoding
       sheet:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The sheet of a workbook, by name or number. It is needed if several
+          sheets fit.
         title: Sheet
       header:
         anyOf:
         - {type: boolean}
         - {type: 'null'}
         default: null
+        description: Set `false` if the first row holds data, or `true` if it holds
+          names that look like data. By default the row is checked.
         title: Header
       classes:
         anyOf:
@@ -210,9 +289,13 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: All classes of the task, in the order of the network's outputs.
+          By default they are read from the labels.
         title: Classes
       scale:
         default: auto
+        description: '`auto` scales the numeric inputs, and `none` leaves them as
+          they are.'
         enum: [auto, none]
         title: Scale
         type: string
@@ -221,12 +304,15 @@ $defs:
   DiagnosticLimits:
     additionalProperties: false
     properties:
-      max_rhat: {default: 1.1, exclusiveMinimum: 1, title: Max Rhat, type: number}
-      min_ess: {default: 30, exclusiveMinimum: 0, title: Min Ess, type: number}
-      min_acceptance: {default: 0.1, exclusiveMaximum: 1, minimum: 0, title: Min Acceptance,
+      max_rhat: {default: 1.1, description: The largest R̂ of the loss that passes.,
+        exclusiveMinimum: 1, title: Max Rhat, type: number}
+      min_ess: {default: 30, description: The smallest effective sample size of the
+          loss that passes., exclusiveMinimum: 0, title: Min Ess, type: number}
+      min_acceptance: {default: 0.1, description: The smallest acceptance rate of
+          any chain that passes., exclusiveMaximum: 1, minimum: 0, title: Min Acceptance,
         type: number}
-      max_divergent: {default: 0.02, exclusiveMaximum: 1, minimum: 0, title: Max Divergent,
-        type: number}
+      max_divergent: {default: 0.02, description: The largest share of divergent transitions
+          that passes., exclusiveMaximum: 1, minimum: 0, title: Max Divergent, type: number}
     title: DiagnosticLimits
     type: object
   FeatureKeys:
@@ -234,6 +320,9 @@ $defs:
     properties:
       kind:
         default: orientations
+        description: '`orientations` gives an image''s gradient magnitudes, pooled
+          by direction, centred and scaled to length 1. `encoder` gives the outputs
+          of a pretrained model.'
         enum: [orientations, encoder]
         title: Kind
         type: string
@@ -242,49 +331,80 @@ $defs:
         - {minLength: 1, type: string}
         - {type: 'null'}
         default: null
+        description: The encoder's Hugging Face name, or its folder. By default there
+          is one for text and one for images.
         title: Name
       revision:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The encoder's revision. By default it is the newest.
         title: Revision
-      deskew: {default: false, title: Deskew, type: boolean}
-      resize: {default: false, title: Resize, type: boolean}
-      bins: {default: 12, ge: 2, maximum: 1000, minimum: 1, title: Bins, type: integer}
-      grid: {default: 7, maximum: 1000, minimum: 1, title: Grid, type: integer}
-      pooling: {default: 1.6, exclusiveMinimum: 0, title: Pooling, type: number}
-      power: {default: 0.5, exclusiveMinimum: 0, title: Power, type: number}
-      signed: {default: true, title: Signed, type: boolean}
-      intensity: {default: false, title: Intensity, type: boolean}
+      deskew: {default: false, description: 'First shear and centre each image, using
+          its own moments.', title: Deskew, type: boolean}
+      resize: {default: false, description: 'Then scale each image, so that its ink
+          has a vertical standard deviation of 0.21 of the image''s height. The horizontal
+          one moves halfway, geometrically, to 0.7 times that.', title: Resize, type: boolean}
+      bins: {default: 12, description: The number of directions., ge: 2, maximum: 1000,
+        minimum: 1, title: Bins, type: integer}
+      grid: {default: 7, description: The number of pooling cells along each side.,
+        maximum: 1000, minimum: 1, title: Grid, type: integer}
+      pooling: {default: 1.6, description: 'The standard deviation, in pixels, of
+          each cell''s Gaussian window.', exclusiveMinimum: 0, title: Pooling, type: number}
+      power: {default: 0.5, description: The power to which the pooled values are
+          raised., exclusiveMinimum: 0, title: Power, type: number}
+      signed: {default: true, description: 'Whether the directions cover a whole turn.
+          If not, they cover half of one.', title: Signed, type: boolean}
+      intensity: {default: false, description: Add the pooled pixels as one more channel.,
+        title: Intensity, type: boolean}
     title: FeatureKeys
     type: object
   FreeEnergy:
     additionalProperties: false
     properties:
-      steps: {default: 1000, maximum: 10000000, minimum: 10, title: Steps, type: integer}
-      pilot_steps: {default: 40, maximum: 10000, minimum: 4, title: Pilot Steps, type: integer}
-      step_scale: {default: 0.6, exclusiveMinimum: 0, title: Step Scale, type: number}
-      friction: {default: 0.2, minimum: 0, title: Friction, type: number}
+      steps: {default: 1000, description: 'The number of gradients in a path, rounded
+          up to a multiple of five.', maximum: 10000000, minimum: 10, title: Steps,
+        type: integer}
+      pilot_steps: {default: 40, description: The number of transitions in the pilot
+          that plans these paths., maximum: 10000, minimum: 4, title: Pilot Steps,
+        type: integer}
+      step_scale: {default: 0.6, description: 'The step size of a path, as a multiple
+          of the pilot''s.', exclusiveMinimum: 0, title: Step Scale, type: number}
+      friction: {default: 0.2, description: The friction γ of a path., minimum: 0,
+        title: Friction, type: number}
       bound:
         default: paths
+        description: 'How the free energy is bounded in the certificates of the whole
+          posterior and of the drawn networks: by annealed `paths`, or by `stepping_stones`
+          between the chains.'
         enum: [paths, stepping_stones]
         title: Bound
         type: string
-      paths: {default: 1, maximum: 1000, minimum: 1, title: Paths, type: integer}
+      paths: {default: 1, description: The number of paths in each direction. At most
+          `hmc.chains` of them run backwards., maximum: 1000, minimum: 1, title: Paths,
+        type: integer}
     title: FreeEnergy
     type: object
   Hmc:
     additionalProperties: false
     properties:
-      chains: {default: 4, maximum: 1000, minimum: 1, title: Chains, type: integer}
-      warmup: {default: 100, maximum: 10000000, minimum: 0, title: Warmup, type: integer}
-      warmup_annealing: {default: 0.85, exclusiveMaximum: 1, minimum: 0, title: Warmup
-          Annealing, type: number}
-      warmup_friction: {default: 0.3, exclusiveMinimum: 0, title: Warmup Friction,
-        type: number}
+      chains: {default: 4, description: 'The number of chains at each β, which run
+          as one batch. It is also the number of drawn networks that are certified.',
+        maximum: 1000, minimum: 1, title: Chains, type: integer}
+      warmup: {default: 100, description: The number of trajectories that are discarded
+          at the start of a chain., maximum: 10000000, minimum: 0, title: Warmup,
+        type: integer}
+      warmup_annealing: {default: 0.85, description: The share of the warm-up that
+          is spent on a Langevin path from the prior., exclusiveMaximum: 1, minimum: 0,
+        title: Warmup Annealing, type: number}
+      warmup_friction: {default: 0.3, description: 'The friction of that path. With
+          a wide prior and a warm-up of some hundreds, 0.05 reaches the posterior
+          far sooner.', exclusiveMinimum: 0, title: Warmup Friction, type: number}
       sampler:
         default: split
+        description: 'The integrator: `split`, which follows the Gaussian part of
+          the motion exactly, or the plain `leapfrog`.'
         enum: [split, leapfrog]
         title: Sampler
         type: string
@@ -293,12 +413,16 @@ $defs:
         - {le: 10000, maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: The number of integrator steps in a transition. By default `trajectory`
+          sets it.
         title: Steps
       trajectory:
         anyOf:
         - {exclusiveMinimum: 0, type: number}
         - {type: 'null'}
         default: null
+        description: The length of a transition, which sets its number of steps, up
+          to 2,000. By default it is 1.4 radians.
         title: Trajectory
       step_size:
         anyOf:
@@ -308,19 +432,26 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: The integrator's step size, or a list of sizes to search. By
+          default it is adapted during the warm-up.
         title: Step Size
-      search_draws: {default: 100, maximum: 10000000, minimum: 1, title: Search Draws,
-        type: integer}
-      target_acceptance: {default: 0.8, exclusiveMaximum: 1, exclusiveMinimum: 0,
+      search_draws: {default: 100, description: The number of transitions with which
+          each step size of that list is tried., maximum: 10000000, minimum: 1, title: Search
+          Draws, type: integer}
+      target_acceptance: {default: 0.8, description: The acceptance rate that the
+          adaptation or the search aims at., exclusiveMaximum: 1, exclusiveMinimum: 0,
         title: Target Acceptance, type: number}
-      persistence: {default: 0.3, exclusiveMaximum: 1, minimum: 0, title: Persistence,
+      persistence: {default: 0.3, description: How much of the momentum is kept between
+          transitions., exclusiveMaximum: 1, minimum: 0, title: Persistence, type: number}
+      jitter: {default: 0.2, description: The relative spread of the step size from
+          one transition to the next., exclusiveMaximum: 1, minimum: 0, title: Jitter,
         type: number}
-      jitter: {default: 0.2, exclusiveMaximum: 1, minimum: 0, title: Jitter, type: number}
       keep_every:
         anyOf:
         - {maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: Store the weights of every k-th draw. By default none are stored.
         title: Keep Every
       draws:
         anyOf:
@@ -328,18 +459,23 @@ $defs:
         - additionalProperties: {maximum: 10000000, minimum: 4, type: integer}
           type: object
         default: 200
+        description: 'The number of draws in each chain. It may vary with β, as in
+          `{default: 200, 1.0: 800}`.'
         title: Draws
-      prior_draws: {default: 250, maximum: 10000000, minimum: 4, title: Prior Draws,
-        type: integer}
+      prior_draws: {default: 250, description: The number of draws in each chain at
+          β = 0., maximum: 10000000, minimum: 4, title: Prior Draws, type: integer}
     title: Hmc
     type: object
   Loss:
     additionalProperties: false
     properties:
-      p_min: {default: 0.0001, exclusiveMaximum: 1, exclusiveMinimum: 0, title: P
-          Min, type: number}
+      p_min: {default: 0.0001, description: 'The floor on the probability p of the
+          true class, which keeps the cross-entropy bounded.', exclusiveMaximum: 1,
+        exclusiveMinimum: 0, title: P Min, type: number}
       floor:
         default: hard
+        description: '`hard` replaces p by max(p, p_min), and `soft` by p_min + (1
+          − p_min)·p.'
         enum: [hard, soft]
         title: Floor
         type: string
@@ -350,6 +486,7 @@ $defs:
     properties:
       optimizer:
         default: adam
+        description: '`adam`, with a cosine schedule, or `sgd`.'
         enum: [adam, sgd]
         title: Optimizer
         type: string
@@ -358,20 +495,28 @@ $defs:
         - {exclusiveMinimum: 0, type: number}
         - {type: 'null'}
         default: null
+        description: The learning rate. By default it is 0.02 for Adam, which moves
+          the means in units of the prior's standard deviation, and 0.005 for SGD.
         title: Learning Rate
-      momentum: {default: 0.95, exclusiveMaximum: 1, minimum: 0, title: Momentum,
-        type: number}
-      epochs: {default: 150, maximum: 10000000, minimum: 1, title: Epochs, type: integer}
-      batch_size: {default: 250, maximum: 100000000, minimum: 1, title: Batch Size,
-        type: integer}
+      momentum: {default: 0.95, description: The momentum of SGD., exclusiveMaximum: 1,
+        minimum: 0, title: Momentum, type: number}
+      epochs: {default: 150, description: The number of passes over the rows., maximum: 10000000,
+        minimum: 1, title: Epochs, type: integer}
+      batch_size: {default: 250, description: The number of rows in a minibatch.,
+        maximum: 100000000, minimum: 1, title: Batch Size, type: integer}
       kl_weights:
         default: [1.0, 0.5, 0.25, 0.125, 0.0625]
+        description: The weights on the KL term that the variant `weighted` tries.
+          `[]` leaves that variant out.
         items: {exclusiveMinimum: 0, type: number}
         maxItems: 1000
         title: Kl Weights
         type: array
-      lambda_rate: {default: 5.0e-05, minimum: 0, title: Lambda Rate, type: number}
-      draws: {default: 1000, ge: 2, maximum: 10000000, minimum: 1, title: Draws, type: integer}
+      lambda_rate: {default: 5.0e-05, description: The learning rate of the bound's
+          λ., minimum: 0, title: Lambda Rate, type: number}
+      draws: {default: 1000, description: The number of Monte Carlo draws from which
+          the certificate is computed., ge: 2, maximum: 10000000, minimum: 1, title: Draws,
+        type: integer}
     title: Mfvi
     type: object
   Model:
@@ -384,9 +529,13 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: The widths of the hidden layers; `[]` gives a linear model. By
+          default those in `search.hidden` are tried.
         title: Hidden
       activation:
         default: relu
+        description: '`relu`, `tanh`, `sigmoid`, `gelu` or `silu`. The last two are
+          slower, since they need autograd.'
         enum: [relu, tanh, sigmoid, gelu, silu]
         title: Activation
         type: string
@@ -399,16 +548,25 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: One convolutional layer, or a list of them, in front of the dense
+          layers. `{}` gives one with the defaults.
         title: Conv
       periodic:
         anyOf:
         - {$ref: '#/$defs/PeriodicKeys'}
         - {type: 'null'}
         default: null
-      bias: {default: true, title: Bias, type: boolean}
-      unit_length: {default: false, title: Unit Length, type: boolean}
+        description: Give a multilayer perceptron sines and cosines of its inputs
+          as further inputs. `{}` turns this on with the defaults.
+      bias: {default: true, description: Set `false` to leave the biases out of every
+          layer of a convolutional network., title: Bias, type: boolean}
+      unit_length: {default: false, description: 'Centre each row''s features after
+          the last convolution, and scale them to length 1.', title: Unit Length,
+        type: boolean}
       files:
         default: []
+        description: Other files that the factory reads, such as weights or helper
+          modules. A change in one of them re-runs the experiment.
         items: {type: string}
         title: Files
         type: array
@@ -417,6 +575,7 @@ $defs:
         - {pattern: '^[\w.]+:\w+$', type: string}
         - {type: 'null'}
         default: null
+        description: The function that builds your own network, as `module:function`.
         title: Factory
     title: Model
     type: object
@@ -425,12 +584,14 @@ $defs:
     properties:
       frequencies:
         default: [2.0, 4.0]
+        description: The frequencies f in a·sin(f·x) and a·cos(f·x).
         items: {exclusiveMinimum: 0, type: number}
         maxItems: 1000
         minItems: 1
         title: Frequencies
         type: array
-      amplitude: {default: 0.2, exclusiveMinimum: 0, title: Amplitude, type: number}
+      amplitude: {default: 0.2, description: The amplitude a in those terms., exclusiveMinimum: 0,
+        title: Amplitude, type: number}
       columns:
         anyOf:
         - items: {minimum: 0, type: integer}
@@ -439,6 +600,8 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: The positions, from 0, of the inputs x that get those terms.
+          By default all do.
         title: Columns
     title: PeriodicKeys
     type: object
@@ -454,6 +617,7 @@ $defs:
             type: string
           type: object
         default: normal
+        description: 'The distribution of each weight: `normal` or `laplace`.'
         title: Tails
       smooth:
         anyOf:
@@ -461,6 +625,9 @@ $defs:
         - additionalProperties: {maximum: 1000, minimum: 0, type: number}
           type: object
         default: 0.0
+        description: A correlation length ℓ. Weights that lie d places apart in a
+          filter or an image then have the correlation exp(−d/ℓ). With 0 they are
+          independent.
         title: Smooth
       rank:
         anyOf:
@@ -469,6 +636,8 @@ $defs:
           type: object
         - {type: 'null'}
         default: null
+        description: Make each weight matrix a product of two factors of this rank.
+          By default it has full rank.
         title: Rank
       scales:
         anyOf:
@@ -479,13 +648,18 @@ $defs:
             type: string
           type: object
         default: none
+        description: '`input` gives each input a random scale of its own, and `layer`
+          gives each layer one.'
         title: Scales
-      scale_sd: {default: 1.0, exclusiveMinimum: 0, le: 4, title: Scale Sd, type: number}
+      scale_sd: {default: 1.0, description: The standard deviation of the logarithm
+          of those scales., exclusiveMinimum: 0, le: 4, title: Scale Sd, type: number}
       map:
         anyOf:
         - {pattern: '^[\w.]+:\w+$', type: string}
         - {type: 'null'}
         default: null
+        description: Your own prior, as `module:function`. It builds a map from standard
+          normal numbers to the weights.
         title: Map
       variance:
         anyOf:
@@ -496,9 +670,15 @@ $defs:
         - {additionalProperties: true, minProperties: 1, type: object}
         - {type: 'null'}
         default: null
+        description: 'The prior''s variance: one number, a list with one for each
+          layer, or numbers or arrays by parameter name. By default those in `search.variance`
+          are tried.'
         title: Variance
       mean:
         default: fresh
+        description: '`fresh` draws the mean from a truncated normal distribution
+          with standard deviation 1/√fan_in. `zero` sets it to 0. `pretrained` takes
+          your module''s weights, which must come from other data.'
         enum: [fresh, zero, pretrained]
         title: Mean
         type: string
@@ -507,6 +687,8 @@ $defs:
         - {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
         - {type: 'null'}
         default: null
+        description: The share of the rows on which the prior's mean is trained. The
+          certificate rests on the other rows. By default no row is used.
         title: Learn
       training:
         $ref: '#/$defs/Training'
@@ -522,6 +704,7 @@ $defs:
           shift: 0
           warp: 0.0
           flip: false
+        description: How the mean of a learnt prior is trained.
     title: PriorKeys
     type: object
   Search:
@@ -532,6 +715,8 @@ $defs:
         - []
         - [16]
         - [64]
+        description: The architectures to try, each as a list of widths, if `model`
+          does not fix one. Behind an encoder the default is `[[]]`, a linear model.
         items:
           items: {maximum: 10000000, minimum: 1, type: integer}
           maxItems: 1000
@@ -554,6 +739,10 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: The prior variances to try, if `prior.variance` is not set. By
+          default they are 0.03, 0.3 and 3; a tenth of those for your own module;
+          10⁻⁴ to 10⁻² for a pretrained mean; 10⁻⁵ to 10⁻² for a learnt mean; and
+          9, 36 and 144 behind an encoder.
         title: Variance
       activation:
         anyOf:
@@ -561,8 +750,12 @@ $defs:
           type: string
         - {type: 'null'}
         default: null
+        description: The activation of the networks in `search.hidden`. By default
+          it is `tanh`, unless `model.activation` is set.
         title: Activation
-      periodic: {default: 12, minimum: 0, title: Periodic, type: integer}
+      periodic: {default: 12, description: 'The networks in `search.hidden` get `periodic:
+          {}` if a scaled table has at most this many inputs.', minimum: 0, title: Periodic,
+        type: integer}
       p_min:
         anyOf:
         - items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
@@ -570,20 +763,28 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: Soft floors of the loss that annealed paths try, besides `loss`
+          itself. By default 0.3 is tried, unless you fix the architecture or set
+          `loss`.
         title: P Min
-      steps: {default: 150, maximum: 10000, minimum: 8, title: Steps, type: integer}
+      steps: {default: 150, description: 'The steps of the short annealing run that
+          scores each design. With more than six designs, each gets a third of this,
+          and the best get up to twice this.', maximum: 10000, minimum: 8, title: Steps,
+        type: integer}
     title: Search
     type: object
   Training:
     additionalProperties: false
-    description: 'These keys train a network on some of the rows: the hold-out''s,
-      or a learnt prior''s mean.'
+    description: Holds the keys that train the hold-out network, or the mean of a
+      learnt prior.
     properties:
       hidden:
         default:
         - []
         - [64]
         - [128, 128]
+        description: The architectures to try, each as a list of widths, if `model`
+          does not fix one.
         items:
           items: {maximum: 10000000, minimum: 1, type: integer}
           maxItems: 1000
@@ -594,6 +795,8 @@ $defs:
         type: array
       penalty:
         default: [0.1, 1.0, 10.0]
+        description: The weight penalties to try. Training minimises Σ −log p + penalty·‖w‖²/2,
+          where w is measured from the pretrained weights if there are any.
         items: {exclusiveMinimum: 0, type: number}
         maxItems: 1000
         minItems: 1
@@ -604,47 +807,63 @@ $defs:
         - {maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: The number of Adam steps, on a cosine schedule. By default it
+          is that of 100 epochs, but between 300 and 5,000. Each trial of an architecture
+          and a penalty takes a third of it.
         title: Steps
       batch_size:
         anyOf:
         - {maximum: 10000000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
+        description: The number of rows in a minibatch. By default it is a fiftieth
+          of the rows, but between 32 and 512.
         title: Batch Size
       learning_rate:
         anyOf:
         - {exclusiveMinimum: 0, type: number}
         - {type: 'null'}
         default: null
+        description: Adam's learning rate. By default it is 0.01, or 0.03 for a linear
+          model and 0.001 for a convolutional or pretrained one.
         title: Learning Rate
-      shift: {default: 0, maximum: 1000, minimum: 0, title: Shift, type: integer}
-      warp: {default: 0.0, exclusiveMaximum: 1, minimum: 0, title: Warp, type: number}
-      flip: {default: false, title: Flip, type: boolean}
+      shift: {default: 0, description: 'Move each training image at random, by up
+          to this many pixels.', maximum: 1000, minimum: 0, title: Shift, type: integer}
+      warp: {default: 0.0, description: 'Distort each training image by a random linear
+          map, whose entries differ from the identity''s by at most this.', exclusiveMaximum: 1,
+        minimum: 0, title: Warp, type: number}
+      flip: {default: false, description: Mirror each training image half of the time.,
+        title: Flip, type: boolean}
     title: Training
     type: object
   Try:
     additionalProperties: false
-    description: This records an earlier run on the same rows, whose figures were
-      shown.
+    description: Records an earlier run on the same rows, whose results were shown.
     properties:
-      id: {title: Id, type: string}
-      seed: {title: Seed, type: integer}
-      candidates: {title: Candidates, type: integer}
+      id: {description: The digest of that run's settings and data., title: Id, type: string}
+      seed: {description: The seed of that run., title: Seed, type: integer}
+      candidates: {description: The number of candidates that the run declared., title: Candidates,
+        type: integer}
     title: Try
     type: object
   Experiment:
     additionalProperties: false
     properties:
-      regression: {default: false, title: Regression, type: boolean}
+      regression: {default: false, description: 'Treat the label as a number, and
+          bound the mean absolute error.', title: Regression, type: boolean}
       tolerance:
         anyOf:
         - {type: number}
         - {type: string}
         - {type: 'null'}
         default: null
+        description: Bound the share of rows whose prediction is off by more than
+          this, such as 5 or `10%` of the label. It implies `regression`.
         title: Tolerance
       by:
         default: []
+        description: Columns that define subgroups. Each measure is also bounded for
+          each of their values.
         items: {type: string}
         title: By
         type: array
@@ -653,78 +872,104 @@ $defs:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: A column of another model's predictions. The difference between
+          the two models' errors is bounded.
         title: Against
       name:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The model's name and version, which head the report. It changes
+          no figure.
         title: Name
       positive:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: The class to be detected. Its sensitivity, specificity, precision
+          and negative predictive value are bounded.
         title: Positive
       threshold:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Your own decision threshold. The positive class is predicted
+          where its score is at least this.
         title: Threshold
       sensitivity:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Find the threshold that guarantees this sensitivity.
         title: Sensitivity
       specificity:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Find the threshold that guarantees this specificity.
         title: Specificity
       precision:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Find the threshold that guarantees this precision.
         title: Precision
       max_error:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Let the model abstain, so that its error on the rows that it
+          answers is at most this.
         title: Max Error
       coverage:
         anyOf:
         - {type: number}
         - {type: 'null'}
         default: null
+        description: Give prediction sets, or intervals for a regression, that contain
+          the label at least this often.
         title: Coverage
-      per_class: {default: false, title: Per Class, type: boolean}
+      per_class: {default: false, description: Guarantee that coverage within each
+          class., title: Per Class, type: boolean}
       clip:
         anyOf:
         - {exclusiveMinimum: 0, type: number}
         - {type: 'null'}
         default: null
+        description: The most that one row's error counts in a regression's mean error.
+          By default it is chosen from the errors, and the bound is corrected for
+          that.
         title: Clip
       measure:
         default: []
+        description: The measures to bound, such as `[recall, f1]`. Fewer measures
+          share δ, so each bound is tighter. By default the other keys decide.
         items: {type: string}
         title: Measure
         type: array
       require:
         default: []
+        description: Requirements, such as `["error<=0.1"]`. The certificate stores
+          whether all are certified, as `passed`.
         items: {type: string}
         title: Require
         type: array
-      data: {$ref: '#/$defs/DataKeys'}
+      data: {$ref: '#/$defs/DataKeys', description: 'Where the rows come from, and
+          how they are read.'}
       features:
         anyOf:
         - {$ref: '#/$defs/FeatureKeys'}
         - {type: 'null'}
         default: null
+        description: A fixed map that is applied to each row before the network. `{}`
+          turns it on with the defaults.
       model:
         $ref: '#/$defs/Model'
         default:
@@ -736,6 +981,7 @@ $defs:
           unit_length: false
           files: []
           factory: null
+        description: The network's architecture.
       prior:
         $ref: '#/$defs/PriorKeys'
         default:
@@ -760,6 +1006,7 @@ $defs:
             shift: 0
             steps: null
             warp: 0.0
+        description: The prior over the network's weights.
       search:
         $ref: '#/$defs/Search'
         default:
@@ -772,25 +1019,36 @@ $defs:
           periodic: 12
           p_min: null
           steps: 150
+        description: What is tried where `model` or `prior` leaves a choice open.
       constants:
         default: []
+        description: The tensors of your module, or of your prior's map, that you
+          declare never to have seen the rows.
         items: {type: string}
         title: Constants
         type: array
-      candidates: {default: 1, maximum: 10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
+      candidates: {default: 1, description: The number of configurations from which
+          you choose this one. Their list must be fixed before the first run. The
+          bounds are corrected for the choice (a union bound)., maximum: 10000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000,
         minimum: 1, title: Candidates, type: integer}
       tries:
         default: []
+        description: The runs on the same rows whose results have been shown. `certify`
+          fills this in from its folder.
         items: {$ref: '#/$defs/Try'}
         title: Tries
         type: array
       loss:
         $ref: '#/$defs/Loss'
         default: {p_min: 0.0001, floor: hard}
-      lambda: {default: 1.0, exclusiveMaximum: 2, exclusiveMinimum: 0, title: Lambda,
-        type: number}
+        description: The bounded cross-entropy, on which the PAC-Bayes methods train.
+      lambda: {default: 1.0, description: 'The λ in the potential U = nλ·L̃, where
+          L̃ is the mean bounded loss of the n rows. It lies between 0 and 2.', exclusiveMaximum: 2,
+        exclusiveMinimum: 0, title: Lambda, type: number}
       methods:
         default: [annealed]
+        description: 'The methods to run: any of `annealed`, `holdout`, `gibbs` and
+          `mfvi`.'
         items:
           enum: [gibbs, mfvi, annealed, holdout]
           type: string
@@ -799,17 +1057,23 @@ $defs:
         type: array
       deliver:
         default: annealed
+        description: 'Which model `predict` and `load` use: that of `annealed`, that
+          of `holdout`, or with `best` the one whose bound is smaller.'
         enum: [annealed, holdout, best]
         title: Deliver
         type: string
-      compared: {default: false, title: Compared, type: boolean}
-      balance: {default: false, title: Balance, type: boolean}
+      compared: {default: false, description: 'Set `true` if you chose `deliver` after
+          seeing the results. The two models then share δ, as they do under `best`.',
+        title: Compared, type: boolean}
+      balance: {default: false, description: Give each class the same weight when
+          `annealed` and `holdout` train., title: Balance, type: boolean}
       anneal:
         $ref: '#/$defs/Anneal'
         default: {minibatch: null, force: null, pilot_steps: 150, beta_max: 16.0,
           leapfrog_steps: 5, persistence: 0.6, target_acceptance: 0.85, sampler: langevin,
           steps: 2000, least_steps: 400, checkpoints: 24, step_scale: 0.6, friction: 0.2,
           paths: 1, batch: 1}
+        description: How the annealed method samples its paths.
       holdout:
         $ref: '#/$defs/Training'
         default:
@@ -824,6 +1088,7 @@ $defs:
           shift: 0
           warp: 0.0
           flip: false
+        description: How the hold-out method trains its network.
       mfvi:
         $ref: '#/$defs/Mfvi'
         default:
@@ -835,6 +1100,7 @@ $defs:
           kl_weights: [1.0, 0.5, 0.25, 0.125, 0.0625]
           lambda_rate: 5.0e-05
           draws: 1000
+        description: How the mean-field posterior is trained and evaluated.
       betas:
         anyOf:
         - {const: auto, type: string}
@@ -842,34 +1108,44 @@ $defs:
           maxItems: 1000
           type: array
         default: [0.0, 0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
+        description: The inverse temperatures β at which the Gibbs chains run; 0 and
+          1 are always added. With `auto`, the annealing pilot places them.
         title: Betas
-      auto_nodes: {default: 10, ge: 2, maximum: 1000, minimum: 1, title: Auto Nodes,
-        type: integer}
-      thesis_arithmetic: {default: false, title: Thesis Arithmetic, type: boolean}
+      auto_nodes: {default: 10, description: 'How many βs `betas: auto` places.',
+        ge: 2, maximum: 1000, minimum: 1, title: Auto Nodes, type: integer}
+      thesis_arithmetic: {default: false, description: Also report the figures that
+          the thesis's printed formulas give. They are not valid bounds., title: Thesis
+          Arithmetic, type: boolean}
       hmc:
         $ref: '#/$defs/Hmc'
         default: {chains: 4, warmup: 100, warmup_annealing: 0.85, warmup_friction: 0.3,
           sampler: split, steps: null, trajectory: null, step_size: null, search_draws: 100,
           target_acceptance: 0.8, persistence: 0.3, jitter: 0.2, keep_every: null,
           draws: 200, prior_draws: 250}
+        description: How the Gibbs method samples by Hamiltonian Monte Carlo.
       diagnostics:
         $ref: '#/$defs/DiagnosticLimits'
         default: {max_rhat: 1.1, min_ess: 30.0, min_acceptance: 0.1, max_divergent: 0.02}
+        description: The limits within which the chains pass their diagnostics.
       free_energy:
         $ref: '#/$defs/FreeEnergy'
         default: {steps: 1000, pilot_steps: 40, step_scale: 0.6, friction: 0.2, bound: paths,
           paths: 1}
+        description: How the Gibbs method bounds the free energy −log Z.
     title: Experiment
     type: object
   Sweep:
     additionalProperties: false
     properties:
-      experiment: {pattern: '^\w[\w.-]*$', title: Experiment, type: string}
+      experiment: {description: The experiment that is varied., pattern: '^\w[\w.-]*$',
+        title: Experiment, type: string}
       key:
         anyOf:
         - {type: string}
         - {type: 'null'}
         default: null
+        description: A single key to vary, such as `prior.variance`. It goes with
+          `values`, in place of `grid`.
         title: Key
       values:
         anyOf:
@@ -879,6 +1155,7 @@ $defs:
           type: array
         - {type: 'null'}
         default: null
+        description: The values that `key` takes.
         title: Values
       grid:
         additionalProperties:
@@ -887,17 +1164,24 @@ $defs:
           minItems: 1
           type: array
         default: {}
+        description: The keys to vary, each with its list of values. Every combination
+          is run. A key may be any key of an experiment, `seed` or `delta`.
         title: Grid
         type: object
-      seeds: {default: 1, maximum: 1000, minimum: 1, title: Seeds, type: integer}
+      seeds: {default: 1, description: 'How many seeds each combination is run with,
+          counting up from the config''s `seed`.', maximum: 1000, minimum: 1, title: Seeds,
+        type: integer}
       measure:
         default: certificate
+        description: 'What each run reports: its `certificate`, or with `chains` the
+          losses and diagnostics at β = 1.'
         enum: [chains, certificate]
         title: Measure
         type: string
       overrides:
         additionalProperties: true
         default: {}
+        description: Experiment keys that are set in every run of the sweep.
         title: Overrides
         type: object
     title: Sweep

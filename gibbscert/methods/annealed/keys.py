@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from gibbscert.base import limits
 from gibbscert.config.schema import ShortAnneal
-from gibbscert.config.values import Count, Few, Function, Number, Positive, Section
+from gibbscert.config.values import Count, Few, Function, Number, Positive, Section, setting
 
 LEAST_STEPS = 400
 
@@ -14,12 +14,30 @@ LEAST_STEPS = 400
 class Planning(ShortAnneal):
     """These are the `anneal` keys that shape the plan: all but `paths`, `batch` and the force."""
 
-    sampler: Literal["langevin", "hmc"] = "langevin"
-    steps: Annotated[Count, Field(ge=2)] = 2000
-    least_steps: Annotated[Count, Field(ge=2)] | None = None
-    checkpoints: Annotated[Few, Field(ge=2)] = 24
-    step_scale: Positive = 0.6
-    friction: Annotated[float, Field(ge=0), Number] = 0.2
+    sampler: Literal["langevin", "hmc"] = setting(
+        "langevin", "`langevin` for an unadjusted Langevin path, or `hmc` for a Metropolised one."
+    )
+    steps: Annotated[Count, Field(ge=2)] = setting(
+        2000,
+        "The length of a path, which takes `steps` × `leapfrog_steps` gradients. Longer paths "
+        "give tighter bounds. With `hmc`, this is the number of transitions.",
+    )
+    least_steps: Annotated[Count, Field(ge=2)] | None = setting(
+        None,
+        "The pilot shortens the path to five steps for each nat of its complexity, but not below "
+        "this. By default it is 400, or `steps` if you set that.",
+    )
+    checkpoints: Annotated[Few, Field(ge=2)] = setting(
+        24,
+        "The largest number of networks along a path, from β = ½ on, among which the certified "
+        "one is chosen.",
+    )
+    step_scale: Positive = setting(
+        0.6, "The step size of a Langevin path, as a multiple of the pilot's."
+    )
+    friction: Annotated[float, Field(ge=0), Number] = setting(
+        0.2, "The friction γ of a Langevin path."
+    )
 
     @model_validator(mode="after")
     def _within_the_limit(self) -> Self:
@@ -38,13 +56,25 @@ class Planning(ShortAnneal):
 class Driving(Section):
     """These keys choose what drives a Langevin path, in place of the full gradient."""
 
-    minibatch: Count | None = None
-    force: Function | None = None
+    minibatch: Count | None = setting(
+        None,
+        "Drive a Langevin path by the gradient on this many rows. By default all rows are used.",
+    )
+    force: Function | None = setting(
+        None,
+        "Your own function to drive a Langevin path in place of the gradient, as "
+        "`module:function`.",
+    )
 
 
 class Anneal(Planning, Driving):
-    paths: Few = 1
-    batch: Few = 1  # another size rounds differently, and so gives other paths
+    paths: Few = setting(1, "The number of independent paths.")
+    batch: Few = setting(
+        1,
+        "The number of paths that one job runs together, which suits a GPU. A batch is always "
+        "full, and paths beyond `paths` are ignored. Another size rounds differently, so it "
+        "counts as a repeated run on the same rows.",
+    )
 
     @model_validator(mode="after")
     def _one_force(self) -> Self:
@@ -56,7 +86,7 @@ class Anneal(Planning, Driving):
 
 
 class AnnealedKeys(Section):
-    anneal: Anneal = Anneal()
+    anneal: Anneal = setting(Anneal(), "How the annealed method samples its paths.")
 
 
 KEYS = AnnealedKeys
