@@ -311,9 +311,7 @@ def accuracy(generator: Generator) -> tuple[bool, bool, bool]:
 
 def _f1(name: str) -> Trial:
     def trial(generator: Generator) -> tuple[bool, bool, bool]:
-        statements, rates = _named(*WORLD.draw(generator, 300), name), WORLD.flagging(0.5)
-        pairs = ("specificity", "npv"), ("sensitivity", "precision")
-        other, own = (2 / (1 / rates[a] + 1 / rates[b]) for a, b in pairs)
+        statements, (other, own) = _named(*WORLD.draw(generator, 300), name), _f1_at(0.5)
         truths = {"f1": own, "macro_f1": (own + other) / 2}
         seen = measure_in(statements[-1]).observed(statements[-1]) or 0.0
         as_a_rate = 1 - binomial_upper(round(300 * (1 - seen)), 300, DELTA)
@@ -340,6 +338,59 @@ def gap(generator: Generator) -> tuple[bool, bool, bool]:
     truths = {"error": 0.2, "gap": 0.2, ("error", "0"): 0.1, ("error", "1"): 0.3}
     highs = [s["value"] or 0.0 for s in statements if "column" in s and s["side"] == "at_most"]
     return _any_false(statements, truths), True, max(highs) - min(highs) < 0.2
+
+
+def _f1_at(threshold: float) -> tuple[float, float]:
+    """Return the true F1 scores of the negative and of the positive class."""
+    rates, pairs = WORLD.flagging(threshold), (("specificity", "npv"), ("sensitivity", "precision"))
+    other, own = (2 / (1 / rates[a] + 1 / rates[b]) for a, b in pairs)
+    return other, own
+
+
+def named_at_a_threshold(generator: Generator) -> tuple[bool, bool, bool]:
+    """The rows choose the threshold. The other model never flags, and the sites are alike."""
+    (y, scores), measures = WORLD.draw(generator, 1000), ["f1", "macro_f1", "gap"]
+    asked = Asked(positive="1", sensitivity=0.8, against="old", by=["site"], measure=measures)
+    audited = classifier(y, None, scores, asked)
+    audited.outputs = replace(audited.outputs, against=np.stack([y == 1, y == 1], 1))
+    audited.subgroups = {"site": Subgroups(["0", "1"], generator.integers(2, size=1000))}
+    made = assessed(audited, asked)
+    threshold = made["rule"]["threshold"]
+    rates, (other, own) = WORLD.flagging(threshold), _f1_at(threshold)
+    truths: dict[Any, float] = {"f1": own, "macro_f1": (own + other) / 2, "gap": 0.0}
+    truths |= {"sensitivity": rates["sensitivity"], "difference": rates["error"] - WORLD.prevalence}
+    truths |= {(name, site): truth for name, truth in truths.items() for site in "01"}
+    truths |= {("class_f1", "0"): other, ("class_f1", "1"): own}
+    rated = [each for each in made["statements"] if each["bound"] == "binomial"]
+    limits = (binomial_upper(round(each["sum"]), each["count"], DELTA) for each in rated)
+    alone: list[Claim] = [
+        {**each, "value": measure_in(each).value_at(limit)}
+        for each, limit in zip(rated, limits, strict=True)
+    ]
+    return _any_false(made["statements"], truths), True, _any_false(alone, truths)
+
+
+def coverage_gap(generator: Generator) -> tuple[bool, bool, bool]:
+    """An error is Laplace, with the scale 1 at one site and 3 at the other."""
+    scales, of_row = np.array([1.0, 3.0]), generator.integers(2, size=600)
+    asked = Asked(regression=True, coverage=0.8, by=["site"], measure=["coverage", "gap"])
+    errors = scales[of_row] * generator.laplace(size=600)
+    audited = auditing.of_regressor(np.zeros(600), errors, asked)
+    audited.subgroups = {"site": Subgroups(["0", "1"], of_row)}
+    made = assessed(audited, asked)
+    first, second = -np.expm1(-made["rule"]["radius"] / scales)
+    truths: dict[Any, float] = {"coverage": (first + second) / 2, "gap": first - second}
+    truths |= {("coverage", "0"): first, ("coverage", "1"): second}
+    seen = measure_in(made["statements"][-1]).observed(made["statements"][-1]) or 0.0
+    return _any_false(made["statements"], truths), True, seen < truths["gap"]
+
+
+def right_answers(generator: Generator) -> tuple[bool, bool, bool]:
+    """Each of 100 answers is right with the chance 0.98."""
+    right, asked = generator.random(100) < 0.98, Asked.among({"value": "right", "binary": True})
+    statements = assessed(Audited(Outputs(right)), asked)["statements"]
+    normal = abs(right.mean() - 0.98) > 1.96 * right.std() / 10
+    return _any_false(statements, {"mean": 0.98}), True, bool(normal)
 
 
 TRIALS: dict[str, tuple[Trial, str]] = {
@@ -369,6 +420,9 @@ TRIALS: dict[str, tuple[Trial, str]] = {
     "the mean of a value": (mean_value, "the range of the rows"),
     "the difference of two models": (difference, "the normal approximation"),
     "a model's own intervals": (own_intervals, "the usual conformal quantile"),
+    "F1 scores, a difference and gaps at a chosen threshold": (named_at_a_threshold, "each at δ"),
+    "the gap in coverage": (coverage_gap, "the gap on the rows"),
+    "a share of right answers, from both sides": (right_answers, "the normal approximation"),
 }
 
 

@@ -99,7 +99,7 @@ class SampleSize:
                     "  Errors are whole numbers, so the chance dips below that at some larger "
                     f"sizes. From {need.rows_from:,} on, it never does."
                 )
-        if any(each.counted not in ("rows", "groups") for each in self.needs):
+        if any(each.counted.partition(",")[0] not in ("rows", "groups") for each in self.needs):
             yield "Where only some rows count, divide by their share of all rows, and add a margin."
         yield (
             "This holds for the command below. Any further bound would take a share of δ (a union "
@@ -177,6 +177,7 @@ class _Planner:
         classes = [str(k) for k in range(question.classes or 0)]
         self.scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
         self.required = requirements(asked, grouped=True, abstains=True)
+        self.has_groups = any(named(each.measure).needs == "group" for each in self.required)
         stated: set[Wanted] = set().union(*selection(asked, self.scope))
         self.shares = len({(_source(each.measure), each.of_subgroups) for each in stated})
 
@@ -240,6 +241,8 @@ class _Planner:
                 f"expected {expect:g} is so close to its limit."
             )
         counted = measure.counted + " in each subgroup" * requirement.of_subgroups
+        if self.has_groups and measure.needs != "group":
+            counted += ", each from a group of its own"
         rows, exact = least if claims == 1 else steady, self._is_rate(measure)
         return Need(requirement.text, expect, rows, steady, counted, delta, exact and claims == 1)
 

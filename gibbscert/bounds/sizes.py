@@ -86,6 +86,12 @@ def kl_rows(mean: float, limit: float, delta: float, power: float = POWER) -> in
     return math.ceil(np.maximum(rows_for(delta, limit), rows_for(1 - power, mean)).min())
 
 
+def _two_values(mean: float, variance: float) -> tuple[np.ndarray, float]:
+    """Return a column of a loss's two values, of which the second is 1, and the chance of that."""
+    values = np.array([[mean - variance / (1 - mean)], [1.0]])
+    return values, variance / (variance + (1 - mean) ** 2)
+
+
 def betting_rows(
     mean: float, variance: float, limit: float, delta: float, power: float = POWER
 ) -> int:
@@ -97,8 +103,7 @@ def betting_rows(
     third derivative is positive, so it is largest for losses that take two values, one of them 1
     (Bennett 1962).
     """
-    of_one = variance / (variance + (1 - mean) ** 2)
-    values = np.array([[mean - variance / (1 - mean)], [1.0]])
+    values, of_one = _two_values(mean, variance)
     gains = np.log1p(-STAKES * values) - np.log1p(-STAKES * (limit - _ROUNDING))
     tilts, rows = _TILTS[:, None], 1e300
     for width in range(1, len(STAKES) + 1):
@@ -112,8 +117,15 @@ def betting_rows(
     return math.ceil(rows)
 
 
-def growth(margin: float, room: float, delta: float, power: float = POWER) -> float:
-    """Return about how many times as many rows any bound needs, if it lies `margin` beyond the
-    observed value and the limit leaves only `room`. A margin shrinks as the root of the rows."""
-    for_power = 1 + float(ndtri(power)) / math.sqrt(-2 * math.log(delta))
-    return (for_power * margin / room) ** 2
+def variance_behind(mean: float, upper: float, rows: int, delta: float) -> float:
+    """Return the variance of the two-valued losses of `betting_rows` that have this mean, and
+    whose betting bound on so many rows is `upper`. It stands in for losses that were not kept."""
+    low, high = 0.0, mean * (1 - mean)
+    for _ in range(52):
+        variance = (low + high) / 2
+        values, of_one = _two_values(mean, variance)
+        gains = np.log1p(-STAKES * values) - np.log1p(-STAKES * upper)
+        wealth = np.logaddexp.reduce(rows * ((1 - of_one) * gains[0] + of_one * gains[1]))
+        refuted = wealth >= math.log(len(STAKES) / delta)
+        low, high = (variance, high) if refuted else (low, variance)
+    return high

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from typing_extensions import TypedDict
 
-from gibbscert.measures.digits import margin
+from gibbscert.measures.digits import margin, widened
 from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, UNKNOWN_LABEL, Band, Outputs
 from gibbscert.measures.totals import ERROR, Totals, class_error
 
@@ -137,12 +137,18 @@ class Decisions:
         low, high = self.outputs.band(self.outputs.value)
         return np.asarray(np.maximum(low - self.y, self.y - high).clip(0))
 
+    def surely_beyond(self, distance: np.ndarray, allowed: float | np.ndarray) -> np.ndarray:
+        """Return whether each distance from a label exceeds `allowed` by more than rounding. In
+        binary arithmetic, 1.3 is a little further than 0.3 from 1."""
+        return np.asarray(distance > allowed + 1e-15 * (np.abs(self.y) + np.abs(allowed)))
+
     @cached_property
     def surely_wrong(self) -> np.ndarray:
         """Return which rows are `wrong` however their ties fall."""
         outputs = self.outputs
         if outputs.value is not None:
-            return np.asarray(self.least_distance > outputs.tolerance)
+            assert outputs.tolerance is not None
+            return self.surely_beyond(self.least_distance, outputs.tolerance)
         if "threshold" not in self.rule:
             return np.asarray(self.wrong & (outputs.predicted != NO_PREDICTION))
         wrong = np.where(self.is_positive, ~self.flagged.possibly, self.flagged.surely)
@@ -178,14 +184,19 @@ class Decisions:
 
     @cached_property
     def surely_uncovered(self) -> np.ndarray:
-        """Return which rows are `uncovered` however their numbers are rounded."""
+        """Return which rows are `uncovered` however their numbers are rounded. That includes the
+        wider radius that a report prints, and an interval stretched to hold its prediction."""
         outputs, y = self.outputs, self.y
         if "radius" in self.rule:
-            return np.asarray(self.least_distance > self.rule["radius"])
+            return self.surely_beyond(self.least_distance, widened(self.rule["radius"]))
         if "margin" in self.rule:
-            room = self.rule["margin"] + 1e-15 * (np.abs(y) + abs(self.rule["margin"]))
             low, high = outputs.band(outputs.low).low, outputs.band(outputs.high).high
-            return np.asarray(np.maximum(low - y, y - high) > room)
+            room = widened(self.rule["margin"])
+            below, above = self.surely_beyond(low - y, room), self.surely_beyond(y - high, room)
+            if outputs.value is None:
+                return np.asarray(below | above)
+            least, most = outputs.band(outputs.value)
+            return np.asarray((below & (y < least)) | (above & (y > most)))
         return np.asarray(
             (y == UNKNOWN_LABEL) | ~self.in_set.possibly[np.arange(len(y)), y.clip(0)]
         )

@@ -36,3 +36,8 @@ def shortened(threshold: float, digits: int | None, *, up: bool = False) -> floa
     unit = Decimal(1).scaleb(int(_last_place(threshold, digits)))
     rounding = ROUND_CEILING if up else ROUND_FLOOR
     return float(Decimal(repr(threshold)).quantize(unit, rounding, Context(2 * digits))) + 0.0
+
+
+def widened(length: float) -> float:
+    """Return an interval's radius or margin as it is printed: rounded up to a few digits."""
+    return shortened(length, DIGITS, up=True)

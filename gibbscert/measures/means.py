@@ -151,7 +151,8 @@ class Difference(InRange):
             own = Band(decisions.least_distance, decisions.distance)
             return Band(*np.minimum(own, self.clip)), Band(*np.minimum(other, self.clip))
         if outputs.tolerance is not None:
-            other = Band(other.low > outputs.tolerance, other.high > outputs.tolerance)
+            surely = decisions.surely_beyond(other.low, outputs.tolerance)
+            other = Band(surely, other.high > outputs.tolerance)
         return Band(decisions.surely_wrong, decisions.wrong), other
 
     def per_row(self, decisions: Decisions) -> PerRow:

@@ -1,20 +1,29 @@
 """The area under the ROC curve, which is a mean over pairs of rows and not over rows."""
 
 import math
+from typing import Literal
 
 import numpy as np
 
 from gibbscert.bounds.kl import kl_upper
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.measure import Basis, Correction, MeanLimit, Measure, Scope
+from gibbscert.measures.outputs import Outputs
 
 
-def share_above(ours: np.ndarray, others: np.ndarray) -> float:
-    """Return the share of the pairs in which our score is the higher. A tie counts half, and a pair
-    with a missing score does not count for us."""
-    ranked, known = np.sort(others[~np.isnan(others)]), np.sort(ours[~np.isnan(ours)])
-    halves = ranked.searchsorted(known, "left").sum() + ranked.searchsorted(known, "right").sum()
-    return int(halves) / (2 * len(ours) * len(others))
+def _pairs_below(ours: np.ndarray, others: np.ndarray, side: Literal["left", "right"]) -> int:
+    """Return the number of pairs in which the other score is lower, or for "right" no higher."""
+    return int(np.sort(others).searchsorted(np.sort(ours), side).sum())
+
+
+def share_above(ours: Outputs, others: Outputs) -> float:
+    """Return the share of the pairs in which our score is the higher. A tie counts half. A pair
+    does not count for us if it has a missing score, or if rounding could reverse its order."""
+    assert ours.score is not None and others.score is not None
+    higher = _pairs_below(ours.band(ours.score).low, others.band(others.score).high, "left")
+    own, other = (each[~np.isnan(each)] for each in (ours.score, others.score))
+    tied = _pairs_below(own, other, "right") - _pairs_below(own, other, "left")
+    return (2 * higher + tied) / (2 * len(ours.y) * len(others.y))
 
 
 class Auc(Measure):
@@ -45,12 +54,11 @@ class Auc(Measure):
         return decisions.outputs.score is not None
 
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit:
-        scores, positive = basis.decisions.outputs.score, basis.decisions.is_positive
-        assert scores is not None
-        if basis.among is not None:
-            scores, positive = scores[basis.among], positive[basis.among]
-        ours, others = scores[positive], scores[~positive]
-        if not (rows := min(len(ours), len(others))):
+        outputs, positive = basis.decisions.outputs, basis.decisions.is_positive
+        counted = True if basis.among is None else basis.among
+        scored = Outputs(outputs.y, score=outputs.score, rounding=outputs.rounding)
+        ours, others = scored.on(counted & positive), scored.on(counted & ~positive)
+        if not (rows := min(len(ours.y), len(others.y))):
             return MeanLimit(1.0, "pairs", 0.0, 0)
         loss = 1 - (share_above(others, ours) if self.is_reversed else share_above(ours, others))
         upper = kl_upper(loss, (choice.nats - math.log(delta)) / rows)

@@ -10,6 +10,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from gibbscert.base.held_out import rows_to_hold_out
+from gibbscert.bounds.sizes import MOST_ROWS
 from gibbscert.certificate.claims import (
     AUDIT,
     MEAN_WIDTH,
@@ -32,7 +33,7 @@ from gibbscert.certificate.schema import (
 )
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.measures.catalogue import measure_in
-from gibbscert.measures.digits import DIGITS, shortened
+from gibbscert.measures.digits import widened
 from gibbscert.measures.measure import Scope
 from gibbscert.measures.rates import Referred
 from gibbscert.report import numbers
@@ -77,11 +78,6 @@ def confidence(delta: float) -> str:
 def _to_type(threshold: float) -> str:
     """Return a threshold in full and without an exponent, as a program would read it."""
     return f"{Decimal(repr(threshold)):f}"
-
-
-def _widened(length: float) -> float:
-    """Return a radius or a margin rounded up to a few digits. A wider interval covers no less."""
-    return shortened(length, DIGITS, up=True)
 
 
 def printable(text: str) -> str:
@@ -404,7 +400,7 @@ def _of_margin(certificate: AnyCertificate) -> Iterator[str]:
     """Yield how a model's own intervals are widened, and how wide they then are."""
     margin, config = certificate["rule"]["margin"], certificate["provenance"]["config"]
     if is_audit(certificate):
-        size = _to_type(abs(_widened(margin)))
+        size = _to_type(abs(widened(margin)))
         down, up = ("−", "+") if margin >= 0 else ("+", "−")
         ends = f"{config['low']!r} {down} {size} to {config['high']!r} {up} {size}"
         yield f"A row's interval runs from {ends}." + (" It may be empty." if margin < 0 else "")
@@ -447,7 +443,7 @@ def rule_sentences(certificate: AnyCertificate) -> Iterator[str]:
         )
         yield f"A row's set has each class whose {score} reaches its threshold: {', '.join(each)}."
     if "radius" in rule:
-        yield f"A row's interval is its prediction ± {_to_type(_widened(rule['radius']))}."
+        yield f"A row's interval is its prediction ± {_to_type(widened(rule['radius']))}."
     if "margin" in rule:
         yield from _of_margin(certificate)
 
@@ -504,6 +500,8 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
         )
     if (needed := verdict["rows_needed"]) is None:
         return f"No number of {units} would certify it: the observed value is at or past the limit."
+    if needed > MOST_ROWS:
+        return f"Even {MOST_ROWS:,} {units} may not certify it: the observed value is too close."
     fresh = f"about {_about(needed)} fresh {units}"
     if not is_audit(certificate):
         fresh += f", as are held out of a table of {_about(rows_to_hold_out(needed))},"
@@ -523,6 +521,8 @@ def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
     if short := [each for each in bounded if not satisfies(each, verdict)]:
         shown = f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
         return f"{shown}. {remedy(verdict, certificate)}".rstrip(". ")
+    if own and "gap_of" in verdict:
+        return "NOT certified. One of the columns has a single subgroup, so its gap has no bound"
     return "NOT certified. This result has no such bound"
 
 

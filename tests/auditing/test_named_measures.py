@@ -1,6 +1,7 @@
 """The claims that a user names: their measures, their threshold and their shares of δ."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,10 @@ from gibbscert.certificate.sums import check_claims
 from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Asked
 from gibbscert.measures.catalogue import measure_in
+from gibbscert.measures.outputs import Outputs
 from gibbscert.measures.ranks import share_above
 from gibbscert.measures.rates import Sensitivity
+from gibbscert.methods.holdout import held_out
 from gibbscert.run.tries import identifying
 
 
@@ -254,6 +257,38 @@ def test_certify_takes_a_threshold_and_named_measures(run, tmp_path):
     assert "Sensitivity so far" in run("monitor net new.csv")[1]
 
 
+@pytest.mark.slow
+def test_the_estimator_takes_a_threshold_and_named_measures():
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(500, 2))
+    y = (x[:, 0] + generator.normal(size=500) / 2 > 0).astype(int)
+    settings = {"holdout": {"hidden": [[8]], "penalty": [1.0], "steps": 200}}
+    asked = {"positive": 1, "threshold": 0.3, "measure": ["recall", "auc"]}
+    fitted = gibbscert.CertifiedClassifier(**asked, settings=settings).fit(x, y)
+    assert fitted.threshold_ == 0.3 and fitted.bounds_.keys() == {"sensitivity", "auc"}
+    assert 0.7 < fitted.bounds_["auc"] < roc_auc_score(y, x[:, 0])
+    assert ((fitted.predict_proba(x)[:, 1] >= 0.3) == fitted.predict(x)).all()
+
+
+@pytest.mark.slow
+def test_verify_compares_the_scores_behind_an_auc_with_the_network(run, monkeypatch):
+    generator = np.random.default_rng(0)
+    rows = pd.DataFrame(generator.normal(size=(300, 2)), columns=["a", "b"])
+    rows.assign(label=generator.choice(["ill", "well"], 300)).to_csv("train.csv", index=False)
+    honest = held_out.with_probabilities
+
+    def flattering(outputs, computations, positive):
+        scores = np.where(outputs.y == positive, 0.9, 0.1)
+        return replace(honest(outputs, computations, positive), score=scores)
+
+    with monkeypatch.context() as forged:
+        forged.setattr(held_out, "with_probabilities", flattering)
+        flags = "--positive ill --measure auc --set holdout.steps=5 --cores 1"
+        assert run(f"certify train.csv --label label --out net {flags}")[0] == 0
+    status, printed = run("verify net")
+    assert status == 1 and "the network has other scores" in printed
+
+
 def test_the_f1_score_has_its_worked_figure(stated, run):
     table(80, 20, 10, 290).to_csv("t.csv", index=False)
     [only] = stated("--positive ill --measure f1")
@@ -296,11 +331,24 @@ def test_the_auc_has_its_worked_figure_on_any_scale_and_under_any_rule(stated, r
     assert "auc needs the model's scores" in run("audit t.csv --positive ill --measure auc")[1]
 
 
+def rated(scores, rounding=None):
+    rounding = rounding and np.full(len(scores), rounding)
+    return Outputs(np.zeros(len(scores)), score=np.array(scores), rounding=rounding)
+
+
 def test_ties_count_half_in_the_auc_and_a_missing_score_counts_against_it():
     generator = np.random.default_rng(0)
     y, scores = generator.random(200) < 0.3, generator.integers(5, size=200) + 0.0
-    assert share_above(scores[y], scores[~y]) == pytest.approx(roc_auc_score(y, scores))
-    assert share_above(np.array([2, np.nan]), np.array([1, np.nan])) == 0.25
+    assert share_above(rated(scores[y]), rated(scores[~y])) == pytest.approx(
+        roc_auc_score(y, scores)
+    )
+    assert share_above(rated([2, np.nan]), rated([1, np.nan])) == 0.25
+
+
+def test_a_pair_that_rounding_could_reverse_counts_against_the_auc():
+    ours, others = [0.5 + 1e-9, 0.5, 0.6], [0.5]
+    assert share_above(rated(ours), rated(others)) == 2.5 / 3
+    assert share_above(rated(ours, 1e-6), rated(others, 1e-6)) == 1.5 / 3
 
 
 def test_the_monitor_watches_named_measures_but_no_auc(run):
@@ -335,6 +383,31 @@ def test_the_gap_is_an_upper_limit_less_another_subgroup_s_lower_one(stated, run
     assert "sensitivity_gap or specificity_gap" in run(f"{several} gap<=0.2")[1]
     assert run("audit t.csv --by site --require error_gap<=0.4")[0] == 0
     assert "Name one beside it" in run("audit t.csv --by site --measure gap")[1]
+
+
+def test_a_gap_is_not_certified_while_a_column_shows_one_subgroup(run):
+    two_sites((90, 10, 5, 95), (70, 30, 5, 95))
+    pd.read_csv("t.csv").assign(sex="male").to_csv("t.csv", index=False)
+    assert run("audit t.csv --require error_gap<=0.5 --by site")[0] == 0
+    status, printed = run("audit t.csv --require error_gap<=0.5 --by site sex")
+    assert status == 1 and "a single subgroup" in printed
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--sensitivity 0.8 --coverage 0.8 --per-class --require f1>=0.5 subgroup_auc>=0.5",
+        "--precision 0.6 --measure accuracy error macro_f1 gap --require balanced<=0.5",
+        "--max-error 0.2 --group pair --require accuracy_gap<=0.5 difference<=0.1 class_f1>=0.1",
+        "--threshold 0.5 --group pair --measure auc recall group_error gap --candidates 3",
+    ],
+)
+def test_the_shares_fit_into_delta_where_the_options_meet(stated, flags):
+    scored(np.linspace(0.4, 1, 400), np.linspace(0, 0.6, 600))
+    rows, place = pd.read_csv("s.csv"), np.arange(1000)
+    rows.assign(old="ill", pair=place // 2, age=place % 3).to_csv("s.csv", index=False)
+    statements = stated(f"{SCORED} --by site age --against old {flags}", "s.csv")
+    assert math.fsum(each["delta"] for each in statements) == pytest.approx(0.05, abs=1e-12)
 
 
 def test_a_subgroup_without_rows_may_have_any_rate(stated):

@@ -13,7 +13,7 @@ import gibbscert
 from gibbscert.auditing.audit_certificate import checksum
 from gibbscert.auditing.requirements import verdict_on
 from gibbscert.base.files import read_json
-from gibbscert.bounds.betting import betting_upper
+from gibbscert.bounds.betting import STAKES, betting_upper
 from gibbscert.bounds.binomial import most_errors
 from gibbscert.certificate import older
 from gibbscert.certificate.claims import overall, required_by
@@ -227,6 +227,42 @@ def test_the_rows_that_a_failed_mean_asks_for_mostly_certify_it(audit):
     fresh = generator.choice(errors, (100, certificate["requirements"][0]["rows_needed"]))
     passes = [10 * betting_upper(each / 10, math.log(20)) <= limit for each in fresh]
     assert np.mean(passes) >= 0.8 and fresh.shape[1] < 8 * len(errors)
+
+
+@pytest.mark.parametrize(("room", "enough"), [(0.02, True), (0.003, True), (0.002, False)])
+def test_a_failed_mean_allows_for_the_floor_of_the_betting_bound(audit, room, enough):
+    """The smallest stake leaves a margin of 0.00225 on these values, however many there are."""
+    table, limit = pd.DataFrame({"s": np.arange(400) % 2}), 0.5 + room
+    certificate = audit(table, f"--value s --range 0 1 --require mean<={limit}")
+    [verdict] = certificate["requirements"]
+    assert ("may not certify" in wording.remedy(verdict, certificate)) != enough
+    if enough:
+        rows = verdict["rows_needed"]
+        ones = binom.ppf(0.8, rows, 0.5)
+        wealth = ones * np.log1p(-STAKES) - rows * np.log1p(-STAKES * limit)
+        assert np.logaddexp.reduce(wealth) >= math.log(len(STAKES) / 0.025)
+        assert rows == pytest.approx(gibbscert.size(0.5, verdict["text"], range=(0, 1)).rows, 0.01)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--measure error --require accuracy>=0.87",
+        "--require macro_f1>=0.85",
+        "--by site --measure error --require accuracy_gap<=0.1",
+    ],
+)
+def test_a_failed_bound_that_follows_from_others_passes_with_the_rows_it_asks_for(audit, options):
+    kinds = ("ill", "ill", 90), ("ill", "well", 10), ("well", "ill", 10), ("well", "well", 90)
+    table = table_of(*kinds).assign(site=np.arange(200) % 2)
+    copies = math.ceil(audit(table, options)["requirements"][0]["rows_needed"] / 200)
+    assert audit(pd.concat([table] * copies), options)["passed"]
+    assert not audit(pd.concat([table] * max(1, copies // 4)), options)["passed"]
+
+
+def test_beside_a_bound_on_groups_every_count_is_of_groups():
+    found = gibbscert.size([0.05, 0.05], ["error<=0.1", "group_error<=0.1"])
+    assert [e.counted for e in found.needs] == ["rows, each from a group of its own", "groups"]
 
 
 @pytest.mark.parametrize("method", ["holdout", "annealed"])

@@ -259,3 +259,15 @@ def test_own_intervals_need_no_prediction_in_the_command_or_the_monitor(run):
     assert [run(line)[0] for line in ("verify out", "monitor out calm.csv")] == [0, 0]
     assert run("monitor out wild.csv")[0] == 1
     assert "go together" in run("audit t.csv --low a --high b")[1]
+
+
+def test_a_model_that_is_off_by_just_its_tolerance_is_not_taken_for_wrong():
+    """In binary arithmetic about half of the other model's errors of 0.3 exceed 0.3."""
+    y = np.arange(1, 2001) / 10
+    old, new = np.round(y + 0.3, 1), y + 2 * (np.arange(2000) % 10 == 0)
+    assert (np.abs(old - y) > 0.3).mean() > 0.2
+    asked = {"tolerance": 0.3, "independent": True, "require": "difference<=0"}
+    for ours, theirs, truth in ((new, old, 0.1), (old, new, -0.1)):
+        result = gibbscert.audit(lambda x: x, ours, y, against=theirs, **asked)
+        low, high = result.interval("difference")
+        assert low < truth < high and not result.passed

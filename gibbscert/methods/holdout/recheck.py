@@ -12,6 +12,7 @@ from gibbscert.base.held_out import held_rows
 from gibbscert.certificate import older, sums
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import Certificate, model_claims, sections_of
+from gibbscert.config.guarantees import Asked
 from gibbscert.data.numeric_targets import tolerances
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.totals import CROSS_ENTROPY
@@ -64,6 +65,7 @@ def _check_sample(
         )
         parts += [("companions", own, sample.companions)] if sample.companions and len(own) else []
     tolerance = (data.meta["target"] or {}).get("tolerance")
+    ranked = Asked.among(delivery.config).ranks_scores  # an AUC rests on every score
     for part, rows, outputs in parts:
         y = data[f"{part}/y"][rows]
         same = np.array_equal(y, outputs.y)
@@ -71,8 +73,13 @@ def _check_sample(
             tolerances(y, tolerance), np.asarray(outputs.tolerance)
         )
         require(same, f"{samples.FILE}: its labels are not those of the held-out rows")
-        if same and (off := delivery.departures(data[f"{part}/x"][rows], Decisions(outputs, rule))):
+        if not same:
+            continue
+        x, certified = data[f"{part}/x"][rows], Decisions(outputs, rule)
+        if off := delivery.departures(x, certified):
             delivery.findings.add(f"{samples.FILE}: the network answers otherwise on {off} rows")
+        if ranked and (off := delivery.stray_scores(x, certified)):
+            delivery.findings.add(f"{samples.FILE}: the network has other scores on {off} rows")
     subgroups = [
         {column: (each.names, each.of_row.tolist()) for column, each in found.items()}
         for found in (sample.subgroups, held_out.subgroups_of(data, held))

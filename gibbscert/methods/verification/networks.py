@@ -20,7 +20,7 @@ from gibbscert.methods.shared.final_check import MOST_CONFUSED
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.nn.cross_entropy import NARROWEST
 from gibbscert.nn.delivery import rules
-from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind, in_blocks
 from gibbscert.nn.features.preprocessing import Preprocessing, has_encoder
 from gibbscert.nn.networks import GIVEN
 
@@ -143,6 +143,13 @@ class Delivery:
             blocks = [network.outputs(block) for block in torch.from_numpy(x).split(1000)]
         outputs = {name: torch.cat([each[name] for each in blocks]).numpy() for name in blocks[0]}
         return rules.departures(outputs, certified)
+
+    def stray_scores(self, x: np.ndarray, certified: Decisions) -> int:
+        """Return the number of rows whose stored score is not the network's, beyond rounding."""
+        logits = in_blocks(*self._assembled(self.network["weights"], x)).detach().double()
+        found, known = logits.softmax(1)[:, certified.rule["positive"]].numpy(), certified.outputs
+        low, high = known.band(known.score)
+        return int((~((low <= found) & (found <= high)) & np.isfinite(low)).sum())
 
     def check_uncertified(self, field: str, stated: Losses, each: list[RowOutcomes]) -> None:
         """Check a stated error that enters no bound. It may differ by the rows that nearly tie."""
