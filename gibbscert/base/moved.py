@@ -1,4 +1,5 @@
-"""Pickles across releases: the format of a new one, and the moved classes that an old one names.
+"""Keep pickles loadable across releases: version a new one, and find the classes that an old one
+names.
 
 A new pickle of an estimator or a result names `gibbscert`'s public classes alone, and holds the
 rest as dictionaries and arrays. A network that is pickled alone names its layers' classes, as any
@@ -84,7 +85,8 @@ def without_format(state: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
 
 
 class MovedModules(MetaPathFinder, Loader):
-    """Answers `pickle`'s import of a module that is gone with one that holds its moved classes."""
+    """An import hook for `pickle`. It answers the import of a module that is gone with a module
+    that holds its moved classes."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name in _MODULES else None

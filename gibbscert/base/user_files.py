@@ -1,4 +1,4 @@
-"""Files in a user's own folders: telling gibbscert's from theirs, and replacing them with care."""
+"""Tell gibbscert's files from a user's own, and replace a file in a user's folder safely."""
 
 import re
 import shutil

@@ -1,7 +1,8 @@
-"""What certificates rest on. An identifier is stored for good, and its sentence may be reworded."""
+"""List the assumptions that certificates rest on. An identifier never changes, but its sentence may
+be reworded."""
 
 SENTENCES = {
-    # Of the rows, the prior and the network
+    # Assumptions about the rows, the prior and the network
     "independent_rows": (
         "The training rows are drawn independently from the distribution that the network will "
         "meet."
@@ -33,7 +34,7 @@ SENTENCES = {
     "own_map": "The prior's map is a fixed function that does not depend on the training rows.",
     "own_force": "The path's force depends on the position and the step, and on no earlier call.",
     "constants": "These tensors of the module have not seen the training rows: {constants}.",
-    # Of the draws
+    # Assumptions about the draws
     "converged": "The chains sample the Gibbs posterior at every β; diagnostics cannot prove it.",
     "converged_at_one": (
         "The chains at β = 1 sample the Gibbs posterior; diagnostics cannot prove it."
@@ -60,7 +61,7 @@ SENTENCES = {
     "normal_mean": (
         "The mean over the Monte Carlo draws is normal, with the variance that they show."
     ),
-    # Of the thesis's printed arithmetic
+    # Departures of the thesis's printed arithmetic
     "no_bound": (
         "This follows the thesis's printed arithmetic for comparison. It is not a valid bound."
     ),

@@ -1,6 +1,7 @@
-"""The one record of a certified number, for every method and for audits.
+"""Define `Claim`, the record of one certified number, for every method and for audits.
 
-`schema.claims_of` returns those of a stored certificate. docs/formats.md explains each field.
+`schema.claims_of` returns those of a stored certificate. docs/reference/formats.md explains each
+field.
 """
 
 import math
@@ -34,11 +35,11 @@ class Claim(Subject, WithLambda):
     side: Literal["at_most", "at_least"]
     value: float | None  # None if the rows support no rule that reaches the target
     bound: str  # the inequality, by which `sums.py` checks the value
-    delta: float  # its share
+    delta: float  # its share of the certificate's δ
     selection_cost: float  # in nats: of `candidates`, and of a rule that these rows chose
-    sum: float  # of the loss
+    sum: float  # of the losses on the rows
     count: int  # the rows that it covers
-    set_aside: int  # the best of those, for as many rows that may have fixed the rule
+    set_aside: int  # rows with the least loss that are left out, as so many may have fixed the rule
     clip: NotRequired[float]  # the value that a loss of 1 stands for
     least: NotRequired[float]  # the range of each row's number, for a mean or a difference
     most: NotRequired[float]
@@ -71,7 +72,8 @@ class Claim(Subject, WithLambda):
 
 
 class TradeOff(TypedDict):
-    """As the rows show it, for the report. It is no bound."""
+    """The observed curve of one measure against another as the rule varies. It is shown in the
+    report, and is not a bound."""
 
     x: str
     y: str
@@ -199,12 +201,13 @@ def satisfies(statement: Claim, requirement: Verdict) -> bool:
 
 
 def overall(statements: Iterable[Claim], measure: str) -> list[Claim]:
-    """One, or one for each class."""
+    """Return the claims on `measure` that are not limited to a subgroup. A measure by class has one
+    for each class."""
     return [each for each in statements if each["measure"] == measure and "column" not in each]
 
 
 def threshold_of(rule: Rule) -> dict[str, float]:
-    """The certificate's field `threshold`, if the rule has one."""
+    """Return the certificate's field `threshold`, if the rule has one."""
     sets = set(rule.get("set_thresholds", ()))
     found = rule.get("threshold", rule.get("abstain_below", sets.pop() if len(sets) == 1 else None))
     return {} if found is None else {"threshold": found}

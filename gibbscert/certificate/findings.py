@@ -1,4 +1,4 @@
-"""The differences that `verify` has found, each named by its field."""
+"""Collect the differences that `verify` finds, each named by its field."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -49,7 +49,7 @@ class Findings:
             self.differs(field, stated, found)
 
     def compare(self, field: str, stated: Any, found: Any) -> None:
-        """Two JSON values, down to their leaves."""
+        """Compare two JSON values down to their leaves, and record each difference."""
         if isinstance(stated, Mapping) and isinstance(found, Mapping):
             for key in {**stated, **found}:
                 inner = f"{field}{key}" if field.endswith(" ") else f"{field}.{key}"
@@ -67,7 +67,7 @@ class Findings:
 
     @contextmanager
     def checking(self, what: str) -> Iterator[None]:
-        """A check that the files make impossible is a finding, and the other checks go on."""
+        """Record an error in the enclosed check as a finding, so that the other checks go on."""
         try:
             yield
         except GibbscertError as error:

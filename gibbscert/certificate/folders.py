@@ -1,4 +1,7 @@
-"""The folder of a result, as a user names it. Apart from files.py, which every stage depends on."""
+"""Find the files of a result in the folder that a user names.
+
+This is kept apart from base/files.py, which every stage depends on.
+"""
 
 import filecmp
 from contextlib import suppress
@@ -12,7 +15,8 @@ LATEST, EARLIER = Path("results", "model"), Path("results", ".earlier")
 
 
 def evidence_of(folder: Path) -> Path:
-    """Where the files lie that the command's handed-over certificate rests on."""
+    """Return the subfolder with the files that the certificate at the top of `folder` rests on.
+    `folder` is one that `gibbscert certify` wrote."""
     with suppress(OSError):
         name = "certificate.json"
         if filecmp.cmp(folder / name, folder / EARLIER / name, shallow=False):

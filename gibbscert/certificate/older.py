@@ -1,4 +1,5 @@
-"""Certificates of earlier formats. No other module looks at the number of a format.
+"""Read and compare certificates of earlier formats. No other module looks at the number of a
+format.
 
 `claims_in` upgrades what such a certificate says, and `traits_of` tells how it was made. `cut_back`
 takes from a certificate that was made today whatever that format lacked, so that the two compare.
@@ -16,7 +17,8 @@ _MEASURE_OF_VARIANT = {variant: measure for measure, variant in VARIANT_OF_MEASU
 
 
 class Traits(NamedTuple):
-    """What the release that wrote a file did. `verify` holds the file to the same rules."""
+    """The features of the release that wrote a file. `verify` holds the file to that release's
+    rules."""
 
     digests_settings: bool  # each stage recorded a digest of its settings
     sizes_rows: bool  # network.h5 has `row_sizes`
@@ -129,8 +131,8 @@ def _cut_to_format_1(made: Any) -> None:
 
 
 def _cut_to_format_3(made: Any) -> None:
-    """Serve format 2 as well. Its pilot has no shares of δ and its paths no errors by class, which
-    the stages see for themselves."""
+    """Remove the fields that formats 2 and 3 lack. Format 2 also lacks the pilot's shares of δ and
+    the paths' errors by class, which the stages notice for themselves."""
     entries = made["certificates"]
     classes = [entry for entry in entries if entry["method"] == "annealed" and "class" in entry]
     made["certificates"] = [mean_entry(classes) if e.get("joint") else e for e in entries]

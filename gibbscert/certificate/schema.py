@@ -1,4 +1,7 @@
-"""A result's or an audit's certificate.json, as typed fields. docs/formats.md explains them."""
+"""Define, read and write a result's or an audit's certificate.json.
+
+docs/reference/formats.md explains its fields.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -112,7 +115,7 @@ OF_STATEMENTS = ("statements", "rule", "threshold", "trade_offs", "requirements"
 
 
 def read_certificate(path: Path) -> Certificate:
-    """Only `verify` checks the fields."""
+    """Return a certificate's content without checking its fields, as only `verify` does."""
     return cast(Certificate, read_json(path))
 
 
@@ -152,7 +155,7 @@ def check_fields(certificate: Mapping[str, Any], file: Path) -> None:
 
 
 def delivered_by(certificate: Certificate) -> str | None:
-    """The method whose network `load` gives."""
+    """Return the method whose network `predict` and `load` use, or None if no method has one."""
     with_network = (
         name for name, each in sections_of(certificate).items() if "network_digest" in each
     )
@@ -181,12 +184,13 @@ def assumptions_behind(claim: Claim, certificate: Mapping[str, Any]) -> list[str
 
 
 def is_rigorous(certificate: Mapping[str, Any]) -> bool:
-    """Return False if the rows were tried more often than was declared."""
+    """Return False if more runs were made on the same rows than `candidates` declared."""
     return all(claim["status"] != "unpaid_tries" for claim in claims_of(certificate))
 
 
 def sentence_digests(certificate: Certificate) -> dict[str, str]:
-    """They show that a sentence was altered, without holding a later release to its words."""
+    """Return digests of the certificate's assumptions and warnings. They reveal an edited sentence,
+    without holding a later release to the same words."""
     assumptions = [each["assumptions"] for each in certificate["certificates"]]
     assumptions += [each["assumptions"] for each in certificate.get("claims", ())]
     digests = {
@@ -204,7 +208,8 @@ def write_certificate(path: Path, certificate: Certificate) -> None:
 
 
 def network_kind(method: str) -> str:
-    """Also the stem of the file in the method's folder. Gibbs keeps several networks in one."""
+    """Return the kind of a method's network file, which is also its stem. The Gibbs method keeps
+    several networks in one file."""
     return "networks" if method == "gibbs" else "network"
 
 
@@ -214,5 +219,5 @@ def network_digest(certificate: Certificate, method: str) -> str:
 
 
 def sections_of(certificate: Certificate) -> dict[str, Scores]:
-    """`methods`, for a name that is known only at run time."""
+    """Return the certificate's `methods`, typed for a name that is known only at run time."""
     return cast(dict[str, Scores], certificate["methods"])

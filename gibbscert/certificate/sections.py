@@ -1,6 +1,7 @@
-"""The parts of a certificate under `methods` and `comparison`. docs/formats.md explains them.
+"""Define the parts of a certificate under `methods` and `comparison`.
 
-They are the dicts that the file holds. A field that an older format lacks is not required.
+They are the dicts that the file holds, and docs/reference/formats.md explains them. A field that an
+older format lacks is not required.
 """
 
 from typing import Any, NotRequired
@@ -13,14 +14,14 @@ Losses = dict[str, float]
 
 
 class Scores(TypedDict):
-    """What every method states."""
+    """The mean losses on the training and the test rows, which every method states."""
 
     train: Losses
     test: Losses
 
 
 class Mean(TypedDict):
-    """The fields of an `Estimate`."""
+    """A Monte Carlo mean with its error: the fields of an `Estimate`."""
 
     mean: float
     mcse: float
@@ -58,7 +59,8 @@ _LambdaIfLearnt = TypedDict("_LambdaIfLearnt", {"lambda": float | None})
 
 
 class Drawn(Scores):
-    """Of the predictor that picks one of the kept networks. Near ties count as train errors."""
+    """The figures of the predictor that picks one of the drawn networks at random. Near ties count
+    as training errors."""
 
     errors: list[int]  # of each network
     potential: float  # their mean U
@@ -106,7 +108,8 @@ class MeanField(Fitted):
 
 
 class Predictor(Scores):
-    """One network, or without `path` a random one of all paths' at that checkpoint."""
+    """The figures of one network on an annealed path. Without `path`, they are those of a random
+    choice among all the paths' networks at that checkpoint."""
 
     beta: float
     complexity: float
@@ -123,7 +126,8 @@ class Recount(TypedDict):
 
 
 class Tally(TypedDict):
-    """Of a delivered network on the rows that certify it, by class. Near ties are `errors`."""
+    """A stored network's counts by class, on the rows that certify it. Near ties count as
+    `errors`."""
 
     rows: list[int]
     errors: list[int]
@@ -132,7 +136,7 @@ class Tally(TypedDict):
 
 
 class Choice(Predictor):
-    """The best network, and all that it was chosen from."""
+    """The best network on the annealed paths, and all that it was chosen from."""
 
     beta_1: Predictor | None
     randomised: Predictor | None
@@ -153,7 +157,8 @@ class AnnealedSection(Choice):
 
 
 class Methods(TypedDict, total=False):
-    """A method that is not listed has at least the fields of `Scores`."""
+    """The section of each method that ran. One that is not listed here has at least the fields of
+    `Scores`."""
 
     gibbs: Gibbs
     mfvi: MeanField

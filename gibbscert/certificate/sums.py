@@ -1,4 +1,4 @@
-"""The sums behind a certificate's claims, done again with no code of gibbscert.bounds.
+"""Recompute the bounds of a certificate's claims, with no code of gibbscert.bounds.
 
 A claim is checked by its kind of `bound` and its stored inputs, whatever its measure is. `CHECKS`
 has a function for each kind. A kind that it lacks is checked only by making the claim anew.
@@ -50,13 +50,14 @@ def lower(mean: Mean, alpha: float) -> float:
 
 
 def alphas(claim: Claim, certificate: Certificate) -> dict[str, float]:
-    """Each Monte Carlo event's chance of failing."""
+    """Return the failure probability of each Monte Carlo limit behind a claim."""
     runs = certificate["provenance"]["config"]["candidates"]
     return {event: share / runs for event, share in claim["delta_split"].items()}
 
 
 def of_class(claim: Claim, certificate: Certificate, tally: Tally) -> tuple[int, float]:
-    """Its rows and its error, which is 1 if it has none."""
+    """Return the number of rows in the claim's class, and the error on them, which is 1 if there
+    are none."""
     k = certificate["data"]["classes"].index(claim["class"])
     rows = tally["rows"][k]
     return rows, tally["errors"][k] / rows if rows else 1.0
@@ -74,7 +75,8 @@ def binomial_inverse(errors: int, rows: int, chance: float) -> float:
 
 
 def _one_sided_moment(n: int, risk: float, nats: float) -> float:
-    """log ξ where the iteration from above comes to rest; `nats` is the rest of the budget."""
+    """Return the log-moment log ξ of the one-sided kl bound, by iterating down from log(2√n) until
+    it stops falling. `nats` is the rest of the bound's numerator."""
     moment = math.log(2 * math.sqrt(n))
     while True:
         value = kl_inverse(risk, max(1e-15, (nats + moment) / n))
@@ -85,7 +87,8 @@ def _one_sided_moment(n: int, risk: float, nats: float) -> float:
 
 
 def _largest_mean(rows: np.ndarray, errors: np.ndarray, nats: float) -> float:
-    """Of rates p with Σ n·kl(k/n‖p) ≤ nats, as the least value of that problem's dual."""
+    """Return the largest mean of class error rates p with Σ n·kl(k/n‖p) ≤ nats, where a class has k
+    errors in n rows. It is found as the minimum of that problem's dual."""
     q, top = errors / rows, 1 - 1e-15
 
     def best(q: float, price: float) -> float:
@@ -155,7 +158,8 @@ def _check_target(checked: _Checked) -> None:
 
 
 def _check_betting(checked: _Checked) -> None:
-    """Check what a sum can show. The value needs each row's loss, so the replay redoes it."""
+    """Check that a betting bound is not below the mean loss. Its exact value needs each row's loss,
+    so it is checked when the certificate is made anew."""
     rows, limit = _counts(checked.claim)[1], _loss_limit(checked.claim, checked.value)
     above = limit * checked.claim["count"] >= checked.claim["sum"] * (1 - 1e-9)
     checked.findings.require(

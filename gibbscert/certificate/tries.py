@@ -1,20 +1,22 @@
-"""When the bounds are corrected for all the tries on the same rows."""
+"""Decide whether the bounds are corrected for all the repeated runs on the same rows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gibbscert.certificate.claims import Claim
 
-Tries = Sequence[Mapping[str, Any]]  # in the order in which their figures were shown
+Tries = Sequence[Mapping[str, Any]]  # the runs, in the order in which their results were shown
 
 
 def tries_are_paid(tries: Tries | None, candidates: int) -> bool:
-    """Return whether the first try's `candidates` covered them all, and this one's is as large."""
+    """Return whether the union bound covers every run on these rows: the first run's `candidates`
+    is at least their number, and this run's is at least the first's."""
     return not tries or len(tries) <= tries[0]["candidates"] <= candidates
 
 
 def unpaid(claim: Claim) -> Claim:
-    """Return a claim as it stands when the rows were tried more often than was declared."""
+    """Return a claim marked as not rigorous, because more runs were made on its rows than were
+    declared."""
     return {**claim, "status": "unpaid_tries"} if claim["status"] == "rigorous" else claim
 
 

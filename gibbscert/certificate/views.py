@@ -1,4 +1,4 @@
-"""The lists `certificates` and `statements` of certificate.json, which are written from its claims.
+"""Derive the lists `certificates` and `statements` of certificate.json from its claims.
 
 They are there for users' programs. The library reads the claims.
 """

@@ -1,4 +1,4 @@
-"""The geometry of the pages' charts, which charts.html draws as inline SVG.
+"""Compute the geometry of the pages' charts, which charts.html draws as inline SVG.
 
 A place is a percentage of a chart's width from the left, or of its height from the bottom.
 """

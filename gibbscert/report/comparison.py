@@ -1,4 +1,4 @@
-"""The methods of one experiment side by side: the rows of their table, and the remarks under it."""
+"""Compare the methods of one experiment: the rows of their table, and the remarks under it."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast

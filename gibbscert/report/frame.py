@@ -1,4 +1,4 @@
-"""What all pages share: frame.html has their style, and this module fills a template.
+"""Fill the template of an HTML page. frame.html has the style that all pages share.
 
 A page runs no script and fetches nothing, and every value in it is escaped.
 """

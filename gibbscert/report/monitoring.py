@@ -1,4 +1,4 @@
-"""What a monitor has found so far, in the sentences that it prints and on its page."""
+"""Report what a monitor has found so far, in the sentences that it prints and on its page."""
 
 import datetime
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Numbers as people write them: with thousands separators and a minus sign, and no exponent.
+"""Format numbers for people: with thousands separators and a minus sign, and no exponent.
 
 A bound is given the `rounding` of its safe side.
 """

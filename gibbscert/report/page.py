@@ -1,4 +1,4 @@
-"""The report: one HTML page about an audit, or about one or more experiments."""
+"""Render the report: one HTML page about an audit, or about one or more experiments."""
 
 import base64
 import datetime
@@ -29,12 +29,12 @@ MORE = 10  # times the rows, for the estimate of what more of them would give
 
 
 class Breakdown(NamedTuple):
-    """What a bound is made of. The first three parts add up to it."""
+    """The parts of a bound on the error. The first three add up to it."""
 
     error: float
     complexity: float
     confidence: float  # what it would add to the error with no complexity, choices included
-    with_more_rows: float  # no bound: it takes the error and the complexity to stay as they are
+    with_more_rows: float  # an estimate, if the error and the complexity stay the same
 
 
 def breakdown(certificate: Certificate) -> Breakdown:
@@ -114,7 +114,8 @@ def _thesis_tables(results: Results) -> list[Table]:
 
 
 def _is_to_sign(certificate: Certificate) -> bool:
-    """Return whether it is about one model and a user's own data, so that someone may sign it."""
+    """Return whether the certificate is about one model and a user's own data, so that someone may
+    sign it."""
     if is_audit(certificate):
         return True
     return bool(certificate["provenance"]["config"]["data"]["train"] and delivered_by(certificate))

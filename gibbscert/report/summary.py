@@ -1,4 +1,5 @@
-"""What a finished run or an audit prints. The page and certificate.json have the rest."""
+"""Write the summary that a finished run or an audit prints. The page and certificate.json have the
+rest."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -92,7 +93,7 @@ def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
 
 def _warnings(certificate: AnyCertificate) -> list[str]:
     of_chains = [each for each in certificate["warnings"] if each.startswith(ABOUT_CHAINS)]
-    of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs entry rests on it
+    of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs bound needs it
     hidden = of_chains[MOST_ABOUT_CHAINS:]
     shown = [each for each in certificate["warnings"] if each not in hidden]
     return shown + [f"{len(hidden)} more warnings about the chains are in the certificate."] * bool(

@@ -1,4 +1,4 @@
-"""The claims of a result or an audit, in the sentences that the summary and the page share.
+"""Put the claims of a result or an audit into the sentences that the summary and the page share.
 
 An upper bound is always rounded up, and a lower bound and a confidence down.
 """
@@ -81,7 +81,8 @@ def _to_type(threshold: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Users' names may hold control characters, which a terminal would obey."""
+    """Return the text with control characters escaped, since a user's names may hold some that a
+    terminal would obey. What the terminal cannot encode is escaped too."""
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
@@ -113,7 +114,7 @@ def main_claims(claims: Sequence[Claim]) -> list[Claim]:
 
 def headline(certificate: AnyCertificate) -> Claim:
     """Return the claim to lead with: that of the model that `predict` uses, if there is one.
-    Picking by value would be selection."""
+    Picking the smallest bound would be a choice that none is corrected for."""
     claims, own = claims_of(certificate), model_claims(certificate)
     return (
         next(iter(main_claims(own) or own), None)

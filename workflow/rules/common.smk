@@ -46,7 +46,8 @@ wildcard_constraints:
 
 
 def device_env(wildcards):
-    """A function, since Snakemake chooses its executor after it has read this file."""
+    """Return the environment that tells a job its device. It is a function, since Snakemake
+    chooses its executor after it has read this file."""
     return SITE.environment(here=workflow.local_exec and not workflow.remote_exec)
 
 

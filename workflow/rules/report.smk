@@ -1,5 +1,5 @@
 rule tables:
-    """The tables of the thesis, with the published figures beside ours."""
+    """Write the tables of the thesis, with the published figures beside ours."""
     input:
         certificates=catalogue.certificates(CONFIG),
     output:
@@ -17,7 +17,7 @@ rule tables:
 
 
 rule figure:
-    """One figure."""
+    """Draw one figure."""
     input:
         results=figure_inputs,
     output:
@@ -43,7 +43,7 @@ rule figures:
 
 
 rule report:
-    """One page that opens offline."""
+    """Write report.html, a single page that opens offline."""
     input:
         certificates=catalogue.certificates(CONFIG),
         diagnostics=catalogue.diagnostics(CONFIG),

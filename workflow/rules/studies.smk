@@ -1,5 +1,5 @@
 rule toy_problem:
-    """HMC and mean-field VI on the two-dimensional toy."""
+    """Run HMC and mean-field variational inference on the two-dimensional toy problem."""
     output:
         "results/toy/toy.h5",
     log:
@@ -27,7 +27,7 @@ rule free_energy:
 
 
 rule gather_sweep:
-    """One row for each value of a config key."""
+    """Gather a sweep's results, with one row for each combination of its values."""
     input:
         points=sweep_inputs,
     output:
@@ -47,7 +47,7 @@ rule gather_sweep:
 
 
 rule tabulate_sweep:
-    """The rows of a sweep as a table."""
+    """Write the rows of a sweep as a table."""
     input:
         sweep="results/sweeps/{sweep}/sweep.json",
     output:

@@ -1,4 +1,4 @@
-"""New rows, encoded as the certified ones were."""
+"""Encode new rows in the same way as the certified ones."""
 
 import math
 import os
@@ -35,7 +35,8 @@ def _picture_side(meta: Description) -> int | None:
 
 
 def from_objects(source: Any, meta: Description) -> np.ndarray | None:
-    """Raw rows from a list, series or array of texts, paths or Pillow's images, if it is one."""
+    """Return raw rows from a list, series or array of texts, paths or Pillow's images. Return None
+    for any other `source`."""
     side = _picture_side(meta)
     if side and hasattr(source, "getexif"):  # a single image
         source = [source]
@@ -50,7 +51,8 @@ def from_objects(source: Any, meta: Description) -> np.ndarray | None:
 
 
 def _by_position(cells: Cells, meta: Description) -> Cells:
-    """Columns without names are the certified file's: all, all but the label, or the inputs."""
+    """Return a table without a header under the certified file's column names. Its width tells
+    whether it has all those columns, all but the label, or only the inputs."""
     whole = meta.get("unnamed") or []
     layouts = [whole, [name for name in whole if name != meta["label"]], _inputs(meta)]
     widths = [len(cells.names)]
@@ -88,7 +90,8 @@ def _check_columns(cells: Cells, meta: Description) -> None:
 
 
 def _unusually_many_outside(codes: np.ndarray, column: Description) -> int:
-    """The cells that are no level, or 0 if the certified rows had about as many."""
+    """Return the number of cells outside the column's vocabulary, or 0 if the certified rows had
+    about as large a share of them."""
     count, usual = int(outside(codes, column).sum()), column.get("outside", 0) * len(codes)
     return count if count > usual + 3 * math.sqrt(usual) else 0
 
@@ -140,8 +143,8 @@ def _read(path: Source, meta: Description, reading: Reading) -> Cells | Arrays:
 def encode_keeping(
     path: Path, meta: Description, reading: Reading, names: Sequence[str]
 ) -> tuple[Encoded, dict[str, list[str]]]:
-    """Also the text of the named columns, which the certified file need not have had; of
-    pictures, the name of each file."""
+    """Return a file's encoded rows, and the text of the columns `names`, which the certified file
+    need not have had. For pictures, the second result has the name of each file."""
     cells = _read(path, meta, reading)
     if not names:
         files = cells.files if isinstance(cells, Arrays) else ()
@@ -166,7 +169,8 @@ def encode_keeping(
 def encode_batch(
     path: Source, meta: Description, reading: Reading
 ) -> tuple[Encoded, Cells | Arrays]:
-    """And the rows as they were read. They may have any further columns, such as a date."""
+    """Return a batch's encoded rows, and the rows as they were read. They may have any further
+    columns, such as a date."""
     rows = _read(path, meta, reading)
     if isinstance(rows, Arrays):
         return _encoded(rows, meta, reading), rows.test if rows.test and rows.named_train else rows
@@ -176,7 +180,7 @@ def encode_batch(
 
 
 def encode(source: Any, meta: Description, reading: Reading | None = None) -> Encoded:
-    """Raw rows from a file, a data frame or an array. `meta` is the network's."""
+    """Return raw rows from a file, a data frame or an array. `meta` is the network's metadata."""
     reading, source = reading or Reading(), as_pandas(source)
     rows: Cells | Arrays
     if isinstance(source, str | os.PathLike):

@@ -1,1 +1,2 @@
-"""Figures. Each function takes what was read from artifacts and returns a matplotlib figure."""
+"""Draw the figures. Each function takes the content of result files, and returns a matplotlib
+figure."""

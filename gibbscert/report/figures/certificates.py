@@ -1,4 +1,4 @@
-"""Figures of certificates: along the annealing path, side by side, and one by one."""
+"""Draw certificates: along the annealed path, side by side, and one by one."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Figures of the Gibbs chains: traces, diagnostics, calibration and the integrand."""
+"""Draw the Gibbs chains' traces, diagnostics and calibration, and the integrand of −log Z."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,8 @@ Node = Mapping[str, Any]
 
 
 def traces(name: str, losses: Mapping[float, np.ndarray]) -> Figure:
-    """Fig 4.4, from each β's train loss [draws, chains]."""
+    """Return the chains' traces (Fig 4.4 of the thesis), from each β's training loss as [draws,
+    chains]."""
     figure, axes = style.panels(
         len(losses), 4, f"{name}: train cross-entropy after warm-up", (2.5, 1.8)
     )
@@ -56,7 +57,8 @@ def _rhat_histograms(axes: Axes, nodes: Sequence[Node], key: str, what: str) -> 
 
 
 def diagnostics(name: str, report: Diagnostics) -> Figure:
-    """Figs 4.7 to 4.12."""
+    """Return the chains' acceptance, ESS, MCSE and R̂ against β (Figs 4.7 to 4.12 of the
+    thesis)."""
     figure, axes = style.panels(6, 3, f"{name}: diagnostics of the chains", (3.3, 2.5))
     nodes, limits = report["nodes"], report["limits"]
     labels = {"acceptance": "acceptance", "ess": "ESS of the loss", "mcse": "MCSE of the loss"}
@@ -78,7 +80,7 @@ def diagnostics(name: str, report: Diagnostics) -> Figure:
 
 
 def calibration(reports: Mapping[str, Diagnostics | None]) -> Figure:
-    """Fig 4.13."""
+    """Return each experiment's expected calibration error against β (Fig 4.13 of the thesis)."""
     figure, axes = style.panels(len(reports), 3, "Expected calibration error", (3.6, 2.5))
     for panel, (name, report) in zip(axes, reports.items(), strict=True):
         panel.set_title(name)
@@ -93,7 +95,8 @@ def calibration(reports: Mapping[str, Diagnostics | None]) -> Figure:
 
 
 def integrand(name: str, report: Diagnostics) -> Figure:
-    """g(β) with its trapezia: on a linear axis, where area is F, and on a logarithmic one."""
+    """Return g(β) with its trapezia, on a linear axis, where the area is −log Z, and on a
+    logarithmic one."""
     figure, axes = style.panels(2, 2, f"{name}: the integrand of −log Z", (4.0, 2.9))
     nodes = report["nodes"]
     betas = np.array([node["beta"] for node in nodes])

@@ -1,4 +1,4 @@
-"""The figure of F = -log Z between its two limits."""
+"""Draw the free energy F = -log Z between its lower and upper limits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ RULES = {"trapezium": "trapezium", "corrected": "corrected rule"}
 
 
 def both_sides(content: Mapping[str, Any]) -> Figure:
-    """From gibbs/free_energy.json."""
+    """Return the figure of F's limits and estimates, from the content of gibbs/free_energy.json."""
     figure, [axes] = style.panels(
         1, 1, f"{content['experiment']}: −log Z from both sides", (5.8, 2.6)
     )

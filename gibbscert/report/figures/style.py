@@ -1,4 +1,4 @@
-"""The look that all figures share."""
+"""Define the look that all figures share."""
 
 import io
 import math
@@ -35,7 +35,7 @@ STYLE: dict[Any, Any] = {
 
 
 class _Shown(Figure):
-    """A notebook shows it, though pyplot was never imported."""
+    """A figure that a notebook shows, although pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
         return png(lambda: self)
@@ -53,7 +53,7 @@ def png(draw: Callable[[], Figure]) -> bytes:
 
 
 def literal(text: object) -> str:
-    """Text that matplotlib will not read as mathematics."""
+    """Return the text escaped, so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")
 
 
@@ -74,7 +74,7 @@ def notice(axes: Axes, text: str) -> None:
 
 
 def beta_axis(axes: Axes, betas: Sequence[float]) -> None:
-    """Logarithmic, with room for β = 0."""
+    """Give the axes a logarithmic x axis for β, with room for β = 0."""
     first = 10 ** math.floor(math.log10(min(beta for beta in betas if beta > 0)))
     axes.set_xscale("symlog", linthresh=first, linscale=0.5)
     axes.set(xlabel="β", xlim=(-0.2 * first, 1.4))

@@ -1,4 +1,5 @@
-"""The figure of a sweep: each measure against its first key, with a line for the other keys."""
+"""Draw a sweep: each measure against its first key, with a line for each value of the other
+keys."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -43,7 +44,8 @@ def _line(axes: Axes, places: Sequence[Any], rows: Sequence[Row], name: str, lab
 
 
 def sweep(content: Sweep) -> Figure:
-    """Figs 4.5 and 4.6, and any other sweep. A bar is the sd over the seeds."""
+    """Return the figure of a sweep, such as Figs 4.5 and 4.6 of the thesis. An error bar is the
+    standard deviation over the seeds."""
     rows, keys = content["rows"], keys_of(content)
     names = [name for name in _MEASURES if any(row.get(name) is not None for row in rows)]
     title = f"{content['experiment']}: the effect of {', '.join(keys) or 'the seed'}"

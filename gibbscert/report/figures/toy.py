@@ -1,4 +1,4 @@
-"""Figs 4.1 to 4.3: the two-dimensional toy."""
+"""Draw the two-dimensional toy problem (Figs 4.1 to 4.3 of the thesis)."""
 
 import numpy as np
 from matplotlib.axes import Axes
