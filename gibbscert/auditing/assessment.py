@@ -1,4 +1,5 @@
-"""All the claims that one run was asked for. They share δ, so they hold together.
+"""Make all the claims that one run was asked for. They share δ (a union bound), so they hold
+together.
 
 The targets have nine tenths of δ, since they decide the rule. The other claims share the rest.
 docs/theory/measures.md has the reasons.
@@ -106,8 +107,9 @@ class _Assessor:
         return own if self.costs.get(subject_of(subject), 0.0) > smaller.nats + 1e-12 else smaller
 
     def _corrected(self, measure: Measure, choices: dict[str, Correction]) -> Correction:
-        """Return the sum of the choices that move a measure. A threshold that one class's scores
-        have set is independent of the other rows."""
+        """Return the total correction for the choices that affect a measure. A threshold that was
+        set on one class's scores is independent of the other rows, so their measure needs no
+        correction for it."""
         if not measure.weight:
             return Correction()
         made = [choices[part] for part in measure.moved_by if part in choices]

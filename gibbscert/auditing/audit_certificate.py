@@ -1,4 +1,4 @@
-"""The content of an audit's certificate.json."""
+"""Build the content of an audit's certificate.json."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -60,7 +60,8 @@ def figures_of(
 
 
 def checksum(certificate: Mapping[str, Any]) -> str:
-    """It shows an edit, and not a forgery."""
+    """Return a digest of all the certificate's other fields. It reveals an edit, but not a forgery,
+    since anyone can compute it again."""
     provenance = {k: v for k, v in certificate["provenance"].items() if k != "checksum"}
     return digest_of({**certificate, "provenance": provenance})
 

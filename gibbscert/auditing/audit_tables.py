@@ -1,5 +1,5 @@
-"""The table of labels and a model's outputs, and its one reader for the command, `gibbscert.audit`
-and the monitor."""
+"""Read a table of labels and a model's outputs, in one way for the command, `gibbscert.audit` and
+the monitor."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -50,7 +50,7 @@ class Request(AskedOfAudit):
     prediction: str | None = None
     score: Names = []
     score_of: str | None = None  # the class of a single score, if a model in Python has shown it
-    log_odds: bool = False  # that score is no probability
+    log_odds: bool = False  # that score is a log-odds, not a probability
     softmax: bool = False  # the scores are the softmax of a module's logits
     abstain: Annotated[str, BeforeValidator(str)] | None = None
     classes: list[str] = []
@@ -298,8 +298,8 @@ def _compared(table: AuditTable, audited: Audited) -> ComparedRows:
 
 
 def counted_in(table: AuditTable, audited: Audited) -> tuple[np.ndarray, Groups | None]:
-    """Return the rows that are independent units, and their groups. `audited` is told what that
-    assumes, and what speaks against it."""
+    """Return the indices of the rows that are independent units, and their groups. The assumptions
+    and warnings about independence are added to `audited`."""
     cells, request = table.cells, table.request
     grouped = None if table.group is None else groups.groups_of(cells, table.group, GROUP_SEED)
     audited.inputs = [] if table.python else _input_names(table)
@@ -329,7 +329,7 @@ def sample_in(table: AuditTable) -> tuple[Sample, Audited]:
 
 
 def read_sample(path: Path, request: Request) -> tuple[Sample, Audited]:
-    """Return what `sample_in` does, of the table in a file."""
+    """Return the rows that an audit of the file rests on, and all that was read."""
     auditing.require_consistent(request, request.abstention)
     table = read_table(path, request)
     if request.regression or request.value:

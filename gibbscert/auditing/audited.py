@@ -1,4 +1,4 @@
-"""From what someone else's model made of some rows to the `Sample` that its audit rests on."""
+"""Turn the outputs of a user's model into the `Sample` that its audit rests on."""
 
 import math
 import re
@@ -29,7 +29,8 @@ CLASSES_READ_OFF = "The model will meet no classes besides those in these labels
 
 
 class Abstention(NamedTuple):
-    """A rule that the user has already: a prediction that marks it, or a confidence."""
+    """The user's own rule for abstaining: a prediction that marks it, or a confidence below which
+    the model abstains."""
 
     mark: str | None = None
     below: float | None = None
@@ -54,7 +55,8 @@ class Abstention(NamedTuple):
 
 @dataclass
 class Audited:
-    """All the rows, dependent ones too."""
+    """The labels and a model's outputs on all the given rows, including those that are
+    dependent."""
 
     outputs: Outputs
     classes: list[str] = field(default_factory=list)
@@ -65,13 +67,13 @@ class Audited:
     assumptions: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)  # the other columns of a table
     decimal: str | None = None  # the mark that its numbers show
-    columns: Callable[[], list[Column]] = list  # all that is known of the rows, to tell tries by
+    columns: Callable[[], list[Column]] = list  # by which a repeated run knows the rows again
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
-    """The first option that does."""
+    """Return the name of the first option that needs the model's scores, or None."""
     needs = {
         asked.threshold_option or "": asked.threshold_option,
         "max_error": asked.max_error and not abstention.given,
@@ -117,7 +119,8 @@ def add_intervals(audited: Audited, low: np.ndarray, high: np.ndarray) -> None:
 
 
 def _with_scores(audited: Audited, asked: Asked, scores: np.ndarray, abstaining: bool) -> Outputs:
-    """One score is the positive class's, or without one the confidence in the prediction."""
+    """Return the outputs with the scores that the options need. A single score is the positive
+    class's or, if there is no such class, the confidence in the prediction."""
     outputs, positive = audited.outputs, audited.rule.get("positive")
     single, count = scores.ndim == 1, len(audited.classes)
     if asked.threshold_option or asked.ranks_scores:
@@ -157,7 +160,8 @@ def of_classifier(
     abstention: Abstention,
     scores: np.ndarray | None,
 ) -> Audited:
-    """`scores` has one for each row, or one for each row and each of the outcomes' classes."""
+    """Return a classifier's outcomes as `Audited` rows, with the fixed part of its rule. `scores`
+    has one for each row, or one for each row and each of the outcomes' classes."""
     outputs = Outputs(outcomes.y, outcomes.predicted)
     audited = Audited(outputs, list(outcomes.classes), warnings=list(outcomes.warnings))
     audited.assumptions += [] if outcomes.listed else [CLASSES_READ_OFF]
@@ -199,7 +203,8 @@ def of_classifier(
 
 
 def _planning_rows(rows: int) -> np.ndarray:
-    """A mask. Every release of numpy gives the same raw bits, as `verify` needs."""
+    """Return the mask of the random rows that are set aside to choose which thresholds to test. It
+    is made from raw bits, which every release of numpy gives alike, as `verify` needs."""
     if rows < FEWEST_PLANNED:
         raise GibbscertError(f"Finding a threshold needs at least {FEWEST_PLANNED} rows.")
     lots = Streams(GROUP_SEED, "planning").generator().bit_generator.random_raw(rows)
@@ -208,7 +213,8 @@ def _planning_rows(rows: int) -> np.ndarray:
 
 
 def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Groups | None) -> Sample:
-    """A random part of the `counted` rows stands in for training rows, where those are needed."""
+    """Return the `counted` rows as the `Sample` to certify. If a list of thresholds must be
+    planned, a random part of them is set aside for that."""
     outputs, planning, positive = audited.outputs, None, audited.rule.get("positive")
     if positive is not None and not (outputs.y == positive).any():
         raise GibbscertError(f"positive: no row has the label {audited.classes[positive]!r}.")
@@ -251,8 +257,8 @@ def never_predicted(sample: Sample, rule: Rule) -> list[str]:
 
 
 def check_abstention(audited: Audited, abstain: object) -> None:
-    """Refuse a value that may be meant otherwise, since hardly any row would seem to be
-    referred."""
+    """Refuse a value of `abstain` that seems to be misspelt or on another scale, since hardly any
+    row would then count as referred."""
     outputs, typed = audited.outputs, str(abstain).strip()
     if (level := audited.rule.get("abstain_below")) is not None:
         assert outputs.confidence is not None

@@ -1,4 +1,4 @@
-"""Choosing each part of a rule so that it reaches its target, or saying how many rows would."""
+"""Calibrate each part of a decision rule to reach its target, or say how many rows that needs."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Another model's predictions, as the least and the most by which it is wrong on each row.
+"""Turn another model's predictions into the least and the most that its error on each row may be.
 
 A row without a prediction is in doubt. To count it as an error would flatter the audited model.
 """

@@ -1,4 +1,4 @@
-"""A model's predictions beside the true labels, as class numbers."""
+"""Turn a model's predictions and the true labels into class numbers."""
 
 import math
 import re

@@ -1,4 +1,5 @@
-"""Whether a certificate shows what a release needs: its fields `requirements` and `passed`."""
+"""Judge a certificate against the user's requirements, for its fields `requirements` and
+`passed`."""
 
 import math
 from collections.abc import Mapping, Sequence

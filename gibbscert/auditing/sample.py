@@ -1,4 +1,7 @@
-"""The rows that guarantees rest on, as a model's outputs. outcomes.h5 holds them, and no input."""
+"""Define `Sample`: the labels and a model's outputs on the rows that its bounds rest on.
+
+outcomes.h5 stores it, and holds no inputs.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,8 +21,8 @@ _PARTS = ("outputs", "companions", "planning")
 class Sample:
     outputs: Outputs  # of the independent units: rows, or one random row of each group
     classes: list[str]
-    rule: Rule = field(default_factory=Rule)  # what was fixed before these rows
-    abstains: bool = False  # by a rule that was
+    rule: Rule = field(default_factory=Rule)  # the part that was fixed before these rows were seen
+    abstains: bool = False  # by a rule that was fixed beforehand
     subgroups: dict[str, Subgroups] = field(default_factory=dict)  # by their column
     companions: Outputs | None = None  # the other rows of the groups
     group_of: np.ndarray | None = None  # the place of each one's group in `outputs`

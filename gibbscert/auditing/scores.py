@@ -1,4 +1,4 @@
-"""The one reader of a model's scores, for the command, Python and the monitor.
+"""Read a model's scores, in one way for the command, Python and the monitor.
 
 Scores are used as the model gives them, so that a threshold can be put on its own output.
 """

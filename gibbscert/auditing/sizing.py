@@ -1,4 +1,4 @@
-"""How many rows to label for an audit, before any are: `gibbscert size` and `gibbscert.size`."""
+"""Plan how many rows to label for an audit, as `gibbscert size` and `gibbscert.size`."""
 
 import math
 import shlex

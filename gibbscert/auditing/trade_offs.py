@@ -1,4 +1,4 @@
-"""What other thresholds would have given on the same rows, for the report's figure."""
+"""Compute what other thresholds would have given on the same rows, for the report's figure."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class _Ranked:
 
 
 def _places(chosen: float | None, *among: _Ranked) -> np.ndarray:
-    """The thresholds to show, and then the chosen one or NaN."""
+    """Return the thresholds to show, followed by the chosen one, or by NaN if none was chosen."""
     shown = np.unique(np.concatenate([each.quantiles() for each in among]))
     return np.append(shown[np.isfinite(shown)], np.nan if chosen is None else chosen)
 
@@ -77,7 +77,8 @@ def _of_own_intervals(decisions: Decisions) -> TradeOff:
 
 
 def _of_sets(decisions: Decisions) -> TradeOff:
-    """The curve is that of one threshold for all classes."""
+    """Return the curve of coverage against the mean size of a set, with one threshold for all
+    classes."""
     scores, rows = decisions.outputs.scores, len(decisions.y)
     assert scores is not None
     own, every = _Ranked(scores[np.arange(rows), decisions.y]), _Ranked(scores)

@@ -1,4 +1,4 @@
-"""The check of an audit: its certificate against outcomes.h5, and both against its table."""
+"""Check an audit's certificate against outcomes.h5, and both against the audited table."""
 
 import json
 from dataclasses import replace

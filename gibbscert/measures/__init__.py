@@ -1,1 +1,1 @@
-"""What a certificate can bound: from a model's outputs, by its rule, to a value for each row."""
+"""Define what a certificate can bound: each measure turns a model's outputs into a loss per row."""

@@ -1,4 +1,4 @@
-"""The one list of the measures that gibbscert certifies, and how to find one by its name."""
+"""List the measures that gibbscert certifies, and find one by its name."""
 
 import re
 

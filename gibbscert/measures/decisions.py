@@ -1,4 +1,5 @@
-"""A model's answers under a rule. Where rounding could change an answer, the worse one counts."""
+"""Apply a decision rule to a model's outputs. Where rounding could change an answer, the worse one
+counts."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -82,7 +83,7 @@ class Decisions:
 
     @cached_property
     def flagged(self) -> Doubt:
-        """Whether the answer is the positive class."""
+        """Whether each row's answer is the positive class."""
         outputs = self.outputs
         if "threshold" in self.rule:
             flagged = Doubt.at_least(self.band(outputs.score), self.rule["threshold"])
@@ -113,13 +114,14 @@ class Decisions:
 
     @cached_property
     def distance(self) -> np.ndarray:
-        """Of a predicted number from its label."""
+        """The most that each predicted number may be from its label, however it is rounded."""
         low, high = self.outputs.band(self.outputs.value)
         return np.asarray(np.maximum(self.y - low, high - self.y))
 
     @cached_property
     def wrong(self) -> np.ndarray:
-        """Had no rule abstained. A threshold among more than two classes needs `otherwise`."""
+        """The mask of the rows that may be wrong, had the model not abstained on any. A threshold
+        among more than two classes needs the outputs' `otherwise`."""
         outputs = self.outputs
         if outputs.value is not None:
             assert outputs.tolerance is not None
@@ -168,13 +170,13 @@ class Decisions:
 
     @cached_property
     def in_set(self) -> Doubt:
-        """[rows, classes]"""
+        """Whether each class is in each row's prediction set, as [rows, classes]."""
         thresholds = [-np.inf if each is None else each for each in self.rule["set_thresholds"]]
         return Doubt.at_least(self.band(self.outputs.scores), np.array(thresholds))
 
     @cached_property
     def uncovered(self) -> np.ndarray:
-        """Whether the label is outside the set or the interval."""
+        """The mask of the rows whose label may be outside their set or interval."""
         if "radius" in self.rule:
             return np.asarray(self.distance > self.rule["radius"])
         if "margin" in self.rule:

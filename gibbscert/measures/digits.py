@@ -1,4 +1,4 @@
-"""How far float32 or a text file may move a score, and thresholds that are short enough to type.
+"""Allow for scores that float32 or a text file has rounded, and shorten thresholds for typing.
 
 A threshold is rounded by its own size alone. Were it placed in the gap between two rows' scores, it
 would depend on both, and the other bounds are corrected for the choice of one row.

@@ -1,4 +1,4 @@
-"""The measures of how often, or by how much, a model is wrong."""
+"""Define the measures of how often, or by how much, a model is wrong."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,8 @@ def _in_full(number: float | str) -> str:
 
 
 class Error(Measure):
-    """A row that nearly ties is an error, and so is a number that is off by its tolerance."""
+    """The share of the rows that the model gets wrong. A near tie counts as an error, and so does a
+    predicted number that is off by more than its tolerance."""
 
     name = "error"
     planned_by = "binomial"
@@ -97,7 +98,8 @@ def _default_clip(decisions: Decisions) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class MeanError(Measure):
-    """The distance of a predicted number from its label, which counts as `clip` at most."""
+    """The mean distance of a predicted number from its label, with each distance clipped at
+    `clip`."""
 
     name = "mean_error"
     planned_by = "betting"
@@ -115,7 +117,8 @@ class MeanError(Measure):
 
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
-        """Return it at the user's clip, or else at one of `CLIPS` and corrected for that choice."""
+        """Return the measure at the user's clip, or else at one of `CLIPS` and corrected for that
+        choice."""
         if scope.intervals_alone:
             return []
         if given := scope.options.get("clip"):
@@ -232,7 +235,7 @@ class ClassError(Measure):
     name = "class_error"
     planned_by = "binomial"
     counted = "rows of each class"
-    weight = 0.25  # nobody asked for it
+    weight = 0.25  # small, since it is stated without being asked for
     in_subgroups = False
     moved_by = (THRESHOLD,)
     within_class = True
@@ -256,7 +259,8 @@ class ClassError(Measure):
 
 
 class BalancedError(Measure):
-    """The mean of the classes' bounds. A bound on the mean of their errors would be too small."""
+    """The mean of the classes' errors, which is bounded by the mean of their bounds. A binomial
+    bound on the mean of their observed errors would be too small."""
 
     name = "balanced_error"
     why_unplanned = "depends on each class's error and share of the rows. Plan for class_error"
@@ -285,5 +289,5 @@ class BalancedError(Measure):
 
     @classmethod
     def watched_as(cls) -> str:
-        """Return the classes' errors, since their mean is no mean over rows."""
+        """Return the classes' errors, since their mean is not a mean over rows."""
         return ClassError.name

@@ -1,4 +1,4 @@
-"""The largest difference in a measure between two subgroups of one column."""
+"""Define the gap: the largest difference in a measure between two subgroups of one column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from gibbscert.measures.overlaps import ClassF1
 
 @dataclass(frozen=True, kw_only=True)
 class SubgroupGap(Measure):
-    """It follows from the measure's bounds from both sides in every subgroup, and takes no δ."""
+    """The largest difference in a measure between two subgroups. Its bound follows from that
+    measure's lower and upper bounds in every subgroup, and so takes no share of δ."""
 
     name = "gap"
     usual = False

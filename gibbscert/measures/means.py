@@ -1,4 +1,4 @@
-"""The measures that are bounded from both sides: a score's mean, and two models' difference."""
+"""Define the measures with bounds on both sides: a score's mean, and two models' difference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

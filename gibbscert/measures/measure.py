@@ -1,4 +1,4 @@
-"""What every measure has: its value on each row, its direction, its bound and its words.
+"""Define what every measure has: its loss on each row, its direction, its bound and its words.
 
 A measure is a subclass of `Measure` that `catalogue.MEASURES` lists. docs/contributing.md has an
 example.
@@ -75,7 +75,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Basis:
-    """All that a bound may rest on."""
+    """The decisions and the earlier claims from which a bound is computed."""
 
     decisions: Decisions  # on the independent units: rows, or one random row of each group
     among: np.ndarray | None = None  # the mask of the subgroup that the claim is about
@@ -110,7 +110,8 @@ class MeanLimit(NamedTuple):
 
 
 def limit_of_mean(losses: np.ndarray, delta: float, choice: Correction) -> MeanLimit:
-    """Return Clopper and Pearson's limit for truth values, and a bet's for any other loss."""
+    """Return an upper limit of the losses' true mean: the Clopper–Pearson limit for truth values,
+    and a betting limit for any other loss."""
     aside = min(choice.rows, len(losses))
     kept = np.sort(losses)[aside:] if aside else losses
     if losses.dtype == bool:
@@ -177,7 +178,8 @@ class Measure:
         return [cls(chosen_side=side) for side in cls.sides]
 
     def applies(self, scope: Scope, decisions: Decisions) -> bool:
-        """Return False if it is about a part of the rule that the rows could not support."""
+        """Return False if the measure is about a part of the rule that the rows could not
+        support."""
         answers = "threshold" in scope.rule or decisions.outputs.predicted is not None
         return answers or not scope.classes
 
@@ -187,7 +189,7 @@ class Measure:
 
     @property
     def is_reversed(self) -> bool:
-        """Whether it is bounded from the side that only a gap needs."""
+        """Whether the measure is bounded from the side that only a gap needs."""
         return self.side not in self.sides
 
     # Its mathematics.
@@ -199,7 +201,7 @@ class Measure:
 
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit | None:
         """Return a limit of the mean loss that fails with probability at most `delta`, or None if
-        there is nothing to claim. A measure that is no mean over rows overrides this."""
+        there is nothing to claim. A measure that is not a mean over rows overrides this."""
         return limit_of_mean(basis.losses(self), delta, choice)
 
     def value_at(self, loss: float) -> float:
@@ -223,22 +225,24 @@ class Measure:
 
     @property
     def is_share(self) -> bool:
-        """Whether it lies between 0 and 1, and is written in percent."""
+        """Whether the measure lies between 0 and 1, and is written in percent."""
         return True
 
     def words(self, scope: Scope) -> str:
-        """Return its name as it follows "the" in a sentence, without its class or subgroup."""
+        """Return the measure's name as it follows "the" in a sentence, without its class or
+        subgroup."""
         return self.title or self.name
 
     def meaning(self, scope: Scope) -> str:
-        """Return the explanation that the report prints under its name."""
+        """Return the explanation that the report prints under the measure's name."""
         if "{positive}" not in self.explanation:
             return self.explanation
         return self.explanation.format(positive=repr(scope.classes[scope.rule["positive"]]))
 
     @classmethod
     def check_gap(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:
-        """Do what `check_limit` does, for a limit on the gap between subgroups."""
+        """Refuse a limit on the gap between subgroups if every model would meet it, or none
+        could."""
         cls.check_limit(name, limit, in_percent, scope)
 
     @classmethod

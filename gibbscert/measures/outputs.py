@@ -1,4 +1,5 @@
-"""What a model made of some rows, and how far rounding may move that in another computation."""
+"""Hold a model's outputs on some rows, with how far rounding may move them in another
+computation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +28,8 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Outputs:
-    """Each field has an entry for each row, or is None if no guarantee needs it."""
+    """The labels and a model's outputs. Each field has a value for each row, or is None if no bound
+    needs it."""
 
     y: np.ndarray
     predicted: np.ndarray | None = None  # a class, where it leads by more than rounding
@@ -49,7 +51,8 @@ class Outputs:
         return Outputs(**{name: array[rows] for name, array in self.arrays().items()})
 
     def band(self, values: np.ndarray | None) -> Band:
-        """Of one of its fields. What is not a number may be anything."""
+        """Return the least and the most that `values`, one of its fields, may be after rounding. A
+        NaN may be anything."""
         assert values is not None
         low = high = values
         if self.rounding is not None and self.value is not None:
@@ -64,8 +67,12 @@ class Outputs:
 
 @np.errstate(invalid="ignore")
 def sure_predictions(computations: Sequence[np.ndarray]) -> np.ndarray:
-    """The class that leads in each computation of the logits [rows, classes] by more than rounding,
-    which is taken as TIE plus the most by which the computations of that lead differ."""
+    """Return each row's predicted class, or `NO_PREDICTION` unless that class leads by more than
+    rounding in every computation of the logits [rows, classes].
+
+    Rounding is taken as `TIE` times the logits' size, plus the most by which the computations of
+    the lead differ.
+    """
     logits = np.stack(computations).astype(float)
     best = logits[-1].argmax(1)
     is_best = np.arange(logits.shape[-1]) == best[:, None]
@@ -90,7 +97,8 @@ def of_classifier(computations: Sequence[np.ndarray], y: np.ndarray) -> Outputs:
 def with_probabilities(
     outputs: Outputs, computations: Sequence[np.ndarray], positive: int | None
 ) -> Outputs:
-    """Those of the last computation, which is the most exact."""
+    """Return the outputs with the softmax scores of the last computation of the logits, which is
+    the most exact."""
     scores = softmax(computations[-1].astype(float), axis=1)
     known = replace(
         outputs, scores=scores, confidence=scores.max(1), rounding=rounding_of(computations)

@@ -1,5 +1,8 @@
-"""The F1 scores. Each is 2J/(1 + J), where J is the share of the true positives among the rows that
-are of a class or are predicted to be. J is a rate, so Clopper and Pearson's bound applies to it."""
+"""Define the F1 scores.
+
+Each is 2J/(1 + J), where J is the share of the true positives among the rows that are of a class or
+are predicted to be. J is a rate, so Clopper and Pearson's bound applies to it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -55,7 +58,8 @@ class ClassF1(F1):
 
 
 class MacroF1(Measure):
-    """The mean of the classes' bounds. A class that no row has, or is given, adds the worst."""
+    """The mean of the classes' F1 scores, which is bounded by the mean of their bounds. A class
+    that no row has, or is predicted to have, adds the worst score."""
 
     name = "macro_f1"
     other_names = ("f1_macro",)
@@ -81,5 +85,5 @@ class MacroF1(Measure):
 
     @classmethod
     def watched_as(cls) -> str:
-        """Return the classes' scores, since their mean is no mean over rows."""
+        """Return the classes' scores, since their mean is not a mean over rows."""
         return ClassF1.name

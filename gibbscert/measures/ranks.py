@@ -1,4 +1,4 @@
-"""The area under the ROC curve, which is a mean over pairs of rows and not over rows."""
+"""Define the area under the ROC curve, which is a mean over pairs of rows and not over rows."""
 
 import math
 from typing import Literal
@@ -27,8 +27,9 @@ def share_above(ours: Outputs, others: Outputs) -> float:
 
 
 class Auc(Measure):
-    """Given the labels it is a two-sample U-statistic, so Hoeffding's kl bound holds with the rows
-    of the smaller side (1963, section 5). No rule moves it."""
+    """The area under the ROC curve. Given the labels it is a two-sample U-statistic, so Hoeffding's
+    kl bound (1963, section 5) holds with the number of rows in the smaller class. No decision rule
+    changes it."""
 
     name = "auc"
     other_names = ("roc_auc", "auroc")

@@ -1,4 +1,4 @@
-"""The rates of a model that flags a class, refers some rows, or gives sets and intervals."""
+"""Define the rates of a model that flags a class, refers some rows, or gives sets and intervals."""
 
 from typing import NamedTuple
 

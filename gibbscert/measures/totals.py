@@ -1,4 +1,4 @@
-"""All that a bound needs to know of a certified loss: its sum, and the rows that it counted."""
+"""Summarise a certified loss by all that a bound needs: its sum, and the number of rows."""
 
 from typing_extensions import TypedDict
 
@@ -15,12 +15,12 @@ Totals = dict[str, Total]  # by the loss's name
 
 
 def class_error(label: int) -> str:
-    """The name of the error on the class with this number."""
+    """Return the name of the error on the class with this number."""
     return f"{ERROR}_in_class_{label}"
 
 
 def mean(total: Total) -> float:
-    """A loss that counted no row may be anything."""
+    """Return the mean loss. Without any row it is 1, the worst that a loss may be."""
     return total["sum"] / total["count"] if total["count"] else 1.0
 
 

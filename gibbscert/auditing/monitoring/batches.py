@@ -1,4 +1,4 @@
-"""A new batch of rows, read as the certified ones were and put before the certified model."""
+"""Read a new batch of rows as the certified ones were read, and get the model's outputs on it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -39,7 +39,7 @@ SEEN = ("train", "slice", "companions", "learning")  # the rows that may have tr
 
 
 class Predicted(NamedTuple):
-    """What a certified network made of a file."""
+    """The rows of a file, and a certified network's logits on them."""
 
     rows: Cells | Arrays  # as they were read
     encoded: Encoded
@@ -74,7 +74,8 @@ class NewBatch:
 def _with_labels(
     cells: Cells, label: str | None, classes: Sequence[str]
 ) -> tuple[Cells | None, np.ndarray]:
-    """The table without the rows whose label is empty, and the places of the others."""
+    """Return the table without the rows whose label is empty, or None if none is left, and the
+    indices of the rows that were kept."""
     if label is None or label not in cells:
         return None, np.empty(0, int)
     blank = EMPTY.difference(name.lower() for name in classes)
@@ -133,7 +134,8 @@ def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
 def _of_audit(
     folder: Path, certificate: Mapping[str, Any], path: Source, reading: Reading
 ) -> NewBatch:
-    """The file has the model's outputs in the columns that the audited one had."""
+    """Return a batch for an audited model. The file has the model's outputs in the same columns as
+    the audited file had."""
     config, data = certificate["provenance"]["config"], certificate["data"]
     classes, reading = data["classes"], _reading(reading, config, path)
     options = {key: getattr(reading, key) for key in ("decimal", "encoding", "sheet", "header")}
@@ -196,7 +198,8 @@ def _inputs_compared(
 
 
 def _outputs(logits: np.ndarray, y: np.ndarray, meta: Mapping[str, Any]) -> Outputs:
-    """As they were computed here, so without room for rounding."""
+    """Return a network's logits as `Outputs`. They are taken as computed here, with no allowance
+    for rounding."""
     if target := meta.get("target"):
         allowed = numeric_targets.tolerances(y, target["tolerance"])
         outputs = made.of_regressor([logits], y, allowed, target["centre"], target["spread"])

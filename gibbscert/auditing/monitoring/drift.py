@@ -1,4 +1,7 @@
-"""Columns that differ from the certified rows'. That is a reason to look, and proves nothing."""
+"""Find columns whose distribution differs from that of the certified rows.
+
+Such drift is a reason to look, and does not show that a bound has failed.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,7 +22,8 @@ class Compared(NamedTuple):
 
 
 def _by_category(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
-    """The total variation, and the p-value of χ². Values too rare for that test are pooled."""
+    """Return the total variation distance between two samples of categories, and the p-value of a
+    χ² test. Values too rare for that test are pooled."""
     codes = np.unique(np.concatenate([before, now]), return_inverse=True)[1]
     smaller = min(len(before), len(now)) / len(codes)
     codes = np.where(np.bincount(codes)[codes] * smaller < 5, 0, codes + 1)
@@ -34,7 +38,7 @@ def _by_category(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
 
 
 def _by_order(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
-    """Kolmogorov and Smirnov's distance, and a bound on its p-value."""
+    """Return the Kolmogorov–Smirnov distance between two samples, and a bound on its p-value."""
     if not (len(before) and len(now)):
         return 0.0, 1.0
     places = np.concatenate([before, now])

@@ -1,4 +1,5 @@
-"""The state of a monitor of format 4, which had a file for each certificate and other digests."""
+"""Read the state of a monitor of format 4, which had a file for each certificate and other
+digests."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -33,8 +34,9 @@ def name_of(certificate: Mapping[str, Any], bounds: Sequence[float]) -> str:
 def migrated(
     files: Mapping[str, hdf5.Artifact], own: str, tracks: Sequence[Mapping[str, Any]]
 ) -> hdf5.Artifact:
-    """Return the `files`, by their stems, as one state. That named `own` is about the `tracks`; of
-    the others' bounds nothing is known but their evidence."""
+    """Return the `files`, which are given by their stems, as one state. The one named `own` is
+    about the bounds in `tracks`. Of the other files' bounds, only the evidence against them is
+    known."""
     stored, merged = sorted(files.items(), key=lambda pair: pair[0] != own), []
     for stem, each in stored:
         for k, track in enumerate(each.meta["tracks"]):
@@ -50,7 +52,8 @@ def migrated(
 
 
 def _require_no_unnamed_ids(batch: Labelled, ids: np.ndarray) -> None:
-    """Format 4 took a column for the ID by its name, and did not record which."""
+    """Refuse a batch in which a column named like an ID has values that format 4 has seen. That
+    format chose the ID column by its name, and did not record which."""
     for name in filter(is_named_like_an_id, batch.cells.names if batch.cells else ()):
         assert batch.cells is not None
         values = batch.cells.values(name)

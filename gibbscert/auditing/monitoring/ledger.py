@@ -1,4 +1,4 @@
-"""What a monitor has seen, so that it counts each row once. It holds digests, and no cell."""
+"""Record the rows that a monitor has seen, so that it counts each once. Only digests are kept."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +21,8 @@ class Admitted(NamedTuple):
 
 
 class Ledger:
-    """`inputs` are the certified columns that a row must keep under its ID, beside its contents."""
+    """The digests of all the rows that a monitor has seen. `inputs` names the certified columns
+    that, like its contents, must not change when a row comes again under its ID."""
 
     def __init__(
         self, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], inputs: Sequence[str]
@@ -40,8 +41,8 @@ class Ledger:
         return Prints(*(self.arrays[name] for name in Prints._fields))
 
     def name(self, given: Naming, certified_group: str | None) -> None:
-        """Take up the columns that the user names. They are remembered, and the ID cannot
-        change."""
+        """Record the columns that the user names for IDs and groups. They are remembered, and the
+        ID column cannot change."""
         earlier = self.naming
         if earlier.id and given.id and given.id.casefold() != earlier.id.casefold():
             raise GibbscertError(

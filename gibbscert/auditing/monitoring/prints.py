@@ -1,4 +1,4 @@
-"""A batch's rows as digests, which are the same in any file and give no cell away."""
+"""Fingerprint a batch's rows by digests, which are the same in any file and reveal no cell."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Naming(NamedTuple):
 
 
 class Prints(NamedTuple):
-    """Each array has a digest for each row."""
+    """The fingerprints of some rows. Each array has a digest for each row."""
 
     contents: np.ndarray  # of the label, with a network's inputs or an audited model's outputs
     others: np.ndarray  # of all cells but the label and the model's outputs
@@ -62,7 +62,8 @@ def _of_cells(cells: Cells, name: str) -> Column:
 
 
 def other_columns(batch: Labelled) -> list[str]:
-    """Return those besides the label and the outputs, or of a very wide table a part of them."""
+    """Return the columns besides the label and the outputs, or of a very wide table a part of
+    them."""
     names = (
         [name for name in batch.cells.names if name not in batch.own_columns] if batch.cells else []
     )

@@ -1,4 +1,4 @@
-"""Which rows of a batch without IDs have come before, as far as the rows seen so far can show.
+"""Find the rows of a batch without IDs that came before, as far as the earlier rows can show.
 
 To drop a row that equals an earlier one by chance is as wrong as to count one twice: it blinds the
 monitor, or biases it towards rare rows. So an equal row counts unless chance is ruled out. Where
@@ -49,7 +49,8 @@ def _chance(hits: int, rows: int, rate: float) -> float:
 
 
 def _hardly_repeat(seen: np.ndarray, rows: np.ndarray) -> bool:
-    """A batch cannot show that its values never repeat, but it can show that they now do."""
+    """Return whether the `seen` values almost never repeat, and the batch's `rows` seldom do. One
+    batch cannot show that values never repeat, but it can show that they now do."""
     few_before = len(seen) >= FEWEST_SEEN and _repeats(seen) <= 1 + DOUBLED * len(seen)
     return few_before and _repeats(rows) <= 1 + len(rows) / 10
 
@@ -74,8 +75,12 @@ def _among_distinct(seen: np.ndarray, rows: np.ndarray, long: bool, history: His
 
 
 def _too_many_rare_rows(rows: np.ndarray, seen: np.ndarray) -> bool:
-    """A new row equals one that was seen once about as often as rows were seen twice (Good and
-    Turing). The latest rows have a say of their own, since the distribution may have moved."""
+    """Return whether more rows of the batch match once-seen rows than chance explains.
+
+    A new row equals one that was seen once about as often as rows were seen twice (Good and
+    Turing). That rate is also estimated on the latest rows alone, since the distribution may have
+    moved.
+    """
     values, counts = np.unique(seen, return_counts=True)
     if (hits := int(np.isin(values[counts == 1], rows).sum())) < MANY:
         return False

@@ -1,7 +1,7 @@
-"""The state of a folder's monitor: the rows that it has seen, and the evidence against each bound.
+"""Keep the state of a monitor: the rows that it has seen, and the evidence against each bound.
 
-It outlives a new audit. An earlier bound on the same model stays watched, and one on another model
-keeps what was found.
+The state outlives a new audit. An earlier bound on the same model stays watched, and one on another
+model keeps what was found.
 """
 
 import datetime
@@ -89,7 +89,8 @@ def _read(file: Path) -> hdf5.Artifact:
 
 
 class Watch:
-    """`folder` is the one that the user names, and `own` the one that holds the certified model."""
+    """The monitor of one result. `folder` is the one that the user names, and `own` the one that
+    holds the certified model."""
 
     def __init__(
         self,
@@ -160,8 +161,8 @@ class Watch:
         return Standing(self.certificate, self.tracks, earlier, self.alarmed, self.spent)
 
     def _remember_certified_rows(self) -> None:
-        """A network's table is read only for its IDs or groups, since it goes through the
-        network."""
+        """Add the certified rows to the ledger, so that they are never counted as new. A network's
+        table is read only if its IDs or groups are needed, since reading it runs the network."""
         naming = self.ledger.naming
         if self.remembered != (wanted := [self.model, *naming]):
             needed = any(naming) or is_audit(self.certificate)

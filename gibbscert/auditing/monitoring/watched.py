@@ -1,4 +1,4 @@
-"""The bounds that a monitor watches, and each row's loss under them."""
+"""Select the bounds that a monitor watches, and compute each row's loss under them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,8 +18,8 @@ from gibbscert.report.wording import main_claims
 
 
 def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Claim]:
-    """Return the bounds on the error, on each target that was reached, on the named measures and
-    on what was `required`. A measure that is no mean over rows names the one that stands in for it,
+    """Return the bounds on the error, on each target that was reached, on the named measures and on
+    what was `required`. A measure that is not a mean over rows names the one that stands in for it,
     or is left out."""
     statements = list(map(as_statement, model_claims(certificate)))
     found = main_claims(statements)
