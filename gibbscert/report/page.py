@@ -21,8 +21,8 @@ from gibbscert.certificate.schema import (
 )
 from gibbscert.report import comparison, wording
 from gibbscert.report.frame import filled
-from gibbscert.report.tables import NOT_RUN, Results, all_tables
-from gibbscert.report.text import Table
+from gibbscert.report.tables import Results, all_tables
+from gibbscert.report.text import NONE, Table, readable
 
 AUDIT_TITLE = "<title>Risk audit:"  # it tells the page of an audit from a user's own file
 MORE = 10  # times the rows, for the estimate of what more of them would give
@@ -105,11 +105,10 @@ def _thesis_tables(results: Results) -> list[Table]:
     """Return the tables with a row that was both run here and published."""
     tables = []
     for name, table in all_tables(results).items():
-        rows = [row for row in table.rows if row[0] in results and NOT_RUN not in row]
         if name in ("methods", "certificates"):
             continue
-        if any(row[table.columns.index("difference")] != "n/a" for row in rows):
-            tables.append(Table(table.title, table.columns, rows, table.note))
+        if any(row[table.columns.index("difference")] != NONE for row in table.rows):
+            tables.append(readable(table))
     return tables
 
 

@@ -2,6 +2,8 @@ import csv
 import hashlib
 import io
 import re
+import shutil
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -12,6 +14,7 @@ from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains, sweeps
 from gibbscert.report.page import breakdown, render
 from gibbscert.report.summary import summaries, summary
+from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.tables import all_tables
 from gibbscert.run.catalogue import TABLES
 from tests.support import pipeline
@@ -29,7 +32,7 @@ def test_bounds_are_printed_rounded_up(value):
     assert value <= float(wording.rounded_up(value)) <= value + 1e-4
 
 
-def test_ours_stands_beside_the_published_figure_and_the_rest_is_not_run(certificate):
+def test_ours_stands_beside_the_published_figure_and_the_rest_is_left_out(certificate):
     tables = all_tables({"binary_half": certificate})
     assert list(tables) == TABLES
     rows = {tuple(row[:3]): row[3:] for row in tables["table_4_3"].rows}
@@ -37,8 +40,59 @@ def test_ours_stands_beside_the_published_figure_and_the_rest_is_not_run(certifi
     loss = certificate["methods"]["gibbs"]["train"]["cross_entropy"]
     assert (ours, published) == (f"{loss:.4f}", "0.0166")
     assert float(difference) == pytest.approx(loss - 0.0166, abs=1e-4)
-    assert rows["mnist", "Gibbs", "KL/n"] == ["not run", "0.0334", "n/a", "not run"]
+    assert {row[0] for table in tables.values() for row in table.rows} == {"binary_half"}
     assert all(len(row) == len(t.columns) and all(row) for t in tables.values() for row in t.rows)
+
+
+def test_a_papers_table_has_words_and_its_csv_has_keys(certificate):
+    del certificate["methods"]["mfvi"]
+    tables = all_tables({"mine": certificate})
+    for table in tables.values():
+        assert not re.search("not run|Mean-field|ublished|_|Table 4", text.as_markdown(table))
+        shown = text.readable(table)
+        assert all(set(cells) != {"n/a"} for cells in zip(*shown.rows, strict=True))
+    table = tables["table_4_3"]
+    assert text.readable(table).columns == ["Experiment", "Method", "Quantity", "Value", "Status"]
+    header, *rows = csv.reader(io.StringIO(text.as_csv(table)))
+    assert header[2:] == ["quantity", "ours", "published", "difference", "status"]
+    assert "0-1 certificate, kl bound, kl_inverse" in [row[2] for row in rows]
+    assert text.as_latex(tables["table_4_6"]).splitlines()[1:] == []
+
+
+def swept():
+    """Return the record of a sweep with two settings and two seeds, of which the second is best."""
+    measured = {"train_zero_one": 0.1, "status": "rigorous", "method": "holdout", "n": 9}
+    rows = [
+        {"value": [prior, []], "certificate": 0.20001, "certificate_sd": 0.01, **measured}
+        for prior in (None, "horseshoe:Horseshoe")
+    ]
+    runs = [
+        {"folder": "at_None+", "certificate": value, "status": "rigorous"}
+        for value in (0.3, 0.10001, 0.2, 0.2)
+    ]
+    grid = {"prior.map": [None, "horseshoe:Horseshoe"], "model.hidden": [[]]}
+    described = {"experiment": "e", "grid": grid, "seeds": 2, "measure": "certificate"}
+    return {**described, "rows": rows, "runs": runs}
+
+
+def test_a_sweeps_table_names_settings_and_not_folders():
+    table = text.readable(sweep_table(swept()))
+    assert table.columns[:4] == ["Prior map", "Hidden layers", "Certificate", "Error"]
+    assert table.rows[1][:5] == ["Horseshoe", "none", "0.2001 ± 0.0100", "0.1000", "Hold-out"]
+    assert table.note.endswith("0.1001 (prior map = none, hidden layers = none, run 2 of 2).")
+    lines = text.as_csv(sweep_table(swept(), sd_columns=True)).splitlines()
+    assert lines[0].startswith("prior.map,model.hidden,certificate,certificate_sd,train_zero_one")
+    assert lines[2].startswith("horseshoe:Horseshoe,[],0.2001,0.01,")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(certificate, tmp_path):
+    odd = text.Table(HOSTILE, ["a b c", "β ≥ Λ"], [[HOSTILE, "-0.5"], ["* R̂", "[1]\n\n"]], HOSTILE)
+    tables = [*all_tables({"mnist": certificate}).values(), sweep_table(swept()), odd]
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    paper = "\n".join([preamble, *map(text.as_latex, tables), r"\end{document}"])
+    (tmp_path / "paper.tex").write_text(paper, "utf-8")
+    subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, check=True)
 
 
 def test_text_stays_text_in_tables():

@@ -46,7 +46,7 @@ def test_the_published_protocol(results):
     loss = nodes[-1]["train"]["cross_entropy"]["mean"]
     assert nodes[-1]["potential"]["mean"] == pytest.approx(300 * 1.5 * loss)
     assert "thesis" in {entry.get("variant") for entry in certificate["certificates"]}
-    assert "thesis_upper_limits" in (results / "tables/corrections.md").read_text()
+    assert "thesis_upper_limits" in (results / "tables/corrections.csv").read_text()
 
 
 def test_the_report_builds_the_figures(results):
