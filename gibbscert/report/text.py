@@ -5,7 +5,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 
 from gibbscert.base.formulas import inert
@@ -39,7 +39,7 @@ _LATEX = {
     **dict.fromkeys(map(chr, [*range(32), 127]), " "),
 }
 _NUMBER = re.compile(r"[+-]?\d[\d.]*(e[+-]?\d+)?( ± \S+)?")
-_LINE = 86  # characters of \footnotesize that fit across an article's page
+_LINE = 83  # characters of \footnotesize that fit across an article's page
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,21 @@ def _latex_heading(heading: str, cells: Sequence[str], alignment: str) -> str:
     return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
 
 
+def _under_subheadings(table: Table) -> tuple[Table, dict[int, str]]:
+    """Return the table without its column of experiments, if they have several rows each, and
+    their names by the place of their first rows. That leaves more of a page for the figures."""
+    names = [row[0] for row in table.rows]
+    if table.columns[0] != "Experiment" or len(set(names)) == len(names):
+        return table, {}
+    narrower = replace(table, columns=table.columns[1:], rows=[row[1:] for row in table.rows])
+    return narrower, {names.index(name): name for name in names}
+
+
 def as_latex(table: Table) -> str:
     """Return the table for readers as a longtable with booktabs rules, or a comment if empty."""
-    table = readable(table)
     if not table.rows:
         return f"% {_latex(table.title)}: this study has no result for this table.\n"
+    table, subheadings = _under_subheadings(readable(table))
     alignments = _alignments(table)
 
     def line(cells: Iterable[str]) -> str:
@@ -153,6 +163,12 @@ def as_latex(table: Table) -> str:
         return " & ".join(ragged) + r" \tabularnewline"
 
     header = line(map(_latex_heading, table.columns, zip(*table.rows, strict=True), alignments))
+    body = []
+    for place, row in enumerate(table.rows):
+        if place in subheadings:
+            name = rf"\textit{{{_latex(subheadings[place])}}}"
+            body.append(rf"\multicolumn{{{len(row)}}}{{@{{}}l}}{{{name}}} \\*")
+        body.append(line(map(_latex, row)))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,longtable}, and LuaLaTeX for names in other scripts.",
@@ -161,7 +177,7 @@ def as_latex(table: Table) -> str:
             rf"\caption{{{_latex(f'{table.title}. {table.note}'.strip())}}} \\",
             *(r"\toprule", header, r"\midrule\endfirsthead"),
             *(r"\toprule", header, r"\midrule\endhead"),
-            *(line(map(_latex, row)) for row in table.rows),
+            *body,
             r"\bottomrule",
             r"\end{longtable}",
             r"\endgroup",

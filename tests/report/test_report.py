@@ -48,8 +48,9 @@ def test_a_papers_table_has_words_and_its_csv_has_keys(certificate):
     del certificate["methods"]["mfvi"]
     tables = all_tables({"mine": certificate})
     for table in tables.values():
-        assert not re.search("not run|Mean-field|ublished|_|Table 4", text.as_markdown(table))
+        assert not re.search("not run|Mean-field|ublished|Table 4", text.as_markdown(table))
         shown = text.readable(table)
+        assert "_" not in str([shown.columns, shown.rows])
         assert all(set(cells) != {"n/a"} for cells in zip(*shown.rows, strict=True))
     table = tables["table_4_3"]
     assert text.readable(table).columns == ["Experiment", "Method", "Quantity", "Value", "Status"]
