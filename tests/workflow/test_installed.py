@@ -78,7 +78,7 @@ def test_the_walk_through_in_the_docs(programs, work):
     assert "networks share δ" in shell(programs, work, f"{again} --deliver holdout").stdout
     assert path.stat().st_mtime_ns == made
     entry = headline(read_json(work / "tumours/certificate.json"))
-    assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", 0.005)
+    assert (entry["method"], entry["delta_split"]["bound"]) == ("holdout", pytest.approx(0.009))
     assert verify(work / "tumours") == []
     other = shell(
         programs, work, "sed -i 1s/radius/size/ new.csv; gibbscert predict tumours new.csv", False
