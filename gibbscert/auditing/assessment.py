@@ -77,6 +77,9 @@ def hold_together(sample: Sample, asked: Asked) -> bool:
 
 
 class _Assessor:
+    """The state of `assess`: the rule that the targets have set so far, and the corrections that
+    its choice requires of the other bounds."""
+
     def __init__(
         self, sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Claim]
     ) -> None:
@@ -130,6 +133,8 @@ class _Assessor:
         return {**claim, "value": None, "target": level, "rows_needed": outcome.rows_needed}
 
     def _given_abstention(self, level: float, delta: float) -> Claim:
+        """Return the claim on the error among the answered rows, under the user's own rule for
+        abstaining and with `level` as its target."""
         basis = Basis(Decisions(self.sample.outputs, self.scope.rule))
         [claim] = self.claims(AnsweredError(), basis, delta)
         claim["target"] = level

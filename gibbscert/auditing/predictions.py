@@ -113,6 +113,8 @@ def _of_classes(
     known: Sequence[str],
     missing: set[str],
 ) -> Outcomes:
+    """Return the outcomes of labels that are classes. Predictions that seem to be scores, or to be
+    the classes in another spelling, are refused."""
     answers = [each for each in predictions if each not in missing]
     require_no_scores(set(answers).difference(truths, known, given or ()), origin)
     # Unless the classes are listed, an answer may be a class that has no rows. Prose is none.

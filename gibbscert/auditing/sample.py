@@ -19,6 +19,9 @@ _PARTS = ("outputs", "companions", "planning")
 
 @dataclass(frozen=True)
 class Sample:
+    """A model's outputs on the independent rows that certify it, with their labels and
+    subgroups."""
+
     outputs: Outputs  # of the independent units: rows, or one random row of each group
     classes: list[str]
     rule: Rule = field(default_factory=Rule)  # the part that was fixed before these rows were seen

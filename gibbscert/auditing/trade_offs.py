@@ -92,6 +92,8 @@ def _of_sets(decisions: Decisions) -> TradeOff:
 
 @np.errstate(all="ignore")
 def trade_offs(sample: Sample, asked: Asked, rule: Rule) -> list[TradeOff]:
+    """Return an observed curve for each part of the rule: its threshold, its abstention, and its
+    sets or intervals."""
     decisions, curves = Decisions(sample.outputs, rule), []
     if asked.threshold_option:
         curves.append(_of_threshold(decisions, asked.threshold_option))

@@ -72,6 +72,8 @@ def _sample_by_meanings(table: Path, request: Request, stored: Sample) -> Sample
 def _check_table(
     certificate: AuditCertificate, stored: Sample, table: Path, findings: Findings
 ) -> None:
+    """Check that `table` is the audited file, and that reading it again gives the stored
+    outcomes."""
     if not table.exists() or content_sha256(table) != certificate["data"].get("sha256"):
         findings.add(f"data.sha256: {table} is not the file that was audited")
         return

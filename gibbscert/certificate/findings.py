@@ -20,6 +20,8 @@ def _is_number(value: Any) -> bool:
 
 
 class Findings:
+    """The distinct differences found so far, in the order in which they were found."""
+
     def __init__(self) -> None:
         self._found: dict[str, None] = {}
 

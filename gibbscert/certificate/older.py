@@ -58,6 +58,7 @@ def traits_of(content: Mapping[str, Any]) -> Traits:
 
 
 def _claim_of_entry(entry: Mapping[str, Any], certificate: Mapping[str, Any]) -> Claim:
+    """Return an item of an older certificate's list `certificates` as a claim."""
     claim: Any = dict(entry)
     measure, count = measure_of(claim.pop("loss")), claim.pop("n", certificate["n"])
     if claim.get("variant") in _MEASURE_OF_VARIANT:
@@ -118,6 +119,7 @@ def as_part(certificate: Any) -> Any:
 
 
 def _cut_to_format_1(made: Any) -> None:
+    """Remove the fields, the variant and the assumption that format 1 lacks."""
     made["certificates"] = [e for e in made["certificates"] if e.get("variant") != "corrected"]
     for holder in (made, *made["certificates"]):
         if "defaults_fixed" in holder.get("assumption_ids", ()):

@@ -217,6 +217,8 @@ def _check_joint(checked: _Checked) -> None:
 
 
 def _check_pac_bayes(checked: _Checked) -> None:
+    """Check a kl or λ bound, by recomputing its confidence term and its value from its empirical
+    risk, divergence and selection cost."""
     claim, findings, field = checked.claim, checked.findings, checked.field
     if claim.get("joint"):
         _check_joint(checked)

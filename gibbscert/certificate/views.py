@@ -59,6 +59,7 @@ def as_statement(claim: Claim) -> Claim:
 
 
 def _as_entry(claim: Claim) -> Entry:
+    """Return a claim as an item of the list `certificates`."""
     entry: dict[str, Any] = {"method": claim["method"], "loss": loss_of(claim)}
     copied = (*ORIGIN, *_OF_PAC_BAYES, "class", "bound", "value", "selection_cost")
     entry |= {key: value for key, value in claim.items() if key in copied}

@@ -57,6 +57,7 @@ def duplicate_warnings(rows: Sequence[object]) -> list[str]:
 
 
 def column_warnings(cells: Cells, names: Sequence[str]) -> list[str]:
+    """Return warnings about input columns that look like an ID or like free text."""
     prose = [name for name in names if _is_prose(cells.texts(name))]
     keys = [name for name in names if _ID_NAME.search(name) and len(set(cells.values(name))) > 20]
     return [

@@ -140,6 +140,8 @@ def _counts_members(values: np.ndarray) -> bool:
 
 
 def _repeating_unit(column: Column) -> str | None:
+    """Return a sentence if the column is named like a subject or a device and its values repeat,
+    which suggests several rows for each."""
     filled = column.values[~np.isnan(column.values)]
     distinct = len(np.unique(filled))
     fewest = 1 if _is_a_units_key(column.name) else FEWEST_GROUPS + 1
@@ -259,6 +261,9 @@ def _beyond_chance(columns: Sequence[Column], counts: np.ndarray) -> bool:
 
 
 def _copies(columns: Sequence[Column] | None, rows: np.ndarray, places: np.ndarray) -> str | None:
+    """Return a sentence if more rows are exact copies than chance explains. `rows` has equal
+    numbers for equal rows, and `places` their indices in the file. Without `columns`, no repeat is
+    put down to chance."""
     counts = np.unique(rows, return_counts=True)[1]
     repeating, copies = int((counts > 1).sum()), len(rows) - len(counts)
     mostly = copies - (counts.max() - 1) > len(rows) / 2  # one row may be a default, such as zeros

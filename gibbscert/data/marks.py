@@ -79,7 +79,8 @@ def _are_distinct(values: np.ndarray) -> bool:
 
 
 def _could_be_an_id(column: Column) -> bool:
-    """Return whether it holds distinct texts or whole numbers, which new rows may use again."""
+    """Return whether the column holds distinct texts or whole numbers, which new rows may use
+    again."""
     return _are_distinct(column.values) and not (np.nan_to_num(column.values) % 1).any()
 
 

@@ -45,6 +45,8 @@ def _column(cells: Cells, name: str, categorical: bool) -> encoding.Column:
 
 
 def _with_vocabulary(cells: Cells, column: encoding.Column, held: np.ndarray) -> encoding.Column:
+    """Return a categorical column with its levels, as the preprocessing rows `held` show them. Any
+    other column is returned as it is."""
     if "levels" not in column:
         return column
     name, values = column["name"], cells.values(column["name"])

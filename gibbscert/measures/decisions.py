@@ -55,6 +55,8 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Decisions:
+    """The answers that a model's outputs give under a rule, and which of them are wrong."""
+
     outputs: Outputs
     rule: Rule = field(default_factory=Rule)
 

@@ -62,6 +62,9 @@ class Error(Measure):
 
 
 class Accuracy(Error):
+    """The share of the rows that the model gets right. Beside the error, its bound is 1 minus the
+    error's, and takes no share of δ."""
+
     name = "accuracy"
     sides = ("at_least",)
     usual = False
@@ -232,6 +235,8 @@ class GroupError(Measure):
 
 
 class ClassError(Measure):
+    """The error among the rows whose label is one class."""
+
     name = "class_error"
     planned_by = "binomial"
     counted = "rows of each class"

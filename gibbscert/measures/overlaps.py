@@ -15,6 +15,8 @@ from gibbscert.measures.rates import PositiveRate, Tallied
 
 
 class F1(PositiveRate):
+    """The F1 score of the positive class, bounded through the rate J."""
+
     name = "f1"
     other_names: ClassVar[tuple[str, ...]] = ("f1_score",)
     usual = False

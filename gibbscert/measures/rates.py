@@ -137,6 +137,8 @@ class Referred(OfAbstention):
 
 
 class Coverage(Measure):
+    """The share of the rows whose label lies in their prediction set or interval."""
+
     name = "coverage"
     why_unplanned = (
         "is a target, which wider sets reach whatever the model. Its rows are those for an error "

@@ -91,7 +91,7 @@ def _applied(function: Callable[..., Any], batch: Batch) -> Any:
 
 @contextmanager
 def _evaluating(module: nn.Module) -> Iterator[None]:
-    """Within this context, evaluate the module without autograd. Its modes return afterwards."""
+    """Evaluate the module without autograd within this context. Its modes return afterwards."""
     with ExitStack() as stack, torch.no_grad():
         for layer in module.modules():
             stack.callback(setattr, layer, "training", layer.training)

@@ -50,6 +50,8 @@ def scores_of(certificate: Certificate, claim: Claim) -> Scores:
 
 
 def _rows_of(certificate: Certificate, method: str) -> Iterator[dict[str, Any]]:
+    """Yield the table's rows for one method: each claim with its label and its train and test
+    error."""
     section: Any = sections_of(certificate)[method]
     for interval, variant, label in ROWS.get(method, [("none", None, "")]):
         claim = find(claims_of(certificate), method, interval=interval, variant=variant)

@@ -115,6 +115,7 @@ def _of_earlier(track: StoredTrack, units: str) -> str:
 
 
 def _what_is_watched(standing: Standing) -> Iterator[str]:
+    """Yield sentences on the certificate's requirements, and on the bounds that are not watched."""
     certificate, scope = standing.certificate, wording.scope_in(standing.certificate)
     if required := [each["text"] for each in certificate.get("requirements", ())]:
         yield f"The certificate's requirements were {', '.join(required)}."

@@ -30,6 +30,8 @@ def _of_class(claim: Claim, units: str) -> str:
 
 
 def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
+    """Return the lines with each class's bound and the balanced one. Of more than `most` classes,
+    only the worst is shown."""
     if not (claims := wording.class_claims(certificate)):
         return []
     *classes, balanced = claims
@@ -102,6 +104,8 @@ def _warnings(certificate: AnyCertificate) -> list[str]:
 
 
 def _comparison(certificate: Certificate) -> list[str]:
+    """Return the lines of the table that sets each predictor's bound beside its train and test
+    error."""
     rows = [
         row for row in comparison.predictor_rows(certificate) if row.get("variant") != "weighted"
     ]

@@ -513,6 +513,7 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
 
 
 def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
+    """Return whether a requirement is certified, in words, with the bound that decides it."""
     own, scope = required_by(verdict, model_claims(certificate)), scope_in(certificate)
     bounded = [each for each in own if each["value"] is not None]
     if verdict["passed"]:
@@ -528,7 +529,7 @@ def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
 
 
 def judgements(certificate: AnyCertificate) -> list[Judgement]:
-    """Return one for each requirement, after one that says so if anything has failed."""
+    """Return a judgement for each requirement, after one that says so if anything has failed."""
     each = [
         Judgement(
             verdict["passed"], f"Required {verdict['text']}: {_reason(verdict, certificate)}."

@@ -34,7 +34,7 @@ _STEP_SIZES = ("step_size", "langevin_step_size")
 
 @dataclass(frozen=True)
 class ChainSettings:
-    """These are the `hmc` keys that shape a chain. docs/config.md explains them."""
+    """These are the `hmc` keys that shape a chain. docs/reference/config.md explains them."""
 
     chains: int
     sampler: str

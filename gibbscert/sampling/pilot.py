@@ -28,7 +28,7 @@ _SERIES = ("potentials", "log_step_sizes", "curvatures")
 
 @dataclass(frozen=True)
 class PilotSettings:
-    """These are the `anneal` keys that shape the pilot's own run. docs/config.md explains them."""
+    """These are the `anneal` keys that shape the pilot's run. docs/reference/config.md has them."""
 
     pilot_steps: int
     beta_max: float

@@ -104,6 +104,8 @@ def _decimal(cells: Cells, columns: Sequence[str], certified: str | None) -> str
 
 
 def _outputs_compared(before: Outputs, now: Outputs) -> list[Compared]:
+    """Return each of the model's outputs that both sets of rows have, paired for a test of
+    drift."""
     names = {
         "predicted": "prediction",
         "value": "prediction",
@@ -178,6 +180,8 @@ def _of_audit(
 def _inputs_compared(
     before: np.ndarray, now: np.ndarray, meta: Mapping[str, Any]
 ) -> list[Compared]:
+    """Return each input column before and now, paired for a test of drift. Texts are compared by
+    their length, and images or very wide rows by their mean."""
     before, now = before.reshape(len(before), -1), now.reshape(len(now), -1)
     columns = meta["columns"]
     if columns is None and len(meta["raw_shape"]) == 1 and before.shape[1] <= MOST_COMPARED:
@@ -269,6 +273,7 @@ def _of_network(
     reading: Reading,
     predictor: Predictor,
 ) -> NewBatch:
+    """Return a batch for a certified network, which `predictor` runs on the file's rows."""
     reading = _reading(reading, certificate["provenance"]["config"]["data"], path)
     rows, encoded, logits, meta = predictor(path, reading)
     classes = meta["classes"]

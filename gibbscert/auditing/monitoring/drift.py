@@ -60,6 +60,8 @@ def _death(before: np.ndarray, now: np.ndarray) -> str | None:
 
 
 def _change(column: Compared, chance: float) -> str | None:
+    """Return how a column has changed, in words, or None. A drift is reported only if its p-value
+    is at most `chance` and it moves a notable share of the rows."""
     before, now = column.before.astype(float), column.now.astype(float)
     if death := _death(before, now):
         return death

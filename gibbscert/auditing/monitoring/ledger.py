@@ -80,6 +80,8 @@ class Ledger:
                 self._add(groups=np.unique(prints.group_names(table, self.naming.group)))
 
     def _known_by_id(self, batch: Labelled, rows: Prints) -> np.ndarray:
+        """Return the mask of the rows whose ID came before, and record the new IDs. An ID that
+        comes again with other contents is refused."""
         ids, with_contents = self._ids(batch)
         _, first, place = np.unique(ids, return_index=True, return_inverse=True)
         changed = np.isin(ids, self.arrays["ids"]) & ~np.isin(
@@ -104,6 +106,8 @@ class Ledger:
         return np.asarray(known)
 
     def _known_by_cells(self, batch: Labelled, rows: Prints, known: np.ndarray) -> np.ndarray:
+        """Return the mask `known`, with the further rows whose cells show that they came before. A
+        batch of which that cannot be told is refused."""
         history = History(
             self.seen, [each["new"] for each in self.batches], self.arrays["returned"]
         )
@@ -122,6 +126,8 @@ class Ledger:
         return known
 
     def _one_of_each_group(self, batch: Labelled, new: np.ndarray, column: str) -> np.ndarray:
+        """Return the first of the `new` rows in each group, and record the groups. A group that
+        came before is refused."""
         names = prints.group_names(batch, column)[new]
         if (returning := np.isin(names, self.arrays["groups"])).any():
             assert batch.cells is not None

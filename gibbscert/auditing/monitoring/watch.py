@@ -75,6 +75,8 @@ def _extend_history(track: Track, file: str) -> None:
 
 
 def _read(file: Path) -> hdf5.Artifact:
+    """Return a monitor's stored state. If it is damaged, the error says why it should be restored
+    and not deleted."""
     try:
         stored = hdf5.read(file, KIND)
         if not {"alpha", "tracks", "batches"} <= stored.meta.keys():

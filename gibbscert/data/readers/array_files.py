@@ -39,6 +39,7 @@ def _plain_arrays(content: Any) -> dict[str, np.ndarray]:
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
+    """Return the arrays of an NPZ or NPY file by name, after checking that they fit in memory."""
     try:
         if path.suffix.lower() == ".npy":
             require_memory(3 * path.stat().st_size, f"Reading {path}", "Use fewer rows.")

@@ -72,6 +72,8 @@ def numbered(count: int) -> list[str]:
 
 @dataclass
 class Cells:
+    """A table as it was read: named columns of typed cells, with each row's line in the file."""
+
     origin: str
     names: list[str]
     columns: Sequence[Sequence[Cell]]

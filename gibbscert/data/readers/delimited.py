@@ -97,6 +97,7 @@ def _require_closed(text: str, records: Sequence[Record], delimiter: str) -> Non
 
 
 def read_delimited(path: Path, reading: Reading) -> Cells:
+    """Return the table in a CSV or TSV file, whose encoding, delimiter and header are detected."""
     text, notes = text_of(path, reading.encoding)
     text = text.rstrip("\r\n")
     limits.require_rows(text.count("\n") - 1, path)

@@ -32,6 +32,8 @@ def _retrieved(source: str, scratch: str) -> Path:
 
 
 def _fetch(path: Path, sha256: str, mirrors: Sequence[str]) -> Path:
+    """Download a file to `path` from the first mirror that has it with the right checksum. All the
+    mirrors are tried `ROUNDS` times."""
     failures = {}
     for attempt in range(ROUNDS):
         time.sleep(PAUSE * 2 ** (attempt - 1) if attempt else 0)

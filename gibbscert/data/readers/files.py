@@ -29,6 +29,8 @@ def files_in(path: Path) -> list[Path]:
 
 
 def _read(path: Path, reading: Reading) -> Cells | Arrays:
+    """Return the rows of a file or a folder, by the reader that its ending or its contents call
+    for."""
     ending = Path(path.name.lower().removesuffix(".gz")).suffix
     if reading.sheet is not None and ending not in (".xlsx", ".xlsm") and not reading.new_rows:
         raise GibbscertError(

@@ -31,6 +31,8 @@ def _decimal(value: Decimal) -> Cell:
 
 
 def as_cell(value: Any) -> Cell:
+    """Return a Python, numpy or pandas value as a cell. None and NaN are empty, numbers and truth
+    values keep their type, and all else becomes text."""
     if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
         value = value.astype(f"{value.dtype.kind}8[us]")  # Python has no nanoseconds
     if isinstance(value, np.generic):

@@ -92,6 +92,9 @@ def _without_row_names(origin: str, header: Record, body: list[Record]) -> list[
 
 
 class _Grid:
+    """The rows of a text file or a sheet, with the checks and the notes of turning them into a
+    table."""
+
     def __init__(self, origin: str, records: Sequence[Record], reading: Reading, unit: str) -> None:
         self.origin, self.records, self.reading, self.unit = origin, records, reading, unit
         self.name, self.notes = origin.rpartition("/")[2], list[str]()
@@ -123,6 +126,7 @@ class _Grid:
         return named.record
 
     def check_title(self, first: Record, width: int) -> None:
+        """Note any title above the row `first`, and refuse a file that has rows of data there."""
         above = [row for row in self.records if row.line < first.line and row.filled]
         if sum(len(r.cells) >= width > 1 and "" not in r.cells[:width] for r in above) > 2:
             raise GibbscertError(
@@ -158,6 +162,7 @@ class _Grid:
         return sorted([*(row for row in rows if row.filled), *blanks], key=lambda row: row.line)
 
     def check_row(self, row: Record, header: Sequence[Cell], delimiter: str | None) -> None:
+        """Refuse a row that does not have the header's width, or that repeats the header."""
         where, width = f"{self.origin}, {self.unit} {row.line}", len(header)
         if len(row.cells) < width or any(cell != "" for cell in row.cells[width:]):
             quoting = (
@@ -174,6 +179,8 @@ class _Grid:
 def as_table(
     origin: str, records: Sequence[Record], reading: Reading, delimiter: str | None = None
 ) -> Cells:
+    """Return the rows of a text file or a sheet as a table, without any title above it, row names
+    or columns that have neither a name nor a value."""
     grid = _Grid(origin, records, reading, "line" if delimiter else "row")
     first, unnamed = grid.first_row(), reading.header is False
     rows = [row for row in records if row.line > first.line or (unnamed and row is first)]

@@ -21,6 +21,7 @@ def locate(folder: Path, name: str) -> Path | None:
 
 
 def parse(content: bytes, path: Path) -> np.ndarray:
+    """Return the array in the bytes of an IDX file. `path` is only named in errors."""
     axes = content[3] if len(content) > 3 else 0
     start = 4 + 4 * axes
     if not axes or content[:2] != b"\0\0" or content[2] not in _TYPES or len(content) < start:

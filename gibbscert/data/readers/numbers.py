@@ -47,7 +47,7 @@ def is_number(cell: Cell) -> bool:
 
 
 def _with_units(texts: set[str]) -> set[str]:
-    """Return those that are a number and its unit. A unit follows several numbers, while each
+    """Return the texts that are a number and its unit. A unit follows several numbers, while each
     category of "1. Yes" and "2. No" has a word of its own."""
     found = [each for each in map(_WITH_UNIT.fullmatch, texts) if each]
     uses = Counter(each["word"] for each in found)

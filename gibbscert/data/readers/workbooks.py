@@ -111,6 +111,7 @@ def _require_computed(formulas: Any, values: Any, path: Path, *, to_be_computed:
 
 
 def read_workbook(path: Path, reading: Reading) -> Cells:
+    """Return the table on one sheet of a workbook, with the stored values of its formulas."""
     from openpyxl import load_workbook
 
     try:

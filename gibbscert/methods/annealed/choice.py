@@ -40,6 +40,8 @@ class Point:
 
 
 def _check(setting: Setting, points: Sequence[Point]) -> None:
+    """Refuse a point whose complexity is below -Λ. That is so unlikely that it points to a fault,
+    and it would make the bound too small."""
     for point in points:
         if not point.complexity + confidence_term(setting.n, setting.delta) >= 0:
             raise GibbscertError(
@@ -68,6 +70,7 @@ class _Option:
         return float(np.mean([point.complexity for point in self.points]))
 
     def _both_bounds(self, loss: str) -> list[Claim]:
+        """Return the kl and the λ bound on the predictor's mean `loss`."""
         labels: Labels = {
             "method": "annealed",
             "measure": measure_of(loss),
@@ -87,6 +90,8 @@ class _Option:
         )
 
     def _one_sided(self, plain: Claim, error: float, rows: int, further_cost: float) -> Claim:
+        """Return the claim `plain` with the one-sided kl bound for this error on so many rows.
+        `further_cost` is added to the selection cost, in nats."""
         cost = self.cost + further_cost
         value, confidence = one_sided(error, max(1, rows), self.complexity + cost, plain["delta"])
         return {
@@ -157,6 +162,9 @@ class _Option:
         return kl_upper(fmean(k / n for k, n in present), budget)
 
     def described(self) -> Predictor:
+        """Return the predictor's mean losses and its place on the paths, as the certificate lists
+        them."""
+
         def mean(values: Sequence[Mapping[str, float]]) -> dict[str, float]:
             return {key: float(np.mean([value[key] for value in values])) for key in values[0]}
 

@@ -133,6 +133,7 @@ class _Networks:
         findings.same(f"{field}.selection_cost", stated["selection_cost"], cost)
 
     def check(self) -> None:
+        """Check the best network, the one at β = 1 and the randomised predictor."""
         if not self.delivery.may_run():
             return
         section, paths, planned = self.section, len(self.paths), len(self.pilot["plan/checkpoints"])
@@ -150,6 +151,7 @@ class _Networks:
 
 
 def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
+    """Return the inputs of an annealed claim, as the certificate's section gives them."""
     section = certificate["methods"]["annealed"]
     if "class" in claim:
         rows, error = sums.of_class(claim, certificate, section["classes"])
@@ -163,6 +165,7 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
 
 
 def _replay(evidence: Evidence) -> None:
+    """Make the certificate anew from the stored paths, and compare it with the stated one."""
     certificate, findings = evidence.certificate, evidence.findings
     traits = older.traits_of(certificate)
     numbers = range(certificate["provenance"]["config"]["anneal"]["paths"])

@@ -126,6 +126,7 @@ class Walk:
         self.checkpoint.record({f"{place}/checkpoints/{k}": v for k, v in point.items()})
 
     def _metropolised(self, plan: Plan) -> None:
+        """Walk the paths by Metropolised HMC steps, and keep their networks at each checkpoint."""
         fitting = self.problem.fitting
         paths = fitting(lambda: certified_paths(self.potential, plan, self.seed, self.numbers))
 
@@ -196,6 +197,8 @@ class Walk:
         self.problem.run_steps(self.checkpoint, snapshot, range(paths.step, paths.steps), advance)
 
     def _content(self, place: int, records: Mapping[str, np.ndarray]) -> hdf5.Artifact:
+        """Return the trace and the checkpoints of the path at `place` in the batch, up to where it
+        stopped."""
         all_paths = hdf5.Artifact(dict(records), {})
         trace = {name: series[:, place] for name, series in all_paths.group("trace").items()}
         stopped, last = self.stops[place] or (None, len(self.plan.betas) - 1)

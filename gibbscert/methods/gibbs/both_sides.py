@@ -25,6 +25,8 @@ def _another_run(file: Path) -> StaleInputError:
 
 
 def _paths(files: Sequence[Path], direction: str, certificate: Certificate) -> list[hdf5.Artifact]:
+    """Return the stored paths, after checking that they were made from the certificate's rows,
+    prior and settings."""
     provenance, paths = certificate["provenance"], [hdf5.read(file, "work") for file in files]
     stages = provenance["stages"]
     rows = stages["features"]["digest"] if "features" in stages else provenance["data_digest"]

@@ -32,6 +32,8 @@ IMPLAUSIBLE = (
 
 
 def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> list[str]:
+    """Return the diagnostics' messages, with warnings where g(β) is concave or its slope does not
+    match the variance of U."""
     warnings = list(diagnostics["messages"])
     if concave:
         warnings.append(
@@ -90,6 +92,8 @@ class GibbsCertificate:
         self.section["stepping_stones"] = {"neg_log_z": fmean(works), "works": works}
 
     def _forward_works(self) -> list[float | None]:
+        """Return the work of each forward path, or None where it is not finite. The paths'
+        provenance, gradients and warnings are added to the certificate."""
         [pilot_file] = self.inputs.pilot
         pilot, works = hdf5.read(pilot_file, "pilot", only=[]), []
         self.certifying.require_same_inputs(pilot.meta, pilot_file)

@@ -51,6 +51,8 @@ def has_failed(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> boo
 
 
 def drawn_claims(setting: Setting, drawn: Drawn, failed_betas: list[float]) -> list[Claim]:
+    """Return the kl and λ bounds on each loss of the drawn networks. Their divergence is the upper
+    limit of F less their mean U."""
     converged, failed = convergence_assumed(drawn), has_failed(setting, drawn, failed_betas)
     return [
         claim
@@ -99,6 +101,8 @@ class DrawnNetworks:
         return counts
 
     def section(self, errors: list[int], source: str, works: Works) -> Drawn:
+        """Return the certificate's section on the drawn networks. `source` says where the `works`
+        that bound F came from."""
         setting = self.certifying.setting
         means = {name: float(values.mean()) for name, values in self.last.items()}
         return {

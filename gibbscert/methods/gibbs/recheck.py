@@ -133,6 +133,8 @@ def _by_left_sum(
 
 
 def _replay(evidence: Evidence) -> None:
+    """Make the certificate anew from the stored chains and paths, and compare it with the stated
+    one."""
     gibbs = evidence.certificate["methods"]["gibbs"]
     paths = (
         replay.job_of(evidence.certificate, Section()).settings.keys(GibbsKeys).free_energy.paths

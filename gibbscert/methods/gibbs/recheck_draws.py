@@ -50,6 +50,7 @@ class DrawsRecheck:
         self.findings.same(field, stated, found, 0.01 + 1e-5 * abs(found))
 
     def _networks(self) -> None:
+        """Check that the stored networks are the chains' last draws, and have the stated losses."""
         drawn, weights = self.gibbs["drawn"], self.delivery.network["weights"]
         last = self.evidence.open(Chains, "chains", only=["last_weights", "last_latent"], beta=1.0)
         same = np.array_equal(weights, last["last_weights"])
@@ -71,6 +72,7 @@ class DrawsRecheck:
             self.delivery.check_uncertified(f"{FIELD}.test", drawn["test"], tested)
 
     def _forward_paths(self) -> None:
+        """Check that each forward path followed the pilot's plan, and sum its work again."""
         plan = self.evidence.read(GibbsPilot, "pilot")["plan/betas"]
         works = self.gibbs["drawn"]["works"]
         self.findings.compare(f"{FIELD}.works", len(works), self.config["free_energy"]["paths"])
@@ -95,6 +97,8 @@ class DrawsRecheck:
             self.findings.compare(f"{FIELD}.works", self.gibbs["drawn"]["works"], found)
 
     def _whole_posterior(self) -> None:
+        """Recompute the betting limits of the training loss and of the mean U from the draws at β =
+        1."""
         certificate, stated = self.evidence.certificate, self.gibbs["range_once"]
         draws = self.evidence.open(Chains, "chains", only=["draws"], beta=1.0).group("draws")
         last: Mapping[str, Any] = self.gibbs["nodes"][-1]

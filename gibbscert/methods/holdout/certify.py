@@ -76,6 +76,8 @@ def error_claims(setting: Setting, rows: Sequence[int], errors: Sequence[int]) -
 
 
 class Trained:
+    """The trained hold-out network with its rows, from which its certificate is made."""
+
     def __init__(self, job: Job[CertifyHoldout.Inputs, CertifySettings]) -> None:
         self.certifying = certifying = Certifying(job, TrainHoldout.name)
         trained = certifying.prior

@@ -95,6 +95,8 @@ def _check_sample(
 
 
 def _network(evidence: Evidence) -> None:
+    """Check that the split follows from the seed, and that the stored network has the stated
+    errors."""
     data, trained = evidence.read(Data, "data"), evidence.read(TrainHoldout, "trained")
     delivery, n = Delivery(evidence, "holdout", trained.meta), data.meta["n"]
     held, sample = np.isin(np.arange(n), trained["held"]), _stored_sample(evidence)
@@ -125,6 +127,7 @@ def _network(evidence: Evidence) -> None:
 
 
 def _replay(evidence: Evidence) -> None:
+    """Make the certificate anew from the stored outcomes, and compare it with the stated one."""
     files = {**replay.network_files(evidence), "prior": evidence.file(TrainHoldout)}
     inputs = CertifyHoldout.Inputs(**files, data=evidence.file(Data))
     trained = Trained(replay.job_of(evidence.certificate, inputs))

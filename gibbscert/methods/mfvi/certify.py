@@ -72,6 +72,8 @@ def _certified(certifying: Certifying, file: Path) -> _CertifiedFit:
 
 
 def content(job: Job[CertifyMfvi.Inputs, CertifySettings]) -> Certificate:
+    """Return the certificate of the mean-field posterior, with that of the weighted one if it was
+    fitted."""
     certifying = Certifying(job)
     claims, plain, meta = _certified(certifying, job.inputs.evaluation)
     section: MeanField = {**plain}

@@ -26,6 +26,9 @@ def batches_of(problem: Problem, mfvi: Fitting) -> int:
 
 
 class MeanFieldFit(MeanFieldTrainer):
+    """The training of one mean-field posterior on shuffled minibatches, which can be saved and
+    resumed."""
+
     def __init__(
         self, problem: Problem, mfvi: Fitting, objective: Objective, epochs: int, streams: Streams
     ) -> None:

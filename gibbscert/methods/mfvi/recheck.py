@@ -23,6 +23,7 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits:
 
 
 def _posteriors(evidence: Evidence) -> None:
+    """Check each stated KL against the closed form for its stored Gaussian posterior and prior."""
     evidence.read(Data, "data")
     section, prior = evidence.certificate["methods"]["mfvi"], evidence.read(PriorStage, "prior")
     mean, scale = (0.0, 1.0) if prior.meta.get("structure") else (prior["mean"], prior["scale"])

@@ -25,6 +25,7 @@ class FigureSettings(Section):
 
 
 def _draw(settings: FigureSettings, results: Sequence[Path]) -> Figure:
+    """Return the figure of the kind that the settings name, from the files in `results`."""
     kind, subject = settings.kind, settings.subject
     if kind == "toy":
         figure: Figure = getattr(toy, subject)(hdf5.read(results[0], "toy"))

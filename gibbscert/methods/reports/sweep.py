@@ -29,6 +29,7 @@ class SweepSettings(Section):
 
 
 def _of_chains(path: Path, limits: dict[str, float]) -> dict[str, Any]:
+    """Return the losses and the diagnostics of one file of chains, as a sweep's measurements."""
     node = node_of(path, limits)
     status = (
         "stuck" if node["stuck_chains"] else "passed" if node["passed"] else "failed_diagnostics"
@@ -44,6 +45,8 @@ def _of_chains(path: Path, limits: dict[str, float]) -> dict[str, Any]:
 
 
 def _of_certificate(path: Path) -> dict[str, Any]:
+    """Return a certificate's leading bound with its errors and complexity, as a sweep's
+    measurements."""
     certificate = read_certificate(path)
     entry = headline(certificate)
     section, failed = scores_of(certificate, entry), entry["status"] == "failed_diagnostics"

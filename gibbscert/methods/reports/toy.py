@@ -38,6 +38,7 @@ class ToySettings(Section):
 
 
 def _sample(potential: ToyPotential, start: Tensor, seed: int) -> tuple[Tensor, float]:
+    """Return the draws of one HMC chain that begins at `start`, and its acceptance rate."""
     chains = HmcChains(potential, seed, 1.0, HMC)
     z = ((start - potential.mean) / potential.scale)[None]
     chains.state = state_at(potential, z, chains.state.momentum)

@@ -82,6 +82,7 @@ class Certifying:
         return prior
 
     def _rows(self) -> TrainingRows:
+        """Return the certificate's description of the rows, with the error of a constant guess."""
         data, y = self.data.meta, self.data["train/y"]
         rows = TrainingRows(classes=data["classes"], held_out=data["held_out"], notes=data["notes"])
         if data["classes"]:

@@ -137,6 +137,8 @@ def _with_statements(whole: Certificate, parts: Sequence[Certificate]) -> Certif
 
 
 def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certificate]) -> Certificate:
+    """Return the methods' own certificates as one, with their comparison and the choice of the
+    network that `predict` uses."""
     methods, stages = Methods(), dict[str, Any]()
     for part in parts:
         methods |= part["methods"]

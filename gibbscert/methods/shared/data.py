@@ -26,6 +26,7 @@ _NOT_META += ("places", "against")
 
 
 def as_artifact(dataset: Dataset) -> Artifact:
+    """Return a dataset as the arrays and the metadata of data.h5."""
     kind = "int64" if dataset.classes else "float64"
     arrays = {"train/x": dataset.x, "train/y": dataset.y.astype(kind)}
     arrays |= {f"source/{name}": array for name, array in dataset.source.items()}

@@ -97,6 +97,8 @@ def outputs_from(
 
 
 def tally_of(decisions: Decisions, logits: np.ndarray) -> Tally:
+    """Return the rows, the errors and the predictions in each class, with a confusion matrix if
+    there are few classes."""
     classes, rule = logits.shape[1], decisions.rule
     predicted = _predictions(logits, decisions.outputs.score, rule)
 

@@ -80,6 +80,8 @@ def _require_room(module: nn.Module, n: int, x: Tensor) -> None:
 
 
 def _own_module(job: PriorJob, design: Design, data: hdf5.Artifact, x: Tensor) -> nn.Module:
+    """Return the user's module, after checking that it fits in memory and has a logit for each
+    class."""
     classes = len(data.meta["classes"])
     module = job.module
     if module is None:
@@ -174,6 +176,8 @@ def make_prior(
 def prior_content(
     job: PriorJob, design: Design, data: hdf5.Artifact, learnt: Learnt | None = None
 ) -> hdf5.Artifact:
+    """Return the content of prior.h5 for a design: the prior's mean and scale, the network's
+    buffers, and the signatures of any user's code."""
     layout, prior, signed_rows, held, own_map = make_prior(job, design, data, learnt)
     meta = learnt.description(layout, data) if learnt else {}
     arrays = {"mean": prior.mean.cpu().numpy(), "scale": prior.scale.cpu().numpy()}

@@ -125,6 +125,9 @@ class Problem:
         steps: range,
         advance: Callable[[], object],
     ) -> None:
+        """Call `advance` for each of the steps, with checkpoints that also record how the passes
+        over the rows are split."""
+
         def with_splits() -> tuple[Mapping[str, Any], Mapping[str, Any]]:
             arrays, numbers = snapshot()
             splits = {part: split_of(risk) for part, risk in self._risks.items()}

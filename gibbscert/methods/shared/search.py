@@ -87,6 +87,8 @@ class _Rounds:
         self.begun = 0
 
     def scored(self, among: Sequence[int], steps: int, path_steps: int = 0) -> dict[int, Score]:
+        """Return the scores of the designs with the indices `among`, running only the trials that
+        the checkpoint lacks."""
         batches = [[among[k] for k in b] for b in batches_of([self.designs[k] for k in among])]
         trials = [Trial(b, [self.designs[k] for k in b], steps, path_steps) for b in batches]
         first, self.begun = self.begun, self.begun + len(trials)

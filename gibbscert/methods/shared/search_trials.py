@@ -114,6 +114,8 @@ def _path_scores(
 
 
 def scores(job: SearchJob, trial: Trial) -> list[Score]:
+    """Return a rough bound for each of a trial's designs, from a short anneal or from the Langevin
+    paths that follow it."""
     potential, anneal = _potential(job, trial.designs), job.settings.anneal
     settings = PilotSettings(**{**anneal.as_json(), "pilot_steps": trial.pilot_steps})
     arguments = potential, job.settings.seed, settings, len(trial.designs)

@@ -41,6 +41,9 @@ class _Candidate(NamedTuple):
 
 
 class _Trainer:
+    """The fitting and cross-validation of candidate networks on one set of rows. A group's rows
+    share a fold."""
+
     def __init__(self, job: TrainJob, data: hdf5.Artifact, streams: Streams) -> None:
         self.job, self.data, self.streams = job, data, streams
         self.x, self.y = (t.to(choose_device(job.device)) for t in network_inputs(data, "train"))
@@ -70,6 +73,7 @@ class _Trainer:
         return self._last[key]
 
     def fit(self, candidate: _Candidate, rows: Tensor | slice, steps: int) -> Tensor:
+        """Return a candidate's weights after so many steps of training on `rows`."""
         design = candidate.design
         layout, prior, x = self._prepared(design)
         start, pretrained = prior.mean.to(self.x.device), design.mean == "pretrained"

@@ -11,6 +11,8 @@ from gibbscert.nn.delivery.network import assemble
 
 
 def check_learnt(evidence: Evidence) -> None:
+    """Check that a learnt prior's mean is the trained one, and makes no more errors than is
+    stated."""
     certificate, findings = evidence.certificate, evidence.findings
     if not (stated := certificate["prior"].get("learnt")):
         return

@@ -165,6 +165,8 @@ class Delivery:
             self.findings.differs(f"{field}.zero_one", stated["zero_one"], found)
 
     def check_tally(self, stated: Tally, rows: RowOutcomes) -> None:
+        """Check the stated counts by class against the network's own, allowing for rows that nearly
+        tie."""
         classes, field = len(self.network.meta["classes"]), f"{self.field}.classes"
 
         def counts(labels: np.ndarray) -> np.ndarray:

@@ -113,6 +113,8 @@ class _Verification:
             sums.check_claims(stated.certificate, self.findings, stated.file, limits_of)
 
     def _method(self, method: str, stated: Stated, delivered: str | None) -> None:
+        """Check one method's certificate: its settings, its own files, and the sums of its
+        claims."""
         own = self.model, self.factory, self.prior_map
         evidence = Evidence(stated, self.findings, self.folder, self.top, *own, delivered)
         with self.findings.checking(stated.file):
@@ -126,6 +128,8 @@ class _Verification:
         self._sums(stated)
 
     def _together(self, stated: Stated, parts: dict[str, Stated]) -> None:
+        """Check the combined certificate against the methods' own, and against any copy at the top
+        of the folder."""
         whole = stated.certificate
         with self.findings.checking(stated.file):
             replay.check_settings(stated, Combine.name, self.findings)

@@ -99,6 +99,9 @@ def _rare_values(certificate: Certificate, column: str) -> set[str]:
 
 
 def _column(column: Mapping[str, Any], certificate: Certificate) -> dict[str, Any]:
+    """Return what an export says of an input column. A level that is a small subgroup is given only
+    by its digests."""
+
     def hidden(level: str) -> dict[str, str]:
         texts = {"text": level, "key": key_of(level)}
         return {k: _sha256(text.encode(errors="backslashreplace")) for k, text in texts.items()}
@@ -112,6 +115,8 @@ def _column(column: Mapping[str, Any], certificate: Certificate) -> dict[str, An
 
 
 def _description(meta: Mapping[str, Any], certificate: Certificate, kind: str) -> dict[str, Any]:
+    """Return the JSON that goes with an export: its guarantee, its input, and how to encode a
+    row."""
     rule = meta.get("rule", {})
     columns = [_column(each, certificate) for each in meta["columns"] or ()]
     described = {
@@ -169,6 +174,8 @@ def _write(
     file: Path,
     model: torch.nn.Module | None,
 ) -> Path:
+    """Export the network to `file` if the exported form passes `check`, and return the JSON file
+    that describes it."""
     if (form := FORMATS.get(file.suffix.lower())) is None:
         raise GibbscertError(f"{file} must end in {' or '.join(FORMATS)}.")
     digest, described = hdf5.content_digest(stored.arrays, stored.meta), file.with_suffix(".json")

@@ -77,6 +77,7 @@ def _pt2_runner(content: bytes) -> Runner:
 
 
 def _as_onnx(network: CertifiedNetwork, example: Tensor) -> bytes:
+    """Return the network as an ONNX file, without any path of this machine."""
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise GibbscertError("ONNX needs more packages. In a clone, run: pip install '.[onnx]'")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the libraries that it lacks

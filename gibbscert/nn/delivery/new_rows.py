@@ -76,6 +76,7 @@ def _by_position(cells: Cells, meta: Description) -> Cells:
 
 
 def _check_columns(cells: Cells, meta: Description) -> None:
+    """Refuse a table that lacks one of the network's inputs, or has a column that is not known."""
     names = _inputs(meta)
     missing = [name for name in names if name not in cells]
     known = set(map(cells.spelling, filter(None, (*names, meta["label"], *meta["dropped"]))))
@@ -97,6 +98,7 @@ def _unusually_many_outside(codes: np.ndarray, column: Description) -> int:
 
 
 def _from_cells(cells: Cells, meta: Description, decimal: str | None) -> Encoded:
+    """Return a table as raw rows, with warnings about unknown categories and changes of scale."""
     if meta["columns"] is None:  # certified as an array, so its columns go by their order
         x = encoding.raw_rows(cells, [{"name": name} for name in cells.names], decimal).x
         return _from_arrays(Arrays(cells.origin, x, None, notes=cells.notes), meta)
@@ -124,6 +126,7 @@ def _from_arrays(arrays: Arrays, meta: Description) -> Encoded:
 
 
 def _read(path: Source, meta: Description, reading: Reading) -> Cells | Arrays:
+    """Return the rows of a file, read with the certified file's header and picture size."""
     if reading.header is None and meta.get("unnamed"):
         reading = reading._replace(header=False)
     expected = [] if reading.header is False else _inputs(meta)
@@ -200,6 +203,8 @@ def encode(source: Any, meta: Description, reading: Reading | None = None) -> En
 
 
 def _encoded(rows: Cells | Arrays, meta: Description, reading: Reading) -> Encoded:
+    """Return a table or arrays as raw rows. Of a file with training and test rows, the test rows
+    are taken."""
     if isinstance(rows, Cells):
         return _from_cells(rows, meta, reading.decimal)
     if takes_text(meta) or any("levels" in column for column in meta["columns"] or ()):

@@ -29,6 +29,7 @@ def is_plain(stored: hdf5.Artifact, x: np.ndarray) -> bool:
 
 
 def _logits(stored: hdf5.Artifact, raw: np.ndarray) -> np.ndarray:
+    """Return the perceptron's logits for one block of raw rows, preprocessing included."""
     x, model, buffers = raw.astype(float), stored.meta["model"], stored.group("buffers")
     for step in stored.meta["preprocessing"]:
         x = OF_NUMBERS[step["kind"]](x, step)

@@ -119,6 +119,8 @@ def certified_network(folder: Path, method: str | None = None) -> hdf5.Artifact:
 
 
 def named_folder(path: Path, method: str) -> Path:
+    """Return the folder of the method that the user names, with a warning if choosing it may void
+    its bound."""
     require_folder(path)
     if method not in (known := (*WITH_NETWORK, "gibbs", "mfvi")):
         raise GibbscertError(f"method must be one of {listed(known)}, and not {method!r}.")

@@ -16,6 +16,8 @@ MOST_BARS = 30
 
 
 def annealing(certificate: Certificate) -> Figure:
+    """Return the bound and the errors at each checkpoint against β, with a star on the chosen
+    network."""
     figure, [axes] = style.panels(
         1, 1, f"{certificate['experiment']}: along the annealed path", (5.6, 3.2)
     )
@@ -42,6 +44,8 @@ def annealing(certificate: Certificate) -> Figure:
 
 
 def methods(results: Mapping[str, Certificate]) -> Figure:
+    """Return a panel for each experiment, with a bar for each predictor's bound and a dot for its
+    test error."""
     title = "0-1 kl certificates (pale: an estimate; hatched: failed diagnostics; dot: test error)"
     figure, axes = style.panels(len(results), 2, title, (7.0, 2.4))
     for panel, (name, certificate) in zip(axes, results.items(), strict=True):

@@ -42,6 +42,7 @@ def _against_beta(axes: Axes, nodes: Sequence[Node], key: str, label: str) -> No
 
 
 def _rhat_histograms(axes: Axes, nodes: Sequence[Node], key: str, what: str) -> None:
+    """Draw a histogram of R̂ for each β, over the weights or the predictions."""
     axes.set_title(f"$\\hat R$ of each {what}")
     if nodes[0][key] is None:
         style.notice(axes, "needs two or more chains")

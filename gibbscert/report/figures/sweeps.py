@@ -25,6 +25,7 @@ NAN = float("nan")
 
 
 def _line(axes: Axes, places: Sequence[Any], rows: Sequence[Row], name: str, label: str) -> None:
+    """Draw the measure `name` of a sweep's rows, and mark the runs that failed or were stuck."""
     shown = [row["status"] != "stuck" or name == "acceptance" for row in rows]
     pairs = zip(rows, shown, strict=True)
     values = [row[name] if show and row[name] is not None else NAN for row, show in pairs]

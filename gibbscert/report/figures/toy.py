@@ -11,6 +11,7 @@ from gibbscert.report.figures import style
 
 
 def _surface(axes: Axes, toy: Artifact, values: np.ndarray, title: str, colours: str) -> None:
+    """Draw filled contours of `values` over the toy problem's two weights."""
     x, y = np.moveaxis(toy["grid"], -1, 0)
     # The modes are shallow, so the contours crowd at the dark end of the colours.
     crowded = np.linspace(0, 1, 17) ** 3
@@ -43,6 +44,7 @@ def _joint(toy: Artifact, variance: float) -> np.ndarray:
 
 
 def prior(toy: Artifact) -> Figure:
+    """Return the risk, the likelihood and the posterior at each of the prior's variances."""
     figure, axes = style.panels(
         9,
         3,
@@ -60,6 +62,7 @@ def prior(toy: Artifact) -> Figure:
 
 
 def objective(toy: Artifact) -> Figure:
+    """Return the posterior beside the PAC-Bayes objective of a Gaussian centred at each point."""
     figure, axes = style.panels(2, 2, "The posterior and the PAC-Bayes objective", (3.8, 3.0))
     _surface(
         axes[0],
@@ -73,6 +76,8 @@ def objective(toy: Artifact) -> Figure:
 
 
 def methods(toy: Artifact) -> Figure:
+    """Return the HMC draws and the mean-field posterior, over the risk and over the true
+    posterior."""
     title = f"HMC (acceptance {toy.meta['acceptance']:.0%}) and mean-field VI"
     figure, axes = style.panels(2, 2, title, (3.8, 3.2))
     _surface(axes[0], toy, toy["risk"], "risk R", "Blues_r")
