@@ -26,7 +26,7 @@ class NotCaptured(UserWarning):
 
 @contextmanager
 def refusing_to_wait() -> Iterator[None]:
-    """Within this context, make it an error to copy a value from the GPU to the host."""
+    """Make it an error, within this context, to copy a value from the GPU to the host."""
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(action="ignore"):  # torch warns that the mode is a prototype
         torch.cuda.set_sync_debug_mode("error")

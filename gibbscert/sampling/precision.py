@@ -14,7 +14,7 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a 
 
 @contextmanager
 def torch_defaults() -> Iterator[None]:
-    """Within this context, use PyTorch's default settings and keep the caller's random state."""
+    """Use PyTorch's default settings within this context, and keep the caller's random state."""
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     with ExitStack() as stack:
@@ -96,7 +96,7 @@ def choose_gpu_kernels(module: nn.Module) -> None:
 
 @contextmanager
 def repeatable_arithmetic() -> Iterator[None]:
-    """Within this context, use one thread per operation, no TF32 and no denormal numbers.
+    """Use one thread per operation, no TF32 and no denormal numbers within this context.
 
     Products of float16 matrices are summed in float32. The caller's settings return afterwards.
     """
