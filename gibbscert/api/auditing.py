@@ -21,6 +21,7 @@ from gibbscert.api.given_columns import (
     cells_of,
     given_column,
     is_model,
+    order_warnings,
     other_predictions,
     without_named,
 )
@@ -404,8 +405,9 @@ def audit(
         unique=bool(unique),
         independent=bool(independent),
     )
-    inputs = without_named(x, [y, *arguments.values()])
+    inputs = without_named(x, [y, groups, *arguments.values()])
     y = given_column("y", y, x).content if isinstance(y, str) else y
+    groups = given_column("groups", groups, x).content if isinstance(groups, str) else groups
     python = InPython(cache(partial(_comparable, inputs)), own_referral=referral is not None)
     if asked.value:
         cells = Cells.of_arrays(ORIGIN, {asked.value: cells_of(given["value"], None)})
@@ -421,6 +423,8 @@ def audit(
     about |= {} if groups is None else {"group": GIVEN_GROUPS}
     folder = None if out is None else Path(out)
     sample, audited = sample_in(table)
+    paired = {"x": x, "y": y, "score": score, "groups": groups, "by": by, **arguments}
+    audited.warnings += order_warnings(paired)
     auditing.check_percentage(audited, guarantees.get("threshold"))
     result = concluded(sample, audited, table.request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):

@@ -3,7 +3,7 @@
 Each holds something for every row, or names a column of the frame `x`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +50,19 @@ def without_named(x: Any, arguments: Iterable[Any]) -> Any:
         return x
     frame = as_pandas(x)
     return frame.drop(columns=[name for name in frame.columns if str(name) in names])
+
+
+def order_warnings(arguments: Mapping[str, Any]) -> list[str]:
+    """Return a warning for each pandas argument that has the first one's index in another order."""
+    kinds = pd.Series, pd.DataFrame
+    indexed = [(name, each.index) for name, each in arguments.items() if isinstance(each, kinds)]
+    return [
+        f"{name} has the index of {first} in another order. Rows are paired by position, so the "
+        "bounds are void if the index says which rows belong together. Then reindex it."
+        for first, order in indexed[:1]
+        for name, index in indexed[1:]
+        if not index.equals(order) and set(index) == set(order)
+    ]
 
 
 def _require_rows(column: GivenColumn, shape: Sequence[int], rows: int | None) -> None:
