@@ -231,7 +231,7 @@ def test_a_requirement_sets_the_exit_status(audit, flags, status):
         ("--positive ill --sensitivity 0.9", "needs the model's scores"),
         ("--positive ill --sensitivity 0.9 --precision 0.9", "each set the threshold"),
         ("--positive ill --regression", "regression has none"),
-        ("--regression", "no number"),
+        ("--regression", "not a number"),
         ("--tolerance 1,500", "above 0"),
         ("--coverage 0.9 --score risk", "a score for each class"),
         ("--by number", "1,500 values"),
