@@ -19,6 +19,7 @@ from gibbscert.api.audit_folder import budget_of, concluded, require_free
 from gibbscert.api.given_columns import (
     GivenColumn,
     cells_of,
+    frame_columns,
     given_column,
     is_model,
     order_warnings,
@@ -56,7 +57,7 @@ from gibbscert.auditing.scores import (
     own_classes,
 )
 from gibbscert.base.arrays import softmax
-from gibbscert.base.errors import GibbscertError, suggestion
+from gibbscert.base.errors import GibbscertError
 from gibbscert.config.guarantees import Asked, AskedOfAudit
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import requirements
@@ -126,12 +127,7 @@ def _comparable(x: Any, rows: int) -> Cells | np.ndarray | None:
 def _given_scores(score: Any, x: Any) -> Returned:
     """Return the scores. `score` holds them, names columns of `x`, or is a function of `x`."""
     if isinstance(score, str) or (isinstance(score, list) and score and isinstance(score[0], str)):
-        frame, names = as_pandas(x), [score] if isinstance(score, str) else score
-        columns = list(map(str, getattr(frame, "columns", ())))
-        if absent := [name for name in names if name not in columns]:
-            hint = suggestion(absent[0], columns) if columns else "Pass the scores themselves."
-            raise GibbscertError(f"score: the rows have no column {absent[0]!r}. {hint}")
-        score = frame[names]
+        score = frame_columns("score", [score] if isinstance(score, str) else score, x)
     return scores_by(score if callable(score) else lambda _: score, x)
 
 

@@ -29,18 +29,23 @@ def is_model(given: Any) -> bool:
     return callable(given) or hasattr(type(given), "predict")
 
 
+def frame_columns(option: str, names: Sequence[str], x: Any) -> pd.DataFrame:
+    """Return the columns of `x` that the argument `option` names."""
+    frame = as_pandas(x)
+    columns = list(map(str, getattr(frame, "columns", ())))
+    if absent := [name for name in names if name not in columns]:
+        hint = suggestion(absent[0], columns) if columns else "Pass its values."
+        raise GibbscertError(f"{option}: the rows have no column {absent[0]!r}. {hint}")
+    return frame.iloc[:, list(map(columns.index, names))]
+
+
 def given_column(option: str, given: Any, x: Any) -> GivenColumn:
     """Return the column that the argument `option` holds or names."""
     if not isinstance(given, str):
         tensors.require_aligned(x, None if is_model(given) else given, option)
         own = getattr(given, "name", None) if option == "value" else None
         return GivenColumn(own if own and isinstance(own, str) else option, given)
-    frame = as_pandas(x)
-    columns = list(map(str, getattr(frame, "columns", ())))
-    if given not in columns:
-        hint = suggestion(given, columns) if columns else "Pass its values, or a data frame as x."
-        raise GibbscertError(f"{option}: the rows have no column {given!r}. {hint}")
-    return GivenColumn(given, frame.iloc[:, columns.index(given)])
+    return GivenColumn(given, frame_columns(option, [given], x).iloc[:, 0])
 
 
 def without_named(x: Any, arguments: Iterable[Any]) -> Any:

@@ -10,6 +10,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from gibbscert.config.requirements import side_in
 from gibbscert.measures.decisions import Rule
 from gibbscert.measures.totals import ERROR
 
@@ -189,7 +190,7 @@ def is_met(statement: Claim) -> bool:
 
 def required_by(requirement: Verdict, statements: Iterable[Claim]) -> list[Claim]:
     """Return the statements that a requirement is about."""
-    side = "at_least" if {">", "≥"} & set(requirement["text"]) else "at_most"
+    side = side_in(requirement["text"])
     own = (e for e in statements if (e["measure"], e["side"]) == (requirement["measure"], side))
     own = (each for each in own if each.get("gap_of") == requirement.get("gap_of"))
     return [each for each in own if ("column" in each) == requirement["of_subgroups"]]

@@ -13,6 +13,11 @@ _NUMBER = r"[+-]?(?![1-9]\d{0,2},\d{3})(?:\d+,\d+|\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\
 _FORM = re.compile(rf"\s*([\w -]+?)\s*(<=|>=|≤|≥|<|>)\s*({_NUMBER})\s*(%?)\s*")
 
 
+def side_in(text: str) -> Side:
+    """Return the side from which a requirement, as the user wrote it, limits its measure."""
+    return "at_least" if {">", "≥"} & set(text) else "at_most"
+
+
 class Requirement(NamedTuple):
     """Holds one parsed requirement."""
 
@@ -25,7 +30,7 @@ class Requirement(NamedTuple):
 
     @property
     def side(self) -> Side:
-        return "at_least" if {">", "≥"} & set(self.text) else "at_most"
+        return side_in(self.text)
 
 
 def _parts(text: str) -> tuple[str, ...]:
@@ -98,13 +103,12 @@ def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
     words, sign, number, percent = _parts(text)
     name, limit = spelt(words), float(number.replace(",", ".")) / (100 if percent else 1)
     is_gap = name == SubgroupGap.name or name.endswith(OF_GAP)
-    measure, from_below = (
-        _measure(SubgroupGap.name if is_gap else name, asked, scope),
-        sign[0] in ">≥",
-    )
-    if ("at_least" if from_below else "at_most") not in measure.sides:
-        other = "<=" if from_below else ">="
+    measure = _measure(SubgroupGap.name if is_gap else name, asked, scope)
+    if side_in(text) not in measure.sides:
+        other = "<=" if side_in(text) == "at_least" else ">="
         raise GibbscertError(f"require: only {name}{other}… can be certified, and not {text!r}.")
+    if is_gap and limit < 0:
+        raise GibbscertError(f"require: {name} cannot be negative, since it has no direction.")
     if is_gap:
         compared = _gap_of(name, asked, scope)
         compared.check_gap(name, limit, bool(percent), scope)

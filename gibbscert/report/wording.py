@@ -67,10 +67,6 @@ def rounded_up(value: float, places: int = 4) -> Decimal:
     return Decimal(repr(value)).quantize(Decimal(1).scaleb(-places), ROUND_CEILING)
 
 
-def percent(bound: float) -> str:
-    return f"{rounded_up(bound).scaleb(2)}%"
-
-
 def confidence(delta: float) -> str:
     return f"{(100 * (1 - Decimal(repr(delta)))).normalize():f}%"
 

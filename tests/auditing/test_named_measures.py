@@ -21,10 +21,12 @@ from gibbscert.certificate.sums import check_claims
 from gibbscert.cli.main import main
 from gibbscert.config.guarantees import Asked
 from gibbscert.measures.catalogue import measure_in
-from gibbscert.measures.outputs import Outputs
+from gibbscert.measures.decisions import Decisions
+from gibbscert.measures.outputs import Outputs, of_classifier, with_probabilities
 from gibbscert.measures.ranks import share_above
 from gibbscert.measures.rates import Sensitivity
 from gibbscert.methods.holdout import held_out
+from gibbscert.nn.delivery import rules
 from gibbscert.run.tries import identifying
 
 
@@ -322,6 +324,15 @@ def test_the_macro_f1_is_the_mean_of_the_classes_bounds(stated):
     assert absent["value"] == 0 and with_absent["value"] < 0.75 * macro["value"]
 
 
+@pytest.mark.parametrize("rule", [{}, {"positive": 0, "threshold": 0.5}])
+def test_another_wrong_class_departs_from_the_certified_answers(rule):
+    """It leaves the error as it is, and changes two classes' F1 scores."""
+    logits, y = np.array([[0.0, 2.0, 1.0]]), np.zeros(1, int)
+    certified = Decisions(with_probabilities(of_classifier([logits], y), [logits], 0), rule)
+    assert rules.departures(rules.applied(logits, rule, None), certified) == 0
+    assert rules.departures(rules.applied(logits[:, [0, 2, 1]], rule, None), certified) == 1
+
+
 def test_the_auc_has_its_worked_figure_on_any_scale_and_under_any_rule(stated, run):
     scored(np.repeat([5.0, -2.0], [160, 40]), np.full(500, -2.0))
     [only] = stated(f"{SCORED} --measure auc", "s.csv")
@@ -382,6 +393,7 @@ def test_the_gap_is_an_upper_limit_less_another_subgroup_s_lower_one(stated, run
     assert run(f"{several} recall_gap<=0.2")[0] == 1
     assert "sensitivity_gap or specificity_gap" in run(f"{several} gap<=0.2")[1]
     assert run("audit t.csv --by site --require error_gap<=0.4")[0] == 0
+    assert "be negative" in run("audit t.csv --by site --against size --require gap<=-0.1")[1]
     assert "Name one beside it" in run("audit t.csv --by site --measure gap")[1]
 
 

@@ -21,7 +21,7 @@ from gibbscert.methods.shared import spec
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.delivery.stored import delivering_folder
 from gibbscert.report.comparison import comparison_rows
-from gibbscert.report.wording import class_claims, guarantee, headline, percent
+from gibbscert.report.wording import class_claims, guarantee, headline, rounded_up
 from gibbscert.run.pipeline import jobs_for
 from gibbscert.run.tries import require_paid_delivery
 from tests.api import zoo
@@ -191,6 +191,6 @@ def test_balance_finds_a_rare_class_and_its_absence_is_a_warning(tmp_path, sampl
         assert risk_of(find(claims_of(balanced), method)) == pytest.approx(unweighted)
     assert verify(tmp_path / "True") == []
     aimed = class_claims(balanced)[-1]["value"]
-    assert guarantee(balanced).split(". ")[0].endswith(percent(aimed))
+    assert guarantee(balanced).split(". ")[0].endswith(f"{rounded_up(aimed).scaleb(2)}%")
     assert comparison_rows(balanced)[0]["value"] == aimed
     assert "balanced" not in guarantee(plain)

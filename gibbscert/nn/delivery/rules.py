@@ -114,8 +114,8 @@ def departures(outputs: Mapping[str, np.ndarray], certified: Decisions) -> int:
     logits, abstains = outputs["logits"], "abstain_below" in rule
     predicted = (logits[:, :-1] if abstains else logits).argmax(1)
     off = (predicted != certified.y) & ~certified.wrong
-    if "positive" in rule:
-        off |= _outside(predicted == rule["positive"], certified.flagged)
+    for label in range(logits.shape[1] - abstains):  # an F1 score depends on which class is wrong
+        off |= _outside(predicted == label, certified.predicted_as(label))
     if abstains:
         off |= _outside(logits.argmax(1) == predicted, certified.answered)
     if "set_thresholds" in rule:
