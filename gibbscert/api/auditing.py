@@ -27,6 +27,7 @@ from gibbscert.api.given_columns import (
     without_named,
 )
 from gibbscert.api.given_subgroups import cells_given
+from gibbscert.api.options import with_shared_options
 from gibbscert.api.predictors import (
     Returned,
     is_module,
@@ -328,6 +329,7 @@ def _with_groups(table: AuditTable, x: Any, groups: Any, by: Any) -> AuditTable:
     return _with_columns(table, columns, request=request, group=group, by=names)
 
 
+@with_shared_options
 def audit(
     model: Any = None,
     x: Any = None,
@@ -351,27 +353,68 @@ def audit(
     out: str | os.PathLike[str] | None = None,
     **guarantees: Any,
 ) -> Certification:
-    """Bound the true error of `model`, overall and in each class, from rows that it never saw.
+    """Return bounds on the true error of a finished model, from rows that it never saw.
 
-    `model` is a torch module that returns scores, or a function or anything with `predict` that
-    returns a class for each row, or a score for each class. `classes` lists all classes of the
-    task, in the order of the scores. `candidates` is the length of a list of models that was fixed
-    before the first was tried on these rows. `name`, such as "loan model 2.3", heads the report.
+    The error is bounded overall and in each class. The options ask for other guarantees, and all
+    that one call asks for holds together. Fix them before you look at a result.
 
-    Evidence that the rows are dependent stops it. `groups` names each row's subject, `unique` keeps
-    one of each copy, and `independent` is your word that they are independent.
+    Scores come from the model's own output, `predict_proba` or `decision_function`. A threshold is
+    on them as they are, except that a module's logits go through a softmax for sets and abstention.
+    A model's single score is that of the second class, if its `classes_`, `classes` or numeric
+    labels give an order. The first class then has 1 minus it, or its negative if it is no
+    probability. Without an order it is the positive class's.
 
-    `guarantees` are `positive`, `threshold`, `sensitivity`, `specificity`, `precision`,
-    `max_error`, `coverage`, `per_class`, `regression`, `tolerance`, `clip` and `measure`. They,
-    `abstain`, `by`, `require` and `out` are the options of the command. `score` gives the scores,
-    if the model does not or is None.
-    A threshold is on the scores as they are given. Only the sets and the abstention of a module
-    that returns logits are on their softmax.
+    Parameters
+    ----------
+    model : torch.nn.Module, callable or object with `predict`, optional
+        It returns a class for each row, a score for each class, or a regression's number. It may be
+        None if `score`, `value`, or `low` and `high` give all that is needed.
+    x : array_like, data frame, data set or loader, optional
+        The rows, as the model takes them.
+    y : array_like, optional
+        The labels. A data set or a loader brings its own.
+    {delta name}
+    classes : sequence, optional
+        All classes of the task, in the order of the scores.
+    candidates : int, default 1
+        The number of models on a list that was fixed before the first met these rows. δ is divided
+        by it (a union bound), so you may keep the best.
+    {groups unique independent}
+    score : array_like, callable, str or list of str, optional
+        The scores, in place of the model's: the values, a function of `x`, or names of its columns.
+        A single score is the positive class's.
+    abstain : label or float, optional
+        Your own rule for abstaining: the prediction that refers a row or, with `score`, the
+        confidence below which a row is referred.
+    value : array_like or str, optional
+        A number for each row, such as a rating, whose true mean is bounded from both sides. It
+        needs no model and no labels. A string names a column of `x`.
+    {against}
+    low, high : array_like or str, optional
+        The ends of your own intervals, which are widened or narrowed to reach `coverage`. A string
+        names a column of `x`, which the model then does not get.
+    {by require out}
+    **guarantees
+        The keyword options below.
+    {positive threshold sensitivity max_error coverage per_class}
+    {regression tolerance clip measure}
+    range : (float, float), optional
+        The least and the most that any row's `value` could be. Only true-or-false values need none.
+    binary : bool, default False
+        Whether you declare that each `value` is 0 or 1, which gives a tighter bound.
 
-    `against` is another model or its predictions, and the difference of the errors is bounded.
-    `low` and `high` are the ends of your own intervals, which are widened to reach `coverage`.
-    `value` is a score for each row, whose mean is bounded. It needs no model and no labels, but its
-    `range` unless it is true or false or `binary`. Each of these four may name a column of `x`.
+    Returns
+    -------
+    Certification
+        The bounds. It has no network. A target that the rows cannot support draws a warning.
+
+    Examples
+    --------
+    >>> import numpy as np, gibbscert
+    >>> x = np.linspace(-1, 1, 500)
+    >>> result = gibbscert.audit(lambda rows: rows > 0.1, x, x > 0, require="error<=0.1")
+    >>> result.errors, result.n, round(result.value, 3), result.passed
+    (25, 500, 0.069, True)
     """
     arguments = {"value": value, "against": against, "low": low, "high": high}
     given = {k: given_column(k, each, x) for k, each in arguments.items() if each is not None}

@@ -1,4 +1,4 @@
-"""`gibbscert.certify`: a certificate for a torch module in one call."""
+"""Provide `gibbscert.certify`, which trains and certifies a torch module in one call."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.fingerprints import fingerprint
 from gibbscert.api.given_columns import GivenColumn, given_column, other_predictions, without_named
 from gibbscert.api.given_subgroups import subgroups_given
+from gibbscert.api.options import with_shared_options
 from gibbscert.api.result import Certification
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.hdf5 import content_digest
@@ -137,7 +138,7 @@ def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
 
 @dataclass
 class _ModuleRows(RowSource):
-    """The rows that `certify` was given, in the form that the user's module takes."""
+    """This holds the rows that `certify` was given, and reads them as the module takes them."""
 
     x: Any
     y: Any
@@ -177,6 +178,7 @@ class _ModuleRows(RowSource):
         return [content_digest(rows | first.arrays), device, fingerprint(self.options["force"])]
 
 
+@with_shared_options
 def certify(
     model: nn.Module,
     x: Any,
@@ -199,23 +201,62 @@ def certify(
     device: str = "auto",
     **settings: Any,
 ) -> Certification:
-    """Find weights for `model`, and a bound on their true error that holds with probability 1 - δ.
+    """Train a copy of `model`, and return it with a bound on its true error.
 
-    `model` maps a batch of rows to logits, deterministically; it is left as it is. Its weights are
-    ignored, since weights trained on these rows would void the bound. `pretrained=True` centres the
-    prior on them, and declares that they have never seen these rows. `constants` declares the same
-    of the buffers and tensor attributes that it names.
+    By default the annealed method trains on the rows and bounds the error on those same rows. An
+    option that asks for more than the error, such as `positive`, uses the hold-out method instead.
+    The progress is printed.
 
-    `x` is an array, a tensor or a frame, or a data set or a loader that brings its own labels. It
-    goes to the model unscaled; any scaling of it must not have been fitted on these rows.
-    Evidence that the rows are dependent stops it: `groups` names each row's subject, `unique` keeps
-    one of each copy, and `independent` is your word that they are independent.
-    `classes` lists the labels in the order of the logits. `test` is an optional (x, y) that is
-    scored and enters no certificate. `out` keeps the files. `settings` are an experiment's config
-    keys, such as `anneal={"steps": 500}`. Those include the guarantees, such as `positive="ill",
-    sensitivity=0.9`; they, `by` and `require` are the options of the command. `prior={"map": …}`
-    may be a module, and `anneal={"force": …}` a function. `name` heads the report. `against` is
-    another model that never saw these rows, or its predictions.
+    Without `out`, the files and their rows lie in a private temporary folder for as long as the
+    result lives.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        It maps a batch of rows to logits, deterministically, and is left as it is. Its weights are
+        ignored unless `pretrained`, since weights trained on these rows would void the bound.
+    x : array_like, tensor, data frame, data set or loader
+        The rows. They go to the model unscaled, and no scaling of yours may have been fitted on
+        them.
+    y : array_like, optional
+        The labels. A data set or a loader brings its own.
+    {name delta seed}
+    pretrained : bool, default False
+        Whether to centre the prior on the model's weights. You declare that they never saw these
+        rows.
+    constants : sequence of str, optional
+        Names of the module's buffers and tensor attributes that you declare never saw these rows.
+    classes : sequence, optional
+        The labels, in the order of the logits.
+    {groups unique independent by against require}
+    test : (x, y), data set or loader, optional
+        Rows that are scored for comparison, and enter no certificate.
+    {out device}
+    **settings
+        The keyword options below, and any other key of an experiment in the config but `data`,
+        `model` and `features`, such as ``anneal={"steps": 500}`` or ``deliver="holdout"``. In
+        ``prior={"map": ...}`` you may give a module, and in ``anneal={"force": ...}`` a function.
+    {positive threshold sensitivity max_error coverage per_class}
+    {regression tolerance clip measure}
+
+    Returns
+    -------
+    Certification
+        The bounds, and the `network` that they are about. A target that the rows cannot support
+        draws a warning.
+
+    Examples
+    --------
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = (x[:, 0] > 0).astype(int)
+    >>> model = torch.nn.Linear(2, 2)
+    >>> quick = {"holdout": {"steps": 100, "penalty": 0.1}}
+    >>> result = gibbscert.certify(model, x, y, measure="error", **quick)
+    >>> result.value < 0.25
+    True
+    >>> result.network(torch.tensor([[2.0, 0.0], [-2.0, 0.0]])).argmax(1).tolist()
+    [1, 0]
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")

@@ -1,4 +1,4 @@
-"""The certificate for a table, as scikit-learn estimators."""
+"""Provide scikit-learn estimators that train a network for a table and certify it."""
 
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.given_columns import given_column, other_predictions
 from gibbscert.api.given_subgroups import column_names, subgroups_given
+from gibbscert.api.options import with_shared_options
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.moved import with_format, without_format
 from gibbscert.config.delivery import ESTIMATOR
@@ -43,7 +44,7 @@ _KEYS = ("deliver", "balance", *Asked.model_fields)  # the arguments that are ke
 
 
 class InputError(GibbscertError, ValueError):
-    """scikit-learn's tools expect a ValueError of bad input."""
+    """This reports bad input as a ValueError, which scikit-learn's tools expect."""
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _as_value_errors() -> Iterator[None]:
 
 @dataclass
 class _FittedRows(RowSource):
-    """The rows that `fit` was given, which it has read already."""
+    """This holds the rows that `fit` was given, which it has read already."""
 
     dataset: Dataset
 
@@ -66,8 +67,11 @@ class _FittedRows(RowSource):
 
 @dataclass(eq=False, repr=False)
 class _Certified(BaseEstimator):
-    """The arguments are fields. One that is a config key of the same name is passed on as that, and
-    an estimator that was pickled before a field was added has its default."""
+    """This is what both estimators share. Their arguments are its fields.
+
+    An argument that is a config key is passed on under its own name. An estimator that was pickled
+    before a field was added has its default.
+    """
 
     delta: float = 0.05
     _: KW_ONLY
@@ -167,8 +171,26 @@ class _Certified(BaseEstimator):
         return y, []
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train and certify a network on `X`, a data frame or an array. Rows with equal `groups`
-        share a patient or a device."""
+        """Train a network on the rows, certify it, and return the estimator.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. Cells may be missing, and a frame's columns may hold categories.
+        y : array_like
+            The labels.
+        groups : array_like, optional
+            Each row's subject, such as a patient or a device, if several rows may share one.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model.fit(X, y).passed_
+        True
+        """
         X = as_pandas(X)
         self._from_frame = isinstance(X, pd.DataFrame)
         x, y = validate_data(
@@ -212,21 +234,58 @@ class _Certified(BaseEstimator):
         return [outputs[name].numpy() for name in names]
 
 
+@with_shared_options
 @dataclass(eq=False, repr=False, kw_only=True)
 class CertifiedClassifier(ClassifierMixin, _Certified):
-    """A network for a table, with a bound on its true error that holds with probability 1 - δ.
+    """This scikit-learn classifier trains a network for a table, and bounds its true error.
 
     **The bound is void if a step before it in a pipeline was fitted on the same rows**, such as a
-    scaler, an imputer or a selector, and if a grid search or any other choice among fits surrounds
+    scaler, an imputer or a selector, or if a grid search or any other choice among fits surrounds
     it. It scales, imputes, encodes and tunes by itself. To choose among N fits that are listed
-    beforehand, give each `settings={"candidates": N}`.
+    beforehand, give each ``settings={"candidates": N}``.
 
-    `deliver` is "best", "annealed" or "holdout"; with a guarantee or `groups`, "best" gives way to
-    "holdout". `balance` weights the classes in training, and `verbose` prints the progress.
-    Evidence that the rows are dependent stops `fit`, unless it gets `groups` or `independent` gives
-    your word. `settings` are an experiment's config keys, and `name` heads the report. The other
-    arguments are the command's guarantees. After `fit`, `bound_` is the bound, `certificate_` the
-    content of certificate.json, and `network_` the torch module.
+    It takes a data frame or an array, and passes scikit-learn's estimator checks.
+
+    Parameters
+    ----------
+    {delta}
+    deliver : {"best", "annealed", "holdout"}, default "best"
+        The method whose network `predict` uses. "best" runs both, and takes the one with the
+        smaller bound, which is corrected for that choice. With `groups`, or with a guarantee beyond
+        the error, it gives way to "holdout".
+    balance : bool, default False
+        Whether each class has the same weight in training.
+    {independent seed device settings verbose name}
+    {positive threshold sensitivity max_error coverage per_class}
+    {by against measure require}
+
+    Attributes
+    ----------
+    bound_ : float or None
+        After `fit`, the upper bound on the true error. It is None if `measure` leaves that out.
+    classes_ : numpy.ndarray
+        The labels, in the order of the columns of `predict_proba` and `predict_set`.
+    certificate_ : dict
+        The content of certificate.json.
+    network_ : CertifiedNetwork
+        The torch module that `predict` uses.
+    statements_, bounds_, threshold_, passed_
+        The result's `statements`, `bounds`, `threshold` and `passed`.
+    result_ : Certification
+        The whole result, to print, verify, export or plot.
+
+    Examples
+    --------
+    The examples of the methods continue this one.
+
+    >>> import numpy as np, gibbscert
+    >>> X = np.random.default_rng(0).normal(size=(400, 2))
+    >>> quick = {"holdout": {"hidden": [[]], "steps": 100, "penalty": 0.1}}
+    >>> y = np.where(X[:, 0] > 0, "ill", "well")
+    >>> model = gibbscert.CertifiedClassifier(deliver="holdout", coverage=0.9, settings=quick)
+    >>> model = model.fit(X, y)
+    >>> model.bound_ < 0.25
+    True
     """
 
     __module__ = "gibbscert"  # the name that a pickle holds
@@ -250,31 +309,139 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         return numbers, list(map(str, self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return each row's class by the certified rule, or "abstain" where the rule abstains."""
+        """Return each row's class by the certified rule.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+
+        Returns
+        -------
+        numpy.ndarray
+            A label for each row, or "abstain" where the rule abstains.
+
+        Examples
+        --------
+        >>> model.predict([[2, 0], [-2, 0]]).tolist()
+        ['ill', 'well']
+        """
         [logits], answers = self._outputs(X, "logits"), self.classes_
         if len(self.network_.classes) > len(answers):
             answers = np.array([*answers, self.network_.classes[-1]], object)
         return np.asarray(answers[logits.argmax(1)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy, in which a row that is referred is not right."""
+        """Return the accuracy on these rows, which is no bound. An abstention counts as wrong.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+        y : array_like
+            The labels.
+        sample_weight : array_like, optional
+            A weight for each row.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> model.score([[2, 0], [-2, 0]], ["ill", "ill"])
+        0.5
+        """
         return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's probability. The certificate does not say that it is calibrated."""
+        """Return each class's probability. The certificate does not say that it is calibrated.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each of `X`, and a column for each of `classes_`.
+
+        Examples
+        --------
+        >>> model.predict_proba([[2, 0]]).round().tolist()
+        [[1.0, 0.0]]
+        """
         return self._logits(X).double().softmax(1).numpy()
 
     def predict_set(self, X: Any) -> np.ndarray:
-        """Return whether each of `classes_` is in each row's set. It needs `coverage`."""
+        """Return the set of classes that holds each row's label at the rate `coverage`.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+
+        Returns
+        -------
+        numpy.ndarray of bool
+            Whether each of `classes_` (a column) is in the set of each row.
+
+        Raises
+        ------
+        GibbscertError
+            If there is no `coverage`, or the rows did not support it.
+
+        Examples
+        --------
+        >>> model.predict_set([[2, 0]]).tolist()
+        [[True, False]]
+        """
         return self._outputs(X, "set")[0]
 
 
+@with_shared_options
 @dataclass(eq=False, repr=False, kw_only=True)
 class CertifiedRegressor(RegressorMixin, _Certified):
-    """`CertifiedClassifier` for a numeric label, with the same cautions.
+    """This scikit-learn regressor trains a network for a table, and bounds its true error.
 
-    With a `tolerance`, such as 2.5 or "10%", `bound_` is on the share of rows that are off by more.
-    Without one it is on the mean error, in which no row counts for more than `clip`.
+    The cautions of `CertifiedClassifier` about pipelines and grid searches apply. `score` is
+    scikit-learn's R², which is not certified.
+
+    Parameters
+    ----------
+    {delta tolerance clip coverage}
+    deliver : {"holdout", "annealed", "best"}, default "holdout"
+        The method whose network `predict` uses. The last two need a `tolerance`, and no other
+        guarantee.
+    {independent seed device settings verbose name by against measure require}
+
+    Attributes
+    ----------
+    bound_ : float or None
+        After `fit`, the upper bound on the share of rows that are off by more than `tolerance`.
+        Without a tolerance it is on the mean error, in which no row counts for more than `clip`.
+    certificate_ : dict
+        The content of certificate.json.
+    network_ : CertifiedNetwork
+        The torch module that `predict` uses.
+    statements_, bounds_, threshold_, passed_
+        The result's `statements`, `bounds`, `threshold` and `passed`.
+    result_ : Certification
+        The whole result, to print, verify, export or plot.
+
+    Examples
+    --------
+    The examples of the methods continue this one.
+
+    >>> import numpy as np, gibbscert
+    >>> X = np.random.default_rng(0).normal(size=(400, 2))
+    >>> quick = {"holdout": {"hidden": [[]], "steps": 100, "penalty": 0.1}}
+    >>> y = 10 + 2 * X[:, 0]
+    >>> model = gibbscert.CertifiedRegressor(tolerance=1, coverage=0.9, settings=quick)
+    >>> model = model.fit(X, y)
+    >>> model.bound_ < 0.25
+    True
     """
 
     __module__ = "gibbscert"  # the name that a pickle holds
@@ -285,8 +452,46 @@ class CertifiedRegressor(RegressorMixin, _Certified):
     _fixed: ClassVar[Mapping[str, Any]] = {"regression": True}
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return the predicted number for each row.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+
+        Returns
+        -------
+        numpy.ndarray
+
+        Examples
+        --------
+        >>> model.predict([[1, 0]]).round().tolist()
+        [12.0]
+        """
         return self._outputs(X, "value")[0]
 
     def predict_interval(self, X: Any) -> np.ndarray:
-        """Return the low and the high end of each row's interval. It needs `coverage`."""
+        """Return the interval that holds each row's label at the rate `coverage`.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+
+        Returns
+        -------
+        numpy.ndarray
+            A row for each of `X`, with the low end and the high end.
+
+        Raises
+        ------
+        GibbscertError
+            If there is no `coverage`, or the rows did not support it.
+
+        Examples
+        --------
+        >>> [[low, high]] = model.predict_interval([[1, 0]])
+        >>> bool(low <= model.predict([[1, 0]])[0] <= high)
+        True
+        """
         return np.stack(self._outputs(X, "low", "high"), 1)

@@ -1,4 +1,4 @@
-"""Chains in ArviZ."""
+"""Open stored chains in the form that ArviZ takes."""
 
 import os
 from pathlib import Path
@@ -11,10 +11,36 @@ from gibbscert.sampling.diagnostics import DIVERGENT
 
 
 def open_chains(path: str | os.PathLike[str]) -> Any:
-    """A chains/beta_<β>.h5 file as ArviZ takes it: `InferenceData`, or from 1.0 a `DataTree`.
+    """Return the Gibbs method's chains at one inverse temperature β, for ArviZ.
 
-    `posterior` has the losses and ECE of each draw, `sample_stats` the sampler's own record, and
-    `thinned` the weights if any were kept, under their own draws' numbers.
+    Parameters
+    ----------
+    path : str or path
+        A file chains/beta_<β>.h5 in the folder of a result.
+
+    Returns
+    -------
+    arviz.InferenceData or xarray.DataTree
+        The first with ArviZ 0.23, and the second with 1.x. The group `posterior` has each draw's
+        losses and expected calibration error. `sample_stats` has what `plot_energy`, `bfmi` and the
+        count of divergences need. `thinned` has the weights that `hmc.keep_every` kept, if any,
+        under their own draws' numbers.
+
+    Examples
+    --------
+    These chains are far too short for a certificate.
+
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = (x[:, 0] > 0).astype(int)
+    >>> model = torch.nn.Linear(2, 2)
+    >>> quick = {"prior": {"variance": 1}, "anneal": {"steps": 12, "pilot_steps": 8}}
+    >>> quick |= {"betas": [1], "hmc": {"chains": 2, "warmup": 12, "draws": 20, "steps": 3}}
+    >>> quick |= {"free_energy": {"steps": 12, "pilot_steps": 8}}
+    >>> _ = gibbscert.certify(model, x, y, methods=["gibbs"], out="run", **quick)
+    >>> chains = gibbscert.open_chains("run/chains/beta_1.0.h5")
+    >>> chains.posterior["train_zero_one"].shape
+    (2, 20)
     """
     import arviz
     import xarray

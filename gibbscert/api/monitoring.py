@@ -1,5 +1,8 @@
-"""`gibbscert.monitor` and the command: with labels, an alarm once a bound is exceeded; without,
-any drift. Only the monitor of a network imports torch."""
+"""Watch a deployed model on new rows, for `gibbscert.monitor` and for the command.
+
+With labels it raises an alarm once a bound is exceeded. Without them it reports drift. Only the
+monitor of a network imports torch.
+"""
 
 import os
 import uuid
@@ -41,7 +44,19 @@ UNBIASED = "Which rows get a label, and when, must not depend on whether the mod
 
 
 class WatchedBound(NamedTuple):
-    """A certified `statement`, and what all the `rows` that were counted for it show."""
+    """This holds one certified bound, and what the new rows show about it.
+
+    Attributes
+    ----------
+    statement : dict
+        The bound, as in `Certification.statements`.
+    rows : int
+        The number of new rows that have counted for it so far.
+    observed : float or None
+        The value of its measure on those rows, or None without any.
+    alarm : bool
+        Whether they show that the bound is exceeded.
+    """
 
     statement: Claim
     rows: int
@@ -51,7 +66,31 @@ class WatchedBound(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Monitoring:
-    """What a monitor has found, after one more batch."""
+    """This holds what a monitor has found so far. Printing it gives what the command prints.
+
+    Attributes
+    ----------
+    counted : int
+        The number of this batch's rows that were new and had a label.
+    drift : list of str
+        A sentence for each column that has drifted, or has become empty or constant.
+    warnings : list of str
+        A sentence for each warning about this batch.
+    page : pathlib.Path or None
+        The monitor's page, if it was written, as it is after each batch with labels.
+
+    Examples
+    --------
+    The examples of the properties and methods continue this one.
+
+    >>> import numpy as np, gibbscert
+    >>> x = np.linspace(-1, 1, 500)
+    >>> _ = gibbscert.audit(lambda rows: (rows > 0.1) * 1, x, (x > 0) * 1, out="audit")
+    >>> labels = np.arange(200) % 2
+    >>> found = gibbscert.monitor("audit", labels, labels)
+    >>> found.counted, found.page.name
+    (200, 'report.html')
+    """
 
     counted: int  # the rows of this batch that were new and had a label
     drift: list[str]  # a sentence for each column that has drifted or stopped varying
@@ -62,12 +101,33 @@ class Monitoring:
 
     @property
     def alarmed(self) -> bool:
-        """Whether there is an alarm, from this batch or from an earlier one."""
+        """Return whether there is an alarm, from this batch or from an earlier one.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> found.alarmed
+        False
+        """
         return self._standing.alarmed
 
     @property
     def watched(self) -> list[WatchedBound]:
-        """Each bound that is watched, with its measure's value on the new rows so far."""
+        """Return each bound that is watched, with its measure's value on the new rows so far.
+
+        Returns
+        -------
+        list of WatchedBound
+
+        Examples
+        --------
+        >>> first = found.watched[0]
+        >>> first.statement["measure"], first.rows, first.observed
+        ('error', 200, 0.0)
+        """
         found = []
         for track in self._standing.tracks:
             statement, rows = track["statement"], track["seen"]
@@ -79,7 +139,18 @@ class Monitoring:
         return [f"Warning: {each}" for each in self.warnings]
 
     def report(self) -> str:
-        """Return the monitor's page as HTML."""
+        """Return the monitor's page, which draws each watched rate against its bound.
+
+        Returns
+        -------
+        str
+            The page as HTML.
+
+        Examples
+        --------
+        >>> "<h1" in found.report()
+        True
+        """
         return monitor_page(self._standing, [*self._of_batch, *self._warning_lines()])
 
     def __repr__(self) -> str:
@@ -272,20 +343,53 @@ def monitor(
     sheet: str | None = None,
     header: bool | None = None,
 ) -> Monitoring:
-    """Count a batch of new rows against the bounds in `folder`, and return what has been found.
+    """Test a batch of new rows against the bounds in `folder`, and return what has been found.
 
-    `folder` is the `out` of an audit or of `certify`. It keeps the evidence between calls, and the
-    page monitor/report.html. `rows` is a path, a data frame or a dict of columns, with the columns
-    that were certified. It may also be an array: of a network's inputs, or of an audited model's
-    predictions. `y` gives the labels, if `rows` lacks them. Without labels, only drift is sought.
-    If a module was given to `certify`, `model` is one of the same architecture, as for `load`.
+    It shares its state with `gibbscert monitor`, so the evidence grows from call to call. You may
+    look after every batch. Without labels it only looks for columns that have drifted.
 
-    `alpha` is the chance of ever a false alarm (0.05), and the first batch fixes it. `id` names the
-    column that identifies each row, so that none counts twice. The other options are the command's.
+    Parameters
+    ----------
+    folder : str or path
+        The `out` of `audit` or `certify`. It keeps the state, and the page monitor/report.html.
+    rows : path, data frame, dict of columns or array_like
+        The batch, with the columns that were certified. An array holds a network's inputs, or the
+        predictions of an audited model that had no scores.
+    y : array_like, optional
+        The labels, if `rows` lacks them.
+    model : torch.nn.Module, optional
+        A module of the same architecture, if one was given to `certify`.
+    alpha : float, optional
+        The chance of ever raising a false alarm. The first batch fixes it, by default at 0.05.
+    id : str, optional
+        The column that identifies each row, so that none counts twice. Without it, a batch that is
+        sent twice is known by its cells alone, so give it where rows may repeat by chance.
+    group : str, optional
+        The column with each row's subject, if it is not the one that was certified.
+    decimal : {".", ","}, optional
+        A file's decimal mark, if it is ambiguous.
+    encoding : str, optional
+        A file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    sheet : str, optional
+        A workbook's sheet, by name or number.
+    header : bool, optional
+        Whether a file's first row holds the names of the columns.
 
-    >>> found = gibbscert.monitor("audit", {"label": truths, "prediction": answers})
-    >>> found.alarmed
-    False
+    Returns
+    -------
+    Monitoring
+        The findings on all batches so far.
+
+    Examples
+    --------
+    >>> import numpy as np, gibbscert
+    >>> x = np.linspace(-1, 1, 500)
+    >>> _ = gibbscert.audit(lambda rows: (rows > 0.1) * 1, x, (x > 0) * 1, out="audit")
+    >>> labels = np.arange(200) % 2
+    >>> gibbscert.monitor("audit", {"id": range(200), "prediction": labels}, labels, id="id")
+    Monitoring(alarmed=False, counted=200)
+    >>> gibbscert.monitor("audit", {"id": range(200, 400), "prediction": 1 - labels}, labels)
+    Monitoring(alarmed=True, counted=200)
     """
     if not isinstance(rows, str | os.PathLike):
         source = _source_of(rows, y, _certified(Path(folder))[1])

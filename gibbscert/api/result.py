@@ -1,4 +1,4 @@
-"""What `certify` and `audit` return: a certificate, and the files or the rows that it rests on.
+"""Define the result of `certify` and `audit`: a certificate, and the files or rows behind it.
 
 Only a result with a network needs torch, so whatever imports it is imported where it is used.
 """
@@ -43,7 +43,7 @@ _SHOWN = ("value", "errors", "n", "delta", "candidates", "per_class", "balanced"
 
 
 class Folder:
-    """Where a result's files lie. A copy or a pickle of it has the path, and none of the rows."""
+    """This names the folder of a result's files. A pickle of it has the path, and no rows."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -51,7 +51,9 @@ class Folder:
 
 @contextmanager
 def folder_for(out: str | os.PathLike[str] | None) -> Iterator[Folder]:
-    """Without `out`, a private one that lasts as long as the result, or until the run fails."""
+    """Yield the folder `out` or, without one, a private temporary folder. That is removed with
+    the result, or at once if the run fails.
+    """
     if out is not None:
         yield Folder(Path(out))
         return
@@ -70,23 +72,59 @@ def _remove(path: Path, owner: int) -> None:
 
 
 class AnnealedPath(NamedTuple):
-    """Each array has an entry for each checkpoint of each path. Every bound must add
-    `selection_cost` to `complexity`, and may then choose among them."""
+    """This holds the checkpoints of the annealed method, with an array entry for each.
+
+    A bound that you compute from them must add `selection_cost` to `complexity`. It may then take
+    the best checkpoint.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows that the errors are measured on.
+    delta : float
+        The share of δ that the annealed bound has.
+    chosen : int
+        The index of the checkpoint that is the annealed method's network.
+    number : numpy.ndarray
+        Which of the annealed paths each checkpoint is on.
+    beta : numpy.ndarray
+        The inverse temperature β.
+    complexity : numpy.ndarray
+        The network's complexity in nats, which takes the place of the KL in a bound.
+    selection_cost : numpy.ndarray
+        The correction, in nats, for the search, `candidates` and the choice of a checkpoint.
+    error : numpy.ndarray
+        The error on the `n` rows.
+    cross_entropy : numpy.ndarray
+        The cross-entropy on the `n` rows, bounded to [0, 1].
+    test_error : numpy.ndarray
+        The error on the test rows, or NaN without any.
+    """
 
     n: int
-    delta: float  # the share that the annealed bound may spend
-    chosen: int  # the entry of the annealed method's network
-    number: np.ndarray  # of the path
+    delta: float
+    chosen: int
+    number: np.ndarray
     beta: np.ndarray
     complexity: np.ndarray
     selection_cost: np.ndarray
-    error: np.ndarray  # on the n rows
-    cross_entropy: np.ndarray  # bounded to [0, 1], on the n rows
-    test_error: np.ndarray  # NaN without test rows
+    error: np.ndarray
+    cross_entropy: np.ndarray
+    test_error: np.ndarray
 
 
 class ClassBound(NamedTuple):
-    """The bound `value` on the true error in one class, from `errors` among its `rows`."""
+    """This holds the bound on the true error in one class.
+
+    Attributes
+    ----------
+    rows : int
+        The number of rows of the class.
+    errors : int
+        How many of them the model gets wrong.
+    value : float
+        The upper bound.
+    """
 
     rows: int
     errors: int
@@ -94,7 +132,15 @@ class ClassBound(NamedTuple):
 
 
 class ConfidenceInterval(NamedTuple):
-    """The true value of a measure is at least `low` and at most `high`."""
+    """This holds both bounds on the true value of a measure.
+
+    Attributes
+    ----------
+    low : float
+        The lower bound.
+    high : float
+        The upper bound.
+    """
 
     low: float
     high: float
@@ -133,10 +179,33 @@ def _fields_of_format_4(state: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certification:
-    """The certified claims about one model.
+    """This holds the certified bounds about one model. `audit` and `certify` return it.
 
-    `value` holds with probability 1 - δ. So do `per_class` and `balanced`, all at once. If more
-    than the error was asked for, all the statements hold together.
+    `value` holds with probability 1 − δ. So do `per_class` and `balanced`, all at once. If more
+    than the error was asked for, all the `statements` hold together. Printing a result gives the
+    summary that the commands print, and a notebook shows that too.
+
+    A result can be saved with `pickle` or `joblib`. That of an audit holds the labels and the
+    model's outputs, so it can still be verified. That of `certify` holds the network and no rows,
+    so once its folder is gone it can be exported but not verified.
+
+    Attributes
+    ----------
+    certificate : dict
+        The content of certificate.json.
+    network : CertifiedNetwork or None
+        The network that the bounds are about, as `load` returns it. An audit has none.
+
+    Examples
+    --------
+    The examples of the properties and methods continue this one.
+
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.linspace(-1, 1, 500)
+    >>> y = np.where(x > 0, "ill", "well")
+    >>> result = gibbscert.audit(lambda rows: np.where(rows > 0.1, "ill", "well"), x, y)
+    >>> result.certificate["kind"], result.network
+    ('audit', None)
     """
 
     __module__ = "gibbscert"  # the name that a pickle holds
@@ -176,9 +245,21 @@ class Certification:
 
     @property
     def value(self) -> float | MaybeNone:
-        """The bound on the true error, or else the upper one on the clipped mean error or on a
-        mean value. There is none if the run bounds none of these, as when `measure` names others
-        or the rows supported no rule for a model that gave only scores."""
+        """Return the upper bound on the true error.
+
+        Without one, it is the upper bound on the clipped mean error or on a mean value. It is None
+        if the run bounds none of these, as when `measure` names others or the rows supported no
+        rule for a model that gave only scores.
+
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
+        >>> round(result.value, 3)
+        0.069
+        """
         claims = model_claims(self.certificate)
         if not (claims or is_audit(self.certificate)):
             return headline(self.certificate)["value"]
@@ -186,26 +267,82 @@ class Certification:
 
     @property
     def errors(self) -> int | None:
-        """The number of errors among the `n` rows."""
+        """Return the number of errors among the `n` rows, or None if the error is not bounded.
+
+        Returns
+        -------
+        int or None
+
+        Examples
+        --------
+        >>> result.errors
+        25
+        """
         return next((round(each["sum"]) for each in self._claims("error")), None)
 
     @property
     def n(self) -> int:
-        """The number of rows that `value` rests on."""
+        """Return the number of rows that `value` rests on: for a hold-out, the held-out rows.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> result.n
+        500
+        """
         main = main_claims(model_claims(self.certificate))
         return main[0]["count"] if main else int(self.certificate["n"])
 
     @property
     def delta(self) -> float:
+        """Return δ: the bounds hold with probability at least 1 − δ.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> result.delta
+        0.05
+        """
         return float(self.certificate["delta"])
 
     @property
     def candidates(self) -> int:
+        """Return the number of models or settings among which you may choose.
+
+        The bounds are corrected for that choice (a union bound): they are computed at
+        δ/`candidates`.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> result.candidates
+        1
+        """
         return int(self.certificate["candidates"])
 
     @property
     def per_class(self) -> dict[str, ClassBound]:
-        """The bound on each class's error, by its name."""
+        """Return the bound on each class's true error, by the class's name.
+
+        Returns
+        -------
+        dict of ClassBound
+
+        Examples
+        --------
+        >>> ill = result.per_class["ill"]
+        >>> ill.rows, ill.errors, round(ill.value, 3)
+        (250, 25, 0.144)
+        """
         classes = self.certificate["data"]["classes"]
         by_class = {each["class"]: each for each in self._claims("class_error")}
         rates = [*self._claims("sensitivity"), *self._claims("specificity")]
@@ -216,7 +353,17 @@ class Certification:
 
     @property
     def balanced(self) -> float | None:
-        """The bound on the mean of the classes' errors."""
+        """Return the bound on the mean of the classes' errors, or None if they have no bounds.
+
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
+        >>> round(result.balanced, 3)
+        0.079
+        """
         if joint := [each for each in self._claims("balanced_error") if each.get("joint")]:
             return joint[0]["value"]
         values = [each.value for each in self.per_class.values()]
@@ -224,20 +371,63 @@ class Certification:
 
     @property
     def statements(self) -> list[Claim]:
+        """Return every bound about the model, those on classes and subgroups included.
+
+        Returns
+        -------
+        list of dict
+            Each has its `measure`, `side` and `value`, and the other keys of a statement in
+            certificate.json.
+
+        Examples
+        --------
+        >>> first = result.statements[0]
+        >>> first["measure"], first["side"]
+        ('error', 'at_most')
+        """
         return list(map(as_statement, model_claims(self.certificate)))
 
     @property
     def bounds(self) -> dict[str, float | None]:
-        """The values of the statements that are about no single class or subgroup, by measure. A
-        measure with two sides has two keys, such as `mean_at_least` and `mean_at_most`. A gap has
-        one such as `error_gap`, with the largest of its columns' values."""
+        """Return the bounds that are about no single class or subgroup, by measure.
+
+        Returns
+        -------
+        dict
+            A measure with two sides has two keys, such as `mean_at_least` and `mean_at_most`. A gap
+            between subgroups has one such as `error_gap`, with the largest value of any column. A
+            value is None if the rows did not support its target.
+
+        Examples
+        --------
+        >>> round(result.bounds["error"], 3)
+        0.069
+        """
         whole = [each for each in self.statements if not {"class", "column"} & each.keys()]
         found = {_key_of(each): each["value"] for each in whole if "gap_of" not in each}
         gaps = sorted((each for each in whole if "gap_of" in each), key=value_of)
         return found | {f"{each['gap_of']}{OF_GAP}": each["value"] for each in gaps}
 
     def interval(self, measure: str) -> ConfidenceInterval:
-        """Return both bounds on a measure that has two, such as "mean" or "difference"."""
+        """Return both bounds on a measure that is bounded from both sides.
+
+        Parameters
+        ----------
+        measure : str
+            Its name, such as "mean" or "difference".
+
+        Returns
+        -------
+        ConfidenceInterval
+            The pair `(low, high)`.
+
+        Examples
+        --------
+        >>> rated = gibbscert.audit(value=3 + 2 * x, range=(1, 5))
+        >>> low, high = rated.interval("mean")
+        >>> round(low, 1), round(high, 1)
+        (2.8, 3.2)
+        """
         sides = {each["side"]: each["value"] for each in self._claims(measure)}
         low, high = sides.get("at_least"), sides.get("at_most")
         if low is None or high is None:
@@ -249,20 +439,64 @@ class Certification:
 
     @property
     def threshold(self) -> float | None:
+        """Return the score from which a row is flagged as positive, or None if there is none.
+
+        Returns
+        -------
+        float or None
+
+        Examples
+        --------
+        >>> found = gibbscert.audit(y=y, score=(x + 1) / 2, positive="ill", sensitivity=0.9)
+        >>> round(found.threshold, 2)
+        0.53
+        """
         threshold: float | None = self.certificate.get("threshold")
         return threshold
 
     @property
     def passed(self) -> bool:
-        """Whether every target was reached, and every requirement is certified."""
+        """Return whether every target was reached, and every requirement is certified.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> gibbscert.audit(value=3 + 2 * x, range=(1, 5), require="mean>=2.95").passed
+        False
+        """
         return passes(self._judged())
 
     @property
     def assumptions(self) -> list[str]:
+        """Return a sentence for each assumption that the bounds rest on.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> any("independent" in sentence for sentence in result.assumptions)
+        True
+        """
         return assumptions(self.certificate)
 
     @property
     def warnings(self) -> list[str]:
+        """Return a sentence for each warning about the rows or the run.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> result.warnings
+        []
+        """
         return list(self.certificate["warnings"])
 
     @property
@@ -271,7 +505,28 @@ class Certification:
 
     @property
     def path(self) -> AnnealedPath:
-        """The checkpoints of the annealed method, as arrays."""
+        """Return the checkpoints of the annealed method, from which to compute other bounds.
+
+        Returns
+        -------
+        AnnealedPath
+
+        Raises
+        ------
+        GibbscertError
+            If the annealed method did not run.
+
+        Examples
+        --------
+        >>> rows = np.random.default_rng(0).normal(size=(300, 2))
+        >>> labels = (rows[:, 0] > 0).astype(int)
+        >>> quick = {"prior": {"variance": 1}, "anneal": {"steps": 12, "pilot_steps": 8}}
+        >>> path = gibbscert.certify(torch.nn.Linear(2, 2), rows, labels, **quick).path
+        >>> nats = path.complexity + path.selection_cost
+        >>> each = gibbscert.bounds.one_sided_upper(path.error, path.n, nats, path.delta)
+        >>> bool((each > path.error).all())
+        True
+        """
         if not (section := self._annealed):
             raise GibbscertError("This result has no annealed path. Add `annealed` to `methods`.")
         claim = next(each for each in claims_of(self.certificate) if each["method"] == "annealed")
@@ -315,13 +570,38 @@ class Certification:
         return drawn(self.certificate)
 
     def plot(self) -> "Figure":
-        """Return a matplotlib figure of the annealed path or, without one, of the bounds."""
+        """Return a figure of the annealed path or, without one, of the bounds.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> result.plot().savefig("bounds.png")
+        """
         from gibbscert.report.figures import style
 
         return style.styled(self._figure)
 
     def report(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return the page as HTML, and write it to `path` if there is one."""
+        """Return the report, a page that stands alone, and write it to `path` if there is one.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The file to write.
+
+        Returns
+        -------
+        str
+            The page as HTML.
+
+        Examples
+        --------
+        >>> "<h1" in result.report("report.html")
+        True
+        """
         pictures = {}
         if self._annealed:
             from gibbscert.report.figures import style
@@ -362,13 +642,50 @@ class Certification:
             return verify_folder(Path(folder)).differences
 
     def verify(self) -> None:
-        """Check the result as `gibbscert verify` does, and raise an error with whatever differs."""
+        """Recompute the certificate from its files or rows, as `gibbscert verify` does.
+
+        Raises
+        ------
+        GibbscertError
+            If anything differs, which the message lists, or if the files are gone.
+
+        Examples
+        --------
+        It returns nothing if all agrees.
+
+        >>> result.verify()
+        """
         if differences := self._differences():
             raise GibbscertError("\n  ".join(["NOT verified. These differ:", *differences]))
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """Write the network as `gibbscert export` does, to a .pt2 or .onnx file. Return the JSON
-        file that describes it."""
+        """Write the network as a file that runs without gibbscert, as `gibbscert export` does.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write, which ends in .pt2 or .onnx.
+
+        Returns
+        -------
+        pathlib.Path
+            The JSON file beside it, which describes its inputs and outputs.
+
+        Raises
+        ------
+        GibbscertError
+            If the result is an audit, which holds no network.
+
+        Examples
+        --------
+        >>> rows = np.random.default_rng(0).normal(size=(300, 2))
+        >>> labels = (rows[:, 0] > 0).astype(int)
+        >>> quick = {"holdout": {"steps": 100, "penalty": 0.1}}
+        >>> model = torch.nn.Linear(2, 2)
+        >>> trained = gibbscert.certify(model, rows, labels, measure="error", **quick)
+        >>> trained.export("model.pt2").suffix
+        '.json'
+        """
         if self.network is None or self._folder is None or self._own is None:
             raise GibbscertError("An audit holds no network to export: the model is your own.")
         from gibbscert.nn.delivery.export import export, export_loaded

@@ -64,20 +64,55 @@ class _Question(Section):
 
 
 class Need(NamedTuple):
-    """The rows that one requirement needs."""
+    """This holds the number of rows that one requirement needs.
+
+    Attributes
+    ----------
+    requirement : str
+        The requirement, as you gave it.
+    expect : float
+        The true value that you expect.
+    rows : int
+        The number of rows that gives the power.
+    rows_from : int
+        The number from which every larger one has the power too. Some above `rows` may not.
+    counted : str
+        Which rows count, such as "positive rows".
+    delta : float
+        The share of δ that each of its bounds has.
+    exact : bool
+        Whether `rows` is the least number. If not, it is enough, and fewer may do.
+    """
 
     requirement: str
     expect: float
     rows: int
-    rows_from: int  # from this number on, every one has the power; some above `rows` may not
-    counted: str  # which rows count, such as "positive rows"
-    delta: float  # the share of each of its claims
-    exact: bool  # if not, `rows` is a number that is enough, and fewer may do
+    rows_from: int
+    counted: str
+    delta: float
+    exact: bool
 
 
 @dataclass(frozen=True)
 class SampleSize:
-    """The rows with which an audit under `options` passes with a chance of at least `power`."""
+    """This holds the rows that an audit needs. Printing it gives what the command prints.
+
+    Attributes
+    ----------
+    needs : list of Need
+        The rows for each requirement.
+    power : float
+        The least chance that the audit passes with them.
+    options : str
+        The options of `gibbscert audit` under which that holds.
+
+    Examples
+    --------
+    >>> import gibbscert
+    >>> planned = gibbscert.size(0.95, "sensitivity>=0.9")
+    >>> planned.needs[0].counted
+    'positive rows'
+    """
 
     needs: list[Need]
     power: float
@@ -85,7 +120,17 @@ class SampleSize:
 
     @property
     def rows(self) -> int:
-        """The largest of the requirements' numbers. `needs` says which rows count for each."""
+        """Return the largest number that a requirement needs. `needs` says which rows count.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> planned.rows
+        179
+        """
         return max(each.rows for each in self.needs)
 
     def _lines(self) -> Iterator[str]:
@@ -279,13 +324,46 @@ def size(
     spread: float | None = None,
     disagree: float | None = None,
 ) -> SampleSize:
-    """Return how many rows an audit needs to certify all of `require` with the chance `power`.
+    """Return how many rows an audit needs, to certify all of `require` with the chance `power`.
 
-    `expect` has the true value that you expect for each requirement. `classes` and `subgroups` are
-    how many there are, for a requirement on each. `clip`, `range` and `binary` are the audit's.
-    `spread` is the standard deviation of a value whose mean is bounded; without it, the largest
-    possible one is assumed. A difference needs it, or else `disagree`, the share of the rows on
-    which just one of the two models errs.
+    Parameters
+    ----------
+    expect : float, str or sequence
+        The true value that you expect of each requirement's measure, such as 0.03 or "3%".
+    require : str or sequence of str
+        The requirements, such as ``"error<=0.05"``.
+    delta : float, default 0.05
+        The audit's δ: its bounds hold with probability at least 1 − δ.
+    candidates : int, default 1
+        The number of models that will be audited on the same rows.
+    power : float, default 0.8
+        The chance that the audit passes, if your expectation is right.
+    classes : int, optional
+        The number of classes, for a requirement on each class.
+    subgroups : int, optional
+        The number of subgroups, for a requirement on each subgroup.
+    clip : float, optional
+        For a mean error, the most that one row's error counts for.
+    range : (float, float), optional
+        For a mean value, the least and the most that any row's value could be.
+    binary : bool, default False
+        For a mean value, whether each value is 0 or 1.
+    spread : float, optional
+        The standard deviation of the value whose mean is bounded. By default it is the largest
+        possible. A difference of two models needs it, or else `disagree`.
+    disagree : float, optional
+        For a difference of errors, the share of rows on which just one of the two models errs.
+
+    Returns
+    -------
+    SampleSize
+        The number of rows, and the options of the audit for which it holds.
+
+    Examples
+    --------
+    >>> import gibbscert
+    >>> gibbscert.size(0.03, "error<=0.05").rows
+    601
     """
     question = validated(_Question, locals())
     if len(question.expect) != len(question.require):

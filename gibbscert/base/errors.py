@@ -5,7 +5,17 @@ from difflib import get_close_matches
 
 
 class GibbscertError(Exception):
-    """This reports a problem with a known cause. The message names the cause and the fix."""
+    """This reports bad input or another known problem. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> import gibbscert
+    >>> try:
+    ...     gibbscert.bounds.kl_upper([0.1, 5], 0.05)
+    ... except gibbscert.GibbscertError as error:
+    ...     print(error)
+    risk[1] must be a number between 0 and 1, not 5.
+    """
 
 
 class StaleInputError(GibbscertError):

@@ -38,24 +38,73 @@ class _Drawing(nn.Module):
 
 
 class MeanFieldNetwork(CertifiedNetwork):
-    """This module maps raw rows to logits, by another draw of weights at each call.
+    """This module maps raw rows to logits, by a new draw from the mean-field posterior each
+    call.
 
-    The certificate is on the mean error of the draws, and says nothing of one of them, of their
-    vote or of the network at `mean`.
+    The certificate is on the mean error of the draws. It says nothing of one of them, of their vote
+    or of the network at `mean`.
+
+    Examples
+    --------
+    The examples of the properties and methods continue this one.
+
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = (x[:, 0] > 0).astype(int)
+    >>> model = torch.nn.Linear(2, 2)
+    >>> quick = {"prior": {"variance": 1}, "anneal": {"steps": 12, "pilot_steps": 8}}
+    >>> quick |= {"mfvi": {"epochs": 2, "draws": 20}}
+    >>> _ = gibbscert.certify(model, x, y, methods=["mfvi"], out="run", **quick)
+    >>> network = gibbscert.load("run", model, method="mfvi")
+    >>> network(x[:5]).shape
+    torch.Size([5, 2])
     """
 
     network: _Drawing
 
     @property
     def mean(self) -> Tensor:
-        """Return the posterior's mean: of the weights or, under a structured prior, of z."""
+        """Return the posterior's mean: of the weights or, under a prior's map, of its inputs z.
+
+        Returns
+        -------
+        torch.Tensor
+
+        Examples
+        --------
+        >>> network.mean.shape
+        torch.Size([6])
+        """
         return self.network.mean
 
     @property
     def scale(self) -> Tensor:
+        """Return the posterior's standard deviation for each entry of `mean`.
+
+        Returns
+        -------
+        torch.Tensor
+
+        Examples
+        --------
+        >>> bool((network.scale > 0).all())
+        True
+        """
         return self.network.scale
 
     def draw(self) -> CertifiedNetwork:
+        """Return one network with fixed weights, drawn from the posterior.
+
+        Returns
+        -------
+        CertifiedNetwork
+
+        Examples
+        --------
+        >>> drawn = network.draw()
+        >>> torch.equal(drawn(x), drawn(x))
+        True
+        """
         layout = Layout(copy_of(self.network.module))
         layout.put(self.network.weights())
         return CertifiedNetwork(layout.module, self.preprocessing, self.description).eval()

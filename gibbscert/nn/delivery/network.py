@@ -27,10 +27,37 @@ from gibbscert.sampling.precision import torch_defaults
 
 
 class CertifiedNetwork(nn.Module):
-    """This module maps raw rows to logits, whose largest is the certified rule's answer.
+    """This torch module maps raw rows to logits, whose largest is the certified rule's answer.
 
-    `classes[i]` names logit i, and a rule that abstains adds one logit. For a regression it maps
-    raw rows to numbers.
+    For a regression it maps raw rows to numbers. `load` returns it, and you need not build one. It
+    can be pickled alone, as with `torch.save`.
+
+    Attributes
+    ----------
+    classes : list of str
+        The name of each logit. A rule that abstains adds one, which is last.
+    rule : dict
+        The certified decision rule, such as a threshold. It is empty if there is none.
+    network : torch.nn.Module
+        The network without its preprocessing and its rule.
+    preprocessing : torch.nn.Module
+        The steps that turn raw rows into that network's inputs.
+    description : dict
+        What was stored about the rows, the architecture and the rule.
+
+    Examples
+    --------
+    The examples of the methods continue this one.
+
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = (x[:, 0] > 0).astype(int)
+    >>> model = torch.nn.Linear(2, 2)
+    >>> quick = {"holdout": {"steps": 100, "penalty": 0.1}}
+    >>> _ = gibbscert.certify(model, x, y, measure="error", out="run", **quick)
+    >>> network = gibbscert.load("run", model)
+    >>> network.classes
+    ['0', '1']
     """
 
     signature: Mapping[str, np.ndarray] = {}  # the stored signature of a user's module
@@ -51,9 +78,24 @@ class CertifiedNetwork(nn.Module):
         super().__setstate__(without_format(pickled)[1])
 
     def encode(self, table: Any, **reading: Any) -> Tensor:
-        """Return raw rows from a data frame, a file like the certified one, or texts or pictures.
+        """Return a table, texts or pictures as the tensor of raw rows that the network takes.
 
-        `reading` may give `decimal`, `encoding`, `sheet` or `header`, as for `gibbscert predict`.
+        Parameters
+        ----------
+        table : data frame, path, array_like or list
+            The rows, or a file like the one that was certified.
+        **reading
+            `decimal`, `encoding`, `sheet` or `header`, which say how to read a file, as for
+            `monitor`.
+
+        Returns
+        -------
+        torch.Tensor
+
+        Examples
+        --------
+        >>> network.encode(x[:5]).shape
+        torch.Size([5, 2])
         """
         if (rows := new_rows.from_objects(table, self.description)) is not None:
             return torch.from_numpy(rows)
@@ -79,7 +121,22 @@ class CertifiedNetwork(nn.Module):
         return rows
 
     def logits(self, raw: Any) -> Tensor:
-        """Return the network's own logits, before any threshold or other rule is applied."""
+        """Return the network's own logits, before any threshold or other rule is applied.
+
+        Parameters
+        ----------
+        raw : tensor, array_like, data frame or list
+            The rows, unscaled: MNIST's pixels run from 0 to 255. Texts and pictures come as a list.
+
+        Returns
+        -------
+        torch.Tensor
+
+        Examples
+        --------
+        >>> network.logits(x[:5]).shape
+        torch.Size([5, 2])
+        """
         x, like = self.preprocessing(self._rows(raw)), next(self.network.parameters())
         x = x.to(like) if x.is_floating_point() else x.to(like.device)
         if not being_traced() and not len(x):
@@ -88,13 +145,43 @@ class CertifiedNetwork(nn.Module):
         return logits_of(self.network(x), x)
 
     def outputs(self, raw: Any) -> dict[str, Tensor]:
-        """Return `logits` and perhaps `set` or, for a regression, `value` and perhaps its interval.
+        """Return all outputs of the certified rule, by name.
 
-        The interval's ends are `low` and `high`.
+        Parameters
+        ----------
+        raw : tensor, array_like, data frame or list
+            The rows, unscaled: MNIST's pixels run from 0 to 255. Texts and pictures come as a list.
+
+        Returns
+        -------
+        dict of torch.Tensor
+            A classifier has `logits` and, with a coverage, `set`. A regression has `value` and,
+            with a coverage, its interval's ends `low` and `high`.
+
+        Examples
+        --------
+        >>> list(network.outputs(x[:5]))
+        ['logits']
         """
         return rules.applied(self.logits(raw), self.rule, self.description.get("target"))
 
     def forward(self, raw: Any) -> Tensor:
+        """Return the logits under the certified rule, or a regression's numbers.
+
+        Parameters
+        ----------
+        raw : tensor, array_like, data frame or list
+            The rows, unscaled: MNIST's pixels run from 0 to 255. Texts and pictures come as a list.
+
+        Returns
+        -------
+        torch.Tensor
+
+        Examples
+        --------
+        >>> network(torch.tensor([[2.0, 0.0], [-2.0, 0.0]])).argmax(1).tolist()
+        [1, 0]
+        """
         return next(iter(self.outputs(raw).values()))
 
 
@@ -181,7 +268,27 @@ class RandomChoice(nn.ModuleList):
 
 
 class RandomisedNetwork(CertifiedNetwork):
-    """This module maps raw rows to logits, each row by a random one of `networks`."""
+    """This module answers each row by a random one of the networks that the Gibbs method kept.
+
+    It picks anew for each row at each call, by torch's generator. The bound covers no single
+    network, and no vote among them.
+
+    Examples
+    --------
+    These chains are far too short for a certificate.
+
+    >>> import numpy as np, torch, gibbscert
+    >>> x = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = (x[:, 0] > 0).astype(int)
+    >>> model = torch.nn.Linear(2, 2)
+    >>> quick = {"prior": {"variance": 1}, "anneal": {"steps": 12, "pilot_steps": 8}}
+    >>> quick |= {"betas": [1], "hmc": {"chains": 2, "warmup": 12, "draws": 20, "steps": 3}}
+    >>> quick |= {"free_energy": {"steps": 12, "pilot_steps": 8}}
+    >>> _ = gibbscert.certify(model, x, y, methods=["gibbs"], out="run", **quick)
+    >>> network = gibbscert.load("run", model, method="gibbs")
+    >>> network(x[:5]).shape
+    torch.Size([5, 2])
+    """
 
     def __init__(self, networks: Sequence[CertifiedNetwork]) -> None:
         choice, first = RandomChoice([each.network for each in networks]), networks[0]
@@ -189,6 +296,17 @@ class RandomisedNetwork(CertifiedNetwork):
 
     @property
     def networks(self) -> list[CertifiedNetwork]:
+        """Return the networks that it picks from.
+
+        Returns
+        -------
+        list of CertifiedNetwork
+
+        Examples
+        --------
+        >>> len(network.networks)
+        2
+        """
         shared = self.preprocessing, self.description
         return [CertifiedNetwork(each, *shared).eval() for each in self.network.children()]
 
