@@ -24,6 +24,7 @@ smartquotes = False  # it would turn the -- of an option into a dash
 highlight_language = "text"
 
 napoleon_google_docstring = False
+napoleon_use_ivar = True  # attributes are listed as parameters are
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # the docstrings give the types in words
 default_role = "literal"  # a name in `backticks` is code, as in Markdown

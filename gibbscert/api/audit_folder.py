@@ -1,6 +1,6 @@
-"""The folder that keeps an audit, and knows its rows again. Nothing here needs torch.
+"""Keep an audit in a folder, and recognise its rows in a later one. Nothing here needs torch.
 
-Its lock, its count of the tries and its replacement of a result are those of `certify`.
+Its lock, its record of repeated runs and its replacement of a result are those of `certify`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,7 +67,9 @@ def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:
 def _attempt(
     folder: Path, sample: Sample, config: Mapping[str, Any], budget: Budget, marks: Sequence[str]
 ) -> Attempt:
-    """Return an audit as a try. Another order of the rows is the same, unless other rows count."""
+    """Return the record of an audit as a run on its rows. Another order of the rows is the same
+    run, unless other rows then count.
+    """
     asked = identifying(Asked.among(config), sample.classes)
     subgroups = (Column("", each.of_row + 0.0, True) for each in sample.subgroups.values())
     other = [] if sample.outputs.against is None else array_columns(sample.outputs.against + 0.0)
@@ -94,7 +96,7 @@ def _record_earlier(folder: Path) -> None:
 def _attempt_in(
     folder: Path, sample: Sample, audited: Audited, asked: Asked, budget: Budget, sha256: str | None
 ) -> Attempt:
-    """Return this audit as a try in `folder`. `sha256` is that of its table, if it has one."""
+    """Return the record of this audit in `folder`. `sha256` is that of its table, if it has one."""
     _record_earlier(folder)
     columns, y = audited.columns(), _labels(audited.outputs.y, audited.classes)
     marks = marks_of(columns or output_columns(audited.outputs), y) + label_marks(y, columns)
@@ -109,7 +111,7 @@ def concluded(
     about: Mapping[str, str],
     folder: Path | None,
 ) -> Certification:
-    """Return the audit of a sample. A `folder` keeps it, and counts it among its tries."""
+    """Return the audit of a sample. A `folder` keeps it, and records it as a run on these rows."""
     if folder is None:
         certificate = audit_certificate(sample, audited, asked, budget, about, ())
         return Certification(certificate, _sample=sample)

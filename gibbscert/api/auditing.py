@@ -1,4 +1,4 @@
-"""`gibbscert.audit`: guarantees for a finished model, from rows that it never saw.
+"""Provide `gibbscert.audit`, which bounds a finished model's error on rows that it never saw.
 
 What the model returns goes into an `AuditTable`, which is then read as the command's file is.
 """

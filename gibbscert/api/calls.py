@@ -1,4 +1,4 @@
-"""A request that is made from Python: its folder, its warnings and its result."""
+"""Carry out a request that is made from Python, with its folder, its warnings and its result."""
 
 import inspect
 import os
@@ -28,7 +28,7 @@ from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out
 
 @dataclass
 class _CallFolder:
-    """A folder that is laid out as one experiment's results are."""
+    """This is the folder of a call, which is laid out as one experiment's results are."""
 
     path: Path
 

@@ -1,4 +1,4 @@
-"""Telling one function of the user's from another, so that a run with each is counted apart."""
+"""Tell one function of the user's from another, so that a run with each counts separately."""
 
 import hashlib
 import inspect

@@ -1,4 +1,4 @@
-"""The arguments `value`, `against`, `low` and `high` of the Python functions.
+"""Read the arguments `value`, `against`, `low` and `high` of the Python functions.
 
 Each holds something for every row, or names a column of the frame `x`.
 """
@@ -19,7 +19,7 @@ from gibbscert.data.readers.frames import as_pandas, from_frame
 
 
 class GivenColumn(NamedTuple):
-    """A column's name, by which a report and a monitor know it, and what the user gave for it."""
+    """This holds what the user gave for a column, and the name that a report and a monitor use."""
 
     name: str
     content: Any

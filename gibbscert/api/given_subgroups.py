@@ -1,4 +1,4 @@
-"""The argument `by` of the Python functions."""
+"""Read the argument `by`, which names the subgroups, of the Python functions."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

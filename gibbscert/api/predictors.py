@@ -1,4 +1,4 @@
-"""What a user's finished model predicts: a torch module, anything with `predict`, or a function."""
+"""Run a user's finished model, which is a torch module, a function or anything with `predict`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from gibbscert.measures.outputs import sure_predictions
 
 
 class Returned(NamedTuple):
-    """What a model or a function returned for the rows."""
+    """This holds what a model or a function returned for the rows."""
 
     values: np.ndarray  # one class or score for each row, or one score for each row and class
     classes: list[str] | None = None  # as the model names them
@@ -123,7 +123,7 @@ def outputs_on(model: Any, x: Any, *, thresholded: bool = False) -> Returned:
 
 
 def named_columns(table: Any) -> list[Any] | None:
-    """Those of a data frame, unless pandas only numbered them."""
+    """Return the names of a data frame's columns, or None if pandas only numbered them."""
     table = as_pandas(table)
     if isinstance(table, pd.DataFrame) and not table.columns.equals(pd.RangeIndex(table.shape[1])):
         return list(table.columns)
@@ -131,7 +131,9 @@ def named_columns(table: Any) -> list[Any] | None:
 
 
 def predictions_in(outputs: np.ndarray, classes: Sequence[str] | None) -> list[str]:
-    """Empty where there is none: the best scores tie within rounding, or one is not a number."""
+    """Return each row's predicted class as text. It is empty if the best scores tie within
+    rounding, or if one is not a number.
+    """
     if outputs.ndim == 1:
         return texts_of(outputs, "The predictions")
     if outputs.dtype.kind not in "biuf" or classes is None or len(classes) != outputs.shape[1]:
@@ -169,7 +171,9 @@ def scores_by(function: Callable[[Any], Any], x: Any) -> Returned:
 
 
 def scores_on(model: Any, x: Any) -> Returned | None:
-    """Return those of a model whose `predict` gives classes, by scikit-learn's names for them."""
+    """Return a classifier's scores from `predict_proba` or `decision_function`, if it has
+    either.
+    """
     names = (name for name in ("predict_proba", "decision_function") if hasattr(model, name))
     if (name := next(names, None)) is None:
         return None

@@ -282,7 +282,7 @@ class Certification:
 
     @property
     def n(self) -> int:
-        """Return the number of rows that `value` rests on: for a hold-out, the held-out rows.
+        """Return the number of rows that `value` rests on. A hold-out counts its held-out rows.
 
         Returns
         -------
@@ -298,7 +298,7 @@ class Certification:
 
     @property
     def delta(self) -> float:
-        """Return δ: the bounds hold with probability at least 1 − δ.
+        """Return δ, the most that the chance of a wrong bound may be.
 
         Returns
         -------

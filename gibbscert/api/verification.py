@@ -1,4 +1,4 @@
-"""The one way into `verify`, for a result and for an audit. Only a result's check imports torch."""
+"""Verify the folder of a result or of an audit. Only a result's check imports torch."""
 
 import json
 from contextlib import suppress
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Verification(NamedTuple):
-    """The outcome of a check. The folder is verified if there are no `differences`."""
+    """This holds the outcome of a check. The folder is verified if there are no `differences`."""
 
     differences: list[str]
     unchecked: list[str]  # what no files can show; listed only if the folder is verified

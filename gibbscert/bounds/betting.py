@@ -1,4 +1,4 @@
-"""Two limits of means in [0, 1], by betting.
+"""Bound means of values in [0, 1] by betting, in two ways.
 
 `betting_upper` bounds one mean, by betting against each of its values.
 For a stake λ in (0, 1), Π_i (1 - λ·x_i)/(1 - λ·μ) rises with μ, and has the expectation 1 at the
@@ -22,12 +22,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 STAKES = 1 / (1 + np.exp(-np.arange(-16, 25) / 4))
-MOST_LOST = 0.99  # of a factor, on the worst value that the range allows
+MOST_LOST = 0.99  # the most that a factor falls below 1, at the worst value in the range
 _SLACK = 1e-12
 
 
 def betting_upper(losses: ArrayLike, nats: float) -> float:
-    """The least μ with log E(μ) ≥ nats, rounded up, or else 1.
+    """Return the least μ with log E(μ) ≥ nats, rounded up, or else 1.
 
     For held-out rows `nats` is log(1/δ). For a network on an annealed path, add its complexity and
     the cost of choosing it.
@@ -52,7 +52,7 @@ class Term(NamedTuple):
 
 
 def stake(terms: Sequence[Term], alpha: float) -> float:
-    """The best for the guessed spreads, unless the range forbids it. It looks at no value."""
+    """Return the best stake for the guessed spreads that the range allows. It looks at no value."""
     worst = max(max(w * (1 - guess), -w * guess) / len(x) for w, x, guess, _ in terms)
     variance = sum((w * spread) ** 2 / len(x) for w, x, _, spread in terms)
     inverse = max(worst / MOST_LOST, math.sqrt(variance / (-2 * math.log(alpha))))
@@ -60,13 +60,17 @@ def stake(terms: Sequence[Term], alpha: float) -> float:
 
 
 def limit_at(terms: Sequence[Term], alpha: float, staked: float) -> float:
+    """Return the upper limit at a given stake, by the formula at the top of this module."""
     logs = sum(np.log1p(-staked * w * (x - guess) / len(x)).sum() for w, x, guess, _ in terms)
     guessed = sum(term.weight * term.guess for term in terms)
     return float(guessed - (math.log(alpha) + logs) / staked)
 
 
 def upper_limit(terms: Sequence[Term], alpha: float) -> float:
-    """A term without values counts as the most that it can be."""
+    """Return a limit that the weighted sum of the true means exceeds with probability at most α.
+
+    A term without values counts as the most that it can be.
+    """
     unknown = sum(max(0.0, term.weight) for term in terms if not len(term.values))
     known = [term for term in terms if len(term.values)]
     return unknown + (limit_at(known, alpha, stake(known, alpha)) if known else 0.0)

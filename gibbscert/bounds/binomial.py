@@ -1,4 +1,4 @@
-"""The test-set bound, for a predictor that was fixed before it met the rows."""
+"""Compute the test-set bound, for a predictor that was fixed before it met the rows."""
 
 import math
 from bisect import bisect_left
@@ -26,9 +26,10 @@ def lower_tail(errors: ArrayLike, rows: ArrayLike, p: float) -> np.ndarray:
 
 
 def binomial_upper(errors: int, rows: int, delta: float) -> float:
-    """The p at which `errors` or fewer have probability δ (Clopper and Pearson), rounded up.
+    """Return the Clopper–Pearson bound: the p at which `errors` or fewer have probability δ.
 
-    scipy's inverse is far too small at some counts, such as 999 of 35,233: it is only a guess.
+    It is rounded up. scipy's inverse is far too small at some counts, such as 999 of 35,233, so it
+    serves only as the first guess of a bisection.
     """
     if not (0 <= errors <= rows and 0 <= delta < 1):
         raise ValueError(f"there is no bound for {errors} errors in {rows} rows at δ = {delta}")
@@ -46,7 +47,9 @@ def binomial_upper(errors: int, rows: int, delta: float) -> float:
 
 
 def most_errors(rows: int, rate: float, delta: float) -> int | None:
-    """The most errors that still show a true rate of at most `rate`; None if even 0 does not."""
+    """Return the most errors that still certify a true rate of at most `rate`, or None if even
+    zero errors do not.
+    """
     too_many = bisect_left(range(rows), True, key=lambda k: bool(lower_tail(k, rows, rate) > delta))
     return too_many - 1 if too_many else None
 

@@ -1,4 +1,4 @@
-"""Limits of F = -log Z that need neither convexity nor an effective sample size.
+"""Bound the free energy F = -log Z, without convexity or an effective sample size.
 
 Each rests on independent works W. If E exp(-W) = Z, Markov's inequality on the product of M of them
 gives F ≤ mean(W) + log(1/α)/M. If E exp(W) = 1/Z, it gives F ≥ mean(W) - log(1/α)/M.
@@ -15,7 +15,7 @@ Works = Sequence[float | None]  # None for a path that stopped being finite
 
 
 def stepping_stones(betas: Sequence[float], potentials: Sequence[np.ndarray]) -> list[float]:
-    """A work for each chain, from U at every β as [chains, draws].
+    """Return a work for each chain, from the potential U at every β as [chains, draws].
 
     A chain's mean of exp(-Δβ·U) has the expectation Z(β + Δβ)/Z(β), however its draws depend on
     each other, and chains at different β are independent.
@@ -32,14 +32,18 @@ def _finite(works: Works) -> list[float]:
 
 
 def upper_limit(works: Works, alpha: float, most: float) -> float:
-    """`most` is the largest value of U, which F cannot exceed."""
+    """Return an upper confidence limit of F, from the works of forward paths. `most` is the
+    largest value of U, which F cannot exceed.
+    """
     if None in works:
         return most
     return min(most, fmean(_finite(works)) - math.log(alpha) / len(works))
 
 
 def lower_limit(works: Works, alpha: float) -> float:
-    """From the works of backward paths. F is never negative, since U is not."""
+    """Return a lower confidence limit of F, from the works of backward paths. F is never
+    negative, since U is not.
+    """
     if None in works:
         return 0.0
     return max(0.0, fmean(_finite(works)) + math.log(alpha) / len(works))

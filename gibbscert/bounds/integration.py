@@ -1,4 +1,7 @@
-"""Thermodynamic integration: F = -log Z = ∫₀¹ g(β) dβ, with g(β) = E_β[U], and KL = F - g(1)."""
+"""Estimate the free energy F and the KL by thermodynamic integration.
+
+With the mean potential g(β) = E_β[U], F = -log Z = ∫₀¹ g(β) dβ, and KL = F - g(1).
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +11,7 @@ RULES = ("trapezium", "left_sum")
 
 
 def weights(betas: Sequence[float], rule: str) -> np.ndarray:
-    """The weight of each g(β) in F.
+    """Return the weight of each g(β) in F.
 
     g never rises, so the left sum is an upper bound. The trapezium is one only where g is convex.
     """
@@ -20,7 +23,9 @@ def weights(betas: Sequence[float], rule: str) -> np.ndarray:
 
 
 def kl_weights(betas: Sequence[float], rule: str) -> np.ndarray:
-    """The weight of each g(β) in the KL. The last is negative: g(1) needs a lower limit."""
+    """Return the weight of each g(β) in the KL. The last is negative, so g(1) needs a lower
+    limit.
+    """
     result = weights(betas, rule)
     result[-1] -= 1
     return result
@@ -29,5 +34,5 @@ def kl_weights(betas: Sequence[float], rule: str) -> np.ndarray:
 def weighted_sum(
     factors: np.ndarray, means: Sequence[float], errors: Sequence[float]
 ) -> tuple[float, float]:
-    """The sum and its standard error; chains at different β are independent."""
+    """Return the weighted sum and its standard error. Chains at different β are independent."""
     return float(factors @ means), float(np.linalg.norm(factors * errors))

@@ -1,4 +1,4 @@
-"""The two PAC-Bayes bounds. Every inverse rounds away from its argument, to the safe side."""
+"""Compute the PAC-Bayes kl and λ bounds. Every inverse is rounded to the safe side."""
 
 import math
 
@@ -9,7 +9,7 @@ _SLACK = 1e-15  # covers the rounding error of `kl`, which decides where the bud
 
 
 def kl(q: float, p: float) -> float:
-    """The divergence of a Bernoulli(q) from a Bernoulli(p)."""
+    """Return the KL divergence of a Bernoulli(q) from a Bernoulli(p)."""
     if (q > 0 and p <= 0) or (q < 1 and p >= 1):
         return math.inf
     ones = q * (math.log(q) - math.log(p)) if q > 0 else 0.0
@@ -26,17 +26,17 @@ def _invert(q: float, budget: float, far: float) -> float:
 
 
 def kl_upper(q: float, budget: float) -> float:
-    """sup {p : kl(q‖p) ≤ budget}, rounded up."""
+    """Return the largest p with kl(q‖p) ≤ budget, rounded up."""
     return _invert(q, budget, 1.0)
 
 
 def kl_lower(q: float, budget: float) -> float:
-    """inf {p : kl(q‖p) ≤ budget}, rounded down."""
+    """Return the smallest p with kl(q‖p) ≤ budget, rounded down."""
     return _invert(q, budget, 0.0)
 
 
 def confidence_term(n: int, delta: float) -> float:
-    """Λ = log(2√n/δ)."""
+    """Return Λ = log(2√n/δ), which a PAC-Bayes bound adds to the KL."""
     if n < FEWEST_ROWS:
         raise GibbscertError(f"The bound needs at least {FEWEST_ROWS} rows, and there are {n}.")
     if not 0 < delta < 1:
@@ -45,12 +45,16 @@ def confidence_term(n: int, delta: float) -> float:
 
 
 def best_lambda(risk: float, budget: float) -> float:
-    """The λ that minimises `lambda_bound`. The bound holds for all λ at once, so this is free."""
+    """Return the λ that minimises `lambda_bound`. That holds for all λ at once, so the choice
+    needs no correction.
+    """
     return 2 / (math.sqrt(2 * risk / budget + 1) + 1)
 
 
 def lambda_bound(risk: float, budget: float, lam: float) -> float:
-    """(risk + budget/λ) / (1 - λ/2), for 0 < λ < 2 (Thiemann et al. 2017); budget = (KL + Λ)/n."""
+    """Return (risk + budget/λ)/(1 - λ/2), or 1 if that is less (Thiemann et al. 2017). The
+    budget is (KL + Λ)/n, and 0 < λ < 2.
+    """
     if not 0 < lam < 2:
         raise ValueError(f"the λ bound needs 0 < λ < 2, not {lam}")
     return min(1.0, (risk + budget / lam) / (1 - lam / 2))

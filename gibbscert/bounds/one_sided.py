@@ -1,4 +1,4 @@
-"""The kl bound for the 0-1 loss of one network, without paying for errors that are too high.
+"""Compute the one-sided kl bound on one network's error, which spends no δ on the lower side.
 
 With k errors and true error p, 1[k ≤ np]·exp(n·kl(k/n‖p)) has mean ξ(n, p), which rises with p and
 is below Maurer's 2√n. So any upper bound on p gives a smaller ξ, and with it a better bound.
@@ -25,7 +25,7 @@ def _log_sum(n: int, last: int) -> float:
 
 
 def log_moment(n: int, p: float) -> float:
-    """log ξ(n, p), where ξ = Σ_{j ≤ np} Binomial(j; n, j/n)."""
+    """Return log ξ(n, p), where ξ = Σ_{j ≤ np} Binomial(j; n, j/n)."""
     return _log_sum(n, min(n, math.floor(n * p * (1 + _SLACK))))
 
 
@@ -35,7 +35,7 @@ class OneSided(NamedTuple):
 
 
 def one_sided(error: float, n: int, nats: float, delta: float) -> OneSided:
-    """The largest p with n·kl(error‖p) ≤ nats + log(ξ(n, p)/δ), and at least `error`."""
+    """Return the largest p with n·kl(error‖p) ≤ nats + log(ξ(n, p)/δ), and at least `error`."""
     moment = math.log(2 * math.sqrt(n)) + _SLACK
     while True:
         confidence = moment - math.log(delta)

@@ -1,4 +1,4 @@
-"""How many rows a bound needs to certify a limit, if the true mean of the loss is known.
+"""Count the rows that a bound needs to certify a limit, if the true mean of the loss is known.
 
 Each function takes that `mean`, the `limit` above it, the bound's share of δ, and the `power`: the
 chance that the bound comes out at the limit or below. None of this enters a certificate.

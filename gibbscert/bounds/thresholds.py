@@ -1,19 +1,20 @@
-"""Thresholds on a score that come with a guarantee. A row passes one if its score is as high."""
+"""Choose thresholds that come with a guarantee. A row passes one if its score is at least that."""
 
 import numpy as np
 
 from gibbscert.bounds.binomial import fewest_rows, lower_tail, most_errors
 
 MOST_THRESHOLDS = 60
-SPARE = 1.5  # times the rows that would pass a test if none were bad, which the first should have
+# The first threshold should let through this many times the rows that a test without errors needs.
+SPARE = 1.5
 HOPELESS = 2.0  # standard errors above the target, from which a threshold is not worth a test
 
 
 def lowest_passing(scores: np.ndarray, missed: float, delta: float) -> float | None:
-    """A threshold that at most the share `missed` of new scores fall below, with probability 1 - δ.
+    """Return a threshold that at most the share `missed` of new scores fall below.
 
-    It is the (k + 1)-th smallest score, where k is `most_errors`. One that misses more needs a
-    Binomial(m, missed) count of at most k (Vovk 2012).
+    That holds with probability 1 - δ. It is the (k + 1)-th smallest score, where k is
+    `most_errors`. One that misses more needs a Binomial(m, missed) count of at most k (Vovk 2012).
     """
     if (allowed := most_errors(len(scores), missed, delta)) is None:
         return None
@@ -22,7 +23,8 @@ def lowest_passing(scores: np.ndarray, missed: float, delta: float) -> float | N
 
 
 def last_passing(errors: np.ndarray, rows: np.ndarray, rate: float, delta: float) -> int | None:
-    """Of thresholds in a fixed order, the one before the first whose counts do not show `rate`.
+    """Test thresholds in a fixed order, and return the index of the last before the first whose
+    counts do not certify `rate`.
 
     Any mistake must pass the first bad threshold, which has a chance of at most δ (Angelopoulos et
     al. 2021). To take any threshold that passes would not be valid.
@@ -34,10 +36,10 @@ def last_passing(errors: np.ndarray, rows: np.ndarray, rate: float, delta: float
 def planned(
     scores: np.ndarray, bad: np.ndarray, rows: int, rate: float, delta: float
 ) -> np.ndarray:
-    """The thresholds to test on `rows` other rows, strictest first, for showing that at most the
-    share `rate` of those that pass are bad. Any such list is valid.
+    """Return the thresholds to test on `rows` other rows, strictest first.
 
-    It starts a little before these rows predict the clearest result.
+    Each test is to show that at most the share `rate` of the rows that pass are bad. Any such list
+    is valid. This one starts a little before these rows predict the clearest result.
     """
     order = np.argsort(-scores, kind="stable")
     order = order[np.isfinite(scores[order])]

@@ -1,4 +1,4 @@
-"""Evidence that losses have come to exceed a bound, which may be looked at after every loss.
+"""Test whether losses have come to exceed a bound. The test may be read after every loss.
 
 With the stakes c_j = 2^-j, a bet that starts at the t-th loss with the weight 1/(t(t + 1)), and
 
@@ -23,7 +23,9 @@ class Wealth(NamedTuple):
 
 
 def after(before: Wealth, losses: np.ndarray, bound: float) -> tuple[Wealth, np.ndarray]:
-    """And log M after each of the losses. Their order must not depend on their values."""
+    """Return the bets' wealth after these losses, and log M after each of them. Their order must
+    not depend on their values.
+    """
     if not len(losses):
         return before, np.empty(0)
     t = before.seen + np.arange(1.0, len(losses) + 1)

@@ -1,4 +1,4 @@
-"""Sharing a machine's GPUs among its jobs; left alone, all would take the first at once."""
+"""Share a machine's GPUs among its jobs, which would otherwise all take the first at once."""
 
 import os
 import re
@@ -17,7 +17,9 @@ _CARD = re.compile(r"\d|GPU-|MIG-")
 
 
 def visible_cards(count: int | None = None) -> list[str]:
-    """Their names, in CUDA's order. `count` is PyTorch's, if it is known."""
+    """Return the names of the visible GPUs, in CUDA's order. `count` is how many PyTorch sees,
+    if that is known.
+    """
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         names = (name.strip() for name in os.environ["CUDA_VISIBLE_DEVICES"].split(","))
         return list(takewhile(_CARD.match, names))[:count]  # CUDA too stops at a -1, say
@@ -28,7 +30,9 @@ def visible_cards(count: int | None = None) -> list[str]:
 
 @contextmanager
 def claim_card(cards: Sequence[str], places: int = JOBS_PER_CARD) -> Iterator[int]:
-    """The index of a card. Every card gets a job before any gets two; if all are full, it waits."""
+    """Reserve a place on a GPU, and yield its index. Every GPU gets a job before any gets two.
+    If all are full, it waits.
+    """
     while True:
         for place, (index, card) in product(range(places), enumerate(cards)):
             name = f"gibbscert-{os.getuid()}-gpu-{quote(card, '')}-{place}.lock"

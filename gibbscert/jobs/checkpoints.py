@@ -1,4 +1,4 @@
-"""The saved state of a long job, and the records it has made so far."""
+"""Save and restore the state of a long job, with the records that it has made so far."""
 
 import shutil
 import signal
@@ -23,11 +23,11 @@ Snapshot = Callable[[], tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 
 class Checkpoint:
-    """A folder with `state.h5` and segments of records.
+    """This keeps a job's progress in a folder, as `state.h5` and segments of records.
 
     A segment is written before the state that lists it, and each atomically, so a kill at any
-    moment leaves a consistent folder. No name is used twice, so a job that outlived its run
-    cannot mix its records into the next one's. The folder is used only if its fingerprint matches.
+    moment leaves a consistent folder. No name is used twice, so a job that outlived its run cannot
+    mix its records into the next one's. The folder is used only if its fingerprint matches.
     """
 
     def __init__(
@@ -37,7 +37,9 @@ class Checkpoint:
         seconds: float = 60.0,
         stack: Callable[[Sequence[Any]], np.ndarray] = np.stack,
     ) -> None:
-        """`stack` turns the entries of a series into an array, when they are saved."""
+        """Prepare the checkpoint. `stack` turns a series' entries into an array when they are
+        saved.
+        """
         self._stack = stack
         self.folder, self.fingerprint, self.seconds = folder, fingerprint, seconds
         self._segments: list[str] = []
@@ -60,7 +62,9 @@ class Checkpoint:
         return map(self._read, self._segments)
 
     def restore(self) -> hdf5.Artifact | None:
-        """The last state saved, if it and all its segments are whole and belong to this job."""
+        """Return the last saved state, if it and all its segments are whole and belong to this
+        job.
+        """
         if (self.folder / "state.h5").exists():
             try:
                 state = self._read("state.h5")
@@ -102,7 +106,9 @@ class Checkpoint:
         self._saved_at = time.monotonic()
 
     def save_if_due(self, snapshot: Snapshot) -> None:
-        """Call this between steps. After SIGTERM it saves and ends the process."""
+        """Save a checkpoint if one is due. Call it between steps. After SIGTERM it saves and
+        ends the process.
+        """
         terminated, late = self._terminated, time.monotonic() - self._saved_at >= self.seconds
         if terminated or late or self._pending_bytes > PENDING_BYTES:
             self.save(snapshot)
@@ -142,7 +148,7 @@ class Checkpoint:
                 file[name][-len(entries) :] = entries
 
     def records(self) -> dict[str, np.ndarray]:
-        """Each saved series, whole and in memory."""
+        """Return each saved series, whole and in memory."""
         parts: dict[str, list[np.ndarray]] = {}
         for segment in self._each_segment():
             for name, entries in segment.arrays.items():

@@ -1,4 +1,4 @@
-"""The digest of the code that a stage runs: its script, and all that it imports from gibbscert.
+"""Compute a digest of a stage's code: its script, and all that it imports from gibbscert.
 
 The workflow puts the digest among a job's parameters. So a change of code re-runs exactly the jobs
 that import it. Comments, docstrings, formatting, dates, Python's version and the place of the
@@ -38,7 +38,7 @@ def _is_docstring(node: object) -> bool:
 
 
 def _outline(node: object, waiting: list[object]) -> str:
-    """A node's kind, its own values and how many children it has; those join `waiting`.
+    """Return a syntax node's kind, values and number of children, and add those to `waiting`.
 
     Python's versions differ in the fields that a node has and leaves empty, so those are left out.
     """

@@ -1,4 +1,4 @@
-"""Choosing a device, and moving work to it and back."""
+"""Choose a device, and move work to it and back."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ AnyJob = TypeVar("AnyJob", bound=Job[Any, Any])
 
 
 class DeviceError(GibbscertError):
-    """The job cannot run on this device, and might on another."""
+    """This reports that a job cannot run on this device, though it might on another."""
 
 
 def require_gpu() -> None:
@@ -36,7 +36,9 @@ def require_gpu() -> None:
 
 
 def _try_card() -> None:
-    """PyTorch calls a card available even if this build has no kernels for it."""
+    """Raise an error unless the GPU works. PyTorch calls one available even if this build has no
+    kernels for it.
+    """
     try:
         torch.ones(1, device="cuda").add_(1).item()
     except RuntimeError as error:
@@ -66,7 +68,9 @@ def device_name(device: torch.device) -> str:
 
 
 def _on_a_card(run: Callable[[AnyJob], None], job: AnyJob) -> str | None:
-    """What went wrong, if the card is at fault. No exception is kept, since it holds tensors."""
+    """Run the job on a GPU, and return what went wrong if the GPU is at fault. No exception is
+    kept, since it holds tensors.
+    """
     with claim_card(visible_cards(torch.cuda.device_count())) as index:
         try:
             with torch.cuda.device(index), repeatable_arithmetic():
@@ -79,7 +83,9 @@ def _on_a_card(run: Callable[[AnyJob], None], job: AnyJob) -> str | None:
 
 
 def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
-    """A stage that may use a GPU. With `device: auto`, what fails there is done on the CPU."""
+    """Wrap a stage so that it may use a GPU. With `device: auto`, what fails there is done on
+    the CPU.
+    """
 
     @wraps(run)
     def placed(job: AnyJob) -> None:
@@ -99,7 +105,9 @@ def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
 
 @contextmanager
 def _trying(what: str) -> Iterator[None]:
-    """The user's code has passed its checks on the CPU, so an error here is the device's."""
+    """Blame the GPU for any error in the block, since the user's code has passed its checks on
+    the CPU.
+    """
     try:
         yield
     except (RuntimeError, TypeError) as error:
@@ -121,7 +129,7 @@ def place(layout: Layout, x: Tensor) -> None:
 
 
 def placed_prior(prior: Prior, device: torch.device) -> Prior:
-    """A copy on the device. A user's map is moved and tried there, as `place` does a module."""
+    """Return a copy of the prior on the device. A user's map is moved and tried there."""
     if device.type == "cpu" or not prior.structure or prior.structure.own is None:
         return prior.to(device)
     choose_gpu_kernels(prior.structure.own)
@@ -135,7 +143,7 @@ def placed_prior(prior: Prior, device: torch.device) -> Prior:
 
 
 def stacked(entries: Sequence[Any]) -> np.ndarray:
-    """A series of records on the host, by one copy if they are tensors."""
+    """Return a series of records as one array on the CPU, by a single copy if they are tensors."""
     if isinstance(entries[0], Tensor):
         return torch.stack(list(entries)).cpu().numpy()
     return np.stack(entries)

@@ -1,5 +1,8 @@
-"""A user's files count by content. As inputs of a rule, a large one would count by its date, and
-braces in a name would be taken for a wildcard."""
+"""Compute digests of a user's files, so that a job runs again only if their content changes.
+
+As inputs of a rule, a large file would count by its date, and braces in a name would be taken for a
+wildcard.
+"""
 
 import hashlib
 import os
@@ -26,7 +29,9 @@ def current_digest(file: Path) -> str:
 
 
 def file_digests(key: str, name: str) -> list[str]:
-    """The name of a file within a folder counts too: it may hold a part or a column's value."""
+    """Return the digests of a file, or of a folder's files. A name within a folder counts too,
+    since it may hold a part of the split or a column's value.
+    """
     path, digests = Path(name), []
     try:
         for each in files_in(path):
@@ -44,7 +49,7 @@ def file_digests(key: str, name: str) -> list[str]:
 
 
 def change_times(*names: str | None) -> list[int]:
-    """They tell whether a file was written to between two moments."""
+    """Return the times at which the files last changed, which show a write between two calls."""
     with suppress(OSError):  # whoever reads the file says why
         files = (file for name in names if name for file in files_in(Path(name)))
         return [file.stat().st_ctime_ns for file in files]
@@ -52,7 +57,7 @@ def change_times(*names: str | None) -> list[int]:
 
 
 def factory_digest(factory: str) -> str | None:
-    """Of the file of a user's `module:function`, found without importing it."""
+    """Return the digest of the file of a user's `module:function`, without importing it."""
     folders, origin = [os.getcwd(), *sys.path], None
     for part in factory.partition(":")[0].split("."):
         if (spec := PathFinder.find_spec(part, folders)) is None:

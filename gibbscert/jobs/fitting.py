@@ -1,4 +1,4 @@
-"""Fitting a job's passes into its device's memory."""
+"""Split a job's passes over the rows until they fit its device's memory."""
 
 import gc
 from collections.abc import Callable, Sequence
@@ -44,7 +44,9 @@ def split_of(risk: Risk) -> Split:
 
 
 def split_as(risk: Risk, split: Split) -> None:
-    """As an earlier run of the job had it, since another split would round differently."""
+    """Split the passes as an earlier run of the job did, since another split would round
+    differently.
+    """
     risk.group, rows = split
     if rows != risk.block_rows:
         risk.reblock(rows)

@@ -1,4 +1,4 @@
-"""What a stage is given."""
+"""Define `Job`, which is all that a stage's script is given."""
 
 import platform
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,11 @@ def _version(package: str) -> str | None:
 
 @dataclass(frozen=True)
 class Job(Generic[Inputs, Settings]):
-    """`settings` and `code` decide the result; later fields only say where and how fast."""
+    """This holds one job's inputs, outputs and settings.
+
+    `settings` and `code` decide the result, together with any Python object of the user's. The
+    other fields say only where and how fast it runs.
+    """
 
     inputs: Inputs
     outputs: Sequence[Path]
@@ -39,8 +43,8 @@ class Job(Generic[Inputs, Settings]):
     mirrors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     checkpoint_seconds: float = 60.0
     module: Any = None  # a torch module, in place of one built from the config
-    prior_map: Any = None  # likewise
-    force: Any = None  # a function, likewise
+    prior_map: Any = None  # a torch module, in place of prior.map
+    force: Any = None  # a function, in place of anneal.force
 
     @property
     def output(self) -> Path:
@@ -59,7 +63,7 @@ class Job(Generic[Inputs, Settings]):
     def write(
         self, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any], device: str = "cpu"
     ) -> None:
-        """The HDF5 output, with the digest by which later artifacts refer to it."""
+        """Write the job's HDF5 output, with the digest by which later files refer to it."""
         record = {"digest": hdf5.content_digest(arrays, meta), **self.provenance(device)}
         hdf5.write(self.output, kind, arrays, {**meta, "provenance": record})
 

@@ -1,4 +1,4 @@
-"""Running one stage as a process of the workflow."""
+"""Run one stage as a process of the workflow."""
 
 import argparse
 import json
@@ -30,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
 def _job(
     run: Callable[..., None], given: argparse.Namespace, files: Sequence[str]
 ) -> Job[Any, Any]:
-    """Of the types that the stage's `run` asks for."""
+    """Return the job, with inputs and settings of the types that the stage's `run` asks for."""
     inputs, settings = get_args(get_type_hints(run)["job"])
     parser = argparse.ArgumentParser(given.script)
     for name, field in inputs.model_fields.items():

@@ -1,4 +1,4 @@
-"""Jobs that stop when their run does, however it ends.
+"""Stop the jobs when their run ends, however it ends.
 
 `gibbscert run` holds one end of a socket, and its jobs inherit the other as their standard input.
 When that closes, or a job's parent dies, the job sends itself SIGTERM, and so saves a checkpoint
@@ -33,7 +33,9 @@ def _identity(descriptor: int) -> str:
 
 
 def _has_the_socket() -> bool:
-    """A job on a cluster inherits the variable, but not the socket."""
+    """Return whether the standard input is the run's socket. A job on a cluster inherits the
+    environment variable, but not the socket.
+    """
     with suppress(OSError):
         return os.environ.get(VARIABLE) == _identity(0)
     return False

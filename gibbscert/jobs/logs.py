@@ -1,4 +1,4 @@
-"""A job's log: what it printed, why it failed, and what it took."""
+"""Write a job's log: what it printed, why it failed, and what resources it took."""
 
 import io
 import os
@@ -16,7 +16,9 @@ from gibbscert.base.memory import OUT_OF_MEMORY, ran_out
 
 
 class _Tee(io.TextIOBase):
-    """Writes to a log, and perhaps to a terminal. A log that cannot be written stops nothing."""
+    """This stream writes to a log, and perhaps to a terminal. A failed write to the log is
+    ignored.
+    """
 
     def __init__(self, terminal: TextIO | None, log: Path) -> None:
         self.terminal, self.log = terminal, log
@@ -46,7 +48,9 @@ def _peak_memory() -> str:
 
 
 def _import_folders() -> str:
-    """The entries of sys.path that modules came from, which shows a leak into an environment."""
+    """Return the entries of sys.path that modules came from. They show whether a package leaked
+    into the job's environment.
+    """
     files = (
         vars(module).get("__file__")
         for name, module in list(sys.modules.items())

@@ -1,4 +1,4 @@
-"""The loop of a long job, and its progress as events and as whole lines of text."""
+"""Run the loop of a long job, and report its progress as events and as lines of text."""
 
 import time
 from collections.abc import Callable

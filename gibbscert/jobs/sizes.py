@@ -1,4 +1,4 @@
-"""How large an experiment is, worked out from its config and the headers of its files."""
+"""Estimate how large an experiment is, from its config and the headers of its files."""
 
 import math
 import zipfile
@@ -30,7 +30,9 @@ class Size:
 
 @cache
 def _file_shape(name: str, image_size: int | None) -> tuple[int, int]:
-    """Roughly (rows, columns). A file that cannot be read is left for its job to report."""
+    """Return a file's rough numbers of rows and columns. One that cannot be read is left for its
+    job to report.
+    """
     path = Path(name)
     try:
         if path.is_dir():
@@ -58,7 +60,7 @@ def _file_shape(name: str, image_size: int | None) -> tuple[int, int]:
 
 
 def size_of(experiment: Experiment) -> Size:
-    """Of the largest candidate."""
+    """Return the size of the experiment, with the largest network that it may try."""
     data, model = experiment.data, experiment.model
     if data.source:
         rows, side = _SOURCES[data.source]

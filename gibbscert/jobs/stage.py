@@ -1,4 +1,4 @@
-"""The declaration of a stage. Snakemake's rules, the in-process run and `plan` all read it."""
+"""Declare a stage, for Snakemake's rules, the in-process run and `plan` alike."""
 
 import math
 from abc import ABC, abstractmethod
@@ -52,15 +52,15 @@ class Stage(ABC):
     @property
     @abstractmethod
     def script(self) -> str:
-        """The module whose `run(job)` does the work."""
+        """Return the name of the module whose `run(job)` does the work."""
 
     @abstractmethod
     def inputs(self) -> Section:
-        """Each field is a path or a list of paths."""
+        """Return the job's input files. Each field is a path or a list of paths."""
 
     @abstractmethod
     def settings(self) -> Section:
-        """Its slice of the config. The job runs again when this changes."""
+        """Return the part of the config that the job reads. It runs again when this changes."""
 
     def cost(self, size: Size) -> Cost:
         return Cost()
@@ -68,7 +68,7 @@ class Stage(ABC):
 
 @dataclass(frozen=True)
 class Resources:
-    """What a job asks of a cluster or of this machine."""
+    """This holds what a job asks of a cluster or of this machine."""
 
     mem_mb: int
     runtime: int  # minutes

@@ -1,4 +1,4 @@
-"""The tables and figures that a config gives rise to, and what each is drawn from."""
+"""List the tables and figures that a config asks for, and the files that each is drawn from."""
 
 import json
 from pathlib import Path
@@ -54,7 +54,9 @@ def kinds_of_figure(run: Run) -> list[str]:
 
 
 def figures(config: Config) -> list[str]:
-    """Those of the selected experiments; the side studies have targets of their own."""
+    """Return the figures of the selected experiments. The side studies have targets of their
+    own.
+    """
     own = (f"{k}_{name}" for name in selected(config) for k in kinds_of_figure(config.run(name)))
     return ["methods", *(["ece"] if diagnostics(config) else []), *own]
 
@@ -66,7 +68,9 @@ def figure_settings(config: Config, figure: str) -> str:
 
 
 def figure_inputs(config: Config, figure: str) -> list[str]:
-    """Of all but the traces, whose chains the workflow may only know after a checkpoint."""
+    """Return the files that a figure is drawn from. The traces are not covered, since the
+    workflow may know their chains only after a checkpoint.
+    """
     kind, subject = _kind_and_subject(figure)
     if figure in ("methods", "ece"):
         return certificates(config) if figure == "methods" else diagnostics(config)

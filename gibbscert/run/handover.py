@@ -1,4 +1,4 @@
-"""Replacing a folder's result, so that a failed or killed run leaves the earlier one whole."""
+"""Replace a folder's result so that a failed or killed run leaves the earlier one whole."""
 
 import os
 import shutil
@@ -98,7 +98,9 @@ def working_beside(folder: Path) -> Iterator[Path]:
 
 
 def remove_other_certificates(folder: Path, run: Run) -> None:
-    """Remove those of methods that only an earlier run had, which would pass for this one's."""
+    """Remove the certificates of methods that only an earlier run had, since they would pass for
+    this run's.
+    """
     for method in set(METHODS).difference(run.experiment.methods):
         for name in (
             "certificate.json",

@@ -1,4 +1,4 @@
-"""The page of one finished experiment, made in this process."""
+"""Make the report of one finished experiment, in this process."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def _inputs(kind: str, run: Run, name: str, folder: Path) -> list[Path]:
 
 
 def page_of(run: Run, name: str, folder: Path) -> str:
-    """`folder` is the experiment's."""
+    """Return the report, as HTML, of the experiment whose results are in `folder`."""
     certificate, pictures = read_certificate(folder / Combine.at()), {}
     kinds = {f"{kind}_{name}": kind for kind in catalogue.kinds_of_figure(run)}
     diagnostics = {}

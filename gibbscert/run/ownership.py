@@ -1,4 +1,4 @@
-"""Who may write in a folder: one run at a time, and over no file that is the user's own."""
+"""Let one run at a time write in a folder, and never over a file that is the user's own."""
 
 import atexit
 import errno

@@ -1,4 +1,4 @@
-"""The one loop that runs an experiment's jobs in the calling process.
+"""Run an experiment's jobs in the calling process, without Snakemake.
 
 A job is found from its output, as Snakemake finds it, and runs after the jobs of its inputs.
 """
@@ -49,8 +49,9 @@ def _files(inputs: Section) -> list[Path]:
 
 
 class _Cache:
-    """A digest of each finished job's settings, code, inputs and outputs. Files count by content,
-    so the folder may be moved or copied."""
+    """This records a digest of each finished job's settings, code, inputs and outputs. Files
+    count by their content, so the folder may be moved or copied.
+    """
 
     def __init__(self, file: Path) -> None:
         self._file, self._digests = file, dict[str, str]()
@@ -72,12 +73,12 @@ class _Cache:
 
 
 class Pipeline:
-    """Makes the files of one experiment in `folder`, to which all targets are relative.
+    """This makes the files of one experiment in `folder`, to which all targets are relative.
 
-    `cached` is for a process of gibbscert's own. A job that an earlier run finished is then
-    skipped, each job writes a log, and Ctrl-C saves a checkpoint. `cores` gives each job the
-    threads that it can use, up to that number, and lets a cached run train the hold-out in a
-    second process. `options` are the optional fields of `Job`.
+    `cached` is for a process that gibbscert started itself, such as the command. A job that an
+    earlier run finished is then skipped, each job writes a log, and Ctrl-C saves a checkpoint.
+    `cores` gives each job the threads that it can use, up to that number, and lets a cached run
+    train the hold-out in a second process. `options` are the optional fields of `Job`.
     """
 
     def __init__(
@@ -116,7 +117,7 @@ class Pipeline:
         job = Job(
             inputs=inputs.model_copy(update={name: self._inside(files) for name, files in inputs}),
             outputs=[self.folder / each.format(**stage.wildcards) for each in stage.outputs],
-            settings=settings.model_validate(settings.as_json()),  # its slice, and no more
+            settings=settings.model_validate(settings.as_json()),  # only the keys it declared
             code=code_digest(stage.script),
             **self.options,
         )
@@ -192,7 +193,7 @@ class Pipeline:
 
 
 class _DryRun(Pipeline):
-    """Lists the jobs in place of running them."""
+    """This pipeline lists the jobs in place of running them."""
 
     def __init__(self, run: Run, name: str) -> None:
         super().__init__(run, name, Path())

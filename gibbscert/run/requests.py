@@ -1,6 +1,6 @@
-"""One request for a certificate, as the command, `gibbscert.certify` and the estimators make it.
+"""Carry out a request for a certificate from the command, `gibbscert.certify` or an estimator.
 
-They differ in where the rows come from and in how their folder is laid out. All else is here.
+The three differ only in where the rows come from and in how their folder is laid out.
 """
 
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ CHARGED = (
 
 
 class RowSource(ABC):
-    """Where a request's rows come from."""
+    """A subclass says where a request's rows come from."""
 
     @abstractmethod
     def read(self, run: Run) -> Dataset:
@@ -45,7 +45,7 @@ class RowSource(ABC):
 
 
 class ResultFolder(Protocol):
-    """Where a request's result is kept."""
+    """This is the interface of the folder that keeps a request's result."""
 
     path: Path
 

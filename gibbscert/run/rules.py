@@ -1,4 +1,4 @@
-"""A declared stage as the directives of a Snakemake rule."""
+"""Turn a declared stage into the directives of a Snakemake rule."""
 
 import json
 import shlex
@@ -39,7 +39,7 @@ def stopping() -> Iterator[None]:
 
 
 class _Unrecorded(str):
-    """A parameter that is `text` in a command, and empty where Snakemake records or hashes it.
+    """This parameter is `text` in a command, and empty where Snakemake records or hashes it.
 
     A resource would do that too, but is lost when a user of the module overrides the others.
     """
@@ -66,7 +66,7 @@ def _input_options(wildcards: Wildcards, input: Any) -> str:  # Snakemake goes b
 
 @dataclass(frozen=True)
 class Site:
-    """Where and how jobs run. A change of it re-runs nothing."""
+    """This says where and how jobs run. A change of it re-runs nothing."""
 
     config: Config
     uses_conda: bool
@@ -83,8 +83,9 @@ class Site:
         return self.config.study.device == "cuda"
 
     def environment(self, *, here: bool) -> str:
-        """The conda environment of jobs that can use a card. `here` says that they run on this
-        machine; a scheduler gives a card only to `device: cuda`."""
+        """Return the conda environment of jobs that can use a GPU. `here` says that they run on
+        this machine; a scheduler gives a GPU only to `device: cuda`.
+        """
         seen = self.config.study.device == "auto" and here and bool(visible_cards())
         return str(BUNDLE / "envs" / ("cuda.yaml" if self.on_gpu or seen else "cpu.yaml"))
 
@@ -114,7 +115,7 @@ class Site:
 
 
 class Directives:
-    """The inputs, outputs, log, parameters and resources of the rule for one kind of stage.
+    """This gives the inputs, outputs, log, parameters and resources of one kind of stage's rule.
 
     `checkpoint` gives the job whose output the stage reads to know its inputs.
     """
@@ -158,7 +159,9 @@ class Directives:
         return resources_of(self._stage(wildcards), attempt, self.site.on_gpu)
 
     def _gpu_model(self, wildcards: Wildcards, **job: Any) -> str | None:
-        """SLURM gives a card to any job that names a model."""
+        """Return the model of GPU for a job that asks for one. SLURM gives a GPU to any job that
+        names a model.
+        """
         if self.site.gpu_model is None or not self._resources(wildcards, 1).gpu:
             return None
         return str(self.site.gpu_model.evaluate(wildcards, **job).value)
@@ -168,9 +171,8 @@ class Directives:
 
     @property
     def retries(self) -> int:
-        """Enough for the longest such job of the selected experiments to outlast the cap.
-
-        At 0, Snakemake takes the user's own number.
+        """Return enough retries for the longest such job to finish despite the limit on a job's
+        time. At 0, Snakemake takes the user's own number.
         """
         jobs = (job for job in self.site.selected_jobs if type(job) is self.kind)
         longest = max((resources_of(job, 1, self.site.on_gpu).runtime for job in jobs), default=0)

@@ -1,7 +1,8 @@
-"""The tries: the runs on the same rows whose figures a folder of `certify` or `audit` has shown.
+"""Record repeated runs on the same rows, in the folder of `certify` or `audit`.
 
-A union bound corrects for a choice among them only if their list was fixed before the first.
-Counting them afterwards is not valid, since later settings follow from the figures that were seen.
+The code and the stored files call each run whose figures were shown a "try". A union bound corrects
+for a choice among them only if their list was fixed before the first. Counting them afterwards is
+not valid, since later settings follow from the figures that were seen.
 """
 
 from collections.abc import Collection, Sequence
@@ -26,10 +27,10 @@ from gibbscert.config.selection import added_by_requirements
 from gibbscert.jobs.file_digests import factory_digest
 
 RECORD = "tries.json"
-# A change of these shows no other figure, or is corrected for in its own way.
+# Changing one of these keys shows no other figure, or is corrected for in its own way.
 _NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "name", "require", "tries")
 _TRAINING = "hidden penalty steps batch_size learning_rate shift warp flip"
-# The config's keys, by section, when tries were first recorded. Never add to them.
+# The config's keys, by section, when repeated runs were first recorded. Never add to them.
 _FORMAT_4_KEYS = {
     "": """regression tolerance by positive sensitivity specificity precision max_error coverage
         per_class clip data features model prior search constants loss lambda balance anneal holdout
@@ -72,11 +73,11 @@ def _known_again(keys: Any, changed: Any, section: str) -> Any:
 
 
 def identifying(settings: Asked, classes: Sequence[str] = ()) -> dict[str, Any]:
-    """Return the settings that tell one try from another.
+    """Return the settings that tell one run on the same rows from another.
 
     A key that was added to the config after format 4 counts only if it is not at its default. So
-    an upgrade does not turn the repeat of a recorded try into a second one. A requirement counts
-    only by the claims that it adds.
+    after an upgrade, a recorded run with the same settings is still the same run. A requirement
+    counts only by the claims that it adds.
     """
     changed = settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     keys = _known_again(settings.as_json(), changed, "")
@@ -95,7 +96,7 @@ def _identity(run: Run, inputs: Any, classes: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Attempt:
-    """A try in a folder. `marks` recognise its rows."""
+    """This is one run in a folder, with the `marks` by which its rows are recognised."""
 
     folder: Path
     own: Try
@@ -110,8 +111,9 @@ class Attempt:
         inputs: Any,
         classes: Sequence[str] = (),
     ) -> "Attempt":
-        """Return the try that a run of `certify` is. `inputs` tell apart what the config does not:
-        the data and the module."""
+        """Return the record of a run of `certify`. `inputs` tell apart what the config does not:
+        the data and the module.
+        """
         identity = _identity(run, inputs, classes)
         own = Try(id=identity, seed=run.seed, candidates=run.experiment.candidates)
         return cls(folder, own, marks)
@@ -124,14 +126,15 @@ class Attempt:
             _ENTRIES.validate_python(recorded)
         except ValidationError:
             raise GibbscertError(
-                f"{file} should list the tries that this folder has shown, and does not. Restore "
-                "it. Without it, only rows that were never tried here give a rigorous bound."
+                f"{file} should list the earlier runs in this folder, but it is damaged. Restore "
+                "it. Without it, only rows that no run here has used give a rigorous bound."
             ) from None
         return list(recorded)
 
     def tries(self) -> list[Try]:
-        """Return the tries on these rows, this one included, in the order in which they were first
-        shown. The list is empty if there is no other."""
+        """Return the runs on these rows, this one included, in the order in which they were
+        first shown. The list is empty if there is no other.
+        """
         marks, found = set(self.marks), dict[str, Try]()
         for each in self._recorded():
             if marks.intersection(each["marks"]):
@@ -140,7 +143,7 @@ class Attempt:
         return list(found.values()) if len(found) > 1 else []
 
     def record(self) -> None:
-        """Add this try to the folder's record. Call it before the figures are shown."""
+        """Add this run to the folder's record. Call it before the figures are shown."""
         recorded = self._recorded()
         entry = next((each for each in recorded if each["try"]["id"] == self.own.id), None)
         if entry is None:
@@ -167,6 +170,7 @@ def require_paid_delivery(folder: Path, run: Run) -> None:
     paid = experiment.compared or experiment.deliver == "best"
     if not paid and changes_delivery(folder, experiment.deliver):
         raise GibbscertError(
-            f"The figures in {folder} were shown before `deliver` changed, so the change is a "
-            "choice. Set `compared: true` for that experiment, so that the two share δ."
+            f"The bounds in {folder} were shown before `deliver` changed, so they may have guided "
+            "the choice of a network. Set `compared: true` for that experiment, so that the bounds "
+            "are corrected for that choice (a union bound)."
         )

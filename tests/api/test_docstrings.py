@@ -57,9 +57,9 @@ def test_each_docstring_lists_exactly_the_parameters(public):
         assert listed(function, "Parameters") == sorted(accepted), function
         text = inspect.getdoc(function)
         assert re.fullmatch(r"[A-Z].*\.", " ".join(text.split("\n\n")[0].split())), function
-        assert (
-            "\nReturns\n" in text or signature.return_annotation is None or function in ESTIMATORS
-        )
+        assert ":" not in text.split("\n")[0], "Sphinx would read a property's type from it"
+        returns_nothing = signature.return_annotation is None or function in ESTIMATORS
+        assert "\nReturns\n" in text or returns_nothing, function
 
 
 @pytest.mark.parametrize("record", [*RECORDS, gibbscert.Certification, Monitoring, SampleSize])

@@ -67,4 +67,4 @@ def test_a_record_without_its_tries_is_named_and_nothing_is_replaced(audit, tmp_
     audit(rows(0))
     (tmp_path / "out/tries.json").write_text(text)
     assert audit(rows(0), "--delta", "0.1") == (2, 0)
-    assert "should list the tries" in capsys.readouterr().err
+    assert "should list the earlier runs" in capsys.readouterr().err

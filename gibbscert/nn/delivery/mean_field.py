@@ -64,7 +64,7 @@ class MeanFieldNetwork(CertifiedNetwork):
 
     @property
     def mean(self) -> Tensor:
-        """Return the posterior's mean: of the weights or, under a prior's map, of its inputs z.
+        """Return the posterior's mean of the weights or, under a prior's map, of its inputs z.
 
         Returns
         -------
