@@ -371,8 +371,8 @@ def audit(
         None if `score`, `value`, or `low` and `high` give all that is needed.
     x : array_like, data frame, data set or loader, optional
         The rows, as the model takes them.
-    y : array_like, optional
-        The labels. A data set or a loader brings its own.
+    y : array_like or str, optional
+        The labels, or the name of their column in `x`. A data set or a loader brings its own.
     {delta name}
     classes : sequence, optional
         All classes of the task, in the order of the scores.

@@ -20,7 +20,8 @@ verbose : bool, default False
 settings : dict, optional
     Further keys of an experiment in the config, such as ``{"model": {"hidden": [32]}}``.
 groups : array_like, optional
-    Each row's subject, such as a patient or a device, if several rows may share one.
+    Each row's subject, such as a patient or a device, if several rows may share one. In `audit`
+    it may also be the name of a column of `x`, which the model then does not get.
 unique : bool, default False
     Whether equal rows are copies, of which one is kept.
 independent : bool, default False
