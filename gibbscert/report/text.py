@@ -72,7 +72,8 @@ def readable(table: Table) -> Table:
 
 
 def csv_text(rows: Iterable[Sequence[str]]) -> str:
-    """Lines end in a line feed. The writer is told of both ends, and so quotes either."""
+    """Return the rows as CSV, with lines that end in a line feed. The writer is given CR LF as the
+    ending, so that it quotes a cell with either character."""
     lines: list[str] = []
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
     writer.writerows(map(inert, row) for row in rows)

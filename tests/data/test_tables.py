@@ -101,7 +101,7 @@ def test_numeric_labels_keep_their_names_and_order(load):
         (text(with_cell(0, "-inf")), {}, "line 6, column 'größe'.*infinite"),
         (text(with_cell(0, "1e999")), {}, "infinite"),
         (text(with_cell(1, "12 kg")), {}, "line 6, column 'weight': '12 kg'"),
-        (text(with_cell(3, "")), {}, "line 6.*no class"),
+        (text(with_cell(3, "")), {}, "line 6.*not a class"),
         (text([*ROWS, ["Total", "3"]]), {}, "line 62.*2 cells"),
         (text([*ROWS, HEADER, *ROWS]), {}, "line 62.*header"),
         (text(with_cell(2, "@")).replace("@", '"open'), {}, "line 6"),
