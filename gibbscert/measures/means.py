@@ -164,16 +164,21 @@ class Difference(InRange):
     def is_share(self) -> bool:
         return self.of == Error.name
 
+    @property
+    def _other(self) -> str:
+        """Return the other model's name. One that Python passed has only its argument's name."""
+        return "the other model" if self.against == "against" else repr(self.against)
+
     def words(self, scope: Scope) -> str:
         if self.of == MeanValue.name:
             own = f"mean of {scope.options['value']!r}"
         else:
             own = (MeanError(clip=self.clip) if self.clip else Error()).words(scope)
-        return f"{own}{',' if ',' in own else ''} minus that of {self.against!r}"
+        return f"{own}{',' if ',' in own else ''} minus that of {self._other}"
 
     def meaning(self, scope: Scope) -> str:
         unit = ", in percentage points" if self.is_share else ""
-        return f"on the same rows{unit}; below 0, {self.against!r} has the larger one"
+        return f"on the same rows{unit}; below 0, {self._other} has the larger one"
 
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:

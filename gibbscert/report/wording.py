@@ -496,7 +496,10 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
             "would certify it: give `gibbscert size` the value that you expect."
         )
     if (needed := verdict["rows_needed"]) is None:
-        return f"No number of {units} would certify it: the observed value is at or past the limit."
+        return (
+            "The observed value is at or past the limit. If it is the true one, "
+            f"no number of {units} would certify the requirement."
+        )
     if needed > MOST_ROWS:
         return f"Even {MOST_ROWS:,} {units} may not certify it: the observed value is too close."
     fresh = f"about {_about(needed)} fresh {units}"

@@ -207,7 +207,7 @@ def test_a_failed_requirement_says_what_size_says(audit, capsys):
     assert needed == [432, None, "absent"]
     for text in (capsys.readouterr().out, (certificate["folder"] / "report.html").read_text()):
         assert "about 440 fresh rows" in text and "is a repeated run" in text
-        assert "No number of rows would certify it" in text
+        assert "If it is the true one, no number of rows would certify" in text
 
 
 def test_a_failed_rate_counts_all_rows_at_its_own_share_of_delta(audit):

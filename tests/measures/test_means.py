@@ -128,6 +128,7 @@ def test_a_paired_difference_tells_apart_what_separate_bounds_cannot():
     assert high == pytest.approx(-0.008881, abs=1e-6) and low < -0.03 and result.passed
     swapped = gibbscert.audit(lambda _: theirs, None, y, 0.1, against=lambda _: ours, **asked)
     assert swapped.interval("difference") == pytest.approx((-high, -low)) and not swapped.passed
+    assert "minus that of the other model" in str(swapped)
     result.verify()
 
 
