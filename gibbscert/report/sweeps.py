@@ -47,14 +47,15 @@ def _cell(value: Any, column: str = "") -> str:
     return NONE if value is None else str(value)
 
 
-def _words(key: str) -> str:
+def key_in_words(key: str) -> str:
+    """Return the words for a key of the config or for a measure, as in "prior variance"."""
     if key in _HEADINGS:
         return _HEADINGS[key]
     return " ".join(_SECTIONS.get(part, part) for part in key.split(".")).replace("_", " ")
 
 
 def _heading(key: str) -> str:
-    words = _words(key)
+    words = key_in_words(key)
     return words if len(words) == 1 else words[0].upper() + words[1:]
 
 
@@ -69,7 +70,7 @@ def _setting(value: Any) -> str:
     return "none" if value is None else str(value)
 
 
-def _settings(sweep: Sweep) -> list[list[str]]:
+def settings_in_words(sweep: Sweep) -> list[list[str]]:
     """Return each row's settings. Of `module:Name` the name is enough, if it stays distinct."""
     rows = [[_setting(value) for value in values_of(sweep, row)] for row in sweep["rows"]]
     short = [[re.sub(r"^[\w.]+:(?=\w+$)", "", cell) for cell in row] for row in rows]
@@ -92,8 +93,8 @@ def _run_in_words(sweep: Sweep, place: int) -> str:
     """Return the settings of one run, and which of their seeds it had."""
     seeds = sweep.get("seeds", 1)
     row, repeat = divmod(place, seeds)
-    pairs = zip(keys_of(sweep), _settings(sweep)[row], strict=True)
-    parts = [f"{_words(key)} = {value}" for key, value in pairs]
+    pairs = zip(keys_of(sweep), settings_in_words(sweep)[row], strict=True)
+    parts = [f"{key_in_words(key)} = {value}" for key, value in pairs]
     return ", ".join(parts + ([f"run {repeat + 1} of {seeds}"] if seeds > 1 else []))
 
 
@@ -134,10 +135,9 @@ def sweep_table(sweep: Sweep, *, sd_columns: bool = False) -> Table:
         measures.sort(key=lambda name: name in ("status", "reason"))
         rows = [
             [*settings, *(_with_sd(row, name) for name in measures)]
-            for settings, row in zip(_settings(sweep), sweep["rows"], strict=True)
+            for settings, row in zip(settings_in_words(sweep), sweep["rows"], strict=True)
         ]
-    title = (
-        f"The effect of {' and '.join(map(_words, keys)) or 'the seed'} on {sweep['experiment']}"
-    )
+    varied = " and ".join(map(key_in_words, keys)) or "the seed"
+    title = f"The effect of {varied} on {sweep['experiment']}"
     headings = {key: _heading(key) for key in [*keys, *measures]}
     return Table(title, [*keys, *measures], rows, _note(sweep), headings, {"status": STATUSES})

@@ -188,8 +188,10 @@ def test_stuck_chains_appear_as_such(tmp_path):
 
 
 def test_a_sweep_over_any_text():
-    rows = [{"value": value, "certificate": 0.1, "status": "rigorous"} for value in (HOSTILE, [1])]
-    assert "[1]" in words(sweeps.sweep({"experiment": "x", "key": "k", "rows": rows}))
+    rows = [
+        {"value": value, "certificate": 0.1, "status": "rigorous"} for value in (HOSTILE, [1, 2])
+    ]
+    assert "1, 2" in words(sweeps.sweep({"experiment": "x", "key": "k", "rows": rows}))
 
 
 def test_the_first_chart_has_one_bar_for_each_predictor(finished):

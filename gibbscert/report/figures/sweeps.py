@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gibbscert.report.figures import style
-from gibbscert.report.sweeps import SD, Sweep, keys_of, values_of
+from gibbscert.report.sweeps import SD, Sweep, key_in_words, keys_of, settings_in_words, values_of
 
 _MEASURES = {
     "certificate": "0-1 certificate",
@@ -47,21 +47,23 @@ def _line(axes: Axes, places: Sequence[Any], rows: Sequence[Row], name: str, lab
 def sweep(content: Sweep) -> Figure:
     """Return the figure of a sweep, such as Figs 4.5 and 4.6 of the thesis. An error bar is the
     standard deviation over the seeds."""
-    rows, keys = content["rows"], keys_of(content)
+    rows, keys = content["rows"], list(map(key_in_words, keys_of(content)))
     names = [name for name in _MEASURES if any(row.get(name) is not None for row in rows)]
     title = f"{content['experiment']}: the effect of {', '.join(keys) or 'the seed'}"
-    figure, axes = style.panels(len(names), 3, title)
-    values = [values_of(content, row) or ["all seeds"] for row in rows]
+    figure, axes = style.panels(len(names), 2 if len(names) == 4 else 3, title)
+    values = [values_of(content, row) or [None] for row in rows]
     numeric = all(type(first) in (int, float) for first, *_ in values)
+    settings = [each or ["all seeds"] for each in settings_in_words(content)]
     lines: dict[str, list[tuple[Any, Row]]] = {}
-    for (first, *others), row in zip(values, rows, strict=True):
+    for (first, *others), (number, *_), row in zip(settings, values, rows, strict=True):
         label = ", ".join(f"{key} = {value}" for key, value in zip(keys[1:], others, strict=True))
-        place = first if numeric else style.literal(first)
+        place = number if numeric else style.literal(first)
         lines.setdefault(style.literal(label), []).append((place, row))
     for panel, name in zip(axes, names, strict=True):
         for label, points in lines.items():
             _line(panel, [x for x, _ in points], [row for _, row in points], name, label)
         panel.set(xlabel=style.literal(next(iter(keys), "")), ylabel=_MEASURES[name])
+        panel.margins(x=0.05 if numeric else 0.25)
     handles, labels = axes[0].get_legend_handles_labels()
     if legend := dict(zip(labels, handles, strict=True)):
         width, height = figure.get_size_inches()
