@@ -349,7 +349,7 @@ def _f1_at(threshold: float) -> tuple[float, float]:
 
 def named_at_a_threshold(generator: Generator) -> tuple[bool, bool, bool]:
     """The rows choose the threshold. The other model never flags, and the sites are alike."""
-    (y, scores), measures = WORLD.draw(generator, 1000), ["f1", "macro_f1", "gap"]
+    (y, scores), measures = WORLD.draw(generator, 1000), ["f1", "macro_f1", "difference", "gap"]
     asked = Asked(positive="1", sensitivity=0.8, against="old", by=["site"], measure=measures)
     audited = classifier(y, None, scores, asked)
     audited.outputs = replace(audited.outputs, against=np.stack([y == 1, y == 1], 1))

@@ -22,10 +22,10 @@ from gibbscert.base.files import digest_of, read_json
 from gibbscert.base.user_files import holds_something, not_ours
 from gibbscert.certificate import older
 from gibbscert.certificate.schema import check_fields, is_audit
-from gibbscert.config.guarantees import Asked
+from gibbscert.config.guarantees import Asked, Chance
 from gibbscert.config.messages import validated
 from gibbscert.config.schema import Try
-from gibbscert.config.values import Count, Probability, Section
+from gibbscert.config.values import Count, Section
 from gibbscert.data.columns import Column, array_columns, exact_stand_ins
 from gibbscert.data.marks import label_marks, marks_of, row_digests, sequence_digest
 from gibbscert.report.page import AUDIT_TITLE
@@ -34,11 +34,11 @@ from gibbscert.run.tries import Attempt, identifying
 
 
 class Terms(Section):
-    delta: Probability
+    delta: Chance
     candidates: Count
 
 
-def budget_of(delta: float, candidates: int) -> Budget:
+def budget_of(delta: float | str, candidates: int) -> Budget:
     terms = validated(Terms, {"delta": delta, "candidates": candidates}, "")
     return Budget(terms.delta, terms.candidates)
 

@@ -22,8 +22,8 @@ from gibbscert.api.given_columns import (
     frame_columns,
     given_column,
     is_model,
-    order_warnings,
     other_predictions,
+    require_same_order,
     without_named,
 )
 from gibbscert.api.given_subgroups import cells_given
@@ -334,7 +334,7 @@ def audit(
     model: Any = None,
     x: Any = None,
     y: Any = None,
-    delta: float = 0.05,
+    delta: float | str = 0.05,
     *,
     name: str | None = None,
     classes: Sequence[Any] | None = None,
@@ -417,6 +417,7 @@ def audit(
     (25, 500, 0.069, True)
     """
     arguments = {"value": value, "against": against, "low": low, "high": high}
+    require_same_order({"x": x, "y": y, "score": score, "groups": groups, "by": by, **arguments})
     given = {k: given_column(k, each, x) for k, each in arguments.items() if each is not None}
     guarantees |= {option: column.name for option, column in given.items()}
     asked = validated(AskedOfAudit, {**guarantees, "name": name, "require": require or []})
@@ -462,8 +463,6 @@ def audit(
     about |= {} if groups is None else {"group": GIVEN_GROUPS}
     folder = None if out is None else Path(out)
     sample, audited = sample_in(table)
-    paired = {"x": x, "y": y, "score": score, "groups": groups, "by": by, **arguments}
-    audited.warnings += order_warnings(paired)
     auditing.check_percentage(audited, guarantees.get("threshold"))
     result = concluded(sample, audited, table.request, budget, about, folder)
     for warning in (*result.warnings, *shortfalls(result.certificate)):

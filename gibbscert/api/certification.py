@@ -13,7 +13,13 @@ from torch import nn
 
 from gibbscert.api.calls import certified, warning_once
 from gibbscert.api.fingerprints import fingerprint
-from gibbscert.api.given_columns import GivenColumn, given_column, other_predictions, without_named
+from gibbscert.api.given_columns import (
+    GivenColumn,
+    given_column,
+    other_predictions,
+    require_same_order,
+    without_named,
+)
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.api.options import with_shared_options
 from gibbscert.api.result import Certification
@@ -76,6 +82,7 @@ def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
         return _arrays("test", test)
     if not isinstance(test, tuple | list) or len(test) != 2:
         raise GibbscertError("test must be a pair (x, y), a data set or a loader.")
+    require_same_order({"test[0]": test[0], "test[1]": test[1]})
     return _arrays("test", test[0], test[1], train.names)
 
 
@@ -185,7 +192,7 @@ def certify(
     y: Any = None,
     *,
     name: str | None = None,
-    delta: float = 0.05,
+    delta: float | str = 0.05,
     seed: int = 0,
     pretrained: bool = False,
     constants: Sequence[str] = (),
@@ -260,6 +267,7 @@ def certify(
     """
     if not isinstance(model, nn.Module):
         raise GibbscertError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
+    require_same_order({"x": x, "y": y, "groups": groups, "by": by, "against": against})
     prior_map, force = _taken_out(settings, "prior", "map"), _taken_out(settings, "anneal", "force")
     if not isinstance(prior_map, nn.Module | None):
         raise GibbscertError("prior.map must be a torch.nn.Module, or MODULE:FUNCTION.")

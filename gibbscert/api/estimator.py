@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gibbscert.api.calls import certified, warning_once
-from gibbscert.api.given_columns import given_column, other_predictions
+from gibbscert.api.given_columns import given_column, other_predictions, require_same_order
 from gibbscert.api.given_subgroups import column_names, subgroups_given
 from gibbscert.api.options import with_shared_options
 from gibbscert.base.errors import GibbscertError
@@ -73,7 +73,7 @@ class _Certified(BaseEstimator):
     before a field was added has its default.
     """
 
-    delta: float = 0.05
+    delta: float | str = 0.05
     _: KW_ONLY
     deliver: str = "best"
     independent: bool = False
@@ -178,7 +178,7 @@ class _Certified(BaseEstimator):
         X : data frame or array_like
             The rows. Cells may be missing, and a frame's columns may hold categories.
         y : array_like
-            The labels.
+            The labels. As in scikit-learn, they go with the rows by position, whatever their index.
         groups : array_like, optional
             Each row's subject, such as a patient or a device, if several rows may share one.
 
@@ -191,6 +191,8 @@ class _Certified(BaseEstimator):
         >>> model.fit(X, y).passed_
         True
         """
+        with _as_value_errors():
+            require_same_order({"X": X, "groups": groups, "by": self.by, "against": self.against})
         X = as_pandas(X)
         self._from_frame = isinstance(X, pd.DataFrame)
         x, y = validate_data(
@@ -352,6 +354,8 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
         >>> model.score([[2, 0], [-2, 0]], ["ill", "ill"])
         0.5
         """
+        with _as_value_errors():
+            require_same_order({"X": X, "sample_weight": sample_weight})
         return float(np.average(self.predict(X) == column_or_1d(y), weights=sample_weight))
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -421,6 +425,7 @@ class CertifiedRegressor(RegressorMixin, _Certified):
     bound_ : float or None
         After `fit`, the upper bound on the share of rows that are off by more than `tolerance`.
         Without a tolerance it is on the mean error, in which no row counts for more than `clip`.
+        It is None if `measure` leaves that out.
     certificate_ : dict
         The content of certificate.json.
     network_ : CertifiedNetwork
@@ -469,6 +474,31 @@ class CertifiedRegressor(RegressorMixin, _Certified):
         [12.0]
         """
         return self._outputs(X, "value")[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return scikit-learn's R² on these rows, which is no bound.
+
+        Parameters
+        ----------
+        X : data frame or array_like
+            The rows. A frame's columns go by name, in any order.
+        y : array_like
+            The labels.
+        sample_weight : array_like, optional
+            A weight for each row.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> model.score(X, y) > 0.9
+        True
+        """
+        with _as_value_errors():
+            require_same_order({"X": X, "sample_weight": sample_weight})
+        return float(super().score(X, y, sample_weight))
 
     def predict_interval(self, X: Any) -> np.ndarray:
         """Return the interval that holds each row's label at the rate `coverage`.

@@ -1,9 +1,11 @@
 """Read the arguments `value`, `against`, `low` and `high` of the Python functions.
 
-Each holds something for every row, or names a column of the frame `x`.
+Each holds something for every row, or names a column of the frame `x`. The check that pandas
+arguments agree in their order is here too.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,17 +59,33 @@ def without_named(x: Any, arguments: Iterable[Any]) -> Any:
     return frame.drop(columns=[name for name in frame.columns if str(name) in names])
 
 
-def order_warnings(arguments: Mapping[str, Any]) -> list[str]:
-    """Return a warning for each pandas argument that has the first one's index in another order."""
-    kinds = pd.Series, pd.DataFrame
-    indexed = [(name, each.index) for name, each in arguments.items() if isinstance(each, kinds)]
-    return [
-        f"{name} has the index of {first} in another order. Rows are paired by position, so the "
-        "bounds are void if the index says which rows belong together. Then reindex it."
-        for first, order in indexed[:1]
-        for name, index in indexed[1:]
-        if not index.equals(order) and set(index) == set(order)
-    ]
+def _indexes(name: str, given: Any) -> Iterator[tuple[str, pd.Index]]:
+    """Yield the index of a pandas argument, or of each pandas column in a dict, with its name."""
+    if isinstance(given, pd.Series | pd.DataFrame):
+        yield name, given.index
+    elif isinstance(given, Mapping):
+        for key, column in given.items():
+            yield from _indexes(f"{name}[{key!r}]", column)
+
+
+def _is_reordered(one: pd.Index, other: pd.Index) -> bool:
+    if len(one) != len(other) or one.nlevels != other.nlevels or one.equals(other):
+        return False
+    same_labels = one.isin(other).all() and other.isin(one).all()
+    return bool(same_labels) and list(one) != list(other)  # `equals` may tell dtypes apart
+
+
+def require_same_order(arguments: Mapping[str, Any]) -> None:
+    """Refuse two pandas arguments whose indexes hold the same labels in different orders. Either
+    the labels or the positions may say which rows belong together."""
+    indexes = [each for name, given in arguments.items() for each in _indexes(name, given)]
+    for (first, order), (name, index) in combinations(indexes, 2):
+        if _is_reordered(order, index):
+            raise GibbscertError(
+                f"{name} has the index labels of {first} in another order, so it is unclear which "
+                f"rows belong together. Pass {name}.loc[{first}.index] to pair them by label, or "
+                f"{name}.to_numpy() to pair them by position."
+            )
 
 
 def _require_rows(column: GivenColumn, shape: Sequence[int], rows: int | None) -> None:

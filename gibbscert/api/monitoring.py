@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbscert.api.given_columns import require_same_order
 from gibbscert.auditing.audit_tables import USUAL_PREDICTION
 from gibbscert.auditing.monitoring import batches, drift
 from gibbscert.auditing.monitoring.prints import Naming
@@ -24,6 +25,7 @@ from gibbscert.base.files import read_json, write_text
 from gibbscert.base.user_files import holds_something, not_ours
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import check_fields, is_audit, model_claims
+from gibbscert.config.guarantees import typed_number
 from gibbscert.data.readers import tensors
 from gibbscert.data.readers.cells import Arrays, Reading
 from gibbscert.data.readers.files import Source, content_sha256
@@ -256,14 +258,15 @@ def monitored(
     folder: Path,
     source: Source,
     reading: Reading,
-    alpha: float | None,
+    alpha: float | str | None,
     naming: Naming,
     model: Any = None,
 ) -> Monitoring:
     """Put a batch before the monitor of a folder, and return what that has found so far.
     `model` has the architecture of a network that was certified as a Python object."""
-    if alpha is not None and not 0 < alpha < 1:
-        raise GibbscertError(f"--alpha must lie strictly between 0 and 1, not {alpha:g}.")
+    if alpha is not None and not 0 < typed_number(alpha) < 1:
+        raise GibbscertError(f"--alpha must lie strictly between 0 and 1, not {alpha}.")
+    alpha = None if alpha is None else typed_number(alpha)
     own, certificate = _certified(folder)
     if model is not None and is_audit(certificate):
         raise GibbscertError("The monitor of an audit runs no model. Give its outputs as the rows.")
@@ -307,6 +310,7 @@ def _frame_of(columns: Mapping[str, Any]) -> Any:
 
 def _source_of(rows: Any, y: Any, certificate: Mapping[str, Any]) -> Source:
     """Return what was given in Python as the table or the arrays that a file would hold."""
+    require_same_order({"rows": rows, "y": y})
     config, rows = certificate["provenance"]["config"], as_pandas(rows)
     label = config["label"] if is_audit(certificate) else config["data"]["label"]
     if is_audit(certificate) and not (isinstance(rows, Mapping) or hasattr(rows, "columns")):
@@ -335,7 +339,7 @@ def monitor(
     y: Any = None,
     *,
     model: Any = None,
-    alpha: float | None = None,
+    alpha: float | str | None = None,
     id: str | None = None,
     group: str | None = None,
     decimal: str | None = None,
@@ -359,7 +363,7 @@ def monitor(
         The labels, if `rows` lacks them.
     model : torch.nn.Module, optional
         A module of the same architecture, if one was given to `certify`.
-    alpha : float, optional
+    alpha : float or str, optional
         The chance of ever raising a false alarm. The first batch fixes it, by default at 0.05.
     id : str, optional
         The column that identifies each row, so that none counts twice. Without it, a batch that is

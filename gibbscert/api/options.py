@@ -7,8 +7,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _ENTRIES = """
-delta : float, default 0.05
-    The bounds hold with probability at least 1 − `delta` over the draw of the rows.
+delta : float or str, default 0.05
+    The bounds hold with probability at least 1 − `delta` over the draw of the rows. It may be
+    written as "5%".
 name : str, optional
     The model's name and version, such as "loan model 2.3". It heads the report.
 seed : int, default 0

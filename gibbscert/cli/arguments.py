@@ -17,6 +17,7 @@ from gibbscert.cli.options import (
     independence_options,
     measure_options,
     name_option,
+    probability,
     range_option,
     reading_options,
     regression_options,
@@ -447,7 +448,7 @@ def _add_monitor(commands: _Commands) -> None:
     add("rows", type=Path, help="a batch of new rows, with the same columns as the certified file")
     add(
         "--alpha",
-        type=float,
+        type=probability,
         help="the probability that a false alarm is ever raised, however many batches follow "
         "(default: 0.05)",
     )

@@ -1,6 +1,7 @@
 """Declare the options that several commands share, each with its help."""
 
 import argparse
+import math
 import re
 import textwrap
 from collections.abc import Callable
@@ -52,10 +53,19 @@ def independence_options(add: _Add) -> None:
     )
 
 
+def probability(text: str) -> float:
+    """Return the number that was typed as 0.05 or as 5%. Its range is checked where it is used."""
+    from gibbscert.config.guarantees import typed_number  # pydantic is slow to import
+
+    if math.isnan(number := typed_number(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a probability such as 0.05 or 5%")
+    return number
+
+
 def confidence_option(add: _Add) -> None:
     add(
         "--delta",
-        type=float,
+        type=probability,
         default=0.05,
         help="the probability δ that a bound is wrong (default: 0.05)",
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from gibbscert.config.values import Names, Positive, Section, setting
+from gibbscert.config.values import Names, Positive, Probability, Section, setting
 
 if TYPE_CHECKING:
     from gibbscert.measures.measure import Measure
@@ -39,6 +39,12 @@ def _level(value: Any) -> float:
     if not 0 < typed_number(value) < 1:
         raise ValueError("it should lie strictly between 0 and 1, such as 0.95 or 95%")
     return typed_number(value)
+
+
+def _typed_if_text(value: Any) -> Any:
+    """Return the number that a text such as "5%" stands for, and anything else as it is."""
+    is_number = isinstance(value, str) and not math.isnan(typed_number(value))
+    return typed_number(value) if is_number else value
 
 
 def _threshold(value: Any) -> float:
@@ -84,6 +90,7 @@ def _range(value: Any) -> tuple[float, ...]:
 
 
 Level = Annotated[float, BeforeValidator(_level)]
+Chance = Annotated[Probability, BeforeValidator(_typed_if_text)]  # δ, also as "5%"
 Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
 
 

@@ -73,12 +73,14 @@ def _measure(name: str, asked: Asked, scope: Scope) -> type[Measure]:
 
 
 def chosen_measures(asked: Asked, scope: Scope) -> list[type[Measure]]:
-    """Return the measures that the user names, and those that an option implies."""
+    """Return the measures that the user names, or else those that an option implies."""
 
     def is_implied(measure: type[Measure]) -> bool:
         return bool(scope.options.get(measure.implied_by or "")) and measure.exists_in(scope)
 
-    return [each for each in MEASURES if each.name in asked.measure or is_implied(each)]
+    if asked.measure:
+        return [each for each in MEASURES if each.name in asked.measure]
+    return list(filter(is_implied, MEASURES))
 
 
 def compared_measures(asked: Asked, scope: Scope) -> list[type[Measure]]:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gibbscert.base import limits
 from gibbscert.config.delivery import WORKFLOW, delivery
-from gibbscert.config.guarantees import Asked
+from gibbscert.config.guarantees import Asked, Chance
 from gibbscert.config.methods import Delivery, Method, needed_for
 from gibbscert.config.values import (
     Count,
@@ -614,7 +614,7 @@ class Study(Section):
         "The experiments that the default target, the tables and the report cover. The default is "
         "the six of the thesis.",
     )
-    delta: Probability = setting(0.05, "The probability δ that a certificate is wrong.")
+    delta: Chance = setting(0.05, "The probability δ that a certificate is wrong.")
     device: Literal["auto", "cpu", "cuda"] = setting(
         "auto", "`cpu` or `cuda`, or `auto` for a GPU if there is one."
     )

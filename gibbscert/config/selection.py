@@ -1,7 +1,7 @@
 """Decide which claims a run states, each of which takes a share of δ.
 
-A run states the measures that the user names, or else the usual ones. It also states those that an
-option implies, and those that a requirement is about.
+A run states the measures that the user names, or else the usual ones and those that an option
+implies. It also states those that a requirement is about.
 """
 
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ class Selection(NamedTuple):
     """Holds a run's claims, each under the first reason for which it is stated."""
 
     usual: set[Wanted]
-    named: set[Wanted]  # named by the user, or implied by an option
+    named: set[Wanted]  # named by the user, or else implied by an option
     required: set[Wanted]
 
 

@@ -165,20 +165,24 @@ class Difference(InRange):
         return self.of == Error.name
 
     @property
-    def _other(self) -> str:
+    def other(self) -> str:
         """Return the other model's name. One that Python passed has only its argument's name."""
         return "the other model" if self.against == "against" else repr(self.against)
 
-    def words(self, scope: Scope) -> str:
+    def compared(self, scope: Scope) -> str:
+        """Return the name of the measure that is compared, as it stands before a verb."""
         if self.of == MeanValue.name:
             own = f"mean of {scope.options['value']!r}"
         else:
             own = (MeanError(clip=self.clip) if self.clip else Error()).words(scope)
-        return f"{own}{',' if ',' in own else ''} minus that of {self._other}"
+        return f"{own}{',' if ',' in own else ''}"
+
+    def words(self, scope: Scope) -> str:
+        return f"{self.compared(scope)} minus that of {self.other}"
 
     def meaning(self, scope: Scope) -> str:
         unit = ", in percentage points" if self.is_share else ""
-        return f"on the same rows{unit}; below 0, {self._other} has the larger one"
+        return f"on the same rows{unit}; below 0, {self.other} has the larger one"
 
     @classmethod
     def check_limit(cls, name: str, limit: float, in_percent: bool, scope: Scope) -> None:

@@ -136,7 +136,7 @@ class Measure:
     reversible: ClassVar[bool] = False  # it can be bounded from its other side too, for a gap
     needs: ClassVar[str] = "classes"  # what `exists_in` asks for, in the words of an error
     usual: ClassVar[bool] = True  # stated wherever it exists, unless the user names the measures
-    implied_by: ClassVar[str | None] = None  # an option that asks for it, as naming it would
+    implied_by: ClassVar[str | None] = None  # an option that names it, if the user names none
     follows_from: ClassVar[str | None] = None  # a measure that must be stated with it
     complement_of: ClassVar[str | None] = None  # where that is stated too, it takes no δ
     weight: ClassVar[float] = 1.0  # its share of δ if it is usual; 0 if it follows from others

@@ -93,11 +93,19 @@ def _certified(interval: wording.Interval) -> str:
     return f"maximum of {figures}" if len(measure_in(interval.claim).sides) > 1 else figures
 
 
+def _broken(track: StoredTrack) -> str:
+    """Return what an alarm shows. For a measure with two sides, that says which way it moved."""
+    statement, broken = track["statement"], f"it no longer holds that the {track['claim']}"
+    if len(measure_in(statement).sides) == 1:
+        return broken
+    return f"it has {'risen' if statement['side'] == 'at_most' else 'fallen'}, so {broken}"
+
+
 def rate_sentence(rate: WatchedRate, units: str) -> str:
     """Return the sentence that sets a rate against its bound, and says if there is an alarm."""
     seen, bound = _shown_by(rate.so_far, units), _certified(rate.certified)
     alarms = (
-        f"ALARM: it no longer holds that the {each['claim']}. The alarm was raised after "
+        f"ALARM: {_broken(each)}. The alarm was raised after "
         f"{numbers.counted(each['alarm']['after'], units)}, in {each['alarm']['file']}."
         for each in rate.alarms
     )

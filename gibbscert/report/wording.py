@@ -34,6 +34,7 @@ from gibbscert.certificate.schema import (
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.measures.digits import widened
+from gibbscert.measures.means import Difference
 from gibbscert.measures.measure import Scope
 from gibbscert.measures.rates import Referred
 from gibbscert.report import numbers
@@ -511,16 +512,31 @@ def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
     )
 
 
+def _shown(claim: Claim, scope: Scope) -> str:
+    """Return a claim as it follows "the" in a verdict. A difference says which model has the larger
+    value, since a requirement on it is easily written the wrong way round."""
+    if not isinstance(measure := measure_in(claim), Difference):
+        return in_words(claim, scope)
+    upper, value = claim["side"] == "at_most", value_of(claim)
+    above = value >= 0 if upper else value > 0
+    size = figure_of(claim).lstrip("−").replace("%", " percentage points")
+    where = f" where {claim['column']!r} is {claim['subgroup']!r}" if "subgroup" in claim else ""
+    return (
+        f"{measure.compared(scope)} {'exceeds' if above else 'is below'} that of "
+        f"{measure.other} by {'at most' if above == upper else 'at least'} {size}{where}"
+    )
+
+
 def _reason(verdict: Verdict, certificate: AnyCertificate) -> str:
     """Return whether a requirement is certified, in words, with the bound that decides it."""
     own, scope = required_by(verdict, model_claims(certificate)), scope_in(certificate)
     bounded = [each for each in own if each["value"] is not None]
     if verdict["passed"]:
-        return f"certified. The {in_words(worst(own), scope)}"
+        return f"certified. The {_shown(worst(own), scope)}"
     if not is_rigorous(certificate):
         return "NOT certified, since these rows were used in more runs than were declared"
     if short := [each for each in bounded if not satisfies(each, verdict)]:
-        shown = f"NOT certified. The rows show only that the {in_words(worst(short), scope)}"
+        shown = f"NOT certified. The rows show only that the {_shown(worst(short), scope)}"
         return f"{shown}. {remedy(verdict, certificate)}".rstrip(". ")
     if own and "gap_of" in verdict:
         return "NOT certified. One of the columns has a single subgroup, so its gap has no bound"

@@ -65,7 +65,7 @@ class CertifyRequest(NamedTuple):
 
 
 def config_of(
-    caller: Caller, keys: Mapping[str, Any], seed: int, delta: float, device: str
+    caller: Caller, keys: Mapping[str, Any], seed: int, delta: float | str, device: str
 ) -> dict[str, Any]:
     """Return the workflow's config for one experiment, whose `keys` are not checked yet."""
     asked = validated(Asked, {k: v for k, v in keys.items() if k in Asked.model_fields})

@@ -273,14 +273,6 @@ def test_groups_may_name_a_column():
     assert gibbscert.audit(lambda x: x.iloc[:, 0] > 0, rows, Y, groups="patient").n == 90
 
 
-def test_columns_whose_indexes_differ_in_order_draw_a_warning():
-    new, old = pd.Series(Y), pd.Series(X[:, 0] > 0)
-    with pytest.warns(UserWarning, match="against has the index of value in another order"):
-        gibbscert.audit(value=new, against=old[::-1], independent=True)
-    for same in (old, old.set_axis(old.index + 1000), old.to_numpy()):
-        assert not gibbscert.audit(value=new, against=same, independent=True).warnings
-
-
 def test_the_ends_of_intervals_may_be_models():
     y, low, high = np.sin(np.arange(270)), X[:, 0] - 1, X[:, 0] + 1
     models = {"low": DecisionTreeRegressor().fit(X, low), "high": lambda x: x[:, 0] + 1}

@@ -143,3 +143,13 @@ def test_a_network_of_arrays_takes_arrays(tmp_path):
     assert monitor(x[200:230], y[200:230]).counted == 30
     found = monitor(pd.DataFrame(x[230:]), y[230:])
     assert found.watched[0][1:3] == (60, np.mean(answers != y[200:]))
+
+
+def test_delta_and_alpha_may_be_typed_in_percent(out, capsys):
+    assert main(["audit", "t.csv", "--delta", "2.5%"]) == 0
+    assert "at least 97.5%" in capsys.readouterr().out
+    assert gibbscert.audit(value=np.arange(50) < 5, delta="2.5%").delta == 0.025
+    batch(50, 3, 1000).to_csv("new.csv", index=False)
+    assert main(["monitor", "out", "new.csv", "--alpha", "1%", "--id", "key"]) == 0
+    assert "is at most 1%." in str(gibbscert.monitor(out, batch(50, 3, 2000), alpha="1%"))
+    assert main(["audit", "t.csv", "--delta", "500%"]) == 2

@@ -441,9 +441,9 @@ def test_a_row_in_doubt_widens_the_bounds_from_both_sides(stated):
 @pytest.mark.parametrize(
     ("flags", "truth"),
     [
-        ("--value label --range 1 9 --measure gap", 2),
+        ("--value label --range 1 9 --measure mean gap", 2),
         ("--regression --clip 4 --measure mean_error gap", 1),
-        ("--regression --clip 4 --against other --measure gap", 1),
+        ("--regression --clip 4 --against other --measure difference gap", 1),
         ("--regression --coverage 0.4 --measure coverage gap", 1),
     ],
 )

@@ -272,3 +272,96 @@ def test_a_model_that_is_off_by_just_its_tolerance_is_not_taken_for_wrong():
         result = gibbscert.audit(lambda x: x, ours, y, against=theirs, **asked)
         low, high = result.interval("difference")
         assert low < truth < high and not result.passed
+
+
+@pytest.mark.parametrize(
+    ("options", "measure"),
+    [
+        ("--value prediction --against old --binary", "difference"),
+        ("--value prediction --against old --binary", "mean"),
+        ("--against old", "error"),
+        ("--against old --positive 1 --by site --group case", "sensitivity"),
+        ("--against old --abstain ask", "referred"),
+        ("--against old --tolerance 0.5 --clip 1", "mean_error"),
+    ],
+)
+def test_no_option_takes_delta_from_the_named_measure(run, options, measure):
+    y, ours, theirs = paired()
+    frame = pd.DataFrame({"label": y, "prediction": ours, "old": theirs})
+    if measure == "referred":
+        frame["prediction"] = np.where(frame.index % 10, ours.astype(str), "ask")
+    frame.assign(site=frame.index // 500, case=frame.index).to_csv("t.csv", index=False)
+    status, said = run(f"audit t.csv {options} --measure {measure} --independent --out out")
+    assert status == 0, said
+    assert {each["measure"] for each in stored()["claims"]} == {measure}
+    assert sum(each["delta"] for each in stored()["claims"]) == pytest.approx(0.05)
+    assert run("verify out")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("asked", "moves"),
+    [
+        ({}, {"risen", "fallen"}),
+        ({"require": "mean>=2"}, {"fallen"}),
+        ({"require": "mean<=4", "measure": "mean"}, {"risen"}),
+        ({"require": "subgroup_mean>=2", "by": "site"}, {"fallen"}),
+        ({"require": ["mean>=2", "mean<=4"]}, {"risen", "fallen"}),
+        ({"require": ["mean>=2", "mean_gap<=2"], "by": "site"}, {"risen", "fallen"}),
+        ({"against": "old", "measure": "difference"}, {"risen", "fallen"}),
+        ({"against": "old", "measure": "difference", "require": "difference>=-1"}, {"fallen"}),
+    ],
+)
+def test_only_a_required_side_raises_an_alarm(tmp_path, asked, moves):
+    def rows(mean, start):
+        values = mean + np.random.default_rng(start).uniform(-1, 1, 200)
+        keys = np.arange(200) + start
+        return pd.DataFrame({"v": values, "old": 3.0, "site": keys % 2, "key": keys})
+
+    for move, mean in (("risen", 4), ("fallen", 2)):
+        gibbscert.audit(x=rows(3, 0), value="v", range=(1, 5), out=tmp_path / move, **asked)
+        found = gibbscert.monitor(tmp_path / move, rows(mean, 200), id="key")
+        assert found.alarmed == (f"ALARM: it has {move}" in str(found)) == (move in moves)
+
+
+@pytest.mark.parametrize(
+    ("columns", "gate", "words"),
+    [
+        (
+            "worse better",
+            "<=0.01",
+            "certified. The mean of 'worse' is below that of 'better' by at least 0.0",
+        ),
+        (
+            "worse better",
+            ">=-0.01",
+            "only that the mean of 'worse' is below that of 'better' by at most 0.0",
+        ),
+        (
+            "better worse",
+            ">=-0.01",
+            "certified. The mean of 'better' exceeds that of 'worse' by at least 0.0",
+        ),
+        (
+            "better worse",
+            "<=0.01",
+            "only that the mean of 'better' exceeds that of 'worse' by at most 0.0",
+        ),
+    ],
+)
+def test_a_verdict_says_which_model_has_the_larger_value(run, columns, gate, words):
+    y, ours, theirs = paired()
+    pd.DataFrame({"better": ours == y, "worse": theirs == y}).to_csv("t.csv", index=False)
+    value, against = columns.split()
+    assert (
+        words
+        in run(f"audit t.csv --value {value} --against {against} --require difference{gate}")[1]
+    )
+
+
+def test_a_verdict_on_two_errors_is_in_percentage_points():
+    y, ours, theirs = paired()
+    asked = {"measure": "difference", "require": "difference<=0"}
+    result = gibbscert.audit(lambda _: ours, None, y, 0.1, against=theirs, **asked)
+    assert "error is below that of the other model by at least 0.88 percentage points." in str(
+        result
+    )

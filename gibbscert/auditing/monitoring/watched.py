@@ -8,13 +8,24 @@ import numpy as np
 from gibbscert.auditing.monitoring.batches import Labelled
 from gibbscert.auditing.predictions import surely_of_each
 from gibbscert.base.errors import GibbscertError
-from gibbscert.certificate.claims import Claim, overall, required_by, subject_of
+from gibbscert.certificate.claims import Claim, Verdict, overall, required_by, subject_of
 from gibbscert.certificate.schema import model_claims
 from gibbscert.certificate.views import as_statement
+from gibbscert.config.requirements import side_in
 from gibbscert.data.subgroups import EMPTY
 from gibbscert.measures.catalogue import measure_in, named
 from gibbscert.measures.decisions import Decisions
 from gibbscert.report.wording import main_claims
+
+
+def _on_required_sides(statements: Sequence[Claim], requirements: Sequence[Verdict]) -> list[Claim]:
+    """Return the statements, less the side of a measure that its requirements leave out. A move to
+    that side is for the better."""
+    sides = {(each["measure"], side_in(each["text"])) for each in requirements}
+    limited = {measure for measure, _ in sides}
+    return [
+        e for e in statements if e["measure"] not in limited or (e["measure"], e["side"]) in sides
+    ]
 
 
 def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> list[Claim]:
@@ -28,7 +39,9 @@ def promised_in(certificate: Mapping[str, Any], *, required: bool = True) -> lis
     for name in certificate["provenance"]["config"].get("measure", ()):
         if watched := named(name).watched_as():
             found += overall(statements, watched)
-    for each in certificate.get("requirements", ()) if required else ():
+    requirements = certificate.get("requirements", ()) if required else ()
+    found = _on_required_sides(found, requirements)
+    for each in requirements:
         watched = named(each.get("gap_of", each["measure"])).watched_as()
         if "gap_of" in each:  # it rests on the subgroups' bounds from both sides
             found += [e for e in statements if e["measure"] == watched and "column" in e]

@@ -1,4 +1,10 @@
-"""Read JSON Lines files, in which each line is one row, written as an object."""
+"""Read JSON Lines files, in which each line is one row, written as an object.
+
+Each line goes through `json`, since the readers of whole tables misread some. `pandas.read_json`
+rounds a large whole number in a column with a null, which merges IDs, keeps the last value of a
+repeated key, and names no bad line. `pyarrow.json` rounds whole numbers beyond 64 bits, turns text
+into dates, and refuses a column of mixed types.
+"""
 
 import json
 from collections.abc import Iterator, Sequence

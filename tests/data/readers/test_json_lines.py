@@ -41,3 +41,9 @@ def test_a_bad_line_is_named(tmp_path, line, message):
     (tmp_path / "t.jsonl").write_text(f'{{"a": 1}}\n{line}\n')
     with pytest.raises(GibbscertError, match=message):
         read_rows(tmp_path / "t.jsonl", Reading())
+
+
+def test_no_cell_is_changed_to_suit_its_column(tmp_path):
+    written = ["18446744073709551617", "0.30000000000000004", "true", "1", '"x"']
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"a": {each}}}\n' for each in written))
+    assert read_rows(tmp_path / "t.jsonl", Reading()).texts("a") == [*written[:2], "True", "1", "x"]
