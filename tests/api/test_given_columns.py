@@ -89,7 +89,7 @@ def test_an_estimator_stops(kind):
 
 
 def test_an_estimators_labels_go_by_position():
-    quick = {"holdout": {"hidden": [[]], "steps": 50, "penalty": 0.1}}
+    quick = {"holdout": {"hidden": [[]], "steps": 300, "penalty": 0.1}}
     model = gibbscert.CertifiedClassifier("10%", deliver="holdout", settings=quick)
     model.fit(X, BACKWARDS)
     assert model.score(X, BACKWARDS) > 0.8 > 0.2 > model.score(X, Y)

@@ -123,3 +123,9 @@ def test_the_schema_is_the_models_and_tells_good_configs_from_bad():
         validator.validate(yaml.safe_load(file.read_text()))
     assert not validator.is_valid({"defaults": {"hmc": {"drows": 5}}})
     assert not validator.is_valid({"experiments": {"mine": {"lambda": 2}}})
+
+
+def test_delta_may_be_written_in_percent():
+    assert Study(delta="2.5%").delta == 0.025
+    with pytest.raises(ValueError, match="less than 1"):
+        Study(delta="250%")
