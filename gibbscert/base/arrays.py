@@ -14,6 +14,7 @@ def library_of(x: Array) -> ModuleType:
 
 
 def constant(values: Any, like: Array) -> Array:
+    """Return `values` as an array or a tensor with the type and the device of `like`."""
     return (
         np.asarray(values, like.dtype) if isinstance(like, np.ndarray) else like.new_tensor(values)
     )
@@ -24,6 +25,7 @@ def cast(x: Array, dtype: Any) -> Array:
 
 
 def softmax(logits: Array) -> Array:
+    """Return the class probabilities of logits [rows, classes], as an array or tensor like them."""
     if not isinstance(logits, np.ndarray):
         return logits.softmax(1)
     with np.errstate(invalid="ignore"):

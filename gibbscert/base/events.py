@@ -15,7 +15,7 @@ class Advance(NamedTuple):
     label: str
     done: int
     total: int
-    line: str  # empty unless one is due
+    line: str  # the progress as text; empty unless it is time to print it again
 
 
 Event = Notice | Advance
@@ -41,6 +41,7 @@ def listen(listener: Listener) -> None:
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Send events to `listener` within this context, and to the earlier one afterwards."""
     token = _listener.set(listener)
     try:
         yield

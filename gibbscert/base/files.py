@@ -74,6 +74,7 @@ def require_file(path: Path) -> None:
 
 
 def check_format(path: Path, found: Any) -> None:
+    """Raise an error unless `found`, a file's format version, is one that this release reads."""
     if not isinstance(found, int) or found < 1:
         raise damaged(path, "it has no format version")
     if found > FORMAT:
@@ -93,6 +94,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Return the content of one of gibbscert's JSON files, unless it is damaged or too new."""
     require_file(path)
     try:
         content = json.loads(path.read_text(encoding="utf-8"))

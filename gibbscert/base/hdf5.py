@@ -22,6 +22,8 @@ from gibbscert.base.files import FORMAT, check_format, damaged, replacing, requi
 
 @dataclass(frozen=True)
 class Artifact:
+    """This holds the content of one of gibbscert's HDF5 files: named arrays, and metadata."""
+
     arrays: dict[str, np.ndarray]
     meta: dict[str, Any]
 
@@ -56,6 +58,7 @@ class _Shield(io.FileIO):
     failure: OSError | None = None
 
     def write(self, content: Any) -> int:
+        """Write all of `content`. A failure is kept in `failure`, and reported as a success."""
         whole = rest = memoryview(content).cast("B")
         try:
             while rest and not self.failure:
@@ -65,6 +68,7 @@ class _Shield(io.FileIO):
         return len(whole)
 
     def truncate(self, size: int | None = None) -> int:
+        """Set the file's size. A failure is kept in `failure`, and not raised."""
         try:
             return super().truncate(size)
         except OSError as error:
@@ -78,6 +82,7 @@ def _describe(file: h5py.File, kind: str, meta: Mapping[str, Any]) -> None:
 
 @contextmanager
 def creating(path: Path, kind: str, meta: Mapping[str, Any]) -> Iterator[h5py.File]:
+    """Yield a new HDF5 file to fill, which replaces `path` only if it is written in full."""
     with replacing(path) as temporary, _Shield(temporary, "w+") as raw:
         try:
             with h5py.File(raw, "w") as file:
@@ -100,6 +105,7 @@ def write(path: Path, kind: str, arrays: Mapping[str, Any], meta: Mapping[str, A
 
 
 def as_bytes(kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> bytes:
+    """Return the content of the HDF5 file that `write` would make, without touching the disk."""
     content = io.BytesIO()
     with h5py.File(content, "w") as file:
         _describe(file, kind, meta)
@@ -108,6 +114,7 @@ def as_bytes(kind: str, arrays: Mapping[str, Any], meta: Mapping[str, Any]) -> b
 
 
 def is_artifact(path: Path) -> bool:
+    """Return whether the path is an HDF5 file with the attributes that gibbscert writes."""
     try:
         with path.open("rb") as raw, h5py.File(raw, "r") as file:
             return {"format", "kind", "meta"} <= set(file.attrs)

@@ -26,6 +26,7 @@ def require_rows(rows: int, origin: object) -> None:
 
 
 def require_columns(columns: int, origin: object) -> None:
+    """Raise an error if a table has too many columns. `origin` names it in the message."""
     if columns > MOST_COLUMNS:
         raise GibbscertError(
             f"{origin} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}. Use fewer, or "
@@ -34,6 +35,7 @@ def require_columns(columns: int, origin: object) -> None:
 
 
 def require_size(size: int, limit: int, origin: object) -> None:
+    """Raise an error if a file's unpacked `size` exceeds `limit`. Both are in bytes."""
     if size > limit:
         raise GibbscertError(
             f"Unpacked, {origin} is larger than the limit of {limit / 1e9:g} GB for its kind of "

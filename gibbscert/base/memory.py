@@ -57,6 +57,7 @@ def machine_memory() -> int:
 
 
 def require_memory(needed: float, what: str, mend: str) -> None:
+    """Raise an error if the task `what` needs more bytes than this process may take."""
     if needed > (available := machine_memory()):
         raise GibbscertError(
             f"{what} needs about {needed / 1e9:,.2f} GB of memory, and the machine or a limit on "

@@ -13,6 +13,7 @@ from gibbscert.report.wording import printable
 
 
 def main(given: Namespace) -> int:
+    """Audit the table and print the result. Return 1 if a requirement or target fails, else 0."""
     options = {key: value for key, value in vars(given).items() if key in Request.model_fields}
     request = validated(Request, options | {"classes": class_list(given.classes)})
     budget, table = budget_of(given.delta, given.candidates), given.table

@@ -29,6 +29,7 @@ class Bars(ExitStack):
             _Bar.write(printable(event.line), file=sys.stderr)
 
     def _advance(self, event: events.Advance) -> None:
+        """Move a job's progress bar, which opens at its first event and closes at its last step."""
         label, done, total, _ = event
         if label not in self._bars:
             bar = _Bar(desc=Path(label).stem, total=total, initial=done, leave=False, unit="step")

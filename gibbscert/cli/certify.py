@@ -43,7 +43,8 @@ from gibbscert.run.pipeline import Pipeline
 from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out, config_of
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
-_ADDED = ("compared", "tries")
+_ADDED = ("compared", "tries")  # the config keys that earlier runs in the folder may add
+# The results that are copied to the top of --out: each copy's name, and where its original lies.
 HANDED_OVER = {
     "network.h5": "results/model/{method}/network.h5",
     "report.html": PAGE,
@@ -91,6 +92,7 @@ class _TableRows(RowSource):
         self._out = out
 
     def read(self, run: Run) -> Dataset:
+        """Return the rows, and note when their files last changed, which `write` checks."""
         experiment = run.experiment
         self._files = experiment.data.train, experiment.data.test
         self._as_read = change_times(*self._files)
@@ -102,6 +104,7 @@ class _TableRows(RowSource):
         return [dataset.marks[0], prior_settings(run, []).files]
 
     def _announce(self, run: Run, dataset: Dataset) -> None:
+        """Print how many rows are being certified, and in which folder."""
         start = f"Certifying {len(dataset.y)} {'groups' if dataset.group else 'rows'}"
         start += f" in {len(dataset.classes)} classes" if dataset.classes else ""
         if share := run.experiment.prior.learn:
@@ -140,7 +143,11 @@ class _CommandFolder:
     handed_over: list[str] = field(default_factory=list)  # the names of the copies at the top
 
     def require_ours(self, run: Run) -> None:
-        """Stop if the run would overwrite a file that this command did not write."""
+        """Raise an error if --out has a file that would be overwritten, and is not from `certify`.
+
+        A folder that `certify` wrote has a gibbscert.yaml. Without one, any file with an output's
+        name is taken to be the user's. With one, each output is recognised by its content.
+        """
         folder = self.path
         mend, report = "Use another --out, or move it away.", folder / "report.html"
         listing = folder / HELD_OUT
@@ -191,6 +198,7 @@ def _warn(text: str) -> None:
 
 
 def main(given: Namespace) -> int:
+    """Certify the table and print a summary. Return 1 if a requirement or target fails, else 0."""
     config, out = _config(given), given.out
     run = resolve(config).run(NAME)
     if out.exists() and not out.is_dir():

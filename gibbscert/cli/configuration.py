@@ -22,6 +22,7 @@ def _inside(node: Any) -> Any:
 
 
 def _parse(text: str, origin: object) -> Any:
+    """Return YAML text as plain values, unless it is invalid or too large. Errors cite `origin`."""
     try:
         plain(yaml.compose(text), origin, _inside)  # checks the size before aliases expand
         return plain(yaml.safe_load(text), origin)

@@ -9,6 +9,7 @@ from gibbscert.cli.configuration import DEFAULT_FILE
 
 
 def main(given: Namespace) -> int:
+    """Write config/config.yaml, unless there is one already, and return the exit status 0."""
     if DEFAULT_FILE.exists():
         raise GibbscertError(f"{DEFAULT_FILE} exists already. Edit it, or move it away first.")
     write_text(DEFAULT_FILE, Path(__file__).with_suffix(".yaml").read_text("utf-8"))

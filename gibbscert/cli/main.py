@@ -33,6 +33,7 @@ def _discard_output() -> None:
 
 
 def _command(arguments: Sequence[str]) -> int:
+    """Parse the arguments, run the command that they name, and return its exit status."""
     asks_for_help = arguments[1:] in (["-h"], ["--help"])
     if arguments[:1] == ["run"] and not asks_for_help:  # Snakemake parses its own options
         return int(import_module("gibbscert.cli.run").main(arguments[1:]))
@@ -44,6 +45,7 @@ def _command(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `gibbscert` and return its exit status. A known error is printed without a traceback."""
     _prepare_output()
     try:
         status = _command(list(sys.argv[1:] if arguments is None else arguments))

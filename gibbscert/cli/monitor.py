@@ -9,6 +9,7 @@ from gibbscert.report.wording import printable
 
 
 def main(given: Namespace) -> int:
+    """Check a batch of new rows and print the findings. Return 1 if there is an alarm, else 0."""
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)
     found = monitored(given.folder, given.rows, reading, given.alpha, Naming(given.id, given.group))
     print(found)

@@ -17,6 +17,7 @@ def heading(command: argparse.ArgumentParser, title: str, text: str = "") -> _Ad
 
 
 def reading_options(command: argparse.ArgumentParser) -> None:
+    """Add the options that say how to read a file, under a heading of their own."""
     add = heading(command, "Reading the file")
     add(
         "--decimal",
@@ -44,6 +45,7 @@ def group_option(add: _Add) -> None:
 
 
 def independence_options(add: _Add) -> None:
+    """Add --unique and --independent, for rows that look like copies or seem dependent."""
     add("--unique", action="store_true", help="treat equal rows as copies, and keep one of each")
     add(
         "--independent",
@@ -63,6 +65,7 @@ def probability(text: str) -> float:
 
 
 def confidence_option(add: _Add) -> None:
+    """Add --delta, the probability that a bound is wrong."""
     add(
         "--delta",
         type=probability,
@@ -103,6 +106,7 @@ def range_option(command: argparse.ArgumentParser, add: _Add) -> None:
 
 
 def common_guarantees(add: _Add) -> None:
+    """Add --positive and --require, which `audit` and `certify` list among their first options."""
     add(
         "--positive",
         metavar="CLASS",
@@ -119,6 +123,7 @@ def common_guarantees(add: _Add) -> None:
 
 
 def measure_options(command: argparse.ArgumentParser) -> _Add:
+    """Add the options that choose what is bounded, and return the function that adds more."""
     add = heading(
         command,
         "What to bound",
@@ -147,6 +152,7 @@ def measure_options(command: argparse.ArgumentParser) -> _Add:
 
 
 def rule_options(command: argparse.ArgumentParser) -> _Add:
+    """Add the options that set a decision rule, and return the function that adds more."""
     add = heading(
         command,
         "Thresholds, abstention and prediction sets",
@@ -175,6 +181,7 @@ def rule_options(command: argparse.ArgumentParser) -> _Add:
 
 
 def regression_options(command: argparse.ArgumentParser) -> _Add:
+    """Add the options of a regression, and return the function that adds more."""
     add = heading(command, "Regression")
     add(
         "--regression",

@@ -82,6 +82,7 @@ def _prices(run: Run, name: str, target: Path, device: torch.device) -> dict[str
 
     @cache
     def gradient(batch: int) -> float:
+        """Return the seconds for one network's gradient on all rows, if `batch` run together."""
         z, times = torch.randn(batch, layout.size, device=device), []
         for _ in range(3):
             started = time.perf_counter()
@@ -107,6 +108,7 @@ def _line(target: str, prices: Iterable[_Price]) -> str:
 
 @repeatable_arithmetic()
 def main(given: Namespace) -> int:
+    """Print the estimated time and disk space of each target, and return the exit status 0."""
     config = resolve(read_config(given.configfile, given.config))
     device, names = choose_device(config.study.device), given.experiments or config.study.run
     unit = "one core" if device.type == "cpu" else "one GPU"

@@ -81,6 +81,7 @@ def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path
 
 
 def main(given: Namespace) -> int:
+    """Write the predictions as CSV, to --out or the standard output, and return the status 0."""
     if given.out and given.out.resolve() == given.rows.resolve():
         raise GibbscertError(f"--out would overwrite {given.rows}. Name another file.")
     stored = certified_network(delivering_folder(given.folder))

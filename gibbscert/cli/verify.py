@@ -8,6 +8,7 @@ from gibbscert.report.wording import printable
 
 
 def main(given: Namespace) -> int:
+    """Verify the folder and print the outcome. Return 1 if anything differs, else 0."""
     differences, unchecked, certificate = verify_folder(
         given.folder, table=given.table, factory=given.factory, prior_map=given.prior_map
     )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 OF_SUBGROUPS = "subgroup_"  # in a requirement, this goes before a measure's name
 LONGEST_RANGE = 1e300
-OF_GAP = "_gap"  # and this goes after it
+OF_GAP = "_gap"  # in a requirement, this goes after a measure's name
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 LONGEST_NAME = 200
 
@@ -54,6 +54,7 @@ def _threshold(value: Any) -> float:
 
 
 def _tolerance(value: Any) -> float | str:
+    """Return a typed tolerance as a positive number, or as text such as "10%" if it is relative."""
     text = str(value).strip()
     size = typed_number(text.removesuffix("%"))
     if not 0 < size < math.inf:
@@ -238,6 +239,7 @@ class Asked(Task):
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:
+        """Refuse options that contradict or lack each other. A tolerance implies a regression."""
         self.regression = self.regression or self.tolerance is not None
         self.by = list(dict.fromkeys(self.by))
         targets = [name for name in (*THRESHOLD_TARGETS, "max_error") if getattr(self, name)]
@@ -277,6 +279,7 @@ class AskedOfAudit(Asked):
 
     @model_validator(mode="after")
     def _columns_fit(self) -> Self:
+        """Refuse options on an audit's columns that contradict or lack each other."""
         if "" in (self.value, self.low, self.high, self.against):
             raise ValueError("value, against, low and high each need the name of a column")
         if (self.low or self.high) and not (self.low and self.high and self.coverage):

@@ -24,6 +24,7 @@ def fields(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:
 
 
 def unknown_key(model: type[BaseModel], key: str, where: str) -> GibbscertError:
+    """Return the error for a key that `model` does not declare, with a hint of what was meant."""
     hint = suggestion(key, fields(model))
     sections: list[type[BaseModel]] = [Experiment, *map(keys_of, METHODS)]
     if model is Study and any(key in fields(section) for section in sections):

@@ -30,6 +30,7 @@ def plain(
     values = count()
 
     def convert(value: Any, key: Any, depth: int) -> Any:
+        """Return one value in plain form, and count it against the limits on depth and size."""
         if depth > limits.MOST_CONFIG_DEPTH:
             raise GibbscertError(f"{origin}: {TOO_DEEP}")
         if next(values) > limits.MOST_CONFIG_VALUES:

@@ -102,6 +102,7 @@ def _gap_of(name: str, asked: Asked, scope: Scope) -> type[Measure]:
 
 
 def _parsed(text: str, asked: Asked, scope: Scope) -> Requirement:
+    """Return a typed requirement as a `Requirement`, or refuse one that the run cannot certify."""
     words, sign, number, percent = _parts(text)
     name, limit = spelt(words), float(number.replace(",", ".")) / (100 if percent else 1)
     is_gap = name == SubgroupGap.name or name.endswith(OF_GAP)

@@ -77,6 +77,7 @@ class Config:
     unusable: dict[str, GibbscertError]  # built-in experiments that `defaults` makes invalid
 
     def run(self, name: str) -> Run:
+        """Return the experiment of this name, or raise an error if it is unknown or invalid."""
         if name in self.unusable:
             raise self.unusable[name]
         if name not in self.runs:
@@ -94,6 +95,7 @@ class Config:
 def _sweep_runs(
     study: Study, name: str, sweep: Sweep, written: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, Run]:
+    """Return a sweep's runs by folder. `written` has each experiment's keys, not yet checked."""
     where, runs = f"sweeps.{name}.", {}
     if sweep.experiment not in written:
         hint = suggestion(sweep.experiment, written)

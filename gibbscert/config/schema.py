@@ -124,6 +124,8 @@ class DataKeys(Section):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
+        """Check that exactly one of `source` and `train` is set, and none of the other one's
+        keys."""
         if (self.source is None) == (self.train is None):
             raise ValueError("give either source (a built-in data set) or train (your own file)")
         foreign = {"binary", "stride", "pixels"}
@@ -170,6 +172,7 @@ class FeatureKeys(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        """Refuse keys that belong to the other kind of features."""
         of_encoders = {"name", "revision"}
         others = set(FeatureKeys.model_fields) - of_encoders - {"kind"}
         for key in sorted(others if self.kind == "encoder" else of_encoders):
@@ -257,6 +260,7 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _one_architecture(self) -> Self:
+        """Refuse keys that describe different kinds of network, or lack one that they need."""
         if self.files and not self.factory:
             raise ValueError("files lists what a factory reads: add factory, or remove files")
         if self.factory and (self.hidden or self.conv):
@@ -380,6 +384,7 @@ class PriorKeys(StructureKeys):
 
     @model_validator(mode="after")
     def _one_mean(self) -> Self:
+        """Refuse a learnt mean that is also zero, and training keys without a learnt mean."""
         if self.learn and self.mean == "zero":
             raise ValueError("learn trains the mean, so it cannot be zero: remove one of them")
         if not self.learn and self.training != Training():
@@ -522,6 +527,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _encoder_defaults(self) -> Self:
+        """Give text an encoder, and fill in an encoder's name, image size and linear model."""
         text = self.data.text
         if text and self.features is None:
             self.features = FeatureKeys(kind="encoder")
@@ -560,6 +566,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _guarantees_fit(self) -> Self:
+        """Refuse a guarantee that the chosen methods or data cannot give."""
         if self.needs_held_out_rows and self.deliver != "holdout":
             raise ValueError(
                 "named measures, against, thresholds, sets, subgroups and a regression without a "
@@ -584,6 +591,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _requirements_fit(self) -> Self:
+        """Refuse a requirement or a named measure that this run cannot certify."""
         if self.require or self.measure:
             from gibbscert.config.requirements import requirements  # scipy is slow to import
 
@@ -592,6 +600,7 @@ class Experiment(Asked):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
+        """Refuse keys of one section that need a setting which another section lacks."""
         if self.features and self.data.source and self.data.pixels != "unit":
             raise ValueError("features need a black background at 0: set data.pixels to unit")
         if self.prior.mean == "pretrained" and not self.model.factory:

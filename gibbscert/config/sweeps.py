@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from gibbscert.base import limits
 from gibbscert.config.values import Few, Name, Section, Short, setting
 
-LONGEST_NAME = 100  # of a run's folder
+LONGEST_NAME = 100  # bytes in the name of a run's folder
 Values = Annotated[list[Any], Field(min_length=1), Short]
 
 
@@ -79,6 +79,7 @@ class Sweep(Section):
 
     @model_validator(mode="after")
     def _one_grid(self) -> Self:
+        """Check that what varies is described in exactly one way, and gives not too many runs."""
         if (self.key is None) != (self.values is None) or (self.key and self.grid):
             raise ValueError("give either grid, or key and values")
         if not self.axes and self.seeds == 1:

@@ -20,6 +20,7 @@ def _no_flag(value: Any) -> Any:
 
 
 def _variances(value: Any) -> Any:
+    """Return a variance, or an array of them, as plain numbers. Each must be finite and ≥ 0."""
     with suppress(TypeError, ValueError):
         numbers = np.asarray(_no_flag(value), float)
         if numbers.size and ((numbers >= 0) & (numbers < np.inf)).all():

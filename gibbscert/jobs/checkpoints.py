@@ -95,6 +95,8 @@ class Checkpoint:
             self._pending_bytes += getattr(value, "nbytes", 0) + ENTRY_BYTES
 
     def save(self, snapshot: Snapshot) -> None:
+        """Write the new records as a segment, and then the job's state, which `snapshot`
+        returns."""
         if self._pending:
             series = {name: self._stack(entries) for name, entries in self._pending.items()}
             name = f"segment_{uuid.uuid4().hex}.h5"
@@ -118,6 +120,7 @@ class Checkpoint:
 
     @contextmanager
     def deferring_sigterm(self) -> Iterator[None]:
+        """Make SIGTERM wait, within this context, until `save_if_due` has saved the job's state."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return

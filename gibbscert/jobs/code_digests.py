@@ -26,6 +26,7 @@ class _Source(NamedTuple):
 
 
 def _file(module: str) -> Path | None:
+    """Return the source file of an imported module, or None if it is no part of a job's digest."""
     parts = module.split(".")
     path = PACKAGE.joinpath(*parts[1:]).with_suffix(".py")
     declares = parts[1:2] == ["config"] or parts[-1] in ("keys", "spec")
@@ -62,6 +63,7 @@ def _outline(node: object, waiting: list[object]) -> str:
 
 @cache
 def _source(path: Path) -> _Source:
+    """Return a file's content without comments or layout, and the files that it depends on."""
     if path.suffix != ".py":
         return _Source(path.read_bytes(), [])
     nodes: list[object] = [ast.parse(path.read_bytes())]
@@ -77,6 +79,7 @@ def _source(path: Path) -> _Source:
 
 
 def files_of(script: str) -> set[Path]:
+    """Return the file of the module `script`, and all of gibbscert's that its digest covers."""
     found, waiting = set(), [PACKAGE.joinpath(*script.split(".")[1:]).with_suffix(".py")]
     while waiting:
         if (path := waiting.pop()) not in found:

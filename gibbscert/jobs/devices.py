@@ -28,6 +28,7 @@ class DeviceError(GibbscertError):
 
 
 def require_gpu() -> None:
+    """Raise an error if PyTorch finds no GPU, for a user who asked for `device: cuda`."""
     if not torch.cuda.is_available():
         raise GibbscertError(
             "device: cuda, but PyTorch finds no GPU here. Set device to auto or cpu, "
@@ -52,6 +53,7 @@ def _wants_gpu(name: str) -> bool:
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device for "cpu", "cuda" or "auto". The last takes a GPU only if it works."""
     if not _wants_gpu(name):
         return torch.device("cpu")
     try:
@@ -89,6 +91,7 @@ def on_device(run: Callable[[AnyJob], None]) -> Callable[[AnyJob], None]:
 
     @wraps(run)
     def placed(job: AnyJob) -> None:
+        """Run the job on a GPU if it may have one, and otherwise or after a failure on the CPU."""
         if _wants_gpu(job.device):
             trouble = _on_a_card(run, job)
             torch.cuda.empty_cache()

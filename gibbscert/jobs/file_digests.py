@@ -21,6 +21,7 @@ MOST_LISTED = 40  # the digests travel on a command line, which has a limit
 
 @cache
 def _digest(path: Path, changed: int, inode: int) -> str:
+    """Return the file's SHA-256. `changed` and `inode` only keep the cache current."""
     return file_sha256(path)
 
 

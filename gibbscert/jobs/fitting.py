@@ -28,6 +28,7 @@ def within_memory(risks: Sequence[Risk], work: Callable[[], T]) -> T:
 
 
 def _shrink(risks: Sequence[Risk]) -> None:
+    """Free unused memory and halve the size of a pass, or raise an error if it is the smallest."""
     gc.collect()
     torch.cuda.empty_cache()
     if not (shrunk := [risk for risk in risks if risk.shrink()]):

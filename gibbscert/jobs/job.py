@@ -51,6 +51,7 @@ class Job(Generic[Inputs, Settings]):
         return self.outputs[0]
 
     def provenance(self, device: str = "cpu") -> dict[str, Any]:
+        """Return what a result records of its making: code, settings, device and versions."""
         versions = {"gibbscert": gibbscert.__version__, "python": platform.python_version()}
         packages = {name: _version(name) for name in ("torch", "numba", "numpy", "scipy", "h5py")}
         return {
@@ -68,6 +69,10 @@ class Job(Generic[Inputs, Settings]):
         hdf5.write(self.output, kind, arrays, {**meta, "provenance": record})
 
     def fingerprint(self, *context: Any, but: str = "") -> str:
+        """Return a digest of the settings, code, versions and `context`, to match a checkpoint.
+
+        The setting named by `but` is left out, so that changing it keeps the checkpoint.
+        """
         settings = {key: value for key, value in self.settings.as_json().items() if key != but}
         return digest_of([settings, self.code, self.provenance()["versions"], *context])
 

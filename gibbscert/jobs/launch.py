@@ -16,6 +16,7 @@ from gibbscert.jobs.logs import logged
 
 
 def _parser() -> argparse.ArgumentParser:
+    """Return the parser of the options that the workflow passes to every stage."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("script", help="the stage's module; each of its inputs is one more option")
     parser.add_argument("--outputs", type=Path, nargs="+", required=True)
@@ -46,6 +47,7 @@ def _job(
 
 
 def main(arguments: Sequence[str]) -> int:
+    """Run the stage that the arguments name. Return 0, or 2 for a known error and 1 for another."""
     given, files = _parser().parse_known_args(arguments)
     lifeline.watch()
 

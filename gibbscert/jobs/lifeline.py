@@ -46,6 +46,7 @@ def watch() -> None:
     parent, line = os.getppid(), [0] if _has_the_socket() else []
 
     def wait() -> None:
+        """Send this process SIGTERM every second, once its parent or its run has ended."""
         while os.getppid() == parent and not select.select(line, [], [], 0.2)[0]:
             pass
         while True:  # a pool's worker outlives the job that the first signal stops
@@ -110,6 +111,7 @@ def beside(work: Callable[[], object]) -> Iterator[None]:
 
 @contextmanager
 def _on_endings(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Call `handler` at SIGTERM, a hang-up or Ctrl-C within this context, on the main thread."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in ENDINGS:

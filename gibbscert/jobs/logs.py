@@ -31,6 +31,7 @@ class _Tee(io.TextIOBase):
             file.write(text)
 
     def write(self, text: str) -> int:
+        """Write the text to the log and to any terminal, and ignore a failure of either."""
         self.to_log(text)
         if self.terminal:
             with suppress(OSError):
@@ -40,6 +41,7 @@ class _Tee(io.TextIOBase):
 
 
 def _peak_memory() -> str:
+    """Return this process's peak memory as a clause for the log, or "" if it is not known."""
     with suppress(OSError, StopIteration):
         lines = Path("/proc/self/status").read_text().splitlines()
         kilobytes = next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))

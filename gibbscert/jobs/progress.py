@@ -8,7 +8,7 @@ from gibbscert.base import events
 from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
 from gibbscert.jobs.job import Job
 
-FIRST_SECONDS, LATER_SECONDS = 3.0, 20.0  # before a line
+FIRST_SECONDS, LATER_SECONDS = 3.0, 20.0  # before the first line of text, and between lines
 EVENT_SECONDS = 0.5
 
 
@@ -20,12 +20,15 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
+    """This reports how many of a job's `total` steps are done, and estimates the time left."""
+
     def __init__(self, label: str, total: int, done: int = 0) -> None:
         self.label, self.total, self.first = label, total, done
         self.started = self.event_due = time.monotonic()
         self.line_due = self.started + FIRST_SECONDS
 
     def update(self, done: int) -> None:
+        """Report that `done` steps are finished, unless the last report was too recent."""
         now, line = time.monotonic(), ""
         if now >= self.line_due and self.first < done < self.total:
             left = duration((now - self.started) * (self.total - done) / (done - self.first))

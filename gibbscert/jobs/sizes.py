@@ -25,7 +25,7 @@ class Size:
     classes: int
     parameters: int
     products: int  # multiplications per row in one forward pass
-    raw_bytes: int = 0  # of all rows of text or pictures, before an encoder
+    raw_bytes: int = 0  # the size of all texts or pictures, before an encoder reads them
 
 
 @cache

@@ -15,17 +15,19 @@ FORWARD = 0.45  # the cost of a forward pass, in gradients
 SLOW_CORE = 5e9  # floating-point operations a second that a request for time counts on
 SLOW_GPU = 2e11
 MOST_THREADS = 8
-MOST_RAISES = 2  # of a request; later attempts only go on from a checkpoint
+MOST_RAISES = 2  # the retries that ask for more memory and time; later ones only resume
 Reader = Callable[[Path], Mapping[str, Any] | None]
 
 
 class Cost(NamedTuple):
-    gradients: float = 0  # of one network on all rows
+    """This is a rough estimate of one job's work, for `plan` and for requests to a cluster."""
+
+    gradients: float = 0  # each is the gradient of one network on all rows
     bytes: float = 0  # on disk
     batch: int = 1  # networks that are computed at once
     alone: bool = False  # no other job of its experiment can run beside it
-    parts: int = 1  # that can run at once, each on a core
-    seconds: float = 0  # of a core, for work that is no gradient
+    parts: int = 1  # the pieces of the job that can run at once, each on a core
+    seconds: float = 0  # one core's time for the work other than gradients
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Stage(ABC):
     """A subclass is one kind of job, and an instance one job. Paths are relative to the
     experiment's folder, and may hold a wildcard such as {beta}."""
 
-    name: ClassVar[str]  # of its log, and in a certificate's provenance
+    name: ClassVar[str]  # it names the job's log, and its entry in a certificate's provenance
     outputs: ClassVar[tuple[str, ...]]
 
     run: Run

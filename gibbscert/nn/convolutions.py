@@ -20,6 +20,7 @@ class Convolution(nn.Module):
     def __init__(
         self, shape: Sequence[int], options: Mapping[str, Any], activation: nn.Module, bias: bool
     ) -> None:
+        """Build the layer for inputs of `shape` [channels, height, width], if it leaves any."""
         super().__init__()
         channels, *sides = shape
         self.kernel, self.stride, self.pool = (options[k] for k in ("kernel", "stride", "pool"))
@@ -55,6 +56,7 @@ class Convolution(nn.Module):
         return down, across
 
     def _pooled(self, maps: Tensor) -> Tensor:
+        """Return the feature maps after max, sum or Gaussian pooling."""
         if self.pooling == "max":
             return functional.max_pool2d(maps, self.pool)
         if self.pooling == "sum":  # over the root of the window's size, which keeps the scale

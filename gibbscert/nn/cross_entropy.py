@@ -49,9 +49,11 @@ class BoundedLoss:
         return slope.div_(self.ceiling)
 
     def truth(self, y: Tensor, classes: int) -> Tensor:
+        """Return the labels in the form that the loss takes: one-hot, as [classes, rows]."""
         return (torch.arange(classes, device=y.device)[:, None] == y).float()
 
     def wrong(self, logits: Tensor, y: Tensor) -> Tensor:
+        """Return whether each row is misclassified. A row with a NaN logit is."""
         top, label = logits.max(-2)  # argmax is slow on this axis
         return (label != y) | top.isnan()
 

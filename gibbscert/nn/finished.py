@@ -24,6 +24,7 @@ Batch = Tensor | dict[str, Tensor]  # rows, or a tokenizer's outputs by their na
 
 
 def _numbers(x: Any) -> np.ndarray:
+    """Return the rows as a numeric array, or raise an error if they are empty or not numbers."""
     rows = as_array(x, "The rows")
     if rows.dtype == object:  # as from a frame with columns of several types
         rows = np.array(rows.tolist())
@@ -63,6 +64,7 @@ def _tensors(module: nn.Module, x: Any) -> Iterator[Tensor]:
 
 
 def _batches(module: nn.Module, x: Any) -> Iterator[Batch]:
+    """Yield the rows in batches that the module takes: tensors, or dicts of them by name."""
     if isinstance(module, CertifiedNetwork):
         yield from module.encode(x).split(BATCH)
     elif isinstance(x, Mapping):
@@ -106,6 +108,7 @@ def _scores(module: nn.Module, batch: Batch) -> Tensor:
 
 
 def _require_rows_apart(module: nn.Module, batch: Batch) -> None:
+    """Raise an error if the first rows' outputs change when the rest of the batch is replaced."""
     scores = _scores(module, batch)
     half = (len(scores) + 1) // 2
     other = _changed(batch, lambda rows: torch.cat([rows[:half], rows[:1].expand_as(rows[half:])]))

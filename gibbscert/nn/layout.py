@@ -16,6 +16,7 @@ class Layout:
     """This lays a module's parameters out in one vector, in the order of `named_parameters`."""
 
     def __init__(self, module: nn.Module) -> None:
+        """Put the module into evaluation mode, and note each parameter's name and shape."""
         self.module = module.eval()  # the mode in which a certified network is deployed
         self.shapes = {name: p.shape for name, p in module.named_parameters()}
         self.sizes = [shape.numel() for shape in self.shapes.values()]

@@ -53,6 +53,7 @@ def _origin(dataset: Any, place: int) -> tuple[int, int]:
 
 
 def _items(source: Any) -> Iterator[Any]:
+    """Return an iterator over the items of a data set or a loader, unless it repeats a row."""
     dataset: Any = source.dataset if isinstance(source, data.DataLoader) else source
     if isinstance(dataset, data.ChainDataset):
         _distinct(map(id, dataset.datasets), "The ChainDataset")
@@ -69,6 +70,7 @@ def _items(source: Any) -> Iterator[Any]:
 
 
 def _pair(item: Any, origin: str, labelled: bool) -> tuple[Any, Any]:
+    """Return the input and the label of one item. If not `labelled`, it may be an input alone."""
     if isinstance(item, Mapping):
         labels = [key for key in LABEL_KEYS if key in item][:1]
         item = [item[key] for key in (*(key for key in item if key not in labels), *labels)]

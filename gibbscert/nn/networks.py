@@ -36,6 +36,7 @@ class Periodic(nn.Module):
     frequencies: Tensor
 
     def __init__(self, inputs: int, options: Mapping[str, Any]) -> None:
+        """Keep the columns and frequencies that `options` name, for rows of `inputs` numbers."""
         super().__init__()
         columns = range(inputs) if options["columns"] is None else options["columns"]
         if max(columns) >= inputs:
@@ -95,6 +96,7 @@ class Network(nn.Module):
         unit_length: bool = False,
         ends: bool = False,
     ) -> None:
+        """Build the layers for rows of `input_shape`. The options are the config's `model` keys."""
         super().__init__()
         self.activation, self.unit_length = ACTIVATIONS[activation](), unit_length
         if conv and len(input_shape) not in (2, 3):
@@ -108,7 +110,7 @@ class Network(nn.Module):
             layer = Convolution(shape, options, ACTIVATIONS[activation](), bias)
             self.convolutions.append(layer)
             shape = layer.output_shape
-        self.channels = shape[0]  # those that the first dense layer sees, behind convolutions
+        self.channels = shape[0]  # the channels that the last convolution gives, if there is one
         self.periodic = Periodic(math.prod(shape), periodic) if periodic else None
         widths = [self.periodic.outputs if self.periodic else math.prod(shape), *hidden, classes]
         self.layers = nn.ModuleList(nn.Linear(a, b, bias) for a, b in pairwise(widths))
@@ -120,6 +122,7 @@ class Network(nn.Module):
         return self.periodic.forward(x.flatten(1)) if self.periodic else x.flatten(1)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the logits [rows, classes]. With `ends`, return an interval and a prediction."""
         rows = x
         if self.convolutions:
             x = x.reshape(-1, *self.image_shape)

@@ -23,6 +23,7 @@ class Grid(NamedTuple):
 
 
 def _of_rows(shape: Sequence[int], steps: Sequence[Mapping[str, Any]]) -> Grid | None:
+    """Return the grid of a preprocessed row, or None if it is no image or map of features."""
     if steps and steps[-1]["kind"] == "orientations":
         side = steps[-1]["grid"]
         return Grid(shape[0] // side**2, side, side, 1)

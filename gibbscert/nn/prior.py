@@ -26,6 +26,8 @@ _NORMS = (
 
 @dataclass(frozen=True)
 class Prior:
+    """This is a prior over flat weights: Gaussian, unless a `structure` transforms its noise."""
+
     mean: Tensor
     scale: Tensor
     structure: Structure | None = None
@@ -82,6 +84,7 @@ def fresh_mean(layout: Layout, generator: np.random.Generator) -> Tensor:
 
 
 def _named_scales(layout: Layout, variances: Mapping[str, Any]) -> Tensor:
+    """Return the prior's sd for every weight, from variances that are given by parameter name."""
     own, parts = by_name("prior.variance", variances, layout.shapes), []
     if missing := [name for name in layout.shapes if name not in own]:
         raise GibbscertError(

@@ -44,6 +44,7 @@ class Part(nn.Module):
     across: Tensor
 
     def __init__(self, shape: torch.Size, options: Options, grid: Grid | None) -> None:
+        """Count how many numbers of v the parameter takes, and its smoothing matrices."""
         super().__init__()
         self.options, self.grid = options, grid if options.smooth else None
         self.units = shape[0] if shape else 1
@@ -61,6 +62,7 @@ class Part(nn.Module):
         return torch.einsum("ih,nhwc,jw->nijc", self.down, maps, self.across).reshape(rows.shape)
 
     def forward(self, v: Tensor) -> Tensor:
+        """Return the parameter's flat deviations from its mean, given its share of v."""
         options, (rows, mixing, scales) = self.options, v.split(self.sizes, 1)
         rows = rows.unflatten(1, (self.rows, self.inputs))
         rows = self.smoothed(laplace(rows) if options.tails == "laplace" else rows)
@@ -95,6 +97,7 @@ class Structure(nn.Module):
     """This maps v [chains, size] to [chains, weights]. A user's map takes the first share of v."""
 
     def __init__(self, layout: Layout, parts: Mapping[str, Part], own: OwnMap | None) -> None:
+        """Divide v among the user's map, if there is one, and the built-in `parts`."""
         super().__init__()
         self.shapes, self.parts = layout.shapes, dict(parts)
         self.own = own.module if own else None
@@ -109,6 +112,7 @@ class Structure(nn.Module):
         return {name: own[: part.sizes[0]].view(part.rows, -1) for (name, part), own in pairs}
 
     def forward(self, v: Tensor) -> Tensor:
+        """Return every weight's deviation from its mean, in units of the prior's sd."""
         first, *shares = v.split(self.sizes, 1)
         pairs = zip(self.parts.items(), shares, strict=True)
         made = {name: part(share) for (name, part), share in pairs}
@@ -119,6 +123,7 @@ class Structure(nn.Module):
 
 
 def _require_rank(name: str, shape: torch.Size, rank: int | None) -> None:
+    """Raise an error if `prior.rank` exceeds the largest rank that the parameter can have."""
     if rank and rank > (most := min(shape[0], shape[1:].numel())):
         raise GibbscertError(
             f"prior.rank is {rank}, and {name!r} has a rank of at most {most}. Lower it, or name "

@@ -42,7 +42,7 @@ def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
             "or name another folder."
         ) from None
     except OSError as error:
-        if error.errno not in NO_LOCKS:  # without locks, what is handed over is still checked
+        if error.errno not in NO_LOCKS:  # without locks, the results' digests are still checked
             raise _cannot_write_in(folder, error) from None
     try:
         yield

@@ -32,7 +32,7 @@ from gibbscert.methods.shared.spec import Combine, Data
 from gibbscert.run.handover import remove_other_certificates
 from gibbscert.run.ownership import require_writable
 
-MADE = ".made.json"
+MADE = ".made.json"  # lists the finished jobs with their digests, so that a later run skips them
 Script = Callable[[Job[Any, Any]], object]
 
 
@@ -91,11 +91,19 @@ class Pipeline:
         cores: int | None = None,
         **options: Any,
     ) -> None:
+        """Prepare to run the jobs of the experiment `name`. The class describes the options.
+
+        The options `module`, `prior_map` and `force` hold a user's own Python objects: a network, a
+        map that defines the prior, and a function that replaces the sampler's gradient. No digest
+        can tell whether one of those has changed, so they do not go with `cached`.
+        """
         if cached and any(options.get(key) is not None for key in ("module", "prior_map", "force")):
             raise ValueError("A job that is handed a Python object has no digest to be cached by.")
         self.run, self.name, self.folder, self.options = run, name, folder, options
         self._cache, self._cores = _Cache(folder / MADE) if cached else None, cores
-        self.reached = {Data.at()}  # it is left to `data`
+        # The targets that `make` need not make again. data.h5 is listed from the start, since the
+        # caller writes it, by the method `data`, before asking for anything else.
+        self.reached = {Data.at()}
 
     def _read(self, target: Path) -> Mapping[str, Any] | None:
         return read_json(self.make(target))
@@ -169,6 +177,10 @@ class Pipeline:
             write_dataset(Job(Section(), [self.folder / Data.at()], parts, code), given)
 
     def _train_holdout_beside_the_rest(self, cache: _Cache) -> None:
+        """Train the hold-out network in a second process while this one runs the other methods.
+
+        It does nothing unless there are several cores, and both kinds of work are to be done.
+        """
         methods = self.run.experiment.methods
         others = [method for method in methods if method != "holdout"]
         if (self._cores or 1) == 1 or "holdout" not in methods or not others:

@@ -22,7 +22,7 @@ from gibbscert.run.ownership import owning
 from gibbscert.run.pipeline import Pipeline
 from gibbscert.run.tries import Attempt, changes_delivery
 
-NAME = "model"  # of a request's only experiment
+NAME = "model"  # the name of a request's only experiment
 CHARGED = (
     "Figures were shown here before `deliver` changed, so the two networks share δ, as with `best`."
 )
@@ -61,7 +61,7 @@ class CertifyRequest(NamedTuple):
     run: Run
     rows: RowSource
     folder: ResultFolder
-    options: Mapping[str, Any]  # of `Pipeline`
+    options: Mapping[str, Any]  # the keyword arguments of `Pipeline`
 
 
 def config_of(

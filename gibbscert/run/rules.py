@@ -101,6 +101,7 @@ class Site:
 
     @cached_property
     def _launch(self) -> str:
+        """The shell command that starts a stage. Snakemake does not record it as a parameter."""
         python = ["python", "-s"] if self.uses_conda else [sys.executable]
         script = BUNDLE / "workflow" / "scripts" / "run_stage.py"
         site = self.config.study.model_dump_json(
@@ -121,6 +122,7 @@ class Directives:
     """
 
     def __init__(self, site: Site, kind: type[Stage], checkpoint: Checkpoint | None = None) -> None:
+        """Set the rule's outputs and log, and the functions that give its other directives."""
         self.site, self.kind, self.checkpoint = site, kind, checkpoint
         self.outputs = [f"{FOLDER}/{output}" for output in kind.outputs]
         self.log = f"{FOLDER}/logs/{kind.name}.log"
@@ -137,6 +139,8 @@ class Directives:
 
     @stopping()
     def _stage(self, wildcards: Wildcards) -> Stage:
+        """Return the job of this kind for the experiment, and any β or path, that is named."""
+
         def read(_: Path) -> Mapping[str, Any]:
             assert self.checkpoint is not None
             return read_json(Path(self.checkpoint(wildcards).output[0]))
@@ -146,6 +150,7 @@ class Directives:
 
     @stopping()
     def _settings(self, wildcards: Wildcards) -> str:
+        """Return the job's settings as JSON, unless they are too long for a command line."""
         settings = json.dumps(self._stage(wildcards).settings().as_json())
         if len(settings) > MOST_SETTINGS:
             raise GibbscertError(

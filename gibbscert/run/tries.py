@@ -59,7 +59,11 @@ _ENTRIES = TypeAdapter(list[_Entry])
 
 
 def _known_again(keys: Any, changed: Any, section: str) -> Any:
-    """Return `keys` without those that were added after format 4 and are not in `changed`."""
+    """Return the `section` of the config `keys`, without new keys that are at their defaults.
+
+    A key is new if it was added after format 4. `changed` has the keys that are not at their
+    defaults.
+    """
     if section not in _FORMAT_4_KEYS or keys is None:
         return keys
     if isinstance(keys, list):
@@ -87,6 +91,7 @@ def identifying(settings: Asked, classes: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def _identity(run: Run, inputs: Any, classes: Sequence[str]) -> str:
+    """Return a digest of the settings, seed, δ and `inputs`, which tells repeated runs apart."""
     config = identifying(run.experiment, classes)
     unused = ("train", "test", "independent")
     config["data"] = {k: v for k, v in config["data"].items() if k not in unused}
@@ -96,7 +101,7 @@ def _identity(run: Run, inputs: Any, classes: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Attempt:
-    """This is one run in a folder, with the `marks` by which its rows are recognised."""
+    """This is one run in a folder. `marks` are digests by which its rows are recognised again."""
 
     folder: Path
     own: Try
@@ -119,6 +124,8 @@ class Attempt:
         return cls(folder, own, marks)
 
     def _recorded(self) -> list[dict[str, Any]]:
+        """Return the earlier runs in the folder's tries.json, or raise an error if it is
+        damaged."""
         if not (file := self.folder / RECORD).is_file():
             return []
         recorded: Any = read_json(file).get("tries")
@@ -154,8 +161,11 @@ class Attempt:
 
 
 def changes_delivery(folder: Path, deliver: str) -> bool:
-    """Return whether `deliver` is a choice made after a look: the figures in `folder` were shown
-    under another, or were corrected for such a change themselves."""
+    """Return whether the model for `predict` is being chosen after its bounds were seen.
+
+    That is so if a certificate in `folder` was made with another `deliver`, or was itself corrected
+    for such a change.
+    """
     for results, part in product((folder, folder / EARLIER, folder / LATEST), ("", *WITH_NETWORK)):
         with suppress(GibbscertError, KeyError, TypeError):  # there is none, or it is damaged
             config = read_certificate(results / part / "certificate.json")["provenance"]["config"]

@@ -64,6 +64,7 @@ class HmcChains:
     def __init__(
         self, potential: Potential, seed: int, beta: float, settings: ChainSettings
     ) -> None:
+        """Start the chains at draws from the prior, and work out the length of their warm-up."""
         self.potential, self.beta, self.settings = potential, float(beta), settings
         self.noise = Noise(Streams(seed, "chains", self.beta))
         self.plain = settings.sampler == "leapfrog"
@@ -72,7 +73,8 @@ class HmcChains:
         self.state = self.start = from_prior(potential, self.noise, settings.chains)
         self.curvature = torch.zeros_like(potential.scale)
         self.kink_speeds = potential.scale.new_zeros(0)
-        # The ramp follows the step size. This is the one that the state's gradient is right for.
+        # The smoothing of ReLU's kinks depends on the step size, and so does the state's gradient.
+        # This is the step size that it was computed with, or None if it is out of date.
         self.gradient_is_for: float | None = None
         given = settings.step_size
         self.grid = list(given) if isinstance(given, Sequence) else []
@@ -92,6 +94,7 @@ class HmcChains:
 
     @property
     def frozen_step_size(self) -> float:
+        """The step size of the draws: the best of a grid, the one given, or the tuned average."""
         if self.grid:
             misses = np.abs(np.array(self.trials) - self.settings.target_acceptance)
             return min(zip(misses, self.grid, strict=True))[1]
@@ -110,6 +113,7 @@ class HmcChains:
         return adaptation.RAMP * step_size * self.kink_speeds
 
     def _move(self, purpose: str, index: int, step_size: float) -> Info:
+        """Make one HMC transition of all chains. `purpose` and `index` name its random stream."""
         settings, steps, ramp = self.settings, self.steps_of(step_size), self._ramp(step_size)
         if self.plain:  # unit mass for the weights themselves
             root = 1 / self.potential.scale
@@ -127,6 +131,7 @@ class HmcChains:
         return info
 
     def _measure_metric(self) -> None:
+        """Update the curvature that sets the mass matrix, and the smoothing of ReLU's kinks."""
         potential, z = self.potential, self.state.position[:MEASURED_CHAINS]
         curvature = potential.curvature(z).mean(0)
         if not self.plain:
@@ -185,6 +190,7 @@ class HmcChains:
             adapt(float(info.acceptance.mean()), settings.target_acceptance)
 
     def prepare(self) -> None:
+        """Take the next step before the draws: of the step-size search, or else of the warm-up."""
         if self.prepared < self.search_length:
             self._search()
         else:
@@ -207,12 +213,14 @@ class HmcChains:
         return info
 
     def snapshot(self) -> Saved:
+        """Return the chains' positions, tuning and counters, for a checkpoint."""
         numbers = {name: getattr(self, name) for name in _COUNTS}
         numbers |= {name: asdict(getattr(self, name)) for name in _STEP_SIZES}
         tuned = {"curvature": self.curvature, "kink_speeds": self.kink_speeds}
         return to_arrays(self.state, **tuned), numbers
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
+        """Restore the chains' positions, tuning and counters from what `snapshot` returned."""
         self.state = to_state(arrays, self.potential)
         self.curvature = to_tensor(arrays["curvature"], self.potential.scale)
         self.kink_speeds = to_tensor(arrays["kink_speeds"], self.potential.scale)

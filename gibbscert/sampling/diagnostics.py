@@ -24,6 +24,10 @@ def _finite(value: float) -> float | None:
 
 
 def _estimate(draws: np.ndarray, size: float) -> dict[str, Any]:
+    """Return the draws' mean and its standard error, given their effective sample `size`.
+
+    `thinned_mean` is the mean of `m` draws that are far enough apart to count as independent.
+    """
     kept = convergence.thinned(draws, size)
     return {
         "mean": float(draws.mean()),
@@ -62,6 +66,7 @@ def _rhat_spread(mean: np.ndarray, m2: np.ndarray, length: int) -> dict[str, Any
 
 
 def _problems(node: Node, limits: Mapping[str, float]) -> list[str]:
+    """Return a phrase for each convergence check that the chains at one β fail."""
     if node["stuck_chains"]:
         return [f"{len(node['stuck_chains'])} of {node['chains']} chains never moved"]
     problems, slowest = [], min(node["acceptance_by_chain"])

@@ -85,6 +85,7 @@ class Resident(Generic[State]):
         self._revision = 0
 
     def set(self, **values: Tensor | float) -> None:
+        """Copy the values into the state's tensors of those names, which keep their memory."""
         for name, value in values.items():
             slot = getattr(self.state, name)
             if isinstance(value, Tensor):
@@ -98,6 +99,10 @@ class Resident(Generic[State]):
                 slot.copy_(value)
 
     def _captured(self, step: Callable[[State], State]) -> Replay | None:
+        """Return the step as a CUDA graph's replay, or warn and return None if it cannot be one.
+
+        The state is left as it was.
+        """
         before, token = copied(self.state), CAPTURING.set(True)
         try:
             return captured(lambda: self._store(step(self.state)), lambda: self._store(before))

@@ -53,6 +53,7 @@ class Kernel:
         self._resident: Resident[Trajectory] | None = None
 
     def _proposal(self, start: Trajectory, steps: int) -> State:
+        """Return the state at the end of a trajectory of `steps` steps, with its exact energy."""
         if self._resident is None or self._resident.state.ramp.shape != start.ramp.shape:
             self._resident = Resident(start)
         self._resident.set(**start._asdict())
@@ -65,6 +66,7 @@ class Kernel:
     def __call__(
         self, noise: Noise, state: State, beta: float, tuning: Tuning
     ) -> tuple[State, Info]:
+        """Return the chains' state after one transition at β, and which proposals were accepted."""
         like = state.position
         fresh = noise.normal(like.shape, like).mul_((1 - tuning.persistence**2) ** 0.5)
         lot, threshold = noise.uniform((len(like), 2), like).unbind(1)

@@ -19,7 +19,7 @@ from gibbscert.sampling.plan import LangevinPlan, Timetable
 from gibbscert.sampling.potential import Potential, Saved, on_host, path_noise, prior_draw
 
 DRAWN_AT_ONCE = 16384  # normal numbers for each path
-HEAT_MARGIN = 20.0  # nats, for problems so small that their heat is mostly noise
+HEAT_MARGIN = 20.0  # nats, for problems so small that their discretisation error is mostly noise
 
 
 class _PathState(NamedTuple):
@@ -48,6 +48,7 @@ class LangevinPath:
         start: Phase,
         noise: Callable[[int, Tensor], object],
     ) -> None:
+        """Put the paths at `start`, before their first step and with a complexity of 0."""
         self.potential, self._noise = potential, noise
         self._timetable, self._friction = Timetable(plans, potential.scale), plans[0].friction
         self.step, self.steps = 0, len(plans[0].betas) - 1
@@ -79,6 +80,8 @@ class LangevinPath:
         return heat > now.ideal_work + HEAT_MARGIN
 
     def _stepped(self, now: _PathState) -> _PathState:
+        """Return the paths' state after one Langevin step, with C and the work brought up to
+        date."""
         step = now.step + 1
         move = self._timetable.move(step, self._friction)
         phase = Phase(now.position, now.momentum)
@@ -89,6 +92,7 @@ class LangevinPath:
         return _PathState(*phase, now.noise, step, beta, complexity, ideal_work, *kick)
 
     def advance(self) -> Kick:
+        """Take the next step of every path, and return what it added to the complexity C."""
         now = self._walk.state
         self._noise(self.step + 1, now.noise)
         self.potential.at_step(self.step + 1)

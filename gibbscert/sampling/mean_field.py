@@ -131,6 +131,7 @@ class MeanFieldTrainer:
         self.step = step
 
     def _updated(self, risk_gradient: RiskGradient, now: _MeanFieldState) -> _MeanFieldState:
+        """Take one optimiser step on the mean, ρ and λ, from one draw, and return the state."""
         (prior_mean, prior_scale), (mean, rho) = self.prior, now.parameters
         scale = functional.softplus(rho)
         risk, slope = risk_gradient(torch.addcmul(mean, scale, now.noise))

@@ -51,6 +51,7 @@ class PilotRun(Annealing):
     def __init__(
         self, potential: Potential, seed: int, settings: PilotSettings, chains: int = 1
     ) -> None:
+        """Start from a draw of the prior, with a geometric schedule of βs up to `beta_max`."""
         self.settings, self.kernel = settings, Kernel(potential)
         self.noise = Noise(*[Streams(seed, "pilot")] * chains)
         state = from_prior(potential, self.noise, chains)
@@ -63,6 +64,7 @@ class PilotRun(Annealing):
         self.curvature_betas = [0.0]
 
     def _transition(self, step: int, state: State, beta: float) -> tuple[State, Info]:
+        """Make one HMC transition at β, then adapt the step size and, if due, the curvature."""
         settings, log_step_size = self.settings, self.log_step_sizes[-1]
         root = adaptation.inverse_root_mass(self.curvatures[-1].double(), beta)
         step_size = log_step_size.exp()[:, None]
@@ -97,6 +99,7 @@ class PilotRun(Annealing):
         )
 
     def plan(self, steps: int, checkpoints: int) -> Plan:
+        """Return the plan of a Metropolised path of `steps` transitions, tuned as the pilot was."""
         return Plan(
             **vars(self._schedule(steps, checkpoints, 0)),
             leapfrog_steps=self.settings.leapfrog_steps,

@@ -14,6 +14,8 @@ from gibbscert.sampling.potential import to_tensor
 
 @dataclass(frozen=True)
 class Schedule:
+    """This holds the β, step size and mass matrix of each step of a path. It cannot be changed."""
+
     betas: np.ndarray  # [steps + 1]
     step_sizes: np.ndarray  # [steps + 1]; the first is not used
     checkpoints: np.ndarray  # the steps whose networks may be certified
@@ -53,6 +55,9 @@ class Timetable:
     """
 
     def __init__(self, schedules: Sequence[Schedule], like: Tensor) -> None:
+        """Copy the schedules to the device of `like`, with the knots that each step lies
+        between."""
+
         def by_step(columns: Sequence[np.ndarray]) -> Tensor:
             return to_tensor(np.stack(columns, 1), like)
 

@@ -53,6 +53,7 @@ class Warming:
         self._walk = None
 
     def _stepped(self, now: _WarmupState) -> _WarmupState:
+        """Return the state after one Langevin step, with β raised and the energy error updated."""
         beta = now.beta + now.rise
         pace = now.step_size * inverse_root_mass(now.curvature, beta)
         move = Move(beta, pace, (-self.friction * now.step_size).exp(), now.ramp)

@@ -35,6 +35,7 @@ class WorkPaths(LangevinPath):
         numbers: Sequence[int],
         draws: Tensor | None = None,
     ) -> None:
+        """Start a path for each of `numbers`, which name the paths' random streams."""
         if plan.betas[-1] != 1:
             raise ValueError("the plan must end at β = 1")
         self._draws = draws
@@ -53,5 +54,6 @@ class WorkPaths(LangevinPath):
         return self.phase.position if self._draws is None else self._draws
 
     def work(self) -> Tensor:
+        """Return each path's work W, once the paths are done."""
         sign = 1 if self._draws is None else -1
         return self.potential.energy(self.at_one).value + sign * self.complexity

@@ -31,6 +31,7 @@ class Block:
 
 
 def blocks_of(layout: Layout) -> list[Block]:
+    """Return a `Block` for each dense or convolutional layer, and one for each other parameter."""
     places, blocks = layout.split(torch.arange(layout.size)), []
     for name, layer in layout.module.named_modules():
         plain = isinstance(layer, nn.Conv2d) and layer.groups == 1
@@ -53,12 +54,16 @@ class Coordinates:
     def __init__(
         self, blocks: Sequence[Block], prior: Prior, bases: Sequence[Tensor | None]
     ) -> None:
+        """Compute the permutation between the order of the flat weights and that of z."""
         self.blocks, self.prior, self._bases = blocks, prior, bases
         self.order = torch.cat([block.places.flatten() for block in blocks]).to(prior.mean.device)
         self.inverse = self.order.argsort()
         self.sizes = [block.places.numel() for block in blocks]
 
     def _turn(self, vectors: Tensor, back: bool) -> Tensor:
+        """Return the vectors with each block rotated into its basis Q or, with `back`, out of
+        it."""
+
         def turned(part: Tensor, q: Tensor) -> Tensor:
             return product(part.reshape(-1, len(q)), q.T if back else q).view(len(vectors), -1)
 
@@ -66,6 +71,7 @@ class Coordinates:
         return torch.cat([part if q is None else turned(part, q) for part, q in pairs], 1)
 
     def weights(self, z: Tensor) -> Tensor:
+        """Return the flat weights [chains, size] at the whitened positions z."""
         turned = self._turn(z.to(self.prior.mean.dtype), back=True)
         return torch.addcmul(self.prior.mean, self.prior.scale, turned[:, self.inverse])
 

@@ -22,7 +22,7 @@ from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Energy, Force, Potential
 
 BETWEEN_CHECKS = 37  # steps; a prime, so that it is out of step with a force's own period
-HISTORY = 3  # steps, that lead to the same position in two ways
+HISTORY = 3  # the calls that precede a position, when two ways to reach it are compared
 REMEMBERS = (
     "anneal.force gives different results for the same position and step, so it keeps state or "
     "draws random numbers. The bound needs a function of those two alone. Seed any generator by "
@@ -35,9 +35,12 @@ class Gradient:
 
     def __init__(self, potential: NetworkPotential, steps: int) -> None:
         self._potential, self.n, self.steps = potential, len(potential.risk), steps
-        self.asked: list[Tensor] = []  # the positions, since it was last cleared
+        self.asked: list[
+            Tensor
+        ] = []  # the positions that it was called at, until a caller clears it
 
     def __call__(self, z: Tensor, rows: Any = None) -> Tensor:
+        """Return ∇U at z. With the indices `rows`, return their gradient scaled up to all rows."""
         potential, whole = self._potential, self._potential.risk
         self.asked.append(z)
         if rows is None:
@@ -79,9 +82,9 @@ class _ForceCall(NamedTuple):
 
 
 class Driven(Potential):
-    """This potential has another's energy and the given force, which it checks for memory.
+    """This potential has another's energy and a given force, and checks that it keeps no state.
 
-    It has no estimate of U, so its paths never stop for being overheated.
+    It has no estimate of U, so `LangevinPath.overheated` never stops its paths.
     """
 
     replayable = False
@@ -93,6 +96,7 @@ class Driven(Potential):
         self._try_two_histories()
 
     def _called(self, z: Tensor, step: int) -> _ForceCall:
+        """Call the user's force once, check the shape of its result, and return a record of it."""
         self._gradient.asked.clear()
         try:
             with torch.no_grad():
@@ -111,11 +115,16 @@ class Driven(Potential):
         return _ForceCall(z.clone(), step, answer.detach().to(z, copy=True), gradients)
 
     def _require_again(self, call: _ForceCall) -> None:
+        """Call the force again as was recorded, and raise an error if the result differs."""
         again = self._called(call.z, call.step)
         if again.gradients != call.gradients or not again.answer.allclose(call.answer, 0, 0, True):
             raise GibbscertError(REMEMBERS)
 
     def _try_two_histories(self) -> None:
+        """Raise an error if the force depends on earlier calls, or draws global random numbers.
+
+        It is called at one position after two different sequences of other positions.
+        """
         shape, before = (2 * HISTORY + 1, len(self.scale)), _chance(self.scale.device)
         end, *others = Noise(Streams("force check")).normal(shape, self.scale)
         last = min(HISTORY + 1, self._gradient.steps)
@@ -136,6 +145,10 @@ class Driven(Potential):
         return self._potential.energy(z)
 
     def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
+        """Return the user's force for each chain, and now and then repeat an earlier call of it.
+
+        The repeat detects a force that keeps state. There is no estimate of U, so that is NaN.
+        """
         calls = [self._called(each, self._step) for each in z]
         due = self._step % BETWEEN_CHECKS == 0 or self._step == self._gradient.steps
         if self._earlier and due:

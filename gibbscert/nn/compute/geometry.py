@@ -20,6 +20,7 @@ class Geometry(Coordinates):
     """These are the coordinates for one network, Gaussian prior and data set."""
 
     def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
+        """Use the given `bases`, or compute each layer's from its inputs on the rows."""
         self.risk, self._inputs = risk, LayerInputs(risk)
         if bases is None:
             bases = list(map(eigenbasis, self._inputs.moments(prior)))

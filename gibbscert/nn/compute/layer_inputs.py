@@ -67,6 +67,7 @@ def _note_call(
     inputs: Sequence[Tensor],
     output: Tensor,
 ) -> Tensor:
+    """Append a layer's input and output to `calls`. This is a forward hook."""
     if inputs and output.requires_grad:  # not so in a backbone that runs without autograd
         calls.append((block, inputs[0].clone(), output))
     return output.clone()  # an in-place activation must not overwrite the one that was noted
@@ -86,6 +87,8 @@ def _typical_weights(prior: Prior) -> Tensor:
 
 
 class LayerInputs:
+    """This runs a network on its rows, and records what each of its layers receives."""
+
     def __init__(self, risk: Risk) -> None:
         self.risk, self.blocks, self.size = risk, blocks_of(risk.layout), risk.layout.size
 

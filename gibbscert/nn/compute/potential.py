@@ -30,6 +30,7 @@ class NetworkPotential(Potential):
         *,
         fast: bool = False,
     ) -> None:
+        """Choose the coordinates and the force. `lam` is λ, and `bases` are computed if None."""
         self.risk, self.prior, self.lam = risk, prior, lam
         self.geometry = (StructuredGeometry if prior.structure else Geometry)(risk, prior, bases)
         self.scale = torch.atleast_2d(self.geometry.prior.scale)[0, self.geometry.order].double()

@@ -42,6 +42,7 @@ def stiffness_by_layer(
     p, factor = logits.detach().softmax(1), len(risk) / len(x) / risk.loss.ceiling
 
     def times(direction: Tensor) -> Tensor:
+        """Return the product of M^(-1/2)·G·M^(-1/2) with `direction`, by a finite difference."""
         [nudged] = coordinates.weights(z + NUDGE * inverse_root_mass * direction)
         change = (risk.layout.logits(nudged, x) - logits.detach()) / NUDGE
         seed = p * (change - (p * change).sum(1, keepdim=True))
@@ -78,5 +79,6 @@ def kink_speeds(
 
 
 def has_kinks(risk: Risk) -> bool:
+    """Return whether the network is a ReLU perceptron with a hidden layer, whose gradient jumps."""
     network = risk.perceptron
     return network is not None and type(network.activation) is nn.ReLU and len(network.layers) > 1

@@ -34,9 +34,14 @@ def _layers(inputs: LayerInputs, structure: Structure) -> Iterator[tuple[int, li
 
 
 class StructuredGeometry(Coordinates):
-    """Here a layer's basis comes from its inputs as v meets them: scaled and smoothed."""
+    """These are the coordinates for a structured prior.
+
+    A layer's basis comes from its inputs after the prior's scales and smoothing, since those are
+    what v multiplies.
+    """
 
     def __init__(self, risk: Risk, prior: Prior, bases: Sequence[Tensor] | None = None) -> None:
+        """Split v into a block for each layer and one for the rest, and find the layers' bases."""
         assert prior.structure is not None
         self.risk, self.of_weights, self._structure = risk, prior, prior.structure
         inputs, places = LayerInputs(risk), prior.structure.places()
@@ -58,6 +63,7 @@ class StructuredGeometry(Coordinates):
         super().__init__(blocks, white, [*self.bases, None])
 
     def _basis(self, block: Block, names: list[str], moment: Tensor) -> Tensor:
+        """Return the eigenbasis of a layer's input `moment`, after scaling and smoothing."""
         part = self._structure.parts[names[0]]
         columns = part.inputs + len(names) - 1
         scales = torch.atleast_2d(self.of_weights.scale)[0, block.places.to(moment.device)]

@@ -92,6 +92,7 @@ def trained(
     size = min(len(y), recipe.batch_size or batch_size(len(y)))
 
     def stepped(now: _TrainingState) -> _TrainingState:
+        """Take one Adam step on the current minibatch, in place, and return the state."""
         inputs, labels = x[now.batch], y[now.batch]
         inputs = warped(inputs, now.maps) if any(recipe.warps) else inputs
         with torch.enable_grad():

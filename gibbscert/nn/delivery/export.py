@@ -207,6 +207,7 @@ def _write(
 
 
 def _require_no_encoder(meta: Mapping[str, Any]) -> None:
+    """Raise an error if the network needs a pretrained encoder, which an export cannot hold."""
     if has_encoder(meta):
         raise GibbscertError(
             "A network behind a pretrained encoder cannot be exported. Use gibbscert.load or "

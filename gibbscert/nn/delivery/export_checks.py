@@ -43,6 +43,7 @@ class CertifiedRows:
     name = "the rows that certify it"
 
     def __init__(self, folder: Path, stored: hdf5.Artifact, certificate: Certificate) -> None:
+        """Load the rows that the certificate counts: all of them, or the held-out ones."""
         self.stored, self.certificate = stored, certificate
         self.method = str(delivered_by(self.certificate))
         sections: Mapping[str, Any] = self.certificate["methods"]
@@ -58,6 +59,7 @@ class CertifiedRows:
             self.x, self.y = self.x[held], self.y[held]
 
     def _read(self, name: str, kind: str, digest: str) -> hdf5.Artifact:
+        """Return one of the result's HDF5 files, unless it is missing or has another digest."""
         if not (file := self._results / name).is_file():
             raise GibbscertError(
                 f"{file} is missing, so the exported file's errors cannot be counted. Export from "
@@ -104,6 +106,7 @@ class CertifiedRows:
 
 
 def _made_up_column(column: Mapping[str, Any], rows: int, generator: np.random.Generator) -> Any:
+    """Return random cells for a table's column: numbers on its scale, or codes of categories."""
     if "levels" not in column:
         return generator.normal(column["centre"], column["spread"], rows)
     codes = range(len(column["levels"]) + column.get("buckets", 0))

@@ -66,6 +66,7 @@ def _as_pt2(network: CertifiedNetwork, example: Tensor) -> bytes:
 
 
 def _pt2_runner(content: bytes) -> Runner:
+    """Load the bytes of a .pt2 file, and return a function from rows to its outputs."""
     with warnings.catch_warnings(action="ignore"):
         module = torch.export.load(io.BytesIO(content)).module()
 
@@ -92,6 +93,7 @@ def _as_onnx(network: CertifiedNetwork, example: Tensor) -> bytes:
 
 
 def _onnx_runner(content: bytes) -> Runner:
+    """Load the bytes of an ONNX file, and return a function from rows to its outputs."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

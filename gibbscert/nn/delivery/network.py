@@ -60,11 +60,12 @@ class CertifiedNetwork(nn.Module):
     ['0', '1']
     """
 
-    signature: Mapping[str, np.ndarray] = {}  # the stored signature of a user's module
+    signature: Mapping[str, np.ndarray] = {}  # a user's module's stored logits on probe rows
 
     def __init__(
         self, network: nn.Module, preprocessing: Preprocessing, meta: dict[str, Any]
     ) -> None:
+        """Wrap a network with its preprocessing. `meta` has the classes and the decision rule."""
         super().__init__()
         self.preprocessing, self.network = preprocessing, network
         self.rule: Rule = meta.get("rule", {})
@@ -106,6 +107,7 @@ class CertifiedNetwork(nn.Module):
         return torch.tensor(encoded.x)
 
     def _rows(self, raw: Any) -> Tensor:
+        """Return any accepted kind of input as a tensor of raw rows, and warn of an odd scale."""
         if isinstance(raw, str) and new_rows.takes_text(self.description):
             raw = [raw]
         if not isinstance(raw, Tensor):
@@ -192,6 +194,7 @@ def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact
 
 
 def require_architecture(meta: dict[str, Any], model: nn.Module | None) -> None:
+    """Raise an error if the network was a user's Python object, and no `model` is passed for it."""
     if model is None and meta["model"]["factory"] == GIVEN:
         raise GibbscertError(
             "This network's architecture was given as a Python object, and only its weights are "
@@ -201,6 +204,13 @@ def require_architecture(meta: dict[str, Any], model: nn.Module | None) -> None:
 
 @torch_defaults()
 def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork:
+    """Return the network that a network.h5 file holds, with its preprocessing, ready to predict.
+
+    The architecture is that of `model`, which is copied and never changed. If `model` is None, it
+    is built from the stored config. For a user's module the file also holds a "signature": the
+    logits that it gave on a few probe rows. An architecture that gives other logits there is
+    refused.
+    """
     meta, weights = stored.meta, torch.from_numpy(stored["weights"])
     preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
     require_architecture(meta, model)

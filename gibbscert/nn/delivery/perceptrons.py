@@ -21,6 +21,7 @@ _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def is_plain(stored: hdf5.Artifact, x: np.ndarray) -> bool:
+    """Return whether `plain_logits` can compute this network on these rows, without torch."""
     meta, model = stored.meta, stored.meta["model"]
     special = model.get("factory") or model.get("conv") or model.get("ends")
     dense = not special and model["activation"] in _ACTIVATIONS

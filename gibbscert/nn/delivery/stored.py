@@ -62,6 +62,7 @@ def _warn_if_not_delivered(folder: Path) -> None:
 
 
 def _warn_of_drawn_networks(folder: Path) -> None:
+    """Warn if the chains of this randomised predictor failed, or if `predict` uses another one."""
     entry = gibbs_claim(read_certificate(folder / "certificate.json"))
     if entry and entry["status"] == "failed_diagnostics":
         warnings.warn(FAILED_CHAINS, stacklevel=4)

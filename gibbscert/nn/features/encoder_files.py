@@ -59,6 +59,7 @@ def located(name: str, revision: str | None, own_settings: bool = True) -> tuple
 
 @cache
 def _digest(file: Path, changed: int) -> bytes:
+    """Return the file's SHA-256. `changed`, its time of change, only keeps the cache current."""
     with file.open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").digest()
 

@@ -28,6 +28,7 @@ def _first_token_or_mean(hidden: Tensor) -> Tensor:
 
 
 def _pooled(model: Any, pixels: Tensor) -> Tensor:
+    """Return one vector for each image: the model's projection, class token or mean over places."""
     if hasattr(model, "get_image_features"):  # a model of both images and text
         projected: Tensor = model.get_image_features(pixel_values=pixels).pooler_output
         return projected
@@ -92,15 +93,26 @@ def _usage_up_to_format_3(folder: Path, model: Any) -> _Usage:
 def image_encoder(
     folder: Path, device: torch.device, *, own_settings: bool
 ) -> Callable[[Tensor], Tensor]:
+    """Load the pretrained model in `folder`, and return a function from images to embeddings.
+
+    With `own_settings` the model's own processor decides the size and the colours. Without it they
+    are as in results of formats 1 to 3.
+    """
     model = loaded_model(folder).to(device)
     usage = (_own_usage if own_settings else _usage_up_to_format_3)(folder, model)
 
     def of_batch(images: Tensor) -> Tensor:
+        """Return the embeddings of one batch, after resizing it and normalising its colours."""
         images = images.float().reshape(len(images), -1, *images.shape[-2:])
         images = functional.interpolate(images, usage.size, mode="bilinear", antialias=True)
         return usage.pooled(usage.recoloured(images))
 
     def features(images: Tensor) -> Tensor:
+        """Return the pretrained model's embedding of each image, as [images, features].
+
+        Every row that was not declared to be text arrives here. So a row that is no image is most
+        likely text, and the error says how to declare it.
+        """
         if images.ndim != 3 and (images.ndim != 4 or images.shape[1] not in (1, 3)):
             raise GibbscertError(
                 f"An encoder takes text, or images that are grey or RGB, but rows have shape "
@@ -108,5 +120,5 @@ def image_encoder(
             )
         return torch.cat(list(map(of_batch, images.split(BATCH[device.type]))))
 
-    features(torch.zeros(1, *usage.size, device=device))
+    features(torch.zeros(1, *usage.size, device=device))  # an unsuitable model fails at once
     return features

@@ -19,6 +19,7 @@ class _Ink:
     """This treats each image as a distribution over its pixels' places, which run from -1 to 1."""
 
     def __init__(self, images: Tensor) -> None:
+        """Compute each pixel's share of its image's intensity, and the centre of mass."""
         self.images, (height, width) = images, images.shape[-2:]
         self.rows = torch.linspace(-1, 1, height).to(images)[:, None]
         self.columns = torch.linspace(-1, 1, width).to(images)

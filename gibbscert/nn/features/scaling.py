@@ -58,6 +58,7 @@ class Scaling(nn.Module):
         return x.float() if x.is_floating_point() else x
 
     def forward(self, raw: Tensor) -> Tensor:
+        """Return the network's inputs for a batch of raw rows, or refuse rows of another shape."""
         raw = raw if isinstance(raw, Tensor) else torch.as_tensor(raw)
         shape = [int(side) for side in raw.shape[1:]]
         if axes := images.other_layout(shape, self.raw_shape):

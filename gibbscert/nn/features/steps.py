@@ -28,6 +28,10 @@ _NUMBER, _BENT, _LEVEL, _EMPTY, _BUCKET = range(5)
 
 
 def _inputs(columns: Sequence[Step]) -> Iterator[_Input]:
+    """Yield the network's inputs for these columns: one for a number, one for each category.
+
+    A column with `flag_empty` has one more, which marks an empty cell.
+    """
     for k, column in enumerate(columns):
         if column.get("by_value"):
             yield from (_Input(k, _LEVEL, float(level)) for level in column["levels"])

@@ -23,7 +23,7 @@ from gibbscert.nn.features.encoder_loading import (
 )
 
 MOST_TOKENS = 256
-# Those of sentence-transformers that are described in full by JSON and safetensors files.
+# The modules of sentence-transformers that are described in full by JSON and safetensors files.
 PLAIN_MODULES = ("Transformer", "Pooling", "Dense", "LayerNorm", "Normalize")
 _NAMES_A_FILE = re.compile(rb'"(\w+_(?:path|file))"\s*:\s*"')
 
@@ -40,6 +40,7 @@ class _MeanOverTokens:
     """
 
     def __init__(self, folder: Path, device: torch.device) -> None:
+        """Load the model and its tokenizer, and find the most tokens that a text may have."""
         from transformers import AutoTokenizer
 
         self.model = loaded_model(folder, encoder_half(folder)).to(device)
@@ -50,6 +51,7 @@ class _MeanOverTokens:
         self.most = min(MOST_TOKENS, places, self.tokenizer.model_max_length)
 
     def _batch(self, tokens: Sequence[Sequence[int]]) -> Tensor:
+        """Return for each list of token ids the sum of the last layer, without the padding."""
         padded = torch.nn.utils.rnn.pad_sequence(
             [torch.tensor(each, dtype=torch.long) for each in tokens],
             batch_first=True,
@@ -61,6 +63,7 @@ class _MeanOverTokens:
         return hidden.where(mask[..., None], 0).sum(1)
 
     def __call__(self, rows: Tensor) -> Tensor:
+        """Return an embedding of each text, as [rows, features]. Long texts are truncated."""
         with self.lock:  # a tokenizer changes its own settings
             found = self.tokenizer(
                 texts.as_texts(rows.cpu().numpy()), truncation=True, max_length=self.most
@@ -97,6 +100,7 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     model.tokenizer.padding_side = "right"  # or a text's places would depend on its batch
 
     def features(rows: Tensor) -> Tensor:
+        """Return an embedding of each text, as [rows, features]."""
         return model.encode(
             texts.as_texts(rows.cpu().numpy()),
             batch_size=BATCH[device.type],
@@ -108,6 +112,11 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
 
 
 def text_encoder(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """Load the pretrained model in `folder`, and return a function from texts to embeddings.
+
+    A sentence-transformers model is refused if one text's embedding depends on its batch, since the
+    bound needs independent rows.
+    """
     make = _sentence_transformer if (folder / MODULES).exists() else _MeanOverTokens
     encoder = make(folder, device)
     rows = torch.tensor(texts.as_rows(["A try.", "A longer one. " * 4]), device=device)

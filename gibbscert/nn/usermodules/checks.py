@@ -32,6 +32,7 @@ def probe_places(rows: int) -> Tensor:
 
 
 def check_layers(module: nn.Module, owner: str = "The model") -> None:
+    """Raise an error if a layer is random, mixes the rows of a batch or rewrites its weights."""
     for name, layer in module.named_modules():
         what = f"{owner}'s layer {name!r} ({type(layer).__name__})"
         if isinstance(layer, _DropoutNd) and layer.training and layer.p > 0:
@@ -52,6 +53,7 @@ def check_layers(module: nn.Module, owner: str = "The model") -> None:
 
 @contextmanager
 def _calling(x: Tensor) -> Iterator[None]:
+    """Turn any exception of the user's module on the rows `x` into an `UnfitRowsError`."""
     try:
         yield
     except GibbscertError:
@@ -65,6 +67,7 @@ def _calling(x: Tensor) -> Iterator[None]:
 
 
 def _called(module: nn.Module, x: Tensor) -> Tensor:
+    """Return the module's logits [rows, classes] on `x`, or refuse an output of another shape."""
     with _calling(x):
         output = module(x.clone())
     shape = [side for side in scores_in(output).shape[1:] if side != 1]

@@ -53,6 +53,7 @@ def host_copy(module: nn.Module) -> nn.Module:
 
 
 def _require_samplable(module: nn.Module) -> None:
+    """Raise an error unless the module has real-valued parameters that a sampler can replace."""
     if not list(module.parameters()):
         raise GibbscertError("The model has no parameters, so there is nothing to certify.")
     for name, layer in module.named_modules():
@@ -153,6 +154,7 @@ def embeds(module: nn.Module) -> bool:
 
 
 def frozen_names(module: nn.Module) -> list[str]:
+    """Return the names of the parameters that need no gradient, or raise an error if all are so."""
     names = [name for name, parameter in module.named_parameters() if not parameter.requires_grad]
     if len(names) == len(list(module.parameters())):
         raise GibbscertError(

@@ -52,6 +52,7 @@ def _probes(size: int) -> Tensor:
 
 
 def _require_shapes(made: object, shapes: Shapes) -> None:
+    """Raise an error unless `made`, a map's output, is all the weights or some by their names."""
     weights = sum(shape.numel() for shape in shapes.values())
     if isinstance(made, Tensor) and made.numel() == weights:
         return
@@ -78,6 +79,7 @@ def _flat(module: nn.Module, z: Tensor, shapes: Shapes) -> Tensor:
 
 
 def _require_one_function(module: nn.Module, shapes: Shapes, z: Tensor) -> None:
+    """Raise an error unless the map is a finite, deterministic and differentiable function of z."""
     chance, twin = torch.get_rng_state(), copy_of(module)
     forwards = [_flat(module, each, shapes) for each in (*z, z[0])]
     if not all(made.isfinite().all() for made in forwards):
@@ -126,6 +128,7 @@ def constants_of(own: OwnMap) -> list[str]:
 
 @torch.no_grad()
 def signature(own: OwnMap, shapes: Shapes) -> np.ndarray:
+    """Return the map's weights at a fixed z. They are stored, to recognise the same map later."""
     return _flat(own.module, _probes(own.size)[0], shapes).numpy()
 
 

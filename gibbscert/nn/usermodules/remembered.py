@@ -38,6 +38,7 @@ class _FirstUse(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
+        """Call a torch function, and set `used` if it reads the values of one of the weights."""
         result = function(*args, **(kwargs or {}))
         describes = getattr(function, "__name__", "") in _ABOUT and not isinstance(result, Tensor)
         if not describes and not self._weights.isdisjoint(
@@ -70,6 +71,7 @@ def _copied(tree: Any) -> Any:
 
 
 def _same_leaf(first: Any, second: Any) -> bool:
+    """Return whether two arguments are equal. A CUDA graph's capture compares no values."""
     if isinstance(first, Tensor) and isinstance(second, Tensor):
         alike = (first.shape, first.dtype) == (second.shape, second.dtype)
         return alike and (graphs.CAPTURING.get() or first.equal(second))
@@ -109,6 +111,7 @@ def _calls(module: nn.Module, names: Sequence[str], x: Tensor) -> dict[str, _Lay
     mode = _FirstUse(module.parameters())
 
     def record(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call the layer, and record its input and output, or None if they cannot be cached."""
         layer = module.get_submodule(name)
         inputs, before = _copied((args, kwargs)), _attributes(layer)
         output = forward(*args, **kwargs)
@@ -154,17 +157,30 @@ def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]
 
 
 class Remembering(nn.Module):
-    """This runs a module on row indices, using cached outputs. Its parameters are the module's."""
+    """This wraps a module, and skips its frozen layers by using their cached outputs.
+
+    A sampler runs the same rows thousands of times, and a frozen layer's output never changes. `x`
+    holds all the rows, and `calls` holds each frozen layer's input and output for all of them, by
+    the layer's name. The parameters are the module's.
+    """
 
     def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _LayerCall]) -> None:
         super().__init__()
         self.module, self.x, self.calls = module, x, calls
-        self.answered: set[str] = set()  # the layers whose kept outputs the last pass used
+        self.answered: set[str] = set()  # the layers whose cached outputs the last pass used
 
     def forward(self, rows: Tensor) -> Any:
+        """Return the module's output on the rows of `x` that have these indices.
+
+        It equals a plain call of the module, but is faster, since frozen layers are looked up.
+        """
         waiting, self.answered = dict(self.calls), set()
 
         def answer(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            """Return the layer's cached output if this is its first call, with the cached input.
+
+            Otherwise compute it by the layer's own `forward`.
+            """
             kept = waiting.pop(name, None)
             if kept is None or not _same(_for_rows(kept.inputs, rows), (args, kwargs)):
                 return forward(*args, **kwargs)

@@ -21,11 +21,13 @@ ANOTHER = (
 
 @torch.no_grad()
 def signature(layout: Layout, weights: Tensor, x: Tensor) -> dict[str, np.ndarray]:
+    """Return the arrays to store as a module's signature: some weights, rows and their logits."""
     tensors = {"weights": weights, "x": x, "logits": layout.logits(weights, x)}
     return {f"signature/{name}": tensor.cpu().numpy() for name, tensor in tensors.items()}
 
 
 def _require_fit(layout: Layout, size: int, buffers: Mapping[str, np.ndarray]) -> None:
+    """Raise an error unless the module has `size` weights, and buffers of the stored shapes."""
     shapes = {name: buffer.shape for name, buffer in layout.module.named_buffers()}
     if layout.size != size or shapes != {name: array.shape for name, array in buffers.items()}:
         raise GibbscertError(
@@ -35,6 +37,7 @@ def _require_fit(layout: Layout, size: int, buffers: Mapping[str, np.ndarray]) -
 
 
 def _require_same_function(layout: Layout, stored: Mapping[str, np.ndarray]) -> None:
+    """Raise an error unless the module gives the stored logits at the stored weights and rows."""
     try:
         ours = layout.logits(torch.tensor(stored["weights"]), torch.tensor(stored["x"])).numpy()
     except RuntimeError as error:

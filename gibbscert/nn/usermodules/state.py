@@ -26,6 +26,7 @@ _OR_PRETRAINED = "or pass pretrained=True if the model has never seen these rows
 
 
 def _tensors(value: Any) -> Iterator[Tensor]:
+    """Yield every tensor in nested lists, tuples and mappings."""
     if isinstance(value, Tensor):
         yield value
     elif isinstance(value, list | tuple | Mapping):
@@ -47,6 +48,7 @@ class _Reads(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
+        """Record the tensors among a torch function's arguments, and call it."""
         self.read |= {id(tensor): tensor for tensor in _tensors((args, kwargs))}
         return function(*args, **(kwargs or {}))
 
@@ -101,6 +103,7 @@ def _recomputed(layer: nn.Module) -> set[str]:
 
 
 def _parts(value: Any) -> Sequence[Any]:
+    """Return what an object holds: its items, its attributes, or a function's captured values."""
     if isinstance(value, Mapping):
         return list(value.values())
     if isinstance(value, list | tuple | set):
@@ -135,6 +138,10 @@ def _attributes(layer: nn.Module) -> dict[str, Any]:
 
 
 def _constants(module: nn.Module) -> dict[str, list[Any]]:
+    """Return by name the module's buffers and array attributes, which may have seen the rows.
+
+    Those that `forget_training` resets, or that a hook computes at each call, are left out.
+    """
     registered = set(map(id, (*module.modules(), *module.parameters(), *module.buffers())))
     found: dict[str, list[Any]] = {}
     for prefix, layer in module.named_modules():
@@ -181,10 +188,15 @@ def require_own_weights(module: nn.Module, x: Tensor) -> None:
 
 
 def declared(name: str, constants: Sequence[str]) -> bool:
+    """Return whether the user's `constants` list this tensor as never having seen the rows."""
     return any(matches(name, each) for each in constants)
 
 
 def _refuse_what_cannot_be_reset(module: nn.Module, constants: Sequence[str]) -> None:
+    """Raise an error for a quantised layer, or a parametrisation with an undeclared constant.
+
+    Either may have been fitted on the rows, and has no untrained value to go back to.
+    """
     for name, layer in module.named_modules():
         homes = [kind.__module__ for kind in type(layer).__mro__]
         if any(home.startswith(_QUANTISATION) or ".quantized" in home for home in homes):

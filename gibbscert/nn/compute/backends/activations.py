@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-NARROWEST_RAMP = 1e-4  # whose slope float16 can hold
+NARROWEST_RAMP = 1e-4  # a narrower ramp's slope is too large for float16
 
 
 class Activation(NamedTuple):

@@ -56,6 +56,7 @@ class Risk:
         threads: int = 1,
         class_weights: Tensor | None = None,
     ) -> None:
+        """Split the rows `x` and labels `y` into blocks, and start the threads that share them."""
         self.class_weights = class_weights
         self.layout, self.loss, self.x, self.y, self.classes = layout, loss, x, y, classes
         # Swapping weights into a module is not thread-safe, so only subclasses that leave the
@@ -71,6 +72,7 @@ class Risk:
         return len(self.y)
 
     def reblock(self, block_rows: int) -> None:
+        """Split the rows and their labels anew, into blocks of `block_rows` rows."""
         self.block_rows, self.revision = block_rows, self.revision + 1
         self.blocks = self.x.split(block_rows)
         self.truths = [self.one_hot(y) for y in self.y.split(block_rows)]
@@ -88,6 +90,7 @@ class Risk:
         return True
 
     def groups(self, weights: Tensor) -> tuple[Tensor, ...]:
+        """Split the chains' weights into groups that fit in memory together."""
         groups = weights.split(self.group or len(weights))
         self._widest = max(self._widest, len(groups[0]))
         return groups
@@ -143,6 +146,8 @@ class Risk:
     def total_through(
         self, logits_on: Callable[[Tensor, Tensor], Tensor], weights: Tensor
     ) -> tuple[Tensor, Tensor]:
+        """Return each chain's summed loss n·L̃ and its gradient, by autograd through
+        `logits_on`."""
         value = weights.new_zeros(len(weights), dtype=torch.float64)
         gradient = torch.zeros_like(weights)
         with torch.enable_grad():

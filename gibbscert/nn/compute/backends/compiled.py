@@ -19,7 +19,7 @@ from gibbscert.nn.cross_entropy import ToleranceLoss
 from gibbscert.nn.networks import Network
 
 SPARSE_BELOW = 0.5  # share of cells that differ from the background
-LARGEST_BACKGROUND = 4  # over the size of the other cells
+LARGEST_BACKGROUND = 4  # as a multiple of the other cells' typical size
 WEAK = 0.02  # a row pulls weakly if its class has all but this much of the probability
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly over (0, 1)
 ACTIVATIONS: dict[type, int] = {
@@ -55,6 +55,7 @@ class CompiledRisk(Risk):
     _inputs: groups.KernelInputs | None = None
 
     def reblock(self, block_rows: int) -> None:
+        """Set the size of a block and, on the first call, convert the rows to the kernel's form."""
         super().reblock(block_rows + -block_rows % groups.TILE)
         if self._inputs is not None:
             return
@@ -77,17 +78,20 @@ class CompiledRisk(Risk):
         self._take(order)
 
     def _take(self, order: np.ndarray) -> None:
+        """Make the rows whose indices are in `order` the ones that the kernel computes on."""
         assert self._inputs is not None
         self._groups = groups.grouped(self._inputs, order)
         self._targets = self._all_targets.take(self._groups.order, 1)
         self._targets[losses.WEIGHT, len(order) :] = 0
 
     def total_on(self, rows: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the summed loss and its gradient on a minibatch, whose indices are `rows`."""
         batch = copy.copy(self)
         batch._take(rows.numpy())
         return batch.total(weights)
 
     def groups(self, weights: Tensor) -> tuple[Tensor, ...]:
+        """Split the chains' weights into the groups that the kernel computes fastest together."""
         used = len(self._groups.used) / (len(self._groups.starts) - 1)
         return tuple(
             part
@@ -100,6 +104,7 @@ class CompiledRisk(Risk):
         return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
     def _layers(self, weights: Tensor, ramp: Tensor | None) -> passes.KernelLayers:
+        """Return the chains' weights as the kernel reads them: packed as one wide network."""
         assert self._inputs is not None
         plan, widths = arrangement(self._widths, len(weights)), np.zeros(len(self._widths) - 2)
         if ramp is not None and len(ramp):
@@ -110,6 +115,7 @@ class CompiledRisk(Risk):
 
     @np.errstate(all="ignore")  # a diverging trajectory overflows, and is then rejected
     def _group_logits(self, weights: Tensor) -> Tensor:
+        """Return the logits [chains, classes, rows] of one group of chains."""
         plan, layers = arrangement(self._widths, len(weights)), self._layers(weights, None)
         out = np.empty((len(weights) * self._widths[-1], len(self)), np.float32)
 
@@ -152,13 +158,13 @@ class CompiledRisk(Risk):
 
 
 class PrunedForce:
-    """This force is the gradient from the rows that pull strongly and a sample of the others.
+    """This force approximates the gradient by skipping most rows that are classified well.
 
-    The kernel skips the rest on its way back.
-
-    Each row has a fixed lot in (0, 1). A row that pulls with a share s < 1 of WEAK is left out
-    unless s exceeds its lot, and then counts 1/s times, so the weak rows' sum is right on average.
-    Leaving them all out would bias the force towards small logits, and halve the acceptance.
+    A row's pull is the size of its gradient, as `tile_loss` defines it. Each row has a fixed
+    pseudo-random number in (0, 1), its lot. A row whose pull is a share s < 1 of WEAK is left out
+    of the backward pass unless s exceeds its lot, and then counts 1/s times, so the weak rows' sum
+    is right on average. Leaving them all out would bias the force towards small logits, and halve
+    the acceptance rate.
     """
 
     name = "pruned"

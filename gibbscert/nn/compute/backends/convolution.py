@@ -45,6 +45,7 @@ class _Pass:
         height, width = layer.sides
 
         def back(delta: Tensor) -> Tensor:
+            """Return the derivative in the layer's input, by adding up the overlapping patches."""
             parts, total = (
                 delta.view(len(x), kernel, kernel, height, width, -1),
                 torch.zeros_like(x),
@@ -67,6 +68,7 @@ class _Pass:
         gradients = self._gradients  # to hold `self` would make a cycle, and delay freeing it
 
         def back(delta: Tensor) -> Tensor:
+            """Record the gradients of the bias and weights, and return the derivative in `x`."""
             if layer.bias is not None:
                 gradients.append(delta.sum(1))
             left, right = (t.view(len(t), pieces, -1).transpose(0, 1) for t in (delta, x))
@@ -107,6 +109,7 @@ class _Pass:
         return moved.reshape(-1, x.shape[-1])
 
     def unit_length(self, x: Tensor) -> Tensor:
+        """Return each row's features centred and scaled to length 1."""
         out = x - x.mean(0)
         stretch = out.square().sum(0).add_(SHORTEST**2).rsqrt_()
 
@@ -122,6 +125,7 @@ class ConvRisk(Risk):
     """This computes a `Network` whose convolutions all pool linearly, one chain at a time."""
 
     def reblock(self, block_rows: int) -> None:
+        """Split the rows into blocks, and keep a copy of each with the rows on the last axis."""
         super().reblock(block_rows)
         network = self.layout.module
         assert isinstance(network, Network)
@@ -137,6 +141,7 @@ class ConvRisk(Risk):
         ]
 
     def _forward(self, parameters: Sequence[Tensor], block: int) -> tuple[Tensor, _Pass]:
+        """Return one network's logits on a block, and the record that back-propagation needs."""
         x, steps = self.images[block], _Pass(parameters, self.network.activation)
         for layer, windows in self.convolutions:
             x = steps.affine(steps.patches(x, layer), layer.filters, pieces=layer.sides[0])

@@ -37,6 +37,7 @@ class Float16Force:
     name = "float16"
 
     def __init__(self, risk: PerceptronRisk, coordinates: Coordinates) -> None:
+        """Keep a float16 copy of the rows, rotated into the first layer's basis and padded."""
         self.risk = risk
         self.coordinates, basis = coordinates.without_first_basis()
         self.columns, blank_rows = risk.x[0].numel() + 1, -len(risk) % ROW_MULTIPLE

@@ -41,6 +41,7 @@ class PerceptronRisk(Risk):
     perceptron: Network
 
     def reblock(self, block_rows: int) -> None:
+        """Split the rows into blocks, and keep a copy of each with a column of ones added."""
         super().reblock(block_rows)
         network = self.layout.module
         assert isinstance(network, Network)
@@ -51,6 +52,7 @@ class PerceptronRisk(Risk):
         ]
 
     def _layers(self, weights: Tensor, ramp: Tensor | None) -> Layers:
+        """Return the chains' flat weights by layer, with all first layers joined in one matrix."""
         parts = list(self.layout.split(weights).values())
         first = torch.cat([parts[0].flatten(0, 1), parts[1].reshape(-1, 1)], 1)
         rest = list(zip(parts[2::2], parts[3::2], strict=True))
@@ -58,6 +60,7 @@ class PerceptronRisk(Risk):
         return Layers(len(weights), first.T.contiguous(), rest, gates)
 
     def _forward(self, layers: Layers, block: int) -> ForwardPass:
+        """Return the logits on a block, with the hidden values that back-propagation needs."""
         rows, out = len(self.blocks[block]), product(self.rows[block], layers.first)
         if not layers.rest:
             return ForwardPass(out.T.reshape(layers.chains, -1, rows).contiguous(), [], [])

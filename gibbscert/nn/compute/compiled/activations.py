@@ -44,6 +44,7 @@ def _smooth(kind: int, a: Vector) -> tuple[Vector, Vector]:
 
 @inlined
 def activate(kind: int, before: Array, after: Array) -> None:
+    """Apply the activation `kind` to the matrix `before`, and write the result to `after`."""
     for row in range(len(before)):
         for column in range(0, before.shape[1], LANES):
             a = load(before, row, column)

@@ -41,6 +41,7 @@ class Arrangement:
     """This places the weights of `chains` networks, with these `widths` from input to output."""
 
     def __init__(self, widths: tuple[int, ...], chains: int) -> None:
+        """Compute `table`, which says where each layer's matrices lie, and each weight's place."""
         self.widths, self.chains = widths, chains
         self.table = np.zeros((len(widths) - 1, passes.AFTER + 3), np.int64)
         self.table[:, passes.INPUTS] = widths[0], *(chains * each for each in widths[1:-1])
@@ -101,6 +102,7 @@ class Arrangement:
         return gradient.take(self.places)
 
     def workspace(self) -> passes.Workspace:
+        """Return new scratch memory for one thread's pass through these networks."""
         entries = self.widths[0] + 1
         return passes.Workspace(
             tile=aligned_zeros(self.tile_size),

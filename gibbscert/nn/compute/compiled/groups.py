@@ -82,6 +82,7 @@ def gather(inputs: KernelInputs, rows: Array, used: Array, values: Array) -> int
 
 @cached
 def _packed(inputs: KernelInputs, order: Array) -> tuple[Array, Array, Array]:
+    """Return `starts`, `used` and `values` of the `RowGroups` for the rows in this `order`."""
     members = order.reshape(-1, GROUP)
     starts = np.empty(len(members) + 1, np.int64)
     starts[0] = 0
@@ -120,6 +121,7 @@ def _sort_pool(masks: Array, rows: Array, union: Array, costs: Array) -> None:
 
 
 def inputs_of(x: np.ndarray, background: float) -> KernelInputs:
+    """Return the rows with a bit mask of the inputs that differ from the `background` value."""
     masks = np.zeros((len(x), -(-x.shape[1] // 64) * 8), np.uint8)
     for start in range(0, len(x), POOL):
         used = np.packbits(x[start : start + POOL] != np.float32(background), 1, "little")

@@ -50,7 +50,10 @@ def _borrowed(_: Any, arrays: Any) -> Any:
     Counting each view of a group's rows would take a tenth of the time."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        """Emit the code that copies the argument without its arrays' reference counts."""
+
         def borrow(kind: Any, value: Any) -> Any:
+            """Return an array, or each array in a tuple, with a null pointer to its count."""
             if isinstance(kind, types.Array):
                 array = context.make_array(kind)(context, builder, value)
                 array.meminfo = array.meminfo.type(None)
@@ -67,6 +70,7 @@ def _borrowed(_: Any, arrays: Any) -> Any:
 
 @inner
 def _part(memory: Array, table: Array, layer: int, which: int) -> Array:
+    """Return, as a view of `memory`, the layer's matrix that `which` names, such as BEFORE."""
     start, rows, columns = table[layer, which], table[layer, which + 1], table[layer, which + 2]
     return memory[start : start + rows * columns].reshape(rows, columns)
 
@@ -188,7 +192,7 @@ def add_gradient(
     inputs, groups, layers, work, gradient = _borrowed((inputs, groups, layers, work, gradient))
     sums = _part(gradient, layers.table, 0, MATRIX)
     entries_a_group = len(groups.used) / (len(groups.starts) - 1)
-    products = entries_a_group * sums.shape[1] + len(layers.weights) - sums.size  # a row's, back
+    products = entries_a_group * sums.shape[1] + len(layers.weights) - sums.size  # for a row
     most_regrouped = TILE * products / (products + GATHERING * entries_a_group)
     for first_row in range(span[0], span[1], TILE):
         logits = _forward(groups, first_row, layers, work)

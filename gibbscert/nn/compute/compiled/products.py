@@ -26,6 +26,8 @@ class _Panel:
     """This emits the loads and stores of `vectors` vectors, from the column that a call names."""
 
     def __init__(self, vectors: int, context: Any, builder: Any, kinds: Any, values: Any) -> None:
+        """Keep by name the arguments of the call that is being compiled, given their types and
+        values."""
         self.vectors, self.context, self.builder = vectors, context, builder
         names = "used", "x", "matrix", "rows"
         self.arrays = dict(zip(names, zip(kinds, values, strict=True), strict=False))
@@ -67,6 +69,7 @@ class _Panel:
 
 
 def _emit_multiply(panel: _Panel) -> None:
+    """Emit the forward product rows[r] = Σ_k x[k, r]·matrix[used[k]], on one panel of columns."""
     builder = panel.builder
     sums = [
         [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(panel.vectors)]
@@ -84,6 +87,7 @@ def _emit_multiply(panel: _Panel) -> None:
 
 
 def _emit_accumulate(panel: _Panel) -> None:
+    """Emit the gradient's sum matrix[used[k]] += Σ_r x[k, r]·rows[r], on one panel of columns."""
     builder = panel.builder
     deltas = [panel.load("rows", row) for row in range(GROUP)]
     with cgutils.for_range(builder, panel.inputs) as loop:
@@ -101,6 +105,8 @@ def _over_all_columns(emit: Any) -> Any:
 
     @intrinsic
     def on_panel(_: Any, vectors: Any, used: Any, x: Any, matrix: Any, rows: Any, at: Any) -> Any:
+        """Run the product on the panel that starts at column `at` and is `vectors` wide."""
+
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
             for size in range(1, PANEL + 1):
                 with builder.if_then(builder.icmp_signed("==", values[0], cgutils.intp_t(size))):
@@ -109,6 +115,7 @@ def _over_all_columns(emit: Any) -> Any:
         return types.void(types.intp, used, x, matrix, rows, types.intp), generate
 
     def product(used: Array, x: Array, matrix: Array, rows: Array) -> None:
+        """Run the product on every column of the matrix, in the widest panels that fit."""
         column, left = 0, matrix.shape[1] // LANES
         while left:
             # A panel of one vector waits for its own sums, so five go as three and two.

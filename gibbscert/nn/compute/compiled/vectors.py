@@ -62,6 +62,8 @@ def _emitter(emit: Callable[..., ir.Value]) -> Callable[..., ir.Value]:
     """Return the code generator that applies `emit` to vectors, or to numbers made vectors."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        """Emit the operation, after repeating each plain number in all lanes of a vector."""
+
         def widened(value: ir.Value, kind: Any) -> ir.Value:
             if kind == _VECTOR:
                 return value
