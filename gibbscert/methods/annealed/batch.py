@@ -9,6 +9,8 @@ from gibbscert.methods.shared.problem import Problem
 
 @on_device
 def run(job: Job[Batch.Inputs, Batch.Settings]) -> None:
+    """Walk several annealed paths at once along the pilot's plan, and write their traces and
+    checkpoints to one file, from which each path's own file is copied."""
     problem = Problem(job)
     pilot = problem.read(job.inputs.pilot, "pilot")
     walk = Walk(problem, job.settings, pilot, job.settings.paths)

@@ -51,6 +51,7 @@ def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[
 
 
 def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
+    """Return a warning for each path that stopped early, with the setting that would prevent it."""
     return [
         f"Path {path.meta['path']} {how} by β = {path['trace/beta'][-1]:.3g}, and any later "
         f"checkpoints are lost. {SHORTER_STEPS.format(anneal.step_scale / 2)} {ANOTHER_TRY}"
@@ -64,6 +65,8 @@ class Paths:
     made."""
 
     def __init__(self, job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
+        """Read the paths without their weights, and check that they follow this pilot, prior and
+        data."""
         self.certifying = certifying = Certifying(job)
         self.pilot = hdf5.read(job.inputs.pilot, "pilot", only=["plan/checkpoints", "shares"])
         certifying.require_same_inputs(self.pilot.meta, job.inputs.pilot)
@@ -161,6 +164,11 @@ class Paths:
 
 @repeatable_arithmetic()
 def run(job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
+    """Choose the checkpoint with the best bound, and write its network and its certificate.
+
+    The chosen network is stored, loaded again and its errors are counted. If it then makes more
+    errors than the path recorded, its count is raised and the choice is made again.
+    """
     paths = Paths(job)
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:

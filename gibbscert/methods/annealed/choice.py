@@ -185,6 +185,8 @@ class _Option:
 
 
 def _checkpoint_costs(planned: int, shares: Sequence[float] | None) -> list[float]:
+    """Return the union bound's correction for choosing each checkpoint, in nats. It is minus the
+    log of the checkpoint's share of δ, and the shares are equal if none are given."""
     if shares is None:
         return [math.log(planned)] * planned
     if len(shares) != planned or not (min(shares) > 0 and math.fsum(shares) < 1 + 1e-12):

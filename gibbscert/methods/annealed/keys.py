@@ -12,7 +12,8 @@ LEAST_STEPS = 400
 
 
 class Planning(ShortAnneal):
-    """These are the `anneal` keys that shape the plan: all but `paths`, `batch` and the force."""
+    """The `anneal` keys that shape the pilot's plan. They are all but `paths`, `batch`, `minibatch`
+    and `force`."""
 
     sampler: Literal["langevin", "hmc"] = setting(
         "langevin", "`langevin` for an unadjusted Langevin path, or `hmc` for a Metropolised one."
@@ -78,6 +79,7 @@ class Anneal(Planning, Driving):
 
     @model_validator(mode="after")
     def _one_force(self) -> Self:
+        """Refuse `minibatch` together with `force`, and either of them with the `hmc` sampler."""
         if self.minibatch and self.force:
             raise ValueError("minibatch is a force too: remove one, and give your force the rows")
         if (self.minibatch or self.force) and self.sampler != "langevin":

@@ -9,6 +9,8 @@ from gibbscert.methods.shared.problem import Problem
 
 @on_device
 def run(job: Job[CertifiedPath.Inputs, CertifiedPath.Settings]) -> None:
+    """Move one network from a draw of the prior towards the posterior, along the pilot's plan.
+    Write each step's trace, and the weights and losses at each checkpoint."""
     problem = Problem(job)
     pilot = problem.read(job.inputs.pilot, "pilot")
     walk = Walk(problem, job.settings, pilot, [job.settings.path])

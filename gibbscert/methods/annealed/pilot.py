@@ -1,6 +1,7 @@
 """Run the pilot, and write the plan that every path follows to annealed/pilot.h5.
 
-The file holds no position of the pilot.
+The pilot is a short anneal that tunes itself and certifies nothing. Its file holds none of its
+weights.
 """
 
 from dataclasses import asdict
@@ -68,10 +69,16 @@ def _with_rough_bounds(looks: dict[str, np.ndarray], rows: float) -> dict[str, n
 
 @on_device
 def run(job: Job[OnNetwork, spec.AnnealedPilot.Settings]) -> None:
+    """Run a short self-tuning anneal, and write the plan of the certified paths to pilot.h5.
+
+    The plan fixes their βs, step sizes and checkpoints before they start. The pilot's rough bounds
+    set their length, and each checkpoint's share of δ.
+    """
     problem, anneal = Problem(job), job.settings.anneal
     settings, checkpoint = PilotSettings.among(anneal.as_json()), problem.checkpoint()
 
     def look(pilot: PilotRun, potential: NetworkPotential) -> None:
+        """Record the pilot's error and complexity, once β has reached `FIRST_LOOK`."""
         if pilot.beta >= FIRST_LOOK:
             [error] = error_rate(potential.risk, pilot.state.outputs)
             checkpoint.record(

@@ -26,6 +26,7 @@ class _Networks:
     stages."""
 
     def __init__(self, evidence: Evidence) -> None:
+        """Read the rows, the prior, the pilot and the paths, and check each one's digest."""
         self.findings, self.section = evidence.findings, evidence.certificate["methods"]["annealed"]
         self.config = evidence.certificate["provenance"]["config"]
         self.data, self.prior = evidence.read(Data, "data"), evidence.read(PriorStage, "prior")

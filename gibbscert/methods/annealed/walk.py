@@ -63,6 +63,8 @@ class _Scorer:
 
     @torch.no_grad()
     def __call__(self, weights: Tensor) -> dict[str, Any]:
+        """Return one network's error and bounded cross-entropy on the training and test rows, with
+        its training errors in each class."""
         losses: dict[str, Any] = {}
         for part, (x, y) in self.problem.rows.items():
             computations = [self._logits(self.problem.layout, weights, x)]
@@ -91,11 +93,13 @@ class _Scorer:
 
 
 class Walk:
-    """This walks the paths with these numbers. It reads from the device only at checkpoints."""
+    """A batch of annealed paths, which are named by their `numbers` and advance together. It reads
+    from the device only at checkpoints."""
 
     def __init__(
         self, problem: Problem, settings: Walked, pilot: hdf5.Artifact, numbers: Sequence[int]
     ) -> None:
+        """Read the pilot's plan, and any state that an interrupted job saved."""
         self.problem, self.seed, self.numbers = problem, settings.seed, numbers
         fields = plan_fields(pilot.group("plan"))
         self.plan: Plan | LangevinPlan = (LangevinPlan if "friction" in fields else Plan)(**fields)
@@ -119,6 +123,8 @@ class Walk:
         )
 
     def _keep(self, place: int, step: int, weights: Tensor, z: Tensor, complexity: Tensor) -> None:
+        """Record the weights, complexity and losses of the path at index `place` in the batch, as a
+        network that may be certified."""
         point = {"step": step, "weights": weights.cpu().numpy(), "complexity": float(complexity)}
         if self.problem.prior.structure:
             point["latent"] = self.potential.geometry.latent(z)[place].cpu().numpy()
@@ -131,6 +137,7 @@ class Walk:
         paths = fitting(lambda: certified_paths(self.potential, plan, self.seed, self.numbers))
 
         def record(acceptance: Tensor) -> None:
+            """Record this step in the trace, and keep the finite networks if it is a checkpoint."""
             self._trace(potential=paths.state.potential, work=paths.work, acceptance=acceptance)
             if paths.step in plan.checkpoints:
                 each = self.potential.geometry.weights(paths.state.position)
@@ -162,6 +169,8 @@ class Walk:
         paths = certified_langevin_paths(potential, [plan], self.seed, self.numbers)
 
         def look() -> None:
+            """Keep each running path's network, and stop those that overheated or are not
+            finite."""
             weights = self.potential.geometry.weights(paths.phase.position)
             finite = (paths.finite & weights.isfinite().all(1)).tolist()
             for place, overheated in enumerate(paths.overheated.tolist()):
@@ -178,6 +187,7 @@ class Walk:
                     self.stops[place] = NOT_FINITE, paths.step
 
         def advance() -> None:
+            """Take one Langevin step on all the paths, unless every one has stopped."""
             if all(self.stops):
                 return
             kick = self.problem.fitting(paths.advance)

@@ -50,6 +50,7 @@ def _require_starts(inputs: BothSides.Inputs, backward: Sequence[hdf5.Artifact])
 
 
 def _integrals(gibbs: Gibbs) -> dict[str, dict[str, float]]:
+    """Return the free energy by the plain and the corrected trapezium rule, with their errors."""
     sums: dict[str, Any] = {"trapezium": gibbs, "corrected": gibbs["corrected"]}
     return {
         rule: {
@@ -62,6 +63,9 @@ def _integrals(gibbs: Gibbs) -> dict[str, dict[str, float]]:
 
 
 def run(job: Job[BothSides.Inputs, BothSides.Settings]) -> None:
+    """Bound the free energy from above by the work of the forward paths, and from below by that of
+    the backward paths. Write both limits to gibbs/free_energy.json, as a check on the chains' own
+    estimates."""
     certificate = read_certificate(job.inputs.certificate)
     alpha = job.settings.delta / 2 / certificate["provenance"]["config"]["candidates"]
     gibbs = certificate["methods"]["gibbs"]

@@ -53,6 +53,7 @@ class GibbsCertificate:
     diagnostics.json, and each `add_` method reads the draws themselves."""
 
     def __init__(self, job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
+        """Read diagnostics.json, and make the claims that follow by thermodynamic integration."""
         self.inputs, self.keys = job.inputs, job.settings.keys(GibbsKeys)
         self.certifying, diagnostics = Certifying(job), read_json(job.inputs.diagnostics)
         self.setting, self.nodes = self.certifying.setting, diagnostics["nodes"]
@@ -146,6 +147,8 @@ class GibbsCertificate:
 
 @repeatable_arithmetic()
 def run(job: Job[CertifyGibbs.Inputs, CertifySettings]) -> None:
+    """Bound the risk of the Gibbs posterior, and of each chain's last draw at β = 1. Write those
+    networks to gibbs/networks.h5, and all the claims to gibbs/certificate.json."""
     made = GibbsCertificate(job)
     made.add_stepping_stones()
     networks = made.networks()

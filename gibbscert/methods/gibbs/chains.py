@@ -33,6 +33,7 @@ class _Moments:
         self.tensors = {name: torch.tensor(array, device=device) for name, array in saved.items()}
 
     def add(self, name: str, values: Tensor, count: int) -> None:
+        """Update the moments called `name` with each chain's `count`-th draw, counting from 1."""
         values = values.flatten(1).double()
         if count == 1:
             self.tensors |= {f"{name}_mean": values, f"{name}_m2": torch.zeros_like(values)}
@@ -62,6 +63,9 @@ def _scores(
 
 @on_device
 def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
+    """Warm up a batch of HMC chains at one β, and draw from them. Write each draw's losses and
+    sampler statistics, and the running moments of weights and predictions, to chains/beta_<β>.h5. A
+    job that was interrupted, or is asked for more draws, goes on from its saved state."""
     problem, settings = Problem(job), job.settings
     hmc, draws = settings.hmc, settings.draws
     needed = hmc.chains * BYTES_PER_WEIGHT * problem.layout.size
@@ -84,6 +88,7 @@ def run(job: Job[OnNetwork, spec.Chains.Settings]) -> None:
         return {**arrays, **moments.arrays(), **bases_of(potential)}, numbers
 
     def advance() -> None:
+        """Take one step of the warm-up, or else make one draw and record it."""
         if not chains.ready:
             fitting(chains.prepare)
             return

@@ -81,6 +81,7 @@ class DrawnNetworks:
     networks.h5."""
 
     def __init__(self, certifying: Certifying, raw: hdf5.Artifact, file: Path) -> None:
+        """Read each chain's last weights and losses from `file`, the chains at β = 1."""
         self.certifying, self.raw = certifying, raw
         chains = hdf5.read(file, "chains", only=["draws", "last_weights"])
         if "last_weights" not in chains.arrays:

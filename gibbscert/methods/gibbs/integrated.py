@@ -33,6 +33,8 @@ def _integrand(
 
 
 def _integrals(setting: Setting, nodes: Sequence[Node], rule: str) -> Integrals:
+    """Return the free energy and the KL divergence by one quadrature rule, with their Monte Carlo
+    standard errors."""
     betas, losses, factor = _integrand(setting, nodes)
     g = [factor * loss.mean for loss in losses], [factor * loss.mcse for loss in losses]
     free, free_error = integration.weighted_sum(integration.weights(betas, rule), *g)
@@ -104,6 +106,7 @@ def convexity(nodes: Sequence[dict[str, Any]], sigmas: float = 3.0) -> Convexity
 
 
 def _losses_at(node: Node) -> sections.Node:
+    """Return the β and the training losses of one node, as the certificate lists them."""
     train = node["train"]
     return {
         "beta": node["beta"],

@@ -23,7 +23,8 @@ LADDER = [0.0, 0.001, 0.004, 0.012, 0.03, 0.07, 0.15, 0.3, 0.55, 1.0]
 
 
 class Sampler(Section):
-    """These are all the `hmc` keys but the number of draws, which may be raised later."""
+    """The `hmc` keys other than the number of draws, which may be raised without starting the
+    chains again."""
 
     chains: Few = setting(
         4,
@@ -89,6 +90,7 @@ class Hmc(Sampler):
         return draws
 
     def draws_at(self, beta: float) -> int:
+        """Return the number of draws that each chain makes at this β."""
         if beta == 0:
             return self.prior_draws
         if isinstance(self.draws, dict):
@@ -104,7 +106,7 @@ class DiagnosticLimits(Section):
 
 
 class WorkPlanning(Section):
-    """These are the `free_energy` keys that shape a path."""
+    """The `free_energy` keys that shape a path."""
 
     steps: Annotated[int, Field(ge=10, le=limits.MOST_STEPS), Number] = setting(
         1000, "The number of gradients in a path, rounded up to a multiple of five."

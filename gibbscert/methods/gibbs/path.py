@@ -1,4 +1,5 @@
-"""Walk one path that bounds F, and write its work to gibbs/paths/{forward,backward}_<k>.h5."""
+"""Walk one path that bounds the free energy F, and write its work to
+gibbs/paths/{forward,backward}_<k>.h5."""
 
 import math
 
@@ -31,6 +32,9 @@ def _draw(job: PathJob, problem: Problem) -> np.ndarray | None:
 
 @on_device
 def run(job: PathJob) -> None:
+    """Walk one Langevin path, and write its trace and its total work. A forward path goes from the
+    prior to β = 1, and its work bounds the free energy from above. A backward path starts at a
+    chain's last draw, and bounds it from below."""
     problem, settings = Problem(job), job.settings
     pilot = problem.read(job.inputs.pilot, "pilot")
     plan = LangevinPlan(**plan_fields(pilot.group("plan")))

@@ -1,4 +1,4 @@
-"""Plan the paths that bound F, and write gibbs/pilot.h5. Their U is the Gibbs posterior's own."""
+"""Plan the paths that bound the free energy, and write gibbs/pilot.h5."""
 
 import math
 from dataclasses import asdict
@@ -14,6 +14,8 @@ from gibbscert.sampling.pilot import PilotSettings
 
 @on_device
 def run(job: Job[OnNetwork, spec.GibbsPilot.Settings]) -> None:
+    """Run a short self-tuning anneal on the Gibbs posterior's own potential, and write the βs and
+    step sizes that the forward and backward paths will follow to gibbs/pilot.h5."""
     problem, own = Problem(job), job.settings.free_energy
     settings, checkpoint = PilotSettings.among(job.settings.pilot.as_json()), problem.checkpoint()
     pilot, potential = finished_pilot(

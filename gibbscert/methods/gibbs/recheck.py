@@ -56,6 +56,7 @@ def _of_whole_posterior(claim: Claim, certificate: Certificate) -> sums.Limits:
 
 
 def _of_drawn(claim: Claim, certificate: Certificate) -> sums.Limits:
+    """Return the training loss, divergence and selection cost of a claim on the drawn networks."""
     drawn, n = certificate["methods"]["gibbs"]["drawn"], certificate["n"]
     risk = drawn["train"]["cross_entropy"]
     if claim["measure"] == "error":

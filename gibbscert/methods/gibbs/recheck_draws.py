@@ -31,6 +31,8 @@ def _betting_limit(draws: np.ndarray, most: float, alpha: float) -> float:
 
 
 class DrawsRecheck:
+    """The checks of a Gibbs certificate that read the chains' draws and run the stored networks."""
+
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.findings = evidence, evidence.findings
         self.gibbs = evidence.certificate["methods"]["gibbs"]
@@ -87,6 +89,8 @@ class DrawsRecheck:
                 self._same_nats(f"{FIELD}.works[{number}]", stated, work)
 
     def _stepping_stones(self) -> None:
+        """Recompute each chain's stepping-stone estimate of the free energy from its draws, and
+        compare it with the stated one."""
         betas, works = [node["beta"] for node in self.gibbs["nodes"]], 0.0
         for beta, width in zip(betas, np.diff(betas), strict=False):
             u = self.evidence.open(Chains, "chains", only=["draws"], beta=beta)["draws/potential"]
@@ -117,6 +121,7 @@ class DrawsRecheck:
             self._same_nats(f"{WHOLE}.potential_lower", stated["potential_lower"], potential)
 
     def check(self) -> None:
+        """Run each check that applies to this certificate, and add what differs to the findings."""
         self._stepping_stones()
         if older.traits_of(self.evidence.certificate).bounds_kl_by_paths:
             self._whole_posterior()

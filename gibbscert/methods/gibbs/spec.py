@@ -108,6 +108,8 @@ class Diagnostics(Stage):
         chains: list[Path]
 
     def _betas(self) -> list[float]:
+        """Return the βs at which chains run. With `betas: auto` they are read from ladder.json, and
+        a likely set stands in until that file exists."""
         own = self.run.keys(GibbsKeys)
         if own.betas != "auto":
             return own.betas

@@ -105,6 +105,8 @@ class Trained:
         loss = BoundedLoss(**self.certifying.config["loss"])
 
         def losses(x: np.ndarray, y: np.ndarray) -> Losses:
+            """Return a classifier's mean losses on these rows, or a regression's mean error and its
+            share of rows outside the tolerance."""
             with warnings.catch_warnings(action="ignore"):
                 made = torch.cat([network(block) for block in torch.from_numpy(x).split(1000)])
             if classes:
@@ -154,6 +156,9 @@ class Trained:
 
 @repeatable_arithmetic()
 def run(job: Job[CertifyHoldout.Inputs, CertifySettings]) -> None:
+    """Run the stored network on the held-out rows, choose its decision rule, and bound its measures
+    there. Write the certificate, the network, its outcome on each of those rows, and held_out.csv,
+    which lists them."""
     trained, (_, network_file, outcomes_file, rows_file) = Trained(job), job.outputs
     sample, logits = held_sample(trained.certifying, trained.network, trained.raw)
     trained.assess(sample)

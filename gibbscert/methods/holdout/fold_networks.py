@@ -18,8 +18,8 @@ RATE, DECAY = 0.015, 0.2  # AdamW's
 WIDE = 100  # inputs, beyond which the rate falls
 WARM_UP = 20  # steps
 JITTER = 0.06  # the sd of the noise on a batch's inputs
-EPOCHS, LOOKS = 50, 16
-PATIENCE, WORSE = 3, 1.05  # it stops after so many looks without a gain, once so far behind
+EPOCHS, LOOKS = 50, 16  # a look is a step at which the networks are scored
+PATIENCE, WORSE = 3, 1.05  # stop after 3 scorings without a gain, if 5% behind the best
 
 Layers = list[tuple[Tensor, Tensor]]  # weights [folds, inputs, outputs], biases [folds, 1, outputs]
 
@@ -53,6 +53,7 @@ def _logits(layers: Layers, x: Tensor) -> Tensor:
 
 
 def _left_out(layers: Layers, rows: Folded, features: nn.Module) -> Tensor:
+    """Return each row's logits from the network of the fold that was trained without it."""
     logits = torch.zeros(len(rows.y), rows.classes)
     for k in range(rows.folds):
         own = [(weight[k, None], bias[k, None]) for weight, bias in layers]

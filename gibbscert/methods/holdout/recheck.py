@@ -30,6 +30,8 @@ def _section(certificate: Certificate) -> Holdout:
 
 
 def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
+    """Return the inputs of a claim on the error or on a class's error, from the stated counts.
+    Return None for a claim that is checked from outcomes.h5."""
     if "other_statements" in claim["delta_split"]:  # it follows from outcomes.h5, not the tally
         return None
     tally = _section(certificate)["classes"]
@@ -42,6 +44,8 @@ def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits | None:
 
 
 def _stored_sample(evidence: Evidence) -> Sample | None:
+    """Return the held-out outcomes in outcomes.h5 after checking their digest, or None for an older
+    format that has no such file."""
     if not older.traits_of(evidence.certificate).keeps_outcomes:
         return None
     file = evidence.folder / "holdout" / samples.FILE

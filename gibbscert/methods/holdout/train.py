@@ -31,6 +31,12 @@ def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
 
 @on_device
 def run(job: Job[OnRows, TrainHoldout.Settings]) -> None:
+    """Hold out a random part of the rows, train a network on the rest, and write its weights and
+    the held-out rows' indices to holdout/trained.h5.
+
+    A small table with default settings gets the averaged models of committee.py. Otherwise an
+    architecture and a penalty are chosen by cross-validation.
+    """
     whole, seed = hdf5.read(job.inputs.rows, "data", skip=["test"]), job.settings.seed
     held = held_rows(whole.meta["n"], seed)
     inputs, data = {"data": digest(whole)}, first_part(whole, held)

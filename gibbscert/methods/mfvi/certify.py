@@ -62,6 +62,7 @@ class _CertifiedFit(NamedTuple):
 
 
 def _certified(certifying: Certifying, file: Path) -> _CertifiedFit:
+    """Return the claims on one mean-field posterior, from the losses of its draws in `file`."""
     draws = hdf5.read(file, "evaluation")
     certifying.require_same_inputs(draws.meta, file)
     claims, section = mean_field_claims(
@@ -93,4 +94,6 @@ def content(job: Job[CertifyMfvi.Inputs, CertifySettings]) -> Certificate:
 
 
 def run(job: Job[CertifyMfvi.Inputs, CertifySettings]) -> None:
+    """Bound the risk of each mean-field posterior from its exact KL and its draws' losses, and
+    write mfvi/certificate.json."""
     write_certificate(job.output, content(job))

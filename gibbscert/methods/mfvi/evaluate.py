@@ -17,6 +17,8 @@ BATCH = 4
 
 @on_device
 def run(job: Job[Evaluate.Inputs, Evaluate.Settings]) -> None:
+    """Draw independent networks from a fitted mean-field posterior, and write each one's losses on
+    the training and test rows to evaluation.h5."""
     problem = Problem(job)
     posterior = problem.read(job.inputs.posterior, "posterior")
     noise, draws = Noise(Streams(job.settings.seed, "mfvi evaluation")), job.settings.draws
@@ -28,6 +30,7 @@ def run(job: Job[Evaluate.Inputs, Evaluate.Settings]) -> None:
     )
 
     def advance() -> None:
+        """Draw the next batch of networks, and record their losses."""
         nonlocal done
         latent = (mean + scale * noise.child(done).normal((BATCH, len(mean)), mean)).float()
         weights = problem.prior.weights(latent)

@@ -32,6 +32,8 @@ class MeanFieldFit(MeanFieldTrainer):
     def __init__(
         self, problem: Problem, mfvi: Fitting, objective: Objective, epochs: int, streams: Streams
     ) -> None:
+        """Start at the prior, with an optimiser whose schedule spans `epochs` passes over the
+        rows."""
         assert mfvi.learning_rate is not None  # the config gives each optimiser its own
         self.problem, self.streams, self.batches = problem, streams, batches_of(problem, mfvi)
         self.steps = self.batches * epochs
@@ -43,6 +45,8 @@ class MeanFieldFit(MeanFieldTrainer):
         self._batch = problem.rows["train"][1].clone()  # a graph reads its rows from here
 
     def _rows(self) -> Tensor:
+        """Return the indices of this step's minibatch. Each epoch's order follows from the seed, so
+        a resumed job sees the same batches."""
         epoch, batch = divmod(self.step, self.batches)
         if epoch not in self._orders:
             n = len(self.problem.rows["train"][1])

@@ -14,6 +14,7 @@ from gibbscert.methods.verification.evidence import Evidence
 
 
 def limits_of(claim: Claim, certificate: Certificate) -> sums.Limits:
+    """Return a mean-field claim's inputs: the upper limit of its training loss, and its KL."""
     section, alpha = certificate["methods"]["mfvi"], sums.alphas(claim, certificate)["risk"]
     fit = section["weighted"] if "variant" in claim else section
     loss = fit["estimates"][loss_of(claim)]
@@ -41,6 +42,7 @@ def _posteriors(evidence: Evidence) -> None:
 
 
 def _replay(evidence: Evidence) -> None:
+    """Make the certificate anew from the stored losses, and compare it with the stated one."""
     weights = evidence.certificate["provenance"]["config"]["mfvi"].get("kl_weights")
     files = CertifyMfvi.Inputs(
         **replay.network_files(evidence),

@@ -15,6 +15,8 @@ from gibbscert.sampling.mean_field import LambdaBound
 
 @on_device
 def run(job: Job[OnNetwork, TrainMfvi.Settings]) -> None:
+    """Fit a Gaussian posterior with independent coordinates, by minimising the PAC-Bayes λ bound on
+    minibatches. Write its means, scales, KL and λ to mfvi/posterior.h5."""
     problem, mfvi = Problem(job), job.settings.mfvi
     n = len(problem.rows["train"][1])
     objective = LambdaBound(n, job.settings.lam, mfvi.lambda_rate)

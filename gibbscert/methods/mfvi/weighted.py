@@ -31,11 +31,13 @@ TRIAL_DRAWS = 32
 
 
 class _Weighting:
-    """This runs the trial fits and then the full fit, as one sequence of steps."""
+    """The short trial fit at each KL weight and then the full fit at the best, as one sequence of
+    steps that can be resumed."""
 
     def __init__(
         self, problem: Problem, mfvi: WeightedFitting, trials: list[dict[str, float]]
     ) -> None:
+        """Count the steps of all the fits, and start the first that `trials` has no score for."""
         self.problem, self.trials, self.risk = problem, trials, problem.risk()
         self.mfvi = mfvi
         self.weights, self.epochs = mfvi.kl_weights, mfvi.epochs
@@ -56,6 +58,7 @@ class _Weighting:
         return len(self.trials) * self.trial_steps + self.fit.step
 
     def _start_fit(self) -> None:
+        """Start the next KL weight's trial, or the full fit once every weight has a score."""
         if self.trying:
             self.weight, epochs = self.weights[len(self.trials)], self.trial_epochs
         else:
@@ -67,6 +70,7 @@ class _Weighting:
         )
 
     def _error(self, draw: int) -> float:
+        """Return the training error of one network that is drawn from the current fit."""
         fit, risk = self.fit, self.risk
         noise = Noise(self.streams).child("choice", draw).normal((1, len(fit.mean)), fit.mean)
         weights = self.problem.prior.weights(fit.mean + fit.scale * noise)
@@ -74,6 +78,8 @@ class _Weighting:
         return float(mean_losses(logits, risk.y, risk.loss)["zero_one"])
 
     def advance(self) -> None:
+        """Take one step of the current fit. If that ends a trial, score it and start the next
+        fit."""
         self.fit.advance()
         if self.trying and self.fit.step == self.fit.steps:
             error = float(np.mean([self._error(draw) for draw in range(TRIAL_DRAWS)]))
@@ -87,6 +93,8 @@ class _Weighting:
 
 @on_device
 def run(job: Job[OnNetwork, TrainWeighted.Settings]) -> None:
+    """Fit a mean-field posterior briefly at each KL weight, then fully at the weight with the best
+    rough bound on the error, and write it to mfvi/weighted/posterior.h5."""
     problem = Problem(job)
     checkpoint = problem.checkpoint()
     saved = problem.restore(checkpoint)

@@ -55,6 +55,8 @@ def as_png(settings: FigureSettings, results: Sequence[Path]) -> bytes:
 
 
 def run(job: Job[FigureInputs, FigureSettings]) -> None:
+    """Draw the figure that the settings name, and save it to each output. A PDF gets no date, so
+    the same results give the same bytes."""
     with matplotlib.rc_context(style.STYLE):
         figure = _draw(job.settings, job.inputs.results)
         for path in job.outputs:

@@ -16,6 +16,8 @@ class PageInputs(Section):
 
 
 def run(job: Job[PageInputs, Section]) -> None:
+    """Read the experiments' certificates, diagnostics and PNG figures, and write them as one
+    self-contained page, report.html."""
     results = {path.parent.name: read_certificate(path) for path in job.inputs.certificates}
     diagnostics = {path.parent.name: read_json(path) for path in job.inputs.diagnostics}
     pictures = {

@@ -86,6 +86,8 @@ def _over_seeds(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def run(job: Job[SweepInputs, SweepSettings]) -> None:
+    """Measure each run of a sweep from its chains or its certificate, and write sweep.json. It
+    lists every run, and each combination's mean and standard deviation over its seeds."""
     sweep, files = job.settings.sweep, zip(job.inputs.points, job.settings.limits, strict=True)
     of_chains, points = sweep.measure == "chains", list(sweep.points())
     runs = [_of_chains(*each) if of_chains else _of_certificate(each[0]) for each in files]

@@ -14,6 +14,8 @@ class SweepTableInputs(Section):
 
 
 def run(job: Job[SweepTableInputs, Section]) -> None:
+    """Turn sweep.json into a table, and write it in each output's format. Only a CSV file has the
+    standard deviations in columns of their own."""
     sweep = read_json(job.inputs.sweep)
     for path in job.outputs:
         table = sweep_table(sweep, sd_columns=path.suffix == ".csv")

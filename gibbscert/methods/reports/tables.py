@@ -15,6 +15,8 @@ class TableInputs(Section):
 
 
 def run(job: Job[TableInputs, Section]) -> None:
+    """Build the tables that compare the experiments' certificates, and write the one that each
+    output names."""
     certificates = map(read_certificate, job.inputs.certificates)
     tables = all_tables({certificate["experiment"]: certificate for certificate in certificates})
     for path in job.outputs:

@@ -63,6 +63,8 @@ def _objective(potential: ToyPotential, means: Tensor, scale: Tensor) -> Tensor:
 
 @repeatable_arithmetic()
 def run(job: Job[Section, ToySettings]) -> None:
+    """Run HMC and mean-field inference from the same start on a problem with two weights. Write
+    their results, with the risk and the mean-field objective on a grid, to toy/toy.h5."""
     potential, seed = ToyPotential(VARIANCES[-1]), job.settings.seed
     start = torch.tensor(START).double()
     draws, acceptance = _sample(potential, start, seed)

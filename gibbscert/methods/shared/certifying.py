@@ -28,6 +28,8 @@ class Certifying:
     names the stage that made the job's `prior`, which is also the kind of that file."""
 
     def __init__(self, job: Job[OnNetwork, CertifySettings], origin: str = "prior") -> None:
+        """Read the labels and the prior, and work out the `Setting`. Refuse a learnt prior that was
+        made from another split of the rows."""
         self.job, self.config, self.origin = job, job.settings.config, origin
         self.data = hdf5.read(job.inputs.rows, "data", only=["train/y"])
         self.prior = hdf5.read(job.inputs.prior, origin)
@@ -56,6 +58,7 @@ class Certifying:
         )
 
     def _other_settings(self, used: Mapping[str, Any]) -> Iterator[str]:
+        """Yield each key whose value in `used`, an earlier stage's settings, is not this job's."""
         asked = {**self.config, "seed": self.job.settings.seed}
         for key in sorted(used.keys() & asked.keys()):
             if key == "hmc" and used["beta"] == 0:  # exact draws, whatever the sampler

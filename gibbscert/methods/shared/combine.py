@@ -170,6 +170,8 @@ def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certifica
 
 
 def run(job: Job[Combine.Inputs, CertifySettings]) -> None:
+    """Merge the methods' certificates, compare them, choose the network that `predict` uses, and
+    write certificate.json."""
     write_certificate(
         job.output, content(job, list(map(read_certificate, job.inputs.certificates)))
     )

@@ -53,6 +53,7 @@ def write_dataset(job: Job[Section, Data.Parts], dataset: Dataset) -> None:
 
 
 def run(job: Job[Section, Data.Settings]) -> None:
+    """Load a built-in data set, downloading it if need be, and write its rows to data.h5."""
     data = job.settings.data
     dataset = load_builtin(
         str(data.source),

@@ -32,6 +32,8 @@ BLOCK_ROWS = 250
 
 
 def _require_pixels(data: hdf5.Artifact) -> None:
+    """Raise an error unless the first images lie in [0, 1] after preprocessing, as an encoder
+    needs."""
     so_far = Preprocessing(data.meta["raw_shape"], data.meta["preprocessing"])
     pixels = so_far(torch.from_numpy(data["train/x"][:BLOCK_ROWS]))
     if pixels.min() < 0 or pixels.max() > 1:
@@ -85,6 +87,8 @@ def _mapped(
 
 @on_device
 def _write(job: Job[OnRows, Features.Settings]) -> None:
+    """Add the feature map to the preprocessing steps, apply them all to every part of the rows, and
+    write features.h5."""
     data = hdf5.read(job.inputs.rows, "data")
     step, assumption = _step(job.settings.features, data)
     steps = [*data.meta["preprocessing"], step]

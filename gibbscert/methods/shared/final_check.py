@@ -1,4 +1,8 @@
-"""Load and call the stored network as a user would, as the last check before it is certified."""
+"""Load and call the stored network as a user would, as the last check before it is certified.
+
+A sampler computes logits by its own code, in its own batches. The certificate must hold for the
+network that a user loads, so the errors are counted on both.
+"""
 
 import tempfile
 import warnings
@@ -26,9 +30,9 @@ from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.scores import ROUNDING, agree
 from gibbscert.nn.usermodules.stored_prior import stored_layout
 
-BATCH = 333  # unlike any that a sampler uses
-ENCODED_AGAIN = 48  # rows, that go through the stored network's encoder
-MOST_CONFUSED = 30  # classes, up to which a confusion matrix is kept
+BATCH = 333  # a size that no sampler uses, so that a dependence on the batch shows
+ENCODED_AGAIN = 48  # about how many rows go through the stored network's encoder again
+MOST_CONFUSED = 30  # the most classes for which a confusion matrix is kept
 
 
 def raw_rows(certifying: Certifying, file: Path) -> hdf5.Artifact:
@@ -68,9 +72,12 @@ def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -
 
 
 class Delivered(NamedTuple):
-    computations: list[np.ndarray]  # of the logits: as sampled, with autograd and without
+    """Several computations of one network's logits on the same rows, with the rows' labels. They
+    differ by rounding, and a row counts as right only if it is right in all of them."""
+
+    computations: list[np.ndarray]  # each [rows, outputs]; the first is by the samplers' code
     y: np.ndarray
-    meta: Mapping[str, Any]  # the network's
+    meta: Mapping[str, Any]  # the network's metadata
 
     def on(self, rows: np.ndarray) -> "Delivered":
         return Delivered([each[rows] for each in self.computations], self.y[rows], self.meta)
@@ -135,6 +142,7 @@ def past_an_encoder(
 
 
 def _require_same(sampled: Tensor, delivered: Tensor) -> None:
+    """Raise an error if the loaded network's logits differ from the samplers' beyond rounding."""
     if not agree(sampled, delivered):
         raise GibbscertError(
             "The stored network's logits differ by more than rounding from those that were "
@@ -165,11 +173,16 @@ def deliver(
     *,
     in_float64: bool = False,
 ) -> Delivered:
-    """Store the network, load it again, and return its logits on a part of the rows.
+    """Return a network's logits on a part of the rows, computed in each way that may round
+    differently, so that its errors can be counted for the worst of them.
 
-    They are computed as sampled, with autograd and without, and any disagreement beyond rounding
-    raises an error. `in_float64` adds a computation in double precision. An annealed path has made
-    that one already, so it is otherwise added only for a network with frozen layers.
+    The first computation is by the samplers' code. The network is then written to a scratch file,
+    loaded as a user would load it, and called with and without autograd. An error is raised if
+    those logits differ from the first beyond rounding.
+
+    `in_float64` adds a computation in double precision, as does a network with frozen layers. It is
+    not compared with the others, but its errors count too. The annealed method leaves it out, since
+    it counts each checkpoint's errors in double precision already.
     """
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "network.h5"
@@ -182,7 +195,10 @@ def deliver(
     stored, raw = past_an_encoder(certifying, stored, raw)
     loaded = assemble(stored, certifying.job.module)
     for mode in (torch.enable_grad, torch.no_grad):
-        with mode(), warnings.catch_warnings(action="ignore"):  # a batch's scale may stand out
+        with (
+            mode(),
+            warnings.catch_warnings(action="ignore"),
+        ):  # about the scale of a batch's inputs
             delivered.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
         _require_same(sampled, delivered[-1])
     if in_float64 or certifying.prior.meta.get("state", {}).get("frozen"):

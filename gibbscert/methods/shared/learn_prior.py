@@ -9,6 +9,8 @@ from gibbscert.methods.shared.trainer import TrainJob, fitted
 
 @on_device
 def run(job: TrainJob) -> None:
+    """Choose and train a network on the rows that were set aside for learning the prior, and write
+    its weights, which become the prior's mean, to learnt.h5."""
     own = hdf5.read(job.inputs.rows, "data", only=["learning"])
     data = hdf5.Artifact({f"train/{k}": v for k, v in own.group("learning").items()}, own.meta)
     streams, checkpoints = Streams(job.settings.seed, "learn"), job.output.parent / "checkpoints"

@@ -25,6 +25,7 @@ class Learnt(NamedTuple):
 
     @torch.no_grad()
     def _errors(self, layout: Layout, data: hdf5.Artifact) -> int:
+        """Count the certified rows that the mean network gets wrong in float32 or in float64."""
         x, y = network_inputs(data, "train")
         blocks, double = x.split(500), Layout(copy_of(layout.module).double())
         logits = [torch.cat([layout.logits(self.mean, block) for block in blocks])]
@@ -43,6 +44,8 @@ class Learnt(NamedTuple):
 
 
 def learnt_for(job: LearntJob, data: hdf5.Artifact) -> Learnt | None:
+    """Return the learnt mean, or None if the prior is not learnt. Refuse one that was trained on
+    another split of the rows."""
     if not job.inputs.learnt:
         return None
     [file] = job.inputs.learnt

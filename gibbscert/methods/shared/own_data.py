@@ -15,5 +15,7 @@ def write(job: Job[Section, Data.Settings], dataset: Dataset) -> None:
 
 
 def run(job: Job[Section, Data.Settings]) -> None:
+    """Read the user's training and test files, and write their rows and preprocessing to
+    data.h5."""
     settings = job.settings
     write(job, load_own(settings.data, settings.seed, settings.task, as_given=settings.as_given))

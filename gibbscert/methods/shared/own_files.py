@@ -54,8 +54,16 @@ def _test_rows(path: Path, reading: Reading) -> Cells | Arrays:
 def load_own(
     data: DataKeys, seed: int, task: Task | None = None, *, as_given: bool = False
 ) -> Dataset:
-    """Return the `Dataset` of the files that an experiment names as `data.train` and
-    `data.test`."""
+    """Return the `Dataset` of the files that an experiment names as `data.train` and `data.test`.
+
+    Both are tables (`Cells`), or both hold arrays or images (`Arrays`). If `task.against` names a
+    column of another model's predictions, the dataset gets that model's errors. Test pictures with
+    16 bits take the training pictures' value for white. `as_given` says that the rows go to a
+    user's own module, so that an image's axes are left in their order.
+
+    A training file may hold test rows of its own. They are used if no test file is named, and are
+    left out with a note if they cannot be scored.
+    """
     path, reading, task = Path(str(data.train)), _reading(data), task or Task()
     train, options = read_rows(path, reading), row_options(data, seed, task)
     reading = reading._replace(white=train.white if isinstance(train, Arrays) else None)
@@ -78,6 +86,6 @@ def load_own(
     if test is None and train.test:
         try:
             return from_arrays(train, train.test, options, as_given=as_given)
-        except GibbscertError as error:  # nobody asked for them, and their labels may be withheld
+        except GibbscertError as error:  # such test rows often have their labels withheld
             train = train._replace(notes=[*train.notes, f"Its test rows were not scored. {error}"])
     return from_arrays(train, test, options, as_given=as_given)

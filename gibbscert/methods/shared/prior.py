@@ -70,6 +70,8 @@ def _rows_to_sign(module: nn.Module, data: Description, real: Tensor, streams: S
 
 
 def _require_room(module: nn.Module, n: int, x: Tensor) -> None:
+    """Raise an error if sampling the module's weights on `n` rows like `x` would not fit in
+    memory."""
     sampled = (p for p in module.parameters() if p.requires_grad and not nn.parameter.is_lazy(p))
     size = sum(parameter.numel() for parameter in sampled)
     require_memory(
@@ -115,6 +117,8 @@ def _require_declared(constants: list[str], vouched: list[str], named: list[str]
 
 
 def _mean(layout: Layout, design: Design, streams: Streams, learnt: Learnt | None) -> Tensor:
+    """Return the prior's mean: the learnt weights, a fresh initialisation, zero, or the module's
+    pretrained weights."""
     if learnt:
         return learnt.mean
     if design.mean == "fresh":
@@ -198,12 +202,15 @@ def write_prior(
     data: hdf5.Artifact,
     **meta: Any,
 ) -> None:
+    """Build the prior of one design, and write it to prior.h5 with the extra metadata `meta`."""
     content = prior_content(job, design, data, learnt_for(job, data))
     job.write("prior", content.arrays, {**content.meta, **meta})
 
 
 @repeatable_arithmetic()
 def run(job: Job[spec.PriorStage.Inputs, spec.PriorStage.Settings]) -> None:
+    """Build the network and the prior of an experiment that has only one design, and write
+    prior.h5. search.py takes this stage's place when there are several."""
     data = hdf5.read(job.inputs.rows, "data", skip=["test"])
     [design] = designs_of(job, data)
     write_prior(job, design, data)

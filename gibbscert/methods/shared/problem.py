@@ -27,13 +27,15 @@ T = TypeVar("T")
 
 
 class Problem:
-    """This holds a job's rows, network and prior on its device.
+    """A job's rows, network and prior, on its device.
 
-    It also keeps the job's passes within the device's memory, and in the same way after a
-    resumption.
+    It also splits each pass over the rows to fit the device's memory, and in the same way after a
+    job is resumed.
     """
 
     def __init__(self, job: Job[OnNetwork, Scored]) -> None:
+        """Read the rows and the prior, move them to the device, and cache any frozen layers'
+        outputs."""
         self.job, self.device = job, choose_device(job.device)
         data, prior = hdf5.read(job.inputs.rows, "data"), hdf5.read(job.inputs.prior, "prior")
         self.digests = {"data": digest(data), "prior": digest(prior)}
@@ -71,6 +73,8 @@ class Problem:
     def risk(
         self, part: str = "train", loss: BoundedLoss | None = None, *, balance: bool = False
     ) -> Risk:
+        """Return the empirical risk on the training or the test rows, as a function of the weights.
+        `balance` gives each class the same total weight."""
         x, y = self.rows[part]
         arguments = self.layout, loss or self.loss, x, y, self.classes
         risk = self._risks[part] = make_risk(*arguments, self.job.threads, balance=balance)

@@ -1,10 +1,12 @@
 """Choose among several designs by short anneals, and write the best one's prior.h5.
 
-A few designs each get a self-tuning anneal. Among many, those are shorter, a wider network is tried
-only if the one before did well, and the designs close to the best go on to Langevin paths.
+A design is an architecture with a prior. Its score is a rough bound on the error of the networks
+that a short anneal reaches. If there are few designs, each gets one such anneal. Among many, the
+anneals are shorter, a wider network is tried only if the one before did well, and the designs close
+to the best go on to Langevin paths.
 
-The choice looks at the data, so every certificate is corrected for it by a union bound over all the
-priors, tried or not.
+The choice looks at the training rows. That is valid because every certificate is corrected by a
+union bound over all the priors, tried or not.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -31,10 +33,10 @@ from gibbscert.methods.shared.spec import FEW_DESIGNS, FINAL_BATCHES, FINAL_LENG
 from gibbscert.sampling.precision import repeatable_arithmetic
 
 MOST_WORKERS = 8
-WORTH_WORKERS = 1e6  # cells of the rows; a worker takes seconds to start
-CELLS_OF_A_ROW = 50  # that its loss and its hidden units are worth
-NATS_PER_UNIT = 15  # of C, below which a wider network has next to nothing to add
-STEPS_PER_NAT = 0.8  # of the finalists' paths
+WORTH_WORKERS = 1e6  # the size of data, in cells, from which worker processes save time
+CELLS_OF_A_ROW = 50  # a row's loss and hidden units cost about as much as this many cells
+NATS_PER_UNIT = 15  # with less complexity C for each hidden unit, a wider network adds little
+STEPS_PER_NAT = 0.8  # a finalist's path takes this many steps for each nat of its complexity
 Mapper = Callable[[Sequence[Trial]], Iterator[list[Score]]]  # the same on any number of cores
 
 
@@ -62,7 +64,8 @@ def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
 
 
 def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> list[Design]:
-    """Give the designs with hidden layers periodic features, if a row has `most` numbers or fewer.
+    """Return the designs, with periodic features (sines and cosines of the inputs) for those that
+    have hidden layers, if a row is flat and has at most `most` numbers.
 
     That depends on the rows' shape, and not on their values.
     """
@@ -77,11 +80,13 @@ def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> lis
 
 
 class _Rounds:
-    """This runs rounds of trials. Its checkpoint holds their scores, which decide the next."""
+    """The scores of a search so far, and the means to compute more. They are saved in a checkpoint,
+    so a resumed search makes the same choices without repeating a trial."""
 
     def __init__(
         self, job: SearchJob, designs: list[Design], checkpoint: Checkpoint, mapper: Mapper
     ) -> None:
+        """Start from the scores that an interrupted search saved, if there are any."""
         self.job, self.designs, self.checkpoint, self.mapper = job, designs, checkpoint, mapper
         self.done = saved.meta["scores"] if (saved := checkpoint.restore()) else []
         self.begun = 0
@@ -172,6 +177,12 @@ def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score
 
 @on_device
 def run(job: SearchJob) -> None:
+    """Score the designs by short anneals on the training rows, and write the prior with the lowest
+    rough bound to prior.h5, together with every score.
+
+    The module's docstring says which designs are tried, and why the rows may choose the prior. In
+    the scores, `p_min` is the floor on probabilities in the loss that drives a design's path.
+    """
     data = hdf5.read(job.inputs.rows, "data", skip=["test"])
     designs = _with_periodic(designs_of(job, data), data, job.settings.periodic)
     learnt = learnt_for(job, data)

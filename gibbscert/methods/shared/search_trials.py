@@ -1,6 +1,4 @@
-"""Score a batch of designs by short anneals.
-
-They certify nothing.
+"""Score a batch of designs (architectures with priors) by short anneals, which certify nothing.
 
 Designs that differ in the prior's variance alone are chains of one batch.
 """

@@ -16,9 +16,9 @@ from gibbscert.jobs.stage import Cost, Stage
 from gibbscert.nn.features.encoder_files import encoder_digest
 
 CHECK_VARIANCE = 0.01  # of the random weights at which a user's module is checked
-FEW_DESIGNS = 6  # up to which a search has one round
-FINAL_BATCHES = 2  # of designs, that may go on to Langevin paths
-FINAL_LENGTH = 2  # the most of such a path, in units of `search.steps`
+FEW_DESIGNS = 6  # a search among at most this many designs has one round
+FINAL_BATCHES = 2  # how many batches of designs may go on to Langevin paths
+FINAL_LENGTH = 2  # the greatest length of a finalist's path, in units of `search.steps`
 
 
 class OnRows(Section):
@@ -53,8 +53,8 @@ class Data(Stage):
     class Settings(Parts):
         data: schema.DataKeys
         task: Task
-        as_given: bool  # to a user's module
-        files: list[list[str]]  # their digests
+        as_given: bool  # whether the rows go to a user's module as they are
+        files: list[list[str]]  # the digests of the training and the test files
 
     @property
     def script(self) -> str:
@@ -214,6 +214,8 @@ def first_round(steps: int) -> int:
 
 
 def prior_settings(run: Run, among: list[Design]) -> PriorStage.Settings:
+    """Return the settings for building the designs `among`. They include the digests of the user's
+    own code and files, so that editing those runs the stage again."""
     model = run.experiment.model
     files = [factory_digest(model.factory)] if model.factory else []
     for name in model.files:
@@ -252,6 +254,7 @@ class CertifySettings(Section):
 
 
 def _claim(stage: Stage, without: set[str]) -> CertifySettings:
+    """Return the settings that a certificate records: the whole config but the keys `without`."""
     run = stage.run
     config = {key: value for key, value in run.experiment.as_json().items() if key not in without}
     return CertifySettings(

@@ -45,6 +45,7 @@ class _Trainer:
     share a fold."""
 
     def __init__(self, job: TrainJob, data: hdf5.Artifact, streams: Streams) -> None:
+        """Move the rows to the device, and assign each group of rows to a random fold."""
         self.job, self.data, self.streams = job, data, streams
         self.x, self.y = (t.to(choose_device(job.device)) for t in network_inputs(data, "train"))
         self.y = training.weighted_labels(self.y)
@@ -131,6 +132,7 @@ class _Trainer:
 
 
 def origin_of(job: TrainJob, data: hdf5.Artifact, inputs: Mapping[str, str]) -> dict[str, Any]:
+    """Return the metadata that says which rows and settings a trained network came from."""
     return {
         "candidates": 1,  # no certified row took part in the choice
         "trained_on": len(data["train/y"]),

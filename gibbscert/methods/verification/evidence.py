@@ -61,6 +61,8 @@ class Evidence:
         return hdf5.read(self.file(stage, **wildcards), kind, only)
 
     def read(self, stage: type[Stage], kind: str, **wildcards: object) -> hdf5.Artifact:
+        """Return a stage's file, and add a finding if its digest is not the one in the
+        certificate."""
         file, name = self.file(stage, **wildcards), stage.name.format(**wildcards)
         artifact, provenance = hdf5.read(file, kind), self.certificate["provenance"]
         field, stated = "provenance.data_digest", provenance["data_digest"]

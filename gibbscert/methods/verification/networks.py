@@ -48,6 +48,8 @@ class RowOutcomes:
     """The errors and losses of one network on each row."""
 
     def __init__(self, network: CertifiedNetwork, x: np.ndarray, y: np.ndarray) -> None:
+        """Run the network on the rows `x`, in float32 and float64, and compare it with the labels
+        `y`."""
         made, meta, self.y = np.stack(_logits(network, x)), network.description, y
         if meta["classes"]:
             self._of_classes(made[..., : len(meta["classes"])], y)  # had it not abstained
@@ -55,6 +57,8 @@ class RowOutcomes:
             self._of_numbers(made, y, meta["target"])
 
     def _of_numbers(self, values: np.ndarray, y: np.ndarray, target: Mapping[str, Any]) -> None:
+        """Record each prediction's distance from its label and whether it is outside the tolerance.
+        `surely_wrong` and `perhaps_wrong` decide a near tie each way."""
         widths = tolerances(y, target["tolerance"] or np.inf)
         margin = NEAR_TIE * (target["spread"] + np.abs(values[-1] - target["centre"]))
         self.wrong, self.distance = ~(np.abs(values - y) <= widths), np.abs(values[-1] - y)
@@ -65,6 +69,8 @@ class RowOutcomes:
         )
 
     def _of_classes(self, logits: np.ndarray, y: np.ndarray) -> None:
+        """Record each row's predicted class, whether it is wrong, and the probability of its label.
+        `surely_wrong` and `perhaps_wrong` decide a near tie each way."""
         truth = np.arange(logits.shape[-1]) == y[:, None]
         lead = logits[-1][truth] - np.where(truth, -np.inf, logits[-1]).max(1)
         margin = NEAR_TIE * np.abs(np.nan_to_num(logits[-1], neginf=0)).max(1)
@@ -88,6 +94,8 @@ class Delivery:
     """A method's stored network. `prior` is the description of the file that it was built from."""
 
     def __init__(self, evidence: Evidence, method: str, prior: Mapping[str, Any]) -> None:
+        """Read the network, and check it and any copy at the top of the folder against the
+        certificate's digest."""
         self.evidence, self.findings, self.field = evidence, evidence.findings, f"methods.{method}"
         self.prior, self.config = prior, evidence.certificate["provenance"]["config"]
         self._features: dict[str, np.ndarray] = {}
@@ -127,6 +135,8 @@ class Delivery:
         return self._features[key]
 
     def _assembled(self, weights: np.ndarray, x: np.ndarray) -> tuple[CertifiedNetwork, np.ndarray]:
+        """Return the network with these weights, and its inputs. An encoder is applied to the rows
+        beforehand and left out of the network, so that it runs only once."""
         stored = hdf5.Artifact({**self.network.arrays, "weights": weights}, self.network.meta)
         if has_encoder(stored.meta):
             x = self._encoded(x)
@@ -138,6 +148,8 @@ class Delivery:
 
     @torch.no_grad()
     def departures(self, x: np.ndarray, certified: Decisions) -> int:
+        """Count the rows on which the network's answer is not one that the certified outcomes
+        allow."""
         network, x = self._assembled(self.network["weights"], x)
         with warnings.catch_warnings(action="ignore"):
             blocks = [network.outputs(block) for block in torch.from_numpy(x).split(1000)]

@@ -54,6 +54,8 @@ _UNCHECKED_BY_METHOD = {
 
 
 def _results_in(path: Path) -> Path:
+    """Return the folder that holds the methods' certificates: `path`, or the one in which
+    `gibbscert certify` keeps them."""
     require_folder(path)
     for folder in (path, evidence_of(path)):
         if any((folder / method / "certificate.json").is_file() for method in METHODS):
@@ -92,6 +94,8 @@ def _includes(whole: Mapping[str, Any], part: Mapping[str, Any]) -> bool:
 
 
 class _Verification:
+    """One run of `verify` on a folder, which collects what differs in `findings`."""
+
     def __init__(
         self,
         top: Path,
@@ -152,6 +156,8 @@ class _Verification:
             replay.compare(copy.file, copy.certificate, whole, self.findings)
 
     def run(self) -> list[str]:
+        """Check each method's certificate and then the combined one, and return a line for each
+        finding."""
         methods = [m for m in METHODS if (self.folder / m / "certificate.json").is_file()]
         file, together = self.folder / "certificate.json", None
         if file.is_file() or (self.top / "certificate.json").is_file():
