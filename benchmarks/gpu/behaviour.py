@@ -22,7 +22,7 @@ from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
-from gibbscert.nn.compute.driven import REMEMBERS, Driven, Gradient
+from gibbscert.nn.compute.driven import FORCE_KEEPS_STATE, Driven, Gradient
 from gibbscert.nn.usermodules.copies import move
 from gibbscert.sampling import graphs
 from gibbscert.sampling.chains import ChainSettings, HmcChains
@@ -141,7 +141,7 @@ def random_force(device: str, _: Path) -> None:
     try:
         Driven(potential, force, 8)
     except GibbscertError as error:
-        _require(str(error) == REMEMBERS, str(error))
+        _require(str(error) == FORCE_KEEPS_STATE, str(error))
     else:
         raise AssertionError("it was accepted")
 

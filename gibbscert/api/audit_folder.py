@@ -19,7 +19,7 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import digest_of, read_json
-from gibbscert.base.user_files import holds_something, not_ours
+from gibbscert.base.user_files import is_nonempty_file, would_overwrite_user_file
 from gibbscert.certificate import older
 from gibbscert.certificate.schema import check_fields, is_audit
 from gibbscert.config.guarantees import Asked, Chance
@@ -48,15 +48,17 @@ def require_free(folder: Path) -> None:
     mend = "Use another folder, or move it away."
     if folder.is_file():
         raise GibbscertError(f"{folder} is a file. Name a folder for the audit.")
-    ownership.require_artifacts(folder, ["certificate.json", samples.FILE, tries.RECORD], mend)
+    ownership.require_artifacts(
+        folder, ["certificate.json", samples.FILE, tries.EARLIER_RUNS_FILE], mend
+    )
     certificate, page = folder / "certificate.json", folder / "report.html"
-    earlier = holds_something(certificate) and is_audit(read_json(certificate))
-    if (holds_something(certificate) and not earlier) or (
+    earlier = is_nonempty_file(certificate) and is_audit(read_json(certificate))
+    if (is_nonempty_file(certificate) and not earlier) or (
         folder / ownership.COMMANDS_CONFIG
     ).exists():
         raise GibbscertError(f"{folder} holds a result of `certify`. {mend}")
-    if holds_something(page) and AUDIT_TITLE.encode() not in page.read_bytes():
-        raise not_ours(page, mend)
+    if is_nonempty_file(page) and AUDIT_TITLE.encode() not in page.read_bytes():
+        raise would_overwrite_user_file(page, mend)
 
 
 def _labels(y: np.ndarray, classes: Sequence[str]) -> np.ndarray:
@@ -82,7 +84,7 @@ def _attempt(
 
 def _record_earlier(folder: Path) -> None:
     """Record the audit that is about to be replaced, if its release kept no list of them."""
-    if not all(holds_something(folder / name) for name in ("certificate.json", samples.FILE)):
+    if not all(is_nonempty_file(folder / name) for name in ("certificate.json", samples.FILE)):
         return
     earlier = read_json(folder / "certificate.json")
     if is_audit(earlier) and not older.traits_of(earlier).lists_tries:
@@ -122,5 +124,5 @@ def concluded(
         certificate = audit_certificate(sample, audited, asked, budget, about, shown)
         result = Certification(certificate, _sample=sample)
         attempt.record()
-        handover.hand_over(folder, files_of_audit(result))
+        handover.replace_results(folder, files_of_audit(result))
     return result

@@ -22,7 +22,7 @@ from gibbscert.nn.delivery.loading import load
 from gibbscert.nn.usermodules.stored_prior import Own
 from gibbscert.report.wording import shortfalls
 from gibbscert.run import handover, ownership, tries
-from gibbscert.run.pipeline import MADE, jobs_for
+from gibbscert.run.pipeline import FINISHED_JOBS, jobs_for
 from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out
 
 
@@ -32,9 +32,9 @@ class _CallFolder:
 
     path: Path
 
-    def require_ours(self, run: Run) -> None:
+    def require_safe_to_overwrite(self, run: Run) -> None:
         folder, mend = self.path, "Use another `out`."
-        of_others = (ownership.COMMANDS_CONFIG, "logs/data.log", MADE)
+        of_others = (ownership.COMMANDS_CONFIG, "logs/data.log", FINISHED_JOBS)
         foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
         if foreign or any((folder / name).exists() for name in of_others):
             raise GibbscertError(
@@ -43,7 +43,7 @@ class _CallFolder:
             )
         stages = jobs_for(run, NAME, Combine.at()).values()
         outputs = [each.format(**stage.wildcards) for stage in stages for each in stage.outputs]
-        ownership.require_artifacts(folder, [*outputs, tries.RECORD], mend)
+        ownership.require_artifacts(folder, [*outputs, tries.EARLIER_RUNS_FILE], mend)
 
     @contextmanager
     def replacing(self, run: Run) -> Iterator[Path]:

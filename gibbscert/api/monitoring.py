@@ -22,7 +22,7 @@ from gibbscert.auditing.monitoring.prints import Naming
 from gibbscert.auditing.monitoring.watch import FOLDER, Watch
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json, write_text
-from gibbscert.base.user_files import holds_something, not_ours
+from gibbscert.base.user_files import is_nonempty_file, would_overwrite_user_file
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import check_fields, is_audit, model_claims
 from gibbscert.config.guarantees import typed_number
@@ -31,7 +31,7 @@ from gibbscert.data.readers.cells import Arrays, Reading
 from gibbscert.data.readers.files import Source, content_sha256
 from gibbscert.data.readers.frames import as_pandas, from_frame
 from gibbscert.measures.catalogue import measure_in
-from gibbscert.nn.delivery.stored import delivering_folder
+from gibbscert.nn.delivery.stored import predicting_model_folder
 from gibbscert.report.monitoring import TITLE, Standing, monitor_page, standing_lines
 from gibbscert.report.wording import printable
 from gibbscert.run.ownership import owning
@@ -170,7 +170,7 @@ def _certified(folder: Path) -> tuple[Path, Mapping[str, Any]]:
     if file.is_file() and is_audit(certificate := read_json(file)):
         check_fields(certificate, file)
         return folder, certificate
-    own = delivering_folder(folder)
+    own = predicting_model_folder(folder)
     from gibbscert.methods.verification.evidence import parsed  # it imports torch
 
     try:
@@ -246,8 +246,8 @@ def _with_page(found: Monitoring, page: Path) -> Monitoring:
     """Write the page, and return the findings with its path. The batch has been counted, so a
     failure is only a warning."""
     try:
-        if holds_something(page) and TITLE.encode() not in page.read_bytes():
-            raise not_ours(page, "Move it away.")
+        if is_nonempty_file(page) and TITLE.encode() not in page.read_bytes():
+            raise would_overwrite_user_file(page, "Move it away.")
         write_text(page, found.report())
     except (GibbscertError, OSError) as error:
         return replace(found, warnings=[*found.warnings, f"The page was not written. {error}"])

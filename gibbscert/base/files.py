@@ -14,7 +14,7 @@ from typing import Any
 from gibbscert.base.errors import GibbscertError
 
 FORMAT = 5
-_MENDS = {
+_ADVICE_BY_ERRNO = {
     errno.ENOSPC: "the disk is full. Free some space and run again",
     errno.EDQUOT: "the disk quota is used up. Free some space and run again",
     errno.EFBIG: "the file is larger than this system allows. Raise the limit and run again",
@@ -25,8 +25,10 @@ _MENDS = {
 
 
 def cannot_write(what: object, error: OSError) -> GibbscertError:
-    mend = _MENDS.get(error.errno or 0, f"{error}. Check the disk and the path, and run again")
-    return GibbscertError(f"Cannot write {what}: {mend}. Finished files are intact.")
+    advice = _ADVICE_BY_ERRNO.get(
+        error.errno or 0, f"{error}. Check the disk and the path, and run again"
+    )
+    return GibbscertError(f"Cannot write {what}: {advice}. Finished files are intact.")
 
 
 @contextmanager

@@ -56,12 +56,12 @@ def machine_memory() -> int:
     return max(0, min([total, *left]))
 
 
-def require_memory(needed: float, what: str, mend: str) -> None:
+def require_memory(needed: float, what: str, advice: str) -> None:
     """Raise an error if the task `what` needs more bytes than this process may take."""
     if needed > (available := machine_memory()):
         raise GibbscertError(
             f"{what} needs about {needed / 1e9:,.2f} GB of memory, and the machine or a limit on "
-            f"this job (ulimit, cgroup or SLURM) leaves {available / 1e9:.2f} GB. {mend}"
+            f"this job (ulimit, cgroup or SLURM) leaves {available / 1e9:.2f} GB. {advice}"
         )
 
 

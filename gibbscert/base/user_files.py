@@ -11,7 +11,7 @@ from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import read_json, remove_leftovers, replacing
 
 
-def holds_something(path: Path) -> bool:
+def is_nonempty_file(path: Path) -> bool:
     """Return whether the path is a file that is not empty, so that overwriting it loses data."""
     return path.is_file() and path.stat().st_size > 0
 
@@ -26,9 +26,9 @@ def is_artifact(path: Path) -> bool:
         return False
 
 
-def not_ours(path: Path, mend: str) -> GibbscertError:
+def would_overwrite_user_file(path: Path, advice: str) -> GibbscertError:
     """Return the error for a user's own file that an output would overwrite."""
-    return GibbscertError(f"{path} was not made by gibbscert, and would be overwritten. {mend}")
+    return GibbscertError(f"{path} was not made by gibbscert, and would be overwritten. {advice}")
 
 
 @contextmanager

@@ -16,10 +16,10 @@ from gibbscert.base import events
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.files import write_text
 from gibbscert.base.user_files import (
-    holds_something,
     is_artifact,
-    not_ours,
+    is_nonempty_file,
     replacing_in_place,
+    would_overwrite_user_file,
 )
 from gibbscert.certificate.folders import LATEST
 from gibbscert.certificate.schema import delivered_by, read_certificate
@@ -43,9 +43,9 @@ from gibbscert.run.pipeline import Pipeline
 from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out, config_of
 
 CONFIG, PAGE = ownership.COMMANDS_CONFIG, "results/report.html"
-_ADDED = ("compared", "tries")  # the config keys that earlier runs in the folder may add
+_ADDED_KEYS = ("compared", "tries")  # the config keys that earlier runs in the folder may add
 # The results that are copied to the top of --out: each copy's name, and where its original lies.
-HANDED_OVER = {
+COPIED_TO_TOP = {
     "network.h5": "results/model/{method}/network.h5",
     "report.html": PAGE,
     "certificate.json": "results/model/certificate.json",
@@ -140,57 +140,66 @@ class _CommandFolder:
 
     path: Path
     config: dict[str, Any]
-    handed_over: list[str] = field(default_factory=list)  # the names of the copies at the top
+    copied_to_top: list[str] = field(default_factory=list)  # the names of the copies at the top
 
-    def require_ours(self, run: Run) -> None:
+    def require_safe_to_overwrite(self, run: Run) -> None:
         """Raise an error if --out has a file that would be overwritten, and is not from `certify`.
 
         A folder that `certify` wrote has a gibbscert.yaml. Without one, any file with an output's
         name is taken to be the user's. With one, each output is recognised by its content.
+        `run` is part of the `ResultFolder` interface, and is not needed here.
         """
         folder = self.path
-        mend, report = "Use another --out, or move it away.", folder / "report.html"
-        listing = folder / HELD_OUT
-        if holds_something(listing) and not (is_artifact(listing) and (folder / CONFIG).exists()):
-            raise not_ours(listing, mend)
+        advice, report = "Use another --out, or move it away.", folder / "report.html"
+        held_out_file = folder / HELD_OUT
+        if is_nonempty_file(held_out_file) and not (
+            is_artifact(held_out_file) and (folder / CONFIG).exists()
+        ):
+            raise would_overwrite_user_file(held_out_file, advice)
         if not (folder / CONFIG).exists():
-            for name in (*HANDED_OVER, "results", "config/config.yaml"):
+            for name in (*COPIED_TO_TOP, "results", "config/config.yaml"):
                 if (folder / name).exists():
                     raise GibbscertError(
                         f"{folder / name} is not from `gibbscert certify`. Use another --out."
                     )
         elif not _is_our_config(folder / CONFIG):
-            raise not_ours(folder / CONFIG, mend)
-        ownership.require_artifacts(folder, ["network.h5", "certificate.json", tries.RECORD], mend)
-        if holds_something(report) and b"<title>Risk certificate:" not in report.read_bytes():
-            raise not_ours(report, mend)
+            raise would_overwrite_user_file(folder / CONFIG, advice)
+        ownership.require_artifacts(
+            folder, ["network.h5", "certificate.json", tries.EARLIER_RUNS_FILE], advice
+        )
+        if is_nonempty_file(report) and b"<title>Risk certificate:" not in report.read_bytes():
+            raise would_overwrite_user_file(report, advice)
 
     def _write_config(self, run: Run) -> None:
         """Write the config, with the keys that the folder's earlier runs have added to it."""
-        added = {k: v for k, v in run.experiment.as_json().items() if k in _ADDED and v}
+        added = {k: v for k, v in run.experiment.as_json().items() if k in _ADDED_KEYS and v}
         config = merged(self.config, {"experiments": {NAME: added}})
         with replacing_in_place(self.path / CONFIG) as file:
             file.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
 
-    def _hand_over(self, run: Run) -> None:
+    def _copy_results_to_top(self, run: Run) -> None:
         """Write the report, and copy the main results to the top of the folder."""
         folder = self.path
         write_text(folder / PAGE, one_report.page_of(run, NAME, folder / LATEST))
-        method = delivered_by(read_certificate(folder / HANDED_OVER["certificate.json"]))
-        sources = {name: folder / file.format(method=method) for name, file in HANDED_OVER.items()}
+        method = delivered_by(read_certificate(folder / COPIED_TO_TOP["certificate.json"]))
+        sources = {
+            name: folder / file.format(method=method) for name, file in COPIED_TO_TOP.items()
+        }
         if "holdout" in run.experiment.methods:
             sources = {HELD_OUT: folder / LATEST / "holdout" / HELD_OUT, **sources}
-        handover.hand_over(folder, {name: file.read_bytes() for name, file in sources.items()})
+        handover.replace_results(
+            folder, {name: file.read_bytes() for name, file in sources.items()}
+        )
         if HELD_OUT not in sources and is_artifact(folder / HELD_OUT):
             (folder / HELD_OUT).unlink()
-        self.handed_over = list(reversed(sources))
+        self.copied_to_top = list(reversed(sources))
 
     @contextmanager
     def replacing(self, run: Run) -> Iterator[Path]:
         self._write_config(run)
         handover.keep_earlier(self.path)
         yield self.path / LATEST
-        self._hand_over(run)
+        self._copy_results_to_top(run)
 
 
 def _warn(text: str) -> None:
@@ -211,5 +220,5 @@ def main(given: Namespace) -> int:
     request = CertifyRequest(run, _TableRows(out), folder, options)
     with Bars() as bars, events.listening(bars.show), carried_out(request, _warn) as certificate:
         findings = summary(certificate)
-    print(f"{findings}\n\nIn {out}: {', '.join(folder.handed_over)}")
+    print(f"{findings}\n\nIn {out}: {', '.join(folder.copied_to_top)}")
     return 0 if passes(certificate) else 1

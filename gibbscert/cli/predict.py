@@ -15,13 +15,17 @@ from gibbscert.base import hdf5
 from gibbscert.base.arrays import softmax
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.imports import imported
-from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.base.user_files import (
+    is_nonempty_file,
+    replacing_in_place,
+    would_overwrite_user_file,
+)
 from gibbscert.certificate.schema import read_certificate
 from gibbscert.data.readers.cells import Reading
 from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.new_rows import encode_keeping
 from gibbscert.nn.delivery.perceptrons import is_plain, plain_logits
-from gibbscert.nn.delivery.stored import certified_network, delivering_folder
+from gibbscert.nn.delivery.stored import certified_network, predicting_model_folder
 from gibbscert.report.text import csv_text
 from gibbscert.report.wording import printable
 
@@ -66,25 +70,25 @@ def _columns(
 
 def _require_earlier_predictions(file: Path, kept: Collection[str], folder: Path) -> None:
     """Refuse to replace a file unless it has the columns that this command writes, and no more."""
-    if not holds_something(file):
+    if not is_nonempty_file(file):
         return
     content = file.read_bytes()
     header = next(csv.reader(content[: 1 << 20].decode(errors="replace").splitlines()[:1]))
-    certified = read_certificate(delivering_folder(folder) / "certificate.json")["data"]
+    certified = read_certificate(predicting_model_folder(folder) / "certificate.json")["data"]
     probabilities = {f"probability_{name}" for name in certified["classes"]}
     others = [name.removeprefix("'") for name in header if name not in probabilities]
     for added in (["set"], ["low", "high"]):
         others = others[: -len(added)] if others[-len(added) :] == added else others
     is_the_table = hashlib.sha256(content).hexdigest() == certified.get("sha256")
     if is_the_table or others[-1:] != ["prediction"] or not set(others[:-1]) <= set(kept):
-        raise not_ours(file, "Name another file, or delete it.")
+        raise would_overwrite_user_file(file, "Name another file, or delete it.")
 
 
 def main(given: Namespace) -> int:
     """Write the predictions as CSV, to --out or the standard output, and return the status 0."""
     if given.out and given.out.resolve() == given.rows.resolve():
         raise GibbscertError(f"--out would overwrite {given.rows}. Name another file.")
-    stored = certified_network(delivering_folder(given.folder))
+    stored = certified_network(predicting_model_folder(given.folder))
     if given.probabilities and not stored.meta["classes"]:
         raise GibbscertError("This network predicts a number, so it has no --probabilities.")
     reading = Reading(given.decimal, given.encoding, given.sheet, given.header)

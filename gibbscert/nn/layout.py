@@ -42,7 +42,7 @@ class Layout:
         return torch.cat([p.detach().flatten() for p in self.module.parameters()])
 
     @torch.no_grad()
-    def put(self, weights: Tensor) -> None:
+    def set_weights(self, weights: Tensor) -> None:
         """Copy `weights` into the module's own parameters."""
         parts = self.split(weights)
         for name, parameter in self.module.named_parameters():

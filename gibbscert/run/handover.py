@@ -60,7 +60,7 @@ def keep_earlier(folder: Path) -> None:
             raise cannot_write(earlier, error) from None
 
 
-def hand_over(folder: Path, contents: Mapping[str, bytes]) -> None:
+def replace_results(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Write each content under its name in `folder`. All are written before any takes its place."""
     with _uninterrupted(), ExitStack() as stack:
         for name, content in contents.items():

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gibbscert.base.errors import GibbscertError
-from gibbscert.base.user_files import holds_something, is_artifact, not_ours
+from gibbscert.base.user_files import is_artifact, is_nonempty_file, would_overwrite_user_file
 
 LOCK = ".gibbscert.lock"
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -58,11 +58,11 @@ def owning(folder: Path, *, wait: bool = False) -> Iterator[None]:
             os.close(descriptor)
 
 
-def require_artifacts(folder: Path, names: Iterable[str | Path], mend: str) -> None:
+def require_artifacts(folder: Path, names: Iterable[str | Path], advice: str) -> None:
     """Refuse the folder if it has a file of one of these names that gibbscert did not make."""
     for file in (folder / name for name in names):
-        if holds_something(file) and not is_artifact(file):
-            raise not_ours(file, mend)
+        if is_nonempty_file(file) and not is_artifact(file):
+            raise would_overwrite_user_file(file, advice)
 
 
 def require_writable(outputs: Iterable[str]) -> None:

@@ -32,7 +32,7 @@ from gibbscert.methods.shared.spec import Combine, Data
 from gibbscert.run.handover import remove_other_certificates
 from gibbscert.run.ownership import require_writable
 
-MADE = ".made.json"  # lists the finished jobs with their digests, so that a later run skips them
+FINISHED_JOBS = ".made.json"  # it has their digests, so that a later run can skip them
 Script = Callable[[Job[Any, Any]], object]
 
 
@@ -100,10 +100,10 @@ class Pipeline:
         if cached and any(options.get(key) is not None for key in ("module", "prior_map", "force")):
             raise ValueError("A job that is handed a Python object has no digest to be cached by.")
         self.run, self.name, self.folder, self.options = run, name, folder, options
-        self._cache, self._cores = _Cache(folder / MADE) if cached else None, cores
+        self._cache, self._cores = _Cache(folder / FINISHED_JOBS) if cached else None, cores
         # The targets that `make` need not make again. data.h5 is listed from the start, since the
         # caller writes it, by the method `data`, before asking for anything else.
-        self.reached = {Data.at()}
+        self.finished = {Data.at()}
 
     def _read(self, target: Path) -> Mapping[str, Any] | None:
         return read_json(self.make(target))
@@ -158,11 +158,11 @@ class Pipeline:
 
     def make(self, target: str | Path) -> Path:
         """Make `target` and all that it needs, each once, and return its path."""
-        if (target := Path(target)) not in self.reached:
+        if (target := Path(target)) not in self.finished:
             stage = self.stage_for(target)
             self._make_inputs(stage)
             self.do(stage)
-            self.reached.add(target)
+            self.finished.add(target)
         return self.folder / target
 
     def data(self, given: Dataset | None = None) -> None:
@@ -209,7 +209,7 @@ class _DryRun(Pipeline):
 
     def __init__(self, run: Run, name: str) -> None:
         super().__init__(run, name, Path())
-        self.reached, self.jobs = set(), dict[str, Stage]()
+        self.finished, self.jobs = set(), dict[str, Stage]()
 
     def _read(self, target: Path) -> None:
         self.make(target)

@@ -20,10 +20,10 @@ from gibbscert.data.dataset import Dataset
 from gibbscert.data.labels import positive_class
 from gibbscert.run.ownership import owning
 from gibbscert.run.pipeline import Pipeline
-from gibbscert.run.tries import Attempt, changes_delivery
+from gibbscert.run.tries import Attempt, model_chosen_after_results
 
 NAME = "model"  # the name of a request's only experiment
-CHARGED = (
+MODEL_CHOICE_CORRECTED = (
     "Figures were shown here before `deliver` changed, so the two networks share δ, as with `best`."
 )
 
@@ -49,7 +49,7 @@ class ResultFolder(Protocol):
 
     path: Path
 
-    def require_ours(self, run: Run) -> None:
+    def require_safe_to_overwrite(self, run: Run) -> None:
         """Refuse the folder if the run would overwrite a file that is not its own."""
 
     def replacing(self, run: Run) -> AbstractContextManager[Path]:
@@ -90,17 +90,17 @@ def carried_out(request: CertifyRequest, warn: Callable[[str], object]) -> Itera
     It yields the certificate, and the folder stays locked until the block ends.
     """
     run, rows, folder, options = request
-    folder.require_ours(run)
+    folder.require_safe_to_overwrite(run)
     with owning(folder.path):
-        folder.require_ours(run)  # another run may have finished since
+        folder.require_safe_to_overwrite(run)  # another run may have finished since
         dataset = rows.read(run)
         if run.experiment.positive is not None:
             positive_class(run.experiment.positive, dataset.classes)
         inputs = rows.identity(run, dataset)
         attempt = Attempt.of_run(folder.path, run, dataset.marks, inputs, dataset.classes)
         deliver = run.experiment.deliver
-        if deliver != "best" and changes_delivery(folder.path, deliver):
-            warn(CHARGED)
+        if deliver != "best" and model_chosen_after_results(folder.path, deliver):
+            warn(MODEL_CHOICE_CORRECTED)
             run = with_keys(run, compared=True)
         run = with_keys(run, tries=attempt.tries() or run.experiment.tries)
         for warning in tries_warnings(run.experiment.as_json()):

@@ -26,9 +26,9 @@ from gibbscert.config.schema import Try
 from gibbscert.config.selection import added_by_requirements
 from gibbscert.jobs.file_digests import factory_digest
 
-RECORD = "tries.json"
+EARLIER_RUNS_FILE = "tries.json"
 # Changing one of these keys shows no other figure, or is corrected for in its own way.
-_NO_NEW_TRY = ("candidates", "compared", "deliver", "methods", "name", "require", "tries")
+_NOT_IDENTIFYING = ("candidates", "compared", "deliver", "methods", "name", "require", "tries")
 _TRAINING = "hidden penalty steps batch_size learning_rate shift warp flip"
 # The config's keys, by section, when repeated runs were first recorded. Never add to them.
 _FORMAT_4_KEYS = {
@@ -58,7 +58,7 @@ _Entry = TypedDict("_Entry", {"try": Try, "marks": list[str]})
 _ENTRIES = TypeAdapter(list[_Entry])
 
 
-def _known_again(keys: Any, changed: Any, section: str) -> Any:
+def _without_new_defaults(keys: Any, changed: Any, section: str) -> Any:
     """Return the `section` of the config `keys`, without new keys that are at their defaults.
 
     A key is new if it was added after format 4. `changed` has the keys that are not at their
@@ -67,9 +67,9 @@ def _known_again(keys: Any, changed: Any, section: str) -> Any:
     if section not in _FORMAT_4_KEYS or keys is None:
         return keys
     if isinstance(keys, list):
-        return [_known_again(*pair, section) for pair in zip(keys, changed, strict=True)]
+        return [_without_new_defaults(*pair, section) for pair in zip(keys, changed, strict=True)]
     first = {
-        key: _known_again(keys[key], changed.get(key, {}), f"{section}.{key}".lstrip("."))
+        key: _without_new_defaults(keys[key], changed.get(key, {}), f"{section}.{key}".lstrip("."))
         for key in _FORMAT_4_KEYS[section].split()
         if key in keys
     }
@@ -84,10 +84,10 @@ def identifying(settings: Asked, classes: Sequence[str] = ()) -> dict[str, Any]:
     counts only by the claims that it adds.
     """
     changed = settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    keys = _known_again(settings.as_json(), changed, "")
+    keys = _without_new_defaults(settings.as_json(), changed, "")
     if added := added_by_requirements(settings, classes):
         keys["required_claims"] = added
-    return {key: value for key, value in keys.items() if key not in _NO_NEW_TRY}
+    return {key: value for key, value in keys.items() if key not in _NOT_IDENTIFYING}
 
 
 def _identity(run: Run, inputs: Any, classes: Sequence[str]) -> str:
@@ -126,7 +126,7 @@ class Attempt:
     def _recorded(self) -> list[dict[str, Any]]:
         """Return the earlier runs in the folder's tries.json, or raise an error if it is
         damaged."""
-        if not (file := self.folder / RECORD).is_file():
+        if not (file := self.folder / EARLIER_RUNS_FILE).is_file():
             return []
         recorded: Any = read_json(file).get("tries")
         try:
@@ -157,10 +157,10 @@ class Attempt:
             recorded.append(entry := {"try": self.own.as_json(), "marks": []})
         if not set(self.marks) <= set(entry["marks"]):
             entry["marks"] = sorted({*entry["marks"], *self.marks})
-            write_json(self.folder / RECORD, {"tries": recorded})
+            write_json(self.folder / EARLIER_RUNS_FILE, {"tries": recorded})
 
 
-def changes_delivery(folder: Path, deliver: str) -> bool:
+def model_chosen_after_results(folder: Path, deliver: str) -> bool:
     """Return whether the model for `predict` is being chosen after its bounds were seen.
 
     That is so if a certificate in `folder` was made with another `deliver`, or was itself corrected
@@ -174,11 +174,11 @@ def changes_delivery(folder: Path, deliver: str) -> bool:
     return False
 
 
-def require_paid_delivery(folder: Path, run: Run) -> None:
+def require_corrected_model_choice(folder: Path, run: Run) -> None:
     """Stop a workflow whose `deliver` has changed, since its config is the user's to correct."""
     experiment = run.experiment
-    paid = experiment.compared or experiment.deliver == "best"
-    if not paid and changes_delivery(folder, experiment.deliver):
+    corrected = experiment.compared or experiment.deliver == "best"
+    if not corrected and model_chosen_after_results(folder, experiment.deliver):
         raise GibbscertError(
             f"The bounds in {folder} were shown before `deliver` changed, so they may have guided "
             "the choice of a network. Set `compared: true` for that experiment, so that the bounds "

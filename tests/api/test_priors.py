@@ -15,7 +15,7 @@ from gibbscert.methods.shared.spec import PriorStage
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.usermodules.copies import freeze, frozen_names
-from gibbscert.nn.usermodules.remembered import remembering
+from gibbscert.nn.usermodules.remembered import with_frozen_layers_cached
 from gibbscert.sampling.graphs import NotCaptured
 from tests import emulated_card
 from tests.api.zoo import QUICK, X, certify, frozen_backbone
@@ -274,7 +274,7 @@ REMEMBERED = {
 def test_outputs_are_kept_only_where_that_is_the_same_function(name):
     (module, keeps), x = REMEMBERED[name], torch.tensor(X)
     freeze(module, frozen := frozen_names(module))
-    kept, rows = remembering(plain := Layout(module), frozen, x)
+    kept, rows = with_frozen_layers_cached(plain := Layout(module), frozen, x)
     assert (kept is not plain) == keeps
     draws = torch.randn(8, plain.size, generator=torch.Generator().manual_seed(5))
     for weights in (*draws, draws[0].index_fill(0, torch.tensor(0), 9)):  # the gate comes first
@@ -291,7 +291,7 @@ def test_outputs_are_kept_only_where_that_is_the_same_function(name):
 def test_a_kept_output_is_not_used_for_another_input_in_a_larger_batch(function):
     module, x = Around(function), torch.tensor(X).repeat(4, 1)
     freeze(module, frozen := frozen_names(module))
-    kept, rows = remembering(plain := Layout(module), frozen, x)
+    kept, rows = with_frozen_layers_cached(plain := Layout(module), frozen, x)
     assert kept is not plain
     torch.testing.assert_close(kept.logits(plain.flatten(), rows), module(x))
 

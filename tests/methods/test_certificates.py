@@ -133,6 +133,6 @@ def test_chains_open_in_arviz_and_moments_match_the_weights(tmp_path):
 
 def test_paths_of_another_pilot_are_refused(scratch):
     run = pipeline(scratch, {"anneal": {"steps": 41}})
-    run.reached.add(Path("annealed/paths/path_1.h5"))
+    run.finished.add(Path("annealed/paths/path_1.h5"))
     with pytest.raises(GibbscertError, match=r"path_1\.h5 was made from another"):
         run.make("annealed/certificate.json")

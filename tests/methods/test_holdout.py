@@ -19,11 +19,11 @@ from gibbscert.methods.holdout import train
 from gibbscert.methods.holdout.spec import TrainHoldout
 from gibbscert.methods.shared import spec
 from gibbscert.methods.verification.verify import verify
-from gibbscert.nn.delivery.stored import delivering_folder
+from gibbscert.nn.delivery.stored import predicting_model_folder
 from gibbscert.report.comparison import comparison_rows
 from gibbscert.report.wording import class_claims, guarantee, headline, rounded_up
 from gibbscert.run.pipeline import jobs_for
-from gibbscert.run.tries import require_paid_delivery
+from gibbscert.run.tries import require_corrected_model_choice
 from tests.api import zoo
 from tests.support import TINY, patients, pipeline, table_pipeline
 
@@ -150,10 +150,10 @@ def test_files_of_an_earlier_request_are_not_delivered(tabled, tmp_path):
         gibbscert.load(tabled / "annealed")
     table_pipeline(tmp_path, patients(), {"methods": ["annealed"]}).certificate()
     table_pipeline(tmp_path, patients(), {"methods": ["holdout"]}).make("certificate.json")
-    assert delivering_folder(tmp_path).name == "holdout"
+    assert predicting_model_folder(tmp_path).name == "holdout"
     changed = table_pipeline(tmp_path, patients(), {"deliver": "holdout"})
     with pytest.raises(GibbscertError, match="Set `compared: true`"):
-        require_paid_delivery(tmp_path, changed.run)
+        require_corrected_model_choice(tmp_path, changed.run)
     changed.make("holdout/certificate.json")
     with pytest.raises(GibbscertError, match="different `deliver`"):
         gibbscert.load(tmp_path)

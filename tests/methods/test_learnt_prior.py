@@ -115,7 +115,7 @@ def test_a_mean_from_another_split_is_refused(tmp_path):
     with pytest.raises(GibbscertError, match="may have seen certified rows"):
         run.do(run.stage_for(Path("prior.h5")))
     shutil.copy(tmp_path / "a" / "prior.h5", tmp_path / "b")
-    run.reached -= {path for path in run.reached if len(path.parts) > 1}
+    run.finished -= {path for path in run.finished if len(path.parts) > 1}
     with pytest.raises(GibbscertError, match="may have seen certified rows"):
         run.make("annealed/certificate.json")
 

@@ -94,7 +94,7 @@ def test_a_path_with_a_floor_of_its_own_certifies_the_experiments_loss(tmp_path)
     run = table_pipeline(tmp_path, patients(), {**OPEN, "search": {"hidden": [[]], "steps": 8}})
     job = run.job(run.stage_for(PriorStage.at()))
     search.write_prior(job, job.settings.designs[-1], hdf5.read(tmp_path / "data.h5", "data"))
-    run.reached.add(PriorStage.at())
+    run.finished.add(PriorStage.at())
     assert run.certificate()["prior"]["path_p_min"] == 0.3
     assert (len(job.settings.designs), run.certificate()["candidates"]) == (6, 3)  # the variances
     assert verify(tmp_path) == []

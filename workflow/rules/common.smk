@@ -64,7 +64,7 @@ def check_before_start():
         jobs = list(workflow.dag.needrun_jobs())
         ownership.require_writable(path for job in jobs for path in job.output)
         for name in {job.wildcards_dict.get("experiment") for job in jobs} - {None}:
-            tries.require_paid_delivery(Path("results", name), CONFIG.run(name))
+            tries.require_corrected_model_choice(Path("results", name), CONFIG.run(name))
         if SITE.on_gpu and workflow.local_exec and not SITE.uses_conda:
             from gibbscert.jobs.devices import require_gpu
 

@@ -59,7 +59,7 @@ def fitted_ends(x: Tensor, value: Tensor, y: Tensor, coverage: float) -> Ends:
     `value` is from a network that did not see its row."""
     with torch.random.fork_rng(devices=[]):  # its first weights are never used
         ends = Ends(x.shape[1])
-    Layout(ends).put(torch.zeros(Layout(ends).size))
+    Layout(ends).set_weights(torch.zeros(Layout(ends).size))
     features = Ends.features(x, value[:, None]).double().numpy()
     errors = (y - value).double().numpy()
     usable = np.isfinite(errors) & np.isfinite(features).all(1)

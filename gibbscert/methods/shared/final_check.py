@@ -24,7 +24,7 @@ from gibbscert.measures import outputs
 from gibbscert.measures.decisions import Decisions, Rule, error_totals
 from gibbscert.measures.totals import Totals, of_classes
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, without_first_steps
 from gibbscert.nn.features.preprocessing import has_encoder
 from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.scores import ROUNDING, agree
@@ -138,7 +138,7 @@ def past_an_encoder(
     if not has_encoder(network.meta):
         return network, raw
     rows = hdf5.read(certifying.job.inputs.rows, "data")
-    return behind(network, rows.meta["applied"], rows["train/x"]), rows
+    return without_first_steps(network, rows.meta["applied"], rows["train/x"]), rows
 
 
 def _require_same(sampled: Tensor, delivered: Tensor) -> None:

@@ -164,7 +164,7 @@ def make_prior(
     of_module, own_map = [], None
     if signed_rows is not None:
         noise = torch.from_numpy(streams.generator("check").standard_normal(layout.size)).float()
-        layout.put(prior.mean + prior.scale * noise)
+        layout.set_weights(prior.mean + prior.scale * noise)
         of_module = [*state.constants_of(layout.module, signed_rows), *held["constants"]]
     if keys := design.structure:
         own_map = maps.own_map(keys.map, job.prior_map, layout.shapes) if keys.map else None

@@ -20,7 +20,7 @@ from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.nn.cross_entropy import BoundedLoss, loss_for
 from gibbscert.nn.features.scaling import network_inputs
-from gibbscert.nn.usermodules.remembered import remembering
+from gibbscert.nn.usermodules.remembered import with_frozen_layers_cached
 from gibbscert.nn.usermodules.stored_prior import Own, stored_prior
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ class Problem:
 
     def _remember(self, frozen: list[str]) -> None:
         inputs, labels = zip(*self.rows.values(), strict=True)
-        self.layout, x = remembering(self.layout, frozen, torch.cat(inputs))
+        self.layout, x = with_frozen_layers_cached(self.layout, frozen, torch.cat(inputs))
         parts = zip(x.split(list(map(len, labels))), labels, strict=True)
         self.rows = dict(zip(self.rows, parts, strict=True))
 

@@ -25,7 +25,7 @@ from gibbscert.nn.compute.energies import make_risk
 from gibbscert.nn.compute.potential import NetworkPotential
 from gibbscert.nn.cross_entropy import loss_for
 from gibbscert.nn.features.scaling import network_inputs
-from gibbscert.nn.usermodules.remembered import remembering
+from gibbscert.nn.usermodules.remembered import with_frozen_layers_cached
 from gibbscert.sampling.langevin_path import certified_langevin_paths
 from gibbscert.sampling.pilot import PilotRun, PilotSettings
 
@@ -57,7 +57,7 @@ def _potential(job: SearchJob, designs: Sequence[Design]) -> NetworkPotential:
     scales = torch.stack([priors.layer_scales(layout, design.variance) for design in designs])
     prior = placed_prior(replace(first, scale=scales), x.device)
     place(layout, x)
-    layout, x = remembering(layout, held.get("frozen", ()), x)
+    layout, x = with_frozen_layers_cached(layout, held.get("frozen", ()), x)
     loss = loss_for(settings.loss.as_json(), len(data.meta["classes"]))
     loss, lam = loss.for_paths(designs[0].path_p_min, settings.lam)
     risk = make_risk(layout, loss, x, y, len(data.meta["classes"]), balance=settings.balance)

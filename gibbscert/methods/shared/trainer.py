@@ -24,7 +24,7 @@ from gibbscert.nn.features.scaling import network_inputs
 from gibbscert.nn.features.warps import Warps
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.prior import Prior
-from gibbscert.nn.usermodules.remembered import remembering
+from gibbscert.nn.usermodules.remembered import with_frozen_layers_cached
 
 TrainJob = Job[OnRows, Fit.Settings]
 FOLDS = 4
@@ -69,7 +69,7 @@ class _Trainer:
             place(layout, self.x)
             asked = self.asked
             frozen = () if asked.shift or asked.warp or asked.flip else held.get("frozen", ())
-            layout, x = remembering(layout, frozen, self.x)
+            layout, x = with_frozen_layers_cached(layout, frozen, self.x)
             self._last = {key: (layout, prior, x)}
         return self._last[key]
 

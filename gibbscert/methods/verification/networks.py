@@ -20,7 +20,7 @@ from gibbscert.methods.shared.final_check import MOST_CONFUSED
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.nn.cross_entropy import NARROWEST
 from gibbscert.nn.delivery import rules
-from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, behind, in_blocks
+from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, in_blocks, without_first_steps
 from gibbscert.nn.features.preprocessing import Preprocessing, has_encoder
 from gibbscert.nn.networks import GIVEN
 
@@ -140,7 +140,7 @@ class Delivery:
         stored = hdf5.Artifact({**self.network.arrays, "weights": weights}, self.network.meta)
         if has_encoder(stored.meta):
             x = self._encoded(x)
-            stored = behind(stored, len(stored.meta["preprocessing"]), x)
+            stored = without_first_steps(stored, len(stored.meta["preprocessing"]), x)
         return assemble(stored, self.evidence.model), x
 
     def rows(self, weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> RowOutcomes:

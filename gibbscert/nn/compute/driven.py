@@ -23,7 +23,7 @@ from gibbscert.sampling.potential import Energy, Force, Potential
 
 BETWEEN_CHECKS = 37  # steps; a prime, so that it is out of step with a force's own period
 HISTORY = 3  # the calls that precede a position, when two ways to reach it are compared
-REMEMBERS = (
+FORCE_KEEPS_STATE = (
     "anneal.force gives different results for the same position and step, so it keeps state or "
     "draws random numbers. The bound needs a function of those two alone. Seed any generator by "
     "the step, and keep nothing between calls."
@@ -62,7 +62,7 @@ def minibatches(rows: int, size: int, seed: int) -> OwnForce:
     return lambda z, step, gradient: gradient(z, batches[step % len(batches)])
 
 
-def _chance(device: torch.device) -> list[Any]:
+def _random_states(device: torch.device) -> list[Any]:
     """Return the states of the global random generators, including the GPU's own."""
     legacy = np.random.get_state(legacy=False)["state"]
     return [
@@ -93,7 +93,7 @@ class Driven(Potential):
         self._potential, self._force, self.scale = potential, force, potential.scale
         self._gradient, self._step = Gradient(potential, steps), 0
         self._earlier: _ForceCall | None = None
-        self._try_two_histories()
+        self._require_no_state()
 
     def _called(self, z: Tensor, step: int) -> _ForceCall:
         """Call the user's force once, check the shape of its result, and return a record of it."""
@@ -118,14 +118,14 @@ class Driven(Potential):
         """Call the force again as was recorded, and raise an error if the result differs."""
         again = self._called(call.z, call.step)
         if again.gradients != call.gradients or not again.answer.allclose(call.answer, 0, 0, True):
-            raise GibbscertError(REMEMBERS)
+            raise GibbscertError(FORCE_KEEPS_STATE)
 
-    def _try_two_histories(self) -> None:
+    def _require_no_state(self) -> None:
         """Raise an error if the force depends on earlier calls, or draws global random numbers.
 
         It is called at one position after two different sequences of other positions.
         """
-        shape, before = (2 * HISTORY + 1, len(self.scale)), _chance(self.scale.device)
+        shape, before = (2 * HISTORY + 1, len(self.scale)), _random_states(self.scale.device)
         end, *others = Noise(Streams("force check")).normal(shape, self.scale)
         last = min(HISTORY + 1, self._gradient.steps)
         for step, z in enumerate(others[: last - 1], 1):
@@ -135,8 +135,8 @@ class Driven(Potential):
             self._called(z, step)
         self._require_again(first)
         self._require_again(first)
-        if _chance(self.scale.device) != before:
-            raise GibbscertError(REMEMBERS)
+        if _random_states(self.scale.device) != before:
+            raise GibbscertError(FORCE_KEEPS_STATE)
 
     def at_step(self, step: int) -> None:
         self._step = step

@@ -13,7 +13,11 @@ import torch
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError, first_line
 from gibbscert.base.files import json_text, read_json
-from gibbscert.base.user_files import holds_something, not_ours, replacing_in_place
+from gibbscert.base.user_files import (
+    is_nonempty_file,
+    replacing_in_place,
+    would_overwrite_user_file,
+)
 from gibbscert.certificate import older
 from gibbscert.certificate.schema import (
     Certificate,
@@ -29,7 +33,7 @@ from gibbscert.nn.delivery import rules
 from gibbscert.nn.delivery.export_checks import CertifiedRows, Check, MadeUpRows
 from gibbscert.nn.delivery.export_formats import FORMATS, Runner
 from gibbscert.nn.delivery.network import CertifiedNetwork, as_stored, assemble
-from gibbscert.nn.delivery.stored import certified_network, delivering_folder
+from gibbscert.nn.delivery.stored import certified_network, predicting_model_folder
 from gibbscert.nn.features.preprocessing import has_encoder
 from gibbscert.report import wording
 from gibbscert.report.summary import together_lines
@@ -144,19 +148,19 @@ def _earlier_export(file: Path, digest: str) -> dict[str, str]:
     An export may only replace an earlier one, and none that another file relies on.
     """
     described, earlier = file.with_suffix(".json"), {}
-    if holds_something(described):
+    if is_nonempty_file(described):
         with suppress(GibbscertError):
             earlier = read_json(described)
         if not {"network_digest", "input"} <= earlier.keys():
             raise GibbscertError(f"The export would overwrite {described}. Use another name.")
     files = earlier.get("sha256", {})
-    if holds_something(file):
+    if is_nonempty_file(file):
         content = file.read_bytes()
         # An export that has no digest is known by the names of gibbscert's modules in it.
         undigested = bool(earlier) and not older.traits_of(earlier).digests_exports
         unlisted = undigested and b"gibbscert" in content
         if not (unlisted or files.get(file.suffix) == _sha256(content)):
-            raise not_ours(file, "Use another name, or delete it.")
+            raise would_overwrite_user_file(file, "Use another name, or delete it.")
     for other in map(file.with_suffix, FORMATS):
         if earlier and other != file and other.exists() and earlier["network_digest"] != digest:
             raise GibbscertError(
@@ -217,7 +221,7 @@ def _require_no_encoder(meta: Mapping[str, Any]) -> None:
 
 def export(folder: Path, file: Path, model: torch.nn.Module | None = None) -> tuple[Path, int]:
     """Export a result's network. Return its JSON file and the number of rows it was checked on."""
-    own = delivering_folder(folder)
+    own = predicting_model_folder(folder)
     stored, certificate = certified_network(own), read_certificate(own / "certificate.json")
     _require_no_encoder(stored.meta)
     rows = CertifiedRows(own, stored, certificate)

@@ -7,7 +7,7 @@ from torch import nn
 
 from gibbscert.nn.delivery.mean_field import assemble_mean_field
 from gibbscert.nn.delivery.network import CertifiedNetwork, assemble, assemble_randomised
-from gibbscert.nn.delivery.stored import certified_network, delivering_folder, named_folder
+from gibbscert.nn.delivery.stored import certified_network, named_folder, predicting_model_folder
 from gibbscert.nn.usermodules.stored_prior import Own
 
 
@@ -54,7 +54,9 @@ def load(
     >>> network(torch.tensor([[2.0, 0.0], [-2.0, 0.0]])).argmax(1).tolist()
     [1, 0]
     """
-    folder = delivering_folder(Path(path)) if method is None else named_folder(Path(path), method)
+    folder = (
+        predicting_model_folder(Path(path)) if method is None else named_folder(Path(path), method)
+    )
     if method == "mfvi":
         return assemble_mean_field(folder, Own(model, prior_map))
     stored = certified_network(folder, method)

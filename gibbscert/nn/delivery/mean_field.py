@@ -106,7 +106,7 @@ class MeanFieldNetwork(CertifiedNetwork):
         True
         """
         layout = Layout(copy_of(self.network.module))
-        layout.put(self.network.weights())
+        layout.set_weights(self.network.weights())
         return CertifiedNetwork(layout.module, self.preprocessing, self.description).eval()
 
 

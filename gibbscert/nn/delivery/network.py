@@ -22,7 +22,7 @@ from gibbscert.nn.features.scaling import being_traced
 from gibbscert.nn.layout import Layout
 from gibbscert.nn.networks import GIVEN, Network, build_network
 from gibbscert.nn.scores import logits_of
-from gibbscert.nn.usermodules.signature import restored
+from gibbscert.nn.usermodules.signature import restored_layout
 from gibbscert.sampling.precision import torch_defaults
 
 
@@ -187,7 +187,7 @@ class CertifiedNetwork(nn.Module):
         return next(iter(self.outputs(raw).values()))
 
 
-def behind(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
+def without_first_steps(stored: hdf5.Artifact, steps: int, rows: np.ndarray) -> hdf5.Artifact:
     """Return the stored network for `rows` that have had its first `steps` of preprocessing."""
     rest = {"raw_shape": rows.shape[1:], "preprocessing": stored.meta["preprocessing"][steps:]}
     return hdf5.Artifact(stored.arrays, {**stored.meta, **rest, "row_sizes": None})
@@ -217,8 +217,10 @@ def assemble(stored: hdf5.Artifact, model: nn.Module | None) -> CertifiedNetwork
     if model is None:
         shape = preprocessing(torch.zeros(1, *meta["raw_shape"])).shape[1:]
         model = build_network(meta["model"], shape, len(meta["classes"]))
-    layout = restored(model, len(weights), stored.group("buffers"), stored.group("signature"))
-    layout.put(weights)
+    layout = restored_layout(
+        model, len(weights), stored.group("buffers"), stored.group("signature")
+    )
+    layout.set_weights(weights)
     network = CertifiedNetwork(layout.module, preprocessing, meta).eval()
     network.signature = stored.group("signature")
     return network
@@ -250,7 +252,7 @@ def from_state(state: Mapping[str, Any]) -> CertifiedNetwork:
     meta, module = state["meta"], state.get("module")
     if module is None:
         module = build_network(meta["model"], state["input_shape"], len(meta["classes"]))
-        Layout(module.to(state["weights"])).put(state["weights"])
+        Layout(module.to(state["weights"])).set_weights(state["weights"])
     preprocessing = Preprocessing(meta["raw_shape"], meta["preprocessing"])
     network = CertifiedNetwork(module, preprocessing, meta).eval()
     network.signature = state["signature"]

@@ -18,7 +18,7 @@ from gibbscert.certificate.schema import (
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.report.wording import gibbs_claim, headline
 
-NOT_DELIVERED = (
+NOT_USED_BY_PREDICT = (
     "This is not the network that `predict` uses. If you chose it after seeing both bounds, its "
     "bound does not hold with probability 1 − δ. With `deliver: best`, the bounds are corrected "
     "for that choice (a union bound)."
@@ -30,7 +30,7 @@ DRAWN_BESIDE_ANOTHER = (
 FAILED_CHAINS = "These networks' chains failed their diagnostics, so do not rely on their bound."
 
 
-def _delivered_in(folder: Path) -> str | None:
+def _predicting_method(folder: Path) -> str | None:
     """Return the method whose network `predict` uses. An experiment's certificates must agree."""
     files = {part: folder / part / "certificate.json" for part in ("", *WITH_NETWORK)}
     found = {part: read_certificate(file) for part, file in files.items() if file.is_file()}
@@ -48,7 +48,7 @@ def _delivered_in(folder: Path) -> str | None:
     return together or next((m for m in built if m in asked), next(iter(built), None))
 
 
-def _warn_if_not_delivered(folder: Path) -> None:
+def _warn_if_not_used_by_predict(folder: Path) -> None:
     """Warn if this method's network is not the one that `predict` uses.
 
     There is no warning if its bound is corrected for the choice between the two.
@@ -56,9 +56,9 @@ def _warn_if_not_delivered(folder: Path) -> None:
     whole = folder.parent / "certificate.json"
     if folder.name in WITH_NETWORK and whole.is_file():
         certificate = read_certificate(whole)
-        paid = "other_method" in headline(certificate)["delta_split"]
-        if certificate.get("delivered", folder.name) != folder.name and not paid:
-            warnings.warn(NOT_DELIVERED, stacklevel=4)
+        corrected = "other_method" in headline(certificate)["delta_split"]
+        if certificate.get("delivered", folder.name) != folder.name and not corrected:
+            warnings.warn(NOT_USED_BY_PREDICT, stacklevel=4)
 
 
 def _warn_of_drawn_networks(folder: Path) -> None:
@@ -66,7 +66,7 @@ def _warn_of_drawn_networks(folder: Path) -> None:
     entry = gibbs_claim(read_certificate(folder / "certificate.json"))
     if entry and entry["status"] == "failed_diagnostics":
         warnings.warn(FAILED_CHAINS, stacklevel=4)
-    if _delivered_in(folder.parent):
+    if _predicting_method(folder.parent):
         warnings.warn(DRAWN_BESIDE_ANOTHER, stacklevel=4)
 
 
@@ -77,11 +77,11 @@ def _folder_of(method: str, path: Path) -> Path | None:
     return next((folder for folder in folders if (folder / name).is_file()), None)
 
 
-def delivering_folder(path: Path) -> Path:
+def predicting_model_folder(path: Path) -> Path:
     """Return the folder with the network.h5 that `predict` uses, and with its certificate."""
     require_folder(path)
     if (path / "network.h5").is_file():
-        _warn_if_not_delivered(path)
+        _warn_if_not_used_by_predict(path)
         return path
     if (file := path / "certificate.json").is_file() and is_audit(read_certificate(file)):
         raise GibbscertError(
@@ -89,7 +89,7 @@ def delivering_folder(path: Path) -> Path:
             "it. Predict with that model, by any rule that the audit's report states."
         )
     for folder in (path, evidence_of(path)):
-        if (method := _delivered_in(folder)) and (folder / method / "network.h5").is_file():
+        if (method := _predicting_method(folder)) and (folder / method / "network.h5").is_file():
             return folder / method
     if method := next((each for each in ("gibbs", "mfvi") if _folder_of(each, path)), None):
         raise GibbscertError(
@@ -131,5 +131,5 @@ def named_folder(path: Path, method: str) -> Path:
             f"{path} holds no network of the method {method}. Add it to `methods`, and build the "
             f"certificate.{since}"
         )
-    (_warn_if_not_delivered if method in WITH_NETWORK else _warn_of_drawn_networks)(folder)
+    (_warn_if_not_used_by_predict if method in WITH_NETWORK else _warn_of_drawn_networks)(folder)
     return folder

@@ -101,13 +101,13 @@ def image_encoder(
     model = loaded_model(folder).to(device)
     usage = (_own_usage if own_settings else _usage_up_to_format_3)(folder, model)
 
-    def of_batch(images: Tensor) -> Tensor:
+    def embed_batch(images: Tensor) -> Tensor:
         """Return the embeddings of one batch, after resizing it and normalising its colours."""
         images = images.float().reshape(len(images), -1, *images.shape[-2:])
         images = functional.interpolate(images, usage.size, mode="bilinear", antialias=True)
         return usage.pooled(usage.recoloured(images))
 
-    def features(images: Tensor) -> Tensor:
+    def embed(images: Tensor) -> Tensor:
         """Return the pretrained model's embedding of each image, as [images, features].
 
         Every row that was not declared to be text arrives here. So a row that is no image is most
@@ -118,7 +118,7 @@ def image_encoder(
                 f"An encoder takes text, or images that are grey or RGB, but rows have shape "
                 f"{list(images.shape[1:])}. Name a column of text with --text or data.text."
             )
-        return torch.cat(list(map(of_batch, images.split(BATCH[device.type]))))
+        return torch.cat(list(map(embed_batch, images.split(BATCH[device.type]))))
 
-    features(torch.zeros(1, *usage.size, device=device))  # an unsuitable model fails at once
-    return features
+    embed(torch.zeros(1, *usage.size, device=device))  # an unsuitable model fails at once
+    return embed

@@ -99,7 +99,7 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
     _require_vocabulary(model.tokenizer)
     model.tokenizer.padding_side = "right"  # or a text's places would depend on its batch
 
-    def features(rows: Tensor) -> Tensor:
+    def embed(rows: Tensor) -> Tensor:
         """Return an embedding of each text, as [rows, features]."""
         return model.encode(
             texts.as_texts(rows.cpu().numpy()),
@@ -108,7 +108,7 @@ def _sentence_transformer(folder: Path, device: torch.device) -> Callable[[Tenso
             show_progress_bar=False,
         )
 
-    return features
+    return embed
 
 
 def text_encoder(folder: Path, device: torch.device) -> Callable[[Tensor], Tensor]:

@@ -19,7 +19,7 @@ from gibbscert.nn.usermodules.state import require_own_weights
 
 PROBE_ROWS = 32
 BATCH = 8
-_MEND = "Call .eval() on the model first, or remove the layer."
+_ADVICE = "Call .eval() on the model first, or remove the layer."
 
 
 class UnfitRowsError(GibbscertError):
@@ -38,12 +38,12 @@ def check_layers(module: nn.Module, owner: str = "The model") -> None:
         if isinstance(layer, _DropoutNd) and layer.training and layer.p > 0:
             raise GibbscertError(
                 f"{what} is dropout in training mode. It makes the loss random, and the bound "
-                f"needs a deterministic one. {_MEND}"
+                f"needs a deterministic one. {_ADVICE}"
             )
         if isinstance(layer, _BatchNorm) and (layer.training or layer.running_mean is None):
             raise GibbscertError(
                 f"{what} is batch norm on batch statistics, as in training mode. It makes a row's "
-                f"loss depend on other rows, and the bound needs independent ones. {_MEND}"
+                f"loss depend on other rows, and the bound needs independent ones. {_ADVICE}"
             )
         if isinstance(layer, nn.Embedding | nn.EmbeddingBag) and layer.max_norm is not None:
             raise GibbscertError(
@@ -87,25 +87,25 @@ def _trial(module: nn.Module, x: Tensor, seed: int = 0, spread: float = 1.0) -> 
     layout, generator = Layout(copy), torch.Generator().manual_seed(seed)
     fans = [shape[1:].numel() for shape in layout.shapes.values()]
     scales = torch.tensor(fans).rsqrt().repeat_interleave(torch.tensor(layout.sizes))
-    layout.put(spread * scales * torch.randn(layout.size, generator=generator))
+    layout.set_weights(spread * scales * torch.randn(layout.size, generator=generator))
     return layout
 
 
 def _require_no_memory(module: nn.Module, layout: Layout, x: Tensor) -> Tensor:
     """Return the first rows' logits, and raise an error if chance or earlier calls change them."""
-    weights, chance = layout.flatten(), torch.get_rng_state()
+    weights, random_state = layout.flatten(), torch.get_rng_state()
     first, again = (_called(layout.module, x[:BATCH]) for _ in range(2))
     if not torch.equal(weights, layout.flatten()):
         raise GibbscertError(
             "The model rewrites its own weights when it is called, so they cannot be sampled. "
             "Remove what does that, such as an initialisation from data."
         )
-    if not torch.equal(chance, torch.get_rng_state()) or not torch.allclose(
+    if not torch.equal(random_state, torch.get_rng_state()) or not torch.allclose(
         first, again, 0, 0, True
     ):
         raise GibbscertError(
             "The model draws random numbers or keeps state between calls, and the bound needs a "
-            f"deterministic one. {_MEND}"
+            f"deterministic one. {_ADVICE}"
         )
     others = x[len(x) // 2 :]
     twin = _trial(module, others).module
@@ -147,7 +147,7 @@ def _require_one_function(layout: Layout, x: Tensor) -> None:
                 "that autograd can differentiate, and the sampler needs that gradient. Remove any "
                 "detach or no_grad on their way, and undo the merging of an adapter."
             )
-        layout.put(torch.zeros_like(leaf))
+        layout.set_weights(torch.zeros_like(leaf))
         try:
             swapped = layout.logits(leaf, x)
             if agree(together, swapped):

@@ -80,12 +80,14 @@ def _flat(module: nn.Module, z: Tensor, shapes: Shapes) -> Tensor:
 
 def _require_one_function(module: nn.Module, shapes: Shapes, z: Tensor) -> None:
     """Raise an error unless the map is a finite, deterministic and differentiable function of z."""
-    chance, twin = torch.get_rng_state(), copy_of(module)
+    random_state, twin = torch.get_rng_state(), copy_of(module)
     forwards = [_flat(module, each, shapes) for each in (*z, z[0])]
     if not all(made.isfinite().all() for made in forwards):
         raise GibbscertError("prior.map returns weights that are not finite, for an ordinary z.")
     backwards = [_flat(twin, each, shapes) for each in z.flip(0)][::-1]
-    if not (chance.equal(torch.get_rng_state()) and all(map(torch.equal, forwards, backwards * 2))):
+    if not (
+        random_state.equal(torch.get_rng_state()) and all(map(torch.equal, forwards, backwards * 2))
+    ):
         raise GibbscertError(
             "prior.map draws random numbers or keeps state between calls, and a prior needs a "
             "fixed function of z. Take all its randomness from z."

@@ -62,8 +62,8 @@ class _ByRow:
         self.tensor = tensor
 
 
-def _for_rows(tree: Any, rows: Tensor) -> Any:
-    return trees.tree_map_only(_ByRow, lambda leaf: leaf.tensor[rows], tree)
+def _for_rows(tree: Any, indices: Tensor) -> Any:
+    return trees.tree_map_only(_ByRow, lambda leaf: leaf.tensor[indices], tree)
 
 
 def _copied(tree: Any) -> Any:
@@ -156,7 +156,7 @@ def _recorded(module: nn.Module, names: Sequence[str], batches: Sequence[Tensor]
     return {name: call for name, call in joined.items() if call}
 
 
-class Remembering(nn.Module):
+class CachedFrozenLayers(nn.Module):
     """This wraps a module, and skips its frozen layers by using their cached outputs.
 
     A sampler runs the same rows thousands of times, and a frozen layer's output never changes. `x`
@@ -167,28 +167,31 @@ class Remembering(nn.Module):
     def __init__(self, module: nn.Module, x: Tensor, calls: dict[str, _LayerCall]) -> None:
         super().__init__()
         self.module, self.x, self.calls = module, x, calls
-        self.answered: set[str] = set()  # the layers whose cached outputs the last pass used
+        self.cache_hits: set[str] = set()  # the layers whose cached outputs the last pass used
 
-    def forward(self, rows: Tensor) -> Any:
+    def forward(self, indices: Tensor) -> Any:
         """Return the module's output on the rows of `x` that have these indices.
 
         It equals a plain call of the module, but is faster, since frozen layers are looked up.
         """
-        waiting, self.answered = dict(self.calls), set()
+        unused_calls, self.cache_hits = dict(self.calls), set()
 
-        def answer(name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        def cached_or_computed(
+            name: str, forward: Callable[..., Any], /, *args: Any, **kwargs: Any
+        ) -> Any:
             """Return the layer's cached output if this is its first call, with the cached input.
 
             Otherwise compute it by the layer's own `forward`.
             """
-            kept = waiting.pop(name, None)
-            if kept is None or not _same(_for_rows(kept.inputs, rows), (args, kwargs)):
+            cached = unused_calls.pop(name, None)
+            if cached is None or not _same(_for_rows(cached.inputs, indices), (args, kwargs)):
                 return forward(*args, **kwargs)
-            self.answered.add(name)
-            return _for_rows(kept.output, rows)
+            self.cache_hits.add(name)
+            return _for_rows(cached.output, indices)
 
-        with _intercepted(self.module, {name: partial(answer, name) for name in self.calls}):
-            return self.module(self.x[rows])
+        handlers = {name: partial(cached_or_computed, name) for name in self.calls}
+        with _intercepted(self.module, handlers):
+            return self.module(self.x[indices])
 
 
 def _has_hooks(layer: nn.Module) -> bool:
@@ -210,7 +213,9 @@ def _agrees(plain: Layout, kept: Layout, x: Tensor) -> bool:
 
 
 @torch.no_grad()
-def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Layout, Tensor]:
+def with_frozen_layers_cached(
+    layout: Layout, frozen: Collection[str], x: Tensor
+) -> tuple[Layout, Tensor]:
     """Return a layout and inputs that give the same logits, with the frozen layers cached.
 
     They are the given ones if nothing can be cached, or if the cache would be too large.
@@ -221,10 +226,12 @@ def remembering(layout: Layout, frozen: Collection[str], x: Tensor) -> tuple[Lay
     by_row = (leaf.tensor for leaf in trees.tree_leaves(probed) if isinstance(leaf, _ByRow))
     if not 0 < len(x) * sum(tensor[0].nbytes for tensor in by_row) <= MOST_BYTES + x.nbytes:
         return layout, x
-    memory = Remembering(module, x, _recorded(module, list(probed), x.split(BLOCK)))
-    kept = Layout(memory)
-    if not (_agrees(layout, kept, x) and memory.answered):
+    wrapper = CachedFrozenLayers(module, x, _recorded(module, list(probed), x.split(BLOCK)))
+    kept = Layout(wrapper)
+    if not (_agrees(layout, kept, x) and wrapper.cache_hits):
         return layout, x
     # The input of any other layer depends on the batch that a row is in.
-    memory.calls = {name: call for name, call in memory.calls.items() if name in memory.answered}
+    wrapper.calls = {
+        name: call for name, call in wrapper.calls.items() if name in wrapper.cache_hits
+    }
     return kept, torch.arange(len(x), device=x.device)

@@ -49,7 +49,7 @@ def _require_same_function(layout: Layout, stored: Mapping[str, np.ndarray]) -> 
 
 
 @torch.no_grad()
-def restored(
+def restored_layout(
     module: nn.Module,
     size: int,
     buffers: Mapping[str, np.ndarray],

@@ -13,7 +13,7 @@ from gibbscert.nn.positions import grids_of
 from gibbscert.nn.prior import Prior
 from gibbscert.nn.structure import structure_of
 from gibbscert.nn.usermodules import maps
-from gibbscert.nn.usermodules.signature import restored
+from gibbscert.nn.usermodules.signature import restored_layout
 
 
 class Own(NamedTuple):
@@ -29,7 +29,9 @@ def stored_layout(
     """Return the layout of the stored network, which takes rows of this `shape`."""
     if module is None:
         module = build_network(stored.meta["model"], shape, classes)
-    return restored(module, len(stored["mean"]), stored.group("buffers"), stored.group("signature"))
+    return restored_layout(
+        module, len(stored["mean"]), stored.group("buffers"), stored.group("signature")
+    )
 
 
 def stored_prior(
