@@ -100,6 +100,8 @@ def _truths(y: Any, rows: int, names: Sequence[str] | None) -> list[str]:
 
 
 def _require_places(truths: Sequence[str], places: Sequence[str]) -> None:
+    """Refuse a label that is not the index of one of the model's scores. It is called when nothing
+    names the classes, so that they can only be 0, 1, 2 and so on."""
     if others := {text.removesuffix(".0") for text in truths} - {*places, "False", "True"}:
         raise GibbscertError(
             f"The label {min(others)!r} is not the place of one of the model's {len(places)} "
@@ -190,6 +192,8 @@ def _with_columns(table: AuditTable, columns: Mapping[str, Any], **changes: Any)
 
 
 def _of_regressor(model: Any, x: Any, y: Any, request: Request, python: InPython) -> AuditTable:
+    """Run a regression model on `x`, and return its predictions and the labels as the table that
+    the command would read."""
     truths, only_intervals = tensors.as_array(y, "The labels"), model is None and request.low
     values = np.zeros(truths.shape[:1]) if only_intervals else numbers_on(model, x)
     if values.ndim > 1:
@@ -270,6 +274,12 @@ def _of_classifier(
     abstention: Abstention,
     python: InPython,
 ) -> AuditTable:
+    """Run a classifier on `x`, and return its predictions, any scores and the labels as the table
+    that the command would read.
+
+    The classes' names come from the model, or else from the user's `classes`. Failing both, a class
+    is the index of its score.
+    """
     needed, given = bool(auditing.needs_scores(request, abstention)), request.classes or None
     outputs, scored = _outputs_and_scores(model, x, score, request, needed)
     parts = [each for each in (outputs, scored) if each]

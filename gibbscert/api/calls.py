@@ -28,11 +28,13 @@ from gibbscert.run.requests import NAME, CertifyRequest, RowSource, carried_out
 
 @dataclass
 class _CallFolder:
-    """This is the folder of a call, which is laid out as one experiment's results are."""
+    """The folder of a call from Python, which is laid out as one experiment's results are."""
 
     path: Path
 
     def require_safe_to_overwrite(self, run: Run) -> None:
+        """Raise an error if the run would overwrite results of the command or the workflow, or a
+        file that gibbscert did not write."""
         folder, mend = self.path, "Use another `out`."
         of_others = (ownership.COMMANDS_CONFIG, "logs/data.log", FINISHED_JOBS)
         foreign = (folder / "certificate.json").exists() and not (folder / "data.h5").exists()
@@ -57,6 +59,7 @@ def warning_once() -> Callable[[str], None]:
     given = set[str]()
 
     def warn(text: str) -> None:
+        """Warn with this text unless that was done already, and blame the user's own line."""
         stack = traceback.walk_stack(inspect.currentframe())
         callers = (frame.f_globals.get("__name__", "") for frame, _ in stack)
         inner = takewhile(lambda name: name.startswith(("gibbscert.", "contextlib")), callers)

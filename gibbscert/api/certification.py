@@ -76,6 +76,8 @@ def _arrays(origin: str, x: Any, y: Any = None, names: Sequence[str] | None = No
 
 
 def _test_arrays(test: Any, train: Arrays) -> Arrays | None:
+    """Return the argument `test` as arrays, or None if it is empty. It may be a pair (x, y), a data
+    set or a loader."""
     if test is None or (isinstance(test, tuple | list) and not test):
         return None
     if tensors.holds_rows(test):
@@ -127,6 +129,8 @@ def _dataset(
 
 
 def _run(settings: Mapping[str, Any], own: Mapping[str, Any], **top: Any) -> Run:
+    """Return the resolved config of a call to `certify`. Its `data` and `model` keys are
+    placeholders, since the rows and the module are passed as objects."""
     if taken := {"data", "model", "features"} & settings.keys():
         raise GibbscertError(f"certify takes rows and model as arguments: remove {min(taken)!r}.")
     given = {"data": {"train": GIVEN, "scale": "none"}, "model": {"factory": "given:module"}}
@@ -145,18 +149,20 @@ def _taken_out(settings: dict[str, Any], section: str, key: str) -> Any:
 
 @dataclass
 class _ModuleRows(RowSource):
-    """This holds the rows that `certify` was given, and reads them as the module takes them."""
+    """The rows that `certify` was given, which it reads in the form that the module takes."""
 
     x: Any
     y: Any
     test: Any
     groups: Any
     subgroups: Mapping[str, Subgroups]
-    options: Mapping[str, Any]  # of the jobs, which have the module
+    options: Mapping[str, Any]  # what is passed to the jobs, such as the module
     warn: Callable[[str], None]
     against: GivenColumn | None = None
 
     def read(self, run: Run) -> Dataset:
+        """Return the rows as a `Dataset`, with the errors of the model `against` if there is
+        one."""
         tensors.require_aligned(self.x, self.groups)
         train = _arrays("The data", self.x, self.y)
         test = _test_arrays(self.test, train)

@@ -125,6 +125,7 @@ class _Certified(BaseEstimator):
         return list(subgroups), subgroups
 
     def _run(self, grouped: bool, by: list[Any]) -> Run:
+        """Return the resolved config of a fit, from the estimator's parameters."""
         data: dict[str, Any] = {
             "train": GIVEN,
             "label": LABEL,
@@ -137,6 +138,8 @@ class _Certified(BaseEstimator):
     def _dataset(
         self, x: Any, y: np.ndarray, groups: Any, subgroups: Mapping[str, Subgroups], run: Run
     ) -> Dataset:
+        """Return the rows as a `Dataset`, and remember their columns for `predict`. A frame, or an
+        array with options about columns, is read as the command reads a table."""
         data, task = run.experiment.data, run.experiment.task
         if data.classes:
             raise GibbscertError("The classes are those of y: remove data.classes.")
@@ -229,6 +232,8 @@ class _Certified(BaseEstimator):
             return in_blocks(self.network_, self.network_.encode(X))
 
     def _outputs(self, X: Any, *names: str) -> list[np.ndarray]:
+        """Return the named outputs of the certified rule on `X`, such as prediction sets or the
+        ends of intervals. Raise an error if the rule has none."""
         logits, network = self._logits(X), self.network_
         outputs = rules.applied(logits, network.rule, network.description.get("target"))
         if names[0] not in outputs:
@@ -302,6 +307,7 @@ class CertifiedClassifier(ClassifierMixin, _Certified):
     per_class: bool = False
 
     def _labels(self, y: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        """Set `classes_`, and return each label's index in it, with the classes' names as text."""
         if errors := [label for label in pd.unique(y) if is_error(label)]:
             raise InputError(f"The label {errors[0]!r} is a spreadsheet's error. Correct it.")
         check_classification_targets(y)

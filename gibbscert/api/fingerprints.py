@@ -14,6 +14,8 @@ DEEPEST = 5
 
 
 def _parts(value: Any) -> list[Any]:
+    """Return the objects that decide what `value` does, such as a function's code, defaults and
+    closure, so that each can be fingerprinted in turn."""
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if inspect.ismethod(value):

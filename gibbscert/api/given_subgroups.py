@@ -14,6 +14,7 @@ from gibbscert.data.subgroups import subgroups_among
 
 
 def _column(x: Any, name: Any) -> Any:
+    """Return the column `name` of the frame `x`, or raise an error that says how to pass `by`."""
     if not isinstance(x, pd.DataFrame):
         raise GibbscertError(
             f"by: the rows have no named columns. Pass the values, as by={{{name!r}: values}}."

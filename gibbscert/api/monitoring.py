@@ -180,6 +180,8 @@ def _certified(folder: Path) -> tuple[Path, Mapping[str, Any]]:
 
 
 def _predicted(own: Path, model: Any, source: Source, reading: Reading) -> batches.Predicted:
+    """Load the certified network from the folder `own`, and return a batch's rows with its logits
+    on them."""
     import torch  # an audit's monitor does without
 
     from gibbscert.nn.delivery.loading import load
@@ -195,6 +197,8 @@ def _predicted(own: Path, model: Any, source: Source, reading: Reading) -> batch
 def _watch(
     folder: Path, own: Path, certificate: Mapping[str, Any], alpha: float | None, model: Any
 ) -> Watch:
+    """Return the monitor of a result, or raise an error if its certificate has no bound to
+    watch."""
     predictor = None if is_audit(certificate) else partial(_predicted, own, model)
     watch = Watch(folder, own, certificate, alpha, predictor)
     if watch.tracks:
@@ -299,6 +303,7 @@ def _as_predictions(rows: Any, config: Mapping[str, Any]) -> dict[str, np.ndarra
 
 
 def _frame_of(columns: Mapping[str, Any]) -> Any:
+    """Return a mapping of columns as a data frame, after checking that they have one length."""
     import pandas as pd
 
     arrays = {name: tensors.as_array(each, repr(name)) for name, each in columns.items()}

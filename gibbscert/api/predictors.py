@@ -28,6 +28,8 @@ def is_module(model: Any) -> bool:
 
 
 def _is_certified(model: Any) -> bool:
+    """Return whether the model is a `CertifiedNetwork`, without importing torch for other
+    models."""
     if not is_module(model):
         return False
     from gibbscert.nn.delivery.network import CertifiedNetwork  # it imports torch
@@ -79,6 +81,8 @@ def _classes_of(model: Any) -> list[str] | None:
 
 
 def _as_outputs(returned: Any, classes: list[str] | None) -> Returned:
+    """Return what a model gave as one array, with a prediction or a row of scores for each row, and
+    with the names of the scores' classes or columns if those are known."""
     if answered := _of_pipeline(returned):
         return answered
     values = as_array(returned, "The predictions")

@@ -212,12 +212,14 @@ class Certification:
 
     certificate: Any  # the content of certificate.json
     network: "CertifiedNetwork | MaybeNone" = None  # with the certified weights; an audit has none
-    _folder: Folder | None = None  # of a network
+    _folder: Folder | None = None  # where a certified network's files are
     _own: "Own | None" = None  # the user's objects that the network was built from
-    _sample: samples.Sample | None = None  # of an audit
+    _sample: samples.Sample | None = None  # the rows that an audit rests on
     _verdicts: Sequence[Any] = ()  # on the requirements, which format 4 kept beside the certificate
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the state for a pickle: the certificate, with an audit's sample or a network's
+        arrays. It names no inner class, so that those are free to move."""
         state = {"certificate": self.certificate, "verdicts": self._verdicts}
         if self._sample is not None:
             stored = self._sample.as_artifact()
@@ -631,6 +633,8 @@ class Certification:
         return file.parent
 
     def _differences(self) -> list[str]:
+        """Return what `verify` finds in the result's files. An audit's are first written to a
+        temporary folder."""
         from gibbscert.api.verification import verify_folder  # scipy.stats is slow to import
 
         if self._own is not None:

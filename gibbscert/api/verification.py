@@ -29,6 +29,8 @@ def _stated_in(folder: Path) -> dict[str, Any]:
 
 
 def _require_architecture(stated: dict[str, Any], folder: Path) -> None:
+    """Raise an error if the network was given as a Python object, since its stored weights are then
+    not enough to build it."""
     from gibbscert.nn.networks import GIVEN
 
     with suppress(KeyError, TypeError):

@@ -37,7 +37,7 @@ from gibbscert.measures.measure import (
 )
 from gibbscert.measures.rates import AnsweredError, Coverage, PositivePredictiveValue
 
-TARGETS_SHARE = 0.9  # of δ, unless nothing else is stated
+TARGETS_SHARE = 0.9  # the targets' share of δ, when other measures are stated too
 
 
 class Budget(NamedTuple):
@@ -83,6 +83,8 @@ class _Assessor:
     def __init__(
         self, sample: Sample, asked: Asked, budget: Budget, stored: Sequence[Claim]
     ) -> None:
+        """Start from the part of the rule that was fixed beforehand. `stored` are the claims that
+        `verify` checks, whose shares of δ are then used again."""
         self.sample, self.asked, self.budget, self.stored = sample, asked, budget, stored
         self.shares = {subject_of(each): each["delta"] for each in stored}
         scope = scope_of(asked, grouped=sample.companions is not None, abstains=sample.abstains)
@@ -90,7 +92,8 @@ class _Assessor:
             scope = replace(scope, intervals_alone=True)
         self.scope = replace(scope, classes=sample.classes, rule={**sample.rule})
         self.choices: dict[str, Correction] = {}
-        self.in_class: Correction | None = None  # of the threshold, for a measure within a class
+        # The smaller correction for the threshold that suffices for a measure within one class.
+        self.in_class: Correction | None = None
         self.costs = {subject_of(each): each["selection_cost"] for each in stored}
         self.selection = selection(asked, self.scope)
 
@@ -122,6 +125,8 @@ class _Assessor:
         return Correction(nats + measure.nats, sum(choice.rows for choice in made))
 
     def _reached(self, outcome: Outcome, level: float, delta: float) -> Claim:
+        """Return the claim on a target. Its value is the target's `level` if the rows support that,
+        and otherwise it has no value and an estimate of the rows needed."""
         measure = outcome.measure
         limit = MeanLimit(
             measure.loss_at(level), outcome.bound, float(outcome.errors), outcome.rows

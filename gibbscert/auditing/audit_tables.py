@@ -50,7 +50,7 @@ class Request(AskedOfAudit):
     prediction: str | None = None
     score: Names = []
     score_of: str | None = None  # the class of a single score, if a model in Python has shown it
-    log_odds: bool = False  # that score is a log-odds, not a probability
+    log_odds: bool = False  # whether that score is a log-odds, and not a probability
     softmax: bool = False  # the scores are the softmax of a module's logits
     abstain: Annotated[str, BeforeValidator(str)] | None = None
     classes: list[str] = []
@@ -64,6 +64,8 @@ class Request(AskedOfAudit):
 
     @model_validator(mode="after")
     def _value_stands_for_the_label(self) -> Self:
+        """Read the column `value` in the label's place, and refuse the options about
+        predictions."""
         if self.value:
             labelled = self.label not in ("label", self.value)
             if labelled or self.prediction or self.score or self.classes:
@@ -81,8 +83,8 @@ class InPython(NamedTuple):
 
     inputs: Callable[[int], Cells | np.ndarray | None]  # returns `x`, given its number of rows
     classes: Sequence[str] = ()  # the model's own
-    score_classes: Sequence[str] = ()  # of the columns of its scores
-    rounding: np.ndarray | None = None  # of the logits whose softmax those are
+    score_classes: Sequence[str] = ()  # the class of each column of its scores
+    rounding: np.ndarray | None = None  # how far rounding may move the logits behind its scores
     own_referral: bool = False  # the model, and not the user, named the prediction that abstains
 
 
@@ -102,11 +104,13 @@ class AuditTable:
     python: InPython | None = None
 
     def __post_init__(self) -> None:
+        """Find the columns that the request names, and refuse one that is named for two
+        purposes."""
         self.label = self.cells.spelling(self.request.label)
         self.prediction, self.scores = (None, []) if self.request.value else self._outputs()
         named = self.request.against, self.request.low, self.request.high
         self.against, *ends = (name and self.cells.spelling(name) for name in named)
-        self.ends = list(filter(None, ends))  # of the model's own intervals
+        self.ends = list(filter(None, ends))  # the columns of the ends of the model's own intervals
         own = [self.label, *filter(None, [self.prediction, self.against]), *self.scores]
         if twice := [name for name in own if own.count(name) > 1] or {self.label} & {*self.ends}:
             raise GibbscertError(f"Two options name the column {min(twice)!r}. Name two columns.")

@@ -24,7 +24,7 @@ from gibbscert.measures.digits import DIGITS
 from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, Outputs, sure_predictions
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
-FEWEST_PLANNED = 10  # rows, of which the planning takes its share
+FEWEST_PLANNED = 10  # the fewest rows from which some can be set aside
 CLASSES_READ_OFF = "The model will meet no classes besides those in these labels and its outputs."
 
 
@@ -67,7 +67,8 @@ class Audited:
     assumptions: list[str] = field(default_factory=list)
     inputs: list[str] = field(default_factory=list)  # the other columns of a table
     decimal: str | None = None  # the mark that its numbers show
-    columns: Callable[[], list[Column]] = list  # by which a repeated run knows the rows again
+    # Returns the columns by which a folder recognises these rows.
+    columns: Callable[[], list[Column]] = list
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -85,6 +86,7 @@ def needs_scores(asked: Asked, abstention: Abstention) -> str | None:
 
 
 def require_consistent(asked: Asked, abstention: Abstention) -> None:
+    """Refuse `abstain` together with `value`, a regression or an option that sets a threshold."""
     if abstention.given and isinstance(asked, AskedOfAudit) and asked.value:
         raise GibbscertError("abstain is about predictions, and value needs none. Remove one.")
     if abstention.given and (asked.threshold_option or asked.regression):
@@ -93,6 +95,8 @@ def require_consistent(asked: Asked, abstention: Abstention) -> None:
 
 
 def of_regressor(y: np.ndarray, values: np.ndarray, asked: Asked) -> Audited:
+    """Return a regression's labels `y` and predicted `values` as `Audited` rows, with a warning if
+    any prediction is not finite."""
     tolerance = numeric_targets.tolerances(y, asked.tolerance) if asked.tolerance else None
     audited = Audited(Outputs(y, value=values, tolerance=tolerance))
     if unknown := int((~np.isfinite(values)).sum()):
@@ -213,8 +217,17 @@ def _planning_rows(rows: int) -> np.ndarray:
 
 
 def sample_of(audited: Audited, asked: Asked, counted: np.ndarray, groups: Groups | None) -> Sample:
-    """Return the `counted` rows as the `Sample` to certify. If a list of thresholds must be
-    planned, a random part of them is set aside for that."""
+    """Return the `Sample` that an audit's bounds are computed from.
+
+    `counted` has the indices of the independent rows: all of them, one of each set of copies, or
+    one random row of each of the `groups`. The groups' other rows become the sample's `companions`,
+    which only the error per group uses.
+
+    A target on the precision or on the error among answered rows is reached by testing a list of
+    thresholds, which must be chosen without the rows that test it. So a random tenth of the rows
+    (20,000 at most) is set aside as `planning`. That is not needed if the user has a rule for
+    abstaining already, since no threshold is then sought.
+    """
     outputs, planning, positive = audited.outputs, None, audited.rule.get("positive")
     if positive is not None and not (outputs.y == positive).any():
         raise GibbscertError(f"positive: no row has the label {audited.classes[positive]!r}.")
@@ -249,6 +262,8 @@ def contents_of(outputs: Outputs) -> np.ndarray:
 
 
 def never_predicted(sample: Sample, rule: Rule) -> list[str]:
+    """Return the classes that the model predicts on no row. None is returned if a threshold makes
+    the predictions."""
     predicted = sample.outputs.predicted
     if predicted is None or "threshold" in rule or not sample.classes:
         return []

@@ -45,6 +45,8 @@ def _mixes_truth_values_and_bits(spellings: set[str]) -> bool:
 
 
 def require_no_scores(unknown: set[str], origin: str) -> None:
+    """Raise an error if any of the predictions that are no class is a fraction, and so seems to be
+    a score."""
     if scores := [text for text in unknown if _FRACTION.fullmatch(text)]:
         raise GibbscertError(
             f"The prediction {min(scores)} of {origin} is a score, not a class. Apply a threshold "
@@ -54,6 +56,8 @@ def require_no_scores(unknown: set[str], origin: str) -> None:
 
 
 def _classes(texts: Sequence[str], given: Sequence[str] | None, origin: str) -> labels.Classes:
+    """Return the classes among labels and predictions. An error about them also suggests listing
+    the classes."""
     try:
         return labels.classes_of(texts, given, f"The label or the prediction of {origin}")
     except GibbscertError as error:

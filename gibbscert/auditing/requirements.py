@@ -23,7 +23,8 @@ from gibbscert.config.requirements import Requirement, requirements
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.measures.measure import opposite
 
-MOST_PLANNED = 8  # of the bounds that fall short: those that must narrow the most
+# The rows needed are estimated for at most this many bounds: those that must narrow the most.
+MOST_PLANNED = 8
 
 
 def _foretells(claim: Claim) -> bool:

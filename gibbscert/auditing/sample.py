@@ -22,10 +22,10 @@ class Sample:
     """A model's outputs on the independent rows that certify it, with their labels and
     subgroups."""
 
-    outputs: Outputs  # of the independent units: rows, or one random row of each group
+    outputs: Outputs  # on the independent units: rows, or one random row of each group
     classes: list[str]
     rule: Rule = field(default_factory=Rule)  # the part that was fixed before these rows were seen
-    abstains: bool = False  # by a rule that was fixed beforehand
+    abstains: bool = False  # whether the model abstains by a rule that was fixed beforehand
     subgroups: dict[str, Subgroups] = field(default_factory=dict)  # by their column
     companions: Outputs | None = None  # the other rows of the groups
     group_of: np.ndarray | None = None  # the place of each one's group in `outputs`
@@ -35,6 +35,7 @@ class Sample:
         return len(self.outputs.y)
 
     def as_artifact(self) -> hdf5.Artifact:
+        """Return the sample as the arrays and the metadata of outcomes.h5."""
         parts = {name: part.arrays() for name in _PARTS if (part := getattr(self, name))}
         arrays = {f"{name}/{key}": array for name in parts for key, array in parts[name].items()}
         arrays |= {f"by/{k}": each.of_row for k, each in enumerate(self.subgroups.values())}
@@ -50,6 +51,7 @@ class Sample:
 
     @classmethod
     def of(cls, stored: hdf5.Artifact) -> "Sample":
+        """Return the sample that `as_artifact` stored."""
         parts: dict[str, Any] = {n: Outputs(**stored.group(n)) for n in _PARTS if stored.group(n)}
         meta, by = stored.meta, enumerate(stored.meta["by"])
         return cls(

@@ -13,8 +13,8 @@ from scipy.special import ndtr
 from gibbscert.base.errors import GibbscertError, listed
 from gibbscert.data.labels import positive_class
 
-OF_PREDICT = "probability_"  # and then the class, as `gibbscert predict` names a column
-BY_CHANCE = 1e-4  # that a score which says nothing is said to fall
+OF_PREDICT = "probability_"  # `gibbscert predict` names a column by this and the class
+BY_CHANCE = 1e-4  # the chance that an uninformative score is refused as running backwards
 _AS_BITS = {"0": "0|false", "1": "1|true", "False": "false|0", "True": "true|1"}
 
 
@@ -83,7 +83,7 @@ class ModelScores(NamedTuple):
     """
 
     values: np.ndarray
-    classes: Sequence[str] = ()  # of each column
+    classes: Sequence[str] = ()  # the class of each column
     of: str | None = None
     log_odds: bool = False
 

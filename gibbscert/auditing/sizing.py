@@ -134,6 +134,7 @@ class SampleSize:
         return max(each.rows for each in self.needs)
 
     def _lines(self) -> Iterator[str]:
+        """Yield the lines that `gibbscert size` prints."""
         yield f"An audit passes with a chance of at least {100 * self.power:g}% if it has:"
         for need in self.needs:
             reason = f"for {need.requirement}, if the true value is {need.expect:g}"
@@ -217,7 +218,10 @@ def _source(name: str) -> str:
 
 
 class _Planner:
+    """The rows that each requirement needs, under the shares of δ that the audit will use."""
+
     def __init__(self, question: _Question, asked: Asked) -> None:
+        """Read the requirements, and count the equal shares into which the audit will divide δ."""
         self.question = question
         classes = [str(k) for k in range(question.classes or 0)]
         self.scope = replace(scope_of(asked, grouped=True, abstains=True), classes=classes)
@@ -261,6 +265,8 @@ class _Planner:
     def _counts(
         self, measure: Measure, expect: float, limit: float, delta: float, power: float
     ) -> RowCounts:
+        """Return how many rows certify `limit` with this power if the true value is `expect`, by
+        the inequality that the audit uses for the measure."""
         mean, most = measure.loss_at(expect), measure.loss_at(limit)
         if self._is_rate(measure):
             return sizes.binomial_rows(mean, most, delta, power)

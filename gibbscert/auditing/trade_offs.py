@@ -32,6 +32,8 @@ def _places(chosen: float | None, *among: _Ranked) -> np.ndarray:
 
 
 def _curve(names: tuple[str, str], at: np.ndarray, x: np.ndarray, y: np.ndarray) -> TradeOff:
+    """Return the curve of `y` against `x` over the thresholds `at`, of which the last is the chosen
+    one. Points that are not finite are left out."""
     points = np.stack([x, y], 1)
     known = np.isfinite(points).all(1) & ~np.isnan(at)
     chosen = points[-1].tolist() if known[-1] else None
@@ -40,6 +42,8 @@ def _curve(names: tuple[str, str], at: np.ndarray, x: np.ndarray, y: np.ndarray)
 
 
 def _of_threshold(decisions: Decisions, target: str) -> TradeOff:
+    """Return the curve of precision against sensitivity if the `target` is a precision, and
+    otherwise that of sensitivity against specificity."""
     scores = decisions.outputs.score
     assert scores is not None
     positives, others = (_Ranked(scores[decisions.is_positive == each]) for each in (True, False))
@@ -51,6 +55,7 @@ def _of_threshold(decisions: Decisions, target: str) -> TradeOff:
 
 
 def _of_abstention(decisions: Decisions) -> TradeOff:
+    """Return the curve of the error among the answered rows against the share that is referred."""
     confidence = decisions.outputs.confidence
     assert confidence is not None
     every, wrong = _Ranked(confidence), _Ranked(confidence[decisions.wrong])

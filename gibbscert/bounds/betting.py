@@ -47,7 +47,7 @@ def betting_upper(losses: ArrayLike, nats: float) -> float:
 class Term(NamedTuple):
     weight: float
     values: np.ndarray
-    guess: float  # of their mean
+    guess: float  # a guess of the values' mean
     spread: float  # a guess of their standard deviation
 
 

@@ -17,6 +17,8 @@ def kl(q: float, p: float) -> float:
 
 
 def _invert(q: float, budget: float, far: float) -> float:
+    """Return the p between q and `far` at which kl(q‖p) reaches the budget, by bisection. It is
+    rounded towards `far`, which is the safe side."""
     if not (0 <= q <= 1 and budget >= 0):
         raise ValueError(f"kl cannot be inverted at risk {q} with budget {budget}")
     near, budget = q, budget * (1 + _SLACK) + _SLACK

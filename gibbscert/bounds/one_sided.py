@@ -13,7 +13,7 @@ from scipy.special import gammaln, xlogy
 
 from gibbscert.bounds.kl import kl_upper
 
-_SLACK = 1e-14  # of log n!, which covers the rounding error of a term's logarithm
+_SLACK = 1e-14  # this share of log n! covers the rounding error of a term's logarithm
 
 
 @lru_cache(maxsize=1024)

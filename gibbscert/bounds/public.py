@@ -19,12 +19,14 @@ class ArgumentError(GibbscertError, ValueError):
 
 
 class _Element(NamedTuple):
-    """This is one value of an argument, with the name that an error calls it, such as `risk[2]`."""
+    """One value of an argument, with the name that an error calls it, such as `risk[2]`."""
 
     name: str
     value: Any
 
     def number(self, low: float, high: float, *, ends: bool = True) -> float:
+        """Return the value as a float, or raise an error if it is not between `low` and `high`.
+        Those two are allowed only with `ends`."""
         try:
             number = float(self.value)
         except (TypeError, ValueError, OverflowError):
@@ -169,6 +171,8 @@ def lambda_upper(risk: ArrayLike, budget: ArrayLike, lam: ArrayLike | None = Non
 
 
 def _one_sided_upper(error: _Element, n: _Element, nats: _Element, delta: _Element) -> float:
+    """Return the one-sided kl bound for one set of arguments, after checking that `error` is a
+    whole number of rows out of `n`."""
     rows, share = n.count(kl.FEWEST_ROWS, 1e8), error.number(0, 1)
     if abs(share * rows - round(share * rows)) > 1e-6 * max(1.0, share * rows):
         raise error.error(f"a share of the {rows} rows", "Use kl_upper.")

@@ -37,8 +37,9 @@ class Claim(Subject, WithLambda):
     value: float | None  # None if the rows support no rule that reaches the target
     bound: str  # the inequality, by which `sums.py` checks the value
     delta: float  # its share of the certificate's δ
-    selection_cost: float  # in nats: of `candidates`, and of a rule that these rows chose
-    sum: float  # of the losses on the rows
+    # The union bound's correction, in nats, for `candidates` and for a rule that these rows chose.
+    selection_cost: float
+    sum: float  # the sum of the losses on the rows
     count: int  # the rows that it covers
     set_aside: int  # rows with the least loss that are left out, as so many may have fixed the rule
     clip: NotRequired[float]  # the value that a loss of 1 stands for
@@ -51,7 +52,8 @@ class Claim(Subject, WithLambda):
     in_percent: NotRequired[bool]
     target: NotRequired[float]
     rows_needed: NotRequired[int | None]  # for a target that is not met, if any number would do
-    loss_limit: NotRequired[float]  # of the mean loss, if the value is another function of that
+    # The bound on the mean loss, where `value` is not simply that or its complement.
+    loss_limit: NotRequired[float]
     derived_from: NotRequired[str]  # the measure whose claims its value is computed from
 
     # Every claim in a certificate has these, its `ORIGIN`. `made_by` adds them to a bare bound.
@@ -141,6 +143,7 @@ def made_by(method: str, claims: Iterable[Claim], split: dict[str, float]) -> li
     of δ, except for one that has a `delta_split` already."""
 
     def completed(claim: Claim) -> Claim:
+        """Return the claim with the fields of `ORIGIN` that it lacks."""
         rest = split["bound"] - claim["delta"]
         return {
             "method": method,

@@ -25,6 +25,7 @@ def evidence_of(folder: Path) -> Path:
 
 
 def require_folder(path: Path) -> None:
+    """Raise an error unless `path` is a folder, with advice on which one to give."""
     if path.is_file():
         raise GibbscertError(f"{path} is a file. Give the folder of the result that it belongs to.")
     if not path.exists():

@@ -31,7 +31,8 @@ class TrainingRows(TypedDict):
     classes: list[str]
     held_out: int
     notes: list[str]
-    majority_error: NotRequired[float]  # of a regression, the error of the median label
+    # The error of always predicting the commonest class, or the median label.
+    majority_error: NotRequired[float]
     label: NotRequired[str]
     inputs: NotRequired[list[str]]
     group: NotRequired[str]
@@ -68,7 +69,7 @@ class AuditProvenance(TypedDict):
     date: str
     version: str
     outcomes_digest: str
-    checksum: str  # of all the other fields
+    checksum: str  # a digest of all the other fields
 
 
 class _Shared(TypedDict):

@@ -62,9 +62,9 @@ class Drawn(Scores):
     """The figures of the predictor that picks one of the drawn networks at random. Near ties count
     as training errors."""
 
-    errors: list[int]  # of each network
+    errors: list[int]  # each network's number of training errors
     potential: float  # their mean U
-    free_energy: str  # which works bound F
+    free_energy: str  # where the works that bound the free energy come from
     works: list[float | None]
     neg_log_z_upper: float
     network_digest: str
@@ -72,14 +72,14 @@ class Drawn(Scores):
 
 class SteppingStones(TypedDict):
     neg_log_z: float
-    works: list[float]  # of each chain
+    works: list[float]  # each chain's estimate of the free energy
 
 
 class RangeOnce(TypedDict):
     kl_upper: float
     risk_upper: Losses
     neg_log_z_upper: NotRequired[float]
-    potential_lower: NotRequired[float]  # of E U at β = 1
+    potential_lower: NotRequired[float]  # the lower limit of the mean potential U at β = 1
     draws: NotRequired[dict[str, int]]  # the thinned ones that each loss's limit rests on
 
 

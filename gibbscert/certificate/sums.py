@@ -34,6 +34,8 @@ LimitsOf = Callable[[Claim, Certificate], Limits | None]
 
 
 def kl_inverse(q: float, budget: float) -> float:
+    """Return the largest p with kl(q‖p) ≤ budget, by Brent's method."""
+
     def excess(p: float) -> float:
         return float(rel_entr(q, p) + rel_entr(1 - q, 1 - p)) - budget
 
@@ -64,6 +66,9 @@ def of_class(claim: Claim, certificate: Certificate, tally: Tally) -> tuple[int,
 
 
 def binomial_inverse(errors: int, rows: int, chance: float) -> float:
+    """Return the Clopper–Pearson upper limit: the rate at which so few `errors` in so many `rows`
+    have the probability `chance`."""
+
     def excess(p: float) -> float:
         return float(betainc(rows - errors, errors + 1, 1 - p)) - chance
 
@@ -92,6 +97,8 @@ def _largest_mean(rows: np.ndarray, errors: np.ndarray, nats: float) -> float:
     q, top = errors / rows, 1 - 1e-15
 
     def best(q: float, price: float) -> float:
+        """Return the maximum over p of p - price·kl(q‖p), which is one class's term of the dual."""
+
         def slope(p: float) -> float:
             return p * (1 - p) - price * (p - q)
 
@@ -196,6 +203,8 @@ def _check_complement(checked: _Checked) -> None:
 
 
 def _check_gap(checked: _Checked) -> None:
+    """Check that a gap is the largest difference between one subgroup's upper bound and another's
+    lower bound."""
     highs, lows = (
         _sources(checked, side=side, column=checked.claim["between"], subgroup=ANY)
         for side in ("at_most", "at_least")
@@ -207,6 +216,8 @@ def _check_gap(checked: _Checked) -> None:
 
 
 def _check_joint(checked: _Checked) -> None:
+    """Check a joint bound on the balanced error, by maximising the mean of the classes' errors
+    within the divergence that they share."""
     section = checked.certificate["methods"][checked.claim["method"]]
     rows, errors = np.array([section["classes"]["rows"], section["classes"]["errors"]])
     present = rows > 0
@@ -261,6 +272,8 @@ CHECKS: dict[str, Callable[[_Checked], None]] = {
 
 
 def _check_inputs(checked: _Checked, limits: Limits) -> None:
+    """Check that a claim's empirical risk, divergence, rows and selection cost are the `limits`
+    that its method's section gives."""
     claim = checked.claim
     errors, rows, _ = _counts(claim)
     risk = claim.get("risk", errors / rows if rows else 1.0)
@@ -284,6 +297,8 @@ def _delta_of(method: str, certificate: Mapping[str, Any]) -> float:
 
 
 def _check_networks_shares(certificate: Mapping[str, Any], findings: Findings, file: str) -> None:
+    """Check that, if the better of two networks is chosen, each has a share of δ and the shares sum
+    to at most 1."""
     field = f"{file}: provenance.config.{SHARES}"
     with findings.checking(field):
         if shares := shares_in(certificate["provenance"]["config"]):
@@ -295,6 +310,8 @@ def _check_networks_shares(certificate: Mapping[str, Any], findings: Findings, f
 def _check_split(
     claim: Claim, certificate: Mapping[str, Any], findings: Findings, field: str
 ) -> None:
+    """Check that a claim's parts of δ sum to the certificate's, and that its method uses only its
+    own share."""
     split, delta = claim["delta_split"], certificate["delta"]
     findings.same(f"{field}.delta_split, whose sum is delta", math.fsum(split.values()), delta, 0)
     findings.same(f"{field}.delta", claim["delta"], split["bound"], 0)

@@ -81,6 +81,8 @@ def label_text(value: Any, origin: str) -> str:
 
 
 def texts_of(values: np.ndarray, origin: str) -> list[str]:
+    """Return each label as text. Unless the array holds objects, each distinct value is converted
+    only once."""
     if values.dtype == object:
         return [label_text(value, origin) for value in values.tolist()]
     distinct = np.unique(values)
@@ -101,6 +103,8 @@ def label_cells(arrays: Arrays, *, regression: bool) -> Cells:
 
 
 def _test_rows(test: Arrays, x: np.ndarray, allow_empty_cells: bool) -> np.ndarray:
+    """Return the test rows in the shape of the training rows `x`. Their channels are moved if that
+    is the only difference, and any other shape is refused."""
     rows = checked_x(test, allow_empty_cells)
     if axes := images.other_layout(rows.shape[1:], x.shape[1:]):
         rows = np.ascontiguousarray(np.moveaxis(rows, *axes))

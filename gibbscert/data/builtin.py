@@ -49,6 +49,8 @@ def _pixel_scaling(kind: str, white: float) -> dict[str, Any]:
 
 
 def _digits(seed: int) -> list[np.ndarray]:
+    """Return scikit-learn's 8 × 8 digits in a random order: the training images and labels, and
+    then the test images and labels."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()
@@ -59,6 +61,8 @@ def _digits(seed: int) -> list[np.ndarray]:
 
 
 def _mnist_like(source: str, data_dir: Path, mirrors: Sequence[str]) -> list[np.ndarray]:
+    """Return the training images and labels and then the test ones, from four IDX files that are
+    downloaded if they are missing."""
     folder = data_dir / source
     return [
         idx.parse(checked_content(folder, name, sha256, mirrors), folder / name)

@@ -51,6 +51,8 @@ class CheckedRows:
         *,
         fits: bool,
     ) -> None:
+        """Find the independent units, raising an error if the rows seem dependent, and split
+        them."""
         self.columns, self.groups, self.options = columns, groups, options
         self.units = "groups" if groups else "rows"
         one_of_each = groups.counted if groups else None

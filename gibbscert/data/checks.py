@@ -14,7 +14,7 @@ FEWEST_IDS = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key)$|^unnamed)|[a-z](Id|ID)$")
 
 LEFT = 0.02  # a column leaks if it leaves at most this share of the majority guess's errors
-FEWEST_ROWS = 50  # in which a leak is looked for
+FEWEST_ROWS = 50  # with fewer rows, no leak is looked for
 MOST_LEAKS = 3
 
 
@@ -47,6 +47,7 @@ def _is_prose(values: Sequence[str]) -> bool:
 
 
 def duplicate_warnings(rows: Sequence[object]) -> list[str]:
+    """Return a warning if any rows are equal. `rows` has equal keys for equal rows."""
     if not (repeats := len(rows) - len(set(rows))):
         return []
     return [

@@ -51,19 +51,21 @@ class Dataset:
     assumptions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    columns: list[dict[str, Any]] | None = None  # of a table: how cells become numbers
+    columns: list[dict[str, Any]] | None = None  # how a table's cells become numbers
     label: str | None = None
     dropped: list[str] = field(default_factory=list)
     unnamed: list[str] | None = None  # all columns in their order, if the file had no header
-    held_out: int = 0  # rows that fitted the preprocessing and are not in `x`
-    slice: tuple[np.ndarray, np.ndarray] | None = None  # those rows, which may train a network
+    held_out: int = 0  # the number of preprocessing rows, which are not in `x`
+    # The preprocessing rows' inputs and labels, which may still train a network.
+    slice: tuple[np.ndarray, np.ndarray] | None = None
     group: str | None = None  # the column; `x` then holds one random row of each group
     companions: Companions | None = None
     learning: Learning | None = None
-    sha256: str | None = None  # of the user's file
-    marks: list[str] = field(default_factory=list)  # digests that recognise a repeated run on them
-    target: dict[str, Any] | None = None  # of a regression: its scale and its tolerance
-    subgroups: dict[str, Subgroups] = field(default_factory=dict)  # of the rows of `x`
+    sha256: str | None = None  # the digest of the user's file
+    # Digests by which a folder recognises these rows.
+    marks: list[str] = field(default_factory=list)
+    target: dict[str, Any] | None = None  # a regression's scale and tolerance
+    subgroups: dict[str, Subgroups] = field(default_factory=dict)  # each row's subgroup, by column
     places: np.ndarray | None = None  # the index of each row of `x` among those that were given
     against: np.ndarray | None = None  # another model's predictions on them, and then its errors
     # For each row that was given: the place in `x` of it or its group as `unit`, or else -1; and

@@ -47,7 +47,9 @@ FEWEST_PAIRS, MOST_PAIRS, PAIRED_SHARE, FEWEST_OTHER_COLUMNS = 20, 400, 0.1, 3
 # Copies. In ordinary tables of measurements up to 7% of the distinct rows repeat.
 REPEATING_SHARE, FEWEST_COPIES = 0.1, 10
 BEYOND_CHANCE = 20  # times as many equal pairs as independent columns would give
-FAR_BEYOND_CHANCE = 1e4, 1e12  # from which one column of measurements will do, and none
+# Beyond the first such ratio, one column of measurements is evidence enough; beyond the second,
+# none is needed.
+FAR_BEYOND_CHANCE = 1e4, 1e12
 FOLLOWED = 10  # columns that another is compared with
 UNLIKELY = 1e-6
 PROSE = 20  # characters, from which two texts are seldom equal by chance
@@ -65,7 +67,7 @@ class ComparedRows(NamedTuple):
     inputs: Sequence[Column]  # none, if they are not known
     equal: np.ndarray  # equal numbers for rows that are equal in inputs and label
     dropped: Sequence[Column] = ()  # they may still show which rows belong together
-    named: Sequence[Column] = ()  # those to judge by their names
+    named: Sequence[Column] = ()  # the columns that are named like a subject or a device
     prose: bool = False  # the only input is text that does not repeat by chance
 
     @classmethod
@@ -160,6 +162,7 @@ class _Distances:
     is weighted so that two random rows have a squared distance of 1 on average."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
+        """Replace each value by its mid-rank in its column, and compute the columns' weights."""
         self.numeric = np.array([column.numeric for column in columns])
         self.places = np.empty((len(columns[0].values), len(columns)), np.float32)
         self.weights = np.empty(len(columns))
@@ -227,6 +230,8 @@ def _follows(column: Column, other: Column) -> bool:
 
 
 def _without_followers(columns: Sequence[Column]) -> list[Column]:
+    """Return the columns without the numeric ones that are a monotone function of another, since
+    those add no evidence that two rows are copies."""
     kept: list[Column] = []
     for column in sorted(columns, key=lambda each: -each.codes().max()):
         if not any(column.numeric and _follows(column, other) for other in kept[:FOLLOWED]):

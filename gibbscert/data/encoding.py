@@ -12,7 +12,7 @@ from gibbscert.data.readers.cells import Cells
 
 CLIP = 6.0  # standard deviations
 SKEWED = 1.0  # the skewness from which a logarithm is tried
-FEWEST_VALUES = 5  # among the preprocessing rows, so that a column's mean reveals none of them
+FEWEST_VALUES = 5  # with fewer values, a column's mean could reveal one of them
 Column = dict[str, Any]
 
 
@@ -105,6 +105,9 @@ def _bend(held_out: np.ndarray, constants: Mapping[str, float]) -> dict[str, flo
 
 
 def _constants(held_out: np.ndarray, scale: bool) -> dict[str, Any]:
+    """Return the `centre` and `spread` of a numeric column, fitted on its preprocessing rows, with
+    a logarithmic transform as `bend` if it is skewed. Constants from very few values are rounded,
+    so that they reveal none of them."""
     if not scale:
         return {"centre": 0.0, "spread": 1.0}
     constants = scaling(held_out)

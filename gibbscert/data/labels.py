@@ -169,6 +169,8 @@ def class_of_each(labels: Collection[str], classes: Sequence[str]) -> dict[str, 
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> np.ndarray:
+    """Return each label's index in `classes`. A label outside them raises an error, in which `what`
+    names the column."""
     numbers = class_of_each(labels, classes)
     if unknown := [label for label, k in numbers.items() if k is None]:
         raise GibbscertError(

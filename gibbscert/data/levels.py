@@ -129,6 +129,7 @@ def codes(
     doubtful: set[str] = set()
 
     def code(cell: Cell) -> float:
+        """Return one cell's code, and note any levels that a typed value cannot tell apart."""
         cell, written = in_hours(cell) if column.get("in_hours") else cell, isinstance(cell, str)
         same = alike.get(meaning(cell), []) if column.get("by_meaning") or not written else []
         if len(same) > 1 and not written:

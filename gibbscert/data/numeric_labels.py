@@ -48,6 +48,8 @@ def numbers_in(cells: Cells, name: str, decimal: str | None, role: str) -> np.nd
 
 
 def in_table(cells: Cells, label: str, decimal: str | None) -> np.ndarray:
+    """Return a regression's labels from the column `label`, refusing any that is not a finite
+    number."""
     y = numbers_in(cells, label, decimal, "the label of a regression")
     if not np.isfinite(y).all():
         empty = cells.values(label)[int(np.isfinite(y).argmin())]

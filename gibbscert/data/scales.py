@@ -40,6 +40,8 @@ def _certified_sizes(meta: Mapping[str, Any]) -> list[float] | None:
 
 
 def of_arrays(x: np.ndarray, meta: Mapping[str, Any]) -> list[str]:
+    """Return a warning if new rows' values are far larger or smaller than the certified rows',
+    which suggests another unit or scaling."""
     if not (certified := _certified_sizes(meta)) or x.size < FEWEST_NUMBERS:
         return []
     (usual, largest), new = certified, _sizes(x)

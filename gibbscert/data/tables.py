@@ -30,6 +30,7 @@ from gibbscert.data.subgroups import (
 
 
 def _label_name(cells: Cells, label: str | None) -> str:
+    """Return the table's own name for the label column, which the user must have named."""
     if label is None:
         hint = f"The last is {cells.names[-1]!r}; if that is not a header, pass {NO_HEADER} too."
         raise GibbscertError(
@@ -72,6 +73,8 @@ def _with_usual_cells(
 
 
 def _read_off(cells: Cells, roles: ColumnOptions, classes_given: bool) -> list[str]:
+    """Return a phrase for each thing that was inferred from the whole table, since the user did not
+    give it. The certificate lists them in its assumptions."""
     taken = [] if classes_given else ["the classes"]
     if not roles.text:
         taken.append("the columns, and which of them are numeric, codes in numbers or IDs")
@@ -83,6 +86,7 @@ def _read_off(cells: Cells, roles: ColumnOptions, classes_given: bool) -> list[s
 
 
 def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> list[str]:
+    """Return the notes on how a table was read: its categorical columns and its empty cells."""
     notes = list(cells.notes)
     if text_names := [column["name"] for column in columns if "levels" in column]:
         notes.append(f"These columns are categorical: {listed(text_names, 100)}.")
@@ -94,6 +98,7 @@ def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> l
 
 
 def _group_name(cells: Cells, group: str | None, label: str) -> str | None:
+    """Return the table's own name for the group column, if there is one. It cannot be the label."""
     if group is None:
         return None
     if (name := cells.spelling(group)) == label:
@@ -155,6 +160,7 @@ def _ids(cells: Cells, roles: ColumnOptions, inputs: Sequence[encoding.Column]) 
 def _other_predictions(
     cells: Cells, column: str, roles: ColumnOptions, options: RowOptions
 ) -> np.ndarray:
+    """Return the predictions of the model that `against` names, as numbers or as texts."""
     if options.regression:
         return numbers_in(cells, column, roles.decimal, "a prediction")
     return np.array(cells.texts(column), object)

@@ -16,13 +16,14 @@ from gibbscert.measures.totals import ERROR, Totals, class_error
 class Rule(TypedDict, total=False):
     """How a model's scores become its answer."""
 
-    positive: int  # the number of a class
-    threshold: float  # it is the answer where its score is at least this, and nowhere else
+    positive: int  # the index of the positive class
+    threshold: float  # the answer is positive exactly where that class's score is at least this
     exact_ties: bool  # a score that equals the threshold is exact, as a tree's may be
-    abstain_below: float  # of the highest score
-    set_thresholds: list[float | None]  # by class, as `threshold`; None is in every set
-    radius: float  # of the interval about a predicted number
-    margin: float  # by which each end of the model's own interval moves outwards
+    abstain_below: float  # the model abstains where its highest score is below this
+    # A class is in the set where its score is at least its entry here, or always if that is None.
+    set_thresholds: list[float | None]
+    radius: float  # half the width of the interval about a predicted number
+    margin: float  # how far each end of the model's own interval moves outwards
     digits: int  # its thresholds hold for scores that are rounded to this many significant digits
 
 
@@ -108,6 +109,7 @@ class Decisions:
 
     @cached_property
     def answered(self) -> Doubt:
+        """Whether the model answers each row, and does not abstain on it."""
         outputs = self.outputs
         if "abstain_below" in self.rule:
             return Doubt.at_least(self.band(outputs.confidence), self.rule["abstain_below"])

@@ -24,7 +24,7 @@ from gibbscert.measures.measure import (
 )
 
 CLIPS = [2.0**exponent for exponent in range(-64, 64)]
-EXACT = 1e-6  # of the labels' range, up to which an error is taken for rounding
+EXACT = 1e-6  # an error below this share of the labels' range is taken for rounding
 
 
 def _in_full(number: float | str) -> str:
@@ -206,6 +206,8 @@ class GroupError(Measure):
         return self._main.per_row(decisions)
 
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit:
+        """Return a limit of the mean over groups, where a group's loss is the mean over its
+        rows."""
         assert basis.companions is not None and basis.group_of is not None
         first, others = basis.losses(self), self.per_row(basis.companions).values
         sums = first + np.bincount(basis.group_of, others, len(first))

@@ -20,6 +20,8 @@ def range_in(scope: Scope) -> tuple[float, float]:
 
 
 def _check_within(name: str, limit: float, in_percent: bool, least: float, most: float) -> None:
+    """Refuse a requirement's limit that is outside [least, most], or that is in percent where the
+    measure is not a share."""
     if in_percent and most != 1:
         raise GibbscertError(f"require: {name} is in the value's units, and not in percent.")
     if not least <= limit <= most:
@@ -112,7 +114,7 @@ class Difference(InRange):
 
     against: str  # the other model's column
     of: str  # the measure that is compared
-    clip: float | None = None  # if that is the mean error
+    clip: float | None = None  # the clip, if the mean error is compared
 
     @classmethod
     def exists_in(cls, scope: Scope) -> bool:
@@ -120,6 +122,8 @@ class Difference(InRange):
 
     @classmethod
     def each(cls, scope: Scope, decisions: Decisions, stored: Sequence[Stored]) -> Sequence[Self]:
+        """Return an instance for each side. It compares the mean value if the run has one, else the
+        error, and else the clipped mean error."""
         of, most, clip, nats = Error.name, 1.0, None, 0.0
         if MeanValue.exists_in(scope):
             low, high = range_in(scope)

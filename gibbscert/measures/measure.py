@@ -62,7 +62,7 @@ class Scope:
 
     options: Mapping[str, Any]  # the guarantees that were asked for, by the names of the config
     grouped: bool = False  # several rows may belong to one subject
-    abstains: bool = False  # by a rule that was fixed before the rows
+    abstains: bool = False  # whether the model abstains by a rule that was fixed before the rows
     classes: Sequence[str] = ()
     rule: Rule = field(default_factory=Rule)
     intervals_alone: bool = False  # a regression's model gave no predictions
@@ -130,8 +130,8 @@ class Measure:
     from above, for any classifier and in each subgroup.
     """
 
-    name: ClassVar[str]  # in a certificate and in a requirement
-    other_names: ClassVar[tuple[str, ...]] = ()  # that the user may call it by
+    name: ClassVar[str]  # its name in a certificate and in a requirement
+    other_names: ClassVar[tuple[str, ...]] = ()  # synonyms that the user may type
     sides: ClassVar[tuple[Side, ...]] = ("at_most",)  # each is a claim of its own
     reversible: ClassVar[bool] = False  # it can be bounded from its other side too, for a gap
     needs: ClassVar[str] = "classes"  # what `exists_in` asks for, in the words of an error
@@ -142,19 +142,22 @@ class Measure:
     weight: ClassVar[float] = 1.0  # its share of δ if it is usual; 0 if it follows from others
     in_subgroups: ClassVar[bool] = True
     moved_by: ClassVar[tuple[str, ...]] = (THRESHOLD, ABSTENTION)  # parts of a rule that change it
-    unmoved_by_target: ClassVar[str | None] = None  # whose threshold is independent of its rows
+    # A target whose threshold is set on other rows than this measure counts, and so needs no
+    # correction.
+    unmoved_by_target: ClassVar[str | None] = None
     within_class: ClassVar[bool] = False  # the labels alone decide which rows count
     parameters: ClassVar[tuple[str, ...]] = ()  # its fields that a claim stores, unless None
-    title: ClassVar[str | None] = None  # in a sentence, if that is not `name`
+    title: ClassVar[str | None] = None  # its name in a sentence, if that is not `name`
     explanation: ClassVar[str] = ""  # {positive} stands for the positive class
     counts_rows: ClassVar[bool] = True  # a 0-1 loss may be shown as "3 of 40"
-    counted: ClassVar[str] = "rows"  # those that its bound rests on, after a number
+    # The words for the rows that its bound rests on, as in "40 rows".
+    counted: ClassVar[str] = "rows"
     # The inequality by which `size` finds how many it needs, or else why that cannot be known.
     planned_by: ClassVar[Literal["binomial", "betting", "kl"] | None] = None
     why_unplanned: ClassVar[str] = "depends on more than one expected value can say"
 
     label: int | None = None  # the number of the class, if the claim is about one
-    chosen_side: Side | None = None  # if it is not the first of `sides`
+    chosen_side: Side | None = None  # the side that is bounded; None means the first of `sides`
     nats: float = 0.0  # the cost of a parameter that the rows chose
 
     # Which claims there are.

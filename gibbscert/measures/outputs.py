@@ -13,7 +13,7 @@ NO_PREDICTION = -1  # a tie, an empty cell, or an answer outside the classes
 ABSTAINED = -2
 UNKNOWN_LABEL = -3  # in a monitored batch, a class that was not certified
 
-TIE = 1e-6  # of the two logits that compete: eight times the spacing of float32
+TIE = 1e-6  # logits tie within this share of their size, which is 8 float32 spacings
 # Of the largest logit. A threshold is a row's own score, so it needs more room than a tie does.
 DRIFT = 2e-5
 WITH_ENDS = 3  # the logits of a regression's network that has intervals of its own
@@ -34,12 +34,13 @@ class Outputs:
     y: np.ndarray
     predicted: np.ndarray | None = None  # a class, where it leads by more than rounding
     otherwise: np.ndarray | None = None  # the same among the classes that are not the positive one
-    score: np.ndarray | None = None  # of the positive class
-    confidence: np.ndarray | None = None  # in the prediction
-    scores: np.ndarray | None = None  # of each class
+    score: np.ndarray | None = None  # the positive class's score
+    confidence: np.ndarray | None = None  # the model's confidence in its prediction
+    scores: np.ndarray | None = None  # each class's score, as [rows, classes]
     value: np.ndarray | None = None  # a predicted number
     tolerance: np.ndarray | None = None  # how far that may be from the label
-    rounding: np.ndarray | None = None  # of the numbers, or of the logits behind the scores
+    # How far rounding may move the predicted numbers, or the logits behind the scores.
+    rounding: np.ndarray | None = None
     low: np.ndarray | None = None  # the ends of the model's own interval
     high: np.ndarray | None = None
     against: np.ndarray | None = None  # [rows, 2]: the least and the most of another model's error

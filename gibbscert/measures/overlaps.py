@@ -26,6 +26,8 @@ class F1(PositiveRate):
     counted = "rows that are positive or flagged"
 
     def tallied(self, decisions: Decisions) -> Tallied:
+        """Return the rows that are of the class or are predicted to be. All of them but the true
+        positives count against the rate J."""
         label = decisions.rule["positive"] if self.label is None else self.label
         own, predicted = decisions.y == label, decisions.predicted_as(label)
         either = Doubt(own | predicted.surely, own | predicted.possibly)
@@ -75,6 +77,7 @@ class MacroF1(Measure):
     explanation = "the mean of the classes' F1 scores"
 
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit | None:
+        """Return the mean of the classes' bounds as a limit, or None if those are not stated."""
         if not (classes := basis.stated(ClassF1.name, self.side)):
             return None
         source = ClassF1(chosen_side=self.side)

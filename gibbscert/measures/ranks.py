@@ -55,6 +55,8 @@ class Auc(Measure):
         return decisions.outputs.score is not None
 
     def limit(self, basis: Basis, delta: float, choice: Correction) -> MeanLimit:
+        """Return Hoeffding's kl limit of the share of pairs that are ranked wrongly, where a pair
+        is a positive row and another row."""
         outputs, positive = basis.decisions.outputs, basis.decisions.is_positive
         counted = True if basis.among is None else basis.among
         scored = Outputs(outputs.y, score=outputs.score, rounding=outputs.rounding)

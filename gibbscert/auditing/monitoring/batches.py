@@ -35,7 +35,8 @@ from gibbscert.measures.outputs import Outputs
 
 MOST_COMPARED = 2000  # numbers in a row of an array, past which only their mean is compared
 
-SEEN = ("train", "slice", "companions", "learning")  # the rows that may have trained
+# The parts of data.h5 whose rows the model may have seen.
+SEEN = ("train", "slice", "companions", "learning")
 
 
 class Predicted(NamedTuple):
@@ -59,8 +60,8 @@ class Labelled:
     contents: Sequence[Column]  # the label, with a network's inputs or an audited model's outputs
     inputs: Sequence[Column]  # what the model saw of them and said, as far as the file shows
     cells: Cells | None = None  # unless they are arrays
-    own_columns: Sequence[str] = ()  # those of the label and of the model's outputs
-    leading_certified: int = 0  # if the file has grown from the certified one
+    own_columns: Sequence[str] = ()  # the names of the label's and the outputs' columns
+    leading_certified: int = 0  # how many of the first rows are the certified file's
 
 
 @dataclass
@@ -126,6 +127,7 @@ def _audited_outputs(folder: Path) -> Outputs:
 
 
 def _require_probabilities(scores: np.ndarray | None, origin: str) -> None:
+    """Refuse scores outside [0, 1]. It is called when the certified rule is on a softmax."""
     if scores is not None and not are_probabilities(scores[np.isfinite(scores)]):
         raise GibbscertError(
             f"The certified rule is on the softmax of the model's logits, and {origin} has scores "
@@ -225,6 +227,8 @@ def _array_labels(rows: Arrays, classes: Sequence[str]) -> Cells | None:
 
 
 def _labels_in(cells: Cells, label: str, meta: Mapping[str, Any], decimal: str | None) -> Outcomes:
+    """Return a batch's labels as the certified classes' indices, or as numbers for a regression. A
+    decimal mark is read as in the certified file, unless the user or a cell says otherwise."""
     if meta["classes"]:
         return outcomes_among(label_texts(cells, label), None, meta["classes"], True)
     shown = (e["decimal"] for e in (meta["target"], *(meta["columns"] or ())) if "decimal" in e)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-CHANCE = 1e-3  # of naming any column of a batch that is like the certified rows
+CHANCE = 1e-3  # the most chance of reporting a drift in a batch that has none
 NOTABLE = 0.1  # the share of the rows that must have moved
 DEAD = 1e-6  # the chance that a column held one value by itself
 
@@ -48,6 +48,8 @@ def _by_order(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
 
 
 def _death(before: np.ndarray, now: np.ndarray) -> str | None:
+    """Return words that say that a column now holds only one value, or None if it still varies or
+    if chance could explain that."""
     if len(np.unique(now)) > 1:
         return None
     empty = bool(np.isnan(now[0]))

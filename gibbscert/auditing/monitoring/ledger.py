@@ -16,7 +16,8 @@ ARRAYS = (*Prints._fields, "returned", "ids", "ids_with_contents", "groups", *fo
 
 
 class Admitted(NamedTuple):
-    rows: np.ndarray  # to count, in a random order, since a file may be sorted by what went wrong
+    # The indices of the rows to count, shuffled because a file may be sorted by what went wrong.
+    rows: np.ndarray
     known: int  # the rows that came before
 
 
@@ -27,9 +28,11 @@ class Ledger:
     def __init__(
         self, arrays: Mapping[str, np.ndarray], meta: Mapping[str, Any], inputs: Sequence[str]
     ) -> None:
+        """Start from a monitor's stored `arrays` and `meta`, which are empty for a new monitor."""
         self.arrays = {name: arrays.get(name, np.zeros(0, np.uint64)) for name in ARRAYS}
         self.batches: list[dict[str, Any]] = list(meta.get("batches", ()))
-        self.older: list[dict[str, Any]] = list(meta.get("older", ()))  # those of format 4
+        # The batches that a monitor of format 4 counted.
+        self.older: list[dict[str, Any]] = list(meta.get("older", ()))
         self.naming, self.inputs = Naming(**meta.get("naming", {})), inputs
 
     @property

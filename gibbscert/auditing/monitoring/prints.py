@@ -13,7 +13,7 @@ from gibbscert.data.groups import groups_of
 from gibbscert.data.marks import row_digests
 from gibbscert.data.readers.cells import Cell, Cells
 
-LOST_BITS = 16  # of a float64, since programs that save a table again change its last digit
+LOST_BITS = 16  # the last bits of a float64 are ignored, since saving a table again may change them
 _LONG_NUMBER = re.compile(r"-?\d+[.,]\d{10,}(e[+-]?\d+)?")
 
 
@@ -76,6 +76,7 @@ def of_contents(contents: Sequence[Column]) -> Prints:
 
 
 def prints_of(batch: Labelled) -> Prints:
+    """Return the digests by which each of a batch's rows is recognised if it comes again."""
     prints = of_contents(batch.contents)
     if not (batch.cells and (names := other_columns(batch))):
         return prints
@@ -101,6 +102,7 @@ def _are_long(cells: Sequence[Cell]) -> bool:
 
 
 def _names(batch: Labelled, column: str, option: str) -> Sequence[Cell]:
+    """Return the cells that name each row or group, or raise an error if the column is missing."""
     if batch.cells is None or column not in batch.cells:
         unit = "group" if option == "--group" else "row"
         mend = "Add it" if option == "--id" else "Add it, or name another with --group"

@@ -17,7 +17,7 @@ from gibbscert.auditing.monitoring.prints import Prints, joined
 from gibbscert.data.marks import order_surprise, sample_surprise
 
 RULED_OUT = 1e-6  # the chance of a match, below which it is no accident
-UNLIKELY = 1e-3  # and below which it raises a doubt
+UNLIKELY = 1e-3  # a match with a smaller chance than this raises a doubt
 FEWEST_SEEN = 20  # rows that can show that none repeats
 DOUBLED = 0.01  # the share of the rows seen that may repeat as doubled lines
 SEVERAL = 4  # equal rows that prove nothing, and together raise a doubt
@@ -29,14 +29,14 @@ class CannotTellError(Exception):
 
 
 class History(NamedTuple):
-    prints: Prints  # of all rows so far, in the order in which they came
-    sizes: Sequence[int]  # of the batches that they came in
+    prints: Prints  # the digests of all rows so far, in the order in which they came
+    sizes: Sequence[int]  # the number of rows in each earlier batch
     returned: np.ndarray  # rows that were left out on slight evidence
 
 
 class Repeats(NamedTuple):
     known: np.ndarray  # a mask
-    slight: np.ndarray  # to be added to `History.returned`
+    slight: np.ndarray  # the digests of rows that are left out on slight evidence
 
 
 def _repeats(rows: np.ndarray) -> int:
@@ -157,6 +157,8 @@ def _by_order(rows: np.ndarray, history: History) -> np.ndarray:
 
 
 def _require_no_shuffled_batch(rows: np.ndarray, history: History) -> None:
+    """Raise `CannotTellError` if the rows are an earlier batch in another order, and chance is
+    unlikely to explain that."""
     ends, ordered = np.cumsum(history.sizes), np.sort(rows)
     alike = ends[np.equal(history.sizes, len(rows))]
     if len(alike) and sample_surprise(rows) > math.log(len(alike) / UNLIKELY):
@@ -166,6 +168,8 @@ def _require_no_shuffled_batch(rows: np.ndarray, history: History) -> None:
 
 
 def _by_contents(rows: np.ndarray, long: bool, history: History) -> Repeats:
+    """Return the rows that came before, judging by their contents alone. If contents hardly ever
+    repeat, an equal row is the evidence. Otherwise a run of rows in an earlier order is needed."""
     seen = history.prints.contents
     if _hardly_repeat(seen, rows):
         return _among_distinct(seen, rows, long, history)

@@ -29,14 +29,14 @@ from gibbscert.report.monitoring import Standing
 from gibbscert.report.wording import in_words, scope_in
 
 FOLDER, KIND, USUAL_ALPHA = "monitor", "monitor", 0.05
-MOST_POINTS = 100  # in the history of one bound
+MOST_POINTS = 100  # the most points in the history of one bound
 Track = dict[str, Any]  # a bound with its model and rule, and the evidence against it
 
 
 class Counted(NamedTuple):
     rows: int
-    known: int  # they came before
-    in_no_subgroup: int  # of those that a requirement is about
+    known: int  # the rows that were left out because they came before
+    in_no_subgroup: int  # the rows that are in none of the watched subgroups
 
 
 def _model_of(certificate: Any) -> str:
@@ -102,6 +102,8 @@ class Watch:
         alpha: float | None,
         predictor: batches.Predictor | None = None,
     ) -> None:
+        """Read the stored state, if any, and continue or start a `Track` for each bound that the
+        certificate has to watch. Refuse another `alpha` than the monitor began with."""
         self.own, self.certificate, self.model = own, certificate, _model_of(certificate)
         self.predictor = predictor  # it runs the certified network, and an audit has none
         self.scope = scope_in(certificate)
@@ -124,6 +126,8 @@ class Watch:
         self.earlier: list[Track] = [each for each in before if each not in self.tracks]
 
     def _track(self, statement: Claim) -> Track:
+        """Return the record of a bound that is watched from now on, with no evidence against it
+        yet."""
         about = {
             "model": self.model,
             "rule": self.certificate.get("rule", {}),
@@ -133,6 +137,8 @@ class Watch:
         return {**about, "claim": in_words(statement, self.scope), **evidence}
 
     def _stored(self) -> hdf5.Artifact:
+        """Return the monitor's stored state, which is empty at first and is converted from format 4
+        if need be."""
         found = {file.stem: _read(file) for file in self.files if file.exists()}
         if not found:
             return hdf5.Artifact({}, {})
@@ -200,6 +206,8 @@ class Watch:
         return [each for each in own if each["statement"].get("against") in (None, other)]
 
     def _bet(self, track: Track, losses: np.ndarray, file: str) -> None:
+        """Update the evidence against one bound with a batch's losses, by a betting martingale.
+        Record an alarm at the first row where it reaches the level that is needed."""
         before = watching.Wealth(track["seen"], track["log_wealth"])
         evidence, log_m = watching.after(before, losses, bound_of(track["statement"]))
         if not track["alarm"] and (reached := np.flatnonzero(log_m >= track["log_needed"])).size:

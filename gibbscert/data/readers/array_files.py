@@ -69,6 +69,8 @@ def _named(names: Sequence[str], words: Sequence[str], part: str) -> str | None:
 def _pair(
     path: Path, held: Mapping[str, np.ndarray], part: str, labels: Sequence[str]
 ) -> tuple[Arrays, set[str | None]] | None:
+    """Return the rows and labels of one part ("train", "test" or "") with the names of the arrays
+    that hold them, or None if the file has no such rows."""
     x, y = _named(list(held), ROWS, part), _named(list(held), labels, part)
     if x is None:
         return None
@@ -104,6 +106,7 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def _array_in(file: Path) -> np.ndarray:
+    """Return the one array in an IDX, NPY or NPZ file."""
     if file.suffix.lower() not in (".npy", ".npz"):
         return idx.parse(unpacked(file), file)
     if len(held := _load(file)) != 1:
@@ -126,6 +129,7 @@ def read_image_folder(folder: Path) -> Arrays:
     files = sets.get("") or next(iter(sets.values()))
 
     def part(training: bool) -> Arrays | None:
+        """Return the training or the test images with any labels, or None if there are none."""
         if (training, False) not in files:
             return None
         y = _array_in(files[training, True]) if (training, True) in files else None

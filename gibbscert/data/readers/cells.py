@@ -53,6 +53,7 @@ def tidy(text: str) -> str:
 
 
 def text_cell(written: str) -> str:
+    """Return a text as a tidied cell, which remembers its original spelling if that differs."""
     if (text := tidy(written)) == written:
         return written
     cell = Tidied(text)
@@ -79,13 +80,15 @@ class Cells:
     columns: Sequence[Sequence[Cell]]
     lines: Sequence[int]  # where each row stands in the file
     unit: str = "line"
-    delimiter: str | None = None  # of a text file
-    text_columns: Collection[str] = ()  # which a typed file declares not to be numbers
+    delimiter: str | None = None  # the delimiter, if the table was a text file
+    text_columns: Collection[str] = ()  # the columns that a typed file declares not to be numbers
     notes: list[str] = field(default_factory=list)
     unnamed: bool = False  # there was no header
     index: Mapping[str, Sequence[Cell]] = field(default_factory=dict)  # a frame's, if it is named
 
     def __post_init__(self) -> None:
+        """Refuse a table that is too large, has no rows or repeats a name, and index its
+        columns."""
         limits.require_columns(len(self.names), self.origin)
         limits.require_rows(len(self.lines), self.origin)
         if twice := [name for name, count in Counter(self.names).items() if count > 1]:
@@ -119,6 +122,7 @@ class Cells:
         return alike[0] if len(alike) == 1 else name
 
     def values(self, name: str) -> Sequence[Cell]:
+        """Return the cells of the column that `name` means, or raise an error with a suggestion."""
         name = name if name in self._places else self.spelling(name)
         if name not in self._places:
             hint = suggestion(name, self.names)
@@ -155,6 +159,8 @@ class Cells:
 
 
 class Reading(NamedTuple):
+    """The options that say how a file is to be read."""
+
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -164,17 +170,19 @@ class Reading(NamedTuple):
     expected: Collection[str] = ()  # names that help to find the header
     new_rows: bool = False  # each is to get a prediction, so an empty row counts
     image_size: int | None = None  # the side that pictures are resized to
-    white: int | None = None  # of 16-bit pictures, if it is not to be read off them
+    white: int | None = None  # the value of white in 16-bit pictures; None infers it from them
     keeps_blanks: bool = False  # a blank line of a single column is an empty cell
 
 
 class Arrays(NamedTuple):
+    """Inputs and labels that were read as arrays. `origin` names their source in an error."""
+
     origin: str
     x: np.ndarray
     y: np.ndarray | None
-    test: "Arrays | None" = None  # that the same file or folder holds
+    test: "Arrays | None" = None  # any test rows that the same file or folder holds
     notes: Sequence[str] = ()
-    names: Sequence[str] | None = None  # of the columns, if the rows came from a frame
-    named_train: bool = True  # as x_train is, and a plain x is not
-    files: Sequence[str] = ()  # of each row, if they are pictures
-    white: int | None = None  # of those with 16 bits
+    names: Sequence[str] | None = None  # the columns' names, if the rows came from a frame
+    named_train: bool = True  # whether the array is named as a training part, like x_train
+    files: Sequence[str] = ()  # each row's file, if the rows are pictures
+    white: int | None = None  # the value of white, if they are 16-bit pictures

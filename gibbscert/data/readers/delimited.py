@@ -18,7 +18,7 @@ from gibbscert.data.readers.numbers import is_number
 DELIMITERS = "\t;,|"
 csv.field_size_limit(limits.MOST_TEXT_BYTES)  # a cell may be a long document
 
-BYTES_PER_CHARACTER = 20  # that a parsed table takes in memory
+BYTES_PER_CHARACTER = 20  # the memory that a parsed table takes
 ENCODINGS = ("utf-8", "windows-1252")  # in this order, unless a byte order mark names UTF-16
 
 
@@ -42,6 +42,8 @@ def _delimiter(text: str, expected: Collection[str]) -> str:
     rows the header's width."""
 
     def fitness(delimiter: str) -> tuple[int, bool, bool, int]:
+        """Return a key by which delimiters are ranked. It puts the expected names found first, then
+        whether the header and the rows split, and then the rows of equal width."""
         sample: list[Record] = []
         with suppress(csv.Error):
             sample += islice((row for row in _records(text, delimiter) if row.filled), SAMPLE_ROWS)

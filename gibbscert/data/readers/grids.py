@@ -27,9 +27,9 @@ class Record(NamedTuple):
 
 class Header(NamedTuple):
     record: Record
-    matches: int  # with the names that were expected
+    matches: int  # how many of the expected names it has
     usual_width: int
-    usual_rows: int  # that have that width
+    usual_rows: int  # how many rows have the usual width
 
 
 def find_header(sample: Sequence[Record], expected: Collection[str]) -> Header | None:

@@ -44,6 +44,7 @@ def _cells_of(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Cell
 
 
 def _row_in(line: str, place: str) -> dict[str, Cell]:
+    """Return the cells of one line by their names. `place` names the line in an error."""
     try:
         if not isinstance(row := _DECODER.decode(line), dict):
             raise ValueError("it is not an object")
