@@ -87,7 +87,7 @@ def _record_earlier(folder: Path) -> None:
     if not all(is_nonempty_file(folder / name) for name in ("certificate.json", samples.FILE)):
         return
     earlier = read_json(folder / "certificate.json")
-    if is_audit(earlier) and not older.traits_of(earlier).lists_tries:
+    if is_audit(earlier) and not older.traits_of(earlier).lists_repeated_runs:
         check_fields(earlier, folder / "certificate.json")
         sample = Sample.of(hdf5.read(folder / samples.FILE, samples.KIND))
         budget = Budget(earlier["delta"], earlier["candidates"])

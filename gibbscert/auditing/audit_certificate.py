@@ -15,7 +15,12 @@ from gibbscert.base.errors import listed
 from gibbscert.base.files import FORMAT, digest_of
 from gibbscert.certificate.claims import AUDIT, Claim, made_by
 from gibbscert.certificate.schema import AuditCertificate, AuditedRows
-from gibbscert.certificate.tries import Tries, tries_are_paid, tries_warnings, unpaid
+from gibbscert.certificate.tries import (
+    RepeatedRuns,
+    covers_all_runs,
+    marked_not_rigorous,
+    repeated_run_warnings,
+)
 from gibbscert.certificate.views import entries_of, fields_of
 from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
@@ -36,15 +41,15 @@ def figures_of(
     sample: Sample,
     config: Mapping[str, Any],
     budget: Budget,
-    tries: Tries = (),
+    tries: RepeatedRuns = (),
     stored: Sequence[Claim] = (),
 ) -> dict[str, Any]:
     """Return all the fields that follow from the sample. `verify` gives the `stored` claims."""
     asked = Asked.among(config)
     assessment = assess(sample, asked, budget, stored)
     claims = made_by(AUDIT, assessment["statements"], {"bound": budget.delta})
-    if not tries_are_paid(tries, budget.candidates):
-        claims = list(map(unpaid, claims))
+    if not covers_all_runs(tries, budget.candidates):
+        claims = list(map(marked_not_rigorous, claims))
     figures = {
         "kind": "audit",
         "n": len(sample),
@@ -72,13 +77,17 @@ def audit_certificate(
     asked: Asked,
     budget: Budget,
     about: Mapping[str, str],
-    tries: Tries,
+    tries: RepeatedRuns,
 ) -> AuditCertificate:
     """Return the certificate. `about` has the fields of `data` that say where the rows came
     from."""
     check_direction(audited)
     figures = figures_of(sample, asked.as_json(), budget, tries)
-    warnings = [*tries_warnings(figures), *audited.warnings, *subgroup_warnings(sample.subgroups)]
+    warnings = [
+        *repeated_run_warnings(figures),
+        *audited.warnings,
+        *subgroup_warnings(sample.subgroups),
+    ]
     stated = {each["measure"] for each in figures["claims"]}
     if unstated := [name for name in asked.measure if name not in stated]:
         warnings.append(f"These rows and the model's outputs give no bound on {listed(unstated)}.")

@@ -10,7 +10,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple, cast
 
 from gibbscert.certificate.claims import Claim, find, made_by, measure_of
-from gibbscert.certificate.tries import tries_are_paid
+from gibbscert.certificate.tries import covers_all_runs
 from gibbscert.certificate.views import VARIANT_OF_MEASURE, mean_entry
 
 _MEASURE_OF_VARIANT = {variant: measure for measure, variant in VARIANT_OF_MEASURE.items()}
@@ -30,7 +30,7 @@ class Traits(NamedTuple):
     bounds_kl_by_paths: bool  # `range_once` takes its KL from forward paths, not the left sum
     rounds_thresholds: bool  # thresholds hold for rounded scores, not only for the exact ones
     keeps_spellings: bool  # an audit tells `F` from `f`, in its classes and its subgroups
-    lists_tries: bool  # an audit's folder lists the audits that it has held
+    lists_repeated_runs: bool  # an audit's folder lists the audits that it has held
 
 
 _FIRST_FORMAT = {
@@ -44,7 +44,7 @@ _FIRST_FORMAT = {
     "bounds_kl_by_paths": 5,
     "rounds_thresholds": 5,
     "keeps_spellings": 5,
-    "lists_tries": 5,
+    "lists_repeated_runs": 5,
 }
 _SINCE_FORMAT_2 = {
     "gibbs": ("corrected", "discretisation_error"),
@@ -94,11 +94,11 @@ def claims_in(certificate: Mapping[str, Any], method: str | None) -> list[Claim]
     # A network on an annealed path has kl entries, which hold more than their statements do.
     kept = [each for each in entries if each["method"] != method or "beta" in each]
     stated = made_by(method, (s for s in certificate["statements"] if s["bound"] != "kl"), split)
-    paid = all(each["status"] != "unpaid_tries" for each in entries)
+    rigorous = all(each["status"] != "unpaid_tries" for each in entries)
     for claim in stated:
         if claim["bound"] == "mean_of_classes":
             claim["derived_from"] = "class_error"
-        if not (paid and tries_are_paid(certificate.get("tries"), certificate["candidates"])):
+        if not (rigorous and covers_all_runs(certificate.get("tries"), certificate["candidates"])):
             claim["status"] = "unpaid_tries"
     return [*kept, *stated]
 

@@ -5,24 +5,26 @@ from typing import Any
 
 from gibbscert.certificate.claims import Claim
 
-Tries = Sequence[Mapping[str, Any]]  # the runs, in the order in which their results were shown
+RepeatedRuns = Sequence[
+    Mapping[str, Any]
+]  # the runs, in the order in which their results were shown
 
 
-def tries_are_paid(tries: Tries | None, candidates: int) -> bool:
+def covers_all_runs(tries: RepeatedRuns | None, candidates: int) -> bool:
     """Return whether the union bound covers every run on these rows: the first run's `candidates`
     is at least their number, and this run's is at least the first's."""
     return not tries or len(tries) <= tries[0]["candidates"] <= candidates
 
 
-def unpaid(claim: Claim) -> Claim:
+def marked_not_rigorous(claim: Claim) -> Claim:
     """Return a claim marked as not rigorous, because more runs were made on its rows than were
     declared."""
     return {**claim, "status": "unpaid_tries"} if claim["status"] == "rigorous" else claim
 
 
-def tries_warnings(config: Mapping[str, Any]) -> list[str]:
+def repeated_run_warnings(config: Mapping[str, Any]) -> list[str]:
     """Return why the bounds are not rigorous, if so. `config` has `tries` and `candidates`."""
-    if tries_are_paid(config.get("tries"), config["candidates"]):
+    if covers_all_runs(config.get("tries"), config["candidates"]):
         return []
     count, first = len(config["tries"]), config["tries"][0]["candidates"]
     if count <= first:

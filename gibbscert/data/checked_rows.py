@@ -89,8 +89,8 @@ class CheckedRows:
         if not options.independent:
             dataset.warnings += checks.duplicate_warnings(self.columns.equal[counted].tolist())
         if options.regression:
-            of_slice = y[self.held] if options.scale else y[:0]
-            dataset.target = numeric_labels.target_of(of_slice, options.tolerance)
+            preprocessing_labels = y[self.held] if options.scale else y[:0]
+            dataset.target = numeric_labels.target_of(preprocessing_labels, options.tolerance)
         if options.unique:
             dataset.notes.append(
                 f"{len(y) - len(counted)} of {len(y)} rows were dropped as copies, as asked. The "

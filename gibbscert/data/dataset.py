@@ -57,7 +57,7 @@ class Dataset:
     unnamed: list[str] | None = None  # all columns in their order, if the file had no header
     held_out: int = 0  # the number of preprocessing rows, which are not in `x`
     # The preprocessing rows' inputs and labels, which may still train a network.
-    slice: tuple[np.ndarray, np.ndarray] | None = None
+    preprocessing_rows: tuple[np.ndarray, np.ndarray] | None = None
     group: str | None = None  # the column; `x` then holds one random row of each group
     companions: Companions | None = None
     learning: Learning | None = None

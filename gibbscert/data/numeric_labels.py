@@ -57,8 +57,12 @@ def in_table(cells: Cells, label: str, decimal: str | None) -> np.ndarray:
     return y
 
 
-def target_of(of_slice: np.ndarray, tolerance: float | str | None) -> dict[str, Any]:
+def target_of(preprocessing_labels: np.ndarray, tolerance: float | str | None) -> dict[str, Any]:
     """Return a regression's scale and tolerance. A network's output z stands for centre + spread·z,
     fitted on the labels of the preprocessing rows. Without such rows, z stands for itself."""
-    constants = encoding.scaling(of_slice) if len(of_slice) else {"centre": 0.0, "spread": 1.0}
+    constants = (
+        encoding.scaling(preprocessing_labels)
+        if len(preprocessing_labels)
+        else {"centre": 0.0, "spread": 1.0}
+    )
     return {**constants, "tolerance": tolerance}

@@ -59,7 +59,7 @@ def certified_part(
             f"The label {blanks[0]!r} counts as a class. If it means unknown, remove its rows."
         )
     if held:
-        dataset.slice = x[counted[rows.held]], y[counted[rows.held]]
+        dataset.preprocessing_rows = x[counted[rows.held]], y[counted[rows.held]]
         dataset.notes.append(
             f"Scaling, imputation and vocabularies were fitted on {held:,} random preprocessing "
             f"{units}, which are left out of n."

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from gibbscert.certificate.schema import Certificate
-from gibbscert.certificate.tries import tries_warnings
+from gibbscert.certificate.tries import repeated_run_warnings
 from gibbscert.config.delivery import Caller, delivery
 from gibbscert.config.guarantees import Asked
 from gibbscert.config.messages import validated
@@ -103,7 +103,7 @@ def carried_out(request: CertifyRequest, warn: Callable[[str], object]) -> Itera
             warn(MODEL_CHOICE_CORRECTED)
             run = with_keys(run, compared=True)
         run = with_keys(run, tries=attempt.tries() or run.experiment.tries)
-        for warning in tries_warnings(run.experiment.as_json()):
+        for warning in repeated_run_warnings(run.experiment.as_json()):
             warn(warning)
         with folder.replacing(run) as work:
             pipeline = Pipeline(run, NAME, work, **options)

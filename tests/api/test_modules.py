@@ -44,7 +44,7 @@ def test_a_stored_network_that_is_another_function_gets_no_certificate(monkeypat
 
 
 def test_a_higher_delivered_count_is_the_one_that_is_certified(monkeypatch, tmp_path):
-    honest = certify_annealed.deliver
+    honest = certify_annealed.logits_as_loaded
 
     def worse(*arguments):
         delivered = honest(*arguments)
@@ -52,7 +52,7 @@ def test_a_higher_delivered_count_is_the_one_that_is_certified(monkeypatch, tmp_
         tied = logits[0] * (torch.arange(len(y)) % 20 >= 9)[:, None].numpy()
         return delivered._replace(computations=[tied, *logits])
 
-    monkeypatch.setattr(certify_annealed, "deliver", worse)
+    monkeypatch.setattr(certify_annealed, "logits_as_loaded", worse)
     result = certify(nn.Linear(8, 2), out=tmp_path)
     assert result.value > train_error(result) >= 0.45
     assert sum(result.certificate["methods"]["annealed"]["classes"]["errors"]) >= 54

@@ -61,7 +61,9 @@ def test_rows_are_known_again_in_another_form(tmp_path, x, y, same):
 def test_a_run_that_fails_leaves_the_result_whole_and_is_no_try(tmp_path, monkeypatch):
     first = certify(tmp_path).certificate
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(last_stage, "deliver", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(
+            last_stage, "logits_as_loaded", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
+        )
         certify(tmp_path, seed=1)
     assert verify(tmp_path, nn.Linear(3, 2)) == []
     assert certify(tmp_path).certificate == first

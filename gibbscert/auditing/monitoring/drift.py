@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 CHANCE = 1e-3  # the most chance of reporting a drift in a batch that has none
 NOTABLE = 0.1  # the share of the rows that must have moved
-DEAD = 1e-6  # the chance that a column held one value by itself
+CONSTANT_BY_CHANCE = 1e-6  # the chance that a column held one value by itself
 
 
 class Compared(NamedTuple):
@@ -47,7 +47,7 @@ def _by_order(before: np.ndarray, now: np.ndarray) -> tuple[float, float]:
     return moved, float(2 * np.exp(-2 * moved**2 / (1 / len(before) + 1 / len(now))))
 
 
-def _death(before: np.ndarray, now: np.ndarray) -> str | None:
+def _stopped_varying(before: np.ndarray, now: np.ndarray) -> str | None:
     """Return words that say that a column now holds only one value, or None if it still varies or
     if chance could explain that."""
     if len(np.unique(now)) > 1:
@@ -56,7 +56,7 @@ def _death(before: np.ndarray, now: np.ndarray) -> str | None:
     usual = (np.count_nonzero(np.isnan(before) if empty else before == now[0]) + 1) / (
         len(before) + 1
     )
-    if usual ** (len(now) - 1) > DEAD or len(now) < 5:
+    if usual ** (len(now) - 1) > CONSTANT_BY_CHANCE or len(now) < 5:
         return None
     return f"has stopped varying: {'it is empty' if empty else 'it holds one value'} in every row"
 
@@ -65,8 +65,8 @@ def _change(column: Compared, chance: float) -> str | None:
     """Return how a column has changed, in words, or None. A drift is reported only if its p-value
     is at most `chance` and it moves a notable share of the rows."""
     before, now = column.before.astype(float), column.now.astype(float)
-    if death := _death(before, now):
-        return death
+    if constant := _stopped_varying(before, now):
+        return constant
 
     def notable(moved: float, p: float) -> bool:
         return moved >= NOTABLE and p <= chance

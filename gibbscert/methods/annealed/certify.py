@@ -18,9 +18,9 @@ from gibbscert.measures.totals import ERROR, LOSSES, mean
 from gibbscert.methods.annealed.choice import Point, annealed_claims
 from gibbscert.methods.annealed.keys import Anneal, AnnealedKeys
 from gibbscert.methods.annealed.spec import CertifyAnnealed
-from gibbscert.methods.shared.caveats import ANOTHER_TRY, assuming
+from gibbscert.methods.shared.caveats import RERUN_IS_COUNTED, assuming
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.methods.shared.final_check import deliver, network_of, raw_rows, unpredicted
+from gibbscert.methods.shared.final_check import logits_as_loaded, network_of, raw_rows, unpredicted
 from gibbscert.methods.shared.pac_bayes import Setting
 from gibbscert.methods.shared.spec import CertifySettings
 from gibbscert.sampling.precision import repeatable_arithmetic
@@ -54,7 +54,7 @@ def _warnings(paths: Sequence[hdf5.Artifact], anneal: Anneal) -> list[str]:
     """Return a warning for each path that stopped early, with the setting that would prevent it."""
     return [
         f"Path {path.meta['path']} {how} by β = {path['trace/beta'][-1]:.3g}, and any later "
-        f"checkpoints are lost. {SHORTER_STEPS.format(anneal.step_scale / 2)} {ANOTHER_TRY}"
+        f"checkpoints are lost. {SHORTER_STEPS.format(anneal.step_scale / 2)} {RERUN_IS_COUNTED}"
         for path in paths
         if (how := path.meta.get("stopped"))
     ]
@@ -173,11 +173,11 @@ def run(job: Job[CertifyAnnealed.Inputs, CertifySettings]) -> None:
     raw = raw_rows(paths.certifying, job.inputs.data)
     while True:
         network = paths.network(raw)
-        delivered = deliver(paths.certifying, network, raw)
-        tally = delivered.tally() if raw.meta["classes"] else None
-        error = mean(delivered.totals()[ERROR])
+        logits = logits_as_loaded(paths.certifying, network, raw)
+        tally = logits.tally() if raw.meta["classes"] else None
+        error = mean(logits.totals()[ERROR])
         if not paths.recount(*paths.best(), error, tally["errors"] if tally else None):
             break
-    mean_error = None if tally else paths.mean_error(Decisions(delivered.outputs()))
+    mean_error = None if tally else paths.mean_error(Decisions(logits.outputs()))
     hdf5.write(job.outputs[1], "network", network.arrays, network.meta)
     write_certificate(job.output, paths.content(network, tally, mean_error))

@@ -18,7 +18,7 @@ from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.methods.verification.latents import Latents
-from gibbscert.methods.verification.networks import NEAR_TIE, Delivery, RowOutcomes
+from gibbscert.methods.verification.networks import NEAR_TIE, RowOutcomes, StoredNetwork
 
 
 class _Networks:
@@ -36,11 +36,11 @@ class _Networks:
         )
         self.paths = [evidence.read(CertifiedPath, "path", number=k) for k in numbers]
         self.claims = model_claims(evidence.certificate)
-        self.delivery = Delivery(evidence, "annealed", self.prior.meta)
-        self.latents = Latents(self.delivery, self.prior)
+        self.checked = StoredNetwork(evidence, "annealed", self.prior.meta)
+        self.latents = Latents(self.checked, self.prior)
 
     def _rows(self, weights: np.ndarray, part: str) -> RowOutcomes:
-        return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
+        return self.checked.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
 
     def _potential(self, rows: RowOutcomes) -> float:
         """Return the path's potential U at one network, with the path's own floor on probabilities
@@ -105,16 +105,16 @@ class _Networks:
         chosen = [stated["path"]] if "path" in stated else list(numbers)
         weights = [self.paths[k]["checkpoints/weights"][stated["checkpoint"]] for k in chosen]
         if stated is self.section:
-            on_path = np.array_equal(self.delivery.network["weights"], weights[0])
+            on_path = np.array_equal(self.checked.network["weights"], weights[0])
             findings.require(on_path, "annealed/network.h5: it is not the network on the path")
-            weights = [self.delivery.network["weights"]]
+            weights = [self.checked.network["weights"]]
         each = [self._rows(w, "train") for w in weights]
         error = float(np.mean([rows.error for rows in each]))
         if stated["train"]["zero_one"] < error - 1e-12:  # it is higher if rows nearly tie
             what = f"{field}.train.zero_one, the train error"
             findings.differs(what, stated["train"]["zero_one"], error)
         if stated is self.section and "classes" in self.section:
-            self.delivery.check_tally(self.section["classes"], each[0])
+            self.checked.check_tally(self.section["classes"], each[0])
         elif stated is self.section and not self.data.meta["classes"]:
             self._check_mean_error(each[0])
         loss = float(np.mean([rows.losses(**self.config["loss"]) for rows in each]))
@@ -122,7 +122,7 @@ class _Networks:
         findings.same(f"{field}.train.cross_entropy", stated["train"]["cross_entropy"], loss, slack)
         if "test/y" in self.data.arrays:
             tested = [self._rows(w, "test") for w in weights]
-            self.delivery.check_uncertified(f"{field}.test", stated["test"], tested)
+            self.checked.check_uncertified(f"{field}.test", stated["test"], tested)
         complexities = [
             self._complexity(number, stated["checkpoint"], rows)
             for number, rows in zip(chosen, each, strict=True)
@@ -135,7 +135,7 @@ class _Networks:
 
     def check(self) -> None:
         """Check the best network, the one at β = 1 and the randomised predictor."""
-        if not self.delivery.may_run():
+        if not self.checked.may_run():
             return
         section, paths, planned = self.section, len(self.paths), len(self.pilot["plan/checkpoints"])
         shares = self.pilot.arrays.get("shares", np.full(planned, 1 / planned))

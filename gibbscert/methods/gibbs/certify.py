@@ -17,7 +17,7 @@ from gibbscert.methods.gibbs.keys import GibbsKeys
 from gibbscert.methods.gibbs.spec import CertifyGibbs
 from gibbscert.methods.gibbs.thesis import thesis_variants
 from gibbscert.methods.gibbs.whole_posterior import Thinned, range_once_claims
-from gibbscert.methods.shared.caveats import ANOTHER_TRY
+from gibbscert.methods.shared.caveats import RERUN_IS_COUNTED
 from gibbscert.methods.shared.certifying import Certifying
 from gibbscert.methods.shared.final_check import raw_rows
 from gibbscert.methods.shared.spec import CertifySettings
@@ -112,7 +112,7 @@ class GibbsCertificate:
                 self.warnings.append(
                     f"Forward path {number} overheated (its steps were unstable), so the upper "
                     "limit of -log Z is loose. Set free_energy.step_scale to "
-                    f"{self.keys.free_energy.step_scale / 2:.2g}. {ANOTHER_TRY}"
+                    f"{self.keys.free_energy.step_scale / 2:.2g}. {RERUN_IS_COUNTED}"
                 )
         return works
 

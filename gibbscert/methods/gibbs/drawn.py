@@ -18,7 +18,7 @@ from gibbscert.certificate.claims import Claim, measure_of
 from gibbscert.certificate.sections import Drawn
 from gibbscert.measures.totals import ERROR, LOSSES
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.methods.shared.final_check import deliver, network_of
+from gibbscert.methods.shared.final_check import logits_as_loaded, network_of
 from gibbscert.methods.shared.pac_bayes import Labels, Setting, both_bounds
 
 SHARES = {"bound": 0.8, "free_energy": 0.2}
@@ -97,7 +97,9 @@ class DrawnNetworks:
             self.stored["weights"], self.last["train_zero_one"], strict=True
         ):
             one = hdf5.Artifact({**self.stored.arrays, "weights": weights}, self.stored.meta)
-            total = deliver(self.certifying, one, self.raw, in_float64=True).totals()[ERROR]
+            total = logits_as_loaded(self.certifying, one, self.raw, in_float64=True).totals()[
+                ERROR
+            ]
             counts.append(round(max(total["sum"], sampled * total["count"])))
         return counts
 

@@ -13,7 +13,7 @@ from gibbscert.methods.gibbs.spec import Chains, Forward, GibbsPilot
 from gibbscert.methods.shared.spec import Data, PriorStage
 from gibbscert.methods.verification.evidence import Evidence
 from gibbscert.methods.verification.latents import Latents
-from gibbscert.methods.verification.networks import Delivery, RowOutcomes
+from gibbscert.methods.verification.networks import RowOutcomes, StoredNetwork
 from gibbscert.sampling.convergence import thinned_chains
 
 FIELD, WHOLE = "methods.gibbs.drawn", "methods.gibbs.range_once"
@@ -38,11 +38,11 @@ class DrawsRecheck:
         self.gibbs = evidence.certificate["methods"]["gibbs"]
         self.config = evidence.certificate["provenance"]["config"]
         self.data, prior = evidence.read(Data, "data"), evidence.read(PriorStage, "prior")
-        self.delivery = Delivery(evidence, "gibbs", prior.meta)
-        self.latents = Latents(self.delivery, prior)
+        self.checked = StoredNetwork(evidence, "gibbs", prior.meta)
+        self.latents = Latents(self.checked, prior)
 
     def _rows(self, weights: np.ndarray, part: str) -> RowOutcomes:
-        return self.delivery.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
+        return self.checked.rows(weights, self.data[f"{part}/x"], self.data[f"{part}/y"])
 
     def _potential(self, rows: RowOutcomes) -> float:
         return float(self.config["lambda"] * rows.losses(**self.config["loss"]).sum())
@@ -53,7 +53,7 @@ class DrawsRecheck:
 
     def _networks(self) -> None:
         """Check that the stored networks are the chains' last draws, and have the stated losses."""
-        drawn, weights = self.gibbs["drawn"], self.delivery.network["weights"]
+        drawn, weights = self.gibbs["drawn"], self.checked.network["weights"]
         last = self.evidence.open(Chains, "chains", only=["last_weights", "last_latent"], beta=1.0)
         same = np.array_equal(weights, last["last_weights"])
         self.findings.require(same, "gibbs/networks.h5: these are not the chains' last draws")
@@ -71,7 +71,7 @@ class DrawsRecheck:
         )
         if "test/y" in self.data.arrays:
             tested = [self._rows(one, "test") for one in weights]
-            self.delivery.check_uncertified(f"{FIELD}.test", drawn["test"], tested)
+            self.checked.check_uncertified(f"{FIELD}.test", drawn["test"], tested)
 
     def _forward_paths(self) -> None:
         """Check that each forward path followed the pilot's plan, and sum its work again."""
@@ -125,7 +125,7 @@ class DrawsRecheck:
         self._stepping_stones()
         if older.traits_of(self.evidence.certificate).bounds_kl_by_paths:
             self._whole_posterior()
-        if self.delivery.may_run():
+        if self.checked.may_run():
             self._networks()
             if self.config["free_energy"]["bound"] == "paths":
                 self._forward_paths()

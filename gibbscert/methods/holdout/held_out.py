@@ -13,7 +13,7 @@ from gibbscert.measures.decisions import Rule
 from gibbscert.measures.digits import DIGITS
 from gibbscert.measures.outputs import Outputs, with_probabilities
 from gibbscert.methods.shared.certifying import Certifying
-from gibbscert.methods.shared.final_check import Delivered, deliver
+from gibbscert.methods.shared.final_check import ComputedLogits, logits_as_loaded
 from gibbscert.report.text import csv_text
 
 
@@ -44,13 +44,13 @@ def companions_of(raw: hdf5.Artifact, held: np.ndarray) -> tuple[np.ndarray, np.
     return own, np.searchsorted(held, raw["companions/of"][own])
 
 
-def _outputs(delivered: Delivered, asked: Asked, rule: Rule) -> Outputs:
+def _outputs(logits: ComputedLogits, asked: Asked, rule: Rule) -> Outputs:
     """Return the network's outputs, with the scores that the decision rule will need."""
-    outputs = delivered.outputs()
+    outputs = logits.outputs()
     if not (asked.sets_thresholds or asked.ranks_scores):
         return outputs
     positive = rule["positive"] if asked.threshold_option or asked.ranks_scores else None
-    outputs = with_probabilities(outputs, delivered.computations, positive)
+    outputs = with_probabilities(outputs, logits.computations, positive)
     return outputs if asked.coverage else replace(outputs, scores=None)
 
 
@@ -63,20 +63,20 @@ def held_sample(
     """
     asked, trained, classes = certifying.job.settings.asked, certifying.prior, raw.meta["classes"]
     rule, held = fixed_rule(asked, classes), trained["held"]
-    every = deliver(certifying, network, raw, in_float64=True)
+    every = logits_as_loaded(certifying, network, raw, in_float64=True)
     outputs = _outputs(every.on(held), asked, rule)
     compared = replace(outputs, against=other_errors(raw, held))
     sample = Sample(compared, classes, rule, subgroups=subgroups_of(raw, held))
     if asked.plans_thresholds:
         others = every.on(np.setdiff1d(np.arange(raw.meta["n"]), held))
         if left_out := trained.group("left_out"):
-            others = Delivered([left_out["logits"]], left_out["y"], network.meta)
+            others = ComputedLogits([left_out["logits"]], left_out["y"], network.meta)
         sample = replace(sample, planning=_outputs(others, asked, rule))
     if raw.meta.get("group"):
         own, group_of = companions_of(raw, held)
         companions = outputs.on(slice(0))
         if len(own):
-            others = deliver(certifying, network, raw, "companions", in_float64=True)
+            others = logits_as_loaded(certifying, network, raw, "companions", in_float64=True)
             companions = _outputs(others.on(own), asked, rule)
         sample = replace(sample, companions=companions, group_of=group_of)
     return sample, every.computations[-1][held]

@@ -22,7 +22,7 @@ from gibbscert.methods.holdout.spec import HELD_OUT, CertifyHoldout, TrainHoldou
 from gibbscert.methods.shared.spec import Data
 from gibbscert.methods.verification import replay
 from gibbscert.methods.verification.evidence import Evidence
-from gibbscert.methods.verification.networks import Delivery
+from gibbscert.methods.verification.networks import StoredNetwork
 
 
 def _section(certificate: Certificate) -> Holdout:
@@ -56,11 +56,11 @@ def _stored_sample(evidence: Evidence) -> Sample | None:
 
 
 def _check_sample(
-    delivery: Delivery, sample: Sample, data: hdf5.Artifact, held: np.ndarray
+    checked: StoredNetwork, sample: Sample, data: hdf5.Artifact, held: np.ndarray
 ) -> None:
     """Check the stored outcomes against the held-out rows and the network. Another machine rounds
     differently, so the network need only keep within what is stored."""
-    require, rule = delivery.findings.require, delivery.network.meta.get("rule", {})
+    require, rule = checked.findings.require, checked.network.meta.get("rule", {})
     parts = [("train", held, sample.outputs)]
     if data.meta["group"]:
         own, group_of = held_out.companions_of(data, held)
@@ -69,7 +69,7 @@ def _check_sample(
         )
         parts += [("companions", own, sample.companions)] if sample.companions and len(own) else []
     tolerance = (data.meta["target"] or {}).get("tolerance")
-    ranked = Asked.among(delivery.config).ranks_scores  # an AUC rests on every score
+    ranked = Asked.among(checked.config).ranks_scores  # an AUC rests on every score
     for part, rows, outputs in parts:
         y = data[f"{part}/y"][rows]
         same = np.array_equal(y, outputs.y)
@@ -80,10 +80,10 @@ def _check_sample(
         if not same:
             continue
         x, certified = data[f"{part}/x"][rows], Decisions(outputs, rule)
-        if off := delivery.departures(x, certified):
-            delivery.findings.add(f"{samples.FILE}: the network answers otherwise on {off} rows")
-        if ranked and (off := delivery.stray_scores(x, certified)):
-            delivery.findings.add(f"{samples.FILE}: the network has other scores on {off} rows")
+        if off := checked.departures(x, certified):
+            checked.findings.add(f"{samples.FILE}: the network answers otherwise on {off} rows")
+        if ranked and (off := checked.stray_scores(x, certified)):
+            checked.findings.add(f"{samples.FILE}: the network has other scores on {off} rows")
     subgroups = [
         {column: (each.names, each.of_row.tolist()) for column, each in found.items()}
         for found in (sample.subgroups, held_out.subgroups_of(data, held))
@@ -91,7 +91,7 @@ def _check_sample(
     require(subgroups[0] == subgroups[1], f"{samples.FILE}: its subgroups are not the rows'")
     other = np.asarray(sample.outputs.against), np.asarray(held_out.other_errors(data, held))
     require(np.array_equal(*other), f"{samples.FILE}: the other model's errors are not the rows'")
-    listing, evidence = held_out.held_out_csv(data, held), delivery.evidence
+    listing, evidence = held_out.held_out_csv(data, held), checked.evidence
     for file in (evidence.folder / "holdout" / HELD_OUT, evidence.top / HELD_OUT):
         if file.is_file():
             named = file.read_text("utf-8", "replace") == listing
@@ -102,31 +102,31 @@ def _network(evidence: Evidence) -> None:
     """Check that the split follows from the seed, and that the stored network has the stated
     errors."""
     data, trained = evidence.read(Data, "data"), evidence.read(TrainHoldout, "trained")
-    delivery, n = Delivery(evidence, "holdout", trained.meta), data.meta["n"]
+    checked, n = StoredNetwork(evidence, "holdout", trained.meta), data.meta["n"]
     held, sample = np.isin(np.arange(n), trained["held"]), _stored_sample(evidence)
     by_seed = np.array_equal(
         trained["held"], held_rows(n, evidence.certificate["provenance"]["seed"])
     )
     evidence.findings.require(by_seed, "holdout/trained.h5: its split is not the seed's")
-    if not delivery.may_run():
+    if not checked.may_run():
         return
-    section, weights = _section(evidence.certificate), delivery.network["weights"]
+    section, weights = _section(evidence.certificate), checked.network["weights"]
     x, y = data["train/x"], data["train/y"]
     if sample:
-        _check_sample(delivery, sample, data, trained["held"])
+        _check_sample(checked, sample, data, trained["held"])
     if data.meta["classes"]:
-        delivery.check_tally(section["classes"], delivery.rows(weights, x[held], y[held]))
-    parts = [("train", section["train"], delivery.rows(weights, x[~held], y[~held]))]
+        checked.check_tally(section["classes"], checked.rows(weights, x[held], y[held]))
+    parts = [("train", section["train"], checked.rows(weights, x[~held], y[~held]))]
     if "test/y" in data.arrays:
-        tested = delivery.rows(weights, data["test/x"], data["test/y"])
+        tested = checked.rows(weights, data["test/x"], data["test/y"])
         parts.append(("test", section["test"], tested))
     else:
         evidence.findings.compare("methods.holdout.test", section["test"], {})
     for part, stated, rows in parts:
         field = f"methods.holdout.{part}"
-        delivery.check_uncertified(field, stated, [rows])
+        checked.check_uncertified(field, stated, [rows])
         if data.meta["classes"]:
-            loss = rows.losses(**delivery.config["loss"]).mean()
+            loss = rows.losses(**checked.config["loss"]).mean()
             evidence.findings.same(f"{field}.{CROSS_ENTROPY}", stated[CROSS_ENTROPY], loss, 1e-5)
 
 

@@ -22,8 +22,8 @@ def first_part(data: hdf5.Artifact, held: np.ndarray) -> hdf5.Artifact:
     parts = [{**data.group("train"), "of": np.arange(data.meta["n"])}, data.group("companions")]
     if learning := data.group("learning"):
         parts.append({**learning, "of": learning["of"] + data.meta["n"]})
-    if of_slice := data.group("slice"):
-        parts.append({**of_slice, "of": -1 - np.arange(len(of_slice["y"]))})
+    if preprocessing_rows := data.group("slice"):
+        parts.append({**preprocessing_rows, "of": -1 - np.arange(len(preprocessing_rows["y"]))})
     columns = {k: np.concatenate([part[k] for part in parts if part]) for k in ("x", "y", "of")}
     kept = ~np.isin(columns["of"], held)
     return hdf5.Artifact({f"train/{k}": v[kept] for k, v in columns.items()}, data.meta)

@@ -9,7 +9,7 @@ from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import Certificate
 from gibbscert.certificate.views import entries_of
 
-ANOTHER_TRY = (
+RERUN_IS_COUNTED = (
     "Running again is a repeated run on the same rows, which `candidates` must have counted from "
     "the start."
 )

@@ -114,7 +114,7 @@ def _compare(whole: Certificate) -> None:
             whole["warnings"].append(CONTRADICTION.format(**check))
 
 
-def _delivered(whole: Certificate) -> str:
+def _method_for_predict(whole: Certificate) -> str:
     """Return the method whose network `predict` will use. With `deliver: best` it is the one with
     the smaller bound on the measure that the networks were chosen for. Both bounds are corrected
     for that choice (a union bound)."""
@@ -165,7 +165,7 @@ def content(job: Job[Combine.Inputs, CertifySettings], parts: Sequence[Certifica
     }
     _compare(whole)
     if len(methods.keys() & WITH_NETWORK) > 1:
-        whole["delivered"] = _delivered(whole)
+        whole["delivered"] = _method_for_predict(whole)
     return _with_statements(whole, parts)
 
 

@@ -15,7 +15,7 @@ _NOT_META: tuple[str, ...] = (
     "x",
     "y",
     "test",
-    "slice",
+    "preprocessing_rows",
     "companions",
     "learning",
     "marks",
@@ -33,7 +33,7 @@ def as_artifact(dataset: Dataset) -> Artifact:
     arrays |= {f"by/{k}": each.of_row for k, each in enumerate(dataset.subgroups.values())}
     if dataset.against is not None:
         arrays["against/errors"] = dataset.against
-    for part, pair in (("test", dataset.test), ("slice", dataset.slice)):
+    for part, pair in (("test", dataset.test), ("slice", dataset.preprocessing_rows)):
         if pair is not None:
             arrays |= {f"{part}/x": pair[0], f"{part}/y": pair[1].astype(kind)}
     for group, rows in (("companions", dataset.companions), ("learning", dataset.learning)):

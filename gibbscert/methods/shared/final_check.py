@@ -71,7 +71,7 @@ def _sampled_logits(certifying: Certifying, network: hdf5.Artifact, part: str) -
     return torch.cat([layout.logits(weights, block) for block in x.split(1000)])
 
 
-class Delivered(NamedTuple):
+class ComputedLogits(NamedTuple):
     """Several computations of one network's logits on the same rows, with the rows' labels. They
     differ by rounding, and a row counts as right only if it is right in all of them."""
 
@@ -79,8 +79,8 @@ class Delivered(NamedTuple):
     y: np.ndarray
     meta: Mapping[str, Any]  # the network's metadata
 
-    def on(self, rows: np.ndarray) -> "Delivered":
-        return Delivered([each[rows] for each in self.computations], self.y[rows], self.meta)
+    def on(self, rows: np.ndarray) -> "ComputedLogits":
+        return ComputedLogits([each[rows] for each in self.computations], self.y[rows], self.meta)
 
     def outputs(self) -> outputs.Outputs:
         return outputs_from(self.computations, self.y, self.meta)
@@ -141,9 +141,9 @@ def past_an_encoder(
     return without_first_steps(network, rows.meta["applied"], rows["train/x"]), rows
 
 
-def _require_same(sampled: Tensor, delivered: Tensor) -> None:
+def _require_same(sampled: Tensor, as_loaded: Tensor) -> None:
     """Raise an error if the loaded network's logits differ from the samplers' beyond rounding."""
-    if not agree(sampled, delivered):
+    if not agree(sampled, as_loaded):
         raise GibbscertError(
             "The stored network's logits differ by more than rounding from those that were "
             "sampled, so no certificate is given. The model must be one function of a row and "
@@ -165,14 +165,14 @@ def _encoded_again(whole: CertifiedNetwork, x: np.ndarray, sampled: Tensor) -> T
     return logits
 
 
-def deliver(
+def logits_as_loaded(
     certifying: Certifying,
     network: hdf5.Artifact,
     raw: hdf5.Artifact,
     part: str = "train",
     *,
     in_float64: bool = False,
-) -> Delivered:
+) -> ComputedLogits:
     """Return a network's logits on a part of the rows, computed in each way that may round
     differently, so that its errors can be counted for the worst of them.
 
@@ -188,10 +188,10 @@ def deliver(
         file = Path(scratch) / "network.h5"
         hdf5.write(file, "network", network.arrays, network.meta)
         stored = hdf5.read(file, "network")
-    sampled, delivered = _sampled_logits(certifying, network, part), []
+    sampled, as_loaded = _sampled_logits(certifying, network, part), []
     if has_encoder(stored.meta):
         whole = assemble(stored, certifying.job.module)
-        delivered.append(_encoded_again(whole, raw[f"{part}/x"], sampled))
+        as_loaded.append(_encoded_again(whole, raw[f"{part}/x"], sampled))
     stored, raw = past_an_encoder(certifying, stored, raw)
     loaded = assemble(stored, certifying.job.module)
     for mode in (torch.enable_grad, torch.no_grad):
@@ -199,13 +199,13 @@ def deliver(
             mode(),
             warnings.catch_warnings(action="ignore"),
         ):  # about the scale of a batch's inputs
-            delivered.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
-        _require_same(sampled, delivered[-1])
+            as_loaded.append(torch.cat(list(_batches(loaded, raw[f"{part}/x"]))))
+        _require_same(sampled, as_loaded[-1])
     if in_float64 or certifying.prior.meta.get("state", {}).get("frozen"):
         with torch.no_grad(), suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
-            delivered.append(torch.cat(list(_batches(loaded.double(), raw[f"{part}/x"]))))
-    computations = [each.numpy() for each in (sampled, *delivered)]
-    return Delivered(computations, raw[f"{part}/y"], network.meta)
+            as_loaded.append(torch.cat(list(_batches(loaded.double(), raw[f"{part}/x"]))))
+    computations = [each.numpy() for each in (sampled, *as_loaded)]
+    return ComputedLogits(computations, raw[f"{part}/y"], network.meta)
 
 
 def unpredicted(network: str, classes: Sequence[str], tally: Tally, balance: bool) -> list[str]:

@@ -46,7 +46,7 @@ def _scores_in_worker(job: SearchJob, trial: Trial) -> list[Score]:
 
 
 @contextmanager
-def _mapping(job: SearchJob, cells: int) -> Iterator[Mapper]:
+def _trial_scorer(job: SearchJob, cells: int) -> Iterator[Mapper]:
     """Yield a function that scores trials, in worker processes if those are worth starting.
 
     The workers end with the search, however that ends.
@@ -79,7 +79,7 @@ def _with_periodic(designs: list[Design], data: hdf5.Artifact, most: int) -> lis
     ]
 
 
-class _Rounds:
+class _SearchScores:
     """The scores of a search so far, and the means to compute more. They are saved in a checkpoint,
     so a resumed search makes the same choices without repeating a trial."""
 
@@ -116,17 +116,17 @@ def _close(found: dict[int, Score]) -> list[int]:
     return [k for k in order if found[k].value <= found[order[0]].value + found[order[0]].noise]
 
 
-def _first_scores(rounds: _Rounds, steps: int) -> dict[int, Score]:
+def _first_scores(search: _SearchScores, steps: int) -> dict[int, Score]:
     """Return the first round's scores, in which the two smallest networks try every design.
 
     Each larger one needs its predecessor to be close to the best and to be well used, and takes
     that one's best floor and its two best variances.
     """
-    designs, by_width = rounds.designs, dict[str, list[int]]()
+    designs, by_width = search.designs, dict[str, list[int]]()
     for place in sorted(range(len(designs)), key=lambda k: sum(designs[k].model.hidden)):
         by_width.setdefault(str(designs[place].model.hidden), []).append(place)
     networks = list(by_width.values())
-    found = rounds.scored([place for own in networks[:2] for place in own], steps)
+    found = search.scored([place for own in networks[:2] for place in own], steps)
     for before, own in pairwise(networks[1:]):
         ranked = sorted(found.keys() & before, key=lambda k: (found[k].value, k))
         units = sum(designs[ranked[0]].model.hidden)
@@ -135,7 +135,7 @@ def _first_scores(rounds: _Rounds, steps: int) -> dict[int, Score]:
         floor = designs[ranked[0]].path_p_min
         variances = [designs[k].variance for k in ranked if designs[k].path_p_min == floor][:2]
         same = (k for k in own if designs[k].path_p_min == floor)
-        found |= rounds.scored([k for k in same if designs[k].variance in variances], steps)
+        found |= search.scored([k for k in same if designs[k].variance in variances], steps)
     return found
 
 
@@ -158,19 +158,19 @@ def _finalists(designs: list[Design], found: dict[int, Score]) -> list[int]:
     return finalists
 
 
-def _choice(rounds: _Rounds, steps: int) -> tuple[int, dict[str, dict[int, Score]]]:
+def _choice(search: _SearchScores, steps: int) -> tuple[int, dict[str, dict[int, Score]]]:
     """Return the chosen design's index, and each round's scores by their name in prior.h5."""
-    if len(rounds.designs) <= FEW_DESIGNS:
-        found = rounds.scored(range(len(rounds.designs)), steps)
+    if len(search.designs) <= FEW_DESIGNS:
+        found = search.scored(range(len(search.designs)), steps)
         return _close(found)[0], {"score": found}
-    found = _first_scores(rounds, first_round(steps))
-    if len(finalists := _finalists(rounds.designs, found)) == 1:
+    found = _first_scores(search, first_round(steps))
+    if len(finalists := _finalists(search.designs, found)) == 1:
         return finalists[0], {"score": found}
     wanted = round(STEPS_PER_NAT * found[finalists[0]].complexity)
     length = int(np.clip(wanted, 2 * first_round(steps), FINAL_LENGTH * steps))
-    final = rounds.scored(sorted(finalists), first_round(steps), length)
+    final = search.scored(sorted(finalists), first_round(steps), length)
     # Where two nearly tie, the smaller network's path takes less time and is less noisy.
-    smallest = min(_close(final), key=lambda k: (sum(rounds.designs[k].model.hidden), final[k]))
+    smallest = min(_close(final), key=lambda k: (sum(search.designs[k].model.hidden), final[k]))
     best = min(final, key=lambda k: final[k].value - (final[k].noise / 4 if k == smallest else 0))
     return best, {"score": found, "final_score": final}
 
@@ -193,9 +193,9 @@ def run(job: SearchJob) -> None:
         job.output.parent / "checkpoints" / "prior", fingerprint, job.checkpoint_seconds
     )
     cells = data["train/x"].size + CELLS_OF_A_ROW * data.meta["n"]
-    with _mapping(job, cells) as mapper:
-        rounds = _Rounds(job, designs, checkpoint, mapper)
-        best, found = _choice(rounds, job.settings.anneal.pilot_steps)
+    with _trial_scorer(job, cells) as mapper:
+        search = _SearchScores(job, designs, checkpoint, mapper)
+        best, found = _choice(search, job.settings.anneal.pilot_steps)
     tried: list[dict[str, Any]] = [
         {"hidden": d.model.hidden, "variance": d.variance, "p_min": d.path_p_min}
         | {name: scored[place].value for name, scored in found.items() if place in scored}

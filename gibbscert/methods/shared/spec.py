@@ -253,7 +253,7 @@ class CertifySettings(Section):
         return of_method.model_validate(own)
 
 
-def _claim(stage: Stage, without: set[str]) -> CertifySettings:
+def _certify_settings(stage: Stage, without: set[str]) -> CertifySettings:
     """Return the settings that a certificate records: the whole config but the keys `without`."""
     run = stage.run
     config = {key: value for key, value in run.experiment.as_json().items() if key not in without}
@@ -269,7 +269,9 @@ class CertifyStage(AfterPrior):
 
     def settings(self) -> CertifySettings:
         others = (keys_of(method) for method in METHODS if method != self.method)
-        return _claim(self, {"methods", *(key for keys in others for key in keys.model_fields)})
+        return _certify_settings(
+            self, {"methods", *(key for keys in others for key in keys.model_fields)}
+        )
 
 
 class Combine(Stage):
@@ -285,7 +287,7 @@ class Combine(Stage):
         return self.Inputs(certificates=[Path(method, "certificate.json") for method in methods])
 
     def settings(self) -> CertifySettings:
-        return _claim(self, set())
+        return _certify_settings(self, set())
 
 
 STAGES = (Data, Features, Learn, PriorStage, Combine)

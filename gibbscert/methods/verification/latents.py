@@ -8,7 +8,7 @@ from torch import nn
 
 from gibbscert.base import hdf5
 from gibbscert.base.errors import GibbscertError
-from gibbscert.methods.verification.networks import Delivery
+from gibbscert.methods.verification.networks import StoredNetwork
 from gibbscert.nn.features.preprocessing import Preprocessing
 from gibbscert.nn.prior import Prior
 from gibbscert.nn.usermodules.stored_prior import Own, stored_prior
@@ -17,16 +17,16 @@ TOLERANCE = 1e-4  # of a network's largest weight
 
 
 class Latents:
-    def __init__(self, delivery: Delivery, prior: hdf5.Artifact) -> None:
-        self._delivery, self._stored = delivery, prior
+    def __init__(self, checked: StoredNetwork, prior: hdf5.Artifact) -> None:
+        self._checked, self._stored = checked, prior
 
     @cached_property
     def _prior(self) -> Prior:
         """The stored prior. Importing its map runs code, so the files must agree on the map and
         match their digests."""
-        evidence, meta = self._delivery.evidence, self._delivery.network.meta
+        evidence, meta = self._checked.evidence, self._checked.network.meta
         keys, given = dict(self._stored.meta["structure"]), evidence.prior_map
-        asked = {key: self._delivery.config["prior"][key] for key in keys}
+        asked = {key: self._checked.config["prior"][key] for key in keys}
         evidence.findings.compare("prior.structure", keys, asked)
         if keys["map"] and given is None and not (evidence.intact and keys == asked):
             raise GibbscertError(
@@ -52,6 +52,6 @@ class Latents:
             made = self._prior.weights(torch.from_numpy(latent)).numpy()
             allowed = TOLERANCE * np.abs(weights).max(1, keepdims=True)
             same = made.shape == weights.shape and bool((np.abs(made - weights) <= allowed).all())
-        self._delivery.findings.require(
+        self._checked.findings.require(
             same, f"{what}: its weights are not the prior's map of its z"
         )

@@ -36,12 +36,12 @@ def _logits(network: nn.Module, x: np.ndarray) -> list[np.ndarray]:
         with warnings.catch_warnings(action="ignore"):
             return torch.cat([network(b) for b in torch.from_numpy(x).split(1000)]).double().numpy()
 
-    delivered = computed()
+    as_stored = computed()
     network.double()
     try:
-        return [delivered, computed()]
+        return [as_stored, computed()]
     except RuntimeError:
-        return [delivered]
+        return [as_stored]
 
 
 class RowOutcomes:
@@ -90,7 +90,7 @@ class RowOutcomes:
         return np.asarray(np.nan_to_num(np.log(q) / math.log(p_min), nan=1))
 
 
-class Delivery:
+class StoredNetwork:
     """A method's stored network. `prior` is the description of the file that it was built from."""
 
     def __init__(self, evidence: Evidence, method: str, prior: Mapping[str, Any]) -> None:
