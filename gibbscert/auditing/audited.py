@@ -262,7 +262,7 @@ def contents_of(outputs: Outputs) -> np.ndarray:
 
 
 def never_predicted(sample: Sample, rule: Rule) -> list[str]:
-    """Return the classes that the model predicts on no row. None is returned if a threshold makes
+    """Return the classes that the model predicts on no row. The list is empty if a threshold makes
     the predictions."""
     predicted = sample.outputs.predicted
     if predicted is None or "threshold" in rule or not sample.classes:

@@ -13,7 +13,7 @@ from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import numbers
 from gibbscert.report.wording import AnyCertificate, Interval
 
-STEPS = 4  # of an axis, before its ends are rounded outwards
+STEPS = 4  # the number of steps on an axis, before its ends are rounded outwards
 WIDEST_BESIDE = 20  # letters in a name beside its bar; a longer one gets a line of its own
 
 
@@ -73,13 +73,13 @@ class Bar(NamedTuple):
     start: float
     end: float
     observed: float | None
-    falls_short: bool  # of a requirement
+    falls_short: bool  # whether it misses a requirement
 
 
 class IntervalChart(NamedTuple):
     axis: Axis
     bars: list[Bar]
-    limits: list[Mark]  # of the requirements
+    limits: list[Mark]  # where the requirements' limits lie
     zero: float | None  # its place, if the measure may have either sign
 
 
@@ -115,6 +115,8 @@ def interval_chart(certificate: AnyCertificate, intervals: Sequence[Interval]) -
     axis = Axis.covering(values, written)
 
     def bar(interval: Interval) -> Bar:
+        """Return an interval's places on the axis, in percent, and whether it misses a requirement.
+        An end without a bound lies at the edge."""
         low, observed, high = interval.low, interval.observed, interval.high
         judged = (
             satisfies(c, each) for each in required for c in required_by(each, interval.claims)

@@ -107,6 +107,8 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
 
 
 def drawn_networks(certificate: Certificate) -> str:
+    """Return the remark that the bound on drawn networks is not about the whole posterior, or "" if
+    there is no such bound."""
     if not find(claims_of(certificate), "gibbs", variant="drawn"):
         return ""
     count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
@@ -138,6 +140,8 @@ def learnt_mean(certificate: Certificate) -> str:
 
 
 def tightness_gap(certificate: Certificate) -> str:
+    """Return the remark that gives the mean-field bound on the error minus the Gibbs one, or ""
+    unless both methods ran."""
     for gap in certificate.get("comparison", {}).get("tightness_gap", []):
         if (gap["loss"], gap["bound"], gap["interval"]) == ("zero_one", "kl", "asymptotic"):
             figure = f"{numbers.fixed(gap['value'], 4)} ({STATUS_WORDS[gap['status']]})"

@@ -20,8 +20,9 @@ class Standing(NamedTuple):
     """The state of a folder's monitor, as far as it is shown."""
 
     certificate: wording.AnyCertificate
-    tracks: Sequence[StoredTrack]  # of this certificate's bounds
-    earlier: Sequence[StoredTrack]  # of the folder's earlier ones; `stands` if an alarm still does
+    tracks: Sequence[StoredTrack]  # the evidence against each of this certificate's bounds
+    # The same for earlier certificates, with `stands` if an alarm is still in force.
+    earlier: Sequence[StoredTrack]
     alarmed: bool
     false_alarm: float  # the largest chance of ever an alarm while the bounds hold
 
@@ -41,7 +42,7 @@ def _shown_by(claim: Claim, units: str) -> str:
 class Period(NamedTuple):
     """One batch, or several neighbouring ones that the history has merged."""
 
-    date: str | None  # of its last batch; None if it was counted before there was a history
+    date: str | None  # the date of its last batch, or None if no history was kept then
     file: str | None
     own: Claim  # on its rows alone
     so_far: Claim  # on those and all earlier ones
@@ -65,6 +66,8 @@ class WatchedRate(NamedTuple):
 
     @property
     def periods(self) -> list[Period]:
+        """Return each point of the monitor's history, with the measure on that period's own rows
+        and on all rows up to it."""
         track, periods, losses, rows = self.tracks[-1], [], 0.0, 0
         for point in track["history"]:
             own = _on_rows(track["statement"], point["sum"] - losses, point["seen"] - rows)
@@ -85,6 +88,7 @@ def watched_rates(standing: Standing) -> list[WatchedRate]:
 
 
 def _certified(interval: wording.Interval) -> str:
+    """Return the words for what was certified, such as "minimum of 90.0%" or a range."""
     figures = " to ".join(wording.figure_of(each, places=1) for each in interval.claims)
     if len(interval.claims) > 1:
         return f"range of {figures}"
@@ -114,6 +118,7 @@ def rate_sentence(rate: WatchedRate, units: str) -> str:
 
 
 def _of_earlier(track: StoredTrack, units: str) -> str:
+    """Return the sentences that say what the monitor found about an earlier certificate's bound."""
     said = f"An earlier certificate in this folder said that the {track['claim']}"
     found = f"an alarm in {track['alarm']['file']}" if track["alarm"] else "no alarm"
     seen = numbers.counted(track["seen"], units)

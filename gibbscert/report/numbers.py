@@ -15,6 +15,8 @@ def _decimal(value: float | Decimal) -> Decimal:
 
 
 def _written(number: Decimal) -> str:
+    """Return a number with thousands separators and a true minus sign. An extreme one is written as
+    a multiple of a power of ten."""
     if not number:
         return f"{abs(number):f}"
     if abs(power := number.adjusted()) > EXTREME:

@@ -94,6 +94,8 @@ def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
 
 
 def _warnings(certificate: AnyCertificate) -> list[str]:
+    """Return the warnings to print. Those about chains are cut to a few, among which β = 1 is kept
+    first, and the rest are counted."""
     of_chains = [each for each in certificate["warnings"] if each.startswith(ABOUT_CHAINS)]
     of_chains.sort(key=lambda each: not each.startswith("β = 1 "))  # every Gibbs bound needs it
     hidden = of_chains[MOST_ABOUT_CHAINS:]

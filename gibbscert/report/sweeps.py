@@ -40,6 +40,7 @@ def values_of(sweep: Sweep, row: Mapping[str, Any]) -> list[Any]:
 
 
 def _cell(value: Any, column: str = "") -> str:
+    """Return a value as the text of a table's cell. A certificate is rounded up."""
     if isinstance(value, float):
         return str(rounded_up(value)) if column == "certificate" else f"{value:.5g}"
     if isinstance(value, dict):
@@ -99,6 +100,8 @@ def _run_in_words(sweep: Sweep, place: int) -> str:
 
 
 def _note(sweep: Sweep) -> str:
+    """Return the note under a sweep's table. It says which rows the errors are measured on, and
+    which rigorous certificate is the smallest."""
     seeds, runs = sweep.get("seeds", 1), sweep.get("runs", [])
     spread = f"Mean ± standard deviation over {seeds} seeds. " if seeds > 1 else ""
     if sweep["measure"] == "chains":

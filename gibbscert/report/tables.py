@@ -52,6 +52,8 @@ _NOTES = {
 
 
 def _quantity(column: str) -> str:
+    """Return the name of a column in the thesis's tables, such as "kl kl_inverse zero_one", in
+    words."""
     match column.split():
         case [bound, interval, loss]:
             return f"{_LOSSES[loss]} certificate, {bound.replace('lambda', 'λ')} bound, {interval}"
@@ -128,6 +130,7 @@ def _beside(ours: str, published: float | None) -> list[str]:
 
 
 def _compared(name: str, results: Results) -> Iterator[list[str]]:
+    """Yield a row for each figure in the thesis's table `name`, with ours beside it."""
     columns, published = PUBLISHED[name]["columns"], PUBLISHED[name]["rows"]
     for experiment, certificate in results.items():
         if name == "table_4_6" and experiment not in published:
@@ -149,6 +152,8 @@ def _hidden(model: Mapping[str, Any]) -> str:
 
 
 def _architectures(results: Results) -> Table:
+    """Return the table of each experiment's hidden layers and number of parameters, beside the
+    thesis's."""
     rows = []
     for name, certificate in results.items():
         ours, theirs = certificate["prior"], PUBLISHED["table_4_1"].get(name)
@@ -160,6 +165,8 @@ def _architectures(results: Results) -> Table:
 
 
 def _ladders(results: Results) -> Table:
+    """Return the table of the βs at which each experiment's chains ran, beside the thesis's."""
+
     def listed(betas: Any) -> str:
         return " ".join(f"{beta:g}" for beta in sorted(betas))
 
@@ -186,6 +193,7 @@ def _certificates(results: Results) -> Table:
     """Return the table of each method's certificate, without the thesis's figures."""
 
     def cells(name: str, row: Any) -> dict[str, str]:
+        """Return the cells for one bound of the experiment `name`, by their columns."""
         nats = complexity_of(row)
         return {
             "experiment": name,
@@ -210,6 +218,8 @@ def _certificates(results: Results) -> Table:
 
 
 def _all_methods(results: Results) -> Table:
+    """Return the table of each method's bound on the error. The published Gibbs bound stands beside
+    it if any experiment is one of the thesis's."""
     if results.keys().isdisjoint(PUBLISHED["table_4_3"]["rows"]):
         return _certificates(results)
     rows, table = [], PUBLISHED["table_4_3"]
@@ -236,6 +246,8 @@ def _all_methods(results: Results) -> Table:
 
 
 def _corrections(results: Results) -> Table:
+    """Return the table that sets each figure by the thesis's printed formulas beside the corrected
+    bound from the same chains."""
     rows = []
     for name, certificate in results.items():
         entries = claims_of(certificate)

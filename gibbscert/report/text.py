@@ -157,6 +157,8 @@ def as_latex(table: Table) -> str:
     alignments = _alignments(table)
 
     def line(cells: Iterable[str]) -> str:
+        """Return one row of the table in LaTeX, with a ragged right edge in the columns that
+        wrap."""
         ragged = (
             cell if alignment in "lr" else rf"\raggedright {cell}"
             for cell, alignment in zip(cells, alignments, strict=True)

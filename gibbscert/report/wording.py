@@ -313,6 +313,7 @@ def chance(certificate: AnyCertificate) -> str:
 
 
 def _subject(certificate: AnyCertificate, claim: Claim) -> str:
+    """Return the words for the predictor that a claim is about."""
     if claim.get("variant") != "drawn":
         return _SUBJECTS.get(claim["method"], f"the predictor of {claim['method']}")
     count = len(certificate["methods"]["gibbs"]["drawn"]["errors"])
@@ -326,6 +327,7 @@ def _on_groups(certificate: AnyCertificate) -> str:
 
 
 def _sentence(certificate: AnyCertificate, claim: Claim) -> str:
+    """Return a claim as one sentence, with its confidence and any caveat about its status."""
     name = measure_in(claim).words(Scope({}))
     average = "" if claim["method"] in (*WITH_NETWORK, AUDIT) else " on average"
     return (

@@ -31,6 +31,7 @@ def traces(name: str, losses: Mapping[float, np.ndarray]) -> Figure:
 
 
 def _against_beta(axes: Axes, nodes: Sequence[Node], key: str, label: str) -> None:
+    """Plot the diagnostic `key` against β, and mark the βs whose chains failed or were stuck."""
     moving = [node for node in nodes if not node["stuck_chains"] and node[key] is not None]
     axes.plot([node["beta"] for node in moving], [node[key] for node in moving], "o-")
     if failed := [node for node in moving if not node["passed"]]:

@@ -60,6 +60,8 @@ def literal(text: object) -> str:
 def panels(
     count: int, columns: int, title: str = "", size: tuple[float, float] = (2.9, 2.3)
 ) -> tuple[Figure, list[Axes]]:
+    """Return a figure and its `count` axes, in so many columns. `size` is one panel's, in
+    inches."""
     rows, columns = math.ceil(count / columns), min(count, columns)
     figure = _Shown(figsize=(size[0] * columns, size[1] * rows + 0.3), layout="constrained")
     figure.suptitle(literal(title))
@@ -81,6 +83,7 @@ def beta_axis(axes: Axes, betas: Sequence[float]) -> None:
 
 
 def mark_stuck(axes: Axes, places: Sequence[Any]) -> None:
+    """Draw a dotted vertical line, labelled "stuck", at each place whose chains did not move."""
     for place in places:
         axes.axvline(place, color=RED, linewidth=0.8, linestyle=":")
         where = axes.get_xaxis_transform()
