@@ -97,13 +97,13 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
     if others or "other_method" not in headline(first)["delta_split"]:
         return "Each bound holds with probability 1 − δ on its own; the smallest does not."
     shares = shares_in(first["provenance"]["config"])
-    paid = (
+    both = (
         f"The hold-out network's bound takes {shares['holdout']:g} δ and the annealed one's "
         f"{shares['annealed']:g} δ, so the smaller holds with probability 1 − δ (a union bound)"
     )
     if first["methods"].keys() <= set(WITH_NETWORK):
-        return f"{paid}."
-    return f"{paid}; any other bound has that probability on its own."
+        return f"{both}."
+    return f"{both}; any other bound has that probability on its own."
 
 
 def drawn_networks(certificate: Certificate) -> str:
@@ -116,7 +116,7 @@ def drawn_networks(certificate: Certificate) -> str:
     return f"The bound on drawn networks is about {kept}, not the whole posterior."
 
 
-def delivery(certificate: Certificate) -> str:
+def network_in_use(certificate: Certificate) -> str:
     """Return which network `predict` uses, if there were two."""
     if "delivered" not in certificate:
         return ""

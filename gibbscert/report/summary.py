@@ -132,7 +132,7 @@ def _of_run(certificate: Any) -> list[str]:
     remarks = (
         comparison.drawn_networks,
         comparison.tightness_gap,
-        comparison.delivery,
+        comparison.network_in_use,
         comparison.learnt_mean,
     )
     lines += filter(None, (remark(certificate) for remark in remarks))
