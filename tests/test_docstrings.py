@@ -11,10 +11,10 @@ VERBS = """
 Add Advance Anneal Append Apply Audit Blame Bound Build Call Capture Carry Certify Change Check
 Choose Close Collect Compare Compile Compute Convert Copy Count Create Delete Describe Discard
 Divide Download Draw Emit Encode End Evaluate Export Fill Find Fit Free Give Halve Hold Import Keep
-Leave Let Load Lock Make Mark Move Multiply Note Open Parse Pool Predict Prefetch Prepare Print Put
-Raise Read Recompute Record Refuse Remove Replace Report Reserve Reset Restore Return Run Save Send
-Set Show Sort Split Start Stop Store Summarise Switch Take Test Trace Train Treat Turn Update Use
-Verify Walk Warn Watch Wrap Write Yield
+Leave Let Load Lock Make Mark Measure Merge Move Multiply Note Open Parse Place Plot Pool Predict
+Prefetch Prepare Print Put Raise Read Recompute Record Refuse Remove Replace Report Reserve Reset
+Restore Return Run Save Score Send Set Show Sort Split Start Stop Store Summarise Switch Take Test
+Trace Train Treat Turn Update Use Verify Walk Warm Warn Watch Wrap Write Yield
 """
 
 
