@@ -65,6 +65,7 @@ class Stage(ABC):
         """Return the part of the config that the job reads. It runs again when this changes."""
 
     def cost(self, size: Size) -> Cost:
+        """Return an estimate of the work and the disk space that the job takes."""
         return Cost()
 
 
