@@ -233,7 +233,7 @@ def _count(watch: Watch, batch: batches.NewBatch, source: Source, given: Naming)
     if counted.known == labelled:
         said = f"all its {labelled:,} labelled rows were certified or counted before, {how}"
     else:
-        said = f"{counted.rows:,} of {labelled:,} labelled rows count"
+        said = f"{counted.rows:,} of {labelled:,} labelled rows are counted"
         said += f"; {counted.known:,} came before, {how}" if counted.known else ""
         said += f"; {others:,} are further rows of groups, which count once" if others else ""
     if labelled < batch.rows:
@@ -269,7 +269,7 @@ def monitored(
     """Put a batch before the monitor of a folder, and return what that has found so far.
     `model` has the architecture of a network that was certified as a Python object."""
     if alpha is not None and not 0 < typed_number(alpha) < 1:
-        raise GibbscertError(f"--alpha must lie strictly between 0 and 1, not {alpha}.")
+        raise GibbscertError(f"--alpha (alpha=) must lie strictly between 0 and 1, not {alpha}.")
     alpha = None if alpha is None else typed_number(alpha)
     own, certificate = _certified(folder)
     if model is not None and is_audit(certificate):

@@ -26,15 +26,24 @@ from gibbscert.config.guarantees import Asked
 from gibbscert.data.marks import sequence_digest
 from gibbscert.data.subgroups import subgroup_warnings
 
-ASSUMPTIONS = (
-    "The rows are drawn independently from the distribution that the model will meet.",
-    "The rows took no part in training, scaling or tuning the model. If several models were "
-    "compared on them, their list was fixed beforehand, and `candidates` is its length.",
-    "The model's prediction for a row depends on no other row.",
-)
 FIXED_REQUEST = (
     "What to certify (measures, targets, subgroups) was fixed before the rows were seen."
 )
+
+
+def _usual_assumptions(candidates: int) -> list[str]:
+    """Return the assumptions of every audit."""
+    choice = "It was not picked from several by its results on them (`candidates` is 1)."
+    if candidates > 1:
+        choice = (
+            f"At most {candidates:,} models or settings (`candidates`) are tried on them, from a "
+            "list that was fixed beforehand."
+        )
+    return [
+        "The rows are drawn independently from the distribution that the model will meet.",
+        f"The rows took no part in training, scaling or tuning the model. {choice}",
+        "The model's prediction for a row depends on no other row.",
+    ]
 
 
 def figures_of(
@@ -109,7 +118,11 @@ def audit_certificate(
         "format": FORMAT,
         **figures,
         "data": rows,
-        "assumptions": [*ASSUMPTIONS, *[FIXED_REQUEST] * asked.anything, *audited.assumptions],
+        "assumptions": [
+            *_usual_assumptions(budget.candidates),
+            *[FIXED_REQUEST] * asked.anything,
+            *audited.assumptions,
+        ],
         "warnings": warnings,
         "provenance": {
             "config": asked.as_json(),

@@ -51,7 +51,7 @@ def require_no_scores(unknown: set[str], origin: str) -> None:
         raise GibbscertError(
             f"The prediction {min(scores)} of {origin} is a score, not a class. Apply a threshold "
             "that was fixed in advance, or name the column with --score. For a predicted number, "
-            "use --regression."
+            "use --regression (regression=True)."
         )
 
 

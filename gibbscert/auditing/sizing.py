@@ -138,7 +138,7 @@ class SampleSize:
         yield f"An audit passes with a chance of at least {100 * self.power:g}% if it has:"
         for need in self.needs:
             reason = f"for {need.requirement}, if the true value is {need.expect:g}"
-            enough = "" if need.exact else " (this is enough, and fewer may do)"
+            enough = "" if need.exact else " (a cautious figure: fewer may do)"
             yield f"  {need.rows:,} {need.counted}, {reason}{enough}"
             if need.rows_from > need.rows:
                 yield (
@@ -166,9 +166,13 @@ def _check_known(question: _Question, measures: Sequence[type[Measure]]) -> None
     if unplanned := next((each for each in measures if each.planned_by is None), None):
         raise GibbscertError(f"size: {unplanned.name} {unplanned.why_unplanned}.")
     if not question.subgroups and any(spelt(e).startswith(OF_SUBGROUPS) for e in question.require):
-        raise GibbscertError("size: a requirement on each subgroup needs --subgroups, how many.")
+        raise GibbscertError(
+            "size: a requirement on each subgroup needs their number, as --subgroups (subgroups=)."
+        )
     if MeanValue in measures and not question.of_values:
-        raise GibbscertError("size: a mean needs the --range of its values, or else --binary.")
+        raise GibbscertError(
+            "size: a mean needs the --range (range=) of its values, or else --binary (binary=True)."
+        )
     if question.spread is not None and sum(each.planned_by == "betting" for each in measures) != 1:
         raise GibbscertError("size: spread is about a mean, and needs exactly one to be required.")
     of_errors = Difference in measures and question.range is None and not question.clip
@@ -179,7 +183,8 @@ def _check_known(question: _Question, measures: Sequence[type[Measure]]) -> None
     if Difference in measures and question.spread is None and question.disagree is None:
         raise GibbscertError(
             "size: the rows for a difference depend on how alike the two models are. Give the "
-            "share of rows on which just one errs as --disagree, or the differences' --spread."
+            "share of rows on which just one errs as --disagree (disagree=), or the "
+            "differences' --spread (spread=)."
         )
 
 
@@ -235,7 +240,9 @@ class _Planner:
         no_rows = Decisions(Outputs(np.zeros(0), value=np.zeros(0)))
         if found := named(requirement.measure).each(self.scope, no_rows, ()):
             return found
-        raise GibbscertError(f"size: {requirement.text} needs the number of classes (--classes).")
+        raise GibbscertError(
+            f"size: {requirement.text} needs the number of classes (--classes, or classes=)."
+        )
 
     def parts(self, requirement: Requirement) -> int:
         return (requirement.of_subgroups and self.question.subgroups) or 1

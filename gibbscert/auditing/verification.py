@@ -26,7 +26,7 @@ from gibbscert.data.readers.files import content_sha256
 _ALWAYS_UNCHECKED = (
     "that the rows are independent, and from the distribution that the model will meet",
     "that the model never saw them, and that the outputs in the file are the model's",
-    "that the targets and δ were chosen without a look at these rows, and no audit discarded",
+    "that the targets and δ were chosen before these rows were seen, and no audit discarded",
     "report.html, on which nothing rests",
 )
 

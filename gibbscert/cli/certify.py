@@ -221,4 +221,6 @@ def main(given: Namespace) -> int:
     with Bars() as bars, events.listening(bars.show), carried_out(request, _warn) as certificate:
         findings = summary(certificate)
     print(f"{findings}\n\nIn {out}: {', '.join(folder.copied_to_top)}")
+    if "held_out.csv" in folder.copied_to_top:
+        print("held_out.csv says which rows of your table were held out, by their numbers.")
     return 0 if passes(certificate) else 1

@@ -17,7 +17,7 @@ from gibbscert.config.resolve import merged
 from gibbscert.config.schema import Study
 from gibbscert.jobs import lifeline
 from gibbscert.jobs.code_digests import BUNDLE
-from gibbscert.report.wording import FAILED, has_failed
+from gibbscert.report.wording import has_failed
 from gibbscert.run.ownership import require_writable
 
 _OF_EXPERIMENTS = {"all", "tables", "figures", "report", "thesis"}
@@ -105,5 +105,5 @@ def main(arguments: Sequence[str]) -> int:
     if status or any(value for key, value in vars(given).items() if _MAKES_NOTHING.match(key)):
         return status
     for file in (failed := _failed(given, folder, configs)):
-        print(f"{file}: {FAILED}", file=sys.stderr)
+        print(f"{file}: NOT passed: a requirement or a target is not certified.", file=sys.stderr)
     return int(bool(failed))

@@ -130,7 +130,7 @@ def _class_names(labels: Sequence[str], what: str) -> list[str]:
         raise GibbscertError(
             f"{what} {kind}, with {len(keys)} values in {len(labels)} rows. "
             "A classifier needs classes: choose another column, or bin it at thresholds fixed "
-            "in advance. To predict a number, use --regression."
+            "in advance. To predict a number, use --regression (regression=True)."
         )
     return [spellings[key] for key in keys]
 
@@ -175,7 +175,7 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str], what: str) -> n
     if unknown := [label for label, k in numbers.items() if k is None]:
         raise GibbscertError(
             f"{what} has the class {unknown[0]!r}, which is not one of {listed(classes)}. Correct "
-            "it, or list all the classes (--classes)."
+            "it, or list all the classes (--classes, or classes=)."
         )
     return np.fromiter(map(numbers.get, labels), int, len(labels))
 

@@ -61,8 +61,8 @@ def certified_part(
     if held:
         dataset.preprocessing_rows = x[counted[rows.held]], y[counted[rows.held]]
         dataset.notes.append(
-            f"Scaling, imputation and vocabularies were fitted on {held:,} random preprocessing "
-            f"{units}, which are left out of n."
+            f"The inputs' scaling and any lists of categories were fitted on {held:,} random "
+            f"preprocessing {units}, which are left out of n."
         )
     if held + len(kept) < len(counted):
         dataset.notes.append(f"train_size took a random {len(kept)} of the {len(counted)} {units}.")

@@ -89,11 +89,17 @@ def _notes(cells: Cells, columns: Sequence[encoding.Column], x: np.ndarray) -> l
     """Return the notes on how a table was read: its categorical columns and its empty cells."""
     notes = list(cells.notes)
     if text_names := [column["name"] for column in columns if "levels" in column]:
-        notes.append(f"These columns are categorical: {listed(text_names, 100)}.")
+        notes.append(
+            f"These columns are categorical: {listed(text_names, 100)}. Categories that the "
+            "preprocessing rows rarely or never show are pooled."
+        )
     if columns[0].get("text") and (blank := int((x[:, 0] == 0).sum())):
         notes.append(f"{blank} texts are empty; their rows were kept.")
     if empty := int(np.isnan(x).sum()):
-        notes.append(f"{empty} cells are empty or hold a mark such as NA; their rows were kept.")
+        notes.append(
+            f"{empty} cells are empty or hold a mark such as NA; their rows were kept. An empty "
+            "number counts as its column's mean, or as 0 if nothing is scaled."
+        )
     return notes
 
 

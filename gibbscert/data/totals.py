@@ -40,7 +40,7 @@ def require_none(cells: Cells, label: str) -> None:
                 label,
                 labels[row],
                 "seems to be in a row of totals. Remove the row or, if that is a class, list the "
-                "classes (--classes).",
+                "classes (--classes, or classes=).",
             )
 
 

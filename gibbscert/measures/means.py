@@ -27,7 +27,7 @@ def _check_within(name: str, limit: float, in_percent: bool, least: float, most:
     if not least <= limit <= most:
         raise GibbscertError(
             f"require: {name} lies between {least:g} and {most:g}, and {limit:g} does not. Check "
-            "the limit, and the --range of a value. For percent, write a %."
+            "the limit, and the --range (range=) of a value. For percent, write a %."
         )
 
 

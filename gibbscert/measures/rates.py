@@ -56,6 +56,7 @@ class PositiveRate(Rate):
 
 class Sensitivity(PositiveRate):
     name = "sensitivity"
+    title = "sensitivity (recall)"
     counted = "positive rows"
     other_names = ("recall", "tpr")
     unmoved_by_target = "specificity"

@@ -80,7 +80,7 @@ class IntervalChart(NamedTuple):
     axis: Axis
     bars: list[Bar]
     limits: list[Mark]  # where the requirements' limits lie
-    zero: float | None  # its place, if the measure may have either sign
+    zero: float | None  # its place, if the measure may have either sign and no limit lies there
 
 
 def width_of(text: str) -> float:
@@ -130,4 +130,5 @@ def interval_chart(certificate: AnyCertificate, intervals: Sequence[Interval]) -
         )
 
     marks = [Mark(axis.place(limit), written(limit)) for limit in limits]
-    return IntervalChart(axis, list(map(bar, intervals)), marks, axis.place(0) if signed else None)
+    zero = axis.place(0) if signed and 0 not in limits else None  # it would hide a limit's dashes
+    return IntervalChart(axis, list(map(bar, intervals)), marks, zero)

@@ -98,8 +98,9 @@ def among_figures(certificates: Iterable[Certificate]) -> str:
         return "Each bound holds with probability 1 − δ on its own; the smallest does not."
     shares = shares_in(first["provenance"]["config"])
     both = (
-        f"The hold-out network's bound takes {shares['holdout']:g} δ and the annealed one's "
-        f"{shares['annealed']:g} δ, so the smaller holds with probability 1 − δ (a union bound)"
+        "Two networks were trained: the annealed network on all n rows, and the hold-out network "
+        f"without the held-out ones. Their bounds take {shares['annealed']:g} δ and "
+        f"{shares['holdout']:g} δ, so the smaller holds with probability 1 − δ (a union bound)"
     )
     if first["methods"].keys() <= set(WITH_NETWORK):
         return f"{both}."

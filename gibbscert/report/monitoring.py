@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gibbscert.certificate.claims import Claim, value_of
+from gibbscert.certificate.claims import Claim, overall, value_of
 from gibbscert.certificate.schema import is_rigorous, model_claims
 from gibbscert.measures.catalogue import measure_in
 from gibbscert.report import numbers, wording
@@ -32,11 +32,17 @@ def _on_rows(statement: Claim, losses: float, rows: int) -> Claim:
     return {**statement, "sum": losses, "count": rows}
 
 
+def _rows_of(claim: Claim, count: int, units: str) -> str:
+    """Return a number of the rows that count for a claim, such as "117 positive rows"."""
+    rows = "rows" if "class" in claim else measure_in(claim).counted
+    return f"{count:,} {rows.replace('rows', units.removesuffix('s') if count == 1 else units)}"
+
+
 def _shown_by(claim: Claim, units: str) -> str:
     if not claim["count"]:
-        return f"no {units}"
+        return _rows_of(claim, 0, units)
     link = "of" if wording.is_tally(claim) else "on"
-    return f"{wording.observed_in(claim)} {link} {numbers.counted(claim['count'], units)}"
+    return f"{wording.observed_in(claim)} {link} {_rows_of(claim, claim['count'], units)}"
 
 
 class Period(NamedTuple):
@@ -88,8 +94,8 @@ def watched_rates(standing: Standing) -> list[WatchedRate]:
 
 
 def _certified(interval: wording.Interval) -> str:
-    """Return the words for what was certified, such as "minimum of 90.0%" or a range."""
-    figures = " to ".join(wording.figure_of(each, places=1) for each in interval.claims)
+    """Return the words for what was certified, such as "minimum of 90.00%" or a range."""
+    figures = " to ".join(wording.figure_of(each) for each in interval.claims)
     if len(interval.claims) > 1:
         return f"range of {figures}"
     if interval.high is None:
@@ -109,8 +115,8 @@ def rate_sentence(rate: WatchedRate, units: str) -> str:
     """Return the sentence that sets a rate against its bound, and says if there is an alarm."""
     seen, bound = _shown_by(rate.so_far, units), _certified(rate.certified)
     alarms = (
-        f"ALARM: {_broken(each)}. The alarm was raised after "
-        f"{numbers.counted(each['alarm']['after'], units)}, in {each['alarm']['file']}."
+        f"ALARM: {_broken(each)}. The alarm was raised in {each['alarm']['file']}, after "
+        f"{_rows_of(each['statement'], each['alarm']['after'], units)} since monitoring began."
         for each in rate.alarms
     )
     found = " ".join(alarms) or "No alarm."
@@ -137,6 +143,8 @@ def _what_is_watched(standing: Standing) -> Iterator[str]:
     others = [measure_in(each) for each in bounded if each["measure"] not in watched]
     if others:
         yield f"Not watched: {', '.join(dict.fromkeys(each.name for each in others))}."
+    if any("column" in each for each in model_claims(certificate)):
+        yield "A subgroup's bound is watched only if a requirement rests on it."
     for words in dict.fromkeys(each.words(scope) for each in others if not each.watched_as()):
         yield f"The monitor cannot watch the {words}, which is not a mean over rows."
 
@@ -147,7 +155,7 @@ def remarks(standing: Standing) -> Iterator[str]:
     yield from (_of_earlier(each, units) for each in standing.earlier)
     yield from _what_is_watched(standing)
     chance = f"{numbers.significant(100 * standing.false_alarm, 3)}%"
-    yield f"While the bounds hold, the chance of ever raising an alarm is at most {chance}."
+    yield f"While the bounds hold, the chance of ever raising any alarm is at most {chance}."
     if not standing.alarmed:
         yield "The absence of an alarm does not prove that they hold."
     if wording.has_failed(standing.certificate):
@@ -160,9 +168,16 @@ def remarks(standing: Standing) -> Iterator[str]:
 
 
 def standing_lines(standing: Standing) -> list[str]:
-    """Return a line for each watched rate, and then the remarks."""
-    units = wording.units_of(standing.certificate)
-    return [*(rate_sentence(each, units) for each in watched_rates(standing)), *remarks(standing)]
+    """Return the number of errors if those are watched, a line for each watched rate, and then the
+    remarks."""
+    units, rates = wording.units_of(standing.certificate), watched_rates(standing)
+    errors = (
+        f"So far the model erred on {numbers.counted(round(each['sum']), 'rows')} "
+        f"of {each['count']:,}."
+        for each in overall([rate.so_far for rate in rates], "error")
+        if each["side"] == "at_most"
+    )
+    return [*errors, *(rate_sentence(each, units) for each in rates), *remarks(standing)]
 
 
 class Timeline(NamedTuple):
@@ -184,7 +199,7 @@ def timeline(rate: WatchedRate) -> Timeline:
     ends = [each.so_far["count"] for each in periods]
     own, so_far = [value(each.own) for each in periods], [value(each.so_far) for each in periods]
     bounds = {
-        f"{wording.side_of(each)} {wording.figure_of(each, places=1)}": value_of(each)
+        f"{wording.side_of(each)} {wording.figure_of(each)}": value_of(each)
         for each in rate.certified.claims
     }
     best = [measure.value_at(0.0)] if len(measure.sides) == 1 else []

@@ -24,9 +24,9 @@ MOST_ABOUT_CHAINS = 1  # warnings; there may be two for every β
 ABOUT_CHAINS = ("β = ", "Between β = ", "g(β) ")
 
 
-def _of_class(claim: Claim, units: str) -> str:
+def _of_class(claim: Claim, units: str, remark: str) -> str:
     seen = f"{wording.seen_in(claim)} {units} wrong" if claim["count"] else "no row has that label"
-    return f"  {wording.figure_of(claim):>7}  at most, in class {claim['class']!r} ({seen})"
+    return f"  {wording.figure_of(claim):>7}  at most, in class {claim['class']!r} ({seen}{remark})"
 
 
 def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
@@ -35,13 +35,14 @@ def _by_class(certificate: AnyCertificate, most: int) -> list[str]:
     if not (claims := wording.class_claims(certificate)):
         return []
     *classes, balanced = claims
-    opening = f"{wording.chance(certificate)}, for all classes at once"
+    chance, remark = wording.chance(certificate), ""
+    opening = f"Separately, {chance[0].lower()}{chance[1:]}, the true error in every class is"
     if len(classes) > most:
-        opening, classes = f"{opening}; the worst of {len(classes)}", [wording.worst(classes)]
+        remark, classes = f"; the worst of {len(classes)}", [wording.worst(classes)]
     apart = ", as a statement of its own" if balanced.get("joint") else ""
     mean = f"  {wording.figure_of(balanced):>7}  at most, averaged over the classes{apart}"
     units = wording.units_of(certificate)
-    return [f"{opening}:", *(_of_class(each, units) for each in classes), mean]
+    return [f"{opening}:", *(_of_class(each, units, remark) for each in classes), mean]
 
 
 def _family_of(claim: Claim) -> tuple[object, ...]:
@@ -75,7 +76,8 @@ def together_lines(certificate: AnyCertificate, claims: Sequence[Claim], most: i
 
 def _claims(certificate: AnyCertificate, most: int) -> list[str]:
     if wording.hold_together(certificate):
-        return together_lines(certificate, model_claims(certificate), most)
+        lines = together_lines(certificate, model_claims(certificate), most)
+        return [*lines, *wording.effect_of_targets(certificate)]
     basis = f"{wording.evidence(certificate)} {wording.baseline(certificate)}".strip()
     return [wording.guarantee(certificate), basis, *_by_class(certificate, most)]
 
@@ -83,6 +85,14 @@ def _claims(certificate: AnyCertificate, most: int) -> list[str]:
 def verdict_lines(certificate: AnyCertificate) -> list[str]:
     """Return a line for each requirement, after one that says so if anything has failed."""
     return [each.text for each in wording.judgements(certificate)]
+
+
+def _verdict(certificate: AnyCertificate) -> list[str]:
+    """Return the paragraph that a summary opens with, if anything was required or has failed."""
+    if not (lines := verdict_lines(certificate)):
+        return []
+    first = [] if wording.has_failed(certificate) else [wording.conclusion(certificate).text]
+    return [*first, *lines, ""]
 
 
 def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
@@ -113,10 +123,11 @@ def _comparison(certificate: Certificate) -> list[str]:
     ]
     if wording.hold_together(certificate) and len(rows) < 2:
         return []
-    lines = ["", f"  {'error rate':<26}{'at most':>12}{'train':>8}{'test':>8}  status"]
+    parts = ["train", "test"] if any(row["test"] is not None for row in rows) else ["train"]
+    lines = ["", f"  {'error rate':<26}{'at most':>12}{''.join(f'{p:>8}' for p in parts)}  status"]
     for row in rows:
-        test = "none" if row["test"] is None else f"{row['test']:.4f}"
-        figures = f"{wording.rounded_up(row['value']):>12}{row['train']:>8.4f}{test:>8}"
+        errors = ("none" if row[part] is None else f"{row[part]:.4f}" for part in parts)
+        figures = f"{wording.rounded_up(row['value']):>12}{''.join(f'{e:>8}' for e in errors)}"
         lines.append(f"  {row['label']:<26}{figures}  {wording.STATUS_WORDS[row['status']]}")
     return [*lines, "", comparison.among_figures([certificate])]
 
@@ -138,7 +149,8 @@ def _of_run(certificate: Any) -> list[str]:
     lines += filter(None, (remark(certificate) for remark in remarks))
     if (candidates := certificate["candidates"]) > 1:
         bound = "The annealed bound" if held_out and "delivered" in certificate else "The bound"
-        lines.append(f"{bound} is corrected for the choice among {candidates:,} candidates.")
+        among = f"{candidates:,} candidate settings, such as layers or priors"
+        lines.append(f"{bound} is corrected for the choice among {among}.")
     if tries := certificate.get("tries"):
         lines.append(f"This folder has recorded {len(tries)} different runs on these rows.")
     return lines
@@ -151,13 +163,14 @@ def summary(certificate: AnyCertificate) -> str:
     if is_audit(certificate):
         assumed = [f"Assumed: {sentence}" for sentence in certificate["assumptions"]]
         title = [f"Model: {name}"] if name else []
-        lines = [*title, *_claims(certificate, MOST_OF_AUDIT), "", *notes, *assumed]
+        lines = [*_claims(certificate, MOST_OF_AUDIT), "", *notes, *assumed]
     else:
-        terms = f"n = {certificate['n']:,}, δ = {numbers.in_full(certificate['delta'])}"
+        rows = numbers.counted(certificate["n"], wording.units_of(certificate))
+        terms = f"n = {rows}, δ = {numbers.in_full(certificate['delta'])}"
         title = [f"{name or certificate['experiment']}: {terms}"]
-        lines = [*title, *_claims(certificate, MOST_OF_RUN), *_of_run(certificate), *notes]
+        lines = [*_claims(certificate, MOST_OF_RUN), *_of_run(certificate), *notes]
     lines += [f"Warning: {warning}" for warning in _warnings(certificate)]
-    return "\n".join(map(wording.printable, [*lines, *verdict_lines(certificate)]))
+    return "\n".join(map(wording.printable, [*title, *_verdict(certificate), *lines]))
 
 
 def _overview(certificates: Mapping[Path, Certificate]) -> str:

@@ -3,6 +3,7 @@
 An upper bound is always rounded up, and a lower bound and a confidence down.
 """
 
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -40,7 +41,6 @@ from gibbscert.measures.rates import Referred
 from gibbscert.report import numbers
 
 AnyCertificate = Mapping[str, Any]  # a result's or an audit's
-FAILED = "NOT passed: a requirement or a target is not certified."
 _SUBJECTS = {
     **dict.fromkeys(WITH_NETWORK, "the certified network"),
     AUDIT: "the model",
@@ -272,6 +272,11 @@ class Interval(NamedTuple):
         return sum(each["delta"] for each in self.claims)
 
     @property
+    def corrected_delta(self) -> float:
+        """The δ at which the bounds were computed, after the union bound over what was chosen."""
+        return sum(each["delta"] * math.exp(-each.get("selection_cost", 0)) for each in self.claims)
+
+    @property
     def is_target(self) -> bool:
         return any("target" in each for each in self.claims)
 
@@ -354,7 +359,8 @@ def evidence(certificate: AnyCertificate) -> str:
         return f"It errs on {seen_in(claim)} rows ({observed_in(claim)})."
     if claim["bound"] == "binomial":
         rows = f"{rows_of(claim):,} held-out {units_of(certificate)}"
-        return f"It is the exact binomial (Clopper–Pearson) bound, on {rows}."
+        unseen = f"{rows} of the {certificate['n']:,}, which the network never saw"
+        return f"It is the exact binomial (Clopper–Pearson) bound, on {unseen}."
     return f"It is the {'one-sided ' if claim.get('one_sided') else ''}PAC-Bayes kl bound."
 
 
@@ -383,7 +389,28 @@ def baseline(certificate: AnyCertificate) -> str:
 
 
 def opening(certificate: AnyCertificate) -> str:
-    return f"{chance(certificate)}, all of these hold together{_on_groups(certificate)}"
+    """Return the words before the list of a certificate's claims."""
+    several = len(intervals_of(model_claims(certificate), scope_in(certificate))) > 1
+    together = ", all of these hold together" if several else ""
+    return f"{chance(certificate)}{together}{_on_groups(certificate)}"
+
+
+def effect_of_targets(certificate: AnyCertificate) -> Iterator[str]:
+    """Yield the sentence that says that the rows chose the rule, and what that does to the other
+    bounds. A rule that the rows chose certifies exactly its target."""
+    claims = [each for each in model_claims(certificate) if each["value"] is not None]
+    if not (reached := [each for each in claims if each["value"] == each.get("target")]):
+        return
+    targets = "the targets" if len({each["measure"] for each in reached}) > 1 else "the target"
+    said = f"These {units_of(certificate)} chose that rule to reach {targets}"
+    if not (rest := math.fsum(each["delta"] for each in claims if "target" not in each)):
+        yield f"{said}, and the certificate allows for that choice."
+        return
+    share = numbers.significant(100 * rest / certificate["delta"], 2)
+    yield (
+        f"{said}. The other bounds are wider than usual, since they allow for that choice and "
+        f"share only {share}% of δ, the chance of a wrong certificate."
+    )
 
 
 def _one_score(certificate: AnyCertificate) -> str | None:
@@ -488,6 +515,15 @@ def has_failed(certificate: AnyCertificate) -> bool:
     return certificate.get("passed") is False
 
 
+def _failure(certificate: AnyCertificate) -> str:
+    """Return the verdict on a certificate that has failed, which says what kind of thing did."""
+    if all(each["passed"] for each in certificate.get("requirements", ())):
+        return "NOT passed: a target is not certified."
+    if all(map(is_met, model_claims(certificate))):
+        return "NOT passed: a requirement is not certified."
+    return "NOT passed: a requirement and a target are not certified."
+
+
 def remedy(verdict: Verdict, certificate: AnyCertificate) -> str:
     """Return the sentences on how many rows would certify a requirement that failed, if any."""
     units, own = units_of(certificate), required_by(verdict, model_claims(certificate))
@@ -553,7 +589,7 @@ def judgements(certificate: AnyCertificate) -> list[Judgement]:
         )
         for verdict in certificate.get("requirements", ())
     ]
-    return [Judgement(False, FAILED), *each] if has_failed(certificate) else each
+    return [Judgement(False, _failure(certificate)), *each] if has_failed(certificate) else each
 
 
 # What a page opens with.
@@ -611,7 +647,7 @@ def conclusion(certificate: AnyCertificate) -> Conclusion:
     """Return the verdict. Only a result with a requirement can have passed."""
     targets = [each for each in model_claims(certificate) if "target" in each]
     if has_failed(certificate) or not all(map(is_met, targets)):
-        return Conclusion(False, FAILED)
+        return Conclusion(False, _failure(certificate))
     if not is_rigorous(certificate):
         return Conclusion(
             False, "Not rigorous: these rows were used in more runs than were declared."

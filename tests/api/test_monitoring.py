@@ -50,7 +50,8 @@ def test_every_form_of_a_batch_gives_what_the_command_prints(out, capsys):
     capsys.readouterr()
     assert main(["monitor", "out", "new.csv"]) == 0
     printed = capsys.readouterr().out.partition("\n\n")[0].splitlines()
-    assert printed[1] == "Error so far: 6.1% of 412 rows, against a certified 8.1%. No alarm."
+    assert printed[1] == "So far the model erred on 25 rows of 412."
+    assert printed[2] == "Error so far: 6.1% of 412 rows, against a certified 8.04%. No alarm."
     for folder, form in zip(folders, forms, strict=True):
         found = gibbscert.monitor(folder, *form)
         assert str(found).splitlines()[1:] == printed[1:]

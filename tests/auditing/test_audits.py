@@ -185,6 +185,12 @@ def test_a_regression_counts_a_missing_number_as_the_worst(audit):
     )
 
 
+def test_the_page_shows_the_share_that_a_bound_used_among_candidates(audit, tmp_path):
+    _, _, printed = audit("--measure error --candidates 5")
+    assert "corrected: 0.01<" in (tmp_path / "out/report.html").read_text()
+    assert "At most 5 models" in printed and "hold together" not in printed
+
+
 def test_subgroups_hold_at_once_and_stay_text(audit, tmp_path):
     _, certificate, _ = audit("--by Site")
     north, own = TABLE.site == "north", certificate["statements"][-1]

@@ -236,7 +236,7 @@ def test_a_group_that_comes_back_stops_the_run(monitor, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "broken"),
     [
-        ("--positive 1 --require sensitivity>=0.7", "sensitivity is at least"),
+        ("--positive 1 --require sensitivity>=0.7", "sensitivity (recall) is at least"),
         ("--require balanced_error<=0.3", "error in class '1' is at most"),
         ("--by site --require subgroup_error<=0.3", "true error where 'site' is 'north'"),
     ],

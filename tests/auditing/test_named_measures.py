@@ -131,7 +131,7 @@ def test_python_names_measures_too():
         lambda x: x.prediction, rows, rows.label, positive="ill", measure="recall"
     )
     assert [each["measure"] for each in result.certificate["statements"]] == ["sensitivity"]
-    assert "sensitivity is at least 74" in str(result)
+    assert "sensitivity (recall) is at least 74" in str(result)
 
 
 def scored(positives, negatives, file="s.csv"):
@@ -256,7 +256,7 @@ def test_certify_takes_a_threshold_and_named_measures(run, tmp_path):
     run("predict net new.csv --probabilities --out predicted.csv")
     predicted = pd.read_csv("predicted.csv")
     assert ((predicted.probability_ill >= 0.3) == (predicted.prediction == "ill")).all()
-    assert "Sensitivity so far" in run("monitor net new.csv")[1]
+    assert "Sensitivity (recall) so far" in run("monitor net new.csv")[1]
 
 
 @pytest.mark.slow

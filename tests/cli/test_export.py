@@ -127,4 +127,7 @@ def test_it_names_no_subgroup_that_few_rows_have(tmp_path):
     digest = hashlib.sha256(b"isle of two").hexdigest()
     assert "north" in levels and {"text": digest, "key": digest} in levels
     guarantee = read_json(tmp_path / "m.json")["guarantee"]
-    assert "sensitivity where 'origin' is 'north'" in guarantee and "fewer than 20" in guarantee
+    assert (
+        "sensitivity (recall) where 'origin' is 'north'" in guarantee
+        and "fewer than 20" in guarantee
+    )

@@ -194,7 +194,7 @@ def test_new_rows_are_read_with_the_training_files_decimal_mark(load, tmp_path):
 )
 def test_numbered_categories_are_categories(load, values):
     rows = [[row[0], values[k % len(values)], *row[2:]] for k, row in enumerate(ROWS)]
-    assert "These columns are categorical: 'weight', 'colour'." in load(text(rows)).notes
+    assert "These columns are categorical: 'weight', 'colour'." in " ".join(load(text(rows)).notes)
 
 
 @pytest.mark.parametrize("form", ["{} kg", "{}%", "${}"])

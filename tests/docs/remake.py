@@ -1,4 +1,4 @@
-"""Remake the tutorials' pictures, and the output that is pasted in them and in the README.
+"""Remake the tutorials' pictures, and the output that is pasted in the README and the manual.
 
     make demo
     python -m tests.docs.remake [PAGE ...]
@@ -18,11 +18,21 @@ from gibbscert.base.files import read_json
 from gibbscert.certificate.schema import read_certificate
 from gibbscert.report.figures import certificates, style, sweeps
 from tests.docs.long_steps import ShortShell, as_clone
-from tests.docs.pages import PAGES, ROOT, TUTORIALS, follow, refreshed
+from tests.docs.pages import (
+    HOW_TO_PAGES,
+    PAGES,
+    ROOT,
+    TUTORIALS,
+    example_data,
+    follow,
+    in_this_process,
+    refreshed,
+)
 
 BROWSER = """chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run
     --disable-background-networking --disable-component-update --disable-sync --hide-scrollbars"""
 WIDTH = 860
+FILES = PAGES | HOW_TO_PAGES
 
 
 def screenshot(report, height):
@@ -58,10 +68,14 @@ def pictures(page, folder):
 
 
 def remake(page, folder, demo):
-    text = PAGES[page].read_text("utf-8")
-    for output in reversed(follow(text, as_clone(folder), ShortShell(demo, {}))):
+    text = FILES[page].read_text("utf-8")
+    if page in HOW_TO_PAGES:
+        outputs = follow(text, folder, in_this_process, example_data(folder))
+    else:
+        outputs = follow(text, as_clone(folder), ShortShell(demo, {}))
+    for output in reversed(outputs):
         text = text[: output.start] + refreshed(output) + text[output.start + len(output.pasted) :]
-    PAGES[page].write_text(text, "utf-8")
+    FILES[page].write_text(text, "utf-8")
     for name, picture in pictures(page, folder).items():
         small = picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
         small.save(TUTORIALS / "pictures" / f"{name}.png", optimize=True)
@@ -69,10 +83,10 @@ def remake(page, folder, demo):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pages", nargs="*", metavar="PAGE", help=", ".join(PAGES))
+    parser.add_argument("pages", nargs="*", metavar="PAGE", help=", ".join(FILES))
     parser.add_argument("--demo", type=Path, default=ROOT / "results" / "digits")
     given = parser.parse_args()
-    for page in given.pages or PAGES:
+    for page in given.pages or FILES:
         with tempfile.TemporaryDirectory() as folder:
             remake(page, Path(folder), given.demo.resolve())
 

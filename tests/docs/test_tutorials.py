@@ -7,14 +7,11 @@ long_steps.py. After a change of wording, `python -m tests.docs.remake` pastes t
 import re
 
 import pytest
-import sklearn
 
 from tests.docs.long_steps import ShortShell, as_clone
-from tests.docs.pages import PAGES, ROOT, Output, agrees, follow, refreshed
+from tests.docs.pages import PAGES, Output, agrees, assert_real, follow, refreshed
 
 SMALL_SWEEP = {"experiments": {"linear": {"anneal": {"steps": 6, "pilot_steps": 6}}}}
-# Another release of scikit-learn may fit other models, whose audits have other figures.
-IS_PINNED = f"scikit-learn=={sklearn.__version__}\n" in (ROOT / "constraints.txt").read_text()
 PRINTED = "Model: a\nthe error is at most 9.95%\nAssumed: much\nPassed.\n"
 
 
@@ -25,9 +22,7 @@ def test_a_page_runs_and_prints_what_it_shows(page, finished, tmp_path):
     shell = ShortShell(finished, SMALL_SWEEP, demo_is_small=True)
     outputs = follow(text, as_clone(tmp_path), shell)
     assert outputs
-    for output in outputs:
-        expected = output if IS_PINNED else output._replace(figures_vary=True)
-        assert agrees(expected), f"The page shows:\n{output.pasted}\nIt printed:\n{output.printed}"
+    assert_real(outputs)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -308,6 +308,8 @@ def test_no_option_takes_delta_from_the_named_measure(run, options, measure):
         ({"require": ["mean>=2", "mean<=4"]}, {"risen", "fallen"}),
         ({"require": ["mean>=2", "mean_gap<=2"], "by": "site"}, {"risen", "fallen"}),
         ({"against": "old", "measure": "difference"}, {"risen", "fallen"}),
+        ({"against": "old", "require": "difference>=-1"}, {"fallen"}),
+        ({"against": "old", "require": ["difference>=-1", "mean<=4"]}, {"risen", "fallen"}),
         ({"against": "old", "measure": "difference", "require": "difference>=-1"}, {"fallen"}),
     ],
 )

@@ -19,9 +19,10 @@ from gibbscert.report.sweeps import sweep_table
 from gibbscert.report.tables import all_tables
 from gibbscert.report.text import as_latex
 from gibbscert.report.wording import headline
+from tests.docs.pages import PAGES
 from tests.support import command, how_to
 
-PAGE = how_to("priors", "paper-table", "own-bound", "own-force")
+PAGE = PAGES["own-prior"].read_text("utf-8") + how_to("own-bound", "own-force")
 
 
 def swept(**sweep):

@@ -62,7 +62,7 @@ def _require_no_unnamed_ids(batch: Labelled, ids: np.ndarray) -> None:
         if not restarts and np.isin(stand_ins(values).view(np.uint64), ids).any():
             raise GibbscertError(
                 f"An earlier release of this monitor has seen values of the column {name!r} in "
-                f"{batch.origin}, so nothing was counted. Name the rows' IDs with --id."
+                f"{batch.origin}, so nothing was counted. Name the rows' IDs with --id (id=)."
             )
 
 

@@ -50,7 +50,8 @@ class Ledger:
         if earlier.id and given.id and given.id.casefold() != earlier.id.casefold():
             raise GibbscertError(
                 f"This monitor knows its rows by the column {earlier.id!r}, so it could not know "
-                f"them again by {given.id!r}. Give that column its old name, and leave --id out."
+                f"them again by {given.id!r}. Give that column its old name, and leave --id "
+                "(id=) out."
             )
         self.naming = Naming(
             earlier.id or given.id, given.group or earlier.group or certified_group
@@ -120,7 +121,8 @@ class Ledger:
         except CannotTellError as doubt:
             raise GibbscertError(
                 f"The monitor cannot tell whether the rows of {batch.origin} are new: {doubt}. "
-                "Nothing was counted. Name a column that identifies each row with --id. If you add "
+                "Nothing was counted. Name a column that identifies each row with --id (id=). "
+                "If you add "
                 "that column now, leave out the rows that were sent without it."
             ) from None
         self._add(returned=found.slight)

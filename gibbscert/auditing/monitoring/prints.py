@@ -105,10 +105,10 @@ def _names(batch: Labelled, column: str, option: str) -> Sequence[Cell]:
     """Return the cells that name each row or group, or raise an error if the column is missing."""
     if batch.cells is None or column not in batch.cells:
         unit = "group" if option == "--group" else "row"
-        mend = "Add it" if option == "--id" else "Add it, or name another with --group"
+        mend = "Add it" if option == "--id" else "Add it, or name another"
         raise GibbscertError(
             f"Each {unit} must count once, and {batch.origin} has no column {column!r} to name "
-            f"them ({option}). {mend}."
+            f"them ({option}, or {option.lstrip('-')}=). {mend}."
         )
     return batch.cells.values(column)
 
@@ -119,7 +119,7 @@ def ids_of(batch: Labelled, column: str) -> np.ndarray:
     assert batch.cells is not None
     if batch.cells.spelling(column) in batch.own_columns:
         raise GibbscertError(
-            f"{column!r} is the label or an output, and not an ID. Name another --id."
+            f"{column!r} is the label or an output, and not an ID. Name another --id (id=)."
         )
     if "" in values:
         raise batch.cells.fault(column, "", "names no row. Fill it in, or remove the row.")

@@ -112,8 +112,8 @@ class Watch:
         self.alpha: float = stored.meta.get("alpha", alpha or USUAL_ALPHA)
         if alpha not in (None, self.alpha):
             raise GibbscertError(
-                f"This monitor started with --alpha {self.alpha:g}, and changing that after "
-                "seeing results would void its guarantee. Leave the option out."
+                f"This monitor started with --alpha {self.alpha:g} (alpha=), and changing that "
+                "after seeing results would void its guarantee. Leave the option out."
             )
         inputs = certificate["data"]["inputs"] if is_audit(certificate) else ()
         self.ledger = Ledger(stored.arrays, stored.meta, inputs)

@@ -20,8 +20,10 @@ from gibbscert.report.wording import main_claims
 
 def _on_required_sides(statements: Sequence[Claim], requirements: Sequence[Verdict]) -> list[Claim]:
     """Return the statements, less the side of a measure that its requirements leave out. A move to
-    that side is for the better."""
+    that side is for the better. A mean with no requirement of its own follows its difference."""
     sides = {(each["measure"], side_in(each["text"])) for each in requirements}
+    if all(measure != "mean" for measure, _ in sides):
+        sides |= {("mean", side) for measure, side in sides if measure == "difference"}
     limited = {measure for measure, _ in sides}
     return [
         e for e in statements if e["measure"] not in limited or (e["measure"], e["side"]) in sides
