@@ -26,6 +26,7 @@ def test_slurm_gives_the_same_certificate_as_a_local_run(tmp_path):
     )
     jobs = (tmp_path / "state/jobs.txt").read_text().splitlines()
     chains = len(list(work.glob("results/digits/chains/*.h5")))
-    assert len(jobs) == chains + 10  # data, prior, four of annealing and four of mean-field
+    # Beside the chains: data, prior, three of Gibbs, four of annealing and four of mean-field.
+    assert len(jobs) == chains + 13
     assert all("JobState=COMPLETED" in job for job in jobs)
     assert numbers(work) == unbroken(tmp_path)
