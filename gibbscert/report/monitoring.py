@@ -40,7 +40,7 @@ def _rows_of(claim: Claim, count: int, units: str) -> str:
 
 def _shown_by(claim: Claim, units: str) -> str:
     if not claim["count"]:
-        return _rows_of(claim, 0, units)
+        return f"no {units}"
     link = "of" if wording.is_tally(claim) else "on"
     return f"{wording.observed_in(claim)} {link} {_rows_of(claim, claim['count'], units)}"
 
@@ -175,7 +175,7 @@ def standing_lines(standing: Standing) -> list[str]:
         f"So far the model erred on {numbers.counted(round(each['sum']), 'rows')} "
         f"of {each['count']:,}."
         for each in overall([rate.so_far for rate in rates], "error")
-        if each["side"] == "at_most"
+        if each["side"] == "at_most" and each["count"]
     )
     return [*errors, *(rate_sentence(each, units) for each in rates), *remarks(standing)]
 

@@ -285,7 +285,7 @@ def test_a_new_audit_keeps_the_history_and_only_new_rows_lift_an_alarm(monitor):
     assert main(["audit", "t.csv", "--delta", "0.01", "--out", "out"]) == 0
     status, printed = monitor(bad)
     assert status == 1 and "counted before" in printed and "ALARM: An earlier" in printed
-    assert "an alarm is at most 10%." in printed
+    assert "any alarm is at most 10%." in printed
     batch(2000, 0.1, 2).to_csv("t.csv", index=False)
     assert main(["audit", "t.csv", "--out", "out"]) == 0
     status, printed = monitor(batch(50, 0.1, 3))
