@@ -335,6 +335,9 @@ class Certification:
     def per_class(self) -> dict[str, ClassBound]:
         """Return the bound on each class's true error, by the class's name.
 
+        A class's error is the share of its rows that the model gets wrong, or 1 minus its recall.
+        Where two classes have bounds on sensitivity and specificity, it is 1 minus those.
+
         Returns
         -------
         dict of ClassBound

@@ -202,7 +202,13 @@ class _Assessor:
     def measures(
         self, decisions: Decisions, *, of_subgroups: bool
     ) -> dict[type[Measure], list[Measure]]:
-        """Return the measures to state, each with an instance for each of its claims."""
+        """Return what to bound, as a list of `Measure` objects under each measure's type.
+
+        Each object stands for one bound, such as the upper limit of one class's error. With
+        `of_subgroups` they are those wanted within subgroups, and otherwise those on all rows.
+        A `reversible` measure may be wanted from its other side too, to bound a gap between
+        subgroups.
+        """
         sides = {(e.measure, e.side) for e in self.wanted() if e.of_subgroups == of_subgroups}
         names, found = {name for name, _ in sides}, {}
         for measure in (each for each in MEASURES if each.name in names):

@@ -24,8 +24,9 @@ def plain(
 ) -> Any:
     """Return the config as plain values, in which arrays are lists.
 
-    Snakemake passes the nested values of --config as strings, so "null" becomes None. To measure a
-    YAML parser's nodes, pass as `opened` a function that returns what a node holds.
+    Snakemake passes the nested values of --config as strings, so "null" becomes None, except in a
+    list or as `label`, where it may be a name. To measure a YAML parser's nodes, pass as `opened` a
+    function that returns what a node holds.
     """
     values = count()
 

@@ -147,7 +147,10 @@ class Cells:
                 raise self.fault(name, cell, "is a spreadsheet's error. Correct or empty the cell.")
 
     def fault(self, name: str, value: Cell, problem: str) -> GibbscertError:
-        """Return an error about the first cell of the column that holds `value`."""
+        """Return an error that locates the first cell with `value` in the column `name`.
+
+        `problem` ends its sentence. A cell of an array is named by its index, as in `y[3]`.
+        """
         line = self.lines[self.texts(name).index(str(value))]
         if self.unit == PLACE:
             shown = "empty" if value == "" else repr(str(value)[:60])

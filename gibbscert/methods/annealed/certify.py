@@ -29,8 +29,14 @@ SHORTER_STEPS = "Its steps were too long: set anneal.step_scale to {:.2g} or ann
 
 
 def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[Point]:
-    """Return a path's state and losses at each of its checkpoints. The work is always that of U =
-    nλ·L̃, even on a path with a potential of its own."""
+    """Return a `Point` for each checkpoint of one annealing run (a path). The network to certify is
+    chosen among these.
+
+    A point has β, the losses, the complexity C (the bound's penalty, in place of a KL divergence)
+    and the work C + βU. The potential U is nλ times the mean bounded cross-entropy on the n
+    training rows. `own_potential` says that the path was trained on another loss, such as one that
+    balances the classes. The work then still uses U, and not the potential that the path recorded.
+    """
     trace, kept, points = path.group("trace"), path.group("checkpoints"), []
     for index, step in enumerate(kept.get("step", [])):
         train, test = (
@@ -39,7 +45,7 @@ def _points(path: hdf5.Artifact, setting: Setting, own_potential: bool) -> list[
         )
         beta = float(trace["beta"][step])
         potential = setting.n * setting.lam * train["cross_entropy"]
-        if "kick" in trace:
+        if "kick" in trace:  # a Langevin path, which stores C at its checkpoints
             complexity = float(kept["complexity"][index])
         else:
             complexity = float(trace["work"][step]) - beta * float(trace["potential"][step])

@@ -70,7 +70,14 @@ def _corrected_limit(setting: Setting, nodes: Sequence[Node], interval: str, alp
 def kl_limit(
     setting: Setting, nodes: Sequence[Node], rule: str, interval: str, alpha: float
 ) -> float:
-    """Return an upper limit of KL = Σ weight·g(β) that fails with probability α."""
+    """Return an upper confidence limit of KL(Gibbs posterior ‖ prior), the bound's penalty.
+
+    The KL is ∫g(β)dβ - g(1) over β in [0, 1], where g(β) is the mean of the potential U (the scaled
+    training loss) under the posterior at β. Each of the `nodes` has the chains' estimate of g at
+    one β. `rule` names the quadrature in RULES, and `interval` how the Monte Carlo error is bounded
+    in INTERVALS. Under their assumptions, and if the chains converged, the limit fails with
+    probability at most `alpha`.
+    """
     if rule == "corrected":
         return max(0.0, _corrected_limit(setting, nodes, interval, alpha))
     if interval == "asymptotic":

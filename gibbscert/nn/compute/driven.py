@@ -96,7 +96,12 @@ class Driven(Potential):
         self._require_no_state()
 
     def _called(self, z: Tensor, step: int) -> _ForceCall:
-        """Call the user's force once, check the shape of its result, and return a record of it."""
+        """Call the force at the whitened weights z, and return a record of the call.
+
+        The force is the function, such as the user's `anneal.force`, that replaces the gradient in
+        a training step. The record has its result and how many gradients it asked for at z.
+        `_require_again` repeats the call and compares both, to detect a force that keeps state.
+        """
         self._gradient.asked.clear()
         try:
             with torch.no_grad():

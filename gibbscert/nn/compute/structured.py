@@ -19,9 +19,13 @@ PROBES = 32  # gradients of rows with random signs, whose mean square estimates 
 
 
 def _layers(inputs: LayerInputs, structure: Structure) -> Iterator[tuple[int, list[str]]]:
-    """Yield each block with a basis and a built-in map, and the parameters that share that basis.
+    """Yield the layers whose coordinates get a rotation Q, each as its index in `inputs.blocks`
+    and the names of the parameters that Q rotates.
 
-    The rows of a low-rank factor are not the units, so its bias does not share it.
+    These are the dense and convolutional layers that `blocks_of` accepts, unless the user's own map
+    makes their weight. Q rotates a matrix with a row for each output unit, and the bias is one more
+    column of it. A low-rank weight has a row for each rank instead, so its bias is left out, as is
+    a bias that the user's map makes.
     """
     names, places = list(structure.shapes), inputs.risk.layout.split(torch.arange(inputs.size))
     first = {int(own.flatten()[0]): name for name, own in zip(names, places.values(), strict=True)}
