@@ -25,7 +25,9 @@ from gibbscert.measures.outputs import ABSTAINED, NO_PREDICTION, Outputs, sure_p
 
 PLANNING_SHARE, MOST_PLANNING_ROWS = 0.1, 20_000
 FEWEST_PLANNED = 10  # the fewest rows from which some can be set aside
-CLASSES_READ_OFF = "New rows have no classes besides those that the labels or the model name here."
+CLASSES_READ_OFF = (
+    "New rows have only classes that occur in these labels or in the model's outputs."
+)
 
 
 class Abstention(NamedTuple):

@@ -10,6 +10,22 @@ from gibbscert.config.schema import Study
 from gibbscert.config.sweeps import Sweep
 
 
+def _with_standard_limits(part: Any) -> Any:
+    """Return a part of a schema with `minimum` and `maximum` in place of `ge` and `le`.
+
+    pydantic writes the latter, which editors ignore, where a key narrows the range of its type.
+    """
+    if isinstance(part, list):
+        return list(map(_with_standard_limits, part))
+    if not isinstance(part, dict):
+        return part
+    standard = {key: _with_standard_limits(value) for key, value in part.items()}
+    for written, name in (("ge", "minimum"), ("le", "maximum")):
+        if written in standard:
+            standard[name] = standard.pop(written)
+    return standard
+
+
 def schema() -> dict[str, Any]:
     """Return the JSON schema. A config is a layer over the presets, so no key is required."""
     study, experiment = Study.model_json_schema(), experiment_model().model_json_schema()
@@ -23,7 +39,8 @@ def schema() -> dict[str, Any]:
         by_name = {"type": "object", "additionalProperties": {"$ref": f"#/$defs/{name}"}}
         top[key] = {**by_name, "description": top[key]["description"]}
     study |= {"title": "gibbscert", "description": "docs/reference/config.md explains every key."}
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **study, "$defs": sections}
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {**draft, **_with_standard_limits({**study, "$defs": sections})}
 
 
 if __name__ == "__main__":

@@ -60,7 +60,8 @@ def test_the_environment_has_all_that_a_job_imports():
     pattern = re.compile(r"^\s*(?:from (\w+)[\w.]* import|import (\w+)[\w.]*(?: as \w+)?$)", re.M)
     names = {a or b for f in files if f.suffix == ".py" for a, b in pattern.findall(f.read_text())}
     foreign = {PIP_NAMES.get(n, n) for n in names - sys.stdlib_module_names - {"gibbscert"}}
-    assert foreign - {"typing_extensions"} == set(conda_pins("cpu"))  # pydantic brings that one
+    brought_along = {"typing_extensions", "markupsafe"}  # by pydantic and by jinja2
+    assert foreign - brought_along == set(conda_pins("cpu"))
     assert conda_pins("cuda") == conda_pins("cpu")
 
 

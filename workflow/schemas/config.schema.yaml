@@ -92,11 +92,11 @@ $defs:
         type: string
       steps: {default: 2000, description: 'The length of a path, which takes `steps`
           × `leapfrog_steps` gradients. Longer paths give tighter bounds. With `hmc`,
-          this is the number of transitions.', ge: 2, maximum: 10000000, minimum: 1,
-        title: Steps, type: integer}
+          this is the number of transitions.', maximum: 10000000, minimum: 2, title: Steps,
+        type: integer}
       least_steps:
         anyOf:
-        - {ge: 2, maximum: 10000000, minimum: 1, type: integer}
+        - {maximum: 10000000, minimum: 2, type: integer}
         - {type: 'null'}
         default: null
         description: The pilot shortens the path to five steps for each nat of its
@@ -104,8 +104,8 @@ $defs:
           set that.
         title: Least Steps
       checkpoints: {default: 24, description: 'The largest number of networks along
-          a path, from β = ½ on, among which the certified one is chosen.', ge: 2,
-        maximum: 1000, minimum: 1, title: Checkpoints, type: integer}
+          a path, from β = ½ on, among which the certified one is chosen.', maximum: 1000,
+        minimum: 2, title: Checkpoints, type: integer}
       step_scale: {default: 0.6, description: 'The step size of a Langevin path, as
           a multiple of the pilot''s.', exclusiveMinimum: 0, title: Step Scale, type: number}
       friction: {default: 0.2, description: The friction γ of a Langevin path., minimum: 0,
@@ -141,9 +141,11 @@ $defs:
       grid: {default: 6, description: 'The number of windows along each side, for
           `gaussian` pooling.', maximum: 1000, minimum: 1, title: Grid, type: integer}
       sd: {default: 1.2, description: 'The standard deviation of a Gaussian window,
-          in steps of the filter.', exclusiveMinimum: 0, ge: 0.1, title: Sd, type: number}
+          in steps of the filter.', exclusiveMinimum: 0, title: Sd, type: number,
+        minimum: 0.1}
       power: {default: 1.0, description: A power below 1 replaces each pooled value
-          by (value + offset)^power., exclusiveMinimum: 0, le: 1, title: Power, type: number}
+          by (value + offset)^power., exclusiveMinimum: 0, title: Power, type: number,
+        maximum: 1}
       offset: {default: 0.05, description: The offset in that formula., exclusiveMinimum: 0,
         title: Offset, type: number}
     title: Conv
@@ -346,8 +348,8 @@ $defs:
       resize: {default: false, description: 'Then scale each image, so that its ink
           has a vertical standard deviation of 0.21 of the image''s height. The horizontal
           one moves halfway, geometrically, to 0.7 times that.', title: Resize, type: boolean}
-      bins: {default: 12, description: The number of directions., ge: 2, maximum: 1000,
-        minimum: 1, title: Bins, type: integer}
+      bins: {default: 12, description: The number of directions., maximum: 1000, minimum: 2,
+        title: Bins, type: integer}
       grid: {default: 7, description: The number of pooling cells along each side.,
         maximum: 1000, minimum: 1, title: Grid, type: integer}
       pooling: {default: 1.6, description: 'The standard deviation, in pixels, of
@@ -410,7 +412,7 @@ $defs:
         type: string
       steps:
         anyOf:
-        - {le: 10000, maximum: 10000000, minimum: 1, type: integer}
+        - {maximum: 10000, minimum: 1, type: integer}
         - {type: 'null'}
         default: null
         description: The number of integrator steps in a transition. By default `trajectory`
@@ -515,7 +517,7 @@ $defs:
       lambda_rate: {default: 5.0e-05, description: The learning rate of the bound's
           λ., minimum: 0, title: Lambda Rate, type: number}
       draws: {default: 1000, description: The number of Monte Carlo draws from which
-          the certificate is computed., ge: 2, maximum: 10000000, minimum: 1, title: Draws,
+          the certificate is computed., maximum: 10000000, minimum: 2, title: Draws,
         type: integer}
     title: Mfvi
     type: object
@@ -652,7 +654,7 @@ $defs:
           gives each layer one.'
         title: Scales
       scale_sd: {default: 1.0, description: The standard deviation of the logarithm
-          of those scales., exclusiveMinimum: 0, le: 4, title: Scale Sd, type: number}
+          of those scales., exclusiveMinimum: 0, title: Scale Sd, type: number, maximum: 4}
       map:
         anyOf:
         - {pattern: '^[\w.]+:\w+$', type: string}
@@ -1112,7 +1114,7 @@ $defs:
           1 are always added. With `auto`, the annealing pilot places them.
         title: Betas
       auto_nodes: {default: 10, description: 'How many βs `betas: auto` places.',
-        ge: 2, maximum: 1000, minimum: 1, title: Auto Nodes, type: integer}
+        maximum: 1000, minimum: 2, title: Auto Nodes, type: integer}
       thesis_arithmetic: {default: false, description: Also report the figures that
           the thesis's printed formulas give. They are not valid bounds., title: Thesis
           Arithmetic, type: boolean}
