@@ -109,7 +109,7 @@ def test_a_class_that_the_model_lacks_is_all_errors_and_others_are_assumed_away(
     with pytest.warns(UserWarning):
         result = gibbscert.audit(tree, [[-1]] * 20 + [[1]] * 10, list("aAb" * 10))
     assert result.per_class["A"] == (10, 10, 1)
-    assert "no classes besides" in str(result)
+    assert "only classes that occur" in str(result)
 
 
 def test_a_rare_class_that_is_never_predicted():

@@ -34,7 +34,7 @@ def audit(tmp_path, monkeypatch):
 def test_another_level_is_another_try_and_another_requirement_is_not(audit, capsys):
     assert audit(rows(0)) == audit(rows(0)[::-1], "--require", "class_error<=0.9") == (0, 0)
     assert audit(rows(0), "--delta", "0.1", "--candidates", "5") == (1, 2)
-    assert "Had this been the only run" in capsys.readouterr().out
+    assert "had this been the only run" in capsys.readouterr().out
     assert main(["verify", "out"]) == 0
 
 
