@@ -189,3 +189,16 @@ def planned(result):
 def how_to(*names):
     """Return the text of the manual's how-to pages with these names."""
     return "".join((ROOT / "docs" / "how-to" / f"{name}.md").read_text() for name in names)
+
+
+def screening_table(found, missed, false_alarms, cleared, start=0):
+    """Return shuffled labels and predictions with these four counts, a site and an input."""
+    counts = [found, missed, false_alarms, cleared]
+    rows = pd.DataFrame(
+        {
+            "label": np.repeat(["ill", "ill", "well", "well"], counts),
+            "prediction": np.repeat(["ill", "well", "ill", "well"], counts),
+        }
+    ).sample(frac=1, random_state=0)
+    place = np.arange(len(rows))
+    return rows.assign(site=np.where(place % 2, "north", "south"), size=start + place * 7919 % 1009)

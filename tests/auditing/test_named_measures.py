@@ -28,25 +28,14 @@ from gibbscert.measures.rates import Sensitivity
 from gibbscert.methods.holdout import held_out
 from gibbscert.nn.delivery import rules
 from gibbscert.run.tries import identifying
-
-
-def table(found, missed, false_alarms, cleared, start=0):
-    counts = [found, missed, false_alarms, cleared]
-    rows = pd.DataFrame(
-        {
-            "label": np.repeat(["ill", "ill", "well", "well"], counts),
-            "prediction": np.repeat(["ill", "well", "ill", "well"], counts),
-        }
-    ).sample(frac=1, random_state=0)
-    place = np.arange(len(rows))
-    return rows.assign(site=np.where(place % 2, "north", "south"), size=start + place * 7919 % 1009)
+from tests.support import screening_table
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Return a function that runs a command, and gives its status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    table(33, 5, 10, 252).to_csv("t.csv", index=False)
+    screening_table(33, 5, 10, 252).to_csv("t.csv", index=False)
     return lambda command: (main(command.split()), "".join(capsys.readouterr()))
 
 
@@ -126,7 +115,7 @@ def test_a_measure_that_cannot_be_bounded_is_refused(run, flags, words):
 
 
 def test_python_names_measures_too():
-    rows = table(33, 5, 10, 252)
+    rows = screening_table(33, 5, 10, 252)
     result = gibbscert.audit(
         lambda x: x.prediction, rows, rows.label, positive="ill", measure="recall"
     )
@@ -292,7 +281,7 @@ def test_verify_compares_the_scores_behind_an_auc_with_the_network(run, monkeypa
 
 
 def test_the_f1_score_has_its_worked_figure(stated, run):
-    table(80, 20, 10, 290).to_csv("t.csv", index=False)
+    screening_table(80, 20, 10, 290).to_csv("t.csv", index=False)
     [only] = stated("--positive ill --measure f1")
     assert only["value"] == pytest.approx(0.786959, abs=1e-6)
     assert run("audit t.csv --positive ill --require f1>=0.7")[0] == 0
@@ -375,7 +364,10 @@ def test_the_monitor_watches_named_measures_but_no_auc(run):
 
 
 def two_sites(north, south):
-    sites = [table(*north).assign(site="north"), table(*south, start=2000).assign(site="south")]
+    sites = [
+        screening_table(*north).assign(site="north"),
+        screening_table(*south, start=2000).assign(site="south"),
+    ]
     pd.concat(sites).to_csv("t.csv", index=False)
 
 
@@ -429,7 +421,7 @@ def test_a_subgroup_without_rows_may_have_any_rate(stated):
 
 
 def test_a_row_in_doubt_widens_the_bounds_from_both_sides(stated):
-    rows = table(10, 0, 0, 10)
+    rows = screening_table(10, 0, 0, 10)
     rows.assign(prediction=rows.prediction.mask(rows.label == "ill")).to_csv("t.csv", index=False)
     for measure in ("error", "accuracy", "recall", "f1"):
         statements = stated(f"--positive ill --by site --independent --measure {measure} gap")

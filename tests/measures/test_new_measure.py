@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import beta
 
@@ -12,6 +11,7 @@ from gibbscert.bounds.betting import betting_upper
 from gibbscert.cli.main import main
 from gibbscert.measures.catalogue import MEASURES
 from gibbscert.measures.measure import MeanLimit, Measure, PerRow
+from tests.support import screening_table
 
 
 class Dice(Measure):
@@ -68,23 +68,11 @@ class WorstClass(Measure):
         return None
 
 
-def table(found, missed, false_alarms, cleared, start=0):
-    counts = [found, missed, false_alarms, cleared]
-    rows = pd.DataFrame(
-        {
-            "label": np.repeat(["ill", "ill", "well", "well"], counts),
-            "prediction": np.repeat(["ill", "well", "ill", "well"], counts),
-        }
-    ).sample(frac=1, random_state=0)
-    place = np.arange(len(rows))
-    return rows.assign(site=np.where(place % 2, "north", "south"), size=start + place * 7919 % 1009)
-
-
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Return a function that runs a command, and gives its status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    table(80, 20, 10, 290).to_csv("t.csv", index=False)
+    screening_table(80, 20, 10, 290).to_csv("t.csv", index=False)
     listed = list(MEASURES)
     yield lambda command: (main(command.split()), "".join(capsys.readouterr()))
     MEASURES[:] = listed
@@ -115,13 +103,13 @@ def test_it_is_audited_required_verified_reported_and_watched(run, tmp_path):
     assert run("verify out")[0] == 0
     assert run("audit t.csv --positive ill --require dice>=0.8")[0] == 1
 
-    table(40, 10, 5, 145, start=2000).to_csv("same.csv", index=False)
+    screening_table(40, 10, 5, 145, start=2000).to_csv("same.csv", index=False)
     status, printed = run("monitor out same.csv")
     assert (
         status == 0
         and "Dice coefficient so far: 84% on 55 rows, against a certified min" in printed
     )
-    table(10, 50, 0, 940, start=4000).to_csv("worse.csv", index=False)  # its error is 5%
+    screening_table(10, 50, 0, 940, start=4000).to_csv("worse.csv", index=False)  # its error is 5%
     status, printed = run("monitor out worse.csv")
     assert status == 1 and printed.count("ALARM") == 1
     assert "ALARM: it no longer holds that the Dice coefficient" in printed
@@ -151,7 +139,7 @@ def test_each_side_of_a_measure_is_a_claim_of_its_own(run, tmp_path):
     assert lower["value"] == pytest.approx(1 - betting_upper(1 - first, nats))
     assert run("audit t.csv --by site --require first_class>=0.2")[0] == 1
 
-    table(0, 0, 0, 300, start=2000).to_csv("none.csv", index=False)
+    screening_table(0, 0, 0, 300, start=2000).to_csv("none.csv", index=False)
     assert "no longer holds that the first_class is at least" in run("monitor out none.csv")[1]
 
 
@@ -164,5 +152,5 @@ def test_one_may_follow_from_other_claims(run, tmp_path):
     )
     [worst] = claims(tmp_path, "worst_class")
     assert worst["value"] == claims(tmp_path, "class_error")[0]["value"] and worst["delta"] == 0
-    table(40, 10, 5, 145, start=2000).to_csv("same.csv", index=False)
+    screening_table(40, 10, 5, 145, start=2000).to_csv("same.csv", index=False)
     assert "worst_class" in run("monitor out same.csv")[1].partition("Not watched:")[2]
