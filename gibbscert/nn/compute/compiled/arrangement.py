@@ -107,7 +107,7 @@ class Arrangement:
         return passes.Workspace(
             tile=aligned_zeros(self.tile_size),
             table=aligned_zeros((self.widths[-1] + 2) * TILE).reshape(-1, TILE),
-            counting=np.arange(self.table[:, passes.OUTPUTS].max() + 1, dtype=np.int32),
+            units=np.empty(self.table[:, passes.OUTPUTS].max() + 2, np.int32),
             pulling=np.empty(TILE, np.int64),
             used=np.empty(entries, np.int32),
             values=np.empty((entries, GROUP), np.float32),

@@ -15,7 +15,14 @@ from gibbscert.nn.compute.compiled.activations import activate, times_derivative
 from gibbscert.nn.compute.compiled.caching import cached, inner
 from gibbscert.nn.compute.compiled.groups import TILE, KernelInputs, RowGroups, gather
 from gibbscert.nn.compute.compiled.losses import PULL, KernelLoss, tile_loss
-from gibbscert.nn.compute.compiled.products import GROUP, accumulate, multiply
+from gibbscert.nn.compute.compiled.products import (
+    GROUP,
+    accumulate,
+    accumulate_packed,
+    multiply,
+    multiply_packed,
+    used_inputs,
+)
 from gibbscert.nn.compute.compiled.vectors import LANES, Array, load, store
 
 # What `KernelLayers.table` has for each layer. The last three are a matrix's start, rows, columns.
@@ -38,7 +45,7 @@ class Workspace(NamedTuple):
 
     tile: np.ndarray  # each layer's values BEFORE and AFTER the activation, then its deltas
     table: np.ndarray  # for `tile_loss`
-    counting: np.ndarray  # 0, 1, 2, …: the inputs that a dense group uses
+    units: np.ndarray  # the hidden units or outputs that a group uses
     pulling: np.ndarray  # the rows of the tile that have a gradient
     used: np.ndarray  # with `values`, the entries of a group of those
     values: np.ndarray
@@ -89,11 +96,12 @@ def _forward(groups: RowGroups, first_row: int, layers: KernelLayers, work: Work
         for row in range(0, TILE, GROUP):
             rows = slice(row, row + GROUP)
             if layer:
-                multiply(work.counting[: len(matrix)], below[rows].T, matrix, before[rows])
+                used = used_inputs(below[rows], len(matrix), work.units)
+                multiply(used, below[rows].T, matrix, before[rows])
             else:
                 group = (first_row + row) // GROUP
                 entries = slice(groups.starts[group], groups.starts[group + 1])
-                multiply(groups.used[entries], groups.values[entries], matrix, before[rows])
+                multiply_packed(groups.used[entries], groups.values[entries], matrix, before[rows])
             if layer < len(table) - 1:
                 activate(layers.activation, before[rows], after[rows])
                 for member in range(row, row + GROUP):
@@ -167,10 +175,12 @@ def _back_to_first_layer(
         )
         for row in range(0, count, GROUP):
             rows = slice(row, row + GROUP)
-            accumulate(work.counting[: len(sums)], below[rows].T, sums, deltas[rows])
+            used = used_inputs(below[rows], len(sums), work.units)
+            accumulate(used, below[rows].T, sums, deltas[rows])
         for row in range(0, count, GROUP):
             rows = slice(row, row + GROUP)
-            multiply(work.counting[: len(transpose)], deltas[rows].T, transpose, below[rows])
+            used = used_inputs(deltas[rows], len(transpose), work.units)
+            multiply(used, deltas[rows].T, transpose, below[rows])
             times_derivative(layers.activation, layers.ramp[layer - 1], before[rows], below[rows])
         deltas = below
     return deltas
@@ -213,7 +223,7 @@ def add_gradient(
                 group = (first_row + row) // GROUP
                 entries = slice(groups.starts[group], groups.starts[group + 1])
                 used, values = groups.used[entries], groups.values[entries]
-            accumulate(used, values, sums, deltas[row : row + GROUP])
+            accumulate_packed(used, values, sums, deltas[row : row + GROUP])
 
 
 @cached

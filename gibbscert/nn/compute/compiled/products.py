@@ -1,19 +1,31 @@
 """Compute the two matrix products that do all of a pass's work, each on one group of rows.
 
-A group's inputs are `x`, [used inputs, GROUP], and `used` says which row of the layer's matrix each
-input belongs to. Both products take a panel of columns at a time, and hold the group's part of that
-panel in registers. Each sum runs in the order of its terms, whatever the width of a panel.
+A group's inputs are `x`, [inputs, GROUP]. Only those that `used` lists are multiplied, since the
+others are 0 in all of the group's rows. The first layer's `x` is *packed*: it holds nothing but the
+used inputs, in their order. Both products take a panel of columns at a time, and hold the group's
+part of that panel in registers. Each sum runs in the order of its terms, whatever the width of a
+panel.
 """
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gibbscert.nn.compute.compiled.caching import inner
-from gibbscert.nn.compute.compiled.vectors import FLOATS, LANES, Array, cell, multiply_add, repeated
+from gibbscert.nn.compute.compiled.vectors import (
+    FLOATS,
+    LANES,
+    Array,
+    cell,
+    load,
+    multiply_add,
+    nonzero_lanes,
+    repeated,
+)
 
 GROUP = 6  # rows
 # Vectors in a panel. GROUP × PANEL of them, one row of the matrix and one input must fit the
@@ -68,39 +80,41 @@ class _Panel:
         return repeated(self.builder, self.builder.load(self._cell("x", k, row)))
 
 
-def _emit_multiply(panel: _Panel) -> None:
-    """Emit the forward product rows[r] = Σ_k x[k, r]·matrix[used[k]], on one panel of columns."""
+def _emit_multiply(panel: _Panel, packed: bool) -> None:
+    """Emit the forward product rows[r] = Σ_k x[k, r]·matrix[k], on one panel of columns."""
     builder = panel.builder
     sums = [
         [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in range(panel.vectors)]
         for _ in range(GROUP)
     ]
     with cgutils.for_range(builder, panel.inputs) as loop:
-        weights = panel.load("matrix", panel.matrix_row(loop.index))
-        panel.prefetch("x", loop.index, 0)
+        matrix_row = panel.matrix_row(loop.index)
+        weights = panel.load("matrix", matrix_row)
+        if packed:
+            panel.prefetch("x", loop.index, 0)
         for row in range(GROUP):
-            x = panel.input(loop.index, row)
+            x = panel.input(loop.index if packed else matrix_row, row)
             for weight, total in zip(weights, sums[row], strict=True):
                 builder.store(multiply_add(builder, x, weight, builder.load(total)), total)
     for row in range(GROUP):
         panel.store("rows", row, [builder.load(total) for total in sums[row]])
 
 
-def _emit_accumulate(panel: _Panel) -> None:
-    """Emit the gradient's sum matrix[used[k]] += Σ_r x[k, r]·rows[r], on one panel of columns."""
+def _emit_accumulate(panel: _Panel, packed: bool) -> None:
+    """Emit the gradient's sum matrix[k] += Σ_r x[k, r]·rows[r], on one panel of columns."""
     builder = panel.builder
     deltas = [panel.load("rows", row) for row in range(GROUP)]
     with cgutils.for_range(builder, panel.inputs) as loop:
         matrix_row = panel.matrix_row(loop.index)
         sums = panel.load("matrix", matrix_row)
         for row in range(GROUP):
-            x = panel.input(loop.index, row)
+            x = panel.input(loop.index if packed else matrix_row, row)
             pairs = zip(deltas[row], sums, strict=True)
             sums = [multiply_add(builder, x, delta, total) for delta, total in pairs]
         panel.store("matrix", matrix_row, sums)
 
 
-def _over_all_columns(emit: Any) -> Any:
+def _over_all_columns(emit: Any, *, packed: bool) -> Any:
     """Return the compiled product that runs `emit`'s code on each panel of the matrix."""
 
     @intrinsic
@@ -110,7 +124,7 @@ def _over_all_columns(emit: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
             for size in range(1, PANEL + 1):
                 with builder.if_then(builder.icmp_signed("==", values[0], cgutils.intp_t(size))):
-                    emit(_Panel(size, context, builder, signature.args[1:], values[1:]))
+                    emit(_Panel(size, context, builder, signature.args[1:], values[1:]), packed)
 
         return types.void(types.intp, used, x, matrix, rows, types.intp), generate
 
@@ -123,9 +137,30 @@ def _over_all_columns(emit: Any) -> Any:
             on_panel(vectors, used, x, matrix, rows, column)
             column, left = column + vectors * LANES, left - vectors
 
-    product.__qualname__ = emit.__name__
+    product.__qualname__ = emit.__name__ + "_packed" * packed
     return inner(product)
 
 
-multiply = _over_all_columns(_emit_multiply)  # rows[r] = Σ_k x[k, r]·matrix[used[k]]
-accumulate = _over_all_columns(_emit_accumulate)  # matrix[used[k]] += Σ_r x[k, r]·rows[r]
+multiply = _over_all_columns(_emit_multiply, packed=False)  # rows[r] = Σ_k x[k, r]·matrix[k]
+accumulate = _over_all_columns(_emit_accumulate, packed=False)  # matrix[k] += Σ_r x[k, r]·rows[r]
+multiply_packed = _over_all_columns(_emit_multiply, packed=True)
+accumulate_packed = _over_all_columns(_emit_accumulate, packed=True)
+
+
+@inner
+def used_inputs(rows: Array, inputs: int, room: Array) -> Array:
+    """Return which of the first `inputs` columns are not 0 in all of a group's `rows`.
+
+    ReLU leaves about a third of a hidden layer at 0 in a group of similar rows. The result is a
+    view of `room`.
+    """
+    count = 0
+    for column in range(0, inputs, LANES):
+        lanes = 0
+        for row in range(GROUP):
+            lanes |= nonzero_lanes(load(rows, row, column))
+        lanes &= (1 << min(LANES, inputs - column)) - 1
+        for lane in range(LANES):
+            room[np.uint64(count)] = column + lane  # the next one overwrites it unless it is used
+            count += (lanes >> lane) & 1
+    return room[:count]

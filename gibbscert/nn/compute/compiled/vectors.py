@@ -125,6 +125,17 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def nonzero_lanes(_: Any, x: Any) -> Any:
+    """Return a whole number with a bit for each lane, which is set unless the lane is 0."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        bits = builder.bitcast(builder.fcmp_unordered("!=", x, FLOATS(None)), ir.IntType(LANES))
+        return builder.zext(bits, cgutils.intp_t)
+
+    return types.intp(x), _emitter(emit)
+
+
+@intrinsic
 def _shifted_into_exponent(_: Any, x: Any) -> Any:
     """Return the float whose exponent is made of the lowest bits of x."""
 
