@@ -67,9 +67,9 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
     },
     "binary_half": _thesis(_SHALLOW, 1500, 1000, binary=True, train_size=30000),
     "binary": _thesis(_SHALLOW_ON_ALL_ROWS, 2400, 800, binary=True),
-    "mnist14_half": _thesis(_DEEP, 320, 300, stride=2, train_size=30000),
+    "mnist14_half": _thesis(_DEEP, 480, 300, stride=2, train_size=30000),
     "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 600, 200, stride=2),
-    "mnist_half": _thesis(_DEEP, 360, 340, train_size=30000),
+    "mnist_half": _thesis(_DEEP, 480, 340, train_size=30000),
     "mnist": _thesis(_DEEP_ON_ALL_ROWS, 480, 200),
 }
 

@@ -27,6 +27,7 @@ MOST_STEPS = 2000  # in a trajectory whose length `hmc.trajectory` gives
 TURN = 1.4  # radians of the prior's oscillation in a trajectory; much shorter ones only diffuse
 MOST_STEPS_PER_TURN = 500
 RISING = 0.75  # the share of the Langevin stretches in which β still rises
+LONGER_WITH_HALVES = 1.4  # the first guess of an HMC step on two halves, over a Langevin step
 MEASURED_CHAINS = 4  # the number of chains whose positions set the mass matrix
 _COUNTS = ("prepared", "drawn", "gradients", "trials", "gradient_is_for")
 _STEP_SIZES = ("step_size", "langevin_step_size")
@@ -68,7 +69,8 @@ class HmcChains:
         self.potential, self.beta, self.settings = potential, float(beta), settings
         self.noise = Noise(Streams(seed, "chains", self.beta))
         self.plain = settings.sampler == "leapfrog"
-        self.kernel = Kernel(potential, integrators.leapfrog if self.plain else integrators.split)
+        integrator = integrators.leapfrog if self.plain else integrators.split
+        self.kernel = Kernel(potential, integrator, potential.halves())
         self.warming = Warming(potential, settings.warmup_friction)
         self.state = self.start = from_prior(potential, self.noise, settings.chains)
         self.curvature = torch.zeros_like(potential.scale)
@@ -121,8 +123,8 @@ class HmcChains:
             root = adaptation.inverse_root_mass(self.curvature, self.beta)
         known = self.gradient_is_for
         if known is None or (len(ramp) and known != step_size):
-            gradient = self.potential.force(self.state.position, ramp).gradient
-            self.state, self.gradient_is_for = self.state._replace(gradient=gradient), step_size
+            self.state = self.kernel.with_gradient(self.state, ramp)
+            self.gradient_is_for = step_size
             self.gradients += settings.chains
         tuning = Tuning(step_size, steps, root, settings.persistence, settings.jitter, ramp)
         noise = self.noise.child(purpose, index)
@@ -171,7 +173,8 @@ class HmcChains:
         if index + 1 == self.stretches:
             self.warming.release()
         if not self.plain:
-            self.step_size = adaptation.StepSize(self.langevin_step_size.log_value)
+            longer = math.log(LONGER_WITH_HALVES) if self.potential.halves() else 0.0
+            self.step_size = adaptation.StepSize(self.langevin_step_size.log_value + longer)
 
     def _warm_up(self, index: int) -> None:
         """Anneal from the prior to β, then move as the draws will while the step size settles."""

@@ -1,5 +1,6 @@
 """Make one Metropolised Hamiltonian transition, without copying anything from the device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -46,20 +47,31 @@ class Kernel:
     The force drives the trajectory, and the test at its end uses the exact energy. A rejection
     keeps the position and negates the momentum; without that, a persistent momentum would bias the
     chain. One kernel serves one number of chains.
+
+    With the potential's `halves` A and B, a step is two steps of half the size, and the forces take
+    turns: A, B, A, B, …, A. That reads the same backwards, so the trajectory is still reversible.
+    The stiff directions that A and B share get twice as many kicks at the same cost.
     """
 
-    def __init__(self, potential: Potential, integrator: Integrator = split) -> None:
-        self.potential, self.integrator = potential, integrator
+    def __init__(
+        self, potential: Potential, integrator: Integrator = split, halves: Sequence[Potential] = ()
+    ) -> None:
+        self.potential, self.integrator, self._turns = potential, integrator, halves or [potential]
         self._resident: Resident[Trajectory] | None = None
+
+    def with_gradient(self, state: State, ramp: Tensor | None = None) -> State:
+        """Return the state with the gradient that a transition starts from: the one it ends on."""
+        return state._replace(gradient=self._turns[-1].force(state.position, ramp).gradient)
 
     def _proposal(self, start: Trajectory, steps: int) -> State:
         """Return the state at the end of a trajectory of `steps` steps, with its exact energy."""
         if self._resident is None or self._resident.state.ramp.shape != start.ramp.shape:
             self._resident = Resident(start)
         self._resident.set(**start._asdict())
-        step = partial(self.integrator, self.potential)
         for _ in range(steps):
-            self._resident.apply(step, revision=self.potential.revision)
+            for turn, source in enumerate(self._turns):
+                step = partial(self.integrator, source)
+                self._resident.apply(step, turn, self.potential.revision)
         end = self._resident.state
         return State(end.position, end.momentum, *self.potential.energy(end.position), end.gradient)
 
@@ -74,7 +86,8 @@ class Kernel:
         ramp = like.new_zeros(0) if tuning.ramp is None else tuning.ramp
 
         state = state._replace(momentum=fresh.add_(state.momentum, alpha=tuning.persistence))
-        start = starting(state, beta, step_size * tuning.inverse_root_mass, ramp)
+        pace = step_size / len(self._turns) * tuning.inverse_root_mass
+        start = starting(state, beta, pace, ramp)
         proposal = self._proposal(start, tuning.steps)
         error = _energy_change(state, proposal, beta)
         acceptance = (-error).clamp_max(0).exp()

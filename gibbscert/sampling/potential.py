@@ -55,6 +55,13 @@ class Potential(ABC):
         entry of `kink_speeds`, over which the force smooths those kinks.
         """
 
+    def halves(self) -> Sequence["Potential"]:
+        """Return two potentials whose forces average to this one's, at half its cost each.
+
+        Return none if there are no such two. `Kernel` says what they are for.
+        """
+        return ()
+
     def at_step(self, step: int) -> None:
         """Note the step of a Langevin path, counted from 1, that the next force is for."""
         return

@@ -7,6 +7,7 @@ from gibbscert.base import hdf5
 from gibbscert.jobs.checkpoints import Checkpoint
 from gibbscert.methods.verification.verify import verify
 from gibbscert.nn.compute import energies, forces
+from gibbscert.nn.compute.backends import compiled
 from gibbscert.nn.compute.backends.compiled import PrunedForce
 from tests.support import pipeline
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.slow
 def on_the_kernel(monkeypatch):
     monkeypatch.setattr(energies, "KERNEL_FROM", 0)
     monkeypatch.setattr(forces, "PRUNED_FROM", 0)
+    monkeypatch.setattr(compiled, "HALVED_FROM", 0)
     return monkeypatch
 
 
@@ -38,7 +40,11 @@ def test_a_result_verifies_on_the_kernel_and_without_it(tmp_path, on_the_kernel)
 )
 def test_kills_change_no_number(tmp_path, on_the_kernel, target, kind):
     unbroken = hdf5.read(pipeline(tmp_path / "unbroken").make(target), kind).arrays
-    steps, pruned, total = [], [], PrunedForce.total
+    steps, pruned, total = [], set(), PrunedForce.total
+
+    def noting_the_half(force, *given):
+        pruned.add(force.half)
+        return total(force, *given)
 
     def killed_now_and_then(checkpoint, snapshot):
         steps.append(None)
@@ -47,7 +53,7 @@ def test_kills_change_no_number(tmp_path, on_the_kernel, target, kind):
             raise InterruptedError
 
     on_the_kernel.setattr(Checkpoint, "save_if_due", killed_now_and_then)
-    on_the_kernel.setattr(PrunedForce, "total", lambda *given: pruned.append(None) or total(*given))
+    on_the_kernel.setattr(PrunedForce, "total", noting_the_half)
     run, kills = pipeline(tmp_path / "killed"), 0
     while not (run.folder / target).exists():
         try:
@@ -55,5 +61,5 @@ def test_kills_change_no_number(tmp_path, on_the_kernel, target, kind):
         except InterruptedError:
             kills += 1
     assert kills >= 2
-    assert pruned or kind == "posterior"
+    assert pruned == {"chains": {None, 0, 1}, "path": {None}, "posterior": set()}[kind]
     np.testing.assert_equal(hdf5.read(run.folder / target, kind).arrays, unbroken)

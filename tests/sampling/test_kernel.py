@@ -8,7 +8,7 @@ from gibbscert.base.streams import Streams
 from gibbscert.sampling.integrators import leapfrog, split, starting
 from gibbscert.sampling.kernel import Kernel, Tuning
 from gibbscert.sampling.noise import Noise
-from gibbscert.sampling.potential import Energy, Force, from_prior, state_at
+from gibbscert.sampling.potential import Energy, Force, State, from_prior, state_at
 from tests.support import Formula, Quadratic, assert_mean
 
 ONE = torch.tensor(1.0).double()
@@ -128,3 +128,61 @@ def test_a_wrong_force_and_a_wrong_estimate_leave_the_posterior_alone():
     trusting.energy = lambda z: Energy(trusting.force(z).estimate, z)
     with pytest.raises(AssertionError):
         assert_mean(potentials(trusting), Quadratic().g(1.0))
+
+
+class Halved(Quadratic):
+    """Its halves pull towards other centres and with other strengths, and average to the whole."""
+
+    def halves(self):
+        tilt, shift = torch.tensor([0.3, -0.6, 0.5]).double(), torch.tensor([2, 1, -1.0]).double()
+        strengths = [self.h * (1 + sign * tilt) for sign in (1, -1)]
+        pairs = zip(strengths, (shift, -shift), strict=True)
+        return [Quadratic(h.tolist(), (self.c + pull / h).tolist()) for h, pull in pairs]
+
+
+def on_halves(potential, state):
+    kernel = Kernel(potential, halves=potential.halves())
+    return kernel, kernel.with_gradient(state)
+
+
+@given(st.floats(0.01, 0.25), st.integers(1, 12))
+def test_a_trajectory_on_two_halves_is_reversible(step, steps):
+    kernel, state = on_halves(Halved(), start(Halved()))
+
+    def reversed_end(state):
+        end = kernel._proposal(starting(state, 1.0, ONE.expand(3, 3) * step, torch.zeros(0)), steps)
+        return State(*(each.clone() for each in end._replace(momentum=-end.momentum)))
+
+    torch.testing.assert_close(reversed_end(reversed_end(state)), state)
+
+
+def test_equal_halves_are_twice_the_steps_of_half_the_size():
+    potential, state = Quadratic(), start(Quadratic())
+    halved, plain = Kernel(potential, halves=[potential] * 2), Kernel(potential)
+    torch.testing.assert_close(
+        halved(Noise(Streams(1)), state, 1.0, Tuning(0.2, 3, potential.scale)),
+        plain(Noise(Streams(1)), state, 1.0, Tuning(0.1, 6, potential.scale)),
+    )
+
+
+def test_two_halves_keep_the_posterior_only_if_a_trajectory_starts_on_the_force_it_ends_on():
+    def positions(starts_right):
+        potential, noise = Halved(), Noise(Streams(0))
+        precision, like = 1 + potential.h, potential.c.repeat(4000, 1)
+        mean = potential.h * potential.c / precision
+        z = mean + noise.normal(like.shape, like) * precision.rsqrt()
+        kernel, state = on_halves(potential, state_at(potential, z, 0 * z))
+        for step in range(40):
+            if not starts_right:
+                state = state_at(potential, state.position, state.momentum)
+            state, _ = kernel(noise.child(step), state, 1.0, Tuning(1.0, 2, precision.rsqrt()))
+        return ((state.position - mean) * precision.sqrt()).T
+
+    def assert_standard_normal(axes):
+        for axis in axes:
+            assert_mean(axis, 0)
+            assert_mean(axis**2, 1)
+
+    assert_standard_normal(positions(starts_right=True))
+    with pytest.raises(AssertionError):
+        assert_standard_normal(positions(starts_right=False))

@@ -1,7 +1,7 @@
 """Choose the back end of the force, and check it against the exact gradient."""
 
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -35,6 +35,16 @@ class Backend(Protocol):
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return estimates of n·L̃ and its gradient, at a group of weights from `coordinates`."""
+
+
+@runtime_checkable
+class _Divisible(Protocol):
+    def halves(self) -> Sequence[Backend]: ...
+
+
+def halves_of(backend: Backend) -> Sequence[Backend]:
+    """Return the forces of two halves of the rows, if the back end computes those cheaply."""
+    return backend.halves() if isinstance(backend, _Divisible) else ()
 
 
 class Float32Force:

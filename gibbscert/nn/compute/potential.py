@@ -1,5 +1,6 @@
 """Present a network's loss to the samplers as the potential U = nλ·L̃."""
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from gibbscert.nn.compute import stiffness
 from gibbscert.nn.compute.backends.autograd import Risk
-from gibbscert.nn.compute.forces import Backend, Float32Force, fastest_force, force_at
+from gibbscert.nn.compute.forces import Backend, Float32Force, fastest_force, force_at, halves_of
 from gibbscert.nn.compute.geometry import Geometry
 from gibbscert.nn.compute.structured import StructuredGeometry
 from gibbscert.nn.prior import Prior
@@ -47,6 +48,14 @@ class NetworkPotential(Potential):
     def force(self, z: Tensor, ramp: Tensor | None = None) -> Force:
         value, gradient = force_at(self.backend, z, ramp)
         return Force(self.lam * value, gradient.mul_(self.lam).double())
+
+    def halves(self) -> list[Potential]:
+        def driven_by(backend: Backend) -> Potential:
+            half = copy.copy(self)
+            half.backend = backend
+            return half
+
+        return [driven_by(backend) for backend in halves_of(self.backend)]
 
     def curvature(self, z: Tensor) -> Tensor:
         return self.lam * self.geometry.curvature(z).double()

@@ -13,8 +13,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gibbscert.nn.compute import energies, forces
+from gibbscert.nn.compute.backends import compiled
 from gibbscert.nn.compute.backends.autograd import Risk
-from gibbscert.nn.compute.backends.compiled import WEAK, CompiledRisk
+from gibbscert.nn.compute.backends.compiled import WEAK, CompiledRisk, PrunedForce
 from gibbscert.nn.compute.backends.perceptron import PerceptronRisk
 from gibbscert.nn.compute.compiled import groups, vectors
 from gibbscert.nn.compute.potential import NetworkPotential
@@ -156,6 +157,23 @@ def test_the_pruned_force_is_near_the_gradient_and_has_no_memory():
     assert 0 < (force - gradient).norm() < forces.TOLERANCE * gradient.norm()
     risk.total(-weights, None, WEAK)
     assert torch.equal(risk.total(weights, None, WEAK)[1], force)
+
+
+@pytest.mark.parametrize("rows", [5, 96, 200, 700])
+@pytest.mark.parametrize("block_rows", [96, 288, 960])
+def test_the_forces_of_the_halves_average_to_the_whole(monkeypatch, rows, block_rows):
+    monkeypatch.setattr(compiled, "HALVED_FROM", 0)
+    (risk, weights), ramp = problem(rows, chains=2), torch.tensor([0.1])
+    risk.reblock(block_rows)
+    whole = PrunedForce(risk, None)
+    one, other = (half.total(weights, ramp) for half in whole.halves())
+    assert_near([(a + b) / 2 for a, b in zip(one, other, strict=True)], whole.total(weights, ramp))
+    assert (other[0] > 0).all() == (rows > groups.TILE)
+
+
+def test_few_rows_for_many_inputs_are_not_halved():
+    few, many = (PrunedForce(problem(rows, filled=1)[0], None) for rows in (600, 800))
+    assert (len(few.halves()), len(many.halves())) == (0, 2)
 
 
 @pytest.mark.parametrize(("common", "size"), [(-999999, 1), (-(2**31), 1), (3, 1e-5)])

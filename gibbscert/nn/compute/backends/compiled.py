@@ -1,6 +1,8 @@
 """Compute the built-in perceptrons on a CPU, through the compiled kernel."""
 
 import copy
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from gibbscert.nn.networks import Network
 SPARSE_BELOW = 0.5  # share of cells that differ from the background
 LARGEST_BACKGROUND = 4  # as a multiple of the other cells' typical size
 WEAK = 0.02  # a row pulls weakly if its class has all but this much of the probability
+HALVED_FROM = 10  # the least cost of a pass over the rows, in changes of basis of the weights
 GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly over (0, 1)
 ACTIVATIONS: dict[type, int] = {
     nn.ReLU: activations.RELU,
@@ -90,18 +93,35 @@ class CompiledRisk(Risk):
         batch._take(rows.numpy())
         return batch.total(weights)
 
+    @property
+    def _used_inputs(self) -> float:
+        """The mean number of inputs that a group of rows uses."""
+        return len(self._groups.used) / (len(self._groups.starts) - 1)
+
+    def is_worth_halving(self) -> bool:
+        """Return whether the rows cost so much that a force on half of them is about half as dear.
+
+        Every force also turns each layer's weights out of a basis, whatever the number of rows.
+        """
+        layers = list(pairwise(self._widths))
+        of_a_row = self._used_inputs * self._widths[1] + sum(a * b for a, b in layers[1:])
+        return len(self) * of_a_row >= HALVED_FROM * sum(a * a * b for a, b in layers)
+
     def groups(self, weights: Tensor) -> tuple[Tensor, ...]:
         """Split the chains' weights into the groups that the kernel computes fastest together."""
-        used = len(self._groups.used) / (len(self._groups.starts) - 1)
+        widths, used = self._widths, self._used_inputs
         return tuple(
             part
             for group in super().groups(weights)
-            for part in group.split(chains_side_by_side(self._widths, used, len(group)))
+            for part in group.split(chains_side_by_side(widths, used, len(group)))
         )
 
-    def _spans(self) -> list[tuple[int, int]]:
-        rows, step = len(self._groups.order), self.block_rows
-        return [(start, min(start + step, rows)) for start in range(0, rows, step)]
+    def _spans(self, half: int | None = None) -> list[passes.Span]:
+        """Return the tiles in blocks. `half` 0 has only the even tiles, and 1 only the odd ones."""
+        rows, tile = len(self._groups.order), groups.TILE
+        first, step = (0, tile) if half is None else (half * tile, 2 * tile)
+        block = self.block_rows * step // tile
+        return [(at + first, min(at + block, rows), step) for at in range(0, rows, block)]
 
     def _layers(self, weights: Tensor, ramp: Tensor | None) -> passes.KernelLayers:
         """Return the chains' weights as the kernel reads them: packed as one wide network."""
@@ -119,7 +139,7 @@ class CompiledRisk(Risk):
         plan, layers = arrangement(self._widths, len(weights)), self._layers(weights, None)
         out = np.empty((len(weights) * self._widths[-1], len(self)), np.float32)
 
-        def write(span: tuple[int, int]) -> None:
+        def write(span: passes.Span) -> None:
             passes.write_logits(self._groups, span, layers, plan.workspace(), out)
 
         list(self.in_threads(write, self._spans()))
@@ -129,9 +149,13 @@ class CompiledRisk(Risk):
 
     @np.errstate(all="ignore")
     def total(
-        self, weights: Tensor, ramp: Tensor | None = None, least_pull: float = 0.0
+        self,
+        weights: Tensor,
+        ramp: Tensor | None = None,
+        least_pull: float = 0.0,
+        half: int | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Return n·L̃ and its gradient, which is exact unless `PrunedForce` passes `least_pull`."""
+        """Return n·L̃ and its gradient, which are exact unless `PrunedForce` passes the last two."""
         assert self._inputs is not None
         plan, layers = arrangement(self._widths, len(weights)), self._layers(weights, ramp)
         soft, regression = self.loss.floor == "soft", isinstance(self.loss, ToleranceLoss)
@@ -139,24 +163,25 @@ class CompiledRisk(Risk):
             self._targets, float(self.loss.p_min), soft, regression, least_pull
         )
 
-        def of_block(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        def of_block(span: passes.Span) -> tuple[np.ndarray, np.ndarray]:
             sums = np.zeros(len(weights)), aligned_zeros(plan.gradient_size)
             work = plan.workspace()
             passes.add_gradient(self._inputs, self._groups, span, layers, loss, work, *sums)
             return sums
 
-        blocks = self.in_threads(of_block, self._spans())
+        blocks = self.in_threads(of_block, self._spans(half))
         values, gradient = next(blocks)
         for more_values, more_gradient in blocks:
             values += more_values
             gradient += more_gradient
         if len(weights) > 1 and not np.isfinite(values.sum() + gradient.sum()):
-            alone = [self.total(each, ramp, least_pull) for each in weights.split(1)]
+            alone = [self.total(each, ramp, least_pull, half) for each in weights.split(1)]
             return joined([value for value, _ in alone]), joined([slope for _, slope in alone])
         gradient = plan.unpack(gradient, float(self._inputs.background))
         return torch.from_numpy(values), torch.from_numpy(gradient)
 
 
+@dataclass
 class PrunedForce:
     """This force approximates the gradient by skipping most rows that are classified well.
 
@@ -167,10 +192,15 @@ class PrunedForce:
     the acceptance rate.
     """
 
+    risk: CompiledRisk
+    coordinates: Coordinates
+    half: int | None = None  # 0 or 1 for every other tile of rows, which then counts twice
     name = "pruned"
 
-    def __init__(self, risk: CompiledRisk, coordinates: Coordinates) -> None:
-        self.risk, self.coordinates = risk, coordinates
+    def halves(self) -> list["PrunedForce"]:
+        """Return the forces of two halves of the rows, which are alike as the rows are sorted."""
+        return [replace(self, half=half) for half in (0, 1) if self.risk.is_worth_halving()]
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        return self.risk.total(weights, ramp, WEAK)
+        value, gradient = self.risk.total(weights, ramp, WEAK, self.half)
+        return (value, gradient) if self.half is None else (2 * value, 2 * gradient)

@@ -29,6 +29,8 @@ from gibbscert.nn.compute.compiled.vectors import LANES, Array, load, store
 INPUTS, OUTPUTS, MATRIX, TRANSPOSE, BEFORE, AFTER = 0, 1, 2, 5, 8, 11
 GATHERING = 100  # putting rows into a new group costs as much as so many columns of the first layer
 
+Span = tuple[int, int, int]  # the start, stop and step of a range of tiles' first rows
+
 
 class KernelLayers(NamedTuple):
     """This holds several chains as one wide network, whose later matrices are block-diagonal."""
@@ -190,7 +192,7 @@ def _back_to_first_layer(
 def add_gradient(
     inputs: KernelInputs,
     groups: RowGroups,
-    span: tuple[int, int],
+    span: Span,
     layers: KernelLayers,
     loss: KernelLoss,
     work: Workspace,
@@ -204,7 +206,7 @@ def add_gradient(
     entries_a_group = len(groups.used) / (len(groups.starts) - 1)
     products = entries_a_group * sums.shape[1] + len(layers.weights) - sums.size  # for a row
     most_regrouped = TILE * products / (products + GATHERING * entries_a_group)
-    for first_row in range(span[0], span[1], TILE):
+    for first_row in range(span[0], span[1], span[2]):
         logits = _forward(groups, first_row, layers, work)
         count = _differentiate(logits, loss, first_row, layers, work, totals)
         regrouped = count <= most_regrouped
@@ -228,11 +230,11 @@ def add_gradient(
 
 @cached
 def write_logits(
-    groups: RowGroups, span: tuple[int, int], layers: KernelLayers, work: Workspace, out: Array
+    groups: RowGroups, span: Span, layers: KernelLayers, work: Workspace, out: Array
 ) -> None:
     """Write the logits of the rows in `span` to `out`, [chains·outputs, rows as given]."""
     groups, layers, work = _borrowed((groups, layers, work))
-    for first_row in range(span[0], span[1], TILE):
+    for first_row in range(span[0], span[1], span[2]):
         logits = _forward(groups, first_row, layers, work)
         for output in range(len(out)):
             for row in range(TILE):
