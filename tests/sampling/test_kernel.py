@@ -168,14 +168,14 @@ def test_equal_halves_are_twice_the_steps_of_half_the_size():
 def test_two_halves_keep_the_posterior_only_if_a_trajectory_starts_on_the_force_it_ends_on():
     def positions(starts_right):
         potential, noise = Halved(), Noise(Streams(0))
-        precision, like = 1 + potential.h, potential.c.repeat(4000, 1)
+        precision, like = 1 + potential.h, potential.c.repeat(10000, 1)
         mean = potential.h * potential.c / precision
         z = mean + noise.normal(like.shape, like) * precision.rsqrt()
         kernel, state = on_halves(potential, state_at(potential, z, 0 * z))
         for step in range(40):
             if not starts_right:
                 state = state_at(potential, state.position, state.momentum)
-            state, _ = kernel(noise.child(step), state, 1.0, Tuning(1.0, 2, precision.rsqrt()))
+            state, _ = kernel(noise.child(step), state, 1.0, Tuning(1.0, 1, precision.rsqrt()))
         return ((state.position - mean) * precision.sqrt()).T
 
     def assert_standard_normal(axes):
