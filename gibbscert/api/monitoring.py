@@ -25,7 +25,7 @@ from gibbscert.base.files import read_json, write_text
 from gibbscert.base.user_files import is_nonempty_file, would_overwrite_user_file
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import check_fields, is_audit, model_claims
-from gibbscert.config.guarantees import typed_number
+from gibbscert.config.values import typed_number
 from gibbscert.data.readers import tensors
 from gibbscert.data.readers.cells import Arrays, Reading
 from gibbscert.data.readers.files import Source, content_sha256

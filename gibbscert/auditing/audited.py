@@ -13,7 +13,8 @@ from gibbscert.auditing.sample import Sample
 from gibbscert.auditing.scores import are_probabilities, falling, of_two_classes
 from gibbscert.base.errors import GibbscertError
 from gibbscert.base.streams import Streams
-from gibbscert.config.guarantees import Asked, AskedOfAudit, typed_number
+from gibbscert.config.guarantees import Asked, AskedOfAudit
+from gibbscert.config.values import typed_number
 from gibbscert.data import labels, numeric_targets
 from gibbscert.data.columns import Column
 from gibbscert.data.dataset import Subgroups

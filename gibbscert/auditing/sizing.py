@@ -12,11 +12,11 @@ from pydantic import BeforeValidator, Field
 from gibbscert.base.errors import GibbscertError
 from gibbscert.bounds import sizes
 from gibbscert.bounds.sizes import MOST_ROWS, POWER, RowCounts
-from gibbscert.config.guarantees import OF_SUBGROUPS, Asked, AskedOfAudit, Level, typed_number
+from gibbscert.config.guarantees import OF_SUBGROUPS, Asked, AskedOfAudit, Level
 from gibbscert.config.messages import validated
 from gibbscert.config.requirements import Requirement, measure_named_in, requirements, scope_of
 from gibbscert.config.selection import Wanted, selection
-from gibbscert.config.values import Count, Few, Names, OneOrMore, Positive, Section
+from gibbscert.config.values import Count, Few, Names, OneOrMore, Positive, Section, typed_number
 from gibbscert.measures.catalogue import named, spelt
 from gibbscert.measures.decisions import Decisions
 from gibbscert.measures.means import Difference, MeanValue

@@ -57,7 +57,7 @@ def independence_options(add: _Add) -> None:
 
 def probability(text: str) -> float:
     """Return the number that was typed as 0.05 or as 5%. Its range is checked where it is used."""
-    from gibbscert.config.guarantees import typed_number  # pydantic is slow to import
+    from gibbscert.config.values import typed_number  # pydantic is slow to import
 
     if math.isnan(number := typed_number(text)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a probability such as 0.05 or 5%")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from gibbscert.config.values import Names, Positive, Probability, Section, setting
+from gibbscert.config.task import Task
+from gibbscert.config.values import Names, Positive, Probability, setting, typed_number
 
 if TYPE_CHECKING:
     from gibbscert.measures.measure import Measure
@@ -17,22 +18,6 @@ LONGEST_RANGE = 1e300
 OF_GAP = "_gap"  # in a requirement, this goes after a measure's name
 THRESHOLD_TARGETS = ("sensitivity", "specificity", "precision")
 LONGEST_NAME = 200
-
-
-def typed_number(value: Any) -> float:
-    """Return the number that the user typed, or NaN if it is none.
-
-    A percent sign divides by 100. A comma is a decimal mark, and a number such as 1,000, in which
-    it may separate thousands, gives NaN.
-    """
-    text = str(value).strip()
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3} *%?", text):
-        return math.nan
-    text = text.replace(",", ".")
-    try:
-        return float(text.removesuffix("%").rstrip() + "e-2" * text.endswith("%"))
-    except ValueError:
-        return math.nan
 
 
 def _level(value: Any) -> float:
@@ -51,15 +36,6 @@ def _threshold(value: Any) -> float:
     if not math.isfinite(typed_number(value)):
         raise ValueError("it should be a plain number on the scale of the scores, such as 0.3")
     return typed_number(value)
-
-
-def _tolerance(value: Any) -> float | str:
-    """Return a typed tolerance as a positive number, or as text such as "10%" if it is relative."""
-    text = str(value).strip()
-    size = typed_number(text.removesuffix("%"))
-    if not 0 < size < math.inf:
-        raise ValueError("it should be a number above 0 such as 2500 or 2.5, or one such as 10%")
-    return f"{size!r}%".replace(".0%", "%") if text.endswith("%") else size
 
 
 def _measures(typed: list[str]) -> list[str]:
@@ -92,28 +68,6 @@ def _range(value: Any) -> tuple[float, ...]:
 
 Level = Annotated[float, BeforeValidator(_level)]
 Chance = Annotated[Probability, BeforeValidator(_typed_if_text)]  # δ, also as "5%"
-Tolerance = Annotated[float | str, BeforeValidator(_tolerance)]  # absolute, or as "10%"
-
-
-class Task(Section):
-    """Holds the options that decide how the rows are read."""
-
-    regression: bool = setting(
-        False, "Treat the label as a number, and bound the mean absolute error."
-    )
-    tolerance: Tolerance | None = setting(
-        None,
-        "Bound the share of rows whose prediction is off by more than this, such as 5 or `10%` of "
-        "the label. It implies `regression`.",
-    )
-    by: Names = setting(
-        [], "Columns that define subgroups. Each measure is also bounded for each of their values."
-    )
-    against: str | None = setting(
-        None,
-        "A column of another model's predictions. The difference between the two models' errors "
-        "is bounded.",
-    )
 
 
 class Asked(Task):

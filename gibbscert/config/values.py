@@ -1,5 +1,7 @@
 """Define the kinds of value that config keys take, with their ranges."""
 
+import math
+import re
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -7,6 +9,22 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from gibbscert.base import limits
+
+
+def typed_number(value: Any) -> float:
+    """Return the number that the user typed, or NaN if it is none.
+
+    A percent sign divides by 100. A comma is a decimal mark, and a number such as 1,000, in which
+    it may separate thousands, gives NaN.
+    """
+    text = str(value).strip()
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3} *%?", text):
+        return math.nan
+    text = text.replace(",", ".")
+    try:
+        return float(text.removesuffix("%").rstrip() + "e-2" * text.endswith("%"))
+    except ValueError:
+        return math.nan
 
 
 def _as_list(value: Any) -> Any:

@@ -2,13 +2,14 @@
 
 The workflow puts the digest among a job's parameters. So a change of code re-runs exactly the jobs
 that import it. Comments, docstrings, formatting, dates, Python's version and the place of the
-installation play no part. Nor do config/, keys.py and spec.py, which reach a job only as the values
-of its settings; the modules of config/ that a job computes with do count. Relative imports would
-not be followed, so ruff refuses them.
+installation play no part. Nor do the modules that only declare keys, defaults and stages, since
+they reach a job as the values of its settings. Relative imports would not be followed, so ruff
+refuses them.
 """
 
 import ast
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ PACKAGE = Path(__file__).parent.parent
 # Snakefile, workflow/ and envs/ lie inside an installed package, and beside it in a checkout.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parent
 DATA_SUFFIXES = (".html", ".json")
-_COMPUTED_WITH = ("gibbscert.config.requirements", "gibbscert.config.selection")
+_DECLARING = re.compile(r".*\.(keys|spec|config\.(schema|presets|resolve|sweeps|values|task))")
 
 
 class _Source(NamedTuple):
@@ -27,10 +28,8 @@ class _Source(NamedTuple):
 
 def _file(module: str) -> Path | None:
     """Return the source file of an imported module, or None if it is no part of a job's digest."""
-    parts = module.split(".")
-    path = PACKAGE.joinpath(*parts[1:]).with_suffix(".py")
-    declares = parts[1:2] == ["config"] or parts[-1] in ("keys", "spec")
-    counts = module in _COMPUTED_WITH or (module.startswith("gibbscert.") and not declares)
+    path = PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+    counts = module.startswith("gibbscert.") and not _DECLARING.fullmatch(module)
     return path if counts and path.is_file() else None
 
 

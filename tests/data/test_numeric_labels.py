@@ -8,8 +8,8 @@ from torch import nn
 import gibbscert
 from gibbscert.base.errors import GibbscertError
 from gibbscert.cli.main import main
-from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
+from gibbscert.config.task import Task
 from gibbscert.data.numeric_labels import in_table
 from gibbscert.data.readers.cells import Reading
 from gibbscert.data.readers.files import read_rows

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from gibbscert.api.given_subgroups import subgroups_given
 from gibbscert.cli.main import main
-from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
+from gibbscert.config.task import Task
 from gibbscert.data.subgroups import subgroup_warnings, subgroups_among
 from gibbscert.methods.shared.own_files import load_own
 from tests.support import ROOT

@@ -52,9 +52,14 @@ def test_nor_does_a_stage_before_the_chains_of_built_in_data(stage):
     assert not [file for file in files if "encod" in file.name]
 
 
-@pytest.mark.parametrize("name", ["requirements.py", "selection.py"])
+@pytest.mark.parametrize("name", ["requirements.py", "selection.py", "guarantees.py", "methods.py"])
 def test_the_choice_of_claims_and_verdicts_counts_for_a_certificate_and_not_for_a_chain(name):
     file = code_digests.PACKAGE / "config" / name
     assert file in code_digests.files_of("gibbscert.methods.holdout.certify")
     for stage in ("gibbs.chains", "annealed.path", "holdout.train", "shared.own_data"):
         assert file not in code_digests.files_of(f"gibbscert.methods.{stage}")
+
+
+def test_the_number_of_priors_that_a_bound_is_corrected_for_counts_for_the_prior():
+    files = code_digests.files_of("gibbscert.methods.shared.prior")
+    assert code_digests.PACKAGE / "config" / "designs.py" in files

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gibbscert.auditing import other_model
 from gibbscert.base.errors import GibbscertError
-from gibbscert.config.guarantees import Task
 from gibbscert.config.schema import DataKeys
+from gibbscert.config.task import Task
 from gibbscert.data.arrays import from_arrays
 from gibbscert.data.dataset import ColumnOptions, Dataset, RowOptions
 from gibbscert.data.readers.array_files import ONLY_TEST_ROWS

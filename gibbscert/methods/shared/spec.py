@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 from gibbscert.config import schema
 from gibbscert.config.designs import Design, architectures, batches_of, designs
-from gibbscert.config.guarantees import Asked, Task
+from gibbscert.config.guarantees import Asked
 from gibbscert.config.methods import METHODS, keys_of, with_shares
 from gibbscert.config.resolve import Keys, Run
+from gibbscert.config.task import Task
 from gibbscert.config.values import Lambda, Section
 from gibbscert.jobs.file_digests import factory_digest, file_digests
 from gibbscert.jobs.sizes import Size
