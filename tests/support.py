@@ -143,6 +143,16 @@ class Quadratic(Formula):
         return float(((1 + self.h).log() + self.h * self.c**2 / (1 + self.h)).sum() / 2)
 
 
+class Halved(Quadratic):
+    """Its halves pull towards other centres and with other strengths, and average to the whole."""
+
+    def halves(self):
+        tilt, shift = torch.tensor([0.3, -0.6, 0.5]).double(), torch.tensor([2, 1, -1.0]).double()
+        strengths = [self.h * (1 + sign * tilt) for sign in (1, -1)]
+        pairs = zip(strengths, (shift, -shift), strict=True)
+        return [Quadratic(h.tolist(), (self.c + pull / h).tolist()) for h, pull in pairs]
+
+
 def network_potential(rows=12, inputs=2, hidden=(2,), variance=0.5, conv=None, fast=False):
     generator = np.random.default_rng(0)
     shape = inputs if conv else (inputs,)

@@ -70,7 +70,8 @@ class HmcChains:
         self.noise = Noise(Streams(seed, "chains", self.beta))
         self.plain = settings.sampler == "leapfrog"
         integrator = integrators.leapfrog if self.plain else integrators.split
-        self.kernel = Kernel(potential, integrator, potential.halves())
+        self.halves = potential.halves()
+        self.kernel = Kernel(potential, integrator, self.halves)
         self.warming = Warming(potential, settings.warmup_friction)
         self.state = self.start = from_prior(potential, self.noise, settings.chains)
         self.curvature = torch.zeros_like(potential.scale)
@@ -173,8 +174,9 @@ class HmcChains:
         if index + 1 == self.stretches:
             self.warming.release()
         if not self.plain:
-            longer = math.log(LONGER_WITH_HALVES) if self.potential.halves() else 0.0
-            self.step_size = adaptation.StepSize(self.langevin_step_size.log_value + longer)
+            longer = math.log(LONGER_WITH_HALVES) if self.halves else 0.0
+            guess = self.langevin_step_size.log_value + longer
+            self.step_size = adaptation.StepSize(min(guess, math.log(adaptation.LONGEST_STEP)))
 
     def _warm_up(self, index: int) -> None:
         """Anneal from the prior to β, then move as the draws will while the step size settles."""

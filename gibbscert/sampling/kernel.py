@@ -48,9 +48,10 @@ class Kernel:
     keeps the position and negates the momentum; without that, a persistent momentum would bias the
     chain. One kernel serves one number of chains.
 
-    With the potential's `halves` A and B, a step is two steps of half the size, and the forces take
-    turns: A, B, A, B, …, A. That reads the same backwards, so the trajectory is still reversible.
-    The stiff directions that A and B share get twice as many kicks at the same cost.
+    With the potential's `halves` (A, B), a step calls the integrator twice at half the size, so the
+    kicks take turns: B, A, B, …, A, B. That reads the same backwards, so the trajectory is still
+    reversible, if its state comes from `with_gradient`. The stiff directions that A and B share
+    get twice as many kicks at the same cost.
     """
 
     def __init__(

@@ -91,7 +91,7 @@ class State(NamedTuple):
     momentum: Tensor  # whitened, M^(-1/2)·p: N(0, I) in any metric
     potential: Tensor  # the exact U
     outputs: Tensor  # what U was computed from
-    gradient: Tensor  # from `Potential.force`
+    gradient: Tensor  # the force that a trajectory starts with; see `Kernel.with_gradient`
 
 
 def state_at(potential: Potential, position: Tensor, momentum: Tensor) -> State:

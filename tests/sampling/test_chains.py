@@ -15,8 +15,9 @@ from gibbscert.nn.layout import Layout
 from gibbscert.nn.prior import Prior
 from gibbscert.sampling import adaptation, convergence
 from gibbscert.sampling.chains import ChainSettings, HmcChains
+from gibbscert.sampling.kernel import Kernel
 from gibbscert.sampling.potential import Layer
-from tests.support import Quadratic, assert_mean, network_potential
+from tests.support import Halved, Quadratic, assert_mean, network_potential
 
 pytestmark = pytest.mark.slow
 
@@ -158,3 +159,22 @@ def test_later_layers_get_the_mass_that_gives_them_one_stiffness():
     aim = adaptation.LATER_STIFFNESS * 8
     assert (after / before)[:5].tolist() == pytest.approx([1, 1, 200 / aim, 10 / aim, 10 / aim])
     assert after[5] == 1
+
+
+@pytest.mark.parametrize("beta", [1e-4, 1.0])
+@pytest.mark.parametrize(
+    "changes", [{}, {"warmup_annealing": 0}, {"step_size": [0.1, 0.9], "search_draws": 3}]
+)
+def test_every_transition_on_two_halves_starts_from_the_last_halfs_force(
+    monkeypatch, beta, changes
+):
+    potential, move, step_sizes = Halved(), Kernel.__call__, []
+
+    def checked(kernel, noise, state, beta, tuning):
+        assert torch.equal(state.gradient, potential.halves()[-1].force(state.position).gradient)
+        step_sizes.append(tuning.step_size)
+        return move(kernel, noise, state, beta, tuning)
+
+    monkeypatch.setattr(Kernel, "__call__", checked)
+    potentials(potential, beta, 5, **changes)
+    assert max(step_sizes) < adaptation.LONGEST_STEP + 1e-12  # it is kept as a logarithm

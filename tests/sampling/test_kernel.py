@@ -9,7 +9,7 @@ from gibbscert.sampling.integrators import leapfrog, split, starting
 from gibbscert.sampling.kernel import Kernel, Tuning
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Energy, Force, State, from_prior, state_at
-from tests.support import Formula, Quadratic, assert_mean
+from tests.support import Formula, Halved, Quadratic, assert_mean
 
 ONE = torch.tensor(1.0).double()
 
@@ -128,16 +128,6 @@ def test_a_wrong_force_and_a_wrong_estimate_leave_the_posterior_alone():
     trusting.energy = lambda z: Energy(trusting.force(z).estimate, z)
     with pytest.raises(AssertionError):
         assert_mean(potentials(trusting), Quadratic().g(1.0))
-
-
-class Halved(Quadratic):
-    """Its halves pull towards other centres and with other strengths, and average to the whole."""
-
-    def halves(self):
-        tilt, shift = torch.tensor([0.3, -0.6, 0.5]).double(), torch.tensor([2, 1, -1.0]).double()
-        strengths = [self.h * (1 + sign * tilt) for sign in (1, -1)]
-        pairs = zip(strengths, (shift, -shift), strict=True)
-        return [Quadratic(h.tolist(), (self.c + pull / h).tolist()) for h, pull in pairs]
 
 
 def on_halves(potential, state):

@@ -198,7 +198,7 @@ class PrunedForce:
     name = "pruned"
 
     def halves(self) -> list["PrunedForce"]:
-        """Return the forces of two halves of the rows, which are alike as the rows are sorted."""
+        """Return the forces of the even and the odd tiles of rows, or none if rows are too few."""
         return [replace(self, half=half) for half in (0, 1) if self.risk.is_worth_halving()]
 
     def total(self, weights: Tensor, ramp: Tensor | None = None) -> tuple[Tensor, Tensor]:

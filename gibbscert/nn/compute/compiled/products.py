@@ -4,7 +4,7 @@ A group's inputs are `x`, [inputs, GROUP]. Only those that `used` lists are mult
 others are 0 in all of the group's rows. The first layer's `x` is *packed*: it holds nothing but the
 used inputs, in their order. Both products take a panel of columns at a time, and hold the group's
 part of that panel in registers. Each sum runs in the order of its terms, whatever the width of a
-panel.
+panel. A weight on a skipped input is never read, so callers must check that weights are finite.
 """
 
 from typing import Any
@@ -137,7 +137,7 @@ def _over_all_columns(emit: Any, *, packed: bool) -> Any:
             on_panel(vectors, used, x, matrix, rows, column)
             column, left = column + vectors * LANES, left - vectors
 
-    product.__qualname__ = emit.__name__ + "_packed" * packed
+    product.__qualname__ = f"{emit.__name__}_packed" if packed else emit.__name__
     return inner(product)
 
 
