@@ -171,6 +171,18 @@ def test_the_forces_of_the_halves_average_to_the_whole(monkeypatch, rows, block_
     assert (other[0] > 0).all() == (rows > groups.TILE)
 
 
+@pytest.mark.parametrize("filled", [0.2, 1])
+def test_the_halves_are_alike_even_if_the_labels_alternate_by_tiles(monkeypatch, filled):
+    monkeypatch.setattr(compiled, "HALVED_FROM", 0)
+    risk, weights = problem(rows=20 * groups.TILE, classes=2, filled=filled)
+    labels = torch.arange(len(risk)) // groups.TILE % 2
+    whole = PrunedForce(CompiledRisk(risk.layout, risk.loss, risk.x, labels, 2, 960), None)
+    # At weights of 0, the last bias's gradient counts one label against the other.
+    for half in whole.halves():
+        excess = half.total(0 * weights)[1][0, -1] * risk.loss.ceiling
+        assert abs(excess) < 0.1 * len(risk) / 2
+
+
 def test_few_rows_for_many_inputs_are_not_halved():
     few, many = (PrunedForce(problem(rows, filled=1)[0], None) for rows in (600, 800))
     assert (len(few.halves()), len(many.halves())) == (0, 2)

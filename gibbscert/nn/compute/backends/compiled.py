@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gibbscert.base.streams import Streams
 from gibbscert.nn.compute.backends.activations import NARROWEST_RAMP
 from gibbscert.nn.compute.backends.autograd import Risk, joined
 from gibbscert.nn.compute.compiled import activations, groups, losses, passes
@@ -75,8 +76,9 @@ class CompiledRisk(Risk):
         weights = torch.ones(len(x)) if self.class_weights is None else self.class_weights[self.y]
         lots = np.arange(1, len(x) + 1) * GOLDEN_RATIO % 1
         self._all_targets = np.vstack([truth, weights, lots]).astype(np.float32)
-        order = np.arange(len(x))
-        if background is not None:
+        if background is None:  # so that the halves are alike, however the file was ordered
+            order = Streams("row order").generator().permutation(len(x))
+        else:
             order = groups.alike_together(self._inputs, self._all_targets[losses.LABEL])
         self._take(order)
 
