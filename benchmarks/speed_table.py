@@ -71,14 +71,14 @@ def _step(part: Part) -> Iterator[Row]:
         tuning = "step {step_size:.3f}, acceptance {acceptance:.2f}".format(**run)
         return f"{seconds(run):.2f} s ({tuning})"
 
-    ours, other = part["ours"], part["no_ramp"]
-    ratio = f"{seconds(other) / seconds(ours):.2f}×"
-    yield (
-        "A chain's tuned trajectory, mnist14_half",
-        cell(ours),
-        f"without the ramp: {cell(other)}",
-        ratio,
-    )
+    ours = part["ours"]
+    for side, words in (("no_ramp", "without the ramp"), ("no_halves", "without the two halves")):
+        yield (
+            "A chain's tuned trajectory, mnist14_half",
+            cell(ours),
+            f"{words}: {cell(part[side])}",
+            f"{seconds(part[side]) / seconds(ours):.2f}×",
+        )
 
 
 def _cores(part: Part) -> Iterator[Row]:

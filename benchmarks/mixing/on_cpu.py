@@ -1,5 +1,6 @@
 """Effective samples for a second of one core, at β = 1: against BlackJAX, and without the ramp."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from benchmarks.mixing import rates
 from gibbscert.config.resolve import Run
 from gibbscert.methods.gibbs.keys import Sampler
 from gibbscert.methods.shared.problem import Problem
+from gibbscert.nn.compute.backends import compiled
 from gibbscert.sampling import adaptation
 
 Load = Callable[[str], tuple[Problem, Run]]
@@ -48,6 +50,11 @@ def mixing(load: Load) -> dict[str, Any]:
 
 
 def deep_step(load: Load) -> dict[str, Any]:
-    """Measure the ramp on mnist14_half. That ESS would take hours, so the runs are short."""
+    """Measure the ramp and the two halves of the rows on mnist14_half.
+
+    An ESS of 1,000 would take hours, so the runs are short.
+    """
     problem, run = load("mnist14_half")
-    return {side: _ours(problem, run, width, 0) for side, width in RAMPS.items()}
+    runs = {side: _ours(problem, run, width, 0) for side, width in RAMPS.items()}
+    with mock.patch.object(compiled, "HALVED_FROM", math.inf):
+        return {**runs, "no_halves": _ours(problem, run, adaptation.RAMP, 0)}
