@@ -104,8 +104,7 @@ class Recorded:
 
     def bound(self, method: str, interval: str, variant: str | None = None) -> str:
         entry = find(claims_of(self.certificate), method, interval=interval, variant=variant)
-        if entry is None:
-            return "not run"
+        assert entry is not None
         failed = ", failed diagnostics" if entry["status"] == "failed_diagnostics" else ""
         return f"{rounded_up(value_of(entry))}{failed}"
 
@@ -148,9 +147,7 @@ class Recorded:
 
     def whole_posterior(self) -> str:
         theirs = self.thesis("table_4_3", "gibbs", "kl kl_inverse zero_one")
-        from_a_path = "neg_log_z_upper" in self.figure("gibbs.range_once")
-        ours = self.bound("gibbs", "betting", "range_once") if from_a_path else "not run"
-        return f"{ours} ({theirs})"
+        return f"{self.bound('gibbs', 'betting', 'range_once')} ({theirs})"
 
     @property
     def sampled(self) -> Sequence[Mapping[str, Any]]:
