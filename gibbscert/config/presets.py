@@ -39,7 +39,7 @@ def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any)
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
     The whole posterior's certificate needs an effective sample size of about 300 there. One
-    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 8 on the deep
+    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 14 on the deep
     networks.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
@@ -70,7 +70,7 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
     "mnist14_half": _thesis(_DEEP, 480, 300, stride=2, train_size=30000),
     "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 600, 200, stride=2),
     "mnist_half": _thesis(_DEEP, 480, 340, train_size=30000),
-    "mnist": _thesis(_DEEP_ON_ALL_ROWS, 480, 200),
+    "mnist": _thesis(_DEEP_ON_ALL_ROWS, 880, 200),
 }
 
 _FOR_WIDE_PRIORS = {  # their chains have slow directions, along which momentum has to last
