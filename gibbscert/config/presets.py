@@ -78,7 +78,7 @@ _FOR_WIDE_PRIORS = {  # their chains have slow directions, along which momentum 
     "warmup_annealing": 0.97,
     "warmup_friction": 0.04,
     "trajectory": 4.0,
-    "draws": 300,
+    "draws": 600,
 }
 _PLAIN = {"sampler": "leapfrog", "trajectory": 0.25, "jitter": 0.0, "persistence": 0.0}
 SWEEPS: dict[str, dict[str, Any]] = {
