@@ -287,12 +287,15 @@ def _rows(ran: Sequence[Recorded], cells: Cells) -> list[list[str]]:
 
 def _origins(ran: Sequence[Recorded]) -> str:
     """Return the line that names the commit and the processor of each run in a table."""
-    on_machine: dict[str, list[str]] = {}
+    names: dict[str, dict[str, list[str]]] = {}
     for each in ran:
-        on_machine.setdefault(each.run["machine"], []).append(
-            f"{each.name} at {each.run['commit']}"
-        )
-    return " ".join(f"On {name}: {', '.join(runs)}." for name, runs in on_machine.items())
+        at_commit = names.setdefault(each.run["machine"], {})
+        at_commit.setdefault(each.run["commit"], []).append(each.name)
+    sentences = []
+    for machine, at_commit in names.items():
+        runs = (f"{', '.join(group)} at commit {commit}" for commit, group in at_commit.items())
+        sentences.append(f"On {machine}: {'; '.join(runs)}.")
+    return " ".join(sentences)
 
 
 def tables() -> dict[str, str]:
