@@ -16,7 +16,7 @@ from gibbscert.data.dataset import RowOptions
 from gibbscert.data.readers.cells import Arrays
 from gibbscert.methods.annealed import certify
 from gibbscert.methods.annealed import choice as annealed
-from gibbscert.methods.gibbs import drawn
+from gibbscert.methods.gibbs import drawn, whole_posterior
 from gibbscert.methods.shared.pac_bayes import Setting
 
 pytestmark = pytest.mark.slow
@@ -68,6 +68,12 @@ def test_halving_the_drawn_networks_divergence_fails(memorised, monkeypatch):
 
     monkeypatch.setattr(drawn, "both_bounds", halved)
     assert too_often("drawn networks, F by a path", memorised)
+
+
+def test_a_whole_posterior_that_does_not_pay_for_f_fails(memorised, monkeypatch):
+    monkeypatch.setattr(whole_posterior, "free_energy", SimpleNamespace(upper_limit=lambda *_: 0))
+    assert too_often("the posterior's KL, F by a path", memorised)
+    assert too_often("whole posterior", memorised)
 
 
 def test_a_margin_of_the_wrong_sign_fails_from_either_side(memorised, monkeypatch):
