@@ -38,7 +38,8 @@ def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> li
     if concave:
         warnings.append(
             f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the "
-            "trapezium may fall short there. Add nodes nearby, or quote the left_sum variant."
+            "trapezium may fall short there. Add nodes nearby, or quote a certificate that does "
+            "not use it: that of the whole posterior, or of the drawn networks."
         )
     return warnings + [
         "Between β = {:g} and {:g} the slope of g does not match -Var U. ".format(*check["betas"])
