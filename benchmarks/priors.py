@@ -103,7 +103,12 @@ def markdown(results: Mapping[str, Any]) -> str:
     head = ["problem", "prior", "certificate", "change", "train error", "complexity C"]
     table = grid([head, *rows])
     best = rounded_up(min(run["value"] for run in results["runs"]["credit"]))
-    return f"{table}\n\nThe smallest on German credit is **{best}**. On {results['machine']}."
+    machines = results["machines"]
+    origins = " ".join(
+        f"On {each}: {', '.join(name for name in PROBLEMS if machines[name] == each)}."
+        for each in dict.fromkeys(machines.values())
+    )
+    return f"{table}\n\nThe smallest on German credit is **{best}**. {origins}"
 
 
 def main() -> None:
@@ -112,12 +117,14 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
     parser.add_argument("--out", type=Path, default=RECORDED)
     given = parser.parse_args()
-    runs = read_json(given.out)["runs"] if given.out.is_file() else {}
+    earlier = read_json(given.out) if given.out.is_file() else {"machines": {}, "runs": {}}
+    machines, runs = earlier["machines"], earlier["runs"]
     for name in given.only:
         _, priors, seeds = problem = PROBLEMS[name]
         runs[name] = [_run(problem, prior, seed, given.data) for prior in priors for seed in seeds]
         print(name, *runs[name], sep="\n", flush=True)
-        write_json(given.out, {"machine": machine(torch.device("cpu")), "runs": runs})
+        machines[name] = machine(torch.device("cpu"))
+        write_json(given.out, {"machines": machines, "runs": runs})
 
 
 if __name__ == "__main__":
