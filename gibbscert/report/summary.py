@@ -89,9 +89,10 @@ def verdict_lines(certificate: AnyCertificate) -> list[str]:
 
 def _verdict(certificate: AnyCertificate) -> list[str]:
     """Return the paragraph that a summary opens with, if anything was required or has failed."""
-    if not (lines := verdict_lines(certificate)):
+    lines, conclusion = verdict_lines(certificate), wording.conclusion(certificate)
+    if not lines and conclusion.passed is not False:
         return []
-    first = [] if wording.has_failed(certificate) else [wording.conclusion(certificate).text]
+    first = [] if wording.has_failed(certificate) else [conclusion.text]
     return [*first, *lines, ""]
 
 

@@ -189,7 +189,8 @@ def advice(node: Node, limits: Mapping[str, float]) -> str:
     factor = min(20, max(2, math.ceil(2 * limits["min_ess"] / max(1.0, node["ess"]))))
     return (
         f"{start}: the chains show no drift, and seem merely short. Raise hmc.draws from "
-        f"{node['draws']} to {factor * node['draws']}."
+        f"{node['draws']} to {factor * node['draws']}, and take a new seed: continuing chains "
+        "until they pass voids the certificate."
     )
 
 

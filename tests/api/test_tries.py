@@ -28,7 +28,8 @@ def test_a_second_try_is_listed_and_counting_it_afterwards_mends_nothing(tmp_pat
     assert status(certify(tmp_path)) == status(certify(tmp_path)) == ("rigorous", 0)
     second = certify(tmp_path, seed=1, candidates=100)
     assert status(second) == ("unpaid_tries", 2)
-    assert "not rigorous" in str(second).splitlines()[1]
+    _, verdict, _, guarantee, *_ = str(second).splitlines()
+    assert verdict.startswith("Not rigorous") and "not rigorous" in guarantee
     assert "Separately, had this been the only run, then with probability" in str(second)
     assert verify(tmp_path, nn.Linear(3, 2)) == []
     assert status(certify(tmp_path)) == ("unpaid_tries", 2)
