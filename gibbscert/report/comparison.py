@@ -117,6 +117,18 @@ def drawn_networks(certificate: Certificate) -> str:
     return f"The bound on drawn networks is about {kept}, not the whole posterior."
 
 
+def whole_posterior(certificate: Certificate) -> str:
+    """Return what the bound on the whole posterior states and assumes, or "" if there is none."""
+    if not find(claims_of(certificate), "gibbs", variant="range_once"):
+        return ""
+    return (
+        "The bound on the whole posterior is about the mean error of a network drawn from it "
+        "afresh. It assumes that the chains converged, that their length was fixed in advance, and "
+        "that draws thinned to their effective sample size are independent. The Gibbs rows that "
+        "integrate over β bound the same error, and are loose on a short ladder."
+    )
+
+
 def network_in_use(certificate: Certificate) -> str:
     """Return which network `predict` uses, if there were two."""
     if "delivered" not in certificate:

@@ -157,6 +157,11 @@ def test_the_summary_fits_one_screen_and_has_one_row_for_each_gibbs_predictor(ce
     assert "never predicts" in summary(certificate)
 
 
+def test_the_page_says_what_the_whole_posterior_assumes(certificate, finished):
+    page = render({"x": certificate}, {"x": read_json(finished / "diagnostics.json")}, {})
+    assert "draws thinned to their effective sample size are independent" in page
+
+
 def test_several_experiments_get_a_line_each(certificate, tmp_path):
     files = [tmp_path / f"run_{k}" / "certificate.json" for k in range(6)]
     for file in files:
@@ -180,6 +185,7 @@ def test_stuck_chains_appear_as_such(tmp_path):
     report = read_json(tmp_path / "diagnostics.json")
     assert {entry["status"] for entry in certificate["certificates"]} == {"failed_diagnostics"}
     assert "failed their diagnostics" in wording.guarantee(certificate)
+    assert summary(certificate).splitlines()[1].startswith("Not certified: the chains failed")
     assert "stuck" in words(chains.diagnostics("x", report)) & words(chains.integrand("x", report))
     assert {"stuck", "Gibbs chains not run"} <= words(chains.calibration({"x": report, "y": None}))
     assert " not run" in words(certificates.methods({"x": certificate}))
