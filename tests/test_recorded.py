@@ -33,7 +33,7 @@ def test_every_table_is_shown_once():
 
 AT_BETA_1 = sorted(f"drawn/{folder.name}" for folder in (recorded.FOLDER / "drawn").iterdir())
 # These have not been run since the default draws were raised, and the tables show their own.
-FEWER_DRAWS = {"mnist14", "mnist_half"}
+FEWER_DRAWS = {"mnist_half"}
 
 
 @pytest.mark.parametrize("name", [*THESIS, *records.NAMES, *AT_BETA_1])
