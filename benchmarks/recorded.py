@@ -11,7 +11,6 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +63,10 @@ def cost_of(log: str) -> dict[str, float] | None:
     return {"cpu_seconds": round(seconds, 1), "megabytes": int(done[2])}
 
 
-def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
+def record(results: Path) -> None:
     """Keep an experiment's certificate as it is, and beside it its diagnostics and its cost."""
     whole = (results / "certificate.json").is_file()
-    certificate = read_json(results / (part or ("" if whole else "annealed")) / "certificate.json")
+    certificate = read_json(results / ("" if whole else "annealed") / "certificate.json")
     name = certificate["experiment"]
     logs = {job: results / "logs" / f"{job}.log" for job in certificate["provenance"]["stages"]}
     costs = {job: cost_of(log.read_text()) for job, log in logs.items() if log.is_file()}
@@ -75,15 +74,11 @@ def record(results: Path, part: str = "", into: Path = FOLDER) -> None:
     sampled = "gibbs" in certificate["methods"]
     nodes = read_json(results / "diagnostics.json")["nodes"] if sampled else []
     kept = [{key: node[key] for key in _NODE_KEYS} for node in nodes]
-    write_json(into / name / "certificate.json", certificate)
-    write_json(
-        into / name / "run.json",
-        {**origin_of(results), "nodes": kept, "jobs": jobs},
-    )
+    write_json(FOLDER / name / "certificate.json", certificate)
+    write_json(FOLDER / name / "run.json", {**origin_of(results), "nodes": kept, "jobs": jobs})
 
 
 PARTS: dict[str, Callable[[Path], None]] = {
-    "drawn": partial(record, part="gibbs", into=FOLDER / "drawn"),
     "seed": seeds.record,
     "free_energy": deep_rows.record,
 }
@@ -139,12 +134,6 @@ class Recorded:
             rounded_up(joint_upper(rows, errors, nats - math.log(self.certificate["delta"])))
         )
 
-    @property
-    def drawn(self) -> "Recorded":
-        """Return the latest run at β = 1, which is this one unless that was run again alone."""
-        again = (FOLDER / "drawn" / self.name).is_dir()
-        return experiments([self.name], FOLDER / "drawn")[0] if again else self
-
     def whole_posterior(self) -> str:
         theirs = self.thesis("table_4_3", "gibbs", "kl kl_inverse zero_one")
         return f"{self.bound('gibbs', 'betting', 'range_once')} ({theirs})"
@@ -156,7 +145,7 @@ class Recorded:
 
 Cells = Mapping[str, Callable[[Recorded], str]]
 HEADLINE: Cells = {
-    "Gibbs, whole posterior (thesis)": lambda r: r.drawn.whole_posterior(),
+    "Gibbs, whole posterior (thesis)": Recorded.whole_posterior,
     "mean-field (thesis)": lambda r: r.beside_thesis("mfvi", "kl_inverse"),
     "annealed network": lambda r: f"**{r.bound('annealed', 'none')}**",
     "its test error": lambda r: f"{r.figure('annealed.test.zero_one'):.4f}",
@@ -273,9 +262,9 @@ USES = {
 }
 
 
-def experiments(names: Sequence[str] = THESIS, folder: Path = FOLDER) -> list[Recorded]:
+def experiments(names: Sequence[str] = THESIS) -> list[Recorded]:
     return [
-        Recorded(name, *(read_json(folder / name / f) for f in ("certificate.json", "run.json")))
+        Recorded(name, *(read_json(FOLDER / name / f) for f in ("certificate.json", "run.json")))
         for name in names
     ]
 
@@ -325,7 +314,7 @@ def tables() -> dict[str, str]:
     return {
         "headline": grid(_rows(recorded, HEADLINE)),
         "annealed": of_records(recorded, ANNEALED),
-        "drawn": of_records([each.drawn for each in recorded], DRAWN),
+        "drawn": of_records(recorded, DRAWN),
         "seeds": seeds.markdown(),
         "deep_rows": deep_rows.markdown(),
         "coverage_of_gibbs": coverage("coverage_of_gibbs.json", OF_GIBBS),

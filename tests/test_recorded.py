@@ -31,19 +31,12 @@ def test_every_table_is_shown_once():
     assert sorted(marks) == sorted(2 * list(recorded.tables()))
 
 
-AT_BETA_1 = sorted(f"drawn/{folder.name}" for folder in (recorded.FOLDER / "drawn").iterdir())
-# These have not been run since the default draws were raised, and the tables show their own.
-FEWER_DRAWS = {"mnist_half"}
-
-
-@pytest.mark.parametrize("name", [*THESIS, *records.NAMES, *AT_BETA_1])
+@pytest.mark.parametrize("name", [*THESIS, *records.NAMES])
 def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
     certificate, findings = parsed(recorded.FOLDER / name / "certificate.json"), Findings()
     provenance, config = certificate["provenance"], {}
     if name in records.NAMES:
         config = read_file(ROOT / "config" / "records.yaml")
-    elif name.startswith("drawn/") and provenance["config"]["betas"] == [0, 1]:
-        config = read_file(ROOT / "config" / "drawn.yaml")
     run = resolve(config).run(certificate["experiment"])
     assert (provenance["seed"], certificate["delta"]) == (run.seed, run.delta)
     today = run.experiment.as_json()
@@ -52,9 +45,6 @@ def test_a_recorded_certificate_is_of_the_default_config_and_adds_up(name):
         today["candidates"] = provenance["config"]["candidates"]
     if "gibbs" not in today["methods"]:
         today["betas"] = provenance["config"]["betas"]
-    if name in FEWER_DRAWS:
-        assert provenance["config"]["hmc"]["draws"] != today["hmc"]["draws"]
-        today["hmc"]["draws"] = provenance["config"]["hmc"]["draws"]
     assert merged(today, provenance["config"]) == today
     sums.check_claims(certificate, findings, name, limits_of)
     assert findings.lines() == []
