@@ -35,12 +35,13 @@ class Checkpoint:
         folder: Path,
         fingerprint: str,
         seconds: float = 60.0,
+        hold: Callable[[Any], Any] = lambda entry: entry,
         stack: Callable[[Sequence[Any]], np.ndarray] = np.stack,
     ) -> None:
-        """Prepare the checkpoint. `stack` turns a series' entries into an array when they are
-        saved.
+        """Prepare the checkpoint. `hold` gives the form in which an entry waits in memory, and
+        `stack` turns a series' entries into an array when they are saved.
         """
-        self._stack = stack
+        self._hold, self._stack = hold, stack
         self.folder, self.fingerprint, self.seconds = folder, fingerprint, seconds
         self._segments: list[str] = []
         self._pending_bytes = 0
@@ -89,9 +90,9 @@ class Checkpoint:
         self._segments, self._cpu_origin = [], time.process_time()
 
     def record(self, values: Mapping[str, Any]) -> None:
-        """Append one entry to each named series. It is kept as it is, so it must not change."""
+        """Append one entry to each named series. It may be kept as it is, so it must not change."""
         for name, value in values.items():
-            self._pending.setdefault(name, []).append(value)
+            self._pending.setdefault(name, []).append(self._hold(value))
             self._pending_bytes += getattr(value, "nbytes", 0) + ENTRY_BYTES
 
     def save(self, snapshot: Snapshot) -> None:

@@ -145,6 +145,17 @@ def placed_prior(prior: Prior, device: torch.device) -> Prior:
     return prior
 
 
+def held(entry: Any) -> Any:
+    """Return a record in the form in which it waits to be saved, with its values and type.
+
+    A number or a vector on the CPU becomes NumPy scalars, which Python stores apart from the heap.
+    A small tensor that stays can keep a large freed block from being reused, at every step.
+    """
+    if not isinstance(entry, Tensor) or not entry.is_cpu or entry.ndim > 1:
+        return entry
+    return list(entry.numpy()) if entry.ndim else entry.numpy()[()]
+
+
 def stacked(entries: Sequence[Any]) -> np.ndarray:
     """Return a series of records as one array on the CPU, by a single copy if they are tensors."""
     if isinstance(entries[0], Tensor):

@@ -113,14 +113,8 @@ class Walk:
         self.stops: list[tuple[str, int] | None] = [None] * len(numbers)
 
     def _trace(self, **values: Tensor) -> None:
-        """Record one step's values.
-
-        On a CPU they become lists, since small tensors that stay would keep freed blocks from being
-        reused.
-        """
-        self.checkpoint.record(
-            {f"trace/{name}": v.tolist() if v.is_cpu else v for name, v in values.items()}
-        )
+        """Record one step's values."""
+        self.checkpoint.record({f"trace/{name}": value for name, value in values.items()})
 
     def _keep(self, place: int, step: int, weights: Tensor, z: Tensor, complexity: Tensor) -> None:
         """Record the weights, complexity and losses of the path at index `place` in the batch, as a

@@ -10,7 +10,7 @@ import torch
 from gibbscert.base import hdf5
 from gibbscert.base.errors import StaleInputError
 from gibbscert.jobs.checkpoints import Checkpoint, Snapshot
-from gibbscert.jobs.devices import choose_device, device_name, place, placed_prior, stacked
+from gibbscert.jobs.devices import choose_device, device_name, held, place, placed_prior, stacked
 from gibbscert.jobs.fitting import Split, split_as, split_of, within_memory
 from gibbscert.jobs.job import Job, digest
 from gibbscert.jobs.progress import run_steps
@@ -109,12 +109,12 @@ class Problem:
     def checkpoint(self, *context: Any, but: str = "") -> Checkpoint:
         """Return the job's checkpoint, under checkpoints/ in the folder that holds the prior.
 
-        It may be given tensors to record, and leaves them on the device until it saves.
+        It may be given tensors to record, and leaves those on a GPU there until it saves.
         """
         folder = self.job.inputs.prior.parent
         own: Path = folder / "checkpoints" / self.job.output.relative_to(folder).with_suffix("")
         fingerprint = self.job.fingerprint(self.digests, self.device.type, *context, but=but)
-        return Checkpoint(own, fingerprint, self.job.checkpoint_seconds, stacked)
+        return Checkpoint(own, fingerprint, self.job.checkpoint_seconds, held, stacked)
 
     def restore(self, checkpoint: Checkpoint) -> hdf5.Artifact | None:
         """Return the saved state, if any. Later risks split their passes as the saved run did."""
