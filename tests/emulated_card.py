@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks.gpu.subjects import float16_forces
+from gibbscert.methods.shared import problem
 from gibbscert.nn.compute import products
 from gibbscert.sampling import graphs, noise
 
@@ -67,6 +68,7 @@ def card(with_graphs=True):
         float16_forces(),
         mock.patch.object(noise, "fill", noise.fill_by_torch),
         mock.patch.object(products, "in_numpy", lambda _: False),  # a graph would miss those
+        mock.patch.object(problem, "held", lambda entry: entry),  # as it is off the CPU
         mock.patch.multiple(graphs, has_graphs=lambda _: with_graphs, captured=captured),
     ):
         yield

@@ -24,3 +24,9 @@ def test_records_keep_their_values_and_type_and_free_small_tensors(tmp_path, sha
     assert [storage() is None for storage in storages] == 5 * [len(shape) < 2]
     checkpoint.save(lambda: ({}, {}))
     np.testing.assert_array_equal(checkpoint.records()["loss"], series.numpy(), strict=True)
+
+
+@pytest.mark.parametrize("shape", [(), (4,)])
+def test_a_record_on_another_device_is_not_read_back(shape):
+    entry = torch.empty(shape, device="meta")
+    assert held(entry) is entry
