@@ -39,7 +39,7 @@ def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any)
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
     The whole posterior's certificate needs an effective sample size of about 300 there. One
-    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 14 on the deep
+    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 18 on the deep
     networks.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
