@@ -39,8 +39,8 @@ def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any)
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
     The whole posterior's certificate needs an effective sample size of about 300 there. One
-    effective draw takes up to 18 draws on binary_half, 35 on binary, and 3 to 18 on the deep
-    networks.
+    effective draw of the loss takes up to 18 draws on binary_half, 35 on binary, and 3 to 18 on the
+    deep networks. One of the error rate has taken 44 on mnist_half, whose draws are then too few.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50
