@@ -38,9 +38,9 @@ _DEEP_ON_ALL_ROWS = {  # a gradient costs twice as much, so there are fewer node
 def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any) -> dict[str, Any]:
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
-    The whole posterior's certificate needs an effective sample size of about 300 there. One
-    effective draw of the loss takes up to 18 draws on binary_half, 35 on binary, and 3 to 18 on the
-    deep networks. One of the error rate has taken 44 on mnist_half, whose draws are then too few.
+    The whole posterior's certificate needs an effective sample size of about 300 there, of the
+    loss and of the error rate. One effective draw takes about 7 draws on binary_half and 4 on
+    mnist14_half. The chains on all rows have heavier axes, and so get more draws.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50
@@ -67,9 +67,9 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
     },
     "binary_half": _thesis(_SHALLOW, 1500, 1000, binary=True, train_size=30000),
     "binary": _thesis(_SHALLOW_ON_ALL_ROWS, 2400, 800, binary=True),
-    "mnist14_half": _thesis(_DEEP, 480, 300, stride=2, train_size=30000),
+    "mnist14_half": _thesis(_DEEP, 600, 300, stride=2, train_size=30000),
     "mnist14": _thesis(_DEEP_ON_ALL_ROWS, 600, 200, stride=2),
-    "mnist_half": _thesis(_DEEP, 480, 340, train_size=30000),
+    "mnist_half": _thesis(_DEEP, 600, 340, train_size=30000),
     "mnist": _thesis(_DEEP_ON_ALL_ROWS, 880, 200),
 }
 

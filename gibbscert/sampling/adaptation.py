@@ -22,12 +22,22 @@ GAIN = 0.5  # the change in the log step size, per unit by which acceptance miss
 # most of the weights. One that is softer than the floor limits no step.
 LATER_STIFFNESS, STIFFNESS_FLOOR = 2.5, 2.0
 LIGHTEST = 0.25  # a later layer's least mass, as a share of what the Fisher scale gives it
+MOST_PERSISTENCE = 0.9  # more would gain little between rejections, and trap a stiff axis's energy
 RAMP = 0.75  # the half-width of a smoothed kink, over the distance that a step moves across it
 
 
 def inverse_root_mass(curvature: Tensor, beta: float | Tensor) -> Tensor:
     """Return the diagonal of M^(-1/2), for the mass matrix M = I + β·STIFFNESS·curvature."""
     return (1 + (STIFFNESS * beta) * curvature).rsqrt()
+
+
+def persistence_by_axis(persistence: float, inverse_root_mass: Tensor) -> Tensor:
+    """Return how much of its momentum each axis keeps, given that of an axis of the prior's mass.
+
+    A heavy axis turns by a small angle in one transition, and would only diffuse if its momentum
+    were refreshed as often. So all axes get the same drag, which slows a mass M at the rate 1/M.
+    """
+    return (persistence ** inverse_root_mass.square()).clamp_max(max(persistence, MOST_PERSISTENCE))
 
 
 def with_layer_masses(curvature: Tensor, beta: float, layers: Sequence[Layer]) -> Tensor:

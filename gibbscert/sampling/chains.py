@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gibbscert.base.streams import Streams
 from gibbscert.sampling import adaptation, integrators
-from gibbscert.sampling.kernel import Info, Kernel, Tuning
+from gibbscert.sampling.kernel import Info, Kernel, Tuning, first_level, next_level
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import (
     Potential,
@@ -70,10 +70,14 @@ class HmcChains:
         self.noise = Noise(Streams(seed, "chains", self.beta))
         self.plain = settings.sampler == "leapfrog"
         integrator = integrators.leapfrog if self.plain else integrators.split
+        # Heavy axes then keep their momentum for longer, and rejections seldom reverse it. Where
+        # the mass fits the curvature, as in a linear model, both would slow the chains.
+        self.coasting = potential.layered and not self.plain and settings.persistence > 0
         self.halves = potential.halves()
         self.kernel = Kernel(potential, integrator, self.halves)
         self.warming = Warming(potential, settings.warmup_friction)
         self.state = self.start = from_prior(potential, self.noise, settings.chains)
+        self.level = first_level(self.noise.child("level"), self.state.potential)
         self.curvature = torch.zeros_like(potential.scale)
         self.kink_speeds = potential.scale.new_zeros(0)
         # The smoothing of ReLU's kinks depends on the step size, and so does the state's gradient.
@@ -127,9 +131,14 @@ class HmcChains:
             self.state = self.kernel.with_gradient(self.state, ramp)
             self.gradient_is_for = step_size
             self.gradients += settings.chains
-        tuning = Tuning(step_size, steps, root, settings.persistence, settings.jitter, ramp)
+        persistence: float | Tensor = settings.persistence
+        if self.coasting:
+            persistence = adaptation.persistence_by_axis(settings.persistence, root)
+        tuning = Tuning(step_size, steps, root, persistence, settings.jitter, ramp)
         noise = self.noise.child(purpose, index)
-        self.state, info = self.kernel(noise, self.state, self.beta, tuning)
+        level = self.level if self.coasting else None
+        self.state, info = self.kernel(noise, self.state, self.beta, tuning, level)
+        self.level = next_level(self.level, info)
         self.gradients += steps * settings.chains
         return info
 
@@ -222,11 +231,12 @@ class HmcChains:
         numbers = {name: getattr(self, name) for name in _COUNTS}
         numbers |= {name: asdict(getattr(self, name)) for name in _STEP_SIZES}
         tuned = {"curvature": self.curvature, "kink_speeds": self.kink_speeds}
-        return to_arrays(self.state, **tuned), numbers
+        return to_arrays(self.state, level=self.level, **tuned), numbers
 
     def restore(self, arrays: Mapping[str, np.ndarray], numbers: Mapping[str, Any]) -> None:
         """Restore the chains' positions, tuning and counters from what `snapshot` returned."""
         self.state = to_state(arrays, self.potential)
+        self.level = to_tensor(arrays["level"], self.potential.scale)
         self.curvature = to_tensor(arrays["curvature"], self.potential.scale)
         self.kink_speeds = to_tensor(arrays["kink_speeds"], self.potential.scale)
         for name in _COUNTS:

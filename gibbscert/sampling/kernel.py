@@ -13,6 +13,8 @@ from gibbscert.sampling.integrators import Integrator, Trajectory, split, starti
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Potential, State, either
 
+LEVEL_SHIFT = 0.1  # so a level goes round its interval in 20 transitions
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -21,7 +23,8 @@ class Tuning:
     step_size: float | Tensor  # or one for each chain, [chains, 1]
     steps: int
     inverse_root_mass: Tensor  # M^(-1/2), [dimension] or [chains, dimension]
-    persistence: float = 0.0  # correlation of the momentum across a refreshment
+    # The correlation of the momentum across a refreshment: one for all axes, or one for each.
+    persistence: float | Tensor = 0.0
     jitter: float = 0.2  # the step size is uniform within this share of its value
     ramp: Tensor | None = None  # see `Potential.force`; the state's gradient must use the same
 
@@ -37,6 +40,23 @@ def _energy_change(old: State, new: State, beta: float) -> Tensor:
     quadratic.addcmul_(new.momentum - old.momentum, new.momentum + old.momentum)
     change = beta * (new.potential - old.potential) + quadratic.sum(1) / 2
     return change.nan_to_num(torch.inf, torch.inf, torch.inf)
+
+
+def first_level(noise: Noise, like: Tensor) -> Tensor:
+    """Return a level for each chain, uniform on [-1, 1). `like` is [chains]."""
+    return 2 * noise.uniform(like.shape, like) - 1
+
+
+def next_level(level: Tensor, info: Info) -> Tensor:
+    """Return the levels for the next transition, in the Metropolis test of Neal (2020).
+
+    A level is uniform on [-1, 1) and independent of the state, so it can serve as the test's random
+    number. An accepted proposal rescales it so that level × density stays the same, which keeps
+    that law, and so does a shift round the interval. As the level moves slowly, rejections come in
+    runs, and the momentum is reversed less often in between.
+    """
+    kept = torch.where(info.accepted, level * info.energy_error.exp(), level)
+    return (kept + (1 + LEVEL_SHIFT)).remainder(2) - 1
 
 
 class Kernel:
@@ -77,21 +97,26 @@ class Kernel:
         return State(end.position, end.momentum, *self.potential.energy(end.position), end.gradient)
 
     def __call__(
-        self, noise: Noise, state: State, beta: float, tuning: Tuning
+        self, noise: Noise, state: State, beta: float, tuning: Tuning, level: Tensor | None = None
     ) -> tuple[State, Info]:
-        """Return the chains' state after one transition at β, and which proposals were accepted."""
+        """Return the chains' state after one transition at β, and which proposals were accepted.
+
+        A proposal is accepted if its probability exceeds a fresh uniform number, or else the size
+        of the chain's `level`; see `next_level`.
+        """
         like = state.position
-        fresh = noise.normal(like.shape, like).mul_((1 - tuning.persistence**2) ** 0.5)
+        kept = tuning.persistence * torch.ones_like(like[0])
+        fresh = noise.normal(like.shape, like).mul_((1 - kept.square()).sqrt())
         lot, threshold = noise.uniform((len(like), 2), like).unbind(1)
         step_size = tuning.step_size * (1 + tuning.jitter * (2 * lot[:, None] - 1))
         ramp = like.new_zeros(0) if tuning.ramp is None else tuning.ramp
 
-        state = state._replace(momentum=fresh.add_(state.momentum, alpha=tuning.persistence))
+        state = state._replace(momentum=fresh.addcmul_(state.momentum, kept))
         pace = step_size / len(self._turns) * tuning.inverse_root_mass
         start = starting(state, beta, pace, ramp)
         proposal = self._proposal(start, tuning.steps)
         error = _energy_change(state, proposal, beta)
         acceptance = (-error).clamp_max(0).exp()
-        accepted = threshold < acceptance
+        accepted = (threshold if level is None else level.abs()) < acceptance
         rejection = state._replace(momentum=-state.momentum)
         return either(accepted, proposal, rejection), Info(acceptance, accepted, error)

@@ -42,6 +42,9 @@ class Potential(ABC):
 
     scale: Tensor  # the prior's sd along each axis before whitening, [dimension]
     replayable = True  # whether `force` runs the same kernels at every step, as a graph needs
+    # Whether it is a network with hidden layers. Its stiff directions then turn as a chain moves,
+    # so a diagonal mass that covers them is far too heavy for most others.
+    layered = False
 
     @abstractmethod
     def energy(self, z: Tensor) -> Energy:
@@ -76,7 +79,7 @@ class Potential(ABC):
         return torch.zeros_like(z)
 
     def layers(self, z: Tensor, inverse_root_mass: Tensor) -> list[Layer]:
-        """Return the consecutive blocks of z, if each is worth a mass of its own."""
+        """Return the consecutive blocks of z if it is `layered`. Each gets a mass of its own."""
         return []
 
     def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:

@@ -129,6 +129,25 @@ def test_a_low_friction_takes_the_warm_up_along_a_direction_that_is_too_heavy():
         assert_mean(usual, potential.g(1.0))
 
 
+def test_the_draws_move_along_a_direction_that_is_too_heavy():
+    """With the mass 60 it turns by 0.2 radians in a transition. The other axis is stiff, and causes
+    the rejections that reverse the momentum."""
+
+    def autocorrelation_time(layered):
+        potential = Quadratic(h=(0.2, 30.0), c=(0.0, 0.0))
+        potential.layered = layered
+        potential.curvature = lambda z: torch.tensor([30.0, 0]).double().expand_as(z)
+        chains, positions = prepared(potential, 1.0, steps=None, warmup=100, chains=40), []
+        for _ in range(600):
+            chains.draw()
+            positions.append(chains.state.position[:, 0])
+        draws = torch.stack(positions, 1).numpy()[:, 100:]
+        assert_mean(np.mean(draws**2, 1), 1 / 1.2)
+        return convergence.autocorrelation_time(draws)
+
+    assert 2 * autocorrelation_time(layered=True) < autocorrelation_time(layered=False)
+
+
 def test_a_relu_network_under_the_ramp_and_float16_against_importance_sampling():
     with float16_forces():
         potential = network_potential(rows=30, hidden=(3, 2), variance=1.0, fast=True)
@@ -170,10 +189,10 @@ def test_every_transition_on_two_halves_starts_from_the_last_halfs_force(
 ):
     potential, move, step_sizes = Halved(), Kernel.__call__, []
 
-    def checked(kernel, noise, state, beta, tuning):
+    def checked(kernel, noise, state, beta, tuning, level):
         assert torch.equal(state.gradient, potential.halves()[-1].force(state.position).gradient)
         step_sizes.append(tuning.step_size)
-        return move(kernel, noise, state, beta, tuning)
+        return move(kernel, noise, state, beta, tuning, level)
 
     monkeypatch.setattr(Kernel, "__call__", checked)
     potentials(potential, beta, 5, **changes)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gibbscert.base.streams import Streams
 from gibbscert.sampling.integrators import leapfrog, split, starting
-from gibbscert.sampling.kernel import Kernel, Tuning
+from gibbscert.sampling.kernel import Info, Kernel, Tuning, first_level, next_level
 from gibbscert.sampling.noise import Noise
 from gibbscert.sampling.potential import Energy, Force, State, from_prior, state_at
 from tests.support import Formula, Halved, Quadratic, assert_mean
@@ -176,3 +176,36 @@ def test_two_halves_keep_the_posterior_only_if_a_trajectory_starts_on_the_force_
     assert_standard_normal(positions(starts_right=True))
     with pytest.raises(AssertionError):
         assert_standard_normal(positions(starts_right=False))
+
+
+def skewed_with_levels(update):
+    """Return each chain's mean position, and the mean size of its level."""
+    kernel, generator = Kernel(Skewed(), leapfrog), np.random.default_rng(1)
+    z = torch.tensor(np.log(generator.exponential(size=(1000, 1))))
+    state = state_at(Skewed(), z, torch.tensor(generator.standard_normal((1000, 1))))
+    level, records = first_level(Noise(Streams("level")), state.potential), []
+    tuning = Tuning(1.4, 1, Skewed.scale, torch.tensor([0.9]).double())
+    for step in range(160):
+        state, info = kernel(Noise(Streams(step)), state, 1.0, tuning, level)
+        level = update(level, info)
+        records.append(torch.stack([state.position[:, 0], level.abs()]))
+    return torch.stack(records).mean(0)
+
+
+def test_a_lasting_level_keeps_the_posterior_only_if_it_is_rescaled():
+    positions, levels = skewed_with_levels(next_level)
+    assert_mean(positions, -np.euler_gamma)
+    assert_mean(levels, 0.5)
+
+    def unscaled(level, info):
+        return next_level(level, info._replace(energy_error=0 * level))
+
+    with pytest.raises(AssertionError):
+        assert_mean(skewed_with_levels(unscaled)[0], -np.euler_gamma)
+
+
+@given(st.floats(-1, 1, exclude_max=True), st.floats(-2000, 2000) | st.just(np.inf))
+def test_a_level_stays_in_its_interval(level, error):
+    level, error = torch.tensor([[level], [error]], dtype=torch.float64)
+    acceptance = (-error).clamp_max(0).exp()
+    assert -1 <= next_level(level, Info(acceptance, level.abs() < acceptance, error)) <= 1

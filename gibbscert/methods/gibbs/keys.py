@@ -66,7 +66,11 @@ class Sampler(Section):
     target_acceptance: Probability = setting(
         0.8, "The acceptance rate that the adaptation or the search aims at."
     )
-    persistence: Share = setting(0.3, "How much of the momentum is kept between transitions.")
+    persistence: Share = setting(
+        0.3,
+        "How much of the momentum is kept between transitions. In a perceptron with hidden layers, "
+        "the `split` integrator keeps more of it along heavy axes.",
+    )
     jitter: Share = setting(
         0.2, "The relative spread of the step size from one transition to the next."
     )

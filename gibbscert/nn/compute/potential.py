@@ -36,6 +36,9 @@ class NetworkPotential(Potential):
         self.geometry = (StructuredGeometry if prior.structure else Geometry)(risk, prior, bases)
         self.scale = torch.atleast_2d(self.geometry.prior.scale)[0, self.geometry.order].double()
         self.backend: Backend = (fastest_force if fast else Float32Force)(risk, self.geometry)
+        blocks = self.geometry.blocks
+        whole = not prior.structure and all(block.layer is not None for block in blocks)
+        self.layered = risk.perceptron is not None and whole and len(blocks) > 1
 
     @property
     def revision(self) -> int:
@@ -65,14 +68,10 @@ class NetworkPotential(Potential):
 
         Any other network, or one without a hidden layer, gets an empty list.
         """
-        risk, geometry = self.risk, self.geometry
-        whole = not self.prior.structure and all(
-            block.layer is not None for block in geometry.blocks
-        )
-        if risk.perceptron is None or not whole or len(geometry.blocks) == 1:
+        if not self.layered:
             return []
-        found = stiffness.stiffness_by_layer(risk, geometry, z[:1], inverse_root_mass)
-        return list(map(Layer, geometry.sizes, (self.lam * top for top in found)))
+        found = stiffness.stiffness_by_layer(self.risk, self.geometry, z[:1], inverse_root_mass)
+        return list(map(Layer, self.geometry.sizes, (self.lam * top for top in found)))
 
     def kink_speeds(self, z: Tensor, inverse_root_mass: Tensor) -> Tensor:
         if stiffness.has_kinks(self.risk):
