@@ -137,8 +137,8 @@ class HmcChains:
         tuning = Tuning(step_size, steps, root, persistence, settings.jitter, ramp)
         noise = self.noise.child(purpose, index)
         level = self.level if self.coasting else None
-        self.state, info = self.kernel(noise, self.state, self.beta, tuning, level)
-        self.level = next_level(self.level, info)
+        state, info = self.kernel(noise, self.state, self.beta, tuning, level)
+        self.state, self.level = state, next_level(self.level, info)  # both, or neither on an error
         self.gradients += steps * settings.chains
         return info
 

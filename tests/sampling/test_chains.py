@@ -15,7 +15,7 @@ from gibbscert.nn.layout import Layout
 from gibbscert.nn.prior import Prior
 from gibbscert.sampling import adaptation, convergence
 from gibbscert.sampling.chains import ChainSettings, HmcChains
-from gibbscert.sampling.kernel import Kernel
+from gibbscert.sampling.kernel import Kernel, next_level
 from gibbscert.sampling.potential import Layer
 from tests.support import Halved, Quadratic, assert_mean, network_potential
 
@@ -146,6 +146,30 @@ def test_the_draws_move_along_a_direction_that_is_too_heavy():
         return convergence.autocorrelation_time(draws)
 
     assert 2 * autocorrelation_time(layered=True) < autocorrelation_time(layered=False)
+
+
+def test_heavier_axes_keep_more_momentum_up_to_a_cap():
+    root = torch.tensor([1.0, 2, 1000]).double().rsqrt()
+    assert adaptation.persistence_by_axis(0.25, root).tolist() == pytest.approx([0.25, 0.5, 0.9])
+    assert adaptation.persistence_by_axis(0.95, root).tolist() == pytest.approx([0.95] * 3)
+
+
+@pytest.mark.parametrize(
+    ("hidden", "changes", "by_level"),
+    [
+        ((3,), {}, True),
+        ((), {}, False),
+        ((3,), {"persistence": 0}, False),
+        ((3,), {"sampler": "leapfrog"}, False),
+    ],
+)
+def test_the_level_decides_on_proposals_only_where_momentum_lasts(hidden, changes, by_level):
+    potential = network_potential(rows=200, hidden=hidden, variance=1.0)
+    chains = prepared(potential, 1.0, chains=200, warmup=20, **changes)
+    before, info = chains.level, chains.draw()
+    assert info.accepted.equal(before.abs() < info.acceptance) == by_level
+    if by_level:
+        assert chains.level.equal(next_level(before, info))
 
 
 def test_a_relu_network_under_the_ramp_and_float16_against_importance_sampling():

@@ -69,7 +69,7 @@ class Sampler(Section):
     persistence: Share = setting(
         0.3,
         "How much of the momentum is kept between transitions. In a perceptron with hidden layers, "
-        "the `split` integrator keeps more of it along heavy axes.",
+        "the `split` integrator keeps more of it along heavy axes, unless it is 0.",
     )
     jitter: Share = setting(
         0.2, "The relative spread of the step size from one transition to the next."
