@@ -55,7 +55,7 @@ def next_level(level: Tensor, info: Info) -> Tensor:
     that law, and so does a shift round the interval. As the level moves slowly, rejections come in
     runs, and the momentum is reversed less often in between.
     """
-    kept = torch.where(info.accepted, level * info.energy_error.exp(), level)
+    kept = torch.where(info.accepted, level / (-info.energy_error).exp(), level)
     return (kept + (1 + LEVEL_SHIFT)).remainder(2) - 1
 
 

@@ -443,8 +443,10 @@ $defs:
       target_acceptance: {default: 0.8, description: The acceptance rate that the
           adaptation or the search aims at., exclusiveMaximum: 1, exclusiveMinimum: 0,
         title: Target Acceptance, type: number}
-      persistence: {default: 0.3, description: How much of the momentum is kept between
-          transitions., exclusiveMaximum: 1, minimum: 0, title: Persistence, type: number}
+      persistence: {default: 0.3, description: 'How much of the momentum is kept between
+          transitions. In a perceptron with hidden layers, the `split` integrator
+          keeps more of it along heavy axes, unless it is 0.', exclusiveMaximum: 1,
+        minimum: 0, title: Persistence, type: number}
       jitter: {default: 0.2, description: The relative spread of the step size from
           one transition to the next., exclusiveMaximum: 1, minimum: 0, title: Jitter,
         type: number}
