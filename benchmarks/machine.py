@@ -4,7 +4,9 @@ import os
 import platform
 import re
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -24,3 +26,15 @@ def origin_of(results: Path) -> dict[str, str]:
     command = ["git", "-C", str(results), "rev-parse", "--short", "HEAD"]
     commit = subprocess.check_output(command, text=True).strip()
     return {"commit": commit, "machine": machine(torch.device("cpu"))}
+
+
+def origins(runs: Mapping[str, Mapping[str, Any]]) -> str:
+    """Return the line that gives the commit and the processor of each named run in a table."""
+    names: dict[str, dict[str, list[str]]] = {}
+    for name, run in runs.items():
+        names.setdefault(run["machine"], {}).setdefault(run["commit"], []).append(name)
+    sentences = []
+    for processor, at_commit in names.items():
+        groups = (f"{', '.join(group)} at commit {commit}" for commit, group in at_commit.items())
+        sentences.append(f"On {processor}: {'; '.join(groups)}.")
+    return " ".join(sentences)

@@ -31,7 +31,7 @@ from benchmarks import (
 )
 from benchmarks import tables as real_tables
 from benchmarks.gpu import table as gpu_table
-from benchmarks.machine import origin_of
+from benchmarks.machine import origin_of, origins
 from benchmarks.markdown import filled, grid
 from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.classes import joint_moment, joint_upper
@@ -158,6 +158,7 @@ DRAWN: Cells = {
     "draws per chain": lambda r: f"{r.sampled[-1]['draws']:,}",
     "R̂": lambda r: f"{r.sampled[-1]['rhat']:.3f}",
     "ESS": lambda r: f"{r.sampled[-1]['ess']:.0f}",
+    "thinned draws": lambda r: f"{r.figure('gibbs.range_once.draws.zero_one'):,}",
     "gradients": lambda r: (
         f"{r.figure('gibbs.gradients') - sum(node['gradients'] for node in r.sampled[:-1]):,}"
     ),
@@ -275,16 +276,7 @@ def _rows(ran: Sequence[Recorded], cells: Cells) -> list[list[str]]:
 
 
 def _origins(ran: Sequence[Recorded]) -> str:
-    """Return the line that names the commit and the processor of each run in a table."""
-    names: dict[str, dict[str, list[str]]] = {}
-    for each in ran:
-        at_commit = names.setdefault(each.run["machine"], {})
-        at_commit.setdefault(each.run["commit"], []).append(each.name)
-    sentences = []
-    for machine, at_commit in names.items():
-        runs = (f"{', '.join(group)} at commit {commit}" for commit, group in at_commit.items())
-        sentences.append(f"On {machine}: {'; '.join(runs)}.")
-    return " ".join(sentences)
+    return origins({each.name: each.run for each in ran})
 
 
 def tables() -> dict[str, str]:

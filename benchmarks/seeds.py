@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.machine import origin_of
+from benchmarks.machine import origin_of, origins
 from benchmarks.markdown import grid
 from gibbscert.base.files import read_json, write_json
 from gibbscert.certificate.claims import find, value_of
@@ -18,8 +18,8 @@ COLUMNS = {
     "drawn networks": "{drawn}",
     "R̂": "{rhat:.3f}",
     "ESS": "{ess:.0f}",
+    "thinned draws": "{thinned:,}",
     "diagnostics": "{verdict}",
-    "commit": "{commit}",
 }
 
 
@@ -31,6 +31,7 @@ def record(results: Path) -> None:
         "experiment": results.name,
         "seed": certificate["provenance"]["seed"],
         **{key: diagnostics["nodes"][-1][key] for key in ("draws", "rhat", "ess")},
+        "thinned": certificate["methods"]["gibbs"]["range_once"]["draws"]["zero_one"],
         "verdict": " ".join(diagnostics["messages"]) or "passed",
         **origin_of(results),
     }
@@ -46,5 +47,5 @@ def record(results: Path) -> None:
 def markdown() -> str:
     runs = read_json(RECORDED)["runs"]
     rows = ([cell.format(**run) for cell in COLUMNS.values()] for run in runs)
-    machines = "; ".join(sorted({run["machine"] for run in runs}))
-    return f"{grid([list(COLUMNS), *rows])}\n\nOn {machines}."
+    named = {"{experiment} (seed {seed})".format(**run): run for run in runs}
+    return f"{grid([list(COLUMNS), *rows])}\n\n{origins(named)}"
