@@ -57,5 +57,7 @@ bench: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "gibbscert needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev]' --no-compile
+	@# pip would compile on one core, and the packages' tests too. Like it, skip files that fail.
+	$(BIN)/python -m compileall -qq -j0 -x '/tests/' .venv/lib || true
 	touch $@
