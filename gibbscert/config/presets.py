@@ -39,8 +39,8 @@ def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any)
     """Return one of the thesis's experiments, with `draws` in each of the four chains at β = 1.
 
     The whole posterior's certificate needs an effective sample size of about 300 there, of the
-    loss and of the error rate. One effective draw takes 7 to 11 draws on binary_half, and 4 to 6 on
-    mnist14_half and mnist_half. Chains on all rows have heavier axes, and mix more slowly.
+    loss and of the error rate. One effective draw has taken 6 to 11 draws on the binary
+    experiments, and 4 to 6 on mnist14_half, mnist14 and mnist_half.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50

@@ -42,8 +42,8 @@ class Potential(ABC):
 
     scale: Tensor  # the prior's sd along each axis before whitening, [dimension]
     replayable = True  # whether `force` runs the same kernels at every step, as a graph needs
-    # Whether it is a network with hidden layers. Its stiff directions then turn as a chain moves,
-    # so a diagonal mass that covers them is far too heavy for most others.
+    # Whether it is a perceptron with hidden layers. Its stiff directions then turn as a chain
+    # moves, so a diagonal mass that covers them is far too heavy for most others.
     layered = False
 
     @abstractmethod
