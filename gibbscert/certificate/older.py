@@ -162,12 +162,22 @@ def _cut_rows_needed(made: Any, stored: Mapping[str, Any]) -> None:
             statement["rows_needed"] = before["rows_needed"]
 
 
+def _keep_estimates(made: Any) -> None:
+    """Restore the status that formats 1 to 4 gave an estimate even after undeclared runs."""
+    for entry in made["certificates"]:
+        is_estimate = entry["method"] == "gibbs" or entry["interval"] == "asymptotic"
+        if is_estimate and entry["status"] == "unpaid_tries":
+            entry["status"] = "estimate"
+
+
 def cut_back(made: Any, stored: Mapping[str, Any]) -> None:
     """Change the fields that were `made` today into what the format of `stored` had."""
     made["format"] = number = stored["format"]
     if number < 5 or "claims" not in stored:  # the first files of format 5 have none either
         del made["claims"]
     _cut_rows_needed(made, stored)
+    if number < 5:
+        _keep_estimates(made)
     if number == 1:
         _cut_to_format_1(made)
     if number <= 3:

@@ -18,8 +18,8 @@ def covers_all_runs(tries: RepeatedRuns | None, candidates: int) -> bool:
 
 def marked_not_rigorous(claim: Claim) -> Claim:
     """Return a claim marked as not rigorous, because more runs were made on its rows than were
-    declared."""
-    return {**claim, "status": "unpaid_tries"} if claim["status"] == "rigorous" else claim
+    declared. That voids an estimate too. One that failed its diagnostics is void already."""
+    return claim if claim["status"] == "failed_diagnostics" else {**claim, "status": "unpaid_tries"}
 
 
 def repeated_run_warnings(config: Mapping[str, Any]) -> list[str]:

@@ -34,7 +34,7 @@ IMPLAUSIBLE = (
 def _ladder_warnings(diagnostics: Mapping[str, Any], concave: list[float]) -> list[str]:
     """Return the diagnostics' messages, with warnings where g(β) is concave or its slope does not
     match the variance of U."""
-    warnings = list(diagnostics["messages"])
+    warnings = [f"{advice} {RERUN_IS_COUNTED}" for advice in diagnostics["messages"]]
     if concave:
         warnings.append(
             f"g(β) is concave at β = {', '.join(f'{beta:g}' for beta in concave)}, so the "
