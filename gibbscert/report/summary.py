@@ -96,12 +96,15 @@ def _verdict(certificate: AnyCertificate) -> list[str]:
     return [*first, *lines, ""]
 
 
-def _main_rows(certificate: Certificate) -> list[dict[str, Any]]:
-    """Return each method's first row, and its balanced error's if that was aimed at."""
-    first: dict[tuple[str, bool], dict[str, Any]] = {}
+def _main_rows(certificate: Certificate) -> dict[str, dict[str, Any]]:
+    """Return each method's first bound on the error and the whole Gibbs posterior's, by their
+    headings in the overview."""
+    first: dict[str, dict[str, Any]] = {}
     for row in comparison.comparison_rows(certificate):
-        first.setdefault((row["method"], row["measure"] == "balanced_error"), row)
-    return list(first.values())
+        if row["measure"] != "balanced_error":
+            is_whole = row.get("variant") == "range_once"
+            first.setdefault("posterior" if is_whole else row["method"], row)
+    return first
 
 
 def _warnings(certificate: AnyCertificate) -> list[str]:
@@ -175,12 +178,9 @@ def summary(certificate: AnyCertificate) -> str:
 
 
 def _overview(certificates: Mapping[Path, Certificate]) -> str:
-    """Return a line for each experiment, with the figure that each method leads with."""
+    """Return a line for each experiment, with the figures that each method leads with."""
     marks = {"rigorous": " ", "estimate": "~", "failed_diagnostics": "!", "unpaid_tries": "!"}
-    rows = {
-        path: {row["method"]: row for row in _main_rows(each) if row["measure"] != "balanced_error"}
-        for path, each in certificates.items()
-    }
+    rows = {path: _main_rows(each) for path, each in certificates.items()}
     methods = list(dict.fromkeys(method for each in rows.values() for method in each))
     width = max(len("experiment"), *(len(each["experiment"]) for each in certificates.values()))
     lines = [
@@ -203,7 +203,8 @@ def _overview(certificates: Mapping[Path, Certificate]) -> str:
     ]
     if any(find(claims_of(each), "gibbs", variant="drawn") for each in certificates.values()):
         lines.append(
-            "A Gibbs figure is about the networks that were drawn and kept, and no others."
+            '"gibbs" is about the networks that were drawn and kept, and "posterior" about the '
+            "whole Gibbs posterior."
         )
     for each in certificates.values():
         lines += [f"{each['experiment']}: {line}" for line in verdict_lines(each)]

@@ -117,8 +117,11 @@ def _ours(certificate: Certificate, method: str, column: str) -> tuple[str, str]
             return (str(rounded_up(value_of(entry))), entry["status"]) if entry else (NONE, NONE)
         case [part, loss]:
             value = section[part].get(loss)
-        case _:
-            value = section["lambda"] if column == "lambda" else section["kl"] / certificate["n"]
+        case ["lambda"]:
+            value = section["lambda"]
+        case _:  # a trapezium over β = 0 and 1 alone is no estimate of the KL
+            lacks_ladder = method == "gibbs" and len(section["nodes"]) < 3
+            value = None if lacks_ladder else section["kl"] / certificate["n"]
     return (NONE, NONE) if value is None else (f"{value:.4f}", status)
 
 

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gibbscert.base.files import read_json, write_json
+from gibbscert.certificate.claims import find
 from gibbscert.report import text, wording
 from gibbscert.report.figures import certificates, chains, sweeps
 from gibbscert.report.page import breakdown, render
@@ -42,6 +43,15 @@ def test_ours_stands_beside_the_published_figure_and_the_rest_is_left_out(certif
     assert float(difference) == pytest.approx(loss - 0.0166, abs=1e-4)
     assert {row[0] for table in tables.values() for row in table.rows} == {"binary_half"}
     assert all(len(row) == len(t.columns) and all(row) for t in tables.values() for row in t.rows)
+
+
+def test_no_kl_is_shown_from_a_ladder_that_has_only_its_ends(certificate):
+    def with_kl():
+        return [row[1] for row in all_tables({"x": certificate})["poster"].rows if row[2] == "KL/n"]
+
+    assert with_kl() == ["Mean-field", "Gibbs"]
+    del certificate["methods"]["gibbs"]["nodes"][1:-1]
+    assert with_kl() == ["Mean-field"]
 
 
 def test_a_papers_table_has_words_and_its_csv_has_keys(certificate):
@@ -169,7 +179,9 @@ def test_several_experiments_get_a_line_each(certificate, tmp_path):
     printed = summaries(files)
     assert screen_lines(printed) <= 24
     assert printed.count(str(wording.rounded_up(wording.headline(certificate)["value"]))) == 6
-    assert printed.count(f"{wording.rounded_up(wording.gibbs_claim(certificate)['value'])}!") == 6
+    for variant in ("drawn", "range_once"):
+        claim = find(certificate["claims"], "gibbs", variant=variant)
+        assert printed.count(f"{wording.rounded_up(claim['value'])}!") == 6
 
 
 def words(figure):
