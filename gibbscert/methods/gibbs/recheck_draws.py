@@ -1,4 +1,5 @@
-"""Check the drawn networks and the sums over draws, by code that shares none with the stages."""
+"""Check the drawn networks and the sums over draws. Of the stages' code it shares only the choice
+of the thinned draws."""
 
 import math
 from collections.abc import Mapping

@@ -31,7 +31,7 @@ _ALWAYS_UNCHECKED = (
     "that the preprocessing, settings, seed and δ were chosen without looking at these rows",
     "that no other run on these rows was made and discarded",
     "the wording of gibbscert's own assumptions and warnings, which a release may change",
-    "report.html, on which no certificate rests",
+    "the report, the tables and the figures, on which no certificate rests",
 )
 _PRIOR = "that the prior was chosen without looking at these rows"
 _PATH = (
@@ -43,7 +43,7 @@ _UNCHECKED_BY_METHOD = {
     "gibbs": [
         _PRIOR,
         _PATH,
-        "that the chains had the losses that their files record",
+        "that the chains converged, or had the losses that their files record",
         "gibbs/free_energy.json, on which no certificate rests",
     ],
     "mfvi": [_PRIOR, "that the mean-field draws had the losses that their files record"],
