@@ -249,6 +249,7 @@ OF_GIBBS = {
     "violated with a wrong sign": "{wrong_sign}",
     "violated without log(1/α)": "{no_margin}",
     "violated with C halved": "{half_of_c}",
+    "violated without thinning": "{no_thinning}",
     "median slack": "{median_slack:.3f}",
 }
 USES = {

@@ -1,8 +1,8 @@
 """How often do the limits of F, the Gibbs bounds and the joint balanced bound fail?
 
-The product's samplers and bounds run on benchmarks.memoriser, where the truth is known. To show
-that the benchmark can fail, each statement is also worked out with a mistake: a wrong sign, no
-log(1/α), or half of C.
+The product's samplers and bounds run on benchmarks.memoriser and benchmarks.small_perceptron, where
+the truth is known. To show that the benchmark can fail, each statement is also worked out with a
+mistake: a wrong sign, no log(1/α), half of C, or no thinning.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks import memoriser
+from benchmarks import memoriser, small_perceptron
 from benchmarks.memoriser import BETAS, LAMBDA, ROWS, TRUE_ERROR, Run
 from gibbscert.bounds import betting, free_energy
 from gibbscert.bounds.kl import kl_upper
@@ -28,7 +28,7 @@ from gibbscert.sampling import convergence
 ALPHA = 0.05  # of a limit, and δ of a certificate
 SETTING = Setting(ROWS, ALPHA, lam=LAMBDA)
 MOST_U, BATCH = ROWS * LAMBDA, 100
-MISTAKES = ("wrong_sign", "no_margin", "half_of_c")
+MISTAKES = ("wrong_sign", "no_margin", "half_of_c", "no_thinning")
 # The α that gives each version of the margin log(1/α).
 MARGINS = {"ours": ALPHA, "wrong_sign": 1 / ALPHA, "no_margin": 1.0}
 F, MEAN_LOSS = memoriser.free_energy(), memoriser.mean_loss(1)
@@ -79,20 +79,24 @@ def _drawn(run: Run, source: str, works: list[float]) -> Slacks:
     return _with_other_c(drawn.drawn_claims(SETTING, section, [])[0])
 
 
-def _thinned(run: Run) -> dict[str, np.ndarray]:
-    """Return the losses at β = 1."""
-    potentials, errors = run.potentials[-1], run.errors[-1]
-    size = convergence.ess(potentials)
+def _thin(losses: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
+    size = convergence.ess(losses)
     return {
-        "cross_entropy": convergence.thinned_chains(potentials / MOST_U, size),
-        "zero_one": convergence.thinned_chains(errors, min(size, convergence.ess(errors))),
+        "cross_entropy": convergence.thinned_chains(losses, size),
+        "zero_one": convergence.thinned_chains(errors, convergence.ess_of_errors(errors, size)),
     }
 
 
+def _thinned(run: Run) -> dict[str, np.ndarray]:
+    """Return the losses at β = 1."""
+    return _thin(run.potentials[-1] / MOST_U, run.errors[-1])
+
+
 def _betting(terms: list[betting.Term], truth: float) -> Slacks:
-    staked = betting.stake(terms, ALPHA)
-    limits = {k: betting.limit_at(terms, alpha, staked) for k, alpha in MARGINS.items()}
-    limits["ours"] = betting.upper_limit(terms, ALPHA)
+    limits = dict.fromkeys(MARGINS, betting.upper_limit(terms, ALPHA))
+    if all(len(term.values) for term in terms):  # very slow chains leave no thinned draw to bet on
+        staked = betting.stake(terms, ALPHA)
+        limits |= {k: betting.limit_at(terms, a, staked) for k, a in MARGINS.items() if k != "ours"}
     return {version: limit - truth for version, limit in limits.items()}
 
 
@@ -103,6 +107,13 @@ def mean_potential(run: Run) -> Slacks:
 
 def train_error(run: Run) -> Slacks:
     return _betting([whole_posterior.term_of(1, _thinned(run)["zero_one"])], TRAIN_ERROR)
+
+
+def train_error_of_perceptron(run: small_perceptron.Run, truth: float) -> Slacks:
+    """The memoriser's draws are nearly independent, so only these show that thinning works."""
+    slacks = _betting([whole_posterior.term_of(1, _thin(*run)["zero_one"])], truth)
+    unthinned = betting.upper_limit([whole_posterior.term_of(1, run.errors)], ALPHA)
+    return {**slacks, "no_thinning": unthinned - truth}
 
 
 def range_once(run: Run) -> Slacks:
@@ -149,9 +160,9 @@ STATEMENTS: dict[str, Callable[[Run], Slacks]] = {
 }
 
 
-def summary(statement: str, runs: list[Run]) -> dict[str, Any]:
+def summary(statement: str, slacks: list[Slacks]) -> dict[str, Any]:
     """`allowed` is α of the runs, plus three standard errors."""
-    slacks, count = list(map(STATEMENTS[statement], runs)), len(runs)
+    count = len(slacks)
     violations = {version: int(sum(each[version] < 0 for each in slacks)) for version in slacks[0]}
     return {
         "statement": statement,
@@ -178,7 +189,11 @@ def main() -> int:
     given = parser.parse_args()
     torch.set_num_threads(1)
     runs = [run for seed in range(given.batches) for run in memoriser.runs(BATCH, seed)]
-    results = [summary(statement, runs) for statement in STATEMENTS]
+    results = [summary(name, list(map(slacks, runs))) for name, slacks in STATEMENTS.items()]
+    truth, _ = small_perceptron.mean_train_error()
+    slow = (run for seed in range(given.batches) for run in small_perceptron.runs(BATCH, seed))
+    of_perceptron = [train_error_of_perceptron(run, truth) for run in slow]
+    results.append(summary("a perceptron's train error, by betting", of_perceptron))
     text = json.dumps(results, indent=1)
     print(text)
     if given.out:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from benchmarks import memoriser, validity, validity_of_gibbs, validity_of_uses
+from benchmarks import memoriser, small_perceptron, validity, validity_of_gibbs, validity_of_uses
 from gibbscert.bounds import free_energy
 from gibbscert.certificate.claims import find
 from gibbscert.data import arrays, checked_rows, splits
@@ -51,7 +51,8 @@ def memorised():
 
 
 def too_often(statement, runs):
-    found = validity_of_gibbs.summary(statement, runs)
+    slacks = [validity_of_gibbs.STATEMENTS[statement](run) for run in runs]
+    found = validity_of_gibbs.summary(statement, slacks)
     return found["violated"] > found["allowed"]
 
 
@@ -128,3 +129,13 @@ def test_fitting_the_scaling_on_certified_rows_is_seen(shape, monkeypatch):
 
     monkeypatch.setattr(checked_rows, "split", leaky)
     assert scaling_depends_on_certified_rows(shape)
+
+
+def test_a_perceptrons_chains_agree_with_importance_sampling_and_their_limit_holds():
+    truth, error = small_perceptron.mean_train_error(200_000)
+    runs = small_perceptron.runs(20, seed=0)
+    means = np.array([run.errors.mean() for run in runs])
+    assert abs(means.mean() - truth) < 4 * np.hypot(error, means.std() / np.sqrt(len(runs)))
+    slacks = [validity_of_gibbs.train_error_of_perceptron(run, truth) for run in runs]
+    found = validity_of_gibbs.summary("perceptron", slacks)
+    assert found["violated"] <= found["allowed"] < found["wrong_sign"]

@@ -71,6 +71,14 @@ def ess(draws: np.ndarray) -> float:
     return draws.size / autocorrelation_time(draws)
 
 
+def ess_of_errors(errors: np.ndarray, of_loss: float) -> float:
+    """Return the effective sample size of the error rate, which is at most that of the loss.
+
+    The error rate may rest at one value in chains that move. The loss then speaks for it.
+    """
+    return min(of_loss, errors.size / autocorrelation_time(errors)) if np.ptp(errors) else of_loss
+
+
 def mcse(draws: np.ndarray, size: float) -> float:
     """Return the standard error of the mean of draws whose effective sample size is `size`."""
     return float(draws.std(ddof=1) / np.sqrt(max(1.0, size)))

@@ -111,10 +111,7 @@ def summarise(
     potential, errors = draws["potential"], draws["train_zero_one"]
     chains, length = potential.shape
     size = convergence.ess(potential) if beta else float(potential.size)
-    # The error rate may rest at one value in chains that move; the loss then speaks for it.
-    error_size = size
-    if beta and np.ptp(errors):
-        error_size = min(size, errors.size / convergence.autocorrelation_time(errors))
+    error_size = convergence.ess_of_errors(errors, size) if beta else size
     node: Node = {
         "beta": beta,
         "chains": chains,
