@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from benchmarks.machine import origin_of, origins
 from benchmarks.markdown import grid
 from gibbscert.base.files import read_json, write_json
 from gibbscert.bounds.kl import confidence_term, kl, kl_upper
@@ -19,7 +20,7 @@ LIMITS = ("steps", "works", "lower", "upper", "status", "delta")
 def record(results: Path) -> None:
     found = read_json(results / "gibbs" / "free_energy.json")
     earlier = read_json(RECORDED)["experiments"] if RECORDED.exists() else {}
-    limits = {found["experiment"]: {key: found[key] for key in LIMITS}}
+    limits = {found["experiment"]: {key: found[key] for key in LIMITS} | origin_of(results)}
     write_json(RECORDED, {"experiments": dict(sorted((earlier | limits).items()))})
 
 
@@ -65,5 +66,7 @@ def _column(name: str, limits: Mapping[str, Any]) -> dict[str, str]:
 
 
 def markdown() -> str:
-    columns = [_column(*each) for each in read_json(RECORDED)["experiments"].items()]
-    return grid([key, *(column[key] for column in columns)] for key in columns[0])
+    recorded = read_json(RECORDED)["experiments"]
+    columns = [_column(*each) for each in recorded.items()]
+    table = grid([key, *(column[key] for column in columns)] for key in columns[0])
+    return f"{table}\n\n{origins(recorded)}"
