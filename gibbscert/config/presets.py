@@ -74,8 +74,8 @@ EXPERIMENTS: dict[str, dict[str, Any]] = {
 }
 
 _FOR_WIDE_PRIORS = {  # their chains have slow directions, along which momentum has to last
-    "warmup": 400,
-    "warmup_annealing": 0.97,
+    "warmup": 450,
+    "warmup_annealing": 0.86,  # two chains need the other 60 transitions to settle the step size
     "warmup_friction": 0.04,
     "trajectory": 4.0,
     "draws": 600,

@@ -102,5 +102,5 @@ def test_the_sweep_of_the_prior_keeps_the_sampler_that_a_config_asks_for(file):
     config, asked = resolve(written), written["defaults"]["hmc"]
     swept = config.run(config.points("prior_variance")[0]).experiment.as_json()["hmc"]
     kept = asked.keys() - {"chains", "draws", "warmup"}
-    assert swept["warmup"] == (asked["warmup"] if file == THESIS else 400) >= asked["warmup"]
+    assert swept["warmup"] == (asked["warmup"] if file == THESIS else 450) >= asked["warmup"]
     assert {key: swept[key] for key in kept} == {key: asked[key] for key in kept}
