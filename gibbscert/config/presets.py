@@ -40,7 +40,7 @@ def _thesis(network: dict[str, Any], draws: int, anneal_steps: int, **data: Any)
 
     The whole posterior's certificate needs an effective sample size of about 300 there, of the
     loss and of the error rate. One effective draw has taken 6 to 11 draws on the binary
-    experiments, and 4 to 6 on mnist14_half, mnist14 and mnist_half.
+    experiments, 4 to 6 on mnist14_half, mnist14 and mnist_half, and 6 to 12 on mnist.
     """
     hmc = network["hmc"] | {"draws": network["hmc"]["draws"] | {1.0: draws}}
     pilot_steps = 70 if network["model"] == _SHALLOW["model"] else 50
