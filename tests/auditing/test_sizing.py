@@ -293,6 +293,6 @@ def test_verify_catches_an_edited_number_of_rows(audit, capsys):
 
 @pytest.mark.parametrize(("stored", "kept"), [(4, 300), (5, 500)])
 def test_a_target_of_format_4_keeps_its_own_estimate(stored, kept):
-    made = {"claims": [], "statements": [{"rows_needed": 500}]}
+    made = {"claims": [], "certificates": [], "statements": [{"rows_needed": 500}]}
     older.cut_back(made, {"format": stored, "statements": [{"rows_needed": 300}]})
     assert made["statements"] == [{"rows_needed": kept}]
