@@ -7,6 +7,7 @@ from gibbscert.base.errors import listed
 from gibbscert.certificate.assumptions import SENTENCES
 from gibbscert.certificate.claims import Claim
 from gibbscert.certificate.schema import Certificate
+from gibbscert.certificate.tries import covers_all_runs, marked_not_rigorous
 from gibbscert.certificate.views import entries_of
 
 RERUN_IS_COUNTED = (
@@ -41,7 +42,11 @@ def assuming(claim: Claim, name: str) -> Claim:
 
 
 def add_claims(certificate: Certificate, claims: Sequence[Claim]) -> None:
-    """Add one method's claims, and list them in `certificates` with all of their assumptions."""
+    """Add one method's claims, and list them in `certificates` with all of their assumptions.
+    They are marked as not rigorous if the rows had more runs than were declared."""
+    config = certificate["provenance"]["config"]
+    if not covers_all_runs(config.get("tries"), config["candidates"]):
+        claims = list(map(marked_not_rigorous, claims))
     certificate["claims"] += claims
     for entry in entries_of(claims):
         ids = [*entry["assumption_ids"], *certificate.get("assumption_ids", [])]

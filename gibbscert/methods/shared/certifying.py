@@ -13,7 +13,7 @@ from gibbscert.bounds.binomial import binomial_upper
 from gibbscert.certificate.claims import Assessment, Claim
 from gibbscert.certificate.schema import Certificate, TrainingRows
 from gibbscert.certificate.sections import Methods, Scores
-from gibbscert.certificate.tries import marked_not_rigorous, repeated_run_warnings
+from gibbscert.certificate.tries import repeated_run_warnings
 from gibbscert.certificate.views import fields_of
 from gibbscert.config.methods import shares_in
 from gibbscert.data.numeric_targets import tolerances
@@ -124,10 +124,8 @@ class Certifying:
             **stages,
             f"certify_{method}": self.job.provenance(),
         }
-        if of_repeats := repeated_run_warnings(self.config):
-            claims = [marked_not_rigorous(claim) for claim in claims]
         warnings = [
-            *of_repeats,
+            *repeated_run_warnings(self.config),
             *data["warnings"],
             *state_warnings(prior.get("state", {})),
             *warnings,

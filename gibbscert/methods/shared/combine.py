@@ -16,7 +16,6 @@ from gibbscert.certificate.schema import (
     write_certificate,
 )
 from gibbscert.certificate.sections import Comparison, Gap, Gibbs, MeanField, Methods
-from gibbscert.certificate.tries import covers_all_runs, marked_not_rigorous
 from gibbscert.config.methods import WITH_NETWORK
 from gibbscert.jobs.job import Job
 from gibbscert.methods.shared.caveats import add_claims
@@ -107,10 +106,7 @@ def _compare(whole: Certificate) -> None:
     gibbs, mfvi, annealed = methods.get("gibbs"), methods.get("mfvi"), methods.get("annealed")
     if gibbs and mfvi:
         whole["comparison"] = tightness_gap(setting, whole["claims"], gibbs, mfvi)
-        sanity = sanity_claims(setting, gibbs, mfvi)
-        if not covers_all_runs(config.get("tries"), config["candidates"]):
-            sanity = list(map(marked_not_rigorous, sanity))
-        add_claims(whole, sanity)
+        add_claims(whole, sanity_claims(setting, gibbs, mfvi))
     if gibbs and annealed and annealed["neg_log_z_upper"] is not None:
         check = free_energy_check(gibbs, annealed["neg_log_z_upper"])
         whole["comparison"]["neg_log_z"] = check
